@@ -1,0 +1,1 @@
+"""Finds what goes together in live MQTT sensor data."""
