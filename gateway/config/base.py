@@ -1,0 +1,22 @@
+"""What every section of the configuration is made of."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from gateway.durations import parse_duration
+
+
+class Section(BaseModel):
+    # A mistyped password must not come back in the error.
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+def _seconds(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError('write a duration, like "10s"')
+    return parse_duration(value) if isinstance(value, str) else value
+
+
+# Seconds, written as "10s" or as a number.
+Duration = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_seconds)]

@@ -1,0 +1,90 @@
+"""The sections that only the daemon and the broker commands read."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+
+from gateway import paths
+from gateway.config.base import Duration, Section
+
+TLS_PORT = 8883
+# `sockaddr_un` holds 108 bytes, the last a NUL.
+MAX_SOCKET_PATH = 107
+
+
+class Mqtt(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(1883, ge=1, le=65535)
+    username: str | None = None
+    password: SecretStr | None = None
+    password_file: Path | None = None
+    tls: bool = False
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    client_id: str | None = Field(None, min_length=1)
+    protocol: Annotated[Literal["3.1", "3.1.1", "5"], BeforeValidator(str)] = "3.1.1"
+    qos: int = Field(1, ge=0, le=1)
+    keepalive: Duration = Field(60.0, ge=1, le=65535)
+    embedded: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied_by_tls(cls, given: Any) -> Any:
+        """A certificate turns TLS on, and TLS has a port of its own."""
+        if not isinstance(given, dict):
+            return given
+        if given.get("ca_file") or given.get("cert_file"):
+            given = {"tls": True, **given}
+        return {"port": TLS_PORT, **given} if str(given.get("tls")).lower() in ("true", "1") else given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if "://" in self.host or self.host.count(":") == 1:
+            raise ValueError('host is only a name or address, like "broker.local". Set port and tls apart')
+        if self.password and self.password_file:
+            raise ValueError("set password or password_file, not both")
+        if (self.password or self.password_file) and not self.username:
+            raise ValueError("a password needs a username")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        if self.embedded and (self.tls or self.protocol != "3.1.1"):
+            raise ValueError("the embedded broker speaks only MQTT 3.1.1 without TLS. Use Mosquitto for more")
+        return self
+
+    @property
+    def address(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class WindowSettings(Section):
+    block_size: int = Field(360, ge=1, le=100_000_000)
+    block_duration: Duration | None = None
+    blocks: int = Field(168, ge=1, le=1_000_000)
+    baseline_blocks: int = Field(168, ge=0, le=1_000_000)
+
+    @model_validator(mode="after")
+    def _one_kind_of_block(self) -> Self:
+        if self.block_duration and "block_size" in self.model_fields_set:
+            raise ValueError("set block_size or block_duration, not both")
+        return self
+
+
+class Server(Section):
+    socket: Path = Field(default_factory=paths.listening_socket)
+    max_connections: int = Field(64, ge=1)
+    max_queries: int = Field(2, ge=1, le=64)
+    query_threads: int = Field(default_factory=lambda: os.cpu_count() or 1, ge=1, le=256)
+    query_memory_mb: int = Field(256, ge=1)
+    reuse_answers: bool = True
+
+
+class Storage(Section):
+    directory: Path = Field(default_factory=paths.default_state_directory)
+    sync_every: Duration = 10.0
+    # Half of Mosquitto's default in-flight window, so the broker keeps sending during a commit.
+    sync_after_messages: int = Field(10, ge=1)
