@@ -1,0 +1,98 @@
+"""The entry point: finds the command, and turns failures into a message and an exit status."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from gateway.cli.extras import missing_extra
+from gateway.cli.text import printable
+from gateway.errors import GatewayError
+
+FAILED, BAD_USAGE, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
+
+# Each name is a module of this package that has a `command`. The summaries stand here so that
+# `--help` and completion need not import the daemon.
+SECTIONS = {
+    "Start": {
+        "demo": "Try everything on a simulated house.",
+        "init": "Write a configuration from live traffic or a recording.",
+        "check": "Validate a configuration and try the broker.",
+        "run": "Run the daemon.",
+    },
+    "Look": {
+        "top": "Open the live dashboard.",
+        "report": "Write the findings as one HTML file.",
+        "status": "Show what the daemon has taken in, and what it skipped.",
+        "sensors": "List the sensors with their values and health.",
+    },
+    "Ask": {
+        "rules": "Find what predicts what.",
+        "changes": "Find what is different from before.",
+        "mine": "Find the items that occur together.",
+        "count": "Count given itemsets, in all or block by block.",
+        "watch": "Follow itemsets as they become frequent and stop.",
+        "items": "List the items in the window.",
+    },
+    "Data": {
+        "export": "Print the window's transactions.",
+        "tree": "Print the DSSTree with its counts per block.",
+        "record": "Save MQTT traffic to a file.",
+        "replay": "Publish a recording to the broker.",
+    },
+}
+SUMMARIES = {name: summary for section in SECTIONS.values() for name, summary in section.items()}
+
+
+class LazyGroup(click.Group):
+    def __init__(self, **settings: Any) -> None:
+        listed = [click.Command(name, short_help=summary) for name, summary in SUMMARIES.items()]
+        super().__init__(**{**settings, "commands": listed})
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, listed, rest = super().resolve_command(ctx, args)
+        return name, listed and import_module(f"gateway.cli.{name}").command, rest
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(8), summary) for name, summary in section.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ModuleNotFoundError as error:
+            _fail(ctx, missing_extra(error))
+        except GatewayError as error:
+            _fail(ctx, error)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+
+
+def _fail(ctx: click.Context, error: GatewayError) -> None:
+    click.echo("\n".join(map(printable, error.message.split("\n"))), err=True)
+    ctx.exit(BAD_USAGE if error.code == "bad_request" else FAILED)
+
+
+@click.group(
+    cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="dss-gateway")
+def gateway() -> None:
+    """Find what goes together in MQTT sensor data.
+
+    \b
+    Examples:
+      gateway demo
+      gateway rules --file history.csv
+      gateway rules --then "hall/light*"
+    """
+
+
+def main() -> None:
+    # A sensor's name must not end a command on a terminal that cannot show it.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gateway(prog_name="gateway")
