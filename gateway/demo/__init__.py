@@ -1,0 +1,1 @@
+"""A simulated house, and a real daemon listening to it."""
