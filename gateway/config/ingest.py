@@ -1,0 +1,77 @@
+"""The sections that say how messages and recordings become transactions."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, model_validator
+
+from gateway.config.base import Duration, Section
+
+# The attributes that every item is given when it is made.
+OWN_ATTRIBUTES = frozenset({"device", "field", "label", "sensor", "low", "high", "moment"})
+
+
+def _topic_filter(text: str) -> str:
+    levels = text.split("/")
+    misplaced = "#" in levels[:-1] or any(len(level) > 1 and {"+", "#"} & set(level) for level in levels)
+    if not text or "\0" in text or misplaced:
+        raise ValueError('"+" stands for one whole level and "#" for the last, like "lab/+/state" or "lab/#"')
+    return text
+
+
+class Source(Section):
+    topic: Annotated[str, AfterValidator(_topic_filter)] = "#"
+    profile: str = "auto"  # "auto", "items" or the name of a device profile
+    profile_file: Path | None = None  # a profile of the owner's, tried first
+
+
+class Transactions(Section):
+    mode: Literal["snapshot", "message"] = "snapshot"
+    every: Duration = Field(10.0, ge=0.01)
+    timezone: ZoneInfo | None = None  # for clock items and times with no zone; None is the machine's
+
+
+class SensorRule(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    match: str = Field(min_length=1)
+    edges: tuple[FiniteFloat, ...] | None = Field(None, min_length=1)
+    labels: tuple[Annotated[str, Field(min_length=1)], ...] | None = None
+    dead_band: FiniteFloat | None = Field(None, ge=0)  # how far below its bin a value falls before it leaves
+    valid: tuple[float, float] | None = None
+    missing: tuple[FiniteFloat, ...] = ()  # error codes
+    ignore: bool | None = None  # false keeps a field that a profile calls noise
+    alias: str | None = Field(None, min_length=1)  # "garden.*" renames only the device
+    stale_after: Duration | None = None
+    event: bool | None = None
+    attributes: dict[str, int | FiniteFloat | str] = {}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.edges and any(lower >= upper for lower, upper in pairwise(self.edges)):
+            raise ValueError("edges must rise, like [18, 24]")
+        if self.labels is not None and len(self.labels) != len(self.edges or ()) + 1:
+            raise ValueError('give one more label than edges, like [18, 24] and ["cold", "mild", "warm"]')
+        if self.labels is not None and (not self.edges or len(set(self.labels)) < len(self.labels)):
+            raise ValueError("labels need edges, and each bin needs a label of its own")
+        if self.valid and not self.valid[0] <= self.valid[1]:
+            raise ValueError("write valid as [lowest, highest]")
+        if taken := (OWN_ATTRIBUTES - {"device"}) & self.attributes.keys():
+            raise ValueError(f"the gateway sets the attribute {min(taken)} itself. Choose another name")
+        return self
+
+
+class Items(Section):
+    attributes_file: Path | None = None
+    # Twice the largest site that the gateway is made for. With a transition each, a snapshot still fits a row.
+    max_sensors: int = Field(2000, ge=1, le=100_000)
+    max_labels: int = Field(32, ge=2, le=100_000)  # different texts from one sensor
+
+
+class Recordings(Section):
+    """Answers for the CSV files that could be read in two ways."""
+
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal[".", ","] | None = None
