@@ -1,0 +1,14 @@
+"""Thresholds, worked out exactly."""
+
+import math
+from fractions import Fraction
+
+
+def exact(number: float) -> Fraction:
+    """The decimal that a number is written as, rather than its binary neighbour."""
+    return Fraction(str(number))
+
+
+def threshold(min_support: float, transactions: int) -> int:
+    """The least count that is frequent: 7 of 25 at 0.28."""
+    return max(1, math.ceil(exact(min_support) * transactions))

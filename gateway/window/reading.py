@@ -1,0 +1,41 @@
+"""Kernels that read transactions out of the tree, given the nodes at which they end."""
+
+import numpy as np
+
+from gateway.arrays import Ids, Ints, Words
+from gateway.compiled import kernel
+from gateway.window.nodes import Scratch, Tree, decode
+from gateway.window.sorter import bit
+
+
+@kernel
+def tally(tree: Tree, ends: Ids, first: int, scratch: Scratch, counts: Ints, change: int) -> None:
+    for end in ends:
+        for item in scratch.items[: decode(tree, end, scratch)]:
+            counts[item] += change
+
+
+@kernel
+def mark(tree: Tree, ends: Ids, first: int, scratch: Scratch, lines: Ids, bitmaps: Words) -> None:
+    """Set bit `first + t` in `bitmaps[lines[item]]` for each item of transaction t. Line -1 is spare."""
+    # A word for every line is gathered first, so that the bitmaps are touched once in 64 transactions.
+    gathered = np.zeros(len(bitmaps) + 1, np.uint64)
+    for index, end in enumerate(ends):
+        position = first + index
+        for item in scratch.items[: decode(tree, end, scratch)]:
+            gathered[np.uint32(lines[np.uint32(item)] + 1)] |= bit(position)
+        if position & 63 == 63 or index == len(ends) - 1:
+            for line in range(len(bitmaps)):
+                if gathered[line + 1]:
+                    bitmaps[line, position >> 6] |= gathered[line + 1]
+                    gathered[line + 1] = 0
+
+
+@kernel
+def copy_rows(tree: Tree, ends: Ids, first: int, scratch: Scratch, offsets: Ints, items: Ids) -> None:
+    for index, end in enumerate(ends):
+        size = offsets[first + index]
+        for item in scratch.items[: decode(tree, end, scratch)]:
+            items[size] = item
+            size += 1
+        offsets[first + index + 1] = size

@@ -1,0 +1,48 @@
+"""Sorts a few small integers without comparing them: set their bits, then read the bits back."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.arrays import Ids, Words
+from gateway.compiled import lowest_bit, step
+
+ONE = np.uint64(1)
+
+
+class Sorter(NamedTuple):
+    """All zero between uses."""
+
+    bits: Words
+    summary: Words  # a bit for each word of `bits` in use, so that a sort skips the empty ones
+
+
+def new_sorter(values: int) -> Sorter:
+    return Sorter(np.zeros((values >> 6) + 1, np.uint64), np.zeros((values >> 12) + 1, np.uint64))
+
+
+@step
+def bit(position: int) -> np.uint64:
+    return ONE << np.uint64(position & 63)
+
+
+@step
+def sort_unique(sorter: Sorter, values: Ids) -> int:
+    """Sort in place, drop repeats, and return how many values remain."""
+    for value in values:
+        sorter.bits[np.uint32(value >> 6)] |= bit(value)
+        sorter.summary[np.uint32(value >> 12)] |= bit(value >> 6)
+    size = 0
+    for group in range(len(sorter.summary)):
+        words = sorter.summary[group]
+        sorter.summary[group] = 0
+        while words:
+            word = group * 64 + lowest_bit(words)
+            words &= words - ONE
+            bits = sorter.bits[word]
+            sorter.bits[word] = 0
+            while bits:
+                values[size] = word * 64 + lowest_bit(bits)
+                bits &= bits - ONE
+                size += 1
+    return size

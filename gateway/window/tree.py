@@ -1,0 +1,105 @@
+"""The DSSTree: owns the arrays, grows them, and lets one writer and its readers take turns."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from gateway.arrays import Ids, Ints, Rows
+from gateway.items import Item
+from gateway.window import nodes
+from gateway.window.catalogue import Catalogue
+from gateway.window.nodes import MAX_ITEM_BYTES, NODE, USAGE, Scratch, Tree
+
+# A turn at the tree handles about this many items, a few milliseconds' work, so nobody waits long.
+_ITEMS_A_TURN = 1 << 18
+_FIRST_NODES = 1 << 10
+
+
+class DSSTree:
+    def __init__(self) -> None:
+        self.catalogue = Catalogue()
+        self.longest = 0  # no transaction has had more items
+        self._transactions = 0
+        self._items = 0
+        self._arrays = Tree(
+            np.zeros(_FIRST_NODES, NODE), np.zeros(_FIRST_NODES, np.int32), np.zeros(1, USAGE)
+        )
+        self._arrays.usage[0] = (1, 1, 0)
+        self._scratch = _scratch_for(0)
+        self._lock = threading.Lock()
+        self._queue = threading.Lock()
+
+    @property
+    def nodes(self) -> int:
+        return int(self._arrays.usage["live"][0]) - 1
+
+    @property
+    def nbytes(self) -> int:
+        return self._arrays.nodes.nbytes + self._arrays.buckets.nbytes
+
+    @property
+    def turn_size(self) -> int:
+        """How many transactions make one turn."""
+        return 1 + _ITEMS_A_TURN * (self._transactions + 1) // (self._items + 8 * self._transactions + 8)
+
+    @contextmanager
+    def admitting(self, items: Sequence[Item], rows: Rows) -> Iterator[Ids]:
+        """Prepare for these rows, and yield their items' ids."""
+        self._transactions += len(rows.offsets) - 1
+        self._items += len(rows.items)
+        longest = int((rows.offsets[1:] - rows.offsets[:-1]).max())
+        if longest > self.longest:
+            self.longest, self._scratch = longest, _scratch_for(longest)
+        with self.catalogue.holding(items) as ids:
+            yield ids
+
+    def insert(self, rows: Rows, ids: Ids, ends: Ids) -> None:
+        """Insert one row for each of `ends`, and write there the node at which it ends."""
+        catalogue = self.catalogue
+        with self._turn():
+            while True:
+                counts = catalogue.kept, catalogue.recent
+                done = nodes.insert(self._arrays, rows, ids, ends, *counts, catalogue.sorter, self._scratch)
+                if done == len(ends):
+                    return
+                rows, ends = Rows(rows.offsets[done:], rows.items), ends[done:]
+                self._grow()
+
+    def remove(self, ends: Ids) -> None:
+        kept: Ints = self.catalogue.kept
+        vanished = np.empty(len(kept), np.int32)
+        with self._turn():
+            gone = nodes.remove(self._arrays, ends, kept, vanished, self._scratch)
+        self.catalogue.forget(vanished[:gone])
+
+    def read(self, reader: Callable[..., None], ends: Ids, *arguments: object) -> None:
+        """Call `reader(tree, some ends, position of the first, scratch, *arguments)` until all are read."""
+        size = self.turn_size
+        for first in range(0, len(ends), size):
+            with self._turn():
+                reader(self._arrays, ends[first : first + size], first, self._scratch, *arguments)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        # Whoever waits holds the queue, so a reader cannot take two turns in a row ahead of the writer.
+        with self._queue:
+            self._lock.acquire()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def _grow(self) -> None:
+        # In place and by a sixteenth: the allocator remaps a large array instead of copying it.
+        size = len(self._arrays.nodes)
+        self._arrays.nodes.resize(size + max(size >> 4, _FIRST_NODES, self.longest), refcheck=False)
+        if size > len(self._arrays.buckets):
+            self._arrays = self._arrays._replace(buckets=np.zeros(1 << size.bit_length(), np.int32))
+            nodes.rehash(self._arrays)
+
+
+def _scratch_for(items: int) -> Scratch:
+    code = (items + 1) * MAX_ITEM_BYTES
+    return Scratch(np.empty(items + 1, np.int32), np.empty(code, np.uint8), np.empty(code, np.int32))

@@ -1,0 +1,149 @@
+"""The buffered sliding window: cuts the stream into blocks and slides them through the tree."""
+
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from gateway.arrays import Floats, Rows
+from gateway.items import Batch
+from gateway.protocol import Span
+from gateway.window.log import Log
+from gateway.window.reading import tally
+from gateway.window.tree import DSSTree
+from gateway.window.view import Snapshot, View, span_of
+
+# Where all blocks are kept, one silence adds no more empty ones than this.
+_MOST_EMPTY_BLOCKS = 10_000
+
+
+class Window:
+    """The last `blocks` sealed blocks and the one still filling, after `baseline_blocks` older ones.
+
+    One thread changes it. Others read through a snapshot. A block that has expired leaves the tree a turn at
+    a time, once no snapshot holds it, so neither a large block nor a slow query holds that thread up.
+    """
+
+    def __init__(
+        self,
+        *,
+        block_size: int = 360,
+        block_duration: float | None = None,
+        blocks: int | None = 168,
+        baseline_blocks: int = 168,
+        first: int = 1,
+    ) -> None:
+        self.block_size = block_size
+        self.block_duration = block_duration
+        self.blocks = blocks
+        self.baseline_blocks = baseline_blocks
+        self.on_seal: Callable[[], None] = lambda: None
+        self._tree = DSSTree()
+        self._log = Log(first - 1)
+        # Where each kept block starts in the stream. The last is the filling block.
+        self._starts = deque([first - 1], maxlen=None if blocks is None else blocks + baseline_blocks + 1)
+        self._recent_from = first - 1  # the catalogue's `recent` counts cover the stream from here
+        self._period: int | None = None  # the filling block's, in block durations since 1970
+        self._now = 0.0
+        self._pins: dict[object, int] = {}
+
+    @property
+    def transactions(self) -> int:
+        return self._log.stop
+
+    @property
+    def first_kept(self) -> int:
+        return self._starts[0] + 1
+
+    def span(self) -> Span:
+        return span_of(self._window_start(), self._log.stop)
+
+    def describe(self) -> dict[str, int | float | None]:
+        return {
+            "block_size": None if self.block_duration else self.block_size,
+            "block_duration": self.block_duration,
+            "blocks": self.blocks,
+            "sealed_blocks": self._sealed_in_window(),
+            "filling": self._log.stop - self._starts[-1],
+            "baseline_blocks": self.baseline_blocks,
+            "baseline_transactions": self._window_start() - self._starts[0],
+            "nodes": self._tree.nodes,
+            "items": len(self._tree.catalogue),
+            "bytes": self._tree.nbytes + self._log.nbytes,
+        }
+
+    def add(self, batch: Batch) -> None:
+        if not len(batch):
+            return
+        # Times never fall, so that a span of time is always a span of transactions.
+        times = np.maximum.accumulate(np.maximum(batch.times, self._now))
+        with self._tree.admitting(batch.items, batch.rows) as ids:
+            done = 0
+            while done < len(batch):
+                self._move_clock(float(times[done]))
+                part = times[done : done + self._tree.turn_size]
+                part = part[: self._room(part)]
+                self._tree.insert(
+                    Rows(batch.rows.offsets[done:], batch.rows.items), ids, self._log.extend(part)
+                )
+                done += len(part)
+                self._now = float(part[-1])
+                if not self.block_duration and self._log.stop % self.block_size == 0:
+                    self._seal()
+                self._expire(max(len(part), self._tree.turn_size))
+
+    def advance(self, now: float) -> None:
+        """Let time pass: seal the blocks whose duration is over, and go on pruning."""
+        self._move_clock(now)
+        self._expire(self._tree.turn_size)
+
+    def snapshot(self) -> Snapshot:
+        start, stop = min(self._starts[0], self._recent_from), self._log.stop
+        token = object()
+        self._pins[token] = start
+        everything = View(
+            self._tree,
+            start,
+            self._log.ends(start, stop),
+            self._log.times(start, stop),
+            np.fromiter(self._starts, np.int64, len(self._starts)),
+        )
+        everything.know_counts(self._recent_from, self._tree.catalogue.recent.copy())
+        return Snapshot(everything, self.blocks, self._now, lambda: self._pins.pop(token, None))
+
+    def _sealed_in_window(self) -> int:
+        sealed = len(self._starts) - 1
+        return sealed if self.blocks is None else min(sealed, self.blocks)
+
+    def _window_start(self) -> int:
+        return self._starts[-1 - self._sealed_in_window()]
+
+    def _room(self, times: Floats) -> int:
+        """How many of these transactions belong to the filling block."""
+        if self.block_duration:
+            return int(np.count_nonzero(times // self.block_duration == self._period))
+        return self.block_size - self._log.stop % self.block_size
+
+    def _move_clock(self, now: float) -> None:
+        self._now = max(self._now, now)
+        if self.block_duration:
+            period = int(self._now // self.block_duration)
+            ended = 0 if self._period is None else period - self._period
+            self._period = period
+            for _ in range(min(ended, self._starts.maxlen or _MOST_EMPTY_BLOCKS)):
+                self._seal()
+
+    def _seal(self) -> None:
+        self._starts.append(self._log.stop)
+        self.on_seal()
+
+    def _expire(self, most: int) -> None:
+        log = self._log
+        stop = min(self._window_start(), self._recent_from + most)
+        if stop > self._recent_from:
+            self._tree.read(tally, log.ends(self._recent_from, stop), self._tree.catalogue.recent, -1)
+            self._recent_from = stop
+        stop = min(self._starts[0], self._recent_from, log.start + 2 * most, *self._pins.copy().values())
+        if stop > log.start:
+            self._tree.remove(log.ends(log.start, stop))
+            log.start = stop
