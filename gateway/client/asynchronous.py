@@ -2,15 +2,20 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack, cast
 
+from gateway.client import types
+from gateway.client.packed import unpacked
+from gateway.client.paging import Pages
 from gateway.client.session import READ_SIZE, Progress, Result, Session, cannot_connect, connection_lost
 from gateway.errors import GatewayError
 from gateway.paths import default_socket
+from gateway.protocol import ChangesReply, CountReply, ItemsReply, RulesReply, TreeReply
+from gateway.status import Sensors, Status
 
 
 class AsyncClient:
@@ -40,13 +45,44 @@ class AsyncClient:
         link = await self._connected()
         return await link.call(method, params, on_progress)
 
-    async def watch(self, **params: Any) -> AsyncGenerator[Any, None]:
+    async def status(self) -> Status:
+        return cast(Status, await self.call("status"))
+
+    async def sensors(self) -> Sensors:
+        return cast(Sensors, await self.call("sensors"))
+
+    async def items(self, **params: Unpack[types.QueryParams]) -> ItemsReply:
+        return cast(ItemsReply, await self.call("items", **params))
+
+    async def mine(self, **params: Unpack[types.MineParams]) -> types.Mined:
+        return unpacked(await self.call("mine", **params))
+
+    async def count(self, itemsets: list[list[str]], **params: Unpack[types.CountParams]) -> CountReply:
+        return cast(CountReply, await self.call("count", itemsets=itemsets, **params))
+
+    async def rules(self, **params: Unpack[types.RulesParams]) -> RulesReply:
+        return cast(RulesReply, await self.call("rules", **params))
+
+    async def changes(self, **params: Unpack[types.ChangesParams]) -> ChangesReply:
+        return cast(ChangesReply, await self.call("changes", **params))
+
+    async def tree(self, **params: Unpack[types.TreeParams]) -> TreeReply:
+        return cast(TreeReply, await self.call("tree", **params))
+
+    async def export(self, **params: Unpack[types.QueryParams]) -> AsyncIterator[types.Transaction]:
+        pages = Pages(dict(params))
+        while pages.request is not None:
+            for transaction in pages.read(await self.call("export", **pages.request)):
+                yield transaction
+
+    async def watch(self, **params: Unpack[types.WatchParams]) -> AsyncGenerator[types.WatchEvent, None]:
+        """Yield an event for each sealed block. Closing the iterator ends the watch."""
         link = await self._connected()
         watch_id = (await link.call("watch", params))["id"]
         try:
             while True:
                 await link.read_until(partial(link.session.has_event, watch_id))
-                yield link.session.take_event(watch_id)
+                yield cast(types.WatchEvent, link.session.take_event(watch_id))
         finally:
             link.send(link.session.unwatch(watch_id))
 
@@ -81,7 +117,7 @@ class _Link:
         with suppress(OSError):
             await self._writer.wait_closed()
 
-    async def call(self, method: str, params: Result, progress: Progress | None = None) -> Result:
+    async def call(self, method: str, params: Mapping[str, Any], progress: Progress | None = None) -> Result:
         request_id, data = self.session.request(method, params, progress)
         self.send(data)
         try:

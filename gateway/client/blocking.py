@@ -2,15 +2,20 @@
 
 import os
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack, cast
 
+from gateway.client import types
+from gateway.client.packed import unpacked
+from gateway.client.paging import exported
 from gateway.client.session import READ_SIZE, Progress, Result, Session, cannot_connect, connection_lost
 from gateway.errors import GatewayError
 from gateway.paths import default_socket
+from gateway.protocol import ChangesReply, CountReply, ItemsReply, RulesReply, TreeReply
+from gateway.status import Sensors, Status
 
 
 class Client:
@@ -41,13 +46,41 @@ class Client:
         """Return the method's result, or raise GatewayError. Parameters that are None are left out."""
         return self._connected().call(method, params, on_progress)
 
-    def watch(self, **params: Any) -> Iterator[Any]:
+    def status(self) -> Status:
+        return cast(Status, self.call("status"))
+
+    def sensors(self) -> Sensors:
+        return cast(Sensors, self.call("sensors"))
+
+    def items(self, **params: Unpack[types.QueryParams]) -> ItemsReply:
+        return cast(ItemsReply, self.call("items", **params))
+
+    def mine(self, **params: Unpack[types.MineParams]) -> types.Mined:
+        return unpacked(self.call("mine", **params))
+
+    def count(self, itemsets: list[list[str]], **params: Unpack[types.CountParams]) -> CountReply:
+        return cast(CountReply, self.call("count", itemsets=itemsets, **params))
+
+    def rules(self, **params: Unpack[types.RulesParams]) -> RulesReply:
+        return cast(RulesReply, self.call("rules", **params))
+
+    def changes(self, **params: Unpack[types.ChangesParams]) -> ChangesReply:
+        return cast(ChangesReply, self.call("changes", **params))
+
+    def tree(self, **params: Unpack[types.TreeParams]) -> TreeReply:
+        return cast(TreeReply, self.call("tree", **params))
+
+    def export(self, **params: Unpack[types.QueryParams]) -> Iterator[types.Transaction]:
+        return exported(self.call, dict(params))
+
+    def watch(self, **params: Unpack[types.WatchParams]) -> Generator[types.WatchEvent, None, None]:
+        """Yield an event for each sealed block. Closing the iterator ends the watch."""
         link = self._connected()
         watch_id = link.call("watch", params)["id"]
         try:
             while True:
                 link.read_until(partial(link.session.has_event, watch_id))
-                yield link.session.take_event(watch_id)
+                yield cast(types.WatchEvent, link.session.take_event(watch_id))
         finally:
             link.send(link.session.unwatch(watch_id))
 
@@ -76,7 +109,7 @@ class _Link:
     def close(self) -> None:
         self._socket.close()
 
-    def call(self, method: str, params: Result, progress: Progress | None = None) -> Result:
+    def call(self, method: str, params: Mapping[str, Any], progress: Progress | None = None) -> Result:
         request_id, data = self.session.request(method, params, progress)
         try:
             self.send(data)

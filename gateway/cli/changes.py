@@ -1,0 +1,40 @@
+from typing import Any
+
+import click
+
+from gateway.cli import columns, options
+from gateway.cli.output import Listing, print_answer
+from gateway.cli.source import Source, with_source
+from gateway.sentences import change_sentences, span
+
+COLUMNS = [columns.text("Kind", "kind"), columns.text("Change", "sentence")]
+FIELDS = ["kind", "items", "baseline_support", "current_support", "p_value", "sentence"]
+
+
+@click.command("changes")
+@options.where
+@options.max_size
+@options.limit("Most changes to print.")
+@options.timeout
+@options.span
+@options.output_format()
+@with_source
+def command(source: Source, form: str, **params: Any) -> None:
+    """Find rules that stopped holding, itemsets that emerged or faded, and sensors that came or went.
+
+    It compares the window with the baseline before it. With --last, it compares that stretch with
+    everything kept before it.
+
+    \b
+    Examples:
+      gateway changes
+      gateway changes --last 1d
+      gateway changes --file history.csv --last 2d
+    """
+    reply = source.call("changes", **params)
+    records = [
+        {**change, "sentence": sentence}
+        for change, (_, sentence) in zip(reply["changes"], change_sentences(reply), strict=True)
+    ]
+    compared = f"Compared {span(reply['window'])} with {span(reply['baseline'])}."
+    print_answer(form, reply, Listing(records, COLUMNS, FIELDS), [compared] if records else [])

@@ -1,0 +1,103 @@
+"""The flags that query commands share."""
+
+from collections.abc import Callable
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gateway.durations import parse_duration
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+FORMATS = ("table", "json", "csv")
+# The largest limit that the daemon takes, which no answer reaches.
+EVERYTHING = 1 << 62
+
+POSITIVE = click.IntRange(min=1)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def parse_share(text: str) -> float:
+    """Read "5%" or "0.05", or raise ValueError. Dividing in decimal keeps 0.07% from becoming 0.000700…01."""
+    number = text.strip().removesuffix("%")
+    try:
+        share = Decimal(number) / (100 if "%" in text else 1)
+        if 0 <= share <= 1:
+            return float(share)
+    except (InvalidOperation, ArithmeticError):
+        raise ValueError(f"{text!r} is not a share. Write it like 5% or 0.05") from None
+    hint = f". Did you mean {number}%?" if "%" not in text and 1 < share <= 100 else ""
+    raise ValueError(f"{text} is not between 0 and 100%{hint}")
+
+
+# Click turns a ValueError from these functions into a usage error, and shows their names in the help.
+def share(text: str) -> float:
+    return parse_share(text)
+
+
+def duration(text: str) -> float:
+    return float(text) if text.replace(".", "", 1).isdecimal() else parse_duration(text)
+
+
+def blocks_or_duration(text: str) -> int | str:
+    if text.isdecimal():
+        return int(text)
+    parse_duration(text)
+    return text
+
+
+def number_or_all(text: str) -> int:
+    if text != "all" and not text.isdecimal():
+        raise ValueError(f'{text!r} is not a whole number or "all"')
+    return EVERYTHING if text == "all" else int(text)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def flag(name: str, description: str) -> Decorator:
+    """A switch that is left out of the request unless it is given."""
+    return click.option(name, is_flag=True, default=None, help=description)
+
+
+def output_format(*more: str) -> Decorator:
+    choice = click.Choice([*FORMATS, *more])
+    return click.option("--format", "form", type=choice, default="table", help="How to print the answer.")
+
+
+def limit(description: str) -> Decorator:
+    return click.option("--limit", type=number_or_all, metavar="N|all", help=description)
+
+
+last = click.option(
+    "--last", type=blocks_or_duration, metavar="N|6h", help="Only the last N blocks, or that much time."
+)
+sealed = flag("--sealed", "Leave out the block that is still filling.")
+span = together(last, sealed)
+timeout = click.option("--timeout", type=duration, help="Stop and answer with what is found.  [default: 30s]")
+min_support = click.option("--min-support", type=share, help="Least share of transactions: 5% or 0.05.")
+max_size = click.option("--max-size", type=POSITIVE, metavar="N", help="Most items in an itemset.")
+where = click.option("--where", metavar="EXPR", help="A constraint, such as 'has(\"door*\") and size <= 3'.")
+search = together(
+    min_support,
+    click.option("--min-count", type=POSITIVE, metavar="N", help="Least number of transactions."),
+    click.option("--top", type=POSITIVE, metavar="N", help="Only the N best, whatever their support."),
+    click.option(
+        "--kind",
+        type=click.Choice(["all", "closed", "maximal"]),
+        help="Closed drops an itemset when a superset has the same count; maximal, when one is frequent.",
+    ),
+    where,
+    max_size,
+    flag("--explain", "Show how the constraint was used, and how much was searched."),
+    timeout,
+    span,
+)

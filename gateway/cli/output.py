@@ -1,0 +1,126 @@
+"""One answer, printed as a table, JSON or CSV. Rows stream, so a long answer is never held as text."""
+
+import csv
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import click
+
+from gateway.cli.main import INCOMPLETE
+from gateway.text import printable, spreadsheet_text
+
+# Rows written at a time. The first lot also sets a table's column widths.
+LOT = 2_000
+# Rich lays out about a thousand rows a second on a small machine.
+MOST_WRAPPED_ROWS = 300
+# Between the items in a CSV cell. No spreadsheet splits on it, as some do on ";".
+CSV_JOINT = " & "
+
+Record = Mapping[str, Any]
+
+
+class Column(NamedTuple):
+    heading: str
+    show: Callable[[Any], str]  # given a record
+    right: bool = False
+
+
+class Listing(NamedTuple):
+    records: Iterable[Record]
+    columns: Sequence[Column]  # for people
+    fields: Sequence[str]  # for CSV
+
+
+def print_answer(form: str, result: Record, listing: Listing, summary: Iterable[str] = ()) -> None:
+    """Print the answer and its note, and end with the status that says whether it is complete."""
+    notes = [result["note"]] if result.get("note") else []
+    if form == "json":
+        print_json(result)
+    elif form == "csv":
+        print_csv(listing.records, listing.fields)
+        print_lines(notes, err=True)
+    else:
+        printed = print_table(listing.records, listing.columns)
+        lines = [*summary, *notes]
+        print_lines([""] * bool(printed and lines) + lines)
+    if not result.get("complete", True):
+        raise click.exceptions.Exit(INCOMPLETE)
+
+
+def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
+    for line in lines:
+        click.echo(printable(line), err=err)
+
+
+def print_json(result: Record) -> None:
+    """Write one map on one line. A value that is an iterator is written as a list, lot by lot."""
+    write = sys.stdout.write
+    write("{")
+    for position, (key, value) in enumerate(result.items()):
+        write(f"{', ' if position else ''}{json.dumps(key)}: ")
+        if isinstance(value, Iterator):
+            write("[")
+            for number, lot in enumerate(_lots(value)):
+                write((", " if number else "") + json.dumps(lot, check_circular=False)[1:-1])
+            write("]")
+        else:
+            write(json.dumps(value))
+    write("}\n")
+    sys.stdout.flush()
+
+
+def print_csv(records: Iterable[Record], fields: Sequence[str], *, header: bool = True) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    if header:
+        writer.writerow(map(_csv_cell, fields))
+    for lot in _lots(records):
+        writer.writerows(zip(*([_csv_cell(row.get(name)) for row in lot] for name in fields), strict=True))
+    sys.stdout.flush()
+
+
+def _csv_cell(value: Any) -> Any:
+    if type(value) is list:
+        value = CSV_JOINT.join(value)
+    return spreadsheet_text(printable(value)) if type(value) is str else value
+
+
+def print_table(records: Iterable[Record], columns: Sequence[Column], *, wrap: bool = True) -> bool:
+    """Return whether there was anything to print. In a pipe, a row is always one line."""
+    lots = ([list(map(printable, map(column.show, lot))) for column in columns] for lot in _lots(records))
+    first = next(lots, None)
+    if first is None:
+        return False
+    if wrap and sys.stdout.isatty() and len(first[0]) <= MOST_WRAPPED_ROWS:
+        _print_wrapped(first, columns)
+        return True
+    first = [[printable(column.heading), *cells] for column, cells in zip(columns, first, strict=True)]
+    widths = [max(map(len, cells)) for cells in first]
+    places = [f"%{width if column.right else -width}s" for column, width in zip(columns, widths, strict=True)]
+    line = "  ".join(places)
+    for lot in chain([first], lots):
+        sys.stdout.write("\n".join([(line % row).rstrip() for row in zip(*lot, strict=True)]) + "\n")
+    sys.stdout.flush()
+    return True
+
+
+def _print_wrapped(cells: list[list[str]], columns: Sequence[Column]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for column in columns:
+        justify = "right" if column.right else "left"
+        table.add_column(Text(printable(column.heading)), justify=justify, overflow="fold")  # type: ignore[arg-type]
+    for row in zip(*cells, strict=True):
+        table.add_row(*map(Text, row))
+    Console().print(table)
+
+
+def _lots(records: Iterable[Any]) -> Iterator[list[Any]]:
+    remaining = iter(records)
+    while lot := list(islice(remaining, LOT)):
+        yield lot

@@ -1,0 +1,109 @@
+"""Where a command gets its answers: the daemon, or a recording."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gateway.cli import options
+from gateway.cli.progress import progress_bar
+from gateway.client import Client
+
+if TYPE_CHECKING:
+    from gateway.offline import Offline
+
+# The daemon answers these on its loop, so a long silence means that it hangs. Queries have deadlines instead.
+QUICK_METHODS = ("status", "sensors")
+QUICK_PATIENCE = 60.0
+
+WINDOW_FLAGS = ("block_size", "block_duration", "blocks", "baseline_blocks")
+
+
+@dataclass
+class Source:
+    socket: Path | None = None
+    config: Path | None = None
+    file: Path | None = None
+    attributes: Path | None = None
+    window_flags: dict[str, Any] = field(default_factory=dict)
+
+    def call(self, method: str, /, **params: Any) -> Any:
+        given = {name: value for name, value in params.items() if value is not None}
+        if self.file:
+            return self._recording.call(method, **given)
+        if method in QUICK_METHODS:
+            with Client(self.socket_path, patience=QUICK_PATIENCE) as client:
+                return client.call(method, **given)
+        with Client(self.socket_path) as client, progress_bar("Searching") as show:
+            return client.call(method, on_progress=show, **given)
+
+    @functools.cached_property
+    def socket_path(self) -> Path | None:
+        if self.socket or not self.config:
+            return self.socket
+        from gateway.config import load_config
+
+        return load_config(self.config).server.socket
+
+    @functools.cached_property
+    def _recording(self) -> "Offline":
+        from gateway.config import load_config
+        from gateway.offline import Offline
+
+        assert self.file
+        config = load_config(self.config)
+        if self.attributes:
+            items = config.items.model_copy(update={"attributes_file": self.attributes})
+            config = config.model_copy(update={"items": items})
+        with progress_bar("Reading") as show:
+            return Offline(self.file, config, self.window_flags, lambda done, size: show(done / max(size, 1)))
+
+
+daemon_flags = options.together(
+    click.option("--socket", type=click.Path(path_type=Path), help="The daemon's socket."),
+    click.option(
+        "--config",
+        type=options.EXISTING_FILE,
+        help="A configuration: it names the socket, or says how to read a recording.",
+    ),
+)
+_recording_flags = options.together(
+    click.option(
+        "--file",
+        type=click.Path(path_type=Path),
+        help="Ask a recording, or a folder of them, with no daemon.",
+    ),
+    click.option("--attributes", type=options.EXISTING_FILE, help="With --file: a CSV of item attributes."),
+    click.option(
+        "--block-size", type=options.POSITIVE, metavar="N", help="With --file: transactions a block."
+    ),
+    click.option(
+        "--block-duration", type=options.duration, help="With --file: the time that a block covers."
+    ),
+    click.option("--blocks", type=options.POSITIVE, metavar="N", help="With --file: blocks in the window."),
+    click.option(
+        "--baseline-blocks", type=click.IntRange(min=0), metavar="N", help="With --file: blocks before it."
+    ),
+)
+
+
+def with_source(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags that choose a source, and pass it that source first."""
+
+    @functools.wraps(command)
+    def run(socket: Path | None, config: Path | None, file: Path | None, **flags: Any) -> None:
+        for_file = {name: flags.pop(name) for name in ("attributes", *WINDOW_FLAGS)}
+        given = {name: value for name, value in for_file.items() if value is not None}
+        if file and socket:
+            raise click.UsageError("Give --file or --socket, not both.")
+        if given and not file:
+            name = next(iter(given)).replace("_", "-")
+            raise click.UsageError(f"--{name} needs --file. The daemon takes it from its configuration.")
+        if "block_size" in given and "block_duration" in given:
+            raise click.UsageError("Give --block-size or --block-duration, not both.")
+        command(Source(socket, config, file, given.pop("attributes", None), given), **flags)
+
+    return options.together(daemon_flags, _recording_flags)(run)
