@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.cgutils import false_bit
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,15 +42,25 @@ def step(function: Function) -> Function:
     return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
-def _bit_instruction(emit: Callable[[Any, Any, Any], Any]) -> Callable[[Any], int]:
-    def typer(typing_context: Any, word: Any) -> tuple[Any, Callable[..., Any]]:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return emit(builder, arguments[0], context.get_constant(numba.boolean, False))
+def in_python(function: Function) -> Function:
+    """The plain Python form of a step, for a formula that both sides need."""
+    return cast(Function, cast(Any, function).py_func)
 
-        return numba.int64(numba.uint64), generate
+
+def _instruction(argument: Any, emit: Callable[[Any, Any, Any], Any]) -> Callable[[Any], int]:
+    """A machine instruction that Python has no spelling for. LLVM supplies it on every processor."""
+
+    def typer(typing_context: Any, value: Any) -> tuple[Any, Callable[..., Any]]:
+        return numba.int64(argument), lambda context, builder, _, values: emit(context, builder, values[0])
 
     return cast(Callable[[Any], int], intrinsic(typer))
 
 
-popcount = _bit_instruction(lambda builder, word, _: builder.ctpop(word))
-lowest_bit = _bit_instruction(lambda builder, word, zero_is_poison: builder.cttz(word, zero_is_poison))
+def _atomic_increment(context: Any, builder: Any, array: Any) -> Any:
+    first = context.make_array(numba.int64[::1])(context, builder, array).data
+    return builder.atomic_rmw("add", first, context.get_constant(numba.int64, 1), "monotonic")
+
+
+popcount = _instruction(numba.uint64, lambda _, builder, word: builder.ctpop(word))
+lowest_bit = _instruction(numba.uint64, lambda _, builder, word: builder.cttz(word, false_bit))
+take_ticket = _instruction(numba.int64[::1], _atomic_increment)  # `array[0]++`, safe between threads

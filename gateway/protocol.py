@@ -102,7 +102,9 @@ class RulesReply(Answer):
 
 
 class Change(TypedDict):
+    kind: Literal["broken", "emerged", "faded", "added", "silent"]
     items: list[str]
+    sensor: NotRequired[str]  # the one that was added or fell silent
     baseline_support: float
     current_support: float
     p_value: float
@@ -113,18 +115,11 @@ class BrokenRule(Rule):
     current_confidence: float
 
 
-class SensorChange(TypedDict):
-    sensor: str
-    change: Literal["added", "silent"]
-    baseline_support: float  # the share of transactions in which it had any label
-    current_support: float
-
-
 class ChangesReply(Answer):
     baseline: Span
     changes: list[Change]
     broken_rules: list[BrokenRule]
-    sensors: list[SensorChange]
+    total: int
     complete: bool
 
 

@@ -1,0 +1,97 @@
+"""Finds the frequent itemsets of a view."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from gateway.arrays import Ids, Ints, Rows, rows_of
+from gateway.mining.budget import Budget
+from gateway.mining.constraints import Constraint, possible
+from gateway.mining.constraints.verdicts import Judge
+from gateway.mining.search import state
+from gateway.mining.search.run import Run
+from gateway.protocol import Kind
+from gateway.window import View
+
+__all__ = ["Found", "Goal", "search"]
+
+_KINDS = {"all": state.ALL, "closed": state.CLOSED, "maximal": state.MAXIMAL}
+_NO_LIMIT = 1 << 62
+
+
+@dataclass(frozen=True)
+class Goal:
+    min_count: int
+    kind: Kind = "all"
+    max_size: int | None = None
+    limit: int | None = None  # return this many, but count them all
+    top: int | None = None  # look no further than this many
+    constraint: Constraint | None = None
+
+
+@dataclass(frozen=True)
+class Found:
+    """Itemsets by falling count, then rising size, then name. Each holds its ids in name order."""
+
+    itemsets: Rows = field(default_factory=lambda: rows_of([]))
+    counts: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    total: int = 0
+    complete: bool = True
+    frequent_items: int = 0
+    searched_items: int = 0
+    visited: int = 0
+    pruned: int = 0
+
+    def head(self, size: int) -> "Found":
+        offsets = self.itemsets.offsets[: size + 1]
+        return replace(self, itemsets=Rows(offsets, self.itemsets.items[: offsets[-1]]), counts=self.counts[:size])
+
+
+def search(view: View, goal: Goal, budget: Budget) -> Found:
+    limit = _NO_LIMIT if goal.limit is None else goal.limit
+    if goal.top is None:
+        return _search(view, goal, limit, budget)
+    found = _search_top(view, goal, goal.top, budget).head(limit)
+    return replace(found, total=len(found.counts)) if limit else found
+
+
+def _search_top(view: View, goal: Goal, top: int, budget: Budget) -> Found:
+    """Try a high threshold first: a search that starts at 1 can sink deep among rare itemsets."""
+    counts = np.sort(view.counts[view.counts >= goal.min_count])[::-1]
+    least = int(counts[:top][-1]) if len(counts) and goal.kind != "maximal" else goal.min_count
+    best = Found()
+    while True:
+        found = _search(view, replace(goal, min_count=least), top, budget)
+        if len(found.counts) < len(best.counts):  # cut short, so the round before is the better answer
+            found = replace(best, complete=False)
+        best = replace(found, total=len(found.counts), visited=found.visited + best.visited)
+        if best.total == top or least == goal.min_count or not best.complete:
+            return best
+        least = max(least // 3, goal.min_count)
+
+
+def _search(view: View, goal: Goal, limit: int, budget: Budget) -> Found:
+    constraint = goal.constraint or Constraint(None, view)
+    frequent = (view.counts >= goal.min_count).nonzero()[0].astype(np.int32)
+    ids, judge = _searched_items(view, frequent, constraint)
+    longest = min(view.tree.longest, len(ids))
+    max_size = min(size for size in (longest, goal.max_size, constraint.max_size) if size is not None)
+    if max_size < 1:
+        return Found(frequent_items=len(frequent))
+    target = np.array([(_KINDS[goal.kind], goal.min_count, max_size, longest, 0, bool(goal.top))], state.TARGET)
+    run = Run(view, ids, judge, not constraint, target, budget)
+    itemsets, counts = run.search(limit)
+    return Found(itemsets, counts, run.total, run.complete, len(frequent), len(ids), run.visited, run.pruned)
+
+
+def _searched_items(view: View, frequent: Ids, constraint: Constraint) -> tuple[Ids, Judge]:
+    """The items that the constraint lets in, commonest first, and the constraint over them.
+
+    Items that the constraint asks for go last. A branch grows only by earlier items, so every branch that
+    could lack them is then closed at the root.
+    """
+    translation = constraint.translate(frequent, less_size_limits=True)
+    judge = translation.judge()
+    order = np.lexsort((-view.counts[frequent], translation.sought()))
+    order = order[possible(judge)[order]]
+    return frequent[order], judge._replace(values=judge.values[np.append(order, -1)], harmless=judge.harmless[order])

@@ -1,0 +1,96 @@
+"""The first projection: the only part of a search that reads the tree."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gateway.arrays import Ids, Ints, Words
+from gateway.compiled import in_python, kernel
+from gateway.mining.search.rows import HEADER, list_row, suits_bitmaps
+from gateway.mining.search.state import ENTRY, FRAME
+from gateway.window import View
+from gateway.window.nodes import ROOT, Scratch, Tree, decode
+from gateway.window.reading import mark
+from gateway.window.sorter import Sorter, new_sorter, sort_unique
+
+
+class Root(NamedTuple):
+    frame: NDArray[Any]  # one FRAME
+    entries: NDArray[Any]
+
+
+def project_root(view: View, ids: Ids, arena: Words, needs_data: bool) -> Root | None:
+    """Project a view on these items, in this order, at the start of the arena. None if it does not fit."""
+    entries, frame = np.zeros(len(ids), ENTRY), np.zeros(1, FRAME)
+    counts = view.counts[ids]
+    entries["count"], entries["item"], entries["open"] = counts, np.arange(len(ids)), True
+    frame["excluded"] = frame["end"] = len(ids)
+    root = Root(frame, entries)
+    if not needs_data:
+        return root
+    ends, weights = np.unique(view.ends, return_counts=True)
+    columns, shifts = _columns(view, ends, weights)
+    cells = int(counts.sum()) * len(ends) // len(view)
+    dense = in_python(suits_bitmaps)(len(ids), len(ids), len(columns), len(ends), cells)
+    if dense and (len(ids) + 1) * len(shifts) < len(arena) // 2:
+        _as_bitmaps(view, ids, columns, shifts, arena, root)
+        return root
+    return root if _as_rows(view, ids, ends, weights, arena, root) else None
+
+
+def _columns(view: View, ends: Ids, weights: Ints) -> tuple[Ids, Words]:
+    """The transaction behind each bit, and each word's shift."""
+    if 2 * len(ends) > len(view):
+        # Merging would gain little, and arrival order leaves more words empty in the deeper projections.
+        return view.ends, np.zeros((len(view) + 63) // 64, np.uint64)
+    groups = [ends[weights >> shift & 1 == 1] for shift in range(int(weights.max()).bit_length())]
+    groups = [np.append(group, np.full(-len(group) % 64, ROOT, np.int32)) for group in groups]
+    shifts = np.repeat(np.arange(len(groups), dtype=np.uint64), [len(group) // 64 for group in groups])
+    return np.concatenate(groups), shifts
+
+
+def _as_bitmaps(view: View, ids: Ids, columns: Ids, shifts: Words, arena: Words, root: Root) -> None:
+    width = len(shifts)
+    lines = arena[: (len(ids) + 1) * width].reshape(-1, width)
+    lines[0], lines[1:] = shifts, 0
+    view.tree.read(mark, columns, view.positions(ids), lines[1:])
+    root.entries["data"] = np.arange(1, len(lines)) * width
+    root.frame["width"], root.frame["top"] = width, lines.size
+
+
+def _as_rows(view: View, ids: Ids, ends: Ids, weights: Ints, arena: Words, root: Root) -> bool:
+    room = np.minimum(root.entries["count"], len(ends))
+    root.entries["data"] = room.cumsum() - room
+    cursor = np.array([room.sum()])
+    if 2 * cursor[0] + HEADER * len(ends) + len(ids) + 4 > 2 * len(arena):
+        return False
+    numbers, sorter = view.positions(ids), new_sorter(len(ids))
+    view.tree.read(_write_rows, ends, weights, numbers, sorter, root.entries, arena.view(np.int32), cursor)
+    root.frame["top"] = cursor[0] // 2 + 1
+    return True
+
+
+@kernel
+def _write_rows(
+    tree: Tree,
+    ends: Ids,
+    first: int,
+    scratch: Scratch,
+    weights: Ints,
+    numbers: Ids,
+    sorter: Sorter,
+    entries: NDArray[Any],
+    ints: Ids,
+    cursor: Ints,
+) -> None:
+    for index, end in enumerate(ends):
+        start = cursor[0]
+        row = ints[start + HEADER :]
+        length = 0
+        for item in scratch.items[: decode(tree, end, scratch)]:
+            row[np.uint32(length)] = numbers[np.uint32(item)]
+            length += numbers[np.uint32(item)] >= 0
+        if length > 1:
+            ints[start], ints[start + 1] = weights[first + index], sort_unique(sorter, row[:length])
+            cursor[0] = list_row(ints, entries, start)

@@ -1,0 +1,143 @@
+"""One search at one threshold: lays out its memory, and runs it on as many threads as it may use."""
+
+import math
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from gateway.arrays import Ids, Ints, Rows
+from gateway.mining.budget import Budget
+from gateway.mining.constraints.verdicts import Judge
+from gateway.mining.search import state
+from gateway.mining.search.ranking import Ranking
+from gateway.mining.search.root import Root, project_root
+from gateway.mining.search.state import Families, Search
+from gateway.mining.search.walk import walk
+from gateway.window import View
+from gateway.window.sorter import new_sorter
+
+_MOST_WORDS = 1 << 29  # positions in the arena are 32-bit
+_MOST_ENTRIES = 1 << 19
+_MOST_FAMILIES = 1 << 15
+_NOTHING_CLEARS = np.iinfo(np.int64).max
+
+_helpers = ThreadPoolExecutor(thread_name_prefix="search")
+
+
+class Run:
+    """Searches `ids`, in that order, for a TARGET. The kernels know an item by its position in `ids`."""
+
+    def __init__(self, view: View, ids: Ids, judge: Judge, settled: bool, target: np.ndarray, budget: Budget) -> None:
+        self._view, self._ids, self._judge, self._settled = view, ids, judge, settled
+        self._target = target
+        self._budget = budget
+        self._max_size, self._longest = int(target["max_size"][0]), int(target["longest"][0])
+        # Untouched pages cost nothing, so the arena can be as large as the budget from the start.
+        self._arena = np.empty(min(budget.memory // 8, _MOST_WORDS), np.uint64)
+        self._tickets = np.zeros(1, np.int64)
+        self._lock = threading.Lock()
+        self._ranking: Ranking | None = None
+        self._by_name = ids
+        self.total = self.visited = self.pruned = 0
+        self.complete = True
+
+    def search(self, limit: int) -> tuple[Rows, Ints]:
+        """Returns the first `limit` itemsets, as ids, and their counts."""
+        root = project_root(self._view, self._ids, self._arena, self._max_size > 1)
+        if root is None:
+            self._give_up()
+        else:
+            self._search_from(root, limit)
+        if self._ranking is None:
+            return Rows(np.zeros(1, np.int64), np.empty(0, np.int32)), np.empty(0, np.int64)
+        itemsets, counts = self._ranking.finish()
+        return Rows(itemsets.offsets, self._by_name[itemsets.items]), counts
+
+    def _search_from(self, root: Root, limit: int) -> None:
+        start = int(root.frame["top"][0])
+        free = len(self._arena) - start
+        threads = self._budget.threads
+        share = max(free // 4, min(2 * start * threads, free * 3 // 4)) if limit else free
+        if limit:
+            self._start_ranking(limit, 8 * (free - share))
+        else:
+            self._target["bar"] = _NOTHING_CLEARS
+        share //= threads
+        regions = [(start + thread * share, start + (thread + 1) * share) for thread in range(threads)]
+        helpers = [_helpers.submit(self._work, root, limit, *region) for region in regions[1:]]
+        self._work(root, limit, *regions[0])
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+
+    def _start_ranking(self, limit: int, memory: int) -> None:
+        names = [self._view.items[item].name for item in self._ids.tolist()]
+        order = np.array(sorted(range(len(names)), key=names.__getitem__))
+        self._by_name = self._ids[order]
+        self._ranking = Ranking(order.argsort().astype(np.int32), limit, self._max_size, memory)
+
+    def _work(self, root: Root, limit: int, arena_start: int, arena_end: int) -> None:
+        search = self._new_search(root, limit, arena_start, arena_end)
+        status = state.FAMILIES_FULL
+        while status == state.FAMILIES_FULL:
+            status = walk(search)
+            self._hand_in(search)
+        with self._lock:
+            self.total += _total(search.census)
+            self.visited += int(search.progress["visited"][0])
+            self.pruned += int(search.progress["pruned"][0])
+        if status != state.FINISHED:
+            self._give_up()
+
+    def _hand_in(self, search: Search) -> None:
+        progress, (heads, members) = search.progress[0], search.families
+        if self._ranking and progress["families"]:
+            with self._lock:
+                self._ranking.add(Families(heads[: progress["families"]], members[: progress["members"]]))
+                self._target["bar"] = self._ranking.bar
+            progress["families"] = progress["members"] = 0
+            if self._ranking.overflowed:
+                self._give_up()
+
+    def _give_up(self) -> None:
+        self.complete = False
+        self._budget.stop("memory")  # an earlier reason stands
+
+    def _new_search(self, root: Root, limit: int, arena_start: int, arena_end: int) -> Search:
+        items, longest = len(self._ids), self._longest
+        progress, frames = np.zeros(1, state.PROGRESS), np.zeros(longest + 2, state.FRAME)
+        progress["probe"], progress["arena_end"] = state.NOT_PROBING, arena_end
+        frames[:1] = root.frame
+        frames["top"][0], frames["settled"][0] = arena_start, self._settled
+        entries = np.empty(2 * items + min(items * longest, _MOST_ENTRIES), state.ENTRY)
+        entries[:items] = root.entries
+        families = min(limit + 64, _MOST_FAMILIES)
+        return Search(
+            target=self._target,
+            flag=self._budget.flag,
+            tickets=self._tickets,
+            share_done=self._budget.progress,
+            words=self._arena,
+            ints=self._arena.view(np.int32),
+            progress=progress,
+            frames=frames,
+            entries=entries,
+            path=np.empty(longest + 1, np.int32),
+            aside=np.empty(longest + 1, np.int32),
+            tally=np.zeros(items, np.int32),
+            touched=np.empty(items + 1, np.int32),
+            sorter=new_sorter(items),
+            judge=self._judge._replace(atoms=self._judge.atoms.copy(), stack=self._judge.stack.copy()),
+            families=Families(np.empty(families, state.FAMILY), np.empty(16 * families + longest, np.int32)),
+            census=np.zeros((longest + 1, 1 if self._max_size == longest else self._max_size + 1), np.int64),
+        )
+
+
+def _total(census: Ints) -> int:
+    """Count every subset of the items set aside, by arithmetic."""
+    total = 0
+    for aside, cut in np.argwhere(census).tolist():
+        subsets = sum(math.comb(aside, chosen) for chosen in range(cut)) if cut else 1 << aside
+        total += int(census[aside, cut]) * subsets
+    return total
