@@ -1,0 +1,50 @@
+"""Sensors, and senders of messages, that were added or fell silent."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from gateway.arrays import Words
+from gateway.findings import bits, names
+from gateway.findings.series import STATE_RUN, Series
+
+# An absence must be this many times the longest that the sensor has come back from...
+LONGER = 3
+# ...and this many of its usual steps from one appearance to the next.
+MIN_STEPS = 20
+
+
+class Absence(NamedTuple):
+    kind: Literal["added", "silent"]
+    sensor: str
+    items: list[int]
+    presence: Words
+
+
+def absences(series: Series, first_current: int) -> Iterator[Absence]:
+    for sensor, items, presence in _reporters(series, first_current):
+        if bits.count(presence) == len(series):
+            continue
+        seen = np.flatnonzero(bits.unpack(presence, len(series.times)))
+        steps = np.diff(seen) if len(seen) > 1 else np.array([len(series)])
+        unusual = max(LONGER * steps.max(), MIN_STEPS * steps.mean())
+        if seen[0] < first_current and len(series) - seen[-1] > unusual:
+            yield Absence("silent", sensor, items, presence)
+        elif seen[0] >= max(first_current, unusual):
+            yield Absence("added", sensor, items, presence)
+
+
+def _reporters(series: Series, first_current: int) -> Iterator[tuple[str, list[int], Words]]:
+    """Whatever is expected to keep appearing. An event, or a label with no opposite, may simply not occur."""
+    for item in series.senders:
+        yield series.items[item].name.partition("=")[2], [item], series.bitmaps[item]
+    if series.senders:
+        return
+    shorter_period = min(first_current, len(series) - first_current)
+    for sensor, labels in series.labels.items():
+        item, presence = series.items[labels[0]], series.presence(sensor)
+        has_levels = len(labels) > 1 or names.is_numeric(item)
+        least_run = STATE_RUN if has_levels else max(STATE_RUN, shorter_period // 2)
+        if not names.is_clock(item) and bits.count(presence) >= least_run * bits.runs(presence):
+            yield names.sensor_of(item), labels, presence

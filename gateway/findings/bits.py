@@ -1,0 +1,77 @@
+"""Bitmaps as NumPy arrays. The last axis is time: bit t of its words stands for transaction t."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gateway.arrays import Bools, Floats, Ints, Words
+from gateway.findings.kernels import Cells, count_in_cells, count_overlaps
+from gateway.mining.budget import Budget
+
+# Working arrays of this many entries stay in a processor's cache, and add little to a query's memory.
+BATCH_ENTRIES = 1 << 17
+
+
+def pack(flags: Bools) -> Words:
+    packed = np.zeros((*flags.shape[:-1], (flags.shape[-1] + 63) // 64 * 8), np.uint8)
+    packed[..., : (flags.shape[-1] + 7) // 8] = np.packbits(flags, axis=-1, bitorder="little")
+    return packed.view(np.uint64)
+
+
+def unpack(bitmaps: Words, length: int) -> Bools:
+    return np.unpackbits(bitmaps.view(np.uint8), axis=-1, count=length, bitorder="little").view(np.bool_)
+
+
+def count(bitmaps: Words) -> Ints:
+    counts: Ints = np.bitwise_count(bitmaps).sum(axis=-1, dtype=np.int64)
+    return counts
+
+
+def earlier(bitmaps: Words) -> Words:
+    """Each transaction gets the bit of the one before it."""
+    shifted = bitmaps << np.uint64(1)
+    shifted[..., 1:] |= bitmaps[..., :-1] >> np.uint64(63)
+    return shifted
+
+
+def later(bitmaps: Words) -> Words:
+    """Each transaction gets the bit of the one after it."""
+    shifted = bitmaps >> np.uint64(1)
+    shifted[..., :-1] |= bitmaps[..., 1:] << np.uint64(63)
+    return shifted
+
+
+def runs(bitmaps: Words) -> Ints:
+    return count(bitmaps & ~earlier(bitmaps))
+
+
+def overlaps(queries: Words, bitmaps: Words, budget: Budget) -> Ints:
+    """[query, bitmap]: the bits that they share. Too low if the budget stops meanwhile."""
+    counts = np.zeros((len(queries), len(bitmaps)), np.int64)
+    count_overlaps(queries, bitmaps, np.empty(len(bitmaps), np.uint64), counts, budget.flag)
+    return counts
+
+
+def cells_of(size: int, strata: Ints) -> tuple[Cells, Ints]:
+    """Cut time every `size` transactions and wherever the stratum changes. Also return the cells' starts."""
+    starts = np.union1d(np.arange(0, len(strata), size), np.flatnonzero(np.diff(strata)) + 1)
+    pieces = np.union1d(starts, np.arange(0, len(strata), 64))
+    lengths = np.diff(pieces, append=len(strata))
+    masks = ~np.uint64(0) >> (64 - lengths).astype(np.uint64) << (pieces % 64).astype(np.uint64)
+    offsets = np.append(np.searchsorted(pieces, starts), len(pieces))
+    return Cells(offsets, pieces // 64, masks, strata[starts]), starts
+
+
+def count_by_cell(bitmaps: Words, cells: Cells) -> Floats:
+    counts = np.zeros((len(bitmaps), len(cells.strata)))
+    count_in_cells(bitmaps, cells, counts)
+    return counts
+
+
+def batches(length: int, width: int, budget: Budget | None = None) -> Iterator[slice]:
+    """Slices of `length` rows of `width` entries. They end early if the budget stops."""
+    size = max(BATCH_ENTRIES // max(width, 1), 1)
+    for start in range(0, length, size):
+        if budget is not None and budget.stopped:
+            return
+        yield slice(start, start + size)

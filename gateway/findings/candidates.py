@@ -1,0 +1,160 @@
+"""The search for rules that are worth testing.
+
+A rule is a row of item positions: its head, then its conditions. Rules grow one condition at a time. Every
+rule with one condition is counted. Longer ones grow from the most promising seeds, or from all where that is
+affordable.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.arrays import Bools, Floats, Ints
+from gateway.findings import bits
+from gateway.findings.series import STATE_RUN, Series
+from gateway.mining.budget import Budget
+from gateway.mining.constraints import Constraint
+
+# Fewer occurrences than this cannot be significant.
+MIN_COUNT = 5
+
+# Items in a rule. Testing one against every shorter rule takes twice as long for each item more.
+USUAL_SIZE = 3
+MAX_SIZE = 6
+
+# Of each size, this many rules go on to the test. The best of every head come first.
+FINALISTS = 4_000
+
+# Growing the seeds of one size may count this many words and look at this many rules: about a second each.
+SEED_WORDS = 2_000_000_000
+SEED_RULES = 3_000_000
+
+# A condition earns its place if it doubles the confidence or mends this share of the misses...
+MENDED = 0.25
+# ...and adds at least this much to it.
+MIN_GAIN = 0.05
+
+
+@dataclass(frozen=True)
+class Wanted:
+    heads: Bools  # by item
+    conditions: Bools
+    min_count: int
+    min_confidence: float
+    max_size: int
+    constraint: Constraint | None = None
+
+
+class Scored(NamedTuple):
+    rules: Ints
+    scores: Floats
+
+
+def improves(confidence: Floats, shorter: Floats) -> Bools:
+    """Whether a rule is enough of an advance on the best confidence of a shorter one."""
+    return confidence - shorter >= np.maximum(MIN_GAIN, np.minimum(shorter, MENDED * (1 - shorter)))
+
+
+def candidates(series: Series, wanted: Wanted, budget: Budget) -> Iterator[Ints]:
+    """The finalists of each size in turn, from two items up."""
+    heads = np.flatnonzero(wanted.heads)[:, None]
+    width = len(series.items)
+    most_seeds = min(SEED_WORDS // max(series.bitmaps.size, 1), SEED_RULES // max(width, 1))
+    seeds = heads
+    for size in range(2, wanted.max_size + 1):
+        finalists, seeds = _grow(series, seeds, wanted, budget)
+        if budget.stopped:
+            return
+        yield finalists
+        if size == 2 and len(heads) * wanted.conditions.sum() <= most_seeds:
+            seeds = _all_pairs(series, wanted)
+        elif size == 2 < wanted.max_size:
+            hidden = _changing_together(series, wanted, budget)[: most_seeds // 4]
+            seeds = np.vstack([hidden, seeds])
+        seeds = np.unique(seeds[:most_seeds], axis=0)
+
+
+def _all_pairs(series: Series, wanted: Wanted) -> Ints:
+    return np.argwhere(
+        wanted.heads[:, None] & wanted.conditions & (series.sensors[:, None] != series.sensors)
+    )
+
+
+def _changing_together(series: Series, wanted: Wanted, budget: Budget) -> Ints:
+    """Pairs that switch at the same moments. A lamp on two switches shows no other link to either."""
+    slow = series.counts >= STATE_RUN * series.runs
+    switches = bits.earlier(series.bitmaps)
+    switches ^= series.bitmaps
+    switches &= series.rows
+    heads = np.flatnonzero(wanted.heads & slow)[:, None]
+    return _grow(replace(series, bitmaps=switches), heads, replace(wanted, constraint=None), budget)[1]
+
+
+def _grow(series: Series, seeds: Ints, wanted: Wanted, budget: Budget) -> tuple[Ints, Ints]:
+    """Add a condition to each seed. Return the best rules that are wanted, and the best to grow further."""
+    nothing = Scored(np.empty((0, seeds.shape[1] + 1), np.int64), np.empty(0))
+    finalists, promising = [nothing], [nothing]
+    each = max(2 * FINALISTS // max(int(wanted.heads.sum()), 1), 4)
+    # Counting reads every bitmap once for each batch, so batches are larger than a cache would like.
+    for batch in bits.batches(len(seeds), max(series.bitmaps.shape) // 4, budget):
+        grown, confidences = _extensions(series, seeds[batch], wanted, budget)
+        promising.append(_best(grown, each))
+        keep = confidences >= wanted.min_confidence
+        if wanted.constraint:
+            keep[keep] = series.passes(wanted.constraint, grown.rules[keep])
+        finalists.append(_best(Scored(grown.rules[keep], grown.scores[keep]), each))
+    return _merge(finalists, each)[:FINALISTS], _merge(promising, each)
+
+
+def _extensions(series: Series, seeds: Ints, wanted: Wanted, budget: Budget) -> tuple[Scored, Floats]:
+    """Each rule that improves on its seed and on its new condition alone, and its confidence."""
+    whole, bodies = series.holding(seeds), series.holding(seeds[:, 1:])
+    both = bits.overlaps(whole, series.bitmaps, budget)
+    seed, item = np.nonzero((both >= wanted.min_count) & wanted.conditions)
+    counts, head = both[seed, item], seeds[seed, 0]
+    if seeds.shape[1] == 1:
+        confidence, shorter = counts / series.counts[item], series.counts[head] / len(series)
+    else:
+        heads, positions = np.unique(seeds[:, 0], return_inverse=True)
+        alone = bits.overlaps(series.bitmaps[heads], series.bitmaps, budget)[positions[seed], item]
+        confidence = counts / np.maximum(bits.overlaps(bodies, series.bitmaps, budget)[seed, item], counts)
+        shorter = np.maximum(alone / series.counts[item], bits.count(whole)[seed] / bits.count(bodies)[seed])
+    keep = np.flatnonzero(improves(confidence, shorter))
+    keep = keep[(series.sensors[seeds[seed[keep]]] != series.sensors[item[keep], None]).all(axis=1)]
+    head, item, confidence = head[keep], item[keep], confidence[keep]
+    surprise = counts[keep] / confidence * _divergence(confidence, shorter[keep])
+    rules = np.column_stack([seeds[seed[keep]], item])
+    return Scored(rules, surprise * _fresh_share(series, head, item)), confidence
+
+
+def _divergence(share: Floats, expected: Floats) -> Floats:
+    rest = np.maximum(1 - share, 1e-12)
+    divergence: Floats = share * np.log(share / expected) + rest * np.log(rest / (1 - expected))
+    return divergence
+
+
+def _fresh_share(series: Series, first: Ints, second: Ints) -> Floats:
+    """Roughly what share of the transactions says something new about two items, going by their runs."""
+    spread = series.counts * (1 - series.counts / len(series))
+    memory = np.clip(1 - series.runs / np.maximum(spread, 1), 0, 1)
+    shared = memory[first] * memory[second]
+    return (1 - shared) / (1 + shared)
+
+
+def _best(scored: Scored, each: int) -> Scored:
+    """The best `each` rules of every head: all the heads' best, then their second best, and so on."""
+    order = np.argsort(scored.rules[:, 0] + 1 / (2 + scored.scores), kind="stable")
+    heads = scored.rules[order, 0]
+    ranks = np.arange(len(order)) - np.searchsorted(heads, heads)
+    order, ranks = order[ranks < each], ranks[ranks < each]
+    order = order[np.lexsort((-scored.scores[order], ranks))]
+    return Scored(scored.rules[order], scored.scores[order])
+
+
+def _merge(parts: list[Scored], each: int) -> Ints:
+    merged = Scored(np.vstack([part.rules for part in parts]), np.hstack([part.scores for part in parts]))
+    rules = _best(merged, each).rules
+    rules[:, 1:].sort(axis=1)
+    return rules[np.sort(np.unique(rules, axis=0, return_index=True)[1])]

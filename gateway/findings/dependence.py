@@ -1,0 +1,142 @@
+"""Which rules are more than chance, on readings that mostly repeat the reading before.
+
+Evidence is minus the logarithm of a p-value. A condition is tested by whether it helps to tell the head's
+next value once the head's last value is known, so a state that is held for hours counts once, and a lamp that
+comes on the moment a door opens counts for much. Either item may lead and either may be the cleaner series,
+so both take both roles, in both directions of time.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import combinations
+from math import comb, log
+
+import numpy as np
+
+from gateway.arrays import Bools, Floats, Ints
+from gateway.findings import bits, clock
+from gateway.findings.candidates import Wanted, improves
+from gateway.findings.kernels import Cells, Trials, scratch_for, weigh
+from gateway.findings.series import Series
+from gateway.mining.budget import Budget
+
+# The chance that unrelated sensors yield any finding at all. Each size gets half of what is left.
+ALPHA = 0.05
+
+VIEWS = 4  # two roles by two directions of time
+CELLS = 128  # enough to see swings from half of the window down to under a hundredth of it
+
+# With fewer days than this, an hour of the day comes round too seldom to tell a rhythm from a link.
+RHYTHM_DAYS = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A significant rule. Its shares leave out the transactions in which one of its sensors is unknown."""
+
+    rule: Ints  # the head, then the conditions
+    confidence: float
+    body_share: float
+    head_share: float
+    shorter: float  # the best confidence with fewer conditions
+    evidence: float  # for its weakest condition
+    tried: float  # the logarithm of the number of tests that it is corrected for
+    leads: bool  # the conditions come before the head, rather than after it
+    daily: bool  # the time of day explains it
+
+
+def p_value(evidence: float) -> float:
+    return float(np.exp(-np.clip(evidence, 0, 700)))
+
+
+def significant(series: Series, candidates: Iterable[Ints], wanted: Wanted, budget: Budget) -> list[Finding]:
+    findings = []
+    for rules in candidates:
+        findings += _test(series, rules, wanted, budget)
+        budget.progress[0] = max(budget.progress[0], (rules.shape[1] - 1) / wanted.max_size)
+    return findings
+
+
+def _tried(wanted: Wanted, size: int) -> float:
+    """Counts every rule of this size that could have been asked for, whether or not the search met it."""
+    by_head = int(wanted.heads.sum()) * comb(int(wanted.conditions.sum()), size - 1)
+    by_itemset = comb(int((wanted.heads | wanted.conditions).sum()), size) * (size if size > 2 else 1)
+    return log(max(min(by_head, by_itemset), 1) * VIEWS * 2 ** (size - 1))
+
+
+def _test(series: Series, rules: Ints, wanted: Wanted, budget: Budget) -> list[Finding]:
+    shares = np.zeros((len(rules), 4))
+    for batch in bits.batches(len(rules), len(series.rows), budget):
+        shares[batch] = _shares(series, rules[batch])
+    useful = improves(shares[:, 0], shares[:, 3]) & (shares[:, 0] >= wanted.min_confidence)
+    rules, shares = rules[useful], shares[useful]
+    tried = _tried(wanted, rules.shape[1])
+    needed = tried - log(ALPHA)
+    evidence, leads = _weakest(series, rules, np.zeros(len(series.times), np.int64), needed, budget)
+    passed = np.flatnonzero(evidence >= needed)
+    daily = _explained_by_clock(series, rules[passed], budget)
+    return [
+        Finding(rules[at], *shares[at].tolist(), evidence[at], tried, leads[at], is_daily)  # type: ignore[call-arg]
+        for at, is_daily in zip(passed, daily, strict=True)
+    ]
+
+
+def _shares(series: Series, rules: Ints) -> Floats:
+    """For each rule, the four shares of a Finding."""
+    known = series.known(rules)
+    head = series.bitmaps[rules[:, 0]]
+    confidences = []
+    for size in range(rules.shape[1]):
+        for columns in combinations(range(1, rules.shape[1]), size):
+            body = known & series.holding(rules[:, list(columns)])
+            confidences.append(bits.count(body & head) / np.maximum(bits.count(body), 1))
+    body_share = bits.count(body) / np.maximum(bits.count(known), 1)
+    return np.column_stack([confidences[-1], body_share, confidences[0], np.max(confidences[:-1], axis=0)])
+
+
+def _explained_by_clock(series: Series, rules: Ints, budget: Budget) -> Bools:
+    """Test again, comparing only like hours. These few have passed once, so the correction is lighter."""
+    days = clock.duration(series.times) / clock.DAY
+    if days < RHYTHM_DAYS or not len(rules):
+        return np.zeros(len(rules), np.bool_)
+    times = clock.local(series.times)
+    strata = (times % clock.DAY // clock.HOUR + 24 * clock.is_weekend(times)).astype(np.int64)
+    links = len(np.unique(np.sort(series.sensors[rules], axis=1), axis=0))
+    needed = log(links * VIEWS / ALPHA)
+    return _weakest(series, rules, strata, needed, budget)[0] < needed
+
+
+def _weakest(
+    series: Series, rules: Ints, strata: Ints, needed: float, budget: Budget
+) -> tuple[Floats, Bools]:
+    """The evidence for each rule's weakest condition, given the others, and whether the conditions lead."""
+    cells = bits.cells_of(-(-len(strata) // CELLS), strata)[0]
+    weakest, lead = np.full(len(rules), np.inf), np.zeros(len(rules))
+    for column in range(1, rules.shape[1]):
+        # Within one hour, a clock item has nothing left to explain.
+        live = np.flatnonzero((weakest >= needed) & ~(series.is_clock[rules[:, column]] & strata.any()))
+        views = np.zeros((VIEWS, len(live)))
+        for batch in bits.batches(len(live), len(series.rows), budget):
+            views[:, batch] = _weigh_views(series, rules[live[batch]], column, cells)
+        weakest[live] = np.minimum(weakest[live], views.max(axis=0))
+        lead[live] += views[0] - views[1] - views[2] + views[3]
+    return weakest, lead >= 0
+
+
+def _weigh_views(series: Series, rules: Ints, column: int, cells: Cells) -> Floats:
+    """Evidence with the head as the outcome, forwards and backwards, then likewise with the condition."""
+    head, condition = series.bitmaps[rules[:, 0]], series.bitmaps[rules[:, column]]
+    known = series.known(rules)
+    context = known & series.holding(np.delete(rules, [0, column], axis=1))
+    statistics, scratch = np.empty((2, 2, len(rules))), scratch_for(cells)
+    for direction, shift in enumerate([bits.earlier, bits.later]):
+        paired = context & shift(known)
+        for role, (outcome, predictor) in enumerate([(head, condition), (condition, head)]):
+            weigh(
+                Trials(outcome, shift(outcome), predictor, paired),
+                cells,
+                scratch,
+                statistics[role, direction],
+            )
+    # G has at most two degrees of freedom, one for switching on and one for switching off.
+    return statistics.reshape(VIEWS, -1) / 2

@@ -1,0 +1,126 @@
+"""From significant rules to a list that says each fact once, strongest first."""
+
+from itertools import combinations
+from math import log, sqrt
+
+import numpy as np
+
+from gateway.arrays import Floats, Ints, Words
+from gateway.findings import bits, names
+from gateway.findings.dependence import ALPHA, Finding
+from gateway.findings.restatements import subjects
+from gateway.findings.series import Series
+from gateway.mining.budget import Budget
+
+# Things that merely share their hours are shown only if they are this close to being one and the same.
+DAILY_CORRELATION = 0.9
+
+# A rule is left out once this many rules that cover the same transactions have been shown.
+MAX_ECHOES = 2.5
+
+# Rules are compared on a sample of this many words of their bitmaps.
+SAMPLE_WORDS = 256
+
+
+def correlation(finding: Finding) -> float:
+    body, head = finding.body_share, finding.head_share
+    return (finding.confidence - head) * sqrt(body / ((1 - body) * head * (1 - head)))
+
+
+def strength(finding: Finding) -> float:
+    """From 0 to 1: how reliable the rule is, how much of its head it accounts for, and how sure we are."""
+    reliability = (finding.confidence - finding.head_share) / (1 - finding.head_share)
+    sureness = 1 - (finding.tried - log(ALPHA)) / finding.evidence / 2
+    value = reliability * (1 + correlation(finding)) / 2 * sureness
+    if len(finding.rule) > 2:
+        value *= min(0.6 + finding.confidence - finding.shorter, 0.95) ** (len(finding.rule) - 2)
+    return value / 2 if finding.daily else value
+
+
+def appeal(series: Series, finding: Finding) -> float:
+    """Chooses between wordings of one fact: what happens rather than what does not, and cause first."""
+    resting = np.mean([names.is_resting(series.items[item]) for item in finding.rule])
+    return strength(finding) * (1 - 0.3 * float(resting)) * (1.0 if finding.leads else 0.85)
+
+
+def is_telling(finding: Finding, subject: Ints) -> bool:
+    """Whether it is neither one quantity restated nor a mere sharing of hours."""
+    distinct = len(set(subject[finding.rule].tolist())) == len(finding.rule)
+    return distinct and (not finding.daily or correlation(finding) >= DAILY_CORRELATION)
+
+
+def best_wordings(series: Series, findings: list[Finding]) -> tuple[list[Finding], list[set[int]], Floats]:
+    """One rule for each set of subjects, with that set and the strength of its strongest rule."""
+    pairs = np.array([finding.rule for finding in findings if len(finding.rule) == 2], np.int64)
+    subject = subjects(series, pairs.reshape(-1, 2))
+    groups: dict[frozenset[int], list[Finding]] = {}
+    for finding in findings:
+        if is_telling(finding, subject):
+            groups.setdefault(frozenset(subject[finding.rule].tolist()), []).append(finding)
+    best = [max(group, key=lambda finding: appeal(series, finding)) for group in groups.values()]
+    return best, [set(about) for about in groups], np.array([appeal(series, finding) for finding in best])
+
+
+def rank(series: Series, findings: list[Finding], budget: Budget) -> list[Finding]:
+    """Take the strongest rule, mark down or drop those that it makes old news, and repeat."""
+    findings, abouts, strengths = best_wordings(series, findings)
+    if not findings:
+        return []
+    coverage = _Coverage(series, findings)
+    links = _Links(series)
+    width = max(map(len, abouts))
+    members = np.array([[*about, *[-1] * (width - len(about))] for about in abouts])
+    echoes, mentions = np.zeros(len(findings)), np.zeros(len(findings))
+    shown: list[Finding] = []
+    scores = strengths.copy()
+    while scores[best := int(scores.argmax())] > 0 and budget.reason != "cancelled":
+        strengths[best] = scores[best] = 0
+        if not links.add(abouts[best]):
+            continue
+        shown.append(findings[best])
+        echoes += coverage.likeness(best)
+        mentions += np.isin(members, list(abouts[best])).sum(axis=1)
+        scores = np.where(echoes < MAX_ECHOES, strengths / (1 + echoes / 2 + mentions / 4), 0)
+    return shown
+
+
+class _Coverage:
+    """Which transactions each rule is about."""
+
+    def __init__(self, series: Series, findings: list[Finding]) -> None:
+        sample = slice(None, None, -(-len(series.rows) // SAMPLE_WORDS))
+        bitmaps = series.bitmaps[:, sample]
+        self._bitmaps: Words = np.array(
+            [np.bitwise_and.reduce(bitmaps[finding.rule]) for finding in findings]
+        )
+        self._rows = bits.count(series.rows[sample])
+        self._shares = bits.count(self._bitmaps) / self._rows
+
+    def likeness(self, rule: int) -> Floats:
+        """Each rule's squared correlation with this one, where it is more than a passing resemblance."""
+        both = bits.count(self._bitmaps & self._bitmaps[rule]) / self._rows
+        spreads = self._shares * (1 - self._shares)
+        squared = (both - self._shares * self._shares[rule]) ** 2 / np.maximum(spreads * spreads[rule], 1e-18)
+        return np.where(squared > 0.25, squared, 0)
+
+
+class _Links:
+    """The subjects that the rules shown so far tie together."""
+
+    def __init__(self, series: Series) -> None:
+        self._is_clock = series.is_clock
+        self._groups: Ints = np.arange(len(series.items))
+        self._refined: set[tuple[int, int]] = set()  # pairs within a rule that has several conditions
+
+    def add(self, about: set[int]) -> bool:
+        """Take note of a rule, unless it follows from the others, as a-c does from a-b and b-c."""
+        pairs = set(combinations(sorted(about), 2))
+        groups = self._groups[list(about)]
+        if (groups == groups[0]).all() if len(about) == 2 else pairs & self._refined:
+            return False
+        if len(about) > 2:
+            self._refined |= pairs
+        # Two things that each follow the clock may have a link of their own.
+        groups = groups[~self._is_clock[list(about)]]
+        self._groups[np.isin(self._groups, groups)] = groups[:1]
+        return True

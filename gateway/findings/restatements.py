@@ -1,0 +1,42 @@
+"""Sensors that say the same thing, such as one temperature in two units."""
+
+import numpy as np
+
+from gateway.arrays import Ints
+from gateway.findings import bits, names
+from gateway.findings.series import Series
+
+# With fewer levels than this, one quantity in two units looks just like a lamp and its switch.
+LEVELS = 3
+LEVEL_SHARE = 0.02
+
+# Dead bands let a few readings near an edge fall on different sides of it.
+AGREEMENT = 0.995
+
+
+def subjects(series: Series, pairs: Ints) -> Ints:
+    """By item: a number that restating sensors share. `pairs` are items that are known to go together."""
+    first: dict[str, int] = {}
+    quantities = [names.quantity_of(names.sensor_of(series.items[sensor])) for sensor in series.sensors]
+    subject = np.array([first.setdefault(quantity, at) for at, quantity in enumerate(quantities)], np.int64)
+    for one, other in np.unique(np.sort(series.sensors[pairs], axis=1), axis=0):
+        if subject[one] != subject[other] and _move_as_one(series, one, other):
+            subject[subject == subject[other]] = subject[one]
+    return subject
+
+
+def _move_as_one(series: Series, *sensors: int) -> bool:
+    """Two binnings of one number meet only along a staircase, which has fewer steps than they have bins."""
+    labels = [series.labels.get(sensor, []) for sensor in sensors]
+    if min(map(len, labels)) < LEVELS:
+        return False
+    one, other = (series.items[items[0]] for items in labels)
+    if not (names.is_numeric(one) and names.is_numeric(other)) and names.device_of(one) != names.device_of(
+        other
+    ):
+        return False
+    table = np.array([bits.count(series.bitmaps[labels[1]] & bitmap) for bitmap in series.bitmaps[labels[0]]])
+    least = LEVEL_SHARE * table.sum()
+    table = table[table.sum(axis=1) > least][:, table.sum(axis=0) > least]
+    staircase = np.sort(table, axis=None)[::-1][: sum(table.shape) - 1]
+    return min(table.shape) >= LEVELS and bool(staircase.sum() >= AGREEMENT * table.sum())

@@ -1,0 +1,172 @@
+"""A stretch of the stream as one time series for each item, grouped by sensor."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from gateway.arrays import Bools, Floats, Ids, Ints, Rows, Words
+from gateway.findings import bits, names
+from gateway.items import Item
+from gateway.mining.budget import Budget
+from gateway.mining.constraints import Constraint
+from gateway.window import View
+
+# Every pair of items is counted, so time grows with the square of this. It holds 1,000 sensors of 8 labels.
+MAX_ITEMS = 8192
+
+# A sensor that has a label for this many transactions on end, on average, holds a state, and is unknown
+# when it has none. Any other reports events, and no label means that nothing happened.
+STATE_RUN = 8
+
+
+@dataclass(frozen=True)
+class Series:
+    """Items are known by their position here. An itemset is a row of positions."""
+
+    ids: Ids  # in the view
+    items: list[Item]
+    bitmaps: Words
+    times: Floats
+    rows: Words  # the transactions that take part
+
+    @classmethod
+    def load(cls, view: View, ids: Ids) -> Self:
+        """In order of name, so that answers do not depend on the order in which items arrived."""
+        ordered = np.array(sorted(ids, key=lambda id_: names.natural_order(view.items[id_].name)), np.int32)
+        items = [view.items[id_] for id_ in ordered]
+        return cls(ordered, items, view.bitmaps(ordered), view.times, bits.pack(np.ones(len(view), np.bool_)))
+
+    def __len__(self) -> int:
+        return int(bits.count(self.rows))
+
+    def within(self, rows: Words) -> Self:
+        """Only these transactions, of which there must be one."""
+        first, last = np.flatnonzero(rows)[[0, -1]]
+        words = slice(first, last + 1)
+        times = self.times[first * 64 : (last + 1) * 64]
+        return replace(self, bitmaps=self.bitmaps[:, words] & rows[words], times=times, rows=rows[words])
+
+    def by_device(self) -> Self:
+        """Put each device's messages together: a reading repeats that device's last, not the stream's."""
+        if not self.senders:
+            return self
+        sender = np.zeros(len(self.times), np.int32)
+        for item in self.senders:
+            sender[bits.unpack(self.bitmaps[item], len(self.times))] = item + 1
+        order = np.argsort(sender, kind="stable")
+
+        def reorder(bitmaps: Words) -> Words:
+            return bits.pack(bits.unpack(bitmaps, len(order)).take(order, axis=-1))
+
+        bitmaps = np.empty_like(self.bitmaps)
+        for batch in bits.batches(len(bitmaps), len(order)):
+            bitmaps[batch] = reorder(self.bitmaps[batch])
+        return replace(self, bitmaps=bitmaps, times=self.times[order], rows=reorder(self.rows))
+
+    def names(self, itemset: Ints) -> list[str]:
+        return sorted(self.items[item].name for item in itemset)
+
+    def holding(self, itemsets: Ints) -> Words:
+        """For each itemset, the transactions that have all of it."""
+        return self._all_of(self.bitmaps, itemsets)
+
+    def known(self, itemsets: Ints) -> Words:
+        """For each itemset, the transactions in which none of its sensors is unknown."""
+        bitmaps, positions = self._known
+        return self._all_of(bitmaps, positions[itemsets])
+
+    def passes(self, constraint: Constraint, itemsets: Ints) -> Bools:
+        offsets = np.arange(len(itemsets) + 1) * itemsets.shape[1]
+        return constraint.passes(Rows(offsets, np.sort(self.ids[itemsets], axis=1).ravel()))
+
+    @cached_property
+    def counts(self) -> Ints:
+        return bits.count(self.bitmaps)
+
+    @cached_property
+    def runs(self) -> Ints:
+        return np.array([bits.runs(bitmap) for bitmap in self.bitmaps], np.int64)
+
+    @cached_property
+    def known_counts(self) -> Ints:
+        """By item: the transactions in which its sensor is known."""
+        bitmaps, positions = self._known
+        return bits.count(bitmaps)[positions]
+
+    @cached_property
+    def is_clock(self) -> Bools:
+        return np.array([names.is_clock(item) for item in self.items], np.bool_)
+
+    @cached_property
+    def senders(self) -> list[int]:
+        """The `device=` items of `message` mode."""
+        return [at for at, item in enumerate(self.items) if item.name.startswith(f"{names.DEVICE}=")]
+
+    @cached_property
+    def sensors(self) -> Ints:
+        """By item: its sensor's number, which is the position of that sensor's first item."""
+        first: dict[str, int] = {}
+        numbers = [first.setdefault(names.sensor_of(item), at) for at, item in enumerate(self.items)]
+        sensors = np.array(numbers, np.int64)
+        for column in self._one_hot_columns:
+            sensors[column] = column[0]
+        return sensors
+
+    @cached_property
+    def labels(self) -> dict[int, list[int]]:
+        """By sensor: the items that give its state, of which a transaction has at most one."""
+        labels = defaultdict(list, {column[0]: column for column in self._one_hot_columns})
+        for at, item in enumerate(self.items):
+            if names.is_reading(item):
+                labels[int(self.sensors[at])].append(at)
+        return dict(labels)
+
+    def presence(self, sensor: int) -> Words:
+        """The transactions in which a sensor has a label."""
+        present: Words = np.bitwise_or.reduce(self.bitmaps[self.labels[sensor]])
+        return present
+
+    @cached_property
+    def _one_hot_columns(self) -> list[list[int]]:
+        """Plain items with consecutive names, of which every transaction has just one: a table's column."""
+        columns: list[list[int]] = []
+        column: list[int] = []
+        covered = np.zeros_like(self.rows)
+        for at, item in enumerate(self.items):
+            if not names.is_plain(item):
+                continue
+            column.append(at)
+            while (covered & self.bitmaps[at]).any():
+                covered ^= self.bitmaps[column.pop(0)]
+            covered |= self.bitmaps[at]
+            if np.array_equal(covered, self.rows):
+                columns.append(column)
+                column, covered = [], np.zeros_like(self.rows)
+        return columns
+
+    @cached_property
+    def _known(self) -> tuple[Words, Ints]:
+        """The different bitmaps of where a sensor is known, and which one each item has."""
+        bitmaps, positions = [self.rows], np.zeros(len(self.items), np.int64)
+        for sensor, labels in self.labels.items():
+            present = self.presence(sensor)
+            has_levels = len(labels) > 1 or names.is_numeric(self.items[labels[0]])
+            if has_levels and STATE_RUN * bits.runs(present) <= bits.count(present) < len(self):
+                positions[self.sensors == sensor] = len(bitmaps)
+                bitmaps.append(present)
+        return np.array(bitmaps), positions
+
+    def _all_of(self, bitmaps: Words, itemsets: Ints) -> Words:
+        result = np.tile(self.rows, (len(itemsets), 1))
+        for column in itemsets.T:
+            result &= bitmaps[column]
+        return result
+
+
+def affordable(weights: Floats | Ints, transactions: int, budget: Budget) -> Ids:
+    """The ids with a weight, or the heaviest if not all fit. A query holds three copies of their bitmaps."""
+    most = min(MAX_ITEMS, budget.memory * 8 // 3 // max(transactions, 1))
+    return np.argsort(-weights, kind="stable")[: min(most, np.count_nonzero(weights))].astype(np.int32)

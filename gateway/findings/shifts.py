@@ -1,0 +1,104 @@
+"""Whether a share differs between two periods by more than it wanders within them.
+
+The G statistic compares like strata. It is divided by the dispersion between stretches, taken at whichever
+length of stretch gives the most, and judged against F.
+"""
+
+from math import erfc
+
+import numpy as np
+
+from gateway.arrays import Bools, Floats, Ints, Words
+from gateway.findings import bits
+from gateway.findings.kernels import contrast
+from gateway.findings.periods import Periods
+
+MAX_CELLS = 512
+MIN_STRETCHES = 7  # a week of days
+
+
+class ShiftTest:
+    def __init__(self, periods: Periods) -> None:
+        compared = periods.baseline | periods.current
+        before, now = int(periods.baseline.sum()), int(periods.current.sum())
+        size = max(min(before, now) // 16, (before + now) // MAX_CELLS, 1)
+        self._cells, starts = bits.cells_of(size, (periods.strata * 2 + periods.current) * 2 + compared)
+        self._kept = compared[starts]
+        starts = starts[self._kept]
+        self._current = periods.current[starts]
+        self._strata = np.unique(periods.strata[starts], return_inverse=True)[1]
+        from_boundary = np.cumsum(compared)[starts] - 1 - before
+        # Stretches are laid out from the boundary, so that none straddles it.
+        longest = max(min(now, before, (before + now) // MIN_STRETCHES), size)
+        lengths = [longest >> halvings for halvings in range((longest // size).bit_length())]
+        self._stretches = [np.unique(from_boundary // length, return_inverse=True)[1] for length in lengths]
+        self.width = max(len(self._kept), len(compared) // 64)
+
+    def evidence(self, outcomes: Words, contexts: Words, episodes: Floats, needed: float = 0) -> Floats:
+        """Minus the log of each p-value, for the share of its context that has the outcome.
+
+        `episodes` is the least dispersion to assume, so that one long episode never counts as many. Evidence
+        that cannot reach `needed` is given as 0.
+        """
+        rows = bits.count_by_cell(contexts, self._cells)[:, self._kept]
+        hits = bits.count_by_cell(outcomes & contexts, self._cells)[:, self._kept]
+        parts = (rows, rows * self._current, hits, hits * self._current)
+        tables = np.stack([_sum_by(part, self._strata) for part in parts], axis=2)
+        statistics = np.empty(len(tables))
+        contrast(np.ascontiguousarray(tables), statistics)
+        statistics = np.abs(statistics)
+        evidence = np.zeros(len(tables))
+        hopeful = _evidence(statistics / episodes) >= needed
+        dispersion, freedom = self._dispersion(
+            rows[hopeful], hits[hopeful], tables[hopeful], episodes[hopeful]
+        )
+        # Wallace's transform of Student's t to a normal deviate.
+        evidence[hopeful] = _evidence((freedom - 0.5) * np.log1p(statistics[hopeful] / dispersion / freedom))
+        return evidence
+
+    def _dispersion(self, rows: Floats, hits: Floats, tables: Floats, least: Floats) -> tuple[Floats, Floats]:
+        """The largest dispersion, and the degrees of freedom of the shortest stretches that come near it."""
+        pooled_rows, current_rows, pooled_hits, _ = np.moveaxis(tables[:, self._strata], 2, 0)
+        pooled_rows = np.maximum(pooled_rows, 1)
+        rates = pooled_hits / pooled_rows
+        variances = rows * rates * (1 - rates)
+        residuals = hits - rows * rates
+        # Take the shift itself out of the residuals.
+        offsets = self._current - current_rows / pooled_rows
+        shift = _ratio((residuals * offsets).sum(axis=1), (variances * offsets**2).sum(axis=1))
+        residuals -= shift[:, None] * variances * offsets
+
+        dispersions, freedoms = [], []
+        for stretches in self._stretches:
+            # A stratum's own rate was fitted to these rows, which hides their share of it.
+            groups = np.unique(stretches * (self._strata.max() + 1) + self._strata, return_inverse=True)[1]
+            unhidden = 1 - _sum_by(rows, groups)[:, groups] / pooled_rows
+            free = _sum_by(unhidden * rows, stretches) / np.maximum(_sum_by(rows, stretches), 1)
+            freedom = np.maximum(free.sum(axis=1) - 1, 1)
+            squares = (_sum_by(residuals, stretches) ** 2).sum(axis=1)
+            dispersions.append(_ratio(squares, (variances * unhidden).sum(axis=1)) * (freedom + 1) / freedom)
+            freedoms.append(freedom)
+        dispersions.append(least)
+        freedoms.append(np.maximum(rows.sum(axis=1) / least, freedoms[-1]))
+        largest = np.max(dispersions, axis=0)
+        return largest, np.where(np.array(dispersions) >= largest / 2, freedoms, 0).max(axis=0)
+
+
+def differs(before: Floats, now: Floats) -> Bools:
+    """Whether two shares are far enough apart to matter: by five points, or by half as much again."""
+    return np.abs(now - before) >= np.clip(np.minimum(before, now) / 2, 1e-9, 0.05)
+
+
+def _evidence(squared_deviates: Floats) -> Floats:
+    tails = [erfc(deviate) for deviate in np.sqrt(np.minimum(squared_deviates, 1_380) / 2)]
+    return -np.log(np.array(tails, np.float64))
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    return above / np.maximum(below, 1e-12)
+
+
+def _sum_by(table: Floats, groups: Ints) -> Floats:
+    """Add up the columns of each group. Groups are numbered from 0 without gaps."""
+    order = np.argsort(groups, kind="stable")
+    return np.add.reduceat(table[:, order], np.flatnonzero(np.diff(groups[order], prepend=-1)), axis=1)

@@ -1,0 +1,105 @@
+"""Simulated sensors, and the queries on them. A column is an array of labels; an empty label is unknown."""
+
+import numpy as np
+
+from gateway.arrays import Rows
+from gateway.items import Batch, Item
+from gateway.mining.budget import Budget
+from gateway.queries import changes, rules
+from gateway.queries.params import ChangesParams, RulesParams
+from gateway.window import Window
+
+HOUR = 360  # ticks
+DAY = 24 * HOUR
+MONDAY = 1_704_067_200.0  # 1 January 2024, 00:00 UTC
+
+
+def slow(random, length, hold, share=0.5):
+    """On for `share` of the time. At one half, each state lasts `hold` ticks on average."""
+    spell = np.cumsum(random.random(length) < 2 / max(hold, 2))
+    return (random.random(spell[-1] + 1) < share)[spell]
+
+
+def levels(random, length, hold, count):
+    spell = np.cumsum(random.random(length) < 1 / hold)
+    return random.integers(count, size=spell[-1] + 1)[spell]
+
+
+def noisy(random, state, share):
+    return state ^ (random.random(len(state)) < share)
+
+
+def daily(random, length, start, hours, jitter=0.5, chance=1.0, weekend_start=None):
+    """On once a day at about the same hour."""
+    state = np.zeros(length, bool)
+    for day in range(-1, length // DAY + 1):
+        hour = start if weekend_start is None or day % 7 < 5 else weekend_start
+        edges = day * DAY + (random.normal([hour, hour + hours], jitter) * HOUR).astype(int)
+        state[slice(*edges.clip(0))] = random.random() < chance
+    return state
+
+
+def background(random, length, count=20, holds=(5, 200)):
+    return {f"s{at}.state": slow(random, length, hold) for at, hold in enumerate(np.geomspace(*holds, count))}
+
+
+def routine(random, length, count=20):
+    """Independent sensors that each keep their own hours, and other hours at the weekend."""
+    starts = random.uniform(5, 20, count)
+    return {
+        f"h{at}.state": daily(random, length, start, random.uniform(1, 8), 0.5, 0.9, start + at % 3)
+        for at, start in enumerate(starts)
+    }
+
+
+def labelled(column):
+    return np.where(column, "on", "off") if column.dtype == bool else column.astype(str)
+
+
+def item(sensor, label):
+    device, _, field = sensor.partition(".")
+    return Item(f"{sensor}={label}", {"sensor": sensor, "device": device, "field": field, "label": label})
+
+
+def snapshots(columns, every=10.0, make=item):
+    """`every` is the seconds between ticks, or 0 for no times."""
+    items, codes = [], []
+    for sensor, column in columns.items():
+        values, positions = np.unique(column, return_inverse=True)
+        codes.append(np.where(column == "", -1, positions + len(items)).astype(np.int32))
+        items += [make(sensor, str(label)) for label in labelled(values)]
+    table = np.column_stack(codes)
+    rows = Rows(np.append(0, np.cumsum((table >= 0).sum(axis=1))), table[table >= 0])
+    return Batch(items, rows, (MONDAY + every * np.arange(len(table))) * bool(every))
+
+
+def baskets(rows):
+    made = {name: item(*name.split("=")) if "=" in name else Item(name) for row in rows for name in row}
+    return Batch.of([[made[name] for name in row] for row in rows], np.zeros(len(rows)))
+
+
+def window_of(data, block_size=HOUR):
+    window = Window(block_size=block_size, blocks=None)
+    window.add(snapshots(data) if isinstance(data, dict) else data)
+    return window
+
+
+def ask_rules(data, budget=None, **params):
+    with window_of(data).snapshot() as snapshot:
+        return rules.answer(RulesParams(**params), snapshot, budget or Budget())
+
+
+def ask_changes(data, budget=None, block_size=HOUR, **params):
+    with window_of(data, block_size).snapshot() as snapshot:
+        return changes.answer(ChangesParams(**params), snapshot, budget or Budget())
+
+
+def sensors_in(names):
+    return {name.partition("=")[0] for name in names}
+
+
+def about(reply):
+    """The sensors of each rule or change, in order."""
+    if "rules" in reply:
+        return [sensors_in(rule["if"] + rule["then"]) for rule in reply["rules"]]
+    return [sensors_in(change["items"]) for change in reply["changes"]]
