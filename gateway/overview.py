@@ -27,8 +27,8 @@ def overview(status: Status) -> dict[str, str]:
     lines["Window"] = span(status["window"])
     lines["Blocks"] = _blocks(status)
     lines["Baseline"] = counted(tree["baseline_transactions"], "transaction")
-    lines["Tree"] = (
-        f"{counted(tree['items'], 'item')}, {counted(tree['nodes'], 'node')}, {_size(tree['bytes'])}"
+    lines["Tree"] = ", ".join(
+        [counted(tree["items"], "item"), counted(tree["nodes"], "node"), _size(tree["bytes"])]
     )
     if "storage" in status:
         stored = f"{_size(status['storage']['bytes'])}, durable up to transaction {status['durable']:,}"

@@ -130,7 +130,7 @@ def _change(change: Mapping[str, Any]) -> str:
     return f"Now {clauses(change['items'])} {now} of the time. Before, it was {before}."
 
 
-def sparkline(counts: Sequence[int], totals: Sequence[int], width: int) -> str:
+def sparkline(counts: Sequence[float], totals: Sequence[int], width: int) -> str:
     """Shares over time, from zero to the highest. Neighbours are pooled to fit; no data is a gap."""
     cells = min(width, len(counts))
     bounds = [cell * len(counts) // cells for cell in range(cells + 1)] if cells else []

@@ -21,5 +21,5 @@ def summary(reply: Mined | RulesReply, shown: int, noun: str) -> Iterator[str]:
         yield (
             f"Searched {explanation['searched_items']:,} of "
             f"{counted(explanation['frequent_items'], 'frequent item')}. "
-            f"Branches: {explanation['visited']:,} visited, {explanation['pruned']:,} pruned by the constraint."
+            f"Branches: {explanation['visited']:,} visited, {explanation['pruned']:,} pruned."
         )

@@ -58,7 +58,8 @@ def _records(event: WatchEvent) -> Iterator[Record]:
 
 
 def _lines(event: WatchEvent) -> Iterator[str]:
-    yield f"{time.strftime('%H:%M:%S')}  {counted(event['total'], 'frequent itemset')} in {span(event['window'])}"
+    frequent = counted(event["total"], "frequent itemset")
+    yield f"{time.strftime('%H:%M:%S')}  {frequent} in {span(event['window'])}"
     for record in _records(event):
         sign = "-" if record["event"] == "left" else "+"
         support = percent(record["count"] / record["transactions"]) if "count" in record else ""

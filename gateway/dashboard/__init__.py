@@ -1,0 +1,1 @@
+"""`gateway top`: a live view in the terminal, built on the socket methods."""

@@ -1,0 +1,187 @@
+"""The dashboard's layout, keys and polling."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Any, ClassVar
+
+from rich.console import RenderableType
+from textual import work
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.widgets import Footer, Input, Label, Static
+
+from gateway.dashboard import panels
+from gateway.errors import GatewayError
+from gateway.overview import recent_stretch
+from gateway.sentences import counted, health_summary
+from gateway.status import Status
+from gateway.text import parse_share
+
+Call = Callable[..., Awaitable[Any]]
+
+TYPING_PAUSE = 0.3
+QUERY_TIMEOUT = 10
+# Between two runs of a query, the daemon rests this many times as long as the query took.
+REST = 10
+MOST_ROWS = 50
+
+
+class Panel(VerticalScroll):
+    def compose(self) -> ComposeResult:
+        yield Static("Waiting for the first answer.")
+
+    def show(self, content: RenderableType, title: str | None = None, subtitle: str = "") -> None:
+        self.query_one(Static).update(content)
+        self.border_title = title or self.border_title
+        self.border_subtitle = subtitle
+
+
+class Dashboard(App[None]):
+    TITLE = "gateway top"
+    CSS_PATH = "app.tcss"
+    AUTO_FOCUS = "#answer"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("s", "focus('support')", "Support"),
+        Binding("w", "focus('where')", "Where"),
+        Binding("m", "switch", "Rules/itemsets"),
+        Binding("tab", "focus_next", "Next panel"),
+        Binding("escape", "focus('answer')", "Leave field"),
+        Binding("q", "quit", "Quit"),
+        Binding("ctrl+c", "quit", show=False, priority=True),
+    ]
+
+    def __init__(self, call: Call, *, support: str = "", where: str = "", interval: float = 1.0) -> None:
+        super().__init__()
+        self._call = call
+        self._first_support, self._first_where = support, where
+        self._interval = interval
+        self._method = "rules"
+        self._status: Status | None = None  # None while the daemon is away
+        self._received: deque[tuple[float, int]] = deque(maxlen=6)  # the rate is an average over these
+        self._rates: deque[float] = deque(maxlen=panels.RATE_WIDTH)
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="headline")
+        yield Static(id="trouble")
+        with Horizontal(id="question"):
+            yield Label("Support")
+            yield Input(self._first_support, "auto", id="support", compact=True)
+            yield Label("Where")
+            yield Input(self._first_where, 'such as has("*door*") and size <= 3', id="where", compact=True)
+        yield Panel(id="answer")
+        with Horizontal(id="lower"):
+            yield Panel(id="changes")
+            yield Panel(id="sensors")
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        for name, title in (("answer", "Rules"), ("changes", "Changes"), ("sensors", "Sensors")):
+            self._panel(name).border_title = title
+        self._follow_status()
+
+    def on_input_changed(self) -> None:
+        self._follow_answer()
+
+    def on_input_submitted(self) -> None:
+        self._panel("answer").focus()
+
+    def action_switch(self) -> None:
+        self._method = "mine" if self._method == "rules" else "rules"
+        self._follow_answer()
+
+    def _panel(self, name: str) -> Panel:
+        return self.query_one(f"#{name}", Panel)
+
+    @work(group="status")
+    async def _follow_status(self) -> None:
+        while True:
+            try:
+                await self._show_status()
+            except GatewayError as error:
+                self._show_absence(error)
+            await asyncio.sleep(self._interval)
+
+    async def _show_status(self) -> None:
+        status, sensors = await self._call("status"), (await self._call("sensors"))["sensors"]
+        returned, self._status = self._status is None, status
+        if returned:
+            self._follow_answer()
+            self._follow_changes()
+        self._note_rate(status["messages"]["received"])
+        self.query_one("#headline", Static).update(panels.headline(status, list(self._rates)))
+        self._show_trouble(panels.trouble(status))
+        self._panel("sensors").show(panels.sensors(sensors), health_summary(sensors))
+
+    def _note_rate(self, received: int) -> None:
+        now = time.monotonic()
+        if self._received:
+            then, before = self._received[0]
+            self._rates.append(max(0, received - before) / (now - then))
+        self._received.append((now, received))
+
+    def _show_absence(self, error: GatewayError) -> None:
+        self._status = None
+        self._received.clear()
+        self.query_one("#headline", Static).update(panels.plain("● daemon away; trying again", panels.BAD))
+        self._show_trouble(error.message.partition("\n")[0])
+
+    def _show_trouble(self, text: str) -> None:
+        line = self.query_one("#trouble", Static)
+        line.update(panels.plain(text, panels.NOTICE))
+        line.display = bool(text)
+        self.screen.set_class(self._status is None, "stale")
+
+    @work(group="answer", exclusive=True)
+    async def _follow_answer(self) -> None:
+        """Starting this again cancels the last run, and with it the query in the daemon."""
+        self._panel("answer").border_subtitle = "searching"
+        await asyncio.sleep(TYPING_PAUSE)
+        await self._repeat(self._show_answer, self._panel("answer"), every=5 * self._interval)
+
+    @work(group="changes", exclusive=True)
+    async def _follow_changes(self) -> None:
+        await self._repeat(self._show_changes, self._panel("changes"), every=30 * self._interval)
+
+    async def _repeat(self, show: Callable[[Panel], Awaitable[None]], panel: Panel, every: float) -> None:
+        """Ask again whenever the window has moved, for as long as the daemon is there."""
+        shown_for = None
+        while self._status:
+            started = time.monotonic()
+            if shown_for != self._status["window"]:
+                shown_for = self._status["window"]
+                try:
+                    await show(panel)
+                except GatewayError as error:
+                    if error.code != "bad_request":
+                        shown_for = None
+                    if error.code != "unavailable":  # the headline says that, and the last answer stays
+                        panel.show(panels.message(error.message, panels.BAD))
+            await asyncio.sleep(max(every, REST * (time.monotonic() - started)))
+
+    async def _show_answer(self, panel: Panel) -> None:
+        params = self._question() | {"timeout": QUERY_TIMEOUT}
+        if self._method == "rules":
+            reply = await self._call("rules", **params)
+            content, title, noun = panels.rules(reply), "Rules, strongest first", "rule"
+        else:
+            bound = {"limit" if "min_support" in params else "top": MOST_ROWS}
+            reply = await self._call("mine", **params, **bound)
+            content, title, noun = panels.itemsets(reply), "Itemsets, most frequent first", "itemset"
+        panel.show(content, title, ("" if reply["complete"] else "at least ") + counted(reply["total"], noun))
+
+    def _question(self) -> dict[str, Any]:
+        support, where = (self.query_one(name, Input).value.strip() for name in ("#support", "#where"))
+        try:
+            params: dict[str, Any] = {"min_support": parse_share(support)} if support else {}
+        except ValueError as error:
+            raise GatewayError("bad_request", str(error)) from None
+        return params | ({"where": where} if where else {})
+
+    async def _show_changes(self, panel: Panel) -> None:
+        last, name = recent_stretch((await self._call("count", itemsets=[], by_block=True))["blocks"])
+        reply = await self._call("changes", last=last, limit=MOST_ROWS, timeout=QUERY_TIMEOUT)
+        panel.show(panels.changes(reply), f"Changes in {name}")

@@ -1,0 +1,110 @@
+"""Replies, drawn for the dashboard. Users' text only ever enters as `Text`, which parses no markup."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from gateway import sentences
+from gateway.client.types import Mined
+from gateway.overview import overview, window_fill
+from gateway.protocol import ChangesReply, RulesReply
+from gateway.status import Sensor, Status
+from gateway.text import printable
+
+GOOD, NOTICE, BAD, ACCENT, QUIET = "#7fd18b", "#f0c05a", "#f27d7d", "#7cc4f0", "#9aa5b1"
+FILL_WIDTH = 10
+RATE_WIDTH = 12
+# Laying out more makes each refresh slow on a small machine. The unwell come first.
+MOST_SENSORS = 300
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def headline(status: Status, rates: Sequence[float]) -> Text:
+    """The broker, the ingest rate and the window's fill."""
+    line = Text(no_wrap=True, overflow="ellipsis")
+    if mqtt := status.get("mqtt"):
+        line.append(
+            "● broker up" if mqtt["connected"] else "● broker down", GOOD if mqtt["connected"] else BAD
+        )
+        line.append(f"  {rates[-1]:,.1f} msg/s " if rates else "  - msg/s ")
+        line.append(sentences.sparkline(rates, [1] * len(rates), RATE_WIDTH).ljust(RATE_WIDTH, "▁"), ACCENT)
+    else:
+        line.append("● recording", GOOD)
+    filled = round(window_fill(status) * FILL_WIDTH)
+    line.append("  window ").append("━" * filled, ACCENT).append("─" * (FILL_WIDTH - filled), QUIET)
+    line.append(f" {window_fill(status):.0%}  {status['window']['transactions']:,} transactions")
+    return line
+
+
+def trouble(status: Status) -> str:
+    """What most needs the owner's attention, if anything does."""
+    if "mqtt" in status and not status["mqtt"]["connected"]:
+        return f"The daemon is {overview(status)['Broker']}"
+    return next(iter(status["warnings"]), "")
+
+
+def rules(reply: RulesReply) -> RenderableType:
+    rows = (
+        (plain(f"{rule['lift']:,.1f}x", ACCENT), _sentence(sentences.rule_sentence(rule)))
+        for rule in reply["rules"]
+    )
+    return _listing(rows, reply.get("note"))
+
+
+def itemsets(reply: Mined) -> RenderableType:
+    transactions = reply["window"]["transactions"]
+    rows = (
+        (
+            plain(sentences.percent(itemset["count"] / transactions), ACCENT),
+            plain(", ".join(itemset["items"])),
+        )
+        for itemset in reply["itemsets"]
+    )
+    return _listing(rows, reply.get("note"))
+
+
+def changes(reply: ChangesReply) -> RenderableType:
+    rows = (
+        (plain("▲", NOTICE) if kind in ("emerged", "added") else plain("▼", BAD), _sentence(sentence))
+        for kind, sentence in sentences.change_sentences(reply)
+    )
+    return _listing(rows, reply.get("note"))
+
+
+def sensors(found: Sequence[Sensor]) -> RenderableType:
+    table = Table.grid(padding=(0, 1), expand=True)
+    table.add_column(no_wrap=True, ratio=1)
+    table.add_column(no_wrap=True, justify="right", max_width=9)
+    for sensor in sentences.unwell_first(found)[:MOST_SENSORS]:
+        well = sensor["health"] == "ok"
+        state = plain(sentences.reading(sensor["value"]), QUIET) if well else plain(sensor["health"], NOTICE)
+        table.add_row(Text.assemble(("● ", GOOD if well else NOTICE), plain(sensor["name"])), state)
+    if len(found) > MOST_SENSORS:
+        table.add_row(plain(f"and {len(found) - MOST_SENSORS:,} more", QUIET))
+    return table
+
+
+def message(text: str, style: str) -> Text:
+    """Keeps its lines, since a constraint's error points at the place from the line below."""
+    return Text("\n").join(plain(line, style) for line in text.split("\n"))
+
+
+def _sentence(text: str) -> Text:
+    shown = plain(text)
+    shown.highlight_regex(re.compile(r"[\d.]+%(?= of the time)"), "bold")
+    return shown
+
+
+def _listing(rows: Iterable[tuple[Text, Text]], note: str | None) -> RenderableType:
+    table = Table.grid(padding=(0, 1))
+    table.add_column(justify="right", no_wrap=True)
+    table.add_column(overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    return Group(table, plain(note, QUIET)) if note else table
