@@ -1,9 +1,10 @@
 """A `status` reply in words, for the command, the dashboard and the report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gateway.durations import format_duration
+from gateway.protocol import Block
 from gateway.sentences import counted, percent, span
 from gateway.status import MqttStatus, Status
 
@@ -12,6 +13,19 @@ def window_fill(status: Status) -> float:
     """The share of its blocks that the window has. A recording with no bound is full."""
     tree = status["tree"]
     return float(tree["sealed_blocks"] / tree["blocks"]) if tree["blocks"] else 1.0
+
+
+def recent_stretch(blocks: Sequence[Block]) -> tuple[int | str, str]:
+    """What to compare with all before it: a `last` and its name. A whole day cancels the daily rhythm."""
+    times = block_times(blocks)
+    if times and times[-1] - times[0] >= 3 * 86_400:
+        return "1d", "the last day"
+    quarter = max(1, len(blocks) // 4)
+    return quarter, f"the last {counted(quarter, 'block')}"
+
+
+def block_times(blocks: Sequence[Block]) -> list[float]:
+    return [moment for block in blocks for moment in (block["start"], block["end"]) if moment]
 
 
 def overview(status: Status) -> dict[str, str]:
@@ -43,9 +57,8 @@ def watch_line(watch: Mapping[str, Any]) -> str:
     method = "LSWIM" if watch["method"] == "lswim" else "mining the window"
     state = f"{counted(watch['itemsets'], 'itemset')} at {percent(watch['min_support'])}, by {method}"
     behind = f", {counted(watch['behind'], 'block')} behind" if watch["behind"] else ""
-    return (
-        f"{watch['name'] or watch['id']}: {watch['error'] or state + behind}. {watch['note'] or ''}".strip()
-    )
+    note = f". {watch['note']}" if watch["note"] else ""
+    return f"{watch['name'] or watch['id']}: {watch['error'] or state + behind + note}"
 
 
 def _broker(mqtt: MqttStatus) -> str:

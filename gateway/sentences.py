@@ -62,6 +62,10 @@ def reading(value: object) -> str:
     return "-" if value is None else f"{value:.8g}" if isinstance(value, float) else str(value)
 
 
+def unwell_first(sensors: Sequence[Sensor]) -> list[Sensor]:
+    return sorted(sensors, key=lambda sensor: (sensor["health"] == "ok", sensor["name"]))
+
+
 def health_summary(sensors: Sequence[Sensor]) -> str:
     unwell = Counter(sensor["health"] for sensor in sensors if sensor["health"] != "ok")
     detail = listed([f"{number:,} {health}" for health, number in unwell.most_common()]) or "all ok"
@@ -104,7 +108,8 @@ def usual_share(rule: Rule) -> float:
 
 
 def rule_sentence(rule: Rule) -> str:
-    return f"{rule_claim(rule)} {percent(rule['confidence'])} of the time ({percent(usual_share(rule))} overall)."
+    holds, usually = percent(rule["confidence"]), percent(usual_share(rule))
+    return f"{rule_claim(rule)} {holds} of the time ({usually} overall)."
 
 
 def change_sentences(reply: Mapping[str, Any]) -> list[tuple[str, str]]:

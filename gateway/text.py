@@ -1,6 +1,7 @@
-"""Users' text (topics, labels), made harmless for where it is going."""
+"""Users' text: names made harmless for where they are going, and shares as people type them."""
 
 import re
+from decimal import Decimal
 
 # Control characters, line separators, and the marks that reorder text on screen.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -18,3 +19,16 @@ def printable(text: str) -> str:
 def spreadsheet_text(text: str) -> str:
     """Keep a spreadsheet from running a cell as a formula."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def parse_share(text: str) -> float:
+    """Read "5%" or "0.05", or raise ValueError. Dividing in decimal keeps 0.07% exact."""
+    number = text.strip().removesuffix("%")
+    try:
+        share = Decimal(number) / (100 if "%" in text else 1)
+        if 0 <= share <= 1:
+            return float(share)
+    except ArithmeticError:
+        raise ValueError(f"{text!r} is not a share. Write it like 5% or 0.05") from None
+    hint = f". Did you mean {number}%?" if "%" not in text and 1 < share <= 100 else ""
+    raise ValueError(f"{text} is not between 0 and 100%{hint}")

@@ -7,6 +7,7 @@ import click
 from gateway.cli import columns, options
 from gateway.cli.output import Column, Listing, Record, print_answer
 from gateway.cli.source import Source, with_source
+from gateway.overview import block_times
 from gateway.protocol import CountReply
 from gateway.sentences import counted, local_time, span, sparkline
 
@@ -65,6 +66,6 @@ def _row_a_block(trends: list[dict[str, Any]], reply: CountReply) -> Iterator[Re
 
 
 def _trend_key(reply: CountReply) -> str:
-    times = [moment for block in reply["blocks"] for moment in (block["start"], block["end"]) if moment]
+    times = block_times(reply["blocks"])
     period = f", from {local_time(times[0])} to {local_time(times[-1])}" if times else ""
     return f"Trends cover {counted(len(reply['blocks']), 'block')}{period}, each scaled to its own peak."

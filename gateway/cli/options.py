@@ -1,13 +1,13 @@
 """The flags that query commands share."""
 
 from collections.abc import Callable
-from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
 import click
 
 from gateway.durations import parse_duration
+from gateway.text import parse_share
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -17,19 +17,6 @@ EVERYTHING = 1 << 62
 
 POSITIVE = click.IntRange(min=1)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
-
-def parse_share(text: str) -> float:
-    """Read "5%" or "0.05", or raise ValueError. Dividing in decimal keeps 0.07% from becoming 0.000700…01."""
-    number = text.strip().removesuffix("%")
-    try:
-        share = Decimal(number) / (100 if "%" in text else 1)
-        if 0 <= share <= 1:
-            return float(share)
-    except (InvalidOperation, ArithmeticError):
-        raise ValueError(f"{text!r} is not a share. Write it like 5% or 0.05") from None
-    hint = f". Did you mean {number}%?" if "%" not in text and 1 < share <= 100 else ""
-    raise ValueError(f"{text} is not between 0 and 100%{hint}")
 
 
 # Click turns a ValueError from these functions into a usage error, and shows their names in the help.

@@ -33,7 +33,7 @@ class Source:
     def call(self, method: str, /, **params: Any) -> Any:
         given = {name: value for name, value in params.items() if value is not None}
         if self.file:
-            return self._recording.call(method, **given)
+            return self.recording.call(method, **given)
         if method in QUICK_METHODS:
             with Client(self.socket_path, patience=QUICK_PATIENCE) as client:
                 return client.call(method, **given)
@@ -49,7 +49,7 @@ class Source:
         return load_config(self.config).server.socket
 
     @functools.cached_property
-    def _recording(self) -> "Offline":
+    def recording(self) -> "Offline":
         from gateway.config import load_config
         from gateway.offline import Offline
 

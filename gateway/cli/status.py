@@ -78,6 +78,6 @@ def _print_metrics(source: Source) -> None:
 def _flat(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, Mapping | list):
         for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _flat(inner, f"{path}.{key}" if path else key)
+            yield from _flat(inner, f"{path}.{key}" if path else str(key))
     else:
         yield path, value

@@ -35,9 +35,8 @@ def command(source: Source, min_support: str, where: str | None) -> None:
 
     async def show() -> int | None:
         async with AsyncClient(source.socket_path) as client:
-            app = Dashboard(
-                ask_recording if recording else client.call, support=min_support, where=where or ""
-            )
+            call = ask_recording if recording else client.call
+            app = Dashboard(call, support=min_support, where=where or "")
             await app.run_async()
         return app.return_code
 
