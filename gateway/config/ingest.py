@@ -46,7 +46,7 @@ class SensorRule(Section):
     alias: str | None = Field(None, min_length=1)  # "garden.*" renames only the device
     stale_after: Duration | None = None
     event: bool | None = None
-    attributes: dict[str, int | FiniteFloat | str] = {}
+    attributes: dict[str, int | FiniteFloat | str] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -65,7 +65,7 @@ class SensorRule(Section):
 
 class Items(Section):
     attributes_file: Path | None = None
-    # Twice the largest site that the gateway is made for. With a transition each, a snapshot still fits a row.
+    # Twice the largest site that the gateway is made for.
     max_sensors: int = Field(2000, ge=1, le=100_000)
     max_labels: int = Field(32, ge=2, le=100_000)  # different texts from one sensor
 

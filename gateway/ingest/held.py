@@ -1,0 +1,130 @@
+"""Held state as bytes for the store: a checkpoint of everything, then a journal of what was heard since.
+
+A commit then writes one short row, where a row for each sensor would rewrite most pages of the table.
+"""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import msgpack
+
+from gateway.ingest.presence import Word
+from gateway.ingest.problems import DroppedError
+from gateway.ingest.readings import Shared
+from gateway.ingest.sensor import Origin, Sensor
+
+_VERSION = 1
+_CHECKPOINT = "checkpoint"
+_JOURNAL = "journal/"
+# Half an hour at the default pace of commits.
+_ENTRIES_A_CHECKPOINT = 180
+_PLAIN = ("first", "seen", "changed", "heard", "discrete", "periodic", "flaps_now", "flaps_since", "serial")
+_HABITS = ("gaps", "spells", "flaps")
+_DAMAGED = (ValueError, TypeError, LookupError, AttributeError, DroppedError)
+
+
+class Held:
+    """Each entry holds `new` sensors in full, numbered in turn, and `heard` rows by those numbers."""
+
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._numbers: dict[Sensor, int] = {}
+        self._journal: list[str] = []
+        self._must_checkpoint = True
+        self._presence_saved = 0
+        self._moments_saved: list[Any] = []
+        self._removals_saved = 0
+
+    def checkpoint_next(self) -> None:
+        self._must_checkpoint = True
+
+    def changes(self) -> dict[str, bytes | None]:
+        roster, presence = self._shared.roster, self._shared.site.presence
+        changed = [sensor for sensor in roster.sensors.values() if sensor.seen != sensor.saved]
+        moments = self._moments()
+        if not changed and presence.version == self._presence_saved and moments == self._moments_saved:
+            return {}
+        self._moments_saved = moments
+        full = len(self._journal) >= _ENTRIES_A_CHECKPOINT
+        if self._must_checkpoint or full or roster.removals != self._removals_saved:
+            stale: dict[str, bytes | None] = dict.fromkeys(self._journal)
+            self._numbers, self._journal, self._presence_saved = {}, [], -1
+            self._must_checkpoint, self._removals_saved = False, roster.removals
+            return stale | {_CHECKPOINT: self._entry(list(roster.sensors.values()))}
+        self._journal.append(f"{_JOURNAL}{len(self._journal):04}")
+        return {self._journal[-1]: self._entry(changed)}
+
+    def _moments(self) -> list[Any]:
+        return [
+            [sensor.meaning.name, dict(item.attributes)] for item, sensor in self._shared.site.moments.items()
+        ]
+
+    def _entry(self, sensors: list[Sensor]) -> bytes:
+        presence = self._shared.site.presence
+        entry: dict[str, Any] = {"version": _VERSION, "new": [], "heard": [], "moments": self._moments_saved}
+        for sensor in sensors:
+            sensor.saved = sensor.seen
+            if sensor in self._numbers:
+                changed = None if sensor.changed == sensor.seen else sensor.changed
+                row = [self._numbers[sensor], sensor.value, sensor.seen, changed, sensor.heard, sensor.serial]
+                entry["heard"].append(row)
+            else:
+                self._numbers[sensor] = len(self._numbers)
+                entry["new"].append(_record(sensor))
+        if presence.version != self._presence_saved:
+            entry["presence"], self._presence_saved = presence.said, presence.version
+        return bytes(msgpack.packb(entry))
+
+    def restore(self, state: Mapping[str, bytes]) -> None:
+        """Take up what is readable. Held state is only a head start: sensors report again."""
+        self._journal = sorted(key for key in state if key.startswith(_JOURNAL))
+        numbered: list[Sensor | None] = []
+        entry: dict[str, Any] = {"moments": []}
+        with suppress(*_DAMAGED):
+            for key in (_CHECKPOINT, *self._journal):
+                entry = msgpack.unpackb(state[key])
+                self._replay(entry, numbered)
+            for name, attributes in entry["moments"]:
+                self._revive_moment(name, attributes)
+        site = self._shared.site
+        site.deaf_until = max((sensor.seen for sensor in numbered if sensor), default=-math.inf)
+
+    def _replay(self, entry: dict[str, Any], numbered: list[Sensor | None]) -> None:
+        numbered += map(self._revive, entry["new"])
+        for number, value, seen, changed, heard, serial in entry["heard"]:
+            if sensor := numbered[number]:
+                sensor.take(value)
+                sensor.seen, sensor.changed = float(seen), float(seen if changed is None else changed)
+                sensor.heard, sensor.serial = heard, serial
+        if "presence" in entry:
+            self._shared.site.presence.said = {path: Word(*word) for path, word in entry["presence"].items()}
+
+    def _revive(self, record: dict[str, Any]) -> Sensor | None:
+        origin = Origin(*record["origin"])
+        if self._shared.namer.meaning(origin.device, origin.field).rule.ignore:
+            return None
+        sensor = self._shared.roster.enrol(origin, record["first"])
+        sensor.take(record["anchor"])
+        sensor.take(record["value"])
+        for name in _PLAIN:
+            setattr(sensor, name, record[name])
+        for name in _HABITS:
+            getattr(sensor, name).restore(record[name])
+        return sensor
+
+    def _revive_moment(self, name: str, attributes: dict[str, Any]) -> None:
+        site, sensor = self._shared.site, self._shared.roster.sensors.get(name)
+        if sensor and site.snapshots:
+            meaning = sensor.meaning
+            numeric = "low" in attributes or "high" in attributes
+            index = meaning.scale.locate(attributes.get("low", -math.inf))
+            if state := meaning.bin(index) if numeric else meaning.word(attributes["label"]):
+                site.moments[meaning.moment(state, attributes["moment"])] = sensor
+
+
+def _record(sensor: Sensor) -> dict[str, Any]:
+    record = {name: getattr(sensor, name) for name in (*_PLAIN, "anchor", "value")}
+    record |= {name: getattr(sensor, name).largest for name in _HABITS}
+    return record | {"origin": [*sensor.origin[:-1], dict(sensor.origin.labels)]}

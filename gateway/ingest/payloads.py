@@ -1,0 +1,67 @@
+"""A payload's bytes as JSON, MessagePack or bare text."""
+
+import math
+import re
+from typing import Any
+
+import msgpack
+import orjson
+
+from gateway.ingest.problems import RejectedError, SkippedError
+from gateway.ingest.values import read_number
+
+# Readings take a few hundred bytes, and the longest list of ready-made items about this much.
+MAX_PAYLOAD = 256 << 10
+# The deepest known device nests five levels.
+MAX_DEPTH = 16
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+
+_PADDING = b" \t\r\n\0"
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+# Strings are matched too, so that what stands inside them is left alone.
+_NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|-?(?:NaN|Infinity|[\d.]{1,30}[eE]\+?\d{3,9})', re.DOTALL)
+
+
+def decode(payload: bytes) -> Any:
+    """Return a map, a list, a number, a boolean, text or None."""
+    if len(payload) > MAX_PAYLOAD:
+        raise RejectedError(f"larger than {MAX_PAYLOAD >> 10} KiB")
+    if not payload:
+        raise SkippedError("empty payload")
+    if payload[0] >= 0x80 or (len(payload) == 1 and payload < b" " and payload not in _PADDING):
+        try:
+            return msgpack.unpackb(payload, strict_map_key=False)
+        except msgpack.StackError:
+            raise RejectedError(TOO_DEEP) from None
+        except (ValueError, TypeError):
+            payload = payload.removeprefix(_BYTE_ORDER_MARK)
+    payload = payload.strip(_PADDING)
+    if payload[:1] in (b"{", b"[", b'"'):
+        return _json(payload)
+    try:
+        text = payload.decode()
+    except UnicodeDecodeError:
+        raise SkippedError("binary data, not JSON, MessagePack or text") from None
+    if text in ("true", "false"):
+        return text == "true"
+    number = read_number(text)
+    return text if number is None else number
+
+
+def _json(payload: bytes) -> Any:
+    try:
+        return orjson.loads(payload)
+    except orjson.JSONDecodeError:
+        pass
+    try:
+        # Python and several firmwares write NaN and Infinity, which JSON lacks.
+        return orjson.loads(_NOT_FINITE.sub(_finite, payload))
+    except orjson.JSONDecodeError as error:
+        raise RejectedError(TOO_DEEP if "depth" in error.msg else "broken JSON") from None
+
+
+def _finite(match: re.Match[bytes]) -> bytes:
+    try:
+        return match[0] if match[1] or math.isfinite(float(match[0])) else b"null"
+    except ValueError:
+        return match[0]

@@ -1,0 +1,27 @@
+"""Items that arrive with their names: the `items` profile and basket files."""
+
+from gateway.ingest.naming import Namer
+from gateway.ingest.problems import RejectedError
+from gateway.items import Item
+
+# Five times the snapshot of the largest site that the gateway is made for.
+MAX_ITEMS = 5_000
+MAX_NAME = 500
+_CACHED = 50_000
+
+
+class ReadyMade(dict[str | int, Item | None]):
+    """A cache by name. None stands for an item that the owner ignores."""
+
+    def __init__(self, namer: Namer) -> None:
+        self._namer = namer
+
+    def __missing__(self, key: str | int) -> Item | None:
+        name = str(key)
+        if not 0 < len(name) <= MAX_NAME:
+            raise RejectedError(f"an item's name is empty or longer than {MAX_NAME} characters")
+        if len(self) >= _CACHED:
+            self.clear()
+        ignored = self._namer.rule(name.partition("=")[0]).ignore
+        item = self[key] = None if ignored else self._namer.ready_made(name)
+        return item

@@ -1,0 +1,76 @@
+"""What one decoded value means: a number, a word, unknown, or nothing that a sensor would say."""
+
+import math
+import re
+from enum import Enum
+from typing import Final, Literal
+
+Number = int | float
+Reading = Number | bool | str | None  # None is unknown
+
+
+class _Unreadable(Enum):
+    UNREADABLE = 0
+
+
+UNREADABLE: Final = _Unreadable.UNREADABLE
+
+# A state's name is a few short words. Anything longer is a log line, a message or a key.
+MAX_LABEL = 48
+MAX_WORDS = 4
+
+# An exponent needs a one-digit or decimal mantissa, or the id 12E4 would be a number.
+_NUMBER = re.compile(
+    r"([-+]?(?:(?:\d|\d{0,30}\.\d{1,30})[eE][-+]?\d{1,3}|\d{1,30}(?:\.\d{0,30})?|\.\d{1,30}))"
+    r"(?:\s*[%°º℃℉µμΩ]\S{0,6}|\s+[^\W\d_][^\s\d]{0,6}\d?"
+    r"|[CFKVAWms]|[km](?:W|Wh|V|A|m|g|Pa|s|l|bar)|Wh|Hz|hPa|Pa|bar|ppm|ppb|lx|lux|dB|dBm|cm|rpm)?",
+    re.ASCII,
+)
+_UNKNOWN = frozenset(
+    {"nan", "-nan", "inf", "-inf", "infinity", "-infinity", "none", "null", "nil", "undefined"}
+    | {"unavailable", "unknown", "n/a", "na", "#n/a", "#value!", "#div/0!", "#num!", "#ref!"}
+)
+_SAME_STATE = {"true": "on", "on": "on", "false": "off", "off": "off", "close": "closed"}
+# Addresses, times, serial numbers and keys: each is new, so none can be a state.
+_NAMELIKE = re.compile(
+    r"://|(?:\d\D{0,2}){4}|\d:\d\d|\b[0-9a-f]{8,}\b|(?:[0-9a-f]{2}:){3}|[a-z0-9+/]{24}"
+    r"|(?:password|passwd|token|secret|key)\s*[=:]|^bearer\s",
+    re.IGNORECASE,
+)
+
+
+def read_number(text: str) -> Number | None:
+    """The number in "41.7" or "19.4 ℃"."""
+    match = _NUMBER.fullmatch(text)
+    if match is None:
+        return None
+    digits = match[1]
+    return int(digits) if digits.isdigit() and len(digits) < 16 else float(digits)
+
+
+def interpret(raw: object) -> Reading | Literal[_Unreadable.UNREADABLE]:
+    if isinstance(raw, str):
+        text = raw.strip(" \t\r\n\0\xa0")
+        raw = read_number(text.replace("\u2212", "-").replace("\xa0", " "))
+        if raw is None:
+            return _word(text)
+    if isinstance(raw, float):
+        return raw if math.isfinite(raw) else None
+    return raw if raw is None or isinstance(raw, int) else UNREADABLE
+
+
+def _word(text: str) -> str | Literal[_Unreadable.UNREADABLE] | None:
+    if len(text) > MAX_LABEL or not text.isprintable() or len(text.split()) > MAX_WORDS:
+        return UNREADABLE
+    if text.lower() in _UNKNOWN or not text.strip("?-_.*# "):
+        return None
+    return UNREADABLE if _NAMELIKE.search(text) else text
+
+
+def is_switch(value: bool | str) -> bool:
+    return word_label(value) in ("on", "off")
+
+
+def word_label(value: bool | str) -> str:
+    """One spelling for `true`, `ON` and `on`. Other words stay as they are."""
+    return _SAME_STATE.get(str(value).lower(), str(value))
