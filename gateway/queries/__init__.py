@@ -1,0 +1,6 @@
+"""A request's parameters and a snapshot in, a reply out."""
+
+from gateway.queries.engine import Engine, Query
+from gateway.queries.warming import warm
+
+__all__ = ["Engine", "Query", "warm"]

@@ -41,6 +41,12 @@ class Found:
     searched_items: int = 0
     visited: int = 0
     pruned: int = 0
+    # How many itemsets have each count. It can be trusted only if it adds up to `total`.
+    by_count: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (*self.itemsets, self.counts, self.by_count))
 
     def head(self, size: int) -> "Found":
         offsets = self.itemsets.offsets[: size + 1]
@@ -81,7 +87,7 @@ def _search(view: View, goal: Goal, limit: int, budget: Budget) -> Found:
     target = np.array([(_KINDS[goal.kind], goal.min_count, max_size, longest, 0, bool(goal.top))], state.TARGET)
     run = Run(view, ids, judge, not constraint, target, budget)
     itemsets, counts = run.search(limit)
-    return Found(itemsets, counts, run.total, run.complete, len(frequent), len(ids), run.visited, run.pruned)
+    return Found(itemsets, counts, run.total, run.complete, len(frequent), len(ids), run.visited, run.pruned, run.by_count)
 
 
 def _searched_items(view: View, frequent: Ids, constraint: Constraint) -> tuple[Ids, Judge]:

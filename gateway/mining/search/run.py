@@ -40,6 +40,7 @@ class Run:
         self._ranking: Ranking | None = None
         self._by_name = ids
         self.total = self.visited = self.pruned = 0
+        self.by_count = np.zeros(view.counts[ids].max() + 1, np.int64)
         self.complete = True
 
     def search(self, limit: int) -> tuple[Rows, Ints]:
@@ -85,6 +86,7 @@ class Run:
             self._hand_in(search)
         with self._lock:
             self.total += _total(search.census)
+            self.by_count += search.by_count
             self.visited += int(search.progress["visited"][0])
             self.pruned += int(search.progress["pruned"][0])
         if status != state.FINISHED:
@@ -131,6 +133,7 @@ class Run:
             judge=self._judge._replace(atoms=self._judge.atoms.copy(), stack=self._judge.stack.copy()),
             families=Families(np.empty(families, state.FAMILY), np.empty(16 * families + longest, np.int32)),
             census=np.zeros((longest + 1, 1 if self._max_size == longest else self._max_size + 1), np.int64),
+            by_count=np.zeros(len(self.by_count), np.int64),
         )
 
 

@@ -103,6 +103,7 @@ class Search(NamedTuple):
     judge: Judge
     families: Families
     census: Ints  # families found, by [items aside, 1 + how many of them fit, or 0 if all do]
+    by_count: Ints  # itemsets found with each count, less any family that is cut or vast
 
 
 @step

@@ -32,12 +32,15 @@ from gateway.mining.search.state import (
     standing,
 )
 
+_VAST = 30  # items aside: with more, adding up families might overflow
+
 
 @step
 def _report(search: Search, count: int, size: int, aside: int) -> None:
     target, progress = search.target[0], search.progress[0]
     room = target["max_size"] - size
     search.census[aside, 0 if aside <= room else room + 1] += 1
+    search.by_count[count] += 1 << aside if aside <= min(room, _VAST) else 0
     if standing(count, size) < target["bar"]:
         return
     head, members = search.families.heads[progress["families"]], search.families.members[progress["members"] :]

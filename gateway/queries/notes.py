@@ -1,0 +1,52 @@
+"""Says why an answer is empty or incomplete, and what to try."""
+
+from gateway.mining.budget import Budget
+from gateway.mining.search import Found
+from gateway.queries.params import SearchParams
+from gateway.window import View
+
+
+def no_transactions(params: SearchParams) -> str:
+    if params.sealed or params.last:
+        return f"There is no transaction in that part of the window. Try without --{'last' if params.last else 'sealed'}."
+    return "The window is empty: no transaction has arrived. `gateway status` shows what was received."
+
+
+def no_itemsets(view: View, params: SearchParams, min_count: int, found: Found) -> str:
+    if not len(view):
+        return no_transactions(params)
+    highest = int(view.counts.max(initial=0))
+    if not highest:
+        return f"All {len(view):,} transactions are empty."
+    reach = f"{min_count:,} of {len(view):,} transactions ({100 * min_count / len(view):.3g}%)"
+    if not found.frequent_items:
+        return f"No itemset reaches {reach}. The most frequent item has {highest:,}; try {_support(highest, view)}."
+    if min_count == 1:
+        return "No itemset in the window passes the constraint. `gateway items` lists the items and attributes."
+    cause = "no itemset that passes it does" if found.searched_items else "the constraint lets none of them in"
+    return (
+        f"{found.frequent_items:,} items reach {reach}, but {cause}. "
+        f"Loosen the constraint, or try {_support(min_count // 2, view)}."
+    )
+
+
+def incomplete(params: SearchParams, budget: Budget) -> str:
+    cause = "ran out of its memory" if budget.reason == "memory" else f"was stopped at its {params.timeout:g} s deadline"
+    ways = ["a higher --min-support", "a smaller --max-size" if params.max_size else "--max-size 3", "--where"]
+    if not params.top:
+        ways.append("--top 100")
+    if budget.reason == "deadline":
+        ways.append("a longer --timeout")
+    elif params.limit > SearchParams.model_fields["limit"].default:
+        ways.append("a lower --limit")
+    return (
+        f"The search {cause}. These counts are exact, but more may exist. "
+        f"To finish, try {', '.join(ways[:-1])} or {ways[-1]}."
+    )
+
+
+def _support(count: int, view: View) -> str:
+    """A flag that lets this count through, rounded down to one digit."""
+    percent = f"{100 * count / len(view):.15f}"
+    digits = len(percent) - len(percent.lstrip("0.")) + 1
+    return f"--min-support {percent[:digits].ljust(percent.index('.'), '0')}%"
