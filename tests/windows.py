@@ -3,6 +3,8 @@
 from itertools import pairwise
 
 from gateway.items import Batch, Item
+from gateway.mining.budget import Budget
+from gateway.queries import Engine
 from gateway.window import Window
 
 
@@ -19,3 +21,8 @@ def window_of(rows, attributes=None, times=None, **settings):
 
 def names_of(view, rows):
     return [sorted(view.items[item].name for item in rows.items[a:b]) for a, b in pairwise(rows.offsets)]
+
+
+def ask(window, method, *, engine=None, budget=None, **params):
+    with window.snapshot() as snapshot:
+        return (engine or Engine()).prepare(method, params).run(snapshot, budget or Budget())

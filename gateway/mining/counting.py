@@ -23,7 +23,9 @@ def count_by_part(view: View, itemsets: Rows, bounds: Ints, budget: Budget) -> I
     """`[itemset, p]` is its count in transactions `bounds[p]` to `bounds[p + 1]`, which cover the view."""
     shape = len(itemsets.offsets) - 1, len(bounds) - 1
     if 8 * shape[0] * shape[1] > budget.memory:
-        raise GatewayError("limit", f"{shape[0]:,} itemsets by {shape[1]:,} blocks is too many counts at once.")
+        raise GatewayError(
+            "limit", f"{shape[0]:,} itemsets by {shape[1]:,} blocks is too many counts at once."
+        )
     counts = np.zeros(shape, np.int64)
     ids = np.bincount(itemsets.items).nonzero()[0].astype(np.int32)
     lines = Rows(itemsets.offsets, view.positions(ids)[itemsets.items])

@@ -43,7 +43,9 @@ def raw_rules(
         sizes = np.diff(offsets[first : first + _ITEMSETS_AT_ONCE + 1])
         itemset = np.repeat(np.arange(first, first + len(sizes)), sizes)
         head = offsets[first] + np.arange(len(itemset))
-        rules = RawRules(itemset, head, np.empty_like(head)).pick(heads[items[head]] & (sizes[itemset - first] > 1))
+        rules = RawRules(itemset, head, np.empty_like(head)).pick(
+            heads[items[head]] & (sizes[itemset - first] > 1)
+        )
         _look_up_bodies(found.itemsets, found.counts, keys, table, rules)
         if not _count_other_bodies(view, found.itemsets, rules, budget):
             break
@@ -78,7 +80,10 @@ def _count_other_bodies(view: View, itemsets: Rows, rules: RawRules, budget: Bud
     unknown = rules.body_count == _UNKNOWN
     if not unknown.any():
         return True
-    starts, sizes = itemsets.offsets[rules.itemset[unknown]], np.diff(itemsets.offsets)[rules.itemset[unknown]] - 1
+    starts, sizes = (
+        itemsets.offsets[rules.itemset[unknown]],
+        np.diff(itemsets.offsets)[rules.itemset[unknown]] - 1,
+    )
     offsets = np.append(0, sizes.cumsum())
     places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
     places += places >= np.repeat(rules.head[unknown], sizes)

@@ -61,11 +61,15 @@ class Engine:
 
     def prepare(self, method: str, params: Params) -> Query:
         if method not in self._methods:
-            raise GatewayError("unknown_method", f"There is no query {method[:60]!r}. Try {', '.join(self.METHODS)}.")
+            raise GatewayError(
+                "unknown_method", f"There is no query {method[:60]!r}. Try {', '.join(self.METHODS)}."
+            )
         model, answer = self._methods[method]
         return Query(models.validate(model, method, params), answer)
 
-    def _remembered(self, answer: Answer, params: models.QueryParams, snapshot: Snapshot, budget: Budget) -> Params:
+    def _remembered(
+        self, answer: Answer, params: models.QueryParams, snapshot: Snapshot, budget: Budget
+    ) -> Params:
         view = snapshot.select(params.sealed, params.last)
         asked = params.model_dump_json(exclude={"timeout"}, exclude_unset=True)
         key = type(params), asked, snapshot.before(view).start, view.start, view.stop

@@ -28,16 +28,25 @@ def count(params: CountParams, snapshot: Snapshot, budget: Budget) -> Params:
     ids = {view.items[item].name: item for item in view.present().tolist()}
     itemsets = [[str(name) for name in itemset] for itemset in params.itemsets]
     known = np.array([all(name in ids for name in itemset) for itemset in itemsets], np.bool_)
-    rows = rows_of([[ids[name] for name in itemset] if whole else [] for itemset, whole in zip(itemsets, known, strict=True)])
+    rows = rows_of(
+        [
+            [ids[name] for name in itemset] if whole else []
+            for itemset, whole in zip(itemsets, known, strict=True)
+        ]
+    )
     counts = count_by_part(view, rows, view.bounds if params.by_block else np.array([0, len(view)]), budget)
     if budget.stopped:
-        raise GatewayError("limit", f"Counting took over {params.timeout:g} s. Give fewer itemsets or a longer timeout.")
+        raise GatewayError(
+            "limit", f"Counting took over {params.timeout:g} s. Give fewer itemsets or a longer timeout."
+        )
     counts[~known] = 0
     reply: Params = {"window": view.span(), "counts": counts.sum(axis=1).tolist()}
     if params.by_block:
         reply |= {"blocks": blocks_of(view), "by_block": [line.tolist() for line in counts]}
     if unknown := next((name for itemset in itemsets for name in itemset if name not in ids), None):
-        reply["note"] = f"No transaction here has the item {unknown[:200]!r}. `gateway items` lists the items."
+        reply["note"] = (
+            f"No transaction here has the item {unknown[:200]!r}. `gateway items` lists the items."
+        )
     return reply
 
 
@@ -45,7 +54,9 @@ def export(params: ExportParams, snapshot: Snapshot, budget: Budget) -> Params:
     view = snapshot.select(params.sealed, params.last)
     first = view.start + 1 if params.start is None else params.start
     if first <= view.start:
-        raise GatewayError("unavailable", f"Transaction {first:,} has left the window. Start the export again.")
+        raise GatewayError(
+            "unavailable", f"Transaction {first:,} has left the window. Start the export again."
+        )
     start = min(first - 1 - view.start, len(view))
     end = max(start, len(view) if params.stop is None else min(params.stop - view.start, len(view)))
     stop = min(end, start + view.tree.turn_size, start + (params.limit or len(view)))

@@ -57,7 +57,11 @@ def _reuse(earlier: tuple[Goal, Found] | None, goal: Goal) -> Found | None:
     if (goal.min_count, goal.limit) == (before.min_count, before.limit):
         return found
     # An itemset that is maximal at one support need not be at a higher one, nor the other way round.
-    if goal.top or goal.min_count < before.min_count or (goal.kind == "maximal" and goal.min_count != before.min_count):
+    if (
+        goal.top
+        or goal.min_count < before.min_count
+        or (goal.kind == "maximal" and goal.min_count != before.min_count)
+    ):
         return None
     held = int(np.count_nonzero(found.counts >= goal.min_count))
     if held < len(found.counts) or held == found.total:

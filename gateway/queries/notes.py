@@ -22,8 +22,12 @@ def no_itemsets(view: View, params: SearchParams, min_count: int, found: Found) 
     if not found.frequent_items:
         return f"No itemset reaches {reach}. The most frequent item has {highest:,}; try {_support(highest, view)}."
     if min_count == 1:
-        return "No itemset in the window passes the constraint. `gateway items` lists the items and attributes."
-    cause = "no itemset that passes it does" if found.searched_items else "the constraint lets none of them in"
+        return (
+            "No itemset in the window passes the constraint. `gateway items` lists the items and attributes."
+        )
+    cause = (
+        "no itemset that passes it does" if found.searched_items else "the constraint lets none of them in"
+    )
     return (
         f"{found.frequent_items:,} items reach {reach}, but {cause}. "
         f"Loosen the constraint, or try {_support(min_count // 2, view)}."
@@ -31,8 +35,16 @@ def no_itemsets(view: View, params: SearchParams, min_count: int, found: Found) 
 
 
 def incomplete(params: SearchParams, budget: Budget) -> str:
-    cause = "ran out of its memory" if budget.reason == "memory" else f"was stopped at its {params.timeout:g} s deadline"
-    ways = ["a higher --min-support", "a smaller --max-size" if params.max_size else "--max-size 3", "--where"]
+    cause = (
+        "ran out of its memory"
+        if budget.reason == "memory"
+        else f"was stopped at its {params.timeout:g} s deadline"
+    )
+    ways = [
+        "a higher --min-support",
+        "a smaller --max-size" if params.max_size else "--max-size 3",
+        "--where",
+    ]
     if not params.top:
         ways.append("--top 100")
     if budget.reason == "deadline":

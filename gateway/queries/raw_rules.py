@@ -27,7 +27,9 @@ def answer(params: RulesParams, snapshot: Snapshot, budget: Budget) -> Params:
     min_count = params.threshold(len(view)) or _default_count(view, params, constraint, budget)
     found = search(view, Goal(min_count, params.kind, params.max_size, constraint=constraint), budget)
     confidence = DEFAULT_CONFIDENCE if params.min_confidence is None else params.min_confidence
-    rules, total = raw_rules(view, found, heads, confidence, min(params.limit, params.top or params.limit), budget)
+    rules, total = raw_rules(
+        view, found, heads, confidence, min(params.limit, params.top or params.limit), budget
+    )
     reply: Params = {
         "window": view.span(),
         "rules": _rows(view, found, rules),
@@ -65,5 +67,9 @@ def _rows(view: View, found: Found, rules: RawRules) -> list[Rule]:
         names = [view.items[item].name for item in items[offsets[itemset] : offsets[itemset + 1]].tolist()]
         then = [names.pop(head - offsets[itemset])]
         count, head_count = int(found.counts[itemset]), int(view.counts[items[head]])
-        rows.append(rule_row(names, then, count=count, body_count=body_count, head_count=head_count, transactions=len(view)))
+        rows.append(
+            rule_row(
+                names, then, count=count, body_count=body_count, head_count=head_count, transactions=len(view)
+            )
+        )
     return rows

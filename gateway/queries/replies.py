@@ -55,7 +55,11 @@ class Itemsets(Sequence[Itemset]):
             return self[chosen : chosen + 1][0]
         if chosen.step != 1:
             return [self[position] for position in chosen]
-        rows = zip(self._rows.lists(chosen.start, max(chosen.start, chosen.stop)), self._counts[index].tolist(), strict=True)
+        rows = zip(
+            self._rows.lists(chosen.start, max(chosen.start, chosen.stop)),
+            self._counts[index].tolist(),
+            strict=True,
+        )
         return [{"items": items, "count": count} for items, count in rows]
 
     def packed(self) -> Packed:

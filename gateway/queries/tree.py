@@ -49,7 +49,12 @@ def answer(params: TreeParams, snapshot: Snapshot, budget: Budget) -> Params:
                 counts = np.diff(np.searchsorted(transactions, bounds)).tolist()
                 nodes.append({"path": path, "count": len(transactions), "counts": counts})
             stack.append(_children(rows, transactions, depth + 1))
-    return {"window": view.span(), "nodes": nodes, "blocks": blocks_of(view), "truncated": truncated or bool(stack)}
+    return {
+        "window": view.span(),
+        "nodes": nodes,
+        "blocks": blocks_of(view),
+        "truncated": truncated or bool(stack),
+    }
 
 
 def _children(rows: Rows, transactions: Ints, depth: int) -> Iterator[tuple[int, Ints]]:

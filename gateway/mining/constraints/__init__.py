@@ -60,7 +60,9 @@ class Constraint:
     def passes(self, itemsets: Rows) -> Bools:
         ids, positions = np.unique(itemsets.items, return_inverse=True)
         renumbered = Rows(itemsets.offsets, positions.astype(np.int32))
-        passes: Bools = judge_itemsets(self.translate(ids).judge(), renumbered, np.empty(0, np.int32)) == ALWAYS
+        passes: Bools = (
+            judge_itemsets(self.translate(ids).judge(), renumbered, np.empty(0, np.int32)) == ALWAYS
+        )
         return passes
 
     def translate(self, ids: Ids, *, less_size_limits: bool = False) -> Translation:

@@ -116,9 +116,13 @@ def _build(node: Any, where: str, depth: int, conditions: "count[int]") -> Expre
     text = where[start : node.meta.end_pos]
     if node.data in ("either", "both", "negated"):
         parts = tuple(_build(child, where, depth + 1, conditions) for child in node.children)
-        return Combination(text, "or" if node.data == "either" else "and" if node.data == "both" else "not", parts)
+        return Combination(
+            text, "or" if node.data == "either" else "and" if node.data == "both" else "not", parts
+        )
     if next(conditions) > MAX_CONDITIONS:
-        raise GatewayError("limit", f"where: more than {MAX_CONDITIONS} conditions. A glob can match many items.")
+        raise GatewayError(
+            "limit", f"where: more than {MAX_CONDITIONS} conditions. A glob can match many items."
+        )
     if node.data == "has":
         return Condition(text, start, "has", "", "==", _value(node.children[0]))
     *subject, comparison, value = node.children
@@ -126,7 +130,9 @@ def _build(node: Any, where: str, depth: int, conditions: "count[int]") -> Expre
     if node.data == "size":
         return Condition(text, start, "size", "", comparison, _value(value))
     function, attribute = (part.children[0] for part in subject)
-    return Condition(text, attribute.start_pos, function.lower(), str(_value(attribute)), comparison, _value(value))
+    return Condition(
+        text, attribute.start_pos, function.lower(), str(_value(attribute)), comparison, _value(value)
+    )
 
 
 def _value(token: Any) -> Fraction | str:

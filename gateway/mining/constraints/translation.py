@@ -15,7 +15,18 @@ from gateway.arrays import Bools, Ints
 from gateway.errors import GatewayError
 from gateway.items import Item, Value
 from gateway.mining.constraints.syntax import Combination, Condition, Expression
-from gateway.mining.constraints.verdicts import AND, ATOM, DISTINCT, LARGEST, MISSING, NOT, OR, RANGE, SUM, Judge
+from gateway.mining.constraints.verdicts import (
+    AND,
+    ATOM,
+    DISTINCT,
+    LARGEST,
+    MISSING,
+    NOT,
+    OR,
+    RANGE,
+    SUM,
+    Judge,
+)
 from gateway.mining.params import exact
 
 Formula = list[int]  # postfix
@@ -156,7 +167,9 @@ class Translation:
                 problem = f"the values of {condition.attribute} span too many digits to be added exactly"
                 raise GatewayError("limit", f"where: {problem}. Round them to fewer decimal places.")
             measure, absent = (RANGE, MISSING) if function == "range" else (SUM, 0)
-            formula = self._measured(measure, [whole.get(v, absent) for v in values], comparison, wanted * scale)
+            formula = self._measured(
+                measure, [whole.get(v, absent) for v in values], comparison, wanted * scale
+            )
         return formula if function == "sum" else [*formula, *self._any([v in numbers for v in values]), AND]
 
     def _extreme(self, function: str, signs: list[int | None], least: int) -> Formula:

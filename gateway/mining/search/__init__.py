@@ -50,7 +50,9 @@ class Found:
 
     def head(self, size: int) -> "Found":
         offsets = self.itemsets.offsets[: size + 1]
-        return replace(self, itemsets=Rows(offsets, self.itemsets.items[: offsets[-1]]), counts=self.counts[:size])
+        return replace(
+            self, itemsets=Rows(offsets, self.itemsets.items[: offsets[-1]]), counts=self.counts[:size]
+        )
 
 
 def search(view: View, goal: Goal, budget: Budget) -> Found:
@@ -84,10 +86,22 @@ def _search(view: View, goal: Goal, limit: int, budget: Budget) -> Found:
     max_size = min(size for size in (longest, goal.max_size, constraint.max_size) if size is not None)
     if max_size < 1:
         return Found(frequent_items=len(frequent))
-    target = np.array([(_KINDS[goal.kind], goal.min_count, max_size, longest, 0, bool(goal.top))], state.TARGET)
+    target = np.array(
+        [(_KINDS[goal.kind], goal.min_count, max_size, longest, 0, bool(goal.top))], state.TARGET
+    )
     run = Run(view, ids, judge, not constraint, target, budget)
     itemsets, counts = run.search(limit)
-    return Found(itemsets, counts, run.total, run.complete, len(frequent), len(ids), run.visited, run.pruned, run.by_count)
+    return Found(
+        itemsets,
+        counts,
+        run.total,
+        run.complete,
+        len(frequent),
+        len(ids),
+        run.visited,
+        run.pruned,
+        run.by_count,
+    )
 
 
 def _searched_items(view: View, frequent: Ids, constraint: Constraint) -> tuple[Ids, Judge]:
@@ -100,4 +114,6 @@ def _searched_items(view: View, frequent: Ids, constraint: Constraint) -> tuple[
     judge = translation.judge()
     order = np.lexsort((-view.counts[frequent], translation.sought()))
     order = order[possible(judge)[order]]
-    return frequent[order], judge._replace(values=judge.values[np.append(order, -1)], harmless=judge.harmless[order])
+    return frequent[order], judge._replace(
+        values=judge.values[np.append(order, -1)], harmless=judge.harmless[order]
+    )

@@ -43,7 +43,9 @@ def in_answer_order(itemsets: Rows, counts: Ints, limit: int) -> tuple[Rows, Int
 
 
 @kernel
-def _append_items(itemsets: Rows, keys: Ints, depth: int, more: int, item_bits: int, number_bits: int) -> None:
+def _append_items(
+    itemsets: Rows, keys: Ints, depth: int, more: int, item_bits: int, number_bits: int
+) -> None:
     for index, key in enumerate(keys):
         number = key & ((1 << number_bits) - 1)
         items = itemsets.items[itemsets.offsets[number] + depth : itemsets.offsets[number + 1]][:more]

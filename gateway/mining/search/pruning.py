@@ -98,7 +98,10 @@ def count_rivals(search: Search, frame: Any, least: int) -> int:
         clear_pool(search.judge)
     for entry in search.entries[frame["first"] : frame["end"]]:
         if entry["count"] >= least:
-            if frame["settled"] or verdict(search.judge, search.path[: frame["size"]], entry["item"]) == ALWAYS:
+            if (
+                frame["settled"]
+                or verdict(search.judge, search.path[: frame["size"]], entry["item"]) == ALWAYS
+            ):
                 return -1
             rivals += 1
     return rivals

@@ -56,7 +56,9 @@ class Ranking:
 
     def finish(self) -> tuple[Rows, Ints]:
         shelf, held = self._shelf, self._held()
-        return in_answer_order(Rows(shelf.itemsets.offsets[: held + 1], shelf.itemsets.items), shelf.counts, self._limit)
+        return in_answer_order(
+            Rows(shelf.itemsets.offsets[: held + 1], shelf.itemsets.items), shelf.counts, self._limit
+        )
 
     def _held(self) -> int:
         return int(self._shelf.fill["held"][0])
@@ -74,7 +76,12 @@ class Ranking:
             return False
         self._shelf = _shelf_for(int(itemsets * factor), int(items * factor))
         offsets = old.itemsets.offsets[: held + 1]
-        _restock(self._shelf, Rows(offsets, old.itemsets.items[: offsets[-1]]), old.counts[:held], old.fill["last"][0])
+        _restock(
+            self._shelf,
+            Rows(offsets, old.itemsets.items[: offsets[-1]]),
+            old.counts[:held],
+            old.fill["last"][0],
+        )
         return True
 
 
@@ -141,7 +148,9 @@ def _beats_last(shelf: Shelf, count: int, itemset: Ids) -> bool:
 
 
 @step
-def _shelve_family(path: Ids, aside: Ids, count: int, limit: int, max_size: int, choices: Ids, shelf: Shelf) -> int:
+def _shelve_family(
+    path: Ids, aside: Ids, count: int, limit: int, max_size: int, choices: Ids, shelf: Shelf
+) -> int:
     """Write a family's itemsets, best first, after those held. Returns their end, or -1 if out of room."""
     offsets, items = shelf.itemsets
     held = end = int(shelf.fill[0]["held"])

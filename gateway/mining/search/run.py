@@ -28,7 +28,9 @@ _helpers = ThreadPoolExecutor(thread_name_prefix="search")
 class Run:
     """Searches `ids`, in that order, for a TARGET. The kernels know an item by its position in `ids`."""
 
-    def __init__(self, view: View, ids: Ids, judge: Judge, settled: bool, target: np.ndarray, budget: Budget) -> None:
+    def __init__(
+        self, view: View, ids: Ids, judge: Judge, settled: bool, target: np.ndarray, budget: Budget
+    ) -> None:
         self._view, self._ids, self._judge, self._settled = view, ids, judge, settled
         self._target = target
         self._budget = budget

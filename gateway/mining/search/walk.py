@@ -43,7 +43,10 @@ def _report(search: Search, count: int, size: int, aside: int) -> None:
     search.by_count[count] += 1 << aside if aside <= min(room, _VAST) else 0
     if standing(count, size) < target["bar"]:
         return
-    head, members = search.families.heads[progress["families"]], search.families.members[progress["members"] :]
+    head, members = (
+        search.families.heads[progress["families"]],
+        search.families.members[progress["members"] :],
+    )
     head["count"], head["start"], head["size"], head["aside"] = count, progress["members"], size, aside
     for index in range(size + aside):
         members[index] = search.path[index] if index < size else search.aside[index - size]
