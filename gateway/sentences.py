@@ -7,12 +7,12 @@ import math
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 from gateway.durations import format_duration
-from gateway.protocol import Rule, Span
+from gateway.protocol import BrokenRule, Change, ChangesReply, Rule, Span
 from gateway.status import Sensor
 
 _ITEM = re.compile(r"(.+?)(=|->)(.+)", re.DOTALL)
@@ -35,7 +35,9 @@ def counted(number: int | str, noun: str) -> str:
     return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(parts: Sequence[str]) -> str:
+def listed(parts: Sequence[str], most: int | None = None) -> str:
+    if most and len(parts) > most:
+        parts = [*parts[:most], f"{len(parts) - most:,} more"]
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
@@ -112,27 +114,40 @@ def rule_sentence(rule: Rule) -> str:
     return f"{rule_claim(rule)} {holds} of the time ({usually} overall)."
 
 
-def change_sentences(reply: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """Each finding of `changes` once, strongest first: a word for its kind, and a sentence."""
+class WordedChange(NamedTuple):
+    kind: str
+    before: float  # a broken rule's confidence; otherwise the support
+    now: float
+    sentence: str
+
+
+def worded_changes(reply: ChangesReply) -> list[WordedChange]:
+    """One for each of `changes`. Its broken ones stand for `broken_rules`, in the same order."""
     broken = iter(reply["broken_rules"])
     return [
-        (change["kind"], _broken(next(broken)) if change["kind"] == "broken" else _change(change))
+        _broken(next(broken)) if change["kind"] == "broken" else _shifted(change)
         for change in reply["changes"]
     ]
 
 
-def _broken(rule: Any) -> str:
-    before, now = percent(rule["baseline_confidence"]), percent(rule["current_confidence"])
-    return f"{rule_claim(rule)} only {now} of the time. Before, it was {before}."
+def _broken(rule: BrokenRule) -> WordedChange:
+    before, now = rule["baseline_confidence"], rule["current_confidence"]
+    sentence = f"{rule_claim(rule)} only {percent(now)} of the time, down from {percent(before)}."
+    return WordedChange("broken", before, now, sentence)
 
 
-def _change(change: Mapping[str, Any]) -> str:
-    before, now = percent(change["baseline_support"]), percent(change["current_support"])
-    if change["kind"] == "added":
-        return f"{change['sensor']} is new: it has a reading {now} of the time, against {before} before."
-    if change["kind"] == "silent":
-        return f"{change['sensor']} fell silent: it has a reading {now} of the time, against {before} before."
-    return f"Now {clauses(change['items'])} {now} of the time. Before, it was {before}."
+def _shifted(change: Change) -> WordedChange:
+    before, now = change["baseline_support"], change["current_support"]
+    if "sensor" in change:
+        what = (
+            f"{change['sensor']} {'is new' if change['kind'] == 'added' else 'fell silent'}: it has a reading"
+        )
+    else:
+        what = f"Now {clauses(change['items'])}"
+    sentence = (
+        f"{what} {percent(now)} of the time, {'up' if now > before else 'down'} from {percent(before)}."
+    )
+    return WordedChange(change["kind"], before, now, sentence)
 
 
 def sparkline(counts: Sequence[float], totals: Sequence[int], width: int) -> str:

@@ -5,7 +5,7 @@ import click
 from gateway.cli import columns, options
 from gateway.cli.output import Listing, print_answer
 from gateway.cli.source import Source, with_source
-from gateway.sentences import change_sentences, span
+from gateway.sentences import span, worded_changes
 
 COLUMNS = [columns.text("Kind", "kind"), columns.text("Change", "sentence")]
 FIELDS = ["kind", "items", "baseline_support", "current_support", "p_value", "sentence"]
@@ -33,8 +33,8 @@ def command(source: Source, form: str, **params: Any) -> None:
     """
     reply = source.call("changes", **params)
     records = [
-        {**change, "sentence": sentence}
-        for change, (_, sentence) in zip(reply["changes"], change_sentences(reply), strict=True)
+        {**change, "sentence": worded.sentence}
+        for change, worded in zip(reply["changes"], worded_changes(reply), strict=True)
     ]
     compared = f"Compared {span(reply['window'])} with {span(reply['baseline'])}."
     print_answer(form, reply, Listing(records, COLUMNS, FIELDS), [compared] if records else [])

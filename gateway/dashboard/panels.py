@@ -29,9 +29,7 @@ def headline(status: Status, rates: Sequence[float]) -> Text:
     """The broker, the ingest rate and the window's fill."""
     line = Text(no_wrap=True, overflow="ellipsis")
     if mqtt := status.get("mqtt"):
-        line.append(
-            "● broker up" if mqtt["connected"] else "● broker down", GOOD if mqtt["connected"] else BAD
-        )
+        line.append(plain("● broker up", GOOD) if mqtt["connected"] else plain("● broker down", BAD))
         line.append(f"  {rates[-1]:,.1f} msg/s " if rates else "  - msg/s ")
         line.append(sentences.sparkline(rates, [1] * len(rates), RATE_WIDTH).ljust(RATE_WIDTH, "▁"), ACCENT)
     else:
@@ -71,8 +69,8 @@ def itemsets(reply: Mined) -> RenderableType:
 
 def changes(reply: ChangesReply) -> RenderableType:
     rows = (
-        (plain("▲", NOTICE) if kind in ("emerged", "added") else plain("▼", BAD), _sentence(sentence))
-        for kind, sentence in sentences.change_sentences(reply)
+        (plain("▲", NOTICE) if now > before else plain("▼", BAD), _sentence(sentence))
+        for _, before, now, sentence in sentences.worded_changes(reply)
     )
     return _listing(rows, reply.get("note"))
 

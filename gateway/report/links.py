@@ -1,0 +1,46 @@
+"""Which devices the rules tie together, in an order that keeps each group side by side."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from gateway.protocol import ItemRow, Rule
+
+# The map stays within about two screens of a phone. The strongest rules get their devices in first.
+MOST_DEVICES = 60
+
+
+class Link(NamedTuple):
+    devices: tuple[str, str]
+    rule: Rule  # the strongest between them
+
+
+def links_of(rules: Sequence[Rule], items: Mapping[str, ItemRow]) -> list[Link]:
+    def devices(names: list[str]) -> list[str]:
+        found = (str(items[name]["attributes"].get("device", name)) for name in names if name in items)
+        return [device for device in found if device != "clock"]
+
+    links: dict[frozenset[str], Link] = {}
+    shown: set[str] = set()
+    for rule in rules:
+        for one, other in product(devices(rule["if"]), devices(rule["then"])):
+            if one != other and len(shown | {one, other}) <= MOST_DEVICES:
+                shown |= {one, other}
+                links.setdefault(frozenset((one, other)), Link((one, other), rule))
+    return list(links.values())
+
+
+def groups_of(links: Sequence[Link]) -> list[list[str]]:
+    """Connected devices, largest group first. A depth-first order keeps the arcs short."""
+    neighbours: dict[str, list[str]] = {}
+    for (one, other), _ in links:
+        neighbours.setdefault(one, []).append(other)
+        neighbours.setdefault(other, []).append(one)
+
+    def visit(device: str) -> list[str]:
+        if device not in neighbours:
+            return []
+        return [device, *(reached for near in neighbours.pop(device) for reached in visit(near))]
+
+    ends_first = sorted(neighbours, key=lambda device: len(neighbours[device]))
+    return sorted(filter(None, map(visit, ends_first)), key=len, reverse=True)
