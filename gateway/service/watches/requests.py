@@ -1,0 +1,71 @@
+"""Turns a `watch` request or a `[[watches]]` entry into a question, or refuses it."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from gateway.config import Config
+from gateway.config.watches import WatchSettings
+from gateway.errors import GatewayError
+from gateway.lswim.question import Question
+from gateway.mining import constraints
+from gateway.queries import params
+from gateway.window import View
+
+_ASKED = {"min_support", "max_size", "where", "delay"}
+
+
+class WatchParams(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
+
+    name: str | None = None  # of a configured watch, which supplies what is not given
+    min_support: Annotated[float, Field(gt=0, le=1)] | None = None
+    max_size: params.Positive | None = None
+    where: str | None = None
+    delay: params.Count | None = None
+    now: bool = False
+
+
+def validate(config: Config) -> None:
+    """Raise GatewayError for a `[[watches]]` entry that cannot run."""
+    for settings in config.watches:
+        configured_question(settings, config)
+
+
+def configured_question(settings: WatchSettings, config: Config) -> Question:
+    try:
+        return _checked(Question(**settings.model_dump(include=_ASKED)), config)
+    except GatewayError as error:
+        raise GatewayError("bad_input", f"The watch {settings.name}: {error.message}") from None
+
+
+def requested_question(request: Mapping[str, Any], config: Config, window: View) -> tuple[Question, bool]:
+    """The question, and whether to answer it now as well as at each sealed block."""
+    given = params.validate(WatchParams, "watch", dict(request))
+    asked = given.model_dump(include=_ASKED, exclude_none=True)
+    if given.name is not None:
+        asked = _named(given.name, config).model_dump(include=_ASKED) | asked
+    if "min_support" not in asked:
+        raise GatewayError(
+            "bad_request", "watch needs min_support, such as 0.05, or the name of a configured watch."
+        )
+    if given.where and len(window):
+        constraints.Constraint(given.where, window)  # refuses an attribute that no item has
+    return _checked(Question(**asked), config), given.now
+
+
+def _named(name: str, config: Config) -> WatchSettings:
+    known = {settings.name: settings for settings in config.watches}
+    if name not in known:
+        others = f"It has {', '.join(known)}." if known else "It has no [[watches]]."
+        raise GatewayError("bad_request", f"The configuration has no watch named {name[:64]!r}. {others}")
+    return known[name]
+
+
+def _checked(question: Question, config: Config) -> Question:
+    constraints.parse(question.where)
+    if question.delay >= config.window.blocks:
+        most = config.window.blocks - 1
+        raise GatewayError("bad_request", f"delay can be at most {most}, one less than the window's blocks.")
+    return question
