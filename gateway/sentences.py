@@ -16,8 +16,8 @@ from gateway.protocol import BrokenRule, Change, ChangesReply, Rule, Span
 from gateway.status import Sensor
 
 _ITEM = re.compile(r"(.+?)(=|->)(.+)", re.DOTALL)
-_NUMBER = r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?"
-_BIN = re.compile(rf"({_NUMBER})?\.\.({_NUMBER})?")
+_NUMBER = r"(-?\d+(?:\.\d+)?)"
+_BINS = {rf"{_NUMBER}\.\.{_NUMBER}": "{} to {}", rf"<{_NUMBER}": "below {}", rf"{_NUMBER}\+": "{} or more"}
 _CLOCK = {"weekday": "a weekday", "weekend": "the weekend"}
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -76,11 +76,10 @@ def health_summary(sensors: Sequence[Sensor]) -> str:
 
 def level(label: str) -> str:
     """A label in words: "18..24" is "18 to 24"."""
-    match = _BIN.fullmatch(label)
-    low, high = match.groups() if match else (None, None)
-    if low and high:
-        return f"{low} to {high}"
-    return f"{low} or more" if low else f"below {high}" if high else label
+    for pattern, words in _BINS.items():
+        if match := re.fullmatch(pattern, label):
+            return words.format(*match.groups())
+    return label
 
 
 def clause(item: str) -> str:
@@ -132,22 +131,19 @@ def worded_changes(reply: ChangesReply) -> list[WordedChange]:
 
 def _broken(rule: BrokenRule) -> WordedChange:
     before, now = rule["baseline_confidence"], rule["current_confidence"]
-    sentence = f"{rule_claim(rule)} only {percent(now)} of the time, down from {percent(before)}."
+    sentence = f"{rule_claim(rule)} {percent(now)} of the time, down from {percent(before)}."
     return WordedChange("broken", before, now, sentence)
 
 
 def _shifted(change: Change) -> WordedChange:
     before, now = change["baseline_support"], change["current_support"]
     if "sensor" in change:
-        what = (
-            f"{change['sensor']} {'is new' if change['kind'] == 'added' else 'fell silent'}: it has a reading"
-        )
+        news = "is new" if change["kind"] == "added" else "fell silent"
+        what = f"{change['sensor']} {news}: it has a reading"
     else:
         what = f"Now {clauses(change['items'])}"
-    sentence = (
-        f"{what} {percent(now)} of the time, {'up' if now > before else 'down'} from {percent(before)}."
-    )
-    return WordedChange(change["kind"], before, now, sentence)
+    shares = f"{percent(now)} of the time, {'up' if now > before else 'down'} from {percent(before)}"
+    return WordedChange(change["kind"], before, now, f"{what} {shares}.")
 
 
 def sparkline(counts: Sequence[float], totals: Sequence[int], width: int) -> str:

@@ -1,3 +1,5 @@
+from array import array
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import chain
 from typing import Any
@@ -5,9 +7,9 @@ from typing import Any
 import click
 
 from gateway.cli import columns, options
-from gateway.cli.output import Column, Listing, print_answer
+from gateway.cli.output import Column, Listing, print_answer, print_json
 from gateway.cli.source import Source, with_source
-from gateway.client.paging import Pages, exported
+from gateway.client.paging import pages, transactions_of
 from gateway.protocol import ExportReply
 
 
@@ -23,17 +25,30 @@ def command(source: Source, form: str, **params: Any) -> None:
       gateway export --last 1h
       gateway export --format csv > window.csv
     """
-    first: ExportReply = source.call("export", **params)
-    pages = Pages(params)
-    transactions = pages.read(first)
-    if pages.request:
-        transactions = chain(transactions, exported(source.call, pages.request))
+    later = pages(source.call, params)
+    first = next(later)
+    every_page = chain([first], later)
+    if form == "json":
+        _print_as_one_page(first, every_page)
+        return
     width = len(str(first["window"]["last"]))
     shown = [Column("Number", lambda row: str(row["number"]).rjust(width), right=True), columns.ITEMS]
     if any(first["times"]):
         shown.insert(1, Column("Time", lambda row: _timestamp(row["time"])))
-    listing = Listing(transactions, shown, ["number", "time", "items"])
-    print_answer(form, {"window": first["window"], "transactions": transactions}, listing)
+    transactions = chain.from_iterable(map(transactions_of, every_page))
+    print_answer(form, first, Listing(transactions, shown, ["number", "time", "items"]))
+
+
+def _print_as_one_page(first: ExportReply, every_page: Iterable[ExportReply]) -> None:
+    times = array("d")  # filled while the transactions are printed, and printed after them
+
+    def transactions() -> Iterator[list[str]]:
+        for page in every_page:
+            times.extend(page["times"])
+            yield from page["transactions"]
+
+    whole = {"transactions": transactions(), "times": iter(times), "next": None}
+    print_json({"window": first["window"], "start": first["start"], **whole})
 
 
 def _timestamp(moment: float | None) -> str:

@@ -10,11 +10,11 @@ from typing import Any, Self, Unpack, cast
 
 from gateway.client import types
 from gateway.client.packed import unpacked
-from gateway.client.paging import Pages
+from gateway.client.paging import next_request, transactions_of
 from gateway.client.session import READ_SIZE, Progress, Result, Session, cannot_connect, connection_lost
 from gateway.errors import GatewayError
 from gateway.paths import default_socket
-from gateway.protocol import ChangesReply, CountReply, ItemsReply, RulesReply, TreeReply
+from gateway.protocol import ChangesReply, CountReply, ItemsReply, Params, RulesReply, TreeReply
 from gateway.status import Sensors, Status
 
 
@@ -70,9 +70,11 @@ class AsyncClient:
         return cast(TreeReply, await self.call("tree", **params))
 
     async def export(self, **params: Unpack[types.QueryParams]) -> AsyncIterator[types.Transaction]:
-        pages = Pages(dict(params))
-        while pages.request is not None:
-            for transaction in pages.read(await self.call("export", **pages.request)):
+        request: Params | None = dict(params)
+        while request is not None:
+            page = await self.call("export", **request)
+            request = next_request(request, page)
+            for transaction in transactions_of(page):
                 yield transaction
 
     async def watch(self, **params: Unpack[types.WatchParams]) -> AsyncGenerator[types.WatchEvent, None]:

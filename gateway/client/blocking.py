@@ -10,7 +10,7 @@ from typing import Any, Self, Unpack, cast
 
 from gateway.client import types
 from gateway.client.packed import unpacked
-from gateway.client.paging import exported
+from gateway.client.paging import pages, transactions_of
 from gateway.client.session import READ_SIZE, Progress, Result, Session, cannot_connect, connection_lost
 from gateway.errors import GatewayError
 from gateway.paths import default_socket
@@ -71,7 +71,8 @@ class Client:
         return cast(TreeReply, self.call("tree", **params))
 
     def export(self, **params: Unpack[types.QueryParams]) -> Iterator[types.Transaction]:
-        return exported(self.call, dict(params))
+        for page in pages(self.call, dict(params)):
+            yield from transactions_of(page)
 
     def watch(self, **params: Unpack[types.WatchParams]) -> Generator[types.WatchEvent, None, None]:
         """Yield an event for each sealed block. Closing the iterator ends the watch."""

@@ -86,8 +86,9 @@ class Drift:
 
 def simulate(start: float, *, seed: int = 1, fault_at: float = math.inf) -> Iterator[Moment]:
     """Yield every device's readings, once a minute from `start`, for ever."""
-    chance = random.Random(seed)
-    rooms = [_hall(chance), _bathroom(chance), _study(chance), _background(chance, start)]
+    # Only the background follows the clock. With dice of their own, the habits play out alike at any hour.
+    chance, other_chance = random.Random(seed), random.Random(f"background {seed}")
+    rooms = [_hall(chance), _bathroom(chance), _study(chance), _background(other_chance, start)]
     rooms.append(_garden(chance, fault_minute=(fault_at - start) / MINUTE))
     for minute in count():
         devices: Devices = {}

@@ -53,12 +53,7 @@ def render(facts: Facts, *, title: str, now: float, live: bool) -> str:
 
 
 def _trends(held: Ints, applied: Ints) -> Iterator[list[tuple[float, float, float]]]:
-    """For each rule, its confidence over time as bars (x, width, height) in a unit square, wherever it applied."""
-    for hits, chances in zip(
-        *(timeline.pooled(counts, TREND_POINTS) for counts in (held, applied)), strict=True
-    ):
-        yield [
-            (position / len(hits), 0.8 / len(hits), hit / chance)
-            for position, (hit, chance) in enumerate(zip(hits, chances, strict=True))
-            if chance
-        ]
+    """Each rule's confidence over time, where it applied: bars of x, width and height in a unit square."""
+    held, applied = timeline.pooled(held, TREND_POINTS), timeline.pooled(applied, TREND_POINTS)
+    for hits, chances in zip(held, applied, strict=True):
+        yield [(at / len(hits), 0.8 / len(hits), hits[at] / chances[at]) for at in chances.nonzero()[0]]
