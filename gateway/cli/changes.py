@@ -3,8 +3,9 @@ from typing import Any
 import click
 
 from gateway.cli import columns, options
-from gateway.cli.output import Listing, print_answer
+from gateway.cli.output import Listing, Record, print_answer
 from gateway.cli.source import Source, with_source
+from gateway.protocol import ChangesReply
 from gateway.sentences import span, worded_changes
 
 COLUMNS = [columns.text("Kind", "kind"), columns.text("Change", "sentence")]
@@ -32,9 +33,18 @@ def command(source: Source, form: str, **params: Any) -> None:
       gateway changes --file history.csv --last 2d
     """
     reply = source.call("changes", **params)
-    records = [
-        {**change, "sentence": worded.sentence}
-        for change, worded in zip(reply["changes"], worded_changes(reply), strict=True)
-    ]
-    compared = f"Compared {span(reply['window'])} with {span(reply['baseline'])}."
-    print_answer(form, reply, Listing(records, COLUMNS, FIELDS), [compared] if records else [])
+    records = records_of(reply)
+    summary = [f"Compared {span(reply['window'])} with {span(reply['baseline'])}."] if records else []
+    if len(records) < reply["total"]:
+        summary.append(
+            f"These are the first {len(records):,} of {reply['total']:,}. For more, raise --limit."
+        )
+    advice = []
+    if not reply["total"] and not params["last"] and reply["baseline"]["transactions"]:
+        advice.append("A whole window can hide a recent change. Try --last 1d.")
+    print_answer(form, reply, Listing(records, COLUMNS, FIELDS), summary, advice)
+
+
+def records_of(reply: ChangesReply) -> list[Record]:
+    pairs = zip(reply["changes"], worded_changes(reply), strict=True)
+    return [{**change, "sentence": worded.sentence} for change, worded in pairs]

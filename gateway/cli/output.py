@@ -34,7 +34,9 @@ class Listing(NamedTuple):
     fields: Sequence[str]  # for CSV
 
 
-def print_answer(form: str, result: Record, listing: Listing, summary: Iterable[str] = ()) -> None:
+def print_answer(
+    form: str, result: Record, listing: Listing, summary: Iterable[str] = (), advice: Iterable[str] = ()
+) -> None:
     """Print the answer and its note, and end with the status that says whether it is complete."""
     notes = [result["note"]] if result.get("note") else []
     if form == "json":
@@ -44,7 +46,7 @@ def print_answer(form: str, result: Record, listing: Listing, summary: Iterable[
         print_lines(notes, err=True)
     else:
         printed = print_table(listing.records, listing.columns)
-        lines = [*summary, *notes]
+        lines = [*summary, *notes, *advice]
         print_lines([""] * bool(printed and lines) + lines)
     if not result.get("complete", True):
         raise click.exceptions.Exit(INCOMPLETE)

@@ -20,7 +20,7 @@ STRIP_COLOURS = interp_palette(("#e3eef5", "#8ec5da", "#2f7fb5", "#14305e"), SHA
 GROUP_COLOURS = ("#2f7fb5", "#d9730d", "#2a9d6f", "#9b59b6", "#c9405b", "#7a8b1f", "#148f9c", "#8a6248")
 FONT = {"text_font": {"value": "system-ui"}, "text_font_size": "12px"}
 
-DEVICE_HEIGHT = 24
+DEVICE_HEIGHT = 26
 NODE_X = 0.42  # the names stand to its left and the arcs to its right
 LONGEST_NAME = 22
 ARC = np.linspace(0, np.pi, 25)
@@ -42,7 +42,7 @@ def timeline_chart(columns: Sequence[Block]) -> Any:
     )
     names = ColumnDataSource({key: [] for key in ("y", "sensor", "key")}, name="names")
     colour = {"field": "shade", "transform": LinearColorMapper(STRIP_COLOURS, low=-0.5, high=SHADES - 0.5)}
-    strips = chart.rect("x", "y", 1, 0.42, source=cells, fill_color=colour, line_color=None, dilate=True)
+    strips = chart.rect("x", "y", 1, 0.38, source=cells, fill_color=colour, line_color=None, dilate=True)
     chart.text(0, "y", "sensor", source=names, text_color=INK, **FONT)
     chart.text(len(columns), "y", "key", source=names, text_color=QUIET, text_align="right", **FONT)
     tip = "<b>@sensor</b><br>@when<br>@state"
@@ -90,7 +90,7 @@ def group_colour(number: int) -> str:
 def _arcs(links: Sequence[Link], rows: dict[str, float]) -> dict[str, Any]:
     ends = np.array([[rows[device] for device in link.devices] for link in links])
     middles, radii = ends.mean(axis=1), np.ptp(ends, axis=1) / 2
-    reaches = (0.98 - NODE_X) * (radii / max(radii.max(), 4)) ** 0.75
+    reaches = (0.98 - NODE_X) * (radii / max(radii.max(), 8)) ** 0.9
     return {
         "x": list(NODE_X + np.outer(reaches, np.sin(ARC))),
         "y": list(middles[:, None] + np.outer(radii, np.cos(ARC))),

@@ -24,7 +24,7 @@ COLUMNS = 170  # of the timeline: a default week of hours, and the block that is
 
 @dataclass(frozen=True)
 class Comparison:
-    title: str
+    stretch: str  # what was compared with all before it
     reply: ChangesReply
 
 
@@ -82,15 +82,15 @@ def gather(call: Call, params: Params) -> Facts:
 
 
 def _comparisons(call: Call, params: Params, status: Status, blocks: list[Block]) -> list[Comparison]:
-    def compare(title: str, **more: Any) -> Comparison:
-        return Comparison(title, call("changes", limit=MOST_CHANGES, **params, **more))
+    def compare(stretch: str, **more: Any) -> Comparison:
+        return Comparison(stretch, call("changes", limit=MOST_CHANGES, **params, **more))
 
     if "last" in params:
-        return [compare("This stretch, against all before it")]
+        return [compare("this stretch")]
     last, name = recent_stretch(blocks)
-    comparisons = [compare(f"{name.capitalize()}, against all before it", last=last)]
+    comparisons = [compare(name, last=last)]
     if status["tree"]["baseline_transactions"]:
-        comparisons.append(compare("The whole window, against the baseline"))
+        comparisons.append(compare("the whole window"))
     return comparisons
 
 

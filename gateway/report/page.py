@@ -44,7 +44,10 @@ def render(facts: Facts, *, title: str, now: float, live: bool) -> str:
         now=now if live else None,
         times=block_times(facts.columns),
         overview=overview(facts.status),
-        groups=[(charts.group_colour(number), group) for number, group in enumerate(groups)],
+        groups=[
+            (charts.group_colour(number), group, next(rule for (one, _), rule in links if one in group))
+            for number, group in enumerate(groups)
+        ],
         trends=list(_trends(facts.rule_counts, facts.condition_counts)),
         strip_colours=charts.STRIP_COLOURS,
         drawn=drawn,

@@ -1,5 +1,5 @@
 const ROWS_A_PAGE = 16;
-const ROW_HEIGHT = 34;
+const ROW_HEIGHT = 40;
 const AXES_HEIGHT = 50;
 const NO_READING = -1;
 
@@ -26,7 +26,7 @@ function cellsOf(strips) {
     strip.shade.forEach((shade, column) => {
       if (shade === NO_READING) return;
       cells.x.push(column + 0.5);
-      cells.y.push(row + 0.72);
+      cells.y.push(row + 0.74);
       cells.shade.push(shade);
       cells.sensor.push(strip.sensor);
       cells.when.push(drawn.columns[column]);
@@ -40,7 +40,7 @@ function cellsOf(strips) {
 function namesOf(strips) {
   const room = byId("timeline-chart").clientWidth / 6.6;
   return {
-    y: strips.map((_, row) => row + 0.46),
+    y: strips.map((_, row) => row + 0.52),
     sensor: strips.map(({ sensor }) => (sensor.length > room ? `…${sensor.slice(1 - room)}` : sensor)),
     key: strips.map(({ sensor, key }) => (sensor.length + key.length < room ? key : "")),
   };

@@ -1,0 +1,91 @@
+import asyncio
+import os
+import shlex
+import shutil
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import click
+import uvloop
+
+from gateway.cli import changes, rules
+from gateway.cli.output import print_lines, print_table
+from gateway.client import AsyncClient
+from gateway.demo.house import FAULT, HABITS
+from gateway.sentences import counted
+
+TO_TRY = (
+    "top",
+    "report --output house.html",
+    'rules --then "hall/light*"',
+    "count garden/tank.level=low,garden/pump.state=on --by-block",
+    "mine --top 10 --where 'has(\"study/heater*=on\")'",
+    "sensors",
+)
+
+
+@click.command("demo")
+@click.option("--stay/--no-stay", default=None, help="Keep running until Ctrl-C.  [default: in a terminal]")
+def command(stay: bool | None) -> None:
+    """Run a broker, a simulated house and the real daemon, and print the first answers.
+
+    It uses a free loopback port and a temporary folder, so it cannot disturb a gateway in service.
+
+    \b
+    Example:
+      gateway demo
+    """
+    click.echo("Starting a simulated house. The first run compiles the miner, which takes a while.", err=True)
+    uvloop.run(_run(stay=sys.stdout.isatty() if stay is None else stay))
+
+
+async def _run(*, stay: bool) -> None:
+    from gateway.demo.running import running_house
+
+    # Being cancelled unwinds everything, which removes the temporary folder.
+    task = asyncio.current_task()
+    assert task
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    with suppress(asyncio.CancelledError):
+        async with running_house() as client:
+            await _print_answers(client)
+            if stay:
+                _print_suggestions(client.path)
+                await asyncio.Event().wait()
+
+
+async def _print_answers(client: AsyncClient) -> None:
+    status = await client.status()
+    week = counted(status["window"]["transactions"], "snapshot")
+    print_lines(
+        ["", f"The simulated house publishes {status['sensors']} sensors to {status['mqtt']['broker']}."]
+    )
+    print_lines([f"The window holds its last week ({week}), and the baseline the week before."])
+
+    _heading("$ gateway rules")
+    print_table((await client.rules())["rules"], rules.COLUMNS)
+    _heading("$ gateway changes --last 1d")
+    print_table(changes.records_of(await client.changes(last="1d")), changes.COLUMNS)
+    _heading("What the simulation planted, and the gateway was not told")
+    print_lines(f"  {story}" for story in [*(habit.story for habit in HABITS), FAULT])
+
+
+def _print_suggestions(socket: Path) -> None:
+    _heading("The house keeps running until Ctrl-C. Try these in another terminal")
+    print_lines(f"  {_program()} {words} --socket {shlex.quote(str(socket))}" for words in TO_TRY)
+
+
+def _program() -> str:
+    """How to run this same installation from another terminal, where its environment is not active."""
+    script = Path(sys.argv[0]).absolute()
+    if script.suffix == ".py":
+        return f"{shlex.quote(sys.executable)} -m gateway"
+    on_path = shutil.which(script.name) == str(script) and "VIRTUAL_ENV" not in os.environ
+    return script.name if on_path else shlex.quote(str(script))
+
+
+def _heading(text: str) -> None:
+    click.secho(f"\n{text}", bold=True, color=False if os.environ.get("NO_COLOR") else None)
