@@ -40,11 +40,11 @@ class Incremental:
         self.oldest = 0
 
     def start(self, window: View, budget: SlideBudget) -> None:
-        effort = BLOCK_OVERHEAD * blocks_in(window)
-        for block in range(blocks_in(window)):
-            if effort > MAX_START_ITEMSETS:
+        effort, blocks = 0, blocks_in(window)
+        for block in range(blocks):
+            effort += BLOCK_OVERHEAD + self._mine_next(self._blocks(window, block, block + 1), budget)
+            if effort / (block + 1) * blocks > MAX_START_ITEMSETS:
                 raise TooManyPatternsError("the window has too many blocks to go through at these settings")
-            effort += self._mine_next(self._blocks(window, block, block + 1), budget)
         patterns = self.patterns()
         self._tree.nodes["count"][patterns] = self._count(window, patterns, budget)
         self._tree.nodes["counted_from"] = self.oldest

@@ -15,6 +15,10 @@ from gateway.window import View
 
 NARROW = "Raise min_support, lower max_size, or narrow it with where."
 
+_LEAST_MEMORY = 8 << 20
+_BYTES_AN_ITEMSET = 160  # to hold and sort it
+_BYTES_AN_OCCURRENCE = 64  # of an item in a transaction, over all the projections
+
 
 class SlideBudget(Budget):
     """A budget whose searches can each run out of memory without stopping the slide."""
@@ -23,8 +27,8 @@ class SlideBudget(Budget):
         super().__init__(memory)
         self._part = Budget()
 
-    def part(self) -> Budget:
-        self._part = Budget(self.memory)
+    def part(self, memory: int) -> Budget:
+        self._part = Budget(min(memory, self.memory))
         if self.reason:
             self._part.stop(self.reason)
         return self._part
@@ -54,7 +58,9 @@ class Question:
         # A watch outlives items, so an attribute that none has just now is no mistake.
         constraint = Constraint(self.where, view, strict=False) if self.where else None
         goal = Goal(self.min_count(view), max_size=self.max_size, constraint=constraint)
-        found = search(view, goal, budget.part())
+        # With no more memory than such an answer needs, a search that finds far too much ends early.
+        memory = _LEAST_MEMORY + _BYTES_AN_ITEMSET * at_most + _BYTES_AN_OCCURRENCE * int(view.counts.sum())
+        found = search(view, goal, budget.part(memory))
         budget.check()
         return found if found.complete and found.total <= at_most else None
 
