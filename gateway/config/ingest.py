@@ -29,7 +29,7 @@ class Source(Section):
 
 class Transactions(Section):
     mode: Literal["snapshot", "message"] = "snapshot"
-    every: Duration = Field(10.0, ge=0.01)
+    every: Duration = Field(default=10.0, ge=0.01)
     timezone: ZoneInfo | None = None  # for clock items and times with no zone; None is the machine's
 
 
@@ -37,13 +37,13 @@ class SensorRule(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     match: str = Field(min_length=1)
-    edges: tuple[FiniteFloat, ...] | None = Field(None, min_length=1)
+    edges: tuple[FiniteFloat, ...] | None = Field(default=None, min_length=1)
     labels: tuple[Annotated[str, Field(min_length=1)], ...] | None = None
-    dead_band: FiniteFloat | None = Field(None, ge=0)  # how far below its bin a value falls before it leaves
+    dead_band: FiniteFloat | None = Field(default=None, ge=0)  # how far below its bin a value falls before it leaves
     valid: tuple[float, float] | None = None
     missing: tuple[FiniteFloat, ...] = ()  # error codes
     ignore: bool | None = None  # false keeps a field that a profile calls noise
-    alias: str | None = Field(None, min_length=1)  # "garden.*" renames only the device
+    alias: str | None = Field(default=None, min_length=1)  # "garden.*" renames only the device
     stale_after: Duration | None = None
     event: bool | None = None
     attributes: dict[str, int | FiniteFloat | str] = Field(default_factory=dict)
@@ -66,8 +66,8 @@ class SensorRule(Section):
 class Items(Section):
     attributes_file: Path | None = None
     # Twice the largest site that the gateway is made for.
-    max_sensors: int = Field(2000, ge=1, le=100_000)
-    max_labels: int = Field(32, ge=2, le=100_000)  # different texts from one sensor
+    max_sensors: int = Field(default=2000, ge=1, le=100_000)
+    max_labels: int = Field(default=32, ge=2, le=100_000)  # different texts from one sensor
 
 
 class Recordings(Section):

@@ -20,7 +20,7 @@ def read_attributes(path: Path) -> dict[str, dict[str, Value]]:
         lines = file.readlines()
         delimiter = sheets.delimiter_of(lines[: sheets.SAMPLE_LINES]) or ","
         reader = sheets.read_rows(("\n" if sheets.is_comment(line) else line for line in lines), delimiter)
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+        rows = [(line, [cell.strip() for cell in row]) for line, row in enumerate(reader, 1) if any(row)]
     header, key, body = _split(path, rows)
     cells = [_CURRENCY.sub(r"\1", cell) for _, row in body for at, cell in enumerate(row) if at != key]
     decimal = sheets.decimal_of(cells, delimiter)

@@ -52,13 +52,13 @@ class Pipeline:
         self._rows: list[list[Item]] = []
         self._times: list[float] = []
 
-    def receive(self, topic: str, payload: bytes, retained: bool, now: float) -> None:
-        """Take one message in. It never raises: what cannot be read is counted with its reason."""
+    def receive(self, topic: str, payload: bytes, retained: bool, now: float) -> bool:
+        """Say whether the message was taken in. It never raises: any other is counted with its reason."""
         self._received += 1
         if self._removals != self.roster.removals or self._shared.cached > self._cache_limit:
             self._forget_routes()
         try:
-            route = self._routes.get(topic) or self.route(topic, payload)
+            route = self._routes.get(topic) or self._new_route(topic, payload)
             row = route.follow(payload, retained, now)
         except DroppedError as error:
             self._site.problems.drop(topic, error.kind, str(error))
@@ -68,12 +68,13 @@ class Pipeline:
             if row is not None:
                 self._rows.append(row)
                 self._times.append(now)
+            return True
+        return False
 
-    def route(self, topic: str, payload: bytes) -> Route:
-        if topic not in self._routes:
-            self._routes[topic] = self._router.find(topic, payload)
-            self._shared.cached += 1
-        return self._routes[topic]
+    def _new_route(self, topic: str, payload: bytes) -> Route:
+        route = self._routes[topic] = self._router.find(topic, payload)
+        self._shared.cached += 1
+        return route
 
     def _forget_routes(self) -> None:
         self._routes.clear()
@@ -114,8 +115,15 @@ class Pipeline:
             return None
         batch = Batch.of(self._rows, self._times)
         self.roster.review(self._times[-1])
-        self._rows, self._times = [], []
+        self.discard()
         return batch
+
+    def discard(self) -> None:
+        self._rows, self._times = [], []
+
+    @property
+    def pending(self) -> int:
+        return len(self._rows)
 
     def shift(self, seconds: float) -> None:
         """The wall clock stepped: keep every age as it was."""

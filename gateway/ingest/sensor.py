@@ -23,6 +23,8 @@ MIN_STUCK = 1_800.0
 # Until a sensor has been watched for a day, its habit may only be that of the hour.
 EARLY_TOLERANCE = 30
 
+INVALID = "outside its valid range, or an error code"
+
 
 class Origin(NamedTuple):
     """Where a sensor comes from, as its profile read it and before any alias."""
@@ -113,7 +115,7 @@ class Sensor:
         elif isinstance(value, bool | str):
             self._take_word(value)
         elif not self.meaning.allows(value):
-            self._lose("outside its valid range, or an error code")
+            self._lose(INVALID)
         elif self._floor <= value < self._ceiling:
             self.value = value
         else:

@@ -13,7 +13,7 @@ from gateway.errors import GatewayError
 SAMPLE_LINES = 40
 _SAMPLE_CHARACTERS = 8_000  # detection slows with size, and a few lines settle it
 _DELIMITERS = [",", ";", "\t", "|"]
-_DECLARED = re.compile(r'"?sep=(.)"?\s*')
+_DECLARED = re.compile(r"sep=(.)\s*")
 _GROUPS = r"\d{1,3}(?:[%s]\d{3})+"
 _SPELLINGS = {
     ".": re.compile(rf"[-+\u2212]?(?:{_GROUPS % ','}|{_GROUPS % chr(39)}|\d*)(?:\.\d+)?"),
@@ -29,16 +29,26 @@ def file_error(path: Path, cause: str) -> GatewayError:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
+def explained(path: Path) -> Iterator[None]:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            yield file
+        yield
     except OSError as error:
         raise file_error(path, f"{error.strerror}.") from None
     except UnicodeDecodeError:
         raise file_error(path, 'this is not UTF-8 text. Save it as "CSV UTF-8" or convert it.') from None
     except csv.Error as error:
         raise file_error(path, f"broken CSV ({error}). Look for a quote that is never closed.") from None
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    with explained(path), path.open(encoding="utf-8-sig") as file:
+        yield file
+
+
+def without_comments(lines: list[str]) -> list[str]:
+    # Testing the first character spares nearly every line a call.
+    return [line for line in lines if line[0] not in '#/s' or not is_comment(line)]
 
 
 def is_comment(line: str) -> bool:
@@ -61,8 +71,8 @@ def delimiter_of(lines: list[str]) -> str | None:
     return dialect.delimiter if dialect and dialect.delimiter else marks[0]
 
 
-def read_rows(lines: Iterable[str], delimiter: str) -> "csv._reader":
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=False)
+def read_rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
 def decimal_marks(text: str) -> set[str]:
@@ -86,12 +96,12 @@ def plain_number(text: str, decimal: str) -> str:
 def decimal_of(cells: Iterable[str], delimiter: str) -> str | None:
     """The mark that these cells prove, else the usual one. None when "1,234" could be either."""
     votes: Counter[str] = Counter()
-    doubtful = ""
+    doubtful: set[str] = set()
     for cell in cells:
         if "." in cell or "," in cell:
             marks = decimal_marks(cell.strip())
             votes.update(marks if len(marks) == 1 else ())
-            doubtful += cell if len(marks) == 2 else ""
+            doubtful.update(cell if len(marks) == 2 else ())
     if votes:
         return votes.most_common(1)[0][0]
     return None if "," in doubtful or (doubtful and delimiter == ";") else "."

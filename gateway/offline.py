@@ -1,0 +1,70 @@
+"""Answers queries from a recording, with the daemon's engine and no daemon."""
+
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+from gateway.config import Config
+from gateway.errors import GatewayError
+from gateway.mining.budget import Budget
+from gateway.queries import Engine
+from gateway.recordings import Progress, open_recording
+from gateway.status import Status
+from gateway.window import Window
+
+_WARNINGS_SHOWN = 3
+
+
+class Offline:
+    def __init__(
+        self, path: Path, config: Config, window_flags: dict[str, Any], progress: Progress | None = None
+    ) -> None:
+        """The whole recording is the window, unless `window_flags` gives it a number of blocks."""
+        self._server = config.server
+        self._engine = Engine()
+        self._recording = open_recording(path, config, progress)
+        settings = config.window.model_dump(include={"block_size", "block_duration", "baseline_blocks"})
+        if "block_size" in window_flags:
+            settings["block_duration"] = None
+        self._window = Window(**{**settings, "blocks": None, **window_flags})
+        for batch in self._recording.batches():
+            if "block_duration" in window_flags and len(batch) and not batch.times[-1]:
+                raise GatewayError("bad_request", f"{path} has no times. Use --block-size, not --block-duration.")
+            self._window.add(batch)
+
+    def call(self, method: str, /, **params: Any) -> Any:
+        if method == "status":
+            return self._status()
+        if method == "sensors":
+            return {"sensors": self._recording.sensors(), "window": self._window.span()}
+        result = self._answer(method, params)
+        if warnings := self._recording.files.warnings:
+            result = {**result, "note": " ".join([*warnings[:_WARNINGS_SHOWN], result.get("note", "")]).strip()}
+        return result
+
+    def _answer(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        """The query runs in a thread, so that Ctrl-C and the deadline reach a compiled search."""
+        query = self._engine.prepare(method, params)
+        budget = Budget(self._server.query_memory_mb << 20, self._server.query_threads)
+        with self._window.snapshot() as snapshot, ThreadPoolExecutor(1) as worker:
+            answer = worker.submit(query.run, snapshot, budget)
+            try:
+                if not wait([answer], query.timeout).done:
+                    budget.stop("deadline")
+                return answer.result()
+            finally:
+                if not answer.done():
+                    budget.stop("cancelled")
+
+    def _status(self) -> Status:
+        counters = self._recording.counters()
+        return {
+            "transactions": self._window.transactions,
+            "window": self._window.span(),
+            "tree": self._window.describe(),
+            "mode": self._recording.mode,
+            "sensors": len(self._recording.sensors()),
+            "messages": counters["messages"],
+            "problems": counters["problems"],
+            "warnings": self._recording.files.warnings,
+        }

@@ -1,0 +1,117 @@
+"""The files of a recording: which they are, what kind they are, and how far reading has got."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from gateway.ingest import sheets
+from gateway.ingest.sheets import file_error
+
+Kind = Literal["baskets", "messages", "tables"]
+Progress = Callable[[int, int], None]  # bytes read, and to be read
+
+# No row of a recording comes near this. A file that does has no line breaks, and is not one.
+MAX_LINE = 4 << 20
+_CHUNK = 1 << 20
+_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl", ".ndjson", ".basket", ".fimi"})
+_NOT_TEXT = frozenset({".xlsx", ".xls", ".ods", ".parquet", ".zip", ".gz", ".db", ".sqlite"})
+_NOTES = re.compile(r"(?i)[._~]|read ?me|licen[cs]e")
+# What `mosquitto_sub -v` prints, after a time if it was asked for one.
+LOG_LINE = re.compile(
+    r"(?:(?P<time>\d{10}(?:\.\d+)?|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*(?:Z|[-+][\d:]+)?)[ \t])?"
+    r"(?P<topic>[^{\"]+?(?= \{)|[^\s/]*(?:/(?:[^/{\"]{0,60}/)*+\S*)?) (?P<payload>.*)"
+)
+_LOOKS_LOGGED = re.compile(r'(?:\d[-\d:.TZ+ ]{9,40}\s)?(?:[^\s,;"=]*[^\W\d][^\s,;"=]*/[^\s,;"=]*|\S+(?= \{)) .')
+
+
+class Files:
+    def __init__(self, path: Path, progress: Progress | None) -> None:
+        self.path = path
+        self.is_folder = path.is_dir()
+        self.paths = _within(path) if self.is_folder else [path]
+        self.warnings: list[str] = []
+        self.passes = 1  # how often each file will be read
+        self._progress, self._done = progress, 0
+        kinds = {each: _kind_of(each) for each in self.paths}
+        self.paths = [each for each, kind in kinds.items() if kind]
+        if not self.paths:
+            raise file_error(path, "there is no data in it.")
+        self.kind: Kind = next(filter(None, kinds.values()))
+        if odd := next((each for each in self.paths if kinds[each] != self.kind), None):
+            cause = f"{self.paths[0].name} holds {self.kind} and {odd.name} holds {kinds[odd]}"
+            raise file_error(path, f"{cause}. Keep one kind of recording in a folder.")
+        self._size = sum(each.stat().st_size for each in self.paths)
+
+    def device(self, path: Path) -> str:
+        return str(path.relative_to(self.path).with_suffix("")) if self.is_folder else path.stem
+
+    def chunks(self, path: Path) -> Iterator[list[str]]:
+        """A file's lines, about a megabyte at a time."""
+        with sheets.open_text(path) as file:
+            while lines := file.readlines(_CHUNK):
+                yield lines
+                self._done += sum(map(len, lines))
+                if self._progress:
+                    self._progress(self._done, self._size * self.passes)
+
+    def warn(self, path: Path, what: str) -> None:
+        self.warnings.append(f"{path.name}: {what}")
+
+
+def _within(folder: Path) -> list[Path]:
+    def in_natural_order(path: Path) -> list[str]:
+        return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
+
+    found = (each for each in folder.rglob("*") if each.suffix.lower() in _SUFFIXES and each.is_file())
+    wanted = (each for each in found if not any(map(_NOTES.match, each.relative_to(folder).parts)))
+    return sorted(wanted, key=in_natural_order)
+
+
+def head(path: Path) -> list[str]:
+    """The first lines that are not blank."""
+    with sheets.open_text(path) as file:
+        lines = filter(str.strip, iter(partial(file.readline, MAX_LINE), ""))
+        first = list(islice(lines, sheets.SAMPLE_LINES))
+    if any(len(line) >= MAX_LINE for line in first):
+        raise file_error(path, f"a line is longer than {MAX_LINE >> 20} MiB. A recording has a row on each line.")
+    if any("\0" in line for line in first[:1]):
+        raise file_error(path, 'this is not UTF-8 text. Save it as "CSV UTF-8" or convert it.')
+    return first
+
+
+def _kind_of(path: Path) -> Kind | None:
+    if path.suffix.lower() in _NOT_TEXT:
+        raise file_error(path, "only plain text is read. Unpack it, or save it as CSV.")
+    if path.exists() and not path.is_file():
+        raise file_error(path, "a recording is read more than once, so it must be a file and not a pipe.")
+    first = head(path)
+    lines = [line for line in first if not sheets.is_comment(line)]
+    if not lines:
+        return None
+    if lines[0].lstrip().startswith(("{", "[")) or 2 * sum(map(bool, map(_LOOKS_LOGGED.match, lines))) > len(lines):
+        return "messages"
+    if path.suffix.lower() in (".basket", ".fimi"):
+        return "baskets"
+    delimiter = sheets.delimiter_of(first)
+    if delimiter is None:
+        one_column = path.suffix.lower() == ".csv" and not re.search(r"\d \d", "".join(lines))
+        return "tables" if one_column else "baskets"
+    rows = [[cell.strip() for cell in line.split(delimiter)] for line in lines]
+    return "baskets" if _are_baskets(rows) else "tables"
+
+
+def _are_baskets(rows: list[list[str]]) -> bool:
+    """A table has a header, whose names do not come back below it, and rows of one width."""
+    rows = [rows[0], *(row for row in rows[1:] if row != rows[0] and any(row))]
+    cells = [cell for row in rows[1:] for cell in row if cell]
+    if any(re.match(r'"?(\d+[-/.:]\d+[-/.:]\d|-?\d+\.\d+"?$|\d{10})', cell) for cell in cells):
+        return False
+    names = [cell for cell in rows[0] if cell]
+    if all(name.isdigit() for name in names) or not set(names).isdisjoint(cells):
+        return True
+    widths = Counter(map(len, rows[1:]))
+    return len(widths) > 1 and 3 * max(widths.values()) <= 2 * widths.total()

@@ -1,0 +1,156 @@
+"""Bins and error codes, learnt from a sensor's values."""
+
+import math
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.arrays import Bools, Floats, Ints
+from gateway.config.ingest import SensorRule
+from gateway.ingest.bins import Scale, spell
+from gateway.ingest.naming import Meaning
+
+# With fewer values than this, the built-in bins say more than learnt ones would.
+MIN_VALUES = 20
+_MAX_LEVELS = 5  # so few different values are settings or states, and each is a bin
+_LEAST_SHARE = 0.08  # of the values, in any bin
+_TWO_STATES = 0.9  # the share of the variance that two bins must explain, for there to be no third
+_SLACK = 0.02  # the share of the values that an edge may pass on its way to a round number
+_MOST_SAMPLED = 50_000
+_USUAL_CODES = frozenset({-99, -127, -200, -999, -9999, -99.9, -999.9, -32768, 999, 999.9, 9999, 32767, 65535, 99999})
+
+
+class Sample(NamedTuple):
+    meaning: Meaning
+    values: Floats
+    seconds: float  # how long it was watched
+
+
+def learn(samples: Iterable[Sample], pooled: bool) -> dict[str, SensorRule]:
+    """Rules by sensor name. `pooled` gives a field the same bins on every device, as message mode needs."""
+    groups: dict[str, list[Sample]] = {}
+    for sample in samples:
+        groups.setdefault((pooled and sample.meaning.field) or sample.meaning.name, []).append(sample)
+    rules = {}
+    for name, group in groups.items():
+        values = np.concatenate([each.values[allowed(each.meaning, each.values)] for each in group])
+        if rule := learn_rule(name, values):
+            rules |= {each.meaning.name: rule for each in group}
+    return rules
+
+
+def allowed(meaning: Meaning, values: Floats) -> Bools:
+    """`Meaning.allows`, for an array."""
+    lowest, highest = meaning.valid
+    return (values >= lowest) & (values <= highest) & ~np.isin(values, list(meaning.missing))
+
+
+def learn_rule(match: str, values: Floats) -> SensorRule | None:
+    if len(values) < MIN_VALUES:
+        return None
+    ordered = np.sort(values)
+    missing = _error_codes(ordered)
+    ordered = ordered[~np.isin(ordered, missing)]
+    if np.isin(ordered, (0, 1)).all() or ordered[0] == ordered[-1]:
+        return SensorRule(match=match, missing=missing) if missing else None
+    levels = np.unique(ordered)
+    if len(levels) <= _MAX_LEVELS:
+        edges = levels[1:].tolist()
+    else:
+        thinned = ordered[:: math.ceil(len(ordered) / _MOST_SAMPLED)]
+        edges = sorted({_round_edge(thinned, cut) for cut in _cuts(thinned)})
+    if not edges:
+        return SensorRule(match=match, missing=missing) if missing else None
+    return SensorRule(match=match, edges=tuple(edges), labels=_labels(levels, edges), missing=missing)
+
+
+def _labels(levels: Floats, edges: list[float]) -> tuple[str, ...] | None:
+    """A bin that only ever held one value is named after it."""
+    bounds = [0, *np.searchsorted(levels, edges), len(levels)]
+    ranges = tuple(each.label for each in Scale(edges).bins)
+    labels = tuple(
+        spell(levels[start]) if stop - start == 1 else label
+        for label, (start, stop) in zip(ranges, pairwise(bounds), strict=True)
+    )
+    return None if labels == ranges else labels
+
+
+def _error_codes(ordered: Floats) -> tuple[float, ...]:
+    """Extreme values that stand apart from all the others, and are not how a real level would."""
+    levels, counts = np.unique(ordered, return_counts=True)
+    codes = []
+    for _ in range(2):
+        if len(levels) > 1 and _is_code(levels[0], counts[0], levels[1:]):
+            codes.append(float(levels[0]))
+            levels, counts = levels[1:], counts[1:]
+    if len(levels) > 1 and levels[-1] in _USUAL_CODES and levels[-1] > 2 * abs(levels[-2]):
+        codes.append(float(levels[-1]))
+    return tuple(codes)
+
+
+def _is_code(lowest: float, count: int, rest: Floats) -> bool:
+    gap = rest[0] - lowest
+    apart = lowest < 0 and (rest[0] >= 0 or gap > rest[-1] - rest[0])
+    if lowest in _USUAL_CODES:
+        return apart
+    if not (apart and count > 1 and lowest.is_integer() and len(rest) >= MIN_VALUES):
+        return False
+    return bool(gap > 10 * np.median(np.diff(rest)))
+
+
+def _cuts(ordered: Floats) -> list[int]:
+    """Where to cut the sorted values: at the natural breaks, which leave the least variance within bins."""
+    size = len(ordered)
+    resting = int(np.searchsorted(ordered, ordered[0], "right"))
+    if resting >= (1 - 2 * _LEAST_SHARE) * size:
+        return [resting] if resting < size else []
+    grid = ordered[np.linspace(0, size - 1, 101).astype(np.int64)]
+    places = np.unique(np.concatenate([np.searchsorted(ordered, grid, side) for side in ("left", "right")]))
+    places = places[(places >= _LEAST_SHARE * size) & (places <= (1 - _LEAST_SHARE) * size)]
+    if not len(places):
+        return _around_the_mode(ordered)
+    shaped = _shaped(ordered)
+    sums = np.concatenate(([0], np.cumsum(shaped)))
+
+    def explained(start: Ints | int, stop: Ints | int) -> Floats:
+        return np.asarray((sums[stop] - sums[start]) ** 2 / np.maximum(stop - start, 1))
+
+    in_two = explained(0, places) + explained(places, size)
+    lower, upper = places[:, None], places[None, :]
+    in_three = explained(0, lower) + explained(lower, upper) + explained(upper, size)
+    in_three[upper - lower < _LEAST_SHARE * size] = -1
+    if in_two.max() >= _TWO_STATES * np.sum(shaped**2) or in_three.max() < 0:
+        return [int(places[in_two.argmax()])]
+    return [int(places[at]) for at in np.unravel_index(in_three.argmax(), in_three.shape)]
+
+
+def _around_the_mode(ordered: Floats) -> list[int]:
+    mode = ordered[len(ordered) // 2]
+    sides = (int(np.searchsorted(ordered, mode, "left")), int(np.searchsorted(ordered, mode, "right")))
+    return [cut for cut in sides if 0 < cut < len(ordered)]
+
+
+def _shaped(ordered: Floats) -> Floats:
+    """Centred, with glitches clipped, and a long upper tail (light, power) drawn in."""
+    low, median, high = np.quantile(ordered, (0.01, 0.5, 0.99))
+    shaped = (np.clip(ordered, low, high) / 2 - low / 2) / ((high / 2 - low / 2) or 1)
+    if low >= 0 and high - median > 4 * (median - low):
+        shaped = np.sqrt(shaped)
+    return np.asarray(shaped - shaped.mean())
+
+
+def _round_edge(ordered: Floats, cut: int) -> float:
+    """The roundest number that cuts the values at nearly the same place."""
+    slack = int(_SLACK * min(len(ordered), 4 * cut, 4 * (len(ordered) - cut)))
+    below, above = float(ordered[cut - 1 - slack]), float(ordered[cut + slack])
+    target = float(ordered[cut - 1] / 2 + ordered[cut] / 2)
+    top = math.floor(math.log10(max(abs(below), abs(above))))
+    for power in range(top, max(top - 16, -300), -1):
+        for digit in (5, 1):
+            step = digit * 10.0**power
+            near = (float(f"{(math.floor(target / step) + up) * digit}e{power}") for up in (0, 1))
+            if fitting := [edge for edge in near if below < edge <= above]:
+                return min(fitting, key=lambda edge: abs(edge - target))
+    return float(ordered[cut])

@@ -1,0 +1,138 @@
+"""Recorded MQTT traffic: JSON Lines from `gateway record`, and what `mosquitto_sub -v` prints."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from heapq import merge
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from gateway import status
+from gateway.config import Config
+from gateway.ingest import Pipeline, sheets
+from gateway.ingest.pipeline import Counters
+from gateway.ingest.sheets import file_error
+from gateway.items import Batch
+from gateway.recordings import pacing
+from gateway.recordings.files import LOG_LINE, Files
+from gateway.recordings.learning import Sample, learn
+from gateway.recordings.recording import Message, Recording
+from gateway.recordings.survey import Survey
+from gateway.recordings.times import read_time
+
+_TIME_KEYS = ("time", "tst", "timestamp", "ts")
+_TRANSACTIONS_A_BATCH = 2_000
+
+
+class Log(Recording):
+    """Read twice: once to learn the bins, and once for the transactions."""
+
+    def __init__(self, files: Files, config: Config) -> None:
+        super().__init__(files, config)
+        self._pipeline = Pipeline(config)
+        self._now = 0.0
+        self._unread: dict[Path, list[int]] = {}
+
+    @cached_property
+    def _survey(self) -> Survey:
+        survey = Survey(self.config)
+        for message in self.messages():
+            survey.receive(message)
+        return survey
+
+    def samples(self) -> list[Sample]:
+        return self._survey.samples()
+
+    def batches(self) -> Iterator[Batch]:
+        self.files.passes = 2
+        learnt = learn(self.samples(), self.mode == "message")
+        step = pacing.step_for(self.config.transactions, self._survey.covered)
+        settings = self.config.transactions.model_copy(update={"every": step})
+        self._pipeline = Pipeline(self.config.model_copy(update={"transactions": settings}), learnt)
+        for _ in self._timed(step) if self._survey.timed else self._untimed():
+            if self._pipeline.pending >= _TRANSACTIONS_A_BATCH:
+                yield from filter(None, [self._pipeline.drain()])
+        yield from filter(None, [self._pipeline.drain()])
+        for path, (count, first) in self._unread.items():
+            self.files.warn(path, f"{count:,} lines are not messages and were left out, the first at line {first}.")
+
+    def _timed(self, step: float) -> Iterator[None]:
+        """Feed the pipeline, pausing after each message and tick."""
+        pipeline, due = self._pipeline, math.inf
+        for message in self.messages():
+            before, self._now = self._now, max(self._now, message.time or 0)
+            if self._now - before > pacing.PAUSE or due == math.inf:
+                if due < math.inf:
+                    pipeline.tick(due)
+                due = self._now + step
+            while due < self._now:
+                yield pipeline.tick(due)
+                due += step
+            pipeline.receive(message.topic, message.payload, message.retained, self._now)
+            yield None
+        pipeline.tick(self._now)
+
+    def _untimed(self) -> Iterator[None]:
+        """With no clock, a snapshot follows each live message that was taken in."""
+        for message in self.messages():
+            if self._pipeline.receive(message.topic, message.payload, message.retained, 0) and not message.retained:
+                yield self._pipeline.tick(0, clock=False)
+
+    def messages(self) -> Iterator[Message]:
+        return merge(*map(self._read, self.files.paths), key=lambda message: message.time or 0)
+
+    def _read(self, path: Path) -> Iterator[Message]:
+        unread = first = read = 0
+        for number, line in enumerate(chain.from_iterable(self.files.chunks(path)), 1):
+            text = line.strip(" \t\n")
+            if message := self._from_json(text) if text.startswith(("{", "[")) else self._from_text(text):
+                read += 1
+                yield message
+            elif text and not sheets.is_comment(line):
+                unread, first = unread + 1, first or number
+        if not read:
+            example = '{"time": 1773133200, "topic": "lab/desk", "payload": "21.5"}'
+            raise file_error(path, f"line {first} is not a message. Each line should be like {example}")
+        if unread:
+            self._unread[path] = [unread, first]
+
+    def _from_json(self, line: str) -> Message | None:
+        try:
+            entry: dict[str, Any] = orjson.loads(line)
+            topic, payload = entry["topic"], entry.get("payload")
+            if "payload_hex" in entry:
+                payload = bytes.fromhex(entry["payload_hex"])
+            elif not isinstance(payload, str):
+                payload = b"" if entry["payload"] is None else orjson.dumps(payload)
+        except (ValueError, TypeError, KeyError):
+            return None
+        time = next((entry[key] for key in _TIME_KEYS if entry.get(key) is not None), None)
+        return self._message(topic, payload, entry.get("retain") in (True, "true"), time)
+
+    def _from_text(self, line: str) -> Message | None:
+        match = None if sheets.is_comment(line) else LOG_LINE.fullmatch(line)
+        if match is None:
+            return None
+        payload = "" if match["payload"] == "(null)" else match["payload"]
+        return self._message(match["topic"], payload, False, match["time"])
+
+    def _message(self, topic: object, payload: str | bytes, retained: bool, time: object) -> Message | None:
+        seconds = None
+        if isinstance(time, int | float) and 0 <= time < 4e9:
+            seconds = float(time)
+        elif time is not None:
+            # Mosquitto writes both "Z" and an offset.
+            seconds = read_time(str(time).replace("Z+", "+").replace("Z-", "-"), self.config.transactions.timezone)
+        if not isinstance(topic, str) or not topic or (seconds is not None and math.isnan(seconds)):
+            return None
+        return Message(topic, payload.encode() if isinstance(payload, str) else payload, retained, seconds)
+
+    def sensors(self) -> list[status.Sensor]:
+        described = self._pipeline.sensors(self._now)
+        return described if self._survey.timed else [{**each, "last_seen": None, "last_changed": None} for each in described]
+
+    def counters(self) -> Counters:
+        return self._pipeline.counters()

@@ -1,0 +1,49 @@
+"""What every kind of recording offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gateway import status
+from gateway.config import Config
+from gateway.ingest.pipeline import Counters
+from gateway.ingest.problems import Problems
+from gateway.items import Batch
+from gateway.recordings.files import Files
+from gateway.recordings.learning import Sample
+
+# A batch holds about this many items, which bounds the memory that reading takes.
+BATCH_ITEMS = 500_000
+
+
+class Message(NamedTuple):
+    topic: str
+    payload: bytes
+    retained: bool = False
+    time: float | None = None  # Unix seconds
+
+
+class Recording(ABC):
+    def __init__(self, files: Files, config: Config) -> None:
+        self.files, self.config = files, config
+        self.mode: str = config.transactions.mode
+        self.problems = Problems()
+        self.rows_read = 0
+
+    @abstractmethod
+    def batches(self) -> Iterator[Batch]:
+        """The transactions, in order. Sensors and counters are known once these have been read."""
+
+    @abstractmethod
+    def messages(self) -> Iterator[Message]:
+        """The recording as MQTT traffic."""
+
+    def samples(self) -> list[Sample]:
+        """What its numeric sensors read."""
+        return []
+
+    def sensors(self) -> list[status.Sensor]:
+        return []
+
+    def counters(self) -> Counters:
+        return {"messages": self.problems.counts(self.rows_read), "problems": self.problems.listed()}

@@ -1,0 +1,168 @@
+"""A CSV file, or a folder of them, as a recording."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from heapq import merge
+from itertools import count, groupby, repeat
+
+import numpy as np
+import orjson
+
+from gateway import status
+from gateway.arrays import Floats
+from gateway.config import Config
+from gateway.ingest import fields
+from gateway.ingest.naming import Namer, sensor_name
+from gateway.ingest.sensor import INVALID, Site
+from gateway.ingest.sheets import file_error
+from gateway.items import Batch
+from gateway.recordings.assembly import Assembly
+from gateway.recordings.columns import BLANK, Cells, Vocabulary
+from gateway.recordings.files import Files
+from gateway.recordings.learning import Sample, learn
+from gateway.recordings.recording import Message, Recording
+from gateway.recordings.series import Coded, Series
+from gateway.recordings.table import Table, setting_hint
+from gateway.recordings.times import AmbiguousDateError, date_order
+
+Piece = tuple[Floats, Cells]
+
+
+class Tables(Recording):
+    def __init__(self, files: Files, config: Config) -> None:
+        super().__init__(files, config)
+        vocabulary = Vocabulary()
+        tables = [Table(files, path, config, vocabulary) for path in files.paths]
+        self._timed = all(table.layout.time for table in tables)
+        self._by_row = not files.is_folder and not tables[0].layout.keys
+        if self._by_row:
+            self.mode = "snapshot"
+            settings = config.transactions.model_copy(update={"mode": "snapshot"})
+            self.config = config.model_copy(update={"transactions": settings})
+        self._namer = Namer(self.config)
+        self._series = list(filter(self._is_sensor, self._gather(tables, vocabulary)))
+        if not self._series:
+            reasons = "; ".join(f"{each['topic']}: {each['reason']}" for each in self.problems.listed()[:5])
+            raise file_error(files.path, f"no column holds readings{f' ({reasons})' if reasons else ''}.")
+
+    def _gather(self, tables: list[Table], vocabulary: Vocabulary) -> Iterator[Series]:
+        order = self._date_order(tables)
+        pieces: dict[str, list[Piece]] = {}
+        parts: dict[str, tuple[str, str]] = {}
+        for table in tables:
+            if self.files.is_folder and not table.layout.time:
+                raise file_error(table.path, "it has no column of times, and a folder is joined on them.")
+            seconds = table.seconds(order) if self._timed else np.arange(table.rows, dtype=np.float64)
+            self.rows_read += table.rows + table.too_long
+            for reason, rows in (("too many cells", table.too_long), ("no readable time", table.timeless)):
+                if rows:
+                    self.problems.drop(table.path.name, "rejected", reason, rows)
+            for device, field, piece in self._pieces(table, seconds):
+                name = sensor_name(device, field) if self._by_row else self._namer.meaning(device, field).name
+                parts.setdefault(name, (device, field))
+                pieces.setdefault(name, []).append(piece)
+        words = list(vocabulary)
+        for name, (device, field) in parts.items():
+            yield Series(device, field, *_in_time_order(pieces.pop(name)), words)
+
+    def _date_order(self, tables: list[Table]) -> str:
+        dates = list(dict.fromkeys(text for table in tables for text in table.times.dates))
+        if self.config.recordings.date_order or not dates:
+            return self.config.recordings.date_order or "ymd"
+        try:
+            return date_order(dates, within_days=max(table.rows for table in tables) > 2 * len(dates))
+        except AmbiguousDateError as error:
+            cause = f"the date {str(error)!r} could have the day or the month first"
+            raise file_error(self.files.path, f"{cause}. {setting_hint('date_order', 'dmy')} (or mdy).") from None
+
+    def _pieces(self, table: Table, seconds: Floats) -> Iterator[tuple[str, str, Piece]]:
+        rows = np.argsort(seconds, kind="stable")[: np.count_nonzero(~np.isnan(seconds))]
+        groups = [("", rows, seconds[rows])]
+        if table.layout.keys:
+            keys = table.keys()
+            rows = rows[np.argsort(keys[rows], kind="stable")]
+            split = np.split(rows, np.cumsum(np.bincount(keys[rows], minlength=len(table.key_names)))[:-1])
+            groups = [(key, own, seconds[own]) for key, own in zip(table.key_names, split, strict=True)]
+        for column, cells in table.columns():
+            for key, own, times in groups:
+                piece = cells.select(own)
+                filled = piece.numbers != BLANK
+                names = self._names(table, key, column)
+                if filled.any() and names[0]:
+                    # Beside other columns a blank is no reading. As a row's only value it says unknown.
+                    whole = self._by_row or filled.all() or table.layout.field
+                    yield *names, (times, piece) if whole else (times[filled], piece.select(filled))
+
+    def _names(self, table: Table, key: str, column: str) -> tuple[str, str]:
+        """A reading's device and field."""
+        if not table.layout.keys:
+            return (column, "") if self._by_row else (self.files.device(table.path), column)
+        device, *rest = [part.strip() for part in key.split("\0")]
+        field = rest[0] if rest else "" if table.layout.field else column
+        return (device, field) if device else (field if rest else "", "")
+
+    def _is_sensor(self, series: Series) -> bool:
+        name = sensor_name(series.device, series.field)
+        ignore = self._namer.rule(name).ignore
+        reason = "ignored by the configuration" if ignore else None
+        if fields.is_secret(series.field or series.device):
+            reason = "a secret"
+        elif ignore is None:
+            reason = series.why_not_a_sensor(self._namer.max_labels)
+        if reason:
+            self.problems.note(name, "skipped", reason, len(series.times))
+        return reason is None
+
+    def samples(self) -> list[Sample]:
+        return [
+            Sample(self._namer.meaning(each.device, each.field), each.numbers(), float(np.ptp(each.times)))
+            for each in self._series
+            if each.numeric
+        ]
+
+    @cached_property
+    def _coded(self) -> list[Coded]:
+        namer = Namer(self.config, learn(self.samples(), self._namer.shared_items))
+        site = Site(None)
+        coded = [Coded(each, namer.meaning(each.device, each.field), site) for each in self._series]
+        for each in coded:
+            if each.invalid:
+                self.problems.note(each.meaning.name, "skipped", INVALID, each.invalid)
+            if each.lost_words:
+                self.problems.note(each.meaning.name, "skipped", "text that is not one of its labels", each.lost_words)
+        return coded
+
+    def batches(self) -> Iterator[Batch]:
+        assembly = Assembly(self._coded, self._namer, self.config.transactions, self._timed)
+        if self._by_row:
+            return assembly.rows()
+        return assembly.messages() if self.mode == "message" else assembly.snapshots()
+
+    def sensors(self) -> list[status.Sensor]:
+        end = max(float(each.times[-1]) for each in self._series)
+        described = sorted((each.sensor().describe(end) for each in self._coded), key=lambda each: each["name"])
+        return described if self._timed else [{**each, "last_seen": None, "last_changed": None} for each in described]
+
+    def messages(self) -> Iterator[Message]:
+        """Each device's readings at one time make a JSON map. A wide file is one device."""
+        whole = self.files.device(self.files.paths[0]) if self._by_row else ""
+        streams = (
+            zip(map(float, each.times), count() if whole else repeat(0),
+                repeat(whole or each.device), repeat(each), count())
+            for each in self._series
+        )
+        for (time, _, device), group in groupby(merge(*streams, key=lambda entry: entry[:3]), lambda entry: entry[:3]):
+            values = {
+                (each.device if whole else each.field or "value"): each.value(row)
+                for *_, each, row in group
+                if each.cells.numbers[row] != BLANK
+            }
+            yield Message(device, orjson.dumps(values), time=time if self._timed else None)
+
+
+def _in_time_order(pieces: list[Piece]) -> Piece:
+    if len(pieces) == 1:
+        return pieces[0]
+    times = np.concatenate([times for times, _ in pieces])
+    order = np.argsort(times, kind="stable")
+    return times[order], Cells.join([cells for _, cells in pieces]).select(order)
