@@ -29,7 +29,9 @@ class Offline:
         self._window = Window(**{**settings, "blocks": None, **window_flags})
         for batch in self._recording.batches():
             if "block_duration" in window_flags and len(batch) and not batch.times[-1]:
-                raise GatewayError("bad_request", f"{path} has no times. Use --block-size, not --block-duration.")
+                raise GatewayError(
+                    "bad_request", f"{path} has no times. Use --block-size, not --block-duration."
+                )
             self._window.add(batch)
 
     def call(self, method: str, /, **params: Any) -> Any:
@@ -39,7 +41,10 @@ class Offline:
             return {"sensors": self._recording.sensors(), "window": self._window.span()}
         result = self._answer(method, params)
         if warnings := self._recording.files.warnings:
-            result = {**result, "note": " ".join([*warnings[:_WARNINGS_SHOWN], result.get("note", "")]).strip()}
+            result = {
+                **result,
+                "note": " ".join([*warnings[:_WARNINGS_SHOWN], result.get("note", "")]).strip(),
+            }
         return result
 
     def _answer(self, method: str, params: dict[str, Any]) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 def without_comments(lines: list[str]) -> list[str]:
     # Testing the first character spares nearly every line a call.
-    return [line for line in lines if line[0] not in '#/s' or not is_comment(line)]
+    return [line for line in lines if line[0] not in "#/s" or not is_comment(line)]
 
 
 def is_comment(line: str) -> bool:

@@ -25,7 +25,9 @@ class Assembly:
 
     def _place(self, items: list[Item]) -> Ids:
         """Positions in the batches' items, then UNKNOWN, which so maps to itself."""
-        return np.array([*(self._positions.setdefault(item, len(self._positions)) for item in items), UNKNOWN], np.int32)
+        return np.array(
+            [*(self._positions.setdefault(item, len(self._positions)) for item in items), UNKNOWN], np.int32
+        )
 
     def rows(self) -> Iterator[Batch]:
         """The series share their rows, and each row is a transaction."""
@@ -71,7 +73,9 @@ class Assembly:
         """The readings' own times where the sensors share them, else a clock at the pace of the quickest."""
         distinct = list({id(each.series.times): each.series.times for each in self._coded}.values())
         times = np.unique(np.concatenate(distinct))
-        shared = len(self._coded) > 1 and np.median([len(np.unique(each)) for each in distinct]) >= 0.7 * len(times)
+        shared = len(self._coded) > 1 and np.median([len(np.unique(each)) for each in distinct]) >= 0.7 * len(
+            times
+        )
         if self._clock is None or (shared and not pacing.is_chosen(self._settings)):
             return times
         gaps = (np.diff(np.unique(each)) for each in distinct)

@@ -44,7 +44,9 @@ class Baskets(Recording):
                 rows = list(filter(None, map(str.split, lines)))
             else:
                 with sheets.explained(path):
-                    cells = [list(filter(None, map(str.strip, row))) for row in sheets.read_rows(lines, delimiter)]
+                    cells = [
+                        list(filter(None, map(str.strip, row))) for row in sheets.read_rows(lines, delimiter)
+                    ]
                 rows = list(filter(None, cells))
             if rows:
                 yield rows

@@ -26,7 +26,9 @@ class Cells(NamedTuple):
         numbers = np.concatenate([part.numbers for part in parts])
         if all(part.words is None for part in parts):
             return cls(numbers, None)
-        words = [np.zeros(len(part.numbers), np.int32) if part.words is None else part.words for part in parts]
+        words = [
+            np.zeros(len(part.numbers), np.int32) if part.words is None else part.words for part in parts
+        ]
         return cls(numbers, np.concatenate(words))
 
 

@@ -25,7 +25,9 @@ LOG_LINE = re.compile(
     r"(?:(?P<time>\d{10}(?:\.\d+)?|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*(?:Z|[-+][\d:]+)?)[ \t])?"
     r"(?P<topic>[^{\"]+?(?= \{)|[^\s/]*(?:/(?:[^/{\"]{0,60}/)*+\S*)?) (?P<payload>.*)"
 )
-_LOOKS_LOGGED = re.compile(r'(?:\d[-\d:.TZ+ ]{9,40}\s)?(?:[^\s,;"=]*[^\W\d][^\s,;"=]*/[^\s,;"=]*|\S+(?= \{)) .')
+_LOOKS_LOGGED = re.compile(
+    r'(?:\d[-\d:.TZ+ ]{9,40}\s)?(?:[^\s,;"=]*[^\W\d][^\s,;"=]*/[^\s,;"=]*|\S+(?= \{)) .'
+)
 
 
 class Files:
@@ -77,7 +79,9 @@ def head(path: Path) -> list[str]:
         lines = filter(str.strip, iter(partial(file.readline, MAX_LINE), ""))
         first = list(islice(lines, sheets.SAMPLE_LINES))
     if any(len(line) >= MAX_LINE for line in first):
-        raise file_error(path, f"a line is longer than {MAX_LINE >> 20} MiB. A recording has a row on each line.")
+        raise file_error(
+            path, f"a line is longer than {MAX_LINE >> 20} MiB. A recording has a row on each line."
+        )
     if any("\0" in line for line in first[:1]):
         raise file_error(path, 'this is not UTF-8 text. Save it as "CSV UTF-8" or convert it.')
     return first
@@ -92,7 +96,9 @@ def _kind_of(path: Path) -> Kind | None:
     lines = [line for line in first if not sheets.is_comment(line)]
     if not lines:
         return None
-    if lines[0].lstrip().startswith(("{", "[")) or 2 * sum(map(bool, map(_LOOKS_LOGGED.match, lines))) > len(lines):
+    if lines[0].lstrip().startswith(("{", "[")) or 2 * sum(map(bool, map(_LOOKS_LOGGED.match, lines))) > len(
+        lines
+    ):
         return "messages"
     if path.suffix.lower() in (".basket", ".fimi"):
         return "baskets"

@@ -13,8 +13,12 @@ from gateway.recordings import times
 _TIME = fields.Names(["time*", "date*", "ts", "tst", "epoch*", "unix*", "last_changed", "last_updated", "at"])
 _VALUE = re.compile(r"(?i)_?(value|val|state|status|reading|payload|(sensor|numeric)[ _]?value)( ?[(\[].*)?")
 _ID = r"([ _-]?(id|name))?"
-_SENSOR = re.compile(rf"(?i)_?(entity|sensor|statistic|metric|measurement|field|variable|parameter|topic|tag){_ID}")
-_LOOSE_SENSOR = re.compile(rf"(?i)(name|id|key|item|type|channel|point|signal|quantity|property|attribute){_ID}")
+_SENSOR = re.compile(
+    rf"(?i)_?(entity|sensor|statistic|metric|measurement|field|variable|parameter|topic|tag){_ID}"
+)
+_LOOSE_SENSOR = re.compile(
+    rf"(?i)(name|id|key|item|type|channel|point|signal|quantity|property|attribute){_ID}"
+)
 _DEVICE = re.compile(rf"(?i)(device|node|mote|host|station|machine){_ID}")
 _PLACE = re.compile(rf"(?i)(location|room|zone|site|area){_ID}")
 _TITLE_ROWS = 30
@@ -55,7 +59,9 @@ def column_names(path: Path, header: list[str], body: list[list[str]]) -> list[s
     longer = [row for row in body if len(row) == len(names) + 1 and row[-1].strip()]
     if 2 * len(longer) > len(body):
         # R writes no name above its row names.
-        if len({row[0] for row in longer}) < len(longer) or (names[0] in _TIME and not times.is_date(longer[0][1])):
+        if len({row[0] for row in longer}) < len(longer) or (
+            names[0] in _TIME and not times.is_date(longer[0][1])
+        ):
             raise file_error(path, f"its rows have {len(names) + 1} cells under {len(names)} column names.")
         names.insert(0, "")
     repeated = [name for name, count in Counter(filter(None, names)).items() if count > 1]

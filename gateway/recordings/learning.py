@@ -17,9 +17,11 @@ MIN_VALUES = 20
 _MAX_LEVELS = 5  # so few different values are settings or states, and each is a bin
 _LEAST_SHARE = 0.08  # of the values, in any bin
 _TWO_STATES = 0.9  # the share of the variance that two bins must explain, for there to be no third
-_SLACK = 0.02  # the share of the values that an edge may pass on its way to a round number
+_SLACK = 0.035  # the share of the values that an edge may pass on its way to a round number
 _MOST_SAMPLED = 50_000
-_USUAL_CODES = frozenset({-99, -127, -200, -999, -9999, -99.9, -999.9, -32768, 999, 999.9, 9999, 32767, 65535, 99999})
+_USUAL_CODES = frozenset(
+    {-99, -127, -200, -999, -9999, -99.9, -999.9, -32768, 999, 999.9, 9999, 32767, 65535, 99999}
+)
 
 
 class Sample(NamedTuple):
@@ -33,7 +35,7 @@ def learn(samples: Iterable[Sample], pooled: bool) -> dict[str, SensorRule]:
     groups: dict[str, list[Sample]] = {}
     for sample in samples:
         groups.setdefault((pooled and sample.meaning.field) or sample.meaning.name, []).append(sample)
-    rules = {}
+    rules: dict[str, SensorRule] = {}
     for name, group in groups.items():
         values = np.concatenate([each.values[allowed(each.meaning, each.values)] for each in group])
         if rule := learn_rule(name, values):

@@ -57,7 +57,9 @@ class Log(Recording):
                 yield from filter(None, [self._pipeline.drain()])
         yield from filter(None, [self._pipeline.drain()])
         for path, (count, first) in self._unread.items():
-            self.files.warn(path, f"{count:,} lines are not messages and were left out, the first at line {first}.")
+            self.files.warn(
+                path, f"{count:,} lines are not messages and were left out, the first at line {first}."
+            )
 
     def _timed(self, step: float) -> Iterator[None]:
         """Feed the pipeline, pausing after each message and tick."""
@@ -69,7 +71,8 @@ class Log(Recording):
                     pipeline.tick(due)
                 due = self._now + step
             while due < self._now:
-                yield pipeline.tick(due)
+                pipeline.tick(due)
+                yield None
                 due += step
             pipeline.receive(message.topic, message.payload, message.retained, self._now)
             yield None
@@ -78,8 +81,12 @@ class Log(Recording):
     def _untimed(self) -> Iterator[None]:
         """With no clock, a snapshot follows each live message that was taken in."""
         for message in self.messages():
-            if self._pipeline.receive(message.topic, message.payload, message.retained, 0) and not message.retained:
-                yield self._pipeline.tick(0, clock=False)
+            if (
+                self._pipeline.receive(message.topic, message.payload, message.retained, 0)
+                and not message.retained
+            ):
+                self._pipeline.tick(0, clock=False)
+                yield None
 
     def messages(self) -> Iterator[Message]:
         return merge(*map(self._read, self.files.paths), key=lambda message: message.time or 0)
@@ -125,14 +132,20 @@ class Log(Recording):
             seconds = float(time)
         elif time is not None:
             # Mosquitto writes both "Z" and an offset.
-            seconds = read_time(str(time).replace("Z+", "+").replace("Z-", "-"), self.config.transactions.timezone)
+            seconds = read_time(
+                str(time).replace("Z+", "+").replace("Z-", "-"), self.config.transactions.timezone
+            )
         if not isinstance(topic, str) or not topic or (seconds is not None and math.isnan(seconds)):
             return None
         return Message(topic, payload.encode() if isinstance(payload, str) else payload, retained, seconds)
 
     def sensors(self) -> list[status.Sensor]:
         described = self._pipeline.sensors(self._now)
-        return described if self._survey.timed else [{**each, "last_seen": None, "last_changed": None} for each in described]
+        return (
+            described
+            if self._survey.timed
+            else [{**each, "last_seen": None, "last_changed": None} for each in described]
+        )
 
     def counters(self) -> Counters:
         return self._pipeline.counters()

@@ -32,5 +32,8 @@ def ticks_over(times: Floats, settings: Transactions, cadence: float) -> Floats:
     breaks = np.flatnonzero(np.diff(times) > max(PAUSE, 3 * cadence))
     starts, stops = times[np.concatenate(([0], breaks + 1))], times[np.concatenate((breaks, [-1]))]
     step = step_for(settings, float(np.sum(stops - starts)), cadence)
-    runs = [start + step * np.arange(np.ceil((stop - start) / step) + 1) for start, stop in zip(starts, stops, strict=True)]
+    runs = [
+        start + step * np.arange(np.ceil((stop - start) / step) + 1)
+        for start, stop in zip(starts, stops, strict=True)
+    ]
     return np.concatenate(runs)

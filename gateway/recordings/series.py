@@ -39,7 +39,11 @@ class Series:
         number = float(self.cells.numbers[row])
         if number == WORD and self.cells.words is not None:
             return self.vocabulary[self.cells.words[row]] or None
-        return (int(number) if number.is_integer() and abs(number) < 2**53 else number) if np.isfinite(number) else None
+        return (
+            (int(number) if number.is_integer() and abs(number) < 2**53 else number)
+            if np.isfinite(number)
+            else None
+        )
 
     def labels(self) -> dict[int, int]:
         """How often each word occurs, the commonest first."""
@@ -72,7 +76,9 @@ class Coded:
         self._usable = np.isfinite(numbers) & allowed(meaning, numbers)
         self.discrete = bool(np.isin(numbers[self._usable], (0, 1)).all())
         self.is_event = series.field in fields.EVENTS if meaning.rule.event is None else meaning.rule.event
-        bins, found = np.unique(np.searchsorted(meaning.scale.cuts, numbers[self._usable], "right"), return_inverse=True)
+        bins, found = np.unique(
+            np.searchsorted(meaning.scale.cuts, numbers[self._usable], "right"), return_inverse=True
+        )
         self.items: list[Item] = [meaning.bin(int(index)) for index in bins]
         self.codes: Ids = np.full(len(numbers), UNKNOWN, np.int32)
         self.codes[self._usable] = found
@@ -119,7 +125,7 @@ class Coded:
         _recall(sensor.gaps, gaps, np.full(len(gaps), sensor.seen))
         _recall(sensor.spells, np.diff(moved), moved[1:])
         periods, flaps = np.unique(series.times[self.changes()] // FLAP_PERIOD, return_counts=True)
-        _recall(sensor.flaps, flaps[:-1], (periods[:-1] + 1) * FLAP_PERIOD)
+        _recall(sensor.flaps, flaps[:-1].astype(np.float64), (periods[:-1] + 1) * FLAP_PERIOD)
         if len(flaps):
             sensor.flaps_since, sensor.flaps_now = float(periods[-1] * FLAP_PERIOD), int(flaps[-1])
         return sensor

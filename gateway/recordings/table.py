@@ -22,7 +22,8 @@ _CELLS_FOR_DECIMAL = 300
 
 
 def setting_hint(key: str, value: str) -> str:
-    return f'Say which with recordings.{key} = "{value}" in --config, or GATEWAY_RECORDINGS__{key.upper()}={value}'
+    variable = f"GATEWAY_RECORDINGS__{key.upper()}"
+    return f'Say which with recordings.{key} = "{value}" in --config, or with {variable}={value}'
 
 
 class Table:
@@ -66,7 +67,9 @@ class Table:
         if "".join(row[len(self._names) :]).strip():
             self.too_long += 1
             if self.too_long == 1:
-                self._files.warn(self.path, f"rows with too many cells were left out, the first at {row[0]!r}.")
+                self._files.warn(
+                    self.path, f"rows with too many cells were left out, the first at {row[0]!r}."
+                )
             return False
         return bool("".join(row).strip())
 

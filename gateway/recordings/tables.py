@@ -73,7 +73,9 @@ class Tables(Recording):
             return date_order(dates, within_days=max(table.rows for table in tables) > 2 * len(dates))
         except AmbiguousDateError as error:
             cause = f"the date {str(error)!r} could have the day or the month first"
-            raise file_error(self.files.path, f"{cause}. {setting_hint('date_order', 'dmy')} (or mdy).") from None
+            raise file_error(
+                self.files.path, f"{cause}. {setting_hint('date_order', 'dmy')} (or mdy)."
+            ) from None
 
     def _pieces(self, table: Table, seconds: Floats) -> Iterator[tuple[str, str, Piece]]:
         rows = np.argsort(seconds, kind="stable")[: np.count_nonzero(~np.isnan(seconds))]
@@ -129,7 +131,9 @@ class Tables(Recording):
             if each.invalid:
                 self.problems.note(each.meaning.name, "skipped", INVALID, each.invalid)
             if each.lost_words:
-                self.problems.note(each.meaning.name, "skipped", "text that is not one of its labels", each.lost_words)
+                self.problems.note(
+                    each.meaning.name, "skipped", "text that is not one of its labels", each.lost_words
+                )
         return coded
 
     def batches(self) -> Iterator[Batch]:
@@ -140,18 +144,31 @@ class Tables(Recording):
 
     def sensors(self) -> list[status.Sensor]:
         end = max(float(each.times[-1]) for each in self._series)
-        described = sorted((each.sensor().describe(end) for each in self._coded), key=lambda each: each["name"])
-        return described if self._timed else [{**each, "last_seen": None, "last_changed": None} for each in described]
+        described = sorted(
+            (each.sensor().describe(end) for each in self._coded), key=lambda each: each["name"]
+        )
+        return (
+            described
+            if self._timed
+            else [{**each, "last_seen": None, "last_changed": None} for each in described]
+        )
 
     def messages(self) -> Iterator[Message]:
         """Each device's readings at one time make a JSON map. A wide file is one device."""
         whole = self.files.device(self.files.paths[0]) if self._by_row else ""
         streams = (
-            zip(map(float, each.times), count() if whole else repeat(0),
-                repeat(whole or each.device), repeat(each), count())
+            zip(
+                map(float, each.times),
+                count() if whole else repeat(0),
+                repeat(whole or each.device),
+                repeat(each),
+                count(),
+            )
             for each in self._series
         )
-        for (time, _, device), group in groupby(merge(*streams, key=lambda entry: entry[:3]), lambda entry: entry[:3]):
+        for (time, _, device), group in groupby(
+            merge(*streams, key=lambda entry: entry[:3]), lambda entry: entry[:3]
+        ):
             values = {
                 (each.device if whole else each.field or "value"): each.value(row)
                 for *_, each, row in group

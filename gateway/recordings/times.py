@@ -19,7 +19,8 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _TIME = re.compile(
-    r"(\d\d?)[:.](\d\d?)(?:[:.](\d\d?(?:[.,]\d+)?))? *(?:([ap])\.?m\.?)? *(Z|UTC|GMT)? *(?:([-+]\d\d):?(\d\d)?)?",
+    r"(\d\d?)[:.](\d\d?)(?:[:.](\d\d?(?:[.,]\d+)?))? *(?:([ap])\.?m\.?)?"
+    r" *(Z|UTC|GMT)? *(?:([-+]\d\d):?(\d\d)?)?",
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?")
@@ -54,7 +55,9 @@ def from_number(number: float, zone: tzinfo | None) -> float:
     """Unix time in seconds, milli-, micro- or nanoseconds, or a spreadsheet's count of days. Else NaN."""
     if 30_000 < number < 70_000:
         return round((_SPREADSHEET_EPOCH + timedelta(days=number)).replace(tzinfo=zone).timestamp())
-    return next((number / unit for unit in (1, 1e3, 1e6, 1e9) if _FIRST_UNIX < number / unit < _LATEST), math.nan)
+    return next(
+        (number / unit for unit in (1, 1e3, 1e6, 1e9) if _FIRST_UNIX < number / unit < _LATEST), math.nan
+    )
 
 
 def read_time(text: str, zone: tzinfo | None) -> float:
@@ -148,7 +151,9 @@ def date_order(dates: Sequence[str], within_days: bool) -> str:
     if len(unbroken) == 1 and within_days:
         return unbroken[0]
     first, second = readings[fitting[0]], readings[fitting[1]]
-    raise AmbiguousDateError(next(text for text, *days in zip(dates, first, second, strict=True) if days[0] != days[1]))
+    raise AmbiguousDateError(
+        next(text for text, *days in zip(dates, first, second, strict=True) if days[0] != days[1])
+    )
 
 
 def _span(days: list[date | None]) -> int:
