@@ -45,6 +45,18 @@ def runs(bitmaps: Words) -> Ints:
     return count(bitmaps & ~earlier(bitmaps))
 
 
+def beat(bitmap: Words) -> tuple[int, int]:
+    """The period and phase that a series' switches keep to. A plain cycle has none: it never skips a beat."""
+    switches = bitmap ^ earlier(bitmap)
+    words = np.flatnonzero(switches)[:64]
+    places = np.flatnonzero(unpack(switches[words], 64 * len(words)))[1:-1]  # the ends are not switches
+    ticks = words[places // 64] * 64 + places % 64
+    period = int(np.gcd.reduce(np.diff(ticks)))
+    if period < 2 or len(np.unique(np.diff(ticks))) < 3:
+        return 1, 0
+    return period, int(ticks[0] % period)
+
+
 def overlaps(queries: Words, bitmaps: Words, budget: Budget) -> Ints:
     """[query, bitmap]: the bits that they share. Too low if the budget stops meanwhile."""
     counts = np.zeros((len(queries), len(bitmaps)), np.int64)

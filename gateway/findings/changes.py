@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import comb, log
 from typing import Literal, NamedTuple
 
@@ -17,7 +16,7 @@ from gateway.findings.periods import Periods
 from gateway.findings.ranking import appeal, is_telling
 from gateway.findings.restatements import subjects
 from gateway.findings.series import Series
-from gateway.findings.shifts import ShiftTest, differs
+from gateway.findings.shifts import ShiftTest, differs, memories
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
 
@@ -51,6 +50,8 @@ class Comparison:
     def __post_init__(self) -> None:
         self.baseline, self.current = bits.pack(self.periods.baseline), bits.pack(self.periods.current)
         self._test = ShiftTest(self.periods)
+        self._past = self.series.within(self.series.rows & ~self.current).by_device()
+        self._memories = memories(self._past)
         self._absences = list(absences(self.series, int(self.periods.current.argmax())))
         self._subjects = subjects(self.series, np.empty((0, 2), np.int64))
         self._eligible = self.constraint.allowed[self.series.ids] & ~self.series.is_clock
@@ -87,7 +88,7 @@ class Comparison:
 
     def _from_baseline(self, wanted: Wanted) -> tuple[list[Change], list[Ints]]:
         """The broken rules, and the itemsets that went together in the baseline."""
-        past = self.series.within(self.series.rows & ~self.current).by_device()
+        past = self._past
         itemsets = list(candidates(past, wanted, self.budget))
         held = significant(past, itemsets, replace(wanted, min_confidence=HELD), self.budget)
         held = [finding for finding in held if is_telling(finding, self._subjects)]
@@ -149,19 +150,9 @@ class Comparison:
             contexts = self.series.holding(others) & self.series.known(itemsets[batch]) & self._steady
             result[1:, batch] = before, now = self._shares(outcomes, contexts)
             moved = differs(before, now)
-            past = contexts[moved] & ~self.current
-            episodes = np.minimum(self._episodes[items[moved]], bits.count(past) / bits.runs(past)).clip(1)
-            result[0, batch][moved] = self._test.evidence(outcomes[moved], contexts[moved], episodes, needed)
+            memories = self._memories[items[moved]]
+            result[0, batch][moved] = self._test.evidence(outcomes[moved], contexts[moved], memories, needed)
         return result
-
-    @cached_property
-    def _episodes(self) -> Floats:
-        """By item: about how long its state lasted in the baseline. A new label goes by its sensor's others."""
-        past = self.series.within(self.series.rows & ~self.current)
-        spreads = past.counts * (1 - past.counts / np.maximum(past.known_counts, 1))
-        sensors = self.series.sensors
-        usual = np.bincount(sensors, spreads) / np.maximum(np.bincount(sensors, past.runs), 1)
-        return np.where(past.runs > 0, spreads / np.maximum(past.runs, 1), usual[sensors])
 
     def _availability(self, absence: Absence) -> Iterator[Change]:
         """Named by the sensor's commonest item that the query allows."""

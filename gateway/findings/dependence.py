@@ -125,18 +125,15 @@ def _weakest(
 
 def _weigh_views(series: Series, rules: Ints, column: int, cells: Cells) -> Floats:
     """Evidence with the head as the outcome, forwards and backwards, then likewise with the condition."""
-    head, condition = series.bitmaps[rules[:, 0]], series.bitmaps[rules[:, column]]
     known = series.known(rules)
     context = known & series.holding(np.delete(rules, [0, column], axis=1))
     statistics, scratch = np.empty((2, 2, len(rules))), scratch_for(cells)
-    for direction, shift in enumerate([bits.earlier, bits.later]):
-        paired = context & shift(known)
-        for role, (outcome, predictor) in enumerate([(head, condition), (condition, head)]):
-            weigh(
-                Trials(outcome, shift(outcome), predictor, paired),
-                cells,
-                scratch,
-                statistics[role, direction],
-            )
+    for role, items in enumerate([rules[:, [0, column]], rules[:, [column, 0]]]):
+        outcome, predictor = series.bitmaps[items[:, 0]], series.bitmaps[items[:, 1]]
+        steps = known & bits.earlier(known) & series.chances(items[:, 0])
+        forwards = Trials(outcome, bits.earlier(outcome), predictor, context & steps)
+        backwards = Trials(outcome, bits.later(outcome), predictor, context & bits.later(steps))
+        weigh(forwards, cells, scratch, statistics[role, 0])
+        weigh(backwards, cells, scratch, statistics[role, 1])
     # G has at most two degrees of freedom, one for switching on and one for switching off.
     return statistics.reshape(VIEWS, -1) / 2

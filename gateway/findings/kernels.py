@@ -4,7 +4,7 @@ A bitmap is a row of 64-bit words, and its bit t stands for transaction t. A tab
 two-by-two comparison, in the order of ROWS, MARKED, HITS and BOTH.
 """
 
-from math import log
+from math import log, log1p, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ ROWS, MARKED, HITS, BOTH = range(4)  # all rows; those with the predictor; with 
 
 # The strongest of this many parts of the window is left out, so that nothing rests on one occasion.
 PARTS = 32
+
+TINY = 1e-9
 
 
 class Cells(NamedTuple):
@@ -77,15 +79,16 @@ def contrast(tables: Floats, statistics: Floats) -> None:
 
 @kernel
 def weigh(trials: Trials, cells: Cells, scratch: Scratch, statistics: Floats) -> None:
-    """The G statistic of each predictor, given the outcome's neighbour, over its dispersion."""
+    """The G statistic of each predictor, given the outcome's neighbour, allowing for slow swings."""
     for test in range(len(statistics)):
         _tally(trials, test, cells, scratch)
-        strongest = _take_residuals(cells, scratch)
-        dispersion = _dispersion(scratch)
-        for cell in range(len(cells.strata)):
-            if cell * PARTS // len(cells.strata) == strongest:
-                _pool(scratch, cell, cells.strata[cell], -1.0)
-        statistics[test] = (_signed_g(scratch.by_stratum[0]) + _signed_g(scratch.by_stratum[1])) / dispersion
+        joint, freedom = _dispersion(cells, scratch, 0, 2)
+        # An outcome that flaps switches both ways in bursts, which cancel in the joint dispersion.
+        rising = max(_dispersion(cells, scratch, 0, 1)[0], joint)
+        falling = max(_dispersion(cells, scratch, 1, 2)[0], joint)
+        _drop_strongest_part(cells, scratch)
+        statistic = _signed_g(scratch.by_stratum[0]) / rising + _signed_g(scratch.by_stratum[1]) / falling
+        statistics[test] = freedom * log1p(max(statistic, 0.0) / freedom)
 
 
 @step
@@ -143,62 +146,72 @@ def _pool(scratch: Scratch, cell: int, stratum: int, sign: float) -> None:
 
 
 @step
-def _take_residuals(cells: Cells, scratch: Scratch) -> int:
-    """Sum each cell's residuals. Return the part of the window that speaks most for a dependence."""
-    own, pooled = scratch.by_cell, scratch.by_stratum
-    part = strongest = 0
-    score, best = 0.0, -np.inf
-    for cell in range(len(cells.strata)):
-        scratch.rows[cell] = scratch.predictor[cell] = scratch.outcome[cell] = 0.0
-        for value in range(2):
-            rows, marked, hits = own[value, cell, ROWS], own[value, cell, MARKED], own[value, cell, HITS]
-            if rows:
-                stratum = cells.strata[cell]
-                share = pooled[value, stratum, MARKED] / pooled[value, stratum, ROWS]
-                rate = pooled[value, stratum, HITS] / pooled[value, stratum, ROWS]
-                scratch.rows[cell] += rows
-                scratch.predictor[cell] += marked - rows * share
-                scratch.outcome[cell] += hits - rows * rate
-                score += own[value, cell, BOTH] - marked * rate - (hits - rows * rate) * share
-        following = (cell + 1) * PARTS // len(cells.strata)
-        if following != part:
-            if score > best:
-                strongest, best = part, score
-            part, score = following, 0.0
-    return strongest
+def _drop_strongest_part(cells: Cells, scratch: Scratch) -> None:
+    length = len(cells.strata)
+    strongest, best = 0, -np.inf
+    for part in range(PARTS):
+        score = 0.0
+        for cell in range(part * length // PARTS, (part + 1) * length // PARTS):
+            for value in range(2):
+                own, pooled = scratch.by_cell[value, cell], scratch.by_stratum[value, cells.strata[cell]]
+                if own[ROWS]:
+                    share, rate = pooled[MARKED] / pooled[ROWS], pooled[HITS] / pooled[ROWS]
+                    score += own[BOTH] - own[MARKED] * rate - (own[HITS] - own[ROWS] * rate) * share
+        if score > best:
+            strongest, best = part, score
+    for cell in range(strongest * length // PARTS, (strongest + 1) * length // PARTS):
+        _pool(scratch, cell, cells.strata[cell], -1.0)
 
 
 @step
-def _dispersion(scratch: Scratch) -> float:
-    """How much the slow swings of both residuals widen their product's spread (Bartlett's formula).
+def _take_residuals(cells: Cells, scratch: Scratch, first: int, stop: int) -> tuple[float, float, float]:
+    """Sum each cell's residuals where the neighbour is `first` up to `stop`. Return rows and energies."""
+    all_rows = predictor_energy = outcome_energy = 0.0
+    for cell in range(len(cells.strata)):
+        pooled = scratch.by_stratum[:, cells.strata[cell]]
+        share = (pooled[0, MARKED] + pooled[1, MARKED]) / max(pooled[0, ROWS] + pooled[1, ROWS], 1.0)
+        rows = marked = outcome = 0.0
+        for value in range(first, stop):
+            own, rate = scratch.by_cell[value, cell], pooled[value, HITS] / max(pooled[value, ROWS], 1.0)
+            rows += own[ROWS]
+            marked += own[MARKED]
+            outcome += own[HITS] - own[ROWS] * rate
+            outcome_energy += own[HITS] * (1 - 2 * rate) + own[ROWS] * rate * rate
+        scratch.rows[cell], scratch.predictor[cell], scratch.outcome[cell] = rows, marked - rows * share, outcome
+        all_rows += rows
+        predictor_energy += marked * (1 - 2 * share) + rows * share * share
+    return all_rows, predictor_energy, outcome_energy
+
+
+@step
+def _dispersion(cells: Cells, scratch: Scratch, first: int, stop: int) -> tuple[float, float]:
+    """How much slow swings in both residuals widen their product's spread, and its degrees of freedom.
 
     Merging neighbouring cells again and again splits each residual's energy into octaves, as a Haar
-    transform does. The variance is the sum over octaves of the two energies' product.
+    transform does. By Bartlett's formula, the variance is the sum over octaves of the energies' product.
     """
-    rows = predictor = outcome = 0.0
-    for value in range(2):
-        for stratum in range(scratch.by_stratum.shape[1]):
-            table = scratch.by_stratum[value, stratum]
-            if table[ROWS]:
-                rows += table[ROWS]
-                predictor += table[MARKED] * (1 - table[MARKED] / table[ROWS])
-                outcome += table[HITS] * (1 - table[HITS] / table[ROWS])
-    if not predictor * outcome:
-        return 1.0
-    independent = predictor * outcome / rows
-    variance = predictor_density = outcome_density = 0.0
-    length = len(scratch.rows)
+    rows, predictor, outcome = _take_residuals(cells, scratch, first, stop)
+    if predictor * outcome < TINY:
+        return 1.0, 1.0
+    white = outcome / rows
+    independent = predictor * white
+    variance = doubt = predictor_density = outcome_density = 0.0
+    length = len(cells.strata)
     while length > 1:
         merges, predictor_energy, outcome_energy = _merge_neighbours(scratch, length)
         length = (length + 1) // 2
         if merges:
-            variance += predictor_energy * outcome_energy / merges
+            density = outcome_energy / merges
+            variance += predictor_energy * density
+            # Only swings that white noise would not show make the dispersion uncertain.
+            doubt += (predictor_energy * max(density - white * (1 + 3 / sqrt(merges)), 0.0)) ** 2 / merges
             rows, predictor, outcome = rows - merges, predictor - predictor_energy, outcome - outcome_energy
             predictor_density = predictor_density or predictor_energy / merges
-            outcome_density = outcome_density or outcome_energy / merges
+            outcome_density = outcome_density or density
     # The energy left lies within cells: spread evenly or, at worst, as densely as in the finest octave.
-    packed = min(predictor * outcome_density, outcome * predictor_density)
-    return max((variance + max(predictor * outcome / rows, packed)) / independent, 1.0)
+    variance += max(predictor * outcome / rows, min(predictor * outcome_density, outcome * predictor_density))
+    variance = max(variance, independent)
+    return variance / independent, 1 / max(doubt / variance**2, TINY)
 
 
 @step

@@ -78,6 +78,11 @@ class Series:
         bitmaps, positions = self._known
         return self._all_of(bitmaps, positions[itemsets])
 
+    def chances(self, items: Ints) -> Words:
+        """For each item, the transactions at which it could have switched."""
+        bitmaps, positions = self._beats
+        return bitmaps[positions[items]]
+
     def passes(self, constraint: Constraint, itemsets: Ints) -> Bools:
         offsets = np.arange(len(itemsets) + 1) * itemsets.shape[1]
         return constraint.passes(Rows(offsets, np.sort(self.ids[itemsets], axis=1).ravel()))
@@ -158,6 +163,14 @@ class Series:
                 positions[self.sensors == sensor] = len(bitmaps)
                 bitmaps.append(present)
         return np.array(bitmaps), positions
+
+    @cached_property
+    def _beats(self) -> tuple[Words, Ints]:
+        """Like `_known`. A sensor that is read every 30th tick switches only then, as do others read with it."""
+        beats = {(1, 0): 0}
+        positions = [beats.setdefault(bits.beat(bitmap), len(beats)) for bitmap in self.bitmaps]
+        ticks = np.arange(len(self.times))
+        return np.array([bits.pack(ticks % period == phase) for period, phase in beats]), np.array(positions)
 
     def _all_of(self, bitmaps: Words, itemsets: Ints) -> Words:
         result = np.tile(self.rows, (len(itemsets), 1))

@@ -12,8 +12,10 @@ from gateway.arrays import Bools, Floats, Ints, Words
 from gateway.findings import bits
 from gateway.findings.kernels import contrast
 from gateway.findings.periods import Periods
+from gateway.findings.series import Series
 
 MAX_CELLS = 512
+TRUST = 1.0
 MIN_STRETCHES = 7  # a week of days
 
 
@@ -24,24 +26,25 @@ class ShiftTest:
         size = max(min(before, now) // 16, (before + now) // MAX_CELLS, 1)
         self._cells, starts = bits.cells_of(size, (periods.strata * 2 + periods.current) * 2 + compared)
         self._kept = compared[starts]
+        self._sizes = np.diff(starts, append=len(compared))[self._kept].astype(np.float64)
         starts = starts[self._kept]
         self._current = periods.current[starts]
         self._strata = np.unique(periods.strata[starts], return_inverse=True)[1]
         from_boundary = np.cumsum(compared)[starts] - 1 - before
         # Stretches are laid out from the boundary, so that none straddles it.
         longest = max(min(now, before, (before + now) // MIN_STRETCHES), size)
-        lengths = [longest >> halvings for halvings in range((longest // size).bit_length())]
-        self._stretches = [np.unique(from_boundary // length, return_inverse=True)[1] for length in lengths]
+        self._lengths = [longest >> halvings for halvings in range((longest // size).bit_length())]
+        self._stretches = [np.unique(from_boundary // length, return_inverse=True)[1] for length in self._lengths]
         self.width = max(len(self._kept), len(compared) // 64)
 
-    def evidence(self, outcomes: Words, contexts: Words, episodes: Floats, needed: float = 0) -> Floats:
+    def evidence(self, outcomes: Words, contexts: Words, memories: Floats, needed: float = 0) -> Floats:
         """Minus the log of each p-value, for the share of its context that has the outcome.
 
-        `episodes` is the least dispersion to assume, so that one long episode never counts as many. Evidence
-        that cannot reach `needed` is given as 0.
+        Evidence that cannot reach `needed` is given as 0.
         """
         rows = bits.count_by_cell(contexts, self._cells)[:, self._kept]
         hits = bits.count_by_cell(outcomes & contexts, self._cells)[:, self._kept]
+        episodes = self._episodes(rows, memories)
         parts = (rows, rows * self._current, hits, hits * self._current)
         tables = np.stack([_sum_by(part, self._strata) for part in parts], axis=2)
         statistics = np.empty(len(tables))
@@ -55,6 +58,21 @@ class ShiftTest:
         # Wallace's transform of Student's t to a normal deviate.
         evidence[hopeful] = _evidence((freedom - 0.5) * np.log1p(statistics[hopeful] / dispersion / freedom))
         return evidence
+
+    def _episodes(self, rows: Floats, memories: Floats) -> Floats:
+        """The least dispersion to assume: how many rows of the context fall within one memory of the outcome.
+
+        Without it, one long episode would count as many wherever it fills its context.
+        """
+        # These weights make it the dispersion of the difference between the periods' means.
+        totals = np.where(self._current, rows[:, self._current].sum(1)[:, None], rows[:, ~self._current].sum(1)[:, None])
+        weights = _ratio(rows, totals**2)
+        crowding = np.zeros(len(rows))
+        for length, stretches in zip(self._lengths, self._stretches, strict=True):
+            filled = _ratio(_sum_by(rows, stretches), _sum_by(self._sizes[None], stretches))
+            mean = _ratio((_sum_by(weights, stretches) * filled).sum(axis=1), weights.sum(axis=1))
+            crowding = np.where((memories <= length) | (crowding == 0), mean, crowding)
+        return np.maximum(memories * crowding, 1)
 
     def _dispersion(self, rows: Floats, hits: Floats, tables: Floats, least: Floats) -> tuple[Floats, Floats]:
         """The largest dispersion, and the degrees of freedom of the shortest stretches that come near it."""
@@ -82,6 +100,23 @@ class ShiftTest:
         freedoms.append(np.maximum(rows.sum(axis=1) / least, freedoms[-1]))
         largest = np.max(dispersions, axis=0)
         return largest, np.where(np.array(dispersions) >= largest / 2, freedoms, 0).max(axis=0)
+
+
+def memories(past: Series) -> Floats:
+    """By item: how many transactions it takes to say something new. A new label goes by its sensor's others."""
+    rates = past.counts / np.maximum(past.known_counts, 1)
+    spreads = past.counts * (1 - rates)
+    weighted = spreads**2 / np.maximum(past.runs, 1)  # the length of a run, times the spread
+    # Runs say little about an item that flaps, so its swings between stretches count too.
+    cells = bits.cells_of(-(-len(past.times) // MAX_CELLS), np.zeros(len(past.times), np.int64))[0]
+    for batch in bits.batches(len(rates), max(len(cells.strata), len(past.rows))):
+        known = bits.count_by_cell(past.known(np.arange(len(rates))[batch, None]), cells)
+        residuals = bits.count_by_cell(past.bitmaps[batch], cells) - known * rates[batch, None]
+        while residuals.shape[1] >= MIN_STRETCHES:
+            weighted[batch] = np.maximum(weighted[batch], TRUST * (residuals**2).sum(axis=1))
+            residuals = _sum_by(residuals, np.arange(residuals.shape[1]) // 2)
+    usual = _ratio(np.bincount(past.sensors, weighted), np.bincount(past.sensors, spreads))
+    return np.where(spreads > 0, _ratio(weighted, spreads), usual[past.sensors])
 
 
 def differs(before: Floats, now: Floats) -> Bools:
