@@ -24,6 +24,8 @@ from gateway.mining.budget import Budget
 ALPHA = 0.05
 
 VIEWS = 4  # two roles by two directions of time
+# Each view is taken of the whole window, and within each of 16 parts, which slow swings cannot blur.
+PARTINGS = (1, 16)
 CELLS = 128  # enough to see swings from half of the window down to under a hundredth of it
 
 # With fewer days than this, an hour of the day comes round too seldom to tell a rhythm from a link.
@@ -41,7 +43,7 @@ class Finding:
     shorter: float  # the best confidence with fewer conditions
     evidence: float  # for its weakest condition
     tried: float  # the logarithm of the number of tests that it is corrected for
-    leads: bool  # the conditions come before the head, rather than after it
+    follows: bool  # the conditions clearly come after the head
     daily: bool  # the time of day explains it
 
 
@@ -61,7 +63,7 @@ def _tried(wanted: Wanted, size: int) -> float:
     """Counts every rule of this size that could have been asked for, whether or not the search met it."""
     by_head = int(wanted.heads.sum()) * comb(int(wanted.conditions.sum()), size - 1)
     by_itemset = comb(int((wanted.heads | wanted.conditions).sum()), size) * (size if size > 2 else 1)
-    return log(max(min(by_head, by_itemset), 1) * VIEWS * 2 ** (size - 1))
+    return log(max(min(by_head, by_itemset), 1) * VIEWS * len(PARTINGS) * 2 ** (size - 1))
 
 
 def _test(series: Series, rules: Ints, wanted: Wanted, budget: Budget) -> list[Finding]:
@@ -72,11 +74,13 @@ def _test(series: Series, rules: Ints, wanted: Wanted, budget: Budget) -> list[F
     rules, shares = rules[useful], shares[useful]
     tried = _tried(wanted, rules.shape[1])
     needed = tried - log(ALPHA)
-    evidence, leads = _weakest(series, rules, np.zeros(len(series.times), np.int64), needed, budget)
+    ticks = np.arange(len(series.times))
+    layouts = [_cells(ticks * parts // len(ticks)) for parts in PARTINGS]
+    evidence, follows = _weakest(series, rules, layouts, needed, budget)
     passed = np.flatnonzero(evidence >= needed)
     daily = _explained_by_clock(series, rules[passed], budget)
     return [
-        Finding(rules[at], *shares[at].tolist(), evidence[at], tried, leads[at], is_daily)  # type: ignore[call-arg]
+        Finding(rules[at], *shares[at].tolist(), evidence[at], tried, follows[at], is_daily)  # type: ignore[call-arg]
         for at, is_daily in zip(passed, daily, strict=True)
     ]
 
@@ -103,37 +107,43 @@ def _explained_by_clock(series: Series, rules: Ints, budget: Budget) -> Bools:
     strata = (times % clock.DAY // clock.HOUR + 24 * clock.is_weekend(times)).astype(np.int64)
     links = len(np.unique(np.sort(series.sensors[rules], axis=1), axis=0))
     needed = log(links * VIEWS / ALPHA)
-    return _weakest(series, rules, strata, needed, budget)[0] < needed
+    evidence = _weakest(series, rules, [_cells(strata)], needed, budget, skipped=series.is_clock)[0]
+    return evidence < needed
+
+
+def _cells(strata: Ints) -> Cells:
+    return bits.cells_of(-(-len(strata) // CELLS), strata)[0]
 
 
 def _weakest(
-    series: Series, rules: Ints, strata: Ints, needed: float, budget: Budget
+    series: Series, rules: Ints, layouts: list[Cells], needed: float, budget: Budget, skipped: Bools | None = None
 ) -> tuple[Floats, Bools]:
-    """The evidence for each rule's weakest condition, given the others, and whether the conditions lead."""
-    cells = bits.cells_of(-(-len(strata) // CELLS), strata)[0]
-    weakest, lead = np.full(len(rules), np.inf), np.zeros(len(rules))
+    """The evidence for each rule's weakest condition, given the others, and whether the conditions follow."""
+    weakest, leading, following = np.full(len(rules), np.inf), np.zeros(len(rules)), np.zeros(len(rules))
     for column in range(1, rules.shape[1]):
-        # Within one hour, a clock item has nothing left to explain.
-        live = np.flatnonzero((weakest >= needed) & ~(series.is_clock[rules[:, column]] & strata.any()))
+        live = np.flatnonzero(weakest >= needed)
+        live = live if skipped is None else live[~skipped[rules[live, column]]]
         views = np.zeros((VIEWS, len(live)))
         for batch in bits.batches(len(live), len(series.rows), budget):
-            views[:, batch] = _weigh_views(series, rules[live[batch]], column, cells)
+            views[:, batch] = _weigh_views(series, rules[live[batch]], column, layouts)
         weakest[live] = np.minimum(weakest[live], views.max(axis=0))
-        lead[live] += views[0] - views[1] - views[2] + views[3]
-    return weakest, lead >= 0
+        leading[live] += views[0] + views[3]
+        following[live] += views[1] + views[2]
+    return weakest, following > 2 * leading
 
 
-def _weigh_views(series: Series, rules: Ints, column: int, cells: Cells) -> Floats:
+def _weigh_views(series: Series, rules: Ints, column: int, layouts: list[Cells]) -> Floats:
     """Evidence with the head as the outcome, forwards and backwards, then likewise with the condition."""
     known = series.known(rules)
     context = known & series.holding(np.delete(rules, [0, column], axis=1))
-    statistics, scratch = np.empty((2, 2, len(rules))), scratch_for(cells)
+    statistics = np.empty((len(layouts), 2, 2, len(rules)))
     for role, items in enumerate([rules[:, [0, column]], rules[:, [column, 0]]]):
         outcome, predictor = series.bitmaps[items[:, 0]], series.bitmaps[items[:, 1]]
         steps = known & bits.earlier(known) & series.chances(items[:, 0])
         forwards = Trials(outcome, bits.earlier(outcome), predictor, context & steps)
         backwards = Trials(outcome, bits.later(outcome), predictor, context & bits.later(steps))
-        weigh(forwards, cells, scratch, statistics[role, 0])
-        weigh(backwards, cells, scratch, statistics[role, 1])
+        for cells, (ahead, behind) in zip(layouts, statistics[:, role], strict=True):
+            weigh(forwards, cells, scratch_for(cells), ahead)
+            weigh(backwards, cells, scratch_for(cells), behind)
     # G has at most two degrees of freedom, one for switching on and one for switching off.
-    return statistics.reshape(VIEWS, -1) / 2
+    return statistics.max(axis=0).reshape(VIEWS, -1) / 2

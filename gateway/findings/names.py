@@ -41,6 +41,10 @@ def is_reading(item: Item) -> bool:
     return item.name.startswith(f"{sensor_of(item)}=")
 
 
+def is_transition(item: Item) -> bool:
+    return item.name.startswith(f"{sensor_of(item)}->")
+
+
 def is_plain(item: Item) -> bool:
     return sensor_of(item) == item.name
 

@@ -15,6 +15,9 @@ from gateway.mining.budget import Budget
 # Things that merely share their hours are shown only if they are this close to being one and the same.
 DAILY_CORRELATION = 0.9
 
+# A pair is the shadow of a longer rule whose correlation is higher by this much.
+SHADOW = 0.1
+
 # A rule is left out once this many rules that cover the same transactions have been shown.
 MAX_ECHOES = 2.5
 
@@ -38,9 +41,10 @@ def strength(finding: Finding) -> float:
 
 
 def appeal(series: Series, finding: Finding) -> float:
-    """Chooses between wordings of one fact: what happens rather than what does not, and cause first."""
-    resting = np.mean([names.is_resting(series.items[item]) for item in finding.rule])
-    return strength(finding) * (1 - 0.3 * float(resting)) * (1.0 if finding.leads else 0.85)
+    """Chooses between wordings of one fact: states before switches, on before off, and cause first."""
+    items = [series.items[item] for item in finding.rule]
+    awkward = sum(names.is_resting(item) + names.is_transition(item) for item in items) / len(items)
+    return strength(finding) * (1 - 0.3 * awkward) * (0.85 if finding.follows else 1.0)
 
 
 def is_telling(finding: Finding, subject: Ints) -> bool:
@@ -57,8 +61,14 @@ def best_wordings(series: Series, findings: list[Finding]) -> tuple[list[Finding
     for finding in findings:
         if is_telling(finding, subject):
             groups.setdefault(frozenset(subject[finding.rule].tolist()), []).append(finding)
-    best = [max(group, key=lambda finding: appeal(series, finding)) for group in groups.values()]
-    return best, [set(about) for about in groups], np.array([appeal(series, finding) for finding in best])
+    best = {about: max(group, key=lambda finding: appeal(series, finding)) for about, group in groups.items()}
+    strengths = {about: appeal(series, finding) for about, finding in best.items()}
+    # If two conditions tell the whole story, the pairs among them are its shadows and must not come first.
+    for about, finding in best.items():
+        for pair in map(frozenset, combinations(about, 2)):
+            if pair in best and correlation(finding) >= correlation(best[pair]) + SHADOW:
+                strengths[about] = max(strengths[about], strengths[pair] * 1.001)
+    return list(best.values()), [set(about) for about in best], np.array(list(strengths.values()))
 
 
 def rank(series: Series, findings: list[Finding], budget: Budget) -> list[Finding]:
