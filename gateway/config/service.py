@@ -10,8 +10,6 @@ from gateway import paths
 from gateway.config.base import Duration, Section
 
 TLS_PORT = 8883
-# `sockaddr_un` holds 108 bytes, the last a NUL.
-MAX_SOCKET_PATH = 107
 
 
 class Mqtt(Section):
@@ -27,7 +25,7 @@ class Mqtt(Section):
     cert_file: Path | None = None
     key_file: Path | None = None
     client_id: str | None = Field(None, min_length=1)
-    protocol: Annotated[Literal["3.1", "3.1.1", "5"], BeforeValidator(str)] = "3.1.1"
+    protocol: Annotated[Literal["auto", "3.1", "3.1.1", "5"], BeforeValidator(str)] = "auto"
     qos: int = Field(1, ge=0, le=1)
     keepalive: Duration = Field(60.0, ge=1, le=65535)
     embedded: bool = False
@@ -52,7 +50,7 @@ class Mqtt(Section):
             raise ValueError("a password needs a username")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
-        if self.embedded and (self.tls or self.protocol != "3.1.1"):
+        if self.embedded and (self.tls or self.protocol not in ("auto", "3.1.1")):
             raise ValueError("the embedded broker speaks only MQTT 3.1.1 without TLS. Use Mosquitto for more")
         return self
 

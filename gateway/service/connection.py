@@ -1,0 +1,133 @@
+"""One connection to the broker, whose messages are acknowledged only when we say.
+
+aiomqtt acknowledges on receipt and hides the DUP and session flags. This file alone reaches its private `_client`,
+and uses only what paho makes public there.
+"""
+
+import asyncio
+import ssl
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, Self
+
+import aiomqtt
+from paho.mqtt.client import ConnectFlags, MQTTMessage
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+
+from gateway.service.receipts import MOST_IN_FLIGHT
+
+# How long one wake-up may read before the rest of the loop has its turn.
+_READING_TURN = 0.005
+_SESSION_SECONDS = 30 * 86_400
+# paho holds a whole packet in memory, three times over, before ingest can refuse it.
+_LARGEST_PACKET = 32 << 20
+
+
+def _session_options(protocol: aiomqtt.ProtocolVersion, persistent: bool) -> dict[str, Any]:
+    if protocol != aiomqtt.ProtocolVersion.V5:
+        return {"clean_session": not persistent}
+    properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+    properties.SessionExpiryInterval = _SESSION_SECONDS if persistent else 0
+    properties.ReceiveMaximum = MOST_IN_FLIGHT
+    properties.MaximumPacketSize = _LARGEST_PACKET
+    return {"clean_start": not persistent, "properties": properties}
+
+
+class Connection:
+    """Entered once: a reused aiomqtt client enters even when the broker refuses it."""
+
+    def __init__(
+        self,
+        options: dict[str, Any],
+        *,
+        persistent: bool,
+        on_session: Callable[[bool], None],
+        on_message: Callable[[MQTTMessage], None],
+    ) -> None:
+        self.client = aiomqtt.Client(**options, **_session_options(options["protocol"], persistent))
+        self._on_session = on_session
+        self._on_message = on_message
+        self._messages = 0
+        self._loop = asyncio.get_running_loop()
+        self._broken: asyncio.Future[str] = self._loop.create_future()
+        self._paho = self.client._client
+        self._paho.manual_ack_set(True)
+        self._paho.disable_logger()
+        self._paho.on_message = self._message
+        self._their_connect: Any = self._paho.on_connect
+        self._their_disconnect: Any = self._paho.on_disconnect
+        self._paho.on_connect, self._paho.on_disconnect = self._connect, self._disconnect
+
+    async def __aenter__(self) -> Self:
+        # aiomqtt would wait out its timeout for a broker that has already hung up.
+        entering = asyncio.ensure_future(self.client.__aenter__())
+        self._broken.add_done_callback(lambda _: self._answered or entering.cancel())
+        self._answered = False
+        try:
+            await asyncio.wait([entering])
+            if entering.cancelled():
+                raise aiomqtt.MqttError("it hung up before answering. Check mqtt.tls and mqtt.port")
+            entering.result()
+        except BaseException:
+            entering.cancel()
+            self._paho.disconnect()
+            raise
+        if link := self._paho.socket():
+            self._loop.add_reader(link.fileno(), self.read)
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.client.timeout = 1
+        with suppress(aiomqtt.MqttError):
+            await self.client.__aexit__(None, None, None)
+
+    async def lost(self) -> None:
+        """Wait for the connection to break, and raise MqttError."""
+        raise aiomqtt.MqttError(await asyncio.shield(self._broken))
+
+    def acknowledge(self, packet_ids: Iterable[int]) -> None:
+        if not self._broken.done():
+            for packet_id in packet_ids:
+                self._paho.ack(packet_id, 1)
+
+    def read(self) -> bool:
+        """Read many packets, where aiomqtt reads one a wake-up. Return whether more may be waiting."""
+        deadline = time.monotonic() + _READING_TURN
+        link, read_packet = self._paho.socket(), self._paho.loop_read
+        encrypted = isinstance(link, ssl.SSLSocket)
+        try:
+            while True:
+                before = self._messages
+                read_packet()
+                # Bytes that TLS has already decrypted wake nobody, so they cannot wait for the next turn.
+                if encrypted and link.pending():  # type: ignore[union-attr]
+                    continue
+                if self._messages == before or time.monotonic() > deadline:
+                    return self._messages > before
+        except Exception as error:  # paho lets through whatever a malformed packet causes
+            self._break(f"it sent a packet that cannot be read ({error!r})")
+            return False
+
+    def _message(self, _client: object, _data: object, message: MQTTMessage) -> None:
+        self._messages += 1
+        self._on_message(message)
+
+    def _connect(
+        self, client: object, data: object, flags: ConnectFlags, reason: Any, properties: Any
+    ) -> None:
+        self._answered = True
+        if not reason.is_failure:
+            self._on_session(flags.session_present)
+        self._their_connect(client, data, flags, reason, properties)
+
+    def _disconnect(self, client: object, data: object, flags: object, reason: Any, properties: Any) -> None:
+        named = reason.is_failure and str(reason) != "Unspecified error"
+        self._break(f"the connection was lost{f' ({reason})' if named else ''}")
+        # Told of a failure, aiomqtt keeps an exception that nobody would collect.
+        self._their_disconnect(client, data, flags, 0, properties)
+
+    def _break(self, cause: str) -> None:
+        if not self._broken.done():
+            self._broken.set_result(cause)

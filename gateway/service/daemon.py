@@ -1,0 +1,193 @@
+"""Puts the parts together, starts them in order and stops them in reverse."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
+from importlib import metadata
+from typing import Any, Self
+
+from gateway.config import Config
+from gateway.ingest import Pipeline
+from gateway.items import Batch
+from gateway.service import kernels, mqtt, tasks
+from gateway.service.committer import Checkpoint, Committer
+from gateway.service.link import Link
+from gateway.service.listener import listening
+from gateway.service.methods import Methods
+from gateway.service.retention import Retention
+from gateway.service.rpc import serving
+from gateway.service.stream import Stream
+from gateway.service.watches import Watches, validate
+from gateway.service.workers import Workers
+from gateway.status import Sensors, Status
+from gateway.store import Store
+from gateway.window import Snapshot
+
+log = logging.getLogger(__name__)
+
+_INGEST = "ingest/"
+
+
+class Daemon:
+    """Making one checks the configuration and touches nothing. Entering returns once the window is loaded."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.pipeline = Pipeline(config)
+        validate(config)
+        mqtt.client_options(config.mqtt)
+        self._started = time.monotonic()
+        self._version = next((each.version for each in metadata.distributions(name="dss-gateway")), "unknown")
+        self.notice: str | None = None  # one more warning for `status`
+        self._stack = AsyncExitStack()
+        self._tasks: list[asyncio.Task[None]] = []
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            await self._open_store(stack)
+            await self._serve(stack)
+            await self._load()
+            await self._ingest(stack)
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._stack.aclose()
+
+    async def add(self, batch: Batch) -> None:
+        """Put ready-made transactions in the window, and store them."""
+        await self._stream.add(batch)
+        await self._committer.commit()
+
+    async def failure(self) -> None:
+        """Wait until a part of the daemon fails, and raise its error."""
+        done, _ = await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
+
+    @property
+    def storage_error(self) -> str | None:
+        return self._committer.error
+
+    def status(self) -> Status:
+        self._flush()
+        return {
+            "transactions": max(self.window.transactions, self._store.durable),
+            "durable": self._store.durable,
+            "window": self.window.span(),
+            "tree": self.window.describe(),
+            "mode": self.config.transactions.mode,
+            "sensors": len(self.pipeline.roster.sensors),
+            **self.pipeline.counters(),
+            "mqtt": self._link.status(),
+            "storage": self._committer.status(),
+            "queries": self._workers.status(),
+            "watches": self._methods.watches.status() if self._methods.watches else [],
+            "warnings": self._warnings(),
+            "version": self._version,
+            "uptime": time.monotonic() - self._started,
+        }
+
+    def sensors(self) -> Sensors:
+        self._flush()
+        return {"sensors": self.pipeline.sensors(time.time()), "window": self.window.span()}
+
+    async def _open_store(self, stack: AsyncExitStack) -> None:
+        loop, settings = asyncio.get_running_loop(), self.config.storage
+        thread = stack.enter_context(ThreadPoolExecutor(1, "store"))
+        opening = thread.submit(Store, settings.directory)
+        # Queued behind the opening and every commit, even when we are cancelled meanwhile.
+        stack.callback(thread.submit, lambda: opening.result().close())
+        self._store = store = await asyncio.wrap_future(opening, loop=loop)
+        held = {
+            key.removeprefix(_INGEST): value for key, value in store.state.items() if key.startswith(_INGEST)
+        }
+        self.pipeline.restore(held)
+        self._stream = Stream(self.config, self.pipeline, store.first)
+        self.window = self._stream.window
+        self._retention = Retention(self.config.window, store.state, store.durable + 1 - store.first)
+        self._committer = Committer(store, thread, settings.sync_every, self._checkpoint)
+        self._stream.on_batch = self._committer.expect
+        self._link = Link(self.config, store.state, self._stream, self._committer)
+
+    async def _serve(self, stack: AsyncExitStack) -> None:
+        settings = self.config.server
+        self._workers = Workers(settings, self._snapshot)
+        stack.callback(self._workers.close)
+        self._methods = Methods(self._workers, self.status, self.sensors)
+        listener = stack.enter_context(listening(settings.socket))
+        log.info("Listening on %s.", listener.getsockname())
+        await stack.enter_async_context(serving(listener, self._methods.handle, settings.max_connections))
+
+    async def _load(self) -> None:
+        self._methods.hold_status(kernels.is_compiled("window"))
+        await kernels.load("window")
+        await self._stream.load(self._store.history(self.pipeline.restate))
+        if kernels.is_compiled("queries"):  # loading holds the GIL, which would slow the first messages
+            await self._load_queries()
+        self._watches = Watches(
+            self.config,
+            self.window,
+            sensors=lambda: self.pipeline.sensors(time.time()),
+            stored=self._store.state,
+        )
+        self.window.on_seal = self._watches.block_sealed
+        self._methods.open(self._watches)
+        log.info("The window has %s transactions.", f"{self.window.span()['transactions']:,}")
+        for warning in self._warnings():
+            log.warning("%s", warning)
+
+    async def _load_queries(self) -> None:
+        if not self._workers.ready.is_set():
+            await kernels.load("queries")
+            self._workers.ready.set()
+
+    async def _run_watches(self) -> None:
+        await self._load_queries()
+        await self._watches.run()
+
+    async def _ingest(self, stack: AsyncExitStack) -> None:
+        def start(work: Coroutine[Any, Any, None]) -> None:
+            self._tasks.append(asyncio.ensure_future(work))
+            stack.push_async_callback(tasks.stop, self._tasks[-1])
+
+        if (settings := self.config.mqtt).embedded:
+            from gateway.service.broker import embedded_broker  # an extra, and slow to import
+
+            login = {"username": settings.username, "password": mqtt.password(settings)}
+            await stack.enter_async_context(embedded_broker(settings.host, settings.port, **login))
+        stack.push_async_callback(self._committer.commit)
+        start(self._committer.run())
+        start(self._stream.keep_time())
+        start(self._run_watches())
+        start(self._link.run(self._watches))
+        if self.config.transactions.mode == "snapshot":
+            start(self._stream.take_snapshots(lambda: self._link.connected))
+
+    def _flush(self) -> None:
+        if self._methods.watches:  # before that the window is still loading, and its clock must not move
+            self._stream.flush()
+
+    def _snapshot(self) -> Snapshot:
+        self._stream.flush()
+        return self.window.snapshot()
+
+    def _checkpoint(self) -> Checkpoint:
+        self._stream.flush()
+        batches, self._stream.unstored = self._stream.unstored, []
+        state, acknowledge = self._link.checkpoint()
+        state |= {_INGEST + key: value for key, value in self.pipeline.changed_state().items()}
+        state |= self._watches.changed_state() | self._retention.state()
+        return Checkpoint(batches, state, self._retention.first_kept(self.window), acknowledge)
+
+    def _warnings(self) -> list[str]:
+        watches = self._methods.watches
+        return [
+            *([self.notice] if self.notice else []),
+            *self._committer.warnings(),
+            *self._retention.warnings(),
+            *self._stream.warnings(),
+            *(watches.warnings() if watches else ["The window is still loading."]),
+        ]

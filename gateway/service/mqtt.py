@@ -1,0 +1,93 @@
+"""Makes aiomqtt clients from the configuration."""
+
+import os
+import secrets
+import ssl
+from pathlib import Path
+from typing import Any
+
+import aiomqtt
+
+from gateway.config.service import Mqtt
+from gateway.errors import GatewayError
+
+CREDENTIAL = "mqtt-password"
+VERSIONS = {
+    "3.1": aiomqtt.ProtocolVersion.V31,
+    "3.1.1": aiomqtt.ProtocolVersion.V311,
+    "5": aiomqtt.ProtocolVersion.V5,
+}
+
+
+def random_id(kind: str) -> str:
+    """Every broker must take an id of up to 23 letters and digits."""
+    return (kind + secrets.token_hex(12))[:23]
+
+
+def side_client(settings: Mqtt, **options: Any) -> aiomqtt.Client:
+    """A client with a throwaway id, which cannot take over the daemon's session."""
+    protocol = VERSIONS.get(settings.protocol, aiomqtt.ProtocolVersion.V311)
+    return aiomqtt.Client(
+        **client_options(settings), identifier=random_id("gatewaycmd"), protocol=protocol, **options
+    )
+
+
+def client_options(settings: Mqtt) -> dict[str, Any]:
+    """Reads the password and certificate files, so a mistake in them is found before connecting."""
+    return {
+        "hostname": settings.host,
+        "port": settings.port,
+        "username": settings.username,
+        "password": password(settings),
+        "keepalive": round(settings.keepalive),
+        "tls_context": _tls_context(settings) if settings.tls else None,
+    }
+
+
+def password(settings: Mqtt) -> str | None:
+    if settings.password:
+        return settings.password.get_secret_value()
+    path = settings.password_file or _credential()
+    try:
+        return (path and path.read_text(encoding="utf-8-sig").rstrip("\r\n")) or None
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise GatewayError("bad_input", f"Cannot read the password file {path}: {cause}.") from None
+
+
+def _credential() -> Path | None:
+    directory = os.environ.get("CREDENTIALS_DIRECTORY")
+    return path if directory and (path := Path(directory) / CREDENTIAL).exists() else None
+
+
+def _tls_context(settings: Mqtt) -> ssl.SSLContext:
+    files = settings.ca_file
+    try:
+        context = ssl.create_default_context(cafile=settings.ca_file)
+        if settings.cert_file:
+            files = (
+                settings.key_file if settings.cert_file.exists() and settings.key_file else settings.cert_file
+            )
+            # With no password given, OpenSSL would wait at a prompt for an encrypted key's.
+            context.load_cert_chain(settings.cert_file, settings.key_file, password="")
+    except OSError as error:
+        cause = "it must be unencrypted PEM" if isinstance(error, ssl.SSLError) else error.strerror
+        raise GatewayError("bad_input", f"Cannot use {files} for TLS: {cause}.") from None
+    return context
+
+
+def explain(error: aiomqtt.MqttError, settings: Mqtt) -> str:
+    """Why the broker cannot be used, and what to try."""
+    cause = str(error).rstrip(".")
+    advice = {
+        "Connection refused": "Is it running?",
+        "authorized": "Check mqtt.username and the password.",
+        "user name or password": "Check mqtt.username and the password.",
+        "CERTIFICATE_VERIFY_FAILED": "Check mqtt.ca_file, and that its certificate names mqtt.host.",
+        "name resolution": "Check mqtt.host.",
+        "not known": "Check mqtt.host.",
+        "SSL": "Check mqtt.tls and mqtt.port.",
+        "timed out": "Check mqtt.host, mqtt.port and mqtt.tls.",
+    }
+    hint = next((text for sign, text in advice.items() if sign in cause), "")
+    return f"Cannot use the broker at {settings.address}: {cause}. {hint}".rstrip()

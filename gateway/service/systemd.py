@@ -1,0 +1,32 @@
+"""The service's side of sd_notify(3) and sd_listen_fds(3)."""
+
+import os
+import socket
+from contextlib import suppress
+
+_FIRST_PASSED = 3
+
+
+def notify(**fields: object) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        lines = (f"{name}={' '.join(str(value).splitlines())}" for name, value in fields.items())
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+            sender.setblocking(False)
+            abstract = address.startswith("@")
+            sender.sendto(
+                "\n".join(lines).encode(errors="replace"), f"\0{address[1:]}" if abstract else address
+            )
+
+
+def watchdog_period() -> float | None:
+    """Seconds of silence after which systemd restarts the service."""
+    ours = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
+    microseconds = int(os.environ.get("WATCHDOG_USEC", 0))
+    return microseconds / 1e6 if ours and microseconds else None
+
+
+def passed_socket() -> socket.socket | None:
+    """A copy of the socket that systemd listens on for us, if it does."""
+    if os.environ.get("LISTEN_PID") != str(os.getpid()) or os.environ.get("LISTEN_FDS", "0") == "0":
+        return None
+    return socket.socket(fileno=os.dup(_FIRST_PASSED))

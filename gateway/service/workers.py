@@ -1,0 +1,120 @@
+"""Runs queries in worker threads, each within its deadline."""
+
+import asyncio
+import gc
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+from gateway.config.service import Server
+from gateway.errors import GatewayError
+from gateway.mining.budget import Budget
+from gateway.queries import Engine, Query
+from gateway.protocol import Params
+from gateway.service.rpc import Request
+from gateway.status import QueryStatus
+from gateway.window import Snapshot
+
+# Running and waiting together. Each waiting query holds its parameters.
+MAX_PENDING = 128
+_PROGRESS_EVERY = 0.2
+# Queries that came together run out of time together, so the last may wait this much longer for its turn.
+_LAST_CHANCE = 0.5
+
+
+class Workers:
+    def __init__(self, settings: Server, snapshot: Callable[[], Snapshot]) -> None:
+        self.ready = asyncio.Event()
+        self._settings, self._snapshot = settings, snapshot
+        self._engine = Engine(reuse=settings.reuse_answers)
+        self._threads = ThreadPoolExecutor(settings.max_queries, "query")
+        self._turns = asyncio.Semaphore(settings.max_queries)
+        self._pending: dict[Budget, tuple[Request, asyncio.Timeout]] = {}
+        self._running: set[Budget] = set()
+        self._answered = 0
+
+    def status(self) -> QueryStatus:
+        return {"ready": self.ready.is_set(), "running": len(self._pending), "answered": self._answered}
+
+    def close(self) -> None:
+        self._threads.shutdown()
+
+    async def answer(self, request: Request) -> Params:
+        if len(self._pending) >= MAX_PENDING:
+            raise GatewayError("limit", f"{MAX_PENDING} queries are running or waiting. Try again shortly.")
+        wants_progress = request.params.pop("progress", None)
+        query = self._engine.prepare(request.method, request.params)
+        budget = Budget(self._settings.query_memory_mb << 20, self._settings.query_threads)
+        with ExitStack() as stack:
+            if wants_progress:
+                stack.callback(asyncio.ensure_future(_report_progress(request, budget)).cancel)
+            await self._wait_for_turn(request, query, budget, stack)
+            return await self._run(query, budget)
+
+    def cancel(self, peer: object, request_id: object) -> bool:
+        found = False
+        for budget, (request, waiting) in self._pending.items():
+            if request.peer is peer and request.id == request_id and budget.reason != "cancelled":
+                found = True
+                budget.stop("cancelled")
+                if budget not in self._running and not waiting.expired():
+                    waiting.reschedule(0)
+        return found
+
+    async def _wait_for_turn(self, request: Request, query: Query, budget: Budget, stack: ExitStack) -> None:
+        loop = asyncio.get_running_loop()
+        try:
+            async with asyncio.timeout(None) as waiting:
+                self._pending[budget] = request, waiting
+                stack.callback(self._pending.pop, budget)
+                await self.ready.wait()  # compiling is not the query's time
+                stack.callback(loop.call_later(query.timeout, budget.stop, "deadline").cancel)
+                if self._turns.locked() or not request.peer.caught_up.is_set():
+                    waiting.reschedule(loop.time() + query.timeout + _LAST_CHANCE)
+                await self._take_turn(request)
+                stack.callback(self._turns.release)
+        except TimeoutError:
+            if budget.reason == "cancelled":
+                raise GatewayError("cancelled", "The query was cancelled.") from None
+            advice = "Try again, give it a longer timeout, or raise server.max_queries."
+            raise GatewayError("limit", f"Other queries ran for all of this one's time. {advice}") from None
+
+    async def _take_turn(self, request: Request) -> None:
+        """No answer is made for a client that has not read its earlier ones."""
+        while True:
+            await request.peer.caught_up.wait()
+            await self._turns.acquire()
+            if request.peer.caught_up.is_set():
+                return
+            self._turns.release()
+
+    async def _run(self, query: Query, budget: Budget) -> Params:
+        snapshot = self._snapshot()
+
+        def work() -> Params:
+            with snapshot:
+                return query.run_lazily(snapshot, budget)
+
+        # A large answer is many objects with no cycle. Collecting among them would stall the loop.
+        gc.disable()
+        self._running.add(budget)
+        job = asyncio.get_running_loop().run_in_executor(self._threads, work)
+        try:
+            result = await asyncio.shield(job)
+        except asyncio.CancelledError:
+            budget.stop("cancelled")
+            await asyncio.gather(asyncio.shield(job), return_exceptions=True)
+            raise
+        finally:
+            self._running.discard(budget)
+            if not self._running:
+                gc.enable()
+        self._answered += 1
+        return result
+
+
+async def _report_progress(request: Request, budget: Budget) -> None:
+    while True:
+        await asyncio.sleep(_PROGRESS_EVERY)
+        await request.peer.caught_up.wait()
+        request.peer.notify("progress", {"id": request.id, "done": float(budget.progress[0])})
