@@ -226,6 +226,7 @@ class Gateway:
                 status = self.call("status")
                 if all(status[name] >= least for name, least in at_least.items()) and condition(status):
                     return status
+            return None
 
         return wait_until(passing)
 

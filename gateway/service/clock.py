@@ -15,7 +15,8 @@ class SystemClocks(Protocol):
 class Clock:
     """Never runs backwards, and never leaps more than `longest_leap`.
 
-    When ahead of the wall clock it runs at half speed, and when too far behind at double speed, until they meet.
+    When ahead of the wall clock it runs at half speed, and when too far behind at double speed, until they
+    meet.
     """
 
     def __init__(self, longest_leap: float, system: SystemClocks = time) -> None:

@@ -1,7 +1,7 @@
 """One connection to the broker, whose messages are acknowledged only when we say.
 
-aiomqtt acknowledges on receipt and hides the DUP and session flags. This file alone reaches its private `_client`,
-and uses only what paho makes public there.
+aiomqtt acknowledges on receipt and hides the DUP and session flags. This file alone reaches its private
+`_client`, and uses only what paho makes public there.
 """
 
 import asyncio

@@ -1,7 +1,7 @@
 """Gets the compiled kernels ready. `python -m gateway.service.kernels` compiles them all.
 
-A child process does the compiling: in a thread it would compete with ingest for the GIL, and the daemon would never
-give the compiler's memory back.
+A child process does the compiling: in a thread it would compete with ingest for the GIL, and the daemon would
+never give the compiler's memory back.
 """
 
 import asyncio

@@ -39,7 +39,8 @@ class Link:
         self._stream, self._committer = stream, committer
         self._sync_after = config.storage.sync_after_messages
         self._filters = without_overlap(source.topic for source in config.sources)
-        # The embedded broker's queue dies with the daemon, so holding back acknowledgements would save nothing.
+        # The embedded broker's queue dies with the daemon, so holding back acknowledgements would save
+        # nothing.
         self._qos = 0 if settings.embedded else settings.qos
         session = json.loads(stored.get("session", b"{}"))
         self._client_id: str = session.get("client_id") or random_id("gateway")
@@ -127,7 +128,7 @@ class Link:
             await self._leave(connection)
 
     async def _connect(self, stack: AsyncExitStack) -> Connection:
-        """MQTT 5 comes first: only there can a client raise the in-flight window, past which a burst is lost."""
+        """MQTT 5 comes first: there a client can raise the in-flight limit, past which a burst is lost."""
         protocol = "3.1.1" if self._settings.embedded else self._settings.protocol
         if protocol == "auto":
             with suppress(aiomqtt.MqttError):

@@ -65,7 +65,7 @@ class Receipts:
         return self._next
 
     def acknowledged(self, position: int) -> None:
-        """The messages before `position` are acknowledged. Forget those that the broker must have heard of."""
+        """The messages before `position` are acknowledged. Forget those the broker must have heard of."""
         now = time.monotonic()
         for group in takewhile(lambda group: group.acknowledged_at is None, reversed(self._groups)):
             if group.number < position:

@@ -59,8 +59,9 @@ class Retention:
             else f"block_size = {old['block_size']}"
         )
         return [
-            f"[window] was {block}, blocks = {old['blocks']}, baseline_blocks = {old['baseline_blocks']}. History "
-            f"that no longer fits stays on disk for {format_duration(left)} more: set those again to get it back."
+            f"[window] was {block}, blocks = {old['blocks']}, baseline_blocks = {old['baseline_blocks']}. "
+            f"History that no longer fits stays on disk for {format_duration(left)} more: "
+            "set those values again to get it back."
         ]
 
     def _seconds_left(self) -> int:

@@ -1,4 +1,4 @@
-"""The MessagePack-RPC server: framing, limits and back-pressure. What the methods do is the handler's business."""
+"""The MessagePack-RPC server: framing, limits and back-pressure."""
 
 import asyncio
 import logging

@@ -16,8 +16,8 @@ from gateway.window import Window
 
 log = logging.getLogger(__name__)
 
-# Messages enter the window together, since each entry has a fixed cost. Neither limit holds up the loop, and a
-# query does not wait for them.
+# Messages enter the window together, since each entry has a fixed cost. Neither limit holds up the loop, and
+# a query does not wait for them.
 _FLUSH_SECONDS = 0.25
 _FLUSH_BYTES = 1 << 18
 _BYTES_A_MESSAGE = 64

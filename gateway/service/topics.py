@@ -33,7 +33,7 @@ def _overlap(one: list[str], other: list[str]) -> bool:
 
 
 def _cover(one: list[str], other: list[str]) -> list[str]:
-    levels = []
+    levels: list[str] = []
     for mine, theirs in zip(one, other, strict=False):
         if "#" in (mine, theirs):
             return [*levels, "#"]

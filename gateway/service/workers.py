@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from gateway.config.service import Server
 from gateway.errors import GatewayError
 from gateway.mining.budget import Budget
-from gateway.queries import Engine, Query
 from gateway.protocol import Params
+from gateway.queries import Engine, Query
 from gateway.service.rpc import Request
 from gateway.status import QueryStatus
 from gateway.window import Snapshot

@@ -1,8 +1,9 @@
 """The SQLite file, and the statements that change it.
 
-A commit appends one record to `journal`, which dirties as few pages as a commit can. Now and then the journal is
-folded: its transactions become `segments`, and it starts again from one record of the whole held state. A segment
-names its own items, so damage to one costs no other. A journal record lists only the items new to the journal.
+A commit appends one record to `journal`, which dirties as few pages as a commit can. Now and then the journal
+is folded: its transactions become `segments`, and it starts again from one record of the whole held state. A
+segment names its own items, so damage to one costs no other. A journal record lists only the items new to the
+journal.
 """
 
 import os

@@ -3,8 +3,8 @@
     CRC-32 of the rest (4 bytes) | first transaction number (8) | transactions (4) | zlib of MessagePack
 
 The MessagePack is a map. `items` lists packed `[name, attributes]` pairs, `codes` holds positions among them,
-`lengths` says how many codes each transaction has, `times` when it happened, and `state` maps keys to bytes, or
-to nil for a deletion. An array is `[NumPy type, bytes]`. SQLite has no checksums, hence the CRC.
+`lengths` says how many codes each transaction has, `times` when it happened, and `state` maps keys to bytes,
+or to nil for a deletion. An array is `[NumPy type, bytes]`. SQLite has no checksums, hence the CRC.
 """
 
 import struct

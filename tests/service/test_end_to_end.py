@@ -1,16 +1,9 @@
 """From a real broker to answers on the socket."""
 
-import csv
 import random
 
-import pytest
-
 from tests import oracle
-from tests.harness import ITEMS, MESSAGES, free_port, publish
-
-
-def itemsets_of(reply):
-    return {tuple(sorted(row["items"])): row["count"] for row in reply["itemsets"]}
+from tests.harness import ITEMS
 
 
 def test_the_window_agrees_with_brute_force_as_it_slides_and_after_a_restart(broker, start_gateway):
@@ -23,7 +16,7 @@ def test_the_window_agrees_with_brute_force_as_it_slides_and_after_a_restart(bro
         gateway.wait_for(transactions=len(rows))
         window = rows[max(0, len(rows) // 10 - 3) * 10 :]
         reply = gateway.call("mine", min_count=2)
-        assert itemsets_of(reply) == dict(oracle.mine(oracle.count_all(window), 2))
+        assert reply["itemsets"] == oracle.mine(oracle.count_all(window), 2)
         assert reply["window"]["transactions"] == len(window)
 
     tree = gateway.call("tree")
