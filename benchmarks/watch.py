@@ -6,10 +6,10 @@ from statistics import mean
 
 from benchmarks.kit import Bench, Figure, best_time, timed
 from benchmarks.kit.data import quest
+from benchmarks.kit.windows import window_for
 from gateway.items import Batch
 from gateway.lswim.question import Question, SlideBudget
 from gateway.lswim.standing import MAX_ITEMSETS, StandingQuery
-from gateway.window import Window
 
 BLOCK = 10_000
 SUPPORT = 0.005
@@ -33,7 +33,7 @@ def _slide_and_mining(stream: Batch, blocks: int, delay: int) -> tuple[float, fl
     """Seconds for a mean slide of a full window, and for mining the last window, both on one thread."""
     question = Question(SUPPORT, delay=delay)
     query = StandingQuery(question, blocks)
-    window = Window(block_size=BLOCK, blocks=blocks, baseline_blocks=0)
+    window = window_for(blocks * BLOCK, blocks)
     snapshot, times = window.snapshot(), []
     for block in range(blocks + SLIDES):
         window.add(stream.slice(block * BLOCK, (block + 1) * BLOCK))
