@@ -44,7 +44,7 @@ class Incremental:
         for block in range(blocks):
             effort += BLOCK_OVERHEAD + self._mine_next(self._blocks(window, block, block + 1), budget)
             if effort / (block + 1) * blocks > MAX_START_ITEMSETS:
-                raise TooManyPatternsError("the window has too many blocks to go through at these settings")
+                raise TooManyPatternsError("mining its blocks one by one would take too long")
         patterns = self.patterns()
         self._tree.nodes["count"][patterns] = self._count(window, patterns, budget)
         self._tree.nodes["counted_from"] = self.oldest

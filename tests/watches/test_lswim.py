@@ -119,7 +119,7 @@ def test_a_window_of_too_many_blocks_to_go_through_is_mined(monkeypatch):
     question = Question(0.2)
     slides = list(follow(question, 5, stream_of(random_block, 1, 12), joins_at=6))
     check(question, slides)
-    assert "too many blocks" in slides[-1][2].fallback
+    assert "would take too long" in slides[-1][2].fallback
 
 
 def test_a_pattern_that_cannot_reach_the_threshold_is_not_counted_in_old_blocks(monkeypatch):
