@@ -110,7 +110,7 @@ def usual_share(rule: Rule) -> float:
 
 def rule_sentence(rule: Rule) -> str:
     holds, usually = percent(rule["confidence"]), percent(usual_share(rule))
-    return f"{rule_claim(rule)} {holds} of the time ({usually} overall)."
+    return f"{rule_claim(rule)}: {holds} of the time, against {usually} overall."
 
 
 class WordedChange(NamedTuple):
@@ -130,20 +130,22 @@ def worded_changes(reply: ChangesReply) -> list[WordedChange]:
 
 
 def _broken(rule: BrokenRule) -> WordedChange:
-    before, now = rule["baseline_confidence"], rule["current_confidence"]
-    sentence = f"{rule_claim(rule)} {percent(now)} of the time, down from {percent(before)}."
-    return WordedChange("broken", before, now, sentence)
+    return _worded("broken", f"{rule_claim(rule)}:", rule["baseline_confidence"], rule["current_confidence"])
 
 
 def _shifted(change: Change) -> WordedChange:
-    before, now = change["baseline_support"], change["current_support"]
     if "sensor" in change:
         news = "is new" if change["kind"] == "added" else "fell silent"
-        what = f"{change['sensor']} {news}: it has a reading"
+        what = f"{change['sensor']} {news}: it had a reading"
     else:
-        what = f"Now {clauses(change['items'])}"
-    shares = f"{percent(now)} of the time, {'up' if now > before else 'down'} from {percent(before)}"
-    return WordedChange(change["kind"], before, now, f"{what} {shares}.")
+        what = f"{clauses(change['items'])}:"
+    return _worded(change["kind"], what, change["baseline_support"], change["current_support"])
+
+
+def _worded(kind: str, what: str, before: float, now: float) -> WordedChange:
+    return WordedChange(
+        kind, before, now, f"{what} {percent(before)} of the time before, {percent(now)} now."
+    )
 
 
 def sparkline(counts: Sequence[float], totals: Sequence[int], width: int) -> str:

@@ -95,7 +95,7 @@ def message(text: str, style: str) -> Text:
 
 def _sentence(text: str) -> Text:
     shown = plain(text)
-    shown.highlight_regex(re.compile(r"[\d.]+%(?= of the time)"), "bold")
+    shown.highlight_regex(re.compile(r"[\d.]+%(?= of the time,| now)"), "bold")
     return shown
 
 

@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 from bokeh.embed import json_item
-from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, LinearAxis, LinearColorMapper, Range1d
+from bokeh.models import (
+    ColumnDataSource,
+    FixedTicker,
+    HoverTool,
+    LinearAxis,
+    LinearColorMapper,
+    NoOverlap,
+    Range1d,
+)
 from bokeh.palettes import interp_palette
 from bokeh.plotting import figure
 
@@ -15,7 +23,7 @@ from gateway.report.timeline import SHADES, ticks
 from gateway.sentences import rule_sentence
 from gateway.text import printable
 
-INK, QUIET = "#1c2733", "#5f6c7b"
+INK, QUIET, FAINT = "#1c2733", "#5f6c7b", "#c9d2db"
 STRIP_COLOURS = interp_palette(("#e3eef5", "#8ec5da", "#2f7fb5", "#14305e"), SHADES)
 GROUP_COLOURS = ("#2f7fb5", "#d9730d", "#2a9d6f", "#9b59b6", "#c9405b", "#7a8b1f", "#148f9c", "#8a6248")
 FONT = {"text_font": {"value": "system-ui"}, "text_font_size": "12px"}
@@ -55,6 +63,7 @@ def timeline_chart(columns: Sequence[Block]) -> Any:
             major_label_text_color=QUIET,
             major_label_text_font="system-ui",
             major_tick_line_color=QUIET,
+            major_label_policy=NoOverlap(min_distance=8),
             major_tick_in=0,
             axis_line_color=None,
         )
@@ -71,8 +80,10 @@ def device_chart(links: Sequence[Link], groups: Sequence[Sequence[str]]) -> Any:
             rows[device], colours[device] = len(rows) + number / 2, group_colour(number)
     height = max(rows.values()) + 1.5
     chart = _bare_figure(x_range=(0, 1), y_range=(height - 0.75, -0.75), height=int(height * DEVICE_HEIGHT))
-    arcs = _arcs(links, rows) | {"colour": [colours[link.devices[0]] for link in links]}
-    lines = chart.multi_line("x", "y", source=arcs, color="colour", line_width="width", alpha=0.6)
+    links = sorted(links, key=lambda link: link.closest)  # the faint ones go underneath
+    arcs = _arcs(links, rows)
+    arcs["colour"] = [colours[link.devices[0]] if link.closest else FAINT for link in links]
+    lines = chart.multi_line("x", "y", source=arcs, color="colour", line_width="width", alpha=0.8)
     chart.add_tools(
         HoverTool(renderers=[lines], tooltips="@rule", line_policy="interp", attachment="vertical")
     )
@@ -90,11 +101,11 @@ def group_colour(number: int) -> str:
 def _arcs(links: Sequence[Link], rows: dict[str, float]) -> dict[str, Any]:
     ends = np.array([[rows[device] for device in link.devices] for link in links])
     middles, radii = ends.mean(axis=1), np.ptp(ends, axis=1) / 2
-    reaches = (0.98 - NODE_X) * (radii / max(radii.max(), 8)) ** 0.9
+    reaches = (0.98 - NODE_X) * (radii / max(radii.max(), 12)) ** 0.65
     return {
         "x": list(NODE_X + np.outer(reaches, np.sin(ARC))),
         "y": list(middles[:, None] + np.outer(radii, np.cos(ARC))),
-        "width": [1 + 3 * link.rule["confidence"] ** 3 for link in links],
+        "width": [3 if link.closest else 1 for link in links],
         "rule": [printable(rule_sentence(link.rule)) for link in links],
     }
 

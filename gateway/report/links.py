@@ -13,6 +13,7 @@ MOST_DEVICES = 60
 class Link(NamedTuple):
     devices: tuple[str, str]
     rule: Rule  # the strongest between them
+    closest: bool  # for one of the two, no link is stronger
 
 
 def links_of(rules: Sequence[Rule], items: Mapping[str, ItemRow]) -> list[Link]:
@@ -25,15 +26,19 @@ def links_of(rules: Sequence[Rule], items: Mapping[str, ItemRow]) -> list[Link]:
     for rule in rules:
         for one, other in product(devices(rule["if"]), devices(rule["then"])):
             if one != other and len(shown | {one, other}) <= MOST_DEVICES:
+                link = Link((one, other), rule, closest=not {one, other} <= shown)
+                links.setdefault(frozenset((one, other)), link)
                 shown |= {one, other}
-                links.setdefault(frozenset((one, other)), Link((one, other), rule))
     return list(links.values())
 
 
 def groups_of(links: Sequence[Link]) -> list[list[str]]:
-    """Connected devices, largest group first. A depth-first order keeps the arcs short."""
+    """Devices joined by their closest links, largest group first. All links would make one tangle.
+
+    A depth-first order within a group keeps its arcs short.
+    """
     neighbours: dict[str, list[str]] = {}
-    for (one, other), _ in links:
+    for one, other in (link.devices for link in links if link.closest):
         neighbours.setdefault(one, []).append(other)
         neighbours.setdefault(other, []).append(one)
 

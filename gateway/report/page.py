@@ -45,7 +45,11 @@ def render(facts: Facts, *, title: str, now: float, live: bool) -> str:
         times=block_times(facts.columns),
         overview=overview(facts.status),
         groups=[
-            (charts.group_colour(number), group, next(rule for (one, _), rule in links if one in group))
+            (
+                charts.group_colour(number),
+                group,
+                next(link.rule for link in links if link.devices[0] in group),
+            )
             for number, group in enumerate(groups)
         ],
         trends=list(_trends(facts.rule_counts, facts.condition_counts)),

@@ -26,7 +26,7 @@ def test_items_in_words(items, words):
 
 def test_a_rule_gives_its_confidence_and_what_is_usual():
     rule = {"if": ["tank=low"], "then": ["pump=on"], "confidence": 0.9, "lift": 3.6}
-    assert rule_sentence(rule) == "When tank is low, pump is on 90% of the time (25% overall)."
+    assert rule_sentence(rule) == "When tank is low, pump is on: 90% of the time, against 25% overall."
 
 
 def test_each_change_is_worded_once_and_in_order():
@@ -38,9 +38,9 @@ def test_each_change_is_worded_once_and_in_order():
         {"kind": "emerged", "items": ["door=open"], "baseline_support": 0.1, "current_support": 0.6},
     ]
     assert [change.sentence for change in worded_changes({"changes": changes, "broken_rules": [rule]})] == [
-        "When tank is low, pump is on 31% of the time, down from 98%.",
-        "shed fell silent: it has a reading 0% of the time, down from 50%.",
-        "Now door is open 60% of the time, up from 10%.",
+        "When tank is low, pump is on: 98% of the time before, 31% now.",
+        "shed fell silent: it had a reading 50% of the time before, 0% now.",
+        "door is open: 10% of the time before, 60% now.",
     ]
 
 
