@@ -3,8 +3,9 @@
 import numpy as np
 
 from gateway.arrays import Bytes, Ints, Rows, Words
-from gateway.compiled import kernel, popcount
+from gateway.compiled import kernel
 from gateway.errors import GatewayError
+from gateway.instructions import popcount
 from gateway.mining.budget import Budget
 from gateway.window import View
 

@@ -16,11 +16,13 @@ from numpy.typing import NDArray
 
 from gateway.arrays import Bytes, Ids, Ints, Rows
 from gateway.compiled import kernel, step
+from gateway.instructions import copy_lane
 from gateway.window.sorter import Sorter, sort_unique
 
 ROOT = 0
 RUN = 19  # fills a node to 32 bytes, half a cache line
 MAX_ITEM_BYTES = 5
+_SPARE_NODES = 4  # for a split, and for a lane read from the last run
 
 NODE = np.dtype(
     [
@@ -166,17 +168,20 @@ def decode(tree: Tree, end: int, scratch: Scratch) -> int:
         scratch.chain[depth] = end
         depth += 1
         end = tree.nodes[end]["parent"]
-    size = item = shift = 0
+    length = 0
     for level in range(depth - 1, -1, -1):
-        record = tree.nodes[scratch.chain[level]]
-        for position in range(record["length"]):
-            # Written without a branch: whether a gap goes on is too random to predict.
-            byte = record["run"][position]
-            goes_on = byte >> 7
-            item += (byte & 127) << shift
-            shift = (shift + 7) & -goes_on
-            scratch.items[np.uint64(size)] = item
-            size += 1 - goes_on
+        record = tree.nodes[np.uint32(scratch.chain[level])]
+        copy_lane(record["run"], 0, scratch.code, length)
+        length += record["length"]
+    size = item = shift = 0
+    for position in range(length):
+        # Written without a branch: whether a gap goes on is too random to predict.
+        byte = scratch.code[position]
+        goes_on = byte >> 7
+        item += (byte & 127) << shift
+        shift = (shift + 7) & -goes_on
+        scratch.items[np.uint64(size)] = item
+        size += 1 - goes_on
     return size
 
 
@@ -187,7 +192,7 @@ def insert(
     """Insert rows until nodes might run out, and return how many went in. Counts their items twice over."""
     for row in range(len(ends)):
         positions = rows.items[rows.offsets[row] : rows.offsets[row + 1]]
-        if tree.usage[0]["live"] + len(positions) + 2 > len(tree.nodes):
+        if tree.usage[0]["live"] + len(positions) + _SPARE_NODES > len(tree.nodes):
             return row
         for index, position in enumerate(positions):
             scratch.items[index] = ids[position]

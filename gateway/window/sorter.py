@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.arrays import Ids, Words
-from gateway.compiled import lowest_bit, step
+from gateway.compiled import step
+from gateway.instructions import lowest_bit
 
 ONE = np.uint64(1)
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from gateway.arrays import Ids, Ints, Rows
+from gateway.instructions import LANE_INTS
 from gateway.items import Item
 from gateway.window import nodes
 from gateway.window.catalogue import Catalogue
@@ -101,5 +102,6 @@ class DSSTree:
 
 
 def _scratch_for(items: int) -> Scratch:
-    code = (items + 1) * MAX_ITEM_BYTES
-    return Scratch(np.empty(items + 1, np.int32), np.empty(code, np.uint8), np.empty(code, np.int32))
+    items += 2 * LANE_INTS
+    code = items * MAX_ITEM_BYTES
+    return Scratch(np.empty(items, np.int32), np.empty(code, np.uint8), np.empty(code, np.int32))

@@ -68,7 +68,8 @@ class Constraint:
     def translate(self, ids: Ids, *, less_size_limits: bool = False) -> Translation:
         """For the kernels, with each item known by its position in `ids`."""
         parts = tuple(part for part in self._parts if not (less_size_limits and _limits_size(part)))
-        return Translation(Combination("", "and", parts), [self._view.items[item] for item in ids.tolist()])
+        items = self._view.items
+        return Translation(Combination("", "and", parts), [items[item] for item in ids.tolist()])
 
     def explain(self) -> list[ExplainedPart]:
         items = [self._view.items[item] for item in self._view.present().tolist()]

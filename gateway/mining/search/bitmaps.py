@@ -4,85 +4,88 @@ from typing import Any
 
 import numpy as np
 
-from gateway.arrays import Words
-from gateway.compiled import popcount, step
+from gateway.compiled import step
+from gateway.instructions import LANE_WORDS, intersect
 from gateway.mining.search.state import Search, set_entry
 
-
-@step
-def intersect(left: Words, right: Words, shifts: Words, both: Words) -> int:
-    count = 0
-    for word in range(len(both)):
-        both[word] = left[word] & right[word]
-        count += popcount(both[word]) << (shifts[word] & np.uint64(63))
-    return count
+# Picking words out costs many times more than intersecting them, so it pays only above a large subtree.
+_CANDIDATES_TO_NARROW = 12
 
 
 @step
-def _intersect_picked(left: Words, picks: Words, right: Words, shifts: Words, both: Words) -> int:
-    count = 0
-    for word in range(len(both)):
-        both[word] = left[picks[word]] & right[word]
-        count += popcount(both[word]) << (shifts[word] & np.uint64(63))
-    return count
+def whole_lanes(words: int) -> int:
+    return (words + LANE_WORDS - 1) & -LANE_WORDS
 
 
 @step
-def _drop_empty_words(search: Search, parent: Any, mask: Words, child: Any) -> None:
-    """Narrow the child to the words of the mask that have a bit. Writes their shifts, places and bits."""
-    width = child["width"]
-    child["shifts"] = child["top"]
-    narrow = search.words[child["top"] :]
+def _narrow(search: Search, parent: Any, mask: int, child: Any) -> bool:
+    """Keep only the words of the mask that have a bit, if that halves the width.
+
+    Writes three lines at the child's top: those words' shifts, their places in the parent, and their bits.
+    """
+    bits, shifts = search.words[mask:][: parent["width"]], search.words[parent["shifts"] :]
+    filled = 0
+    for word in range(len(bits)):
+        filled += bits[word] != 0
+    width = whole_lanes(max(filled, 1))
+    if 2 * width > len(bits):
+        return False
+    lines = search.words[child["top"] :][: 3 * width]
+    lines[:] = 0
     kept = 0
-    for word in range(len(mask)):
-        if mask[word]:
-            narrow[kept] = search.words[parent["shifts"] + word]
-            narrow[width + kept] = word
-            narrow[2 * width + kept] = mask[word]
+    for word in range(len(bits)):
+        if bits[word]:
+            lines[kept], lines[width + kept], lines[2 * width + kept] = shifts[word], word, bits[word]
             kept += 1
-    child["top"] += 3 * width
+    child["width"], child["shifts"] = width, child["top"]
+    child["top"] += len(lines)
+    return True
+
+
+@step
+def _pick_words(search: Search, line: int, places: int, picked: int, width: int) -> None:
+    source, chosen, target = search.words[line:], search.words[places:], search.words[picked:]
+    for word in range(width):
+        target[word] = source[chosen[word]]
 
 
 @step
 def project_bitmaps(search: Search, parent: Any, branch: int, stop: int, least: int, child: Any) -> None:
     """Give the child those of the parent's entries before `stop` that occur `least` times with `branch`."""
-    words, entries = search.words, search.entries
-    wide = parent["width"]
-    mask = words[entries[branch]["data"] :][:wide]
-    filled = 0
-    for word in range(wide):
-        filled += mask[word] != 0
-    narrowed = 0 < 2 * filled <= wide and branch - parent["first"] > 2
-    child["width"] = width = filled if narrowed else wide
-    child["shifts"] = parent["shifts"]
+    entries, mask = search.entries, search.entries[branch]["data"]
+    child["width"], child["shifts"] = parent["width"], parent["shifts"]
+    narrowed = (
+        parent["width"] > LANE_WORDS
+        and branch - parent["first"] >= _CANDIDATES_TO_NARROW
+        and _narrow(search, parent, mask, child)
+    )
+    width, shifts, top, end = child["width"], child["shifts"], child["top"], child["first"]
     if narrowed:
-        _drop_empty_words(search, parent, mask, child)
-        mask = words[child["shifts"] + 2 * width :]
-    shifts = words[child["shifts"] :]
-    top, end = child["top"], child["first"]
+        mask = shifts + 2 * width
     for index in range(parent["first"], stop):
         if index == branch:
             child["excluded"] = end
             continue
-        line, both = words[entries[index]["data"] :], words[top:][:width]
+        entry = entries[np.uint64(index)]
+        line = entry["data"]
         if narrowed:
-            count = _intersect_picked(line, shifts[width:], mask, shifts, both)
-        else:
-            count = intersect(line, mask, shifts, both)
-        set_entry(entries[end], entries[index]["item"], count, top)
+            _pick_words(search, line, shifts + width, top, width)
+            line = top
+        count = intersect(search.words, line, mask, top, shifts, width)
+        # Written whether or not it is frequent, since a branch on that could not be predicted.
+        set_entry(entries[np.uint64(end)], entry["item"], count, top)
         end += count >= least
-        top += width if count >= least else 0
+        top += width
     child["top"], child["end"] = top, end
 
 
 @step
 def frequent_together(search: Search, frame: Any, least: int) -> int:
     """The end of the longest run of candidates, from the first, that is frequent as a whole."""
-    words, width = search.words, frame["width"]
-    together = words[search.entries[frame["first"]]["data"] :]
+    together = search.entries[frame["first"]]["data"]
     for index in range(frame["first"] + 1, frame["excluded"]):
-        line, both = words[search.entries[index]["data"] :], words[frame["top"] :][:width]
-        if intersect(line, together, words[frame["shifts"] :], both) < least:
+        line = search.entries[index]["data"]
+        if intersect(search.words, line, together, frame["top"], frame["shifts"], frame["width"]) < least:
             return index
-        together = both
+        together = frame["top"]
     return int(frame["excluded"])

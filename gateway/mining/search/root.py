@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gateway.arrays import Ids, Ints, Words
-from gateway.compiled import in_python, kernel
+from gateway.compiled import in_python, kernel, step
+from gateway.instructions import LANE_INTS, LANE_WORDS, lane_below, popcount
+from gateway.mining.search.bitmaps import whole_lanes
 from gateway.mining.search.rows import HEADER, list_row, suits_bitmaps
 from gateway.mining.search.state import ENTRY, FRAME
 from gateway.window import View
@@ -43,11 +45,11 @@ def _columns(view: View, ends: Ids, weights: Ints) -> tuple[Ids, Words]:
     """The transaction behind each bit, and each word's shift."""
     if 2 * len(ends) > len(view):
         # Merging would gain little, and arrival order leaves more words empty in the deeper projections.
-        return view.ends, np.zeros((len(view) + 63) // 64, np.uint64)
+        return view.ends, np.zeros(in_python(whole_lanes)((len(view) + 63) // 64), np.uint64)
     groups = [ends[weights >> shift & 1 == 1] for shift in range(int(weights.max()).bit_length())]
     groups = [np.append(group, np.full(-len(group) % 64, ROOT, np.int32)) for group in groups]
     shifts = np.repeat(np.arange(len(groups), dtype=np.uint64), [len(group) // 64 for group in groups])
-    return np.concatenate(groups), shifts
+    return np.concatenate(groups), np.append(shifts, np.zeros(-len(shifts) % LANE_WORDS, np.uint64))
 
 
 def _as_bitmaps(view: View, ids: Ids, columns: Ids, shifts: Words, arena: Words, root: Root) -> None:
@@ -63,11 +65,11 @@ def _as_rows(view: View, ids: Ids, ends: Ids, weights: Ints, arena: Words, root:
     room = np.minimum(root.entries["count"], len(ends))
     root.entries["data"] = room.cumsum() - room
     cursor = np.array([room.sum()])
-    if 2 * cursor[0] + HEADER * len(ends) + len(ids) + 4 > 2 * len(arena):
+    if 2 * cursor[0] + HEADER * len(ends) + 4 * LANE_INTS > 2 * len(arena):
         return False
     numbers, sorter = view.positions(ids), new_sorter(len(ids))
     view.tree.read(_write_rows, ends, weights, numbers, sorter, root.entries, arena.view(np.int32), cursor)
-    root.frame["top"] = cursor[0] // 2 + 1
+    root.frame["top"] = in_python(whole_lanes)(cursor[0] // 2 + LANE_WORDS)
     return True
 
 
@@ -84,13 +86,28 @@ def _write_rows(
     ints: Ids,
     cursor: Ints,
 ) -> None:
+    row = scratch.items
     for index, end in enumerate(ends):
-        start = cursor[0]
-        row = ints[start + HEADER :]
         length = 0
-        for item in scratch.items[: decode(tree, end, scratch)]:
-            row[np.uint32(length)] = numbers[np.uint32(item)]
-            length += numbers[np.uint32(item)] >= 0
+        for position in range(decode(tree, end, scratch)):
+            number = numbers[np.uint32(row[position])]
+            row[np.uint64(length)] = number
+            length += number >= 0
         if length > 1:
-            ints[start], ints[start + 1] = weights[first + index], sort_unique(sorter, row[:length])
+            start = cursor[0]
+            ints[start], ints[start + 1] = weights[first + index], length
+            _sort_into(row, sorter, ints[start + HEADER :][:length])
             cursor[0] = list_row(ints, entries, start)
+
+
+@step
+def _sort_into(row: Ids, sorter: Sorter, ordered: Ids) -> None:
+    """In a short row, a number's place is how many are lower, which a lane tells without a branch."""
+    length = len(ordered)
+    if length > 2 * LANE_INTS:
+        for position in range(sort_unique(sorter, row[:length])):
+            ordered[position] = row[position]
+        return
+    for position in range(length):
+        lower = lane_below(row, 0, row[position]) | lane_below(row, LANE_INTS, row[position]) << LANE_INTS
+        ordered[np.uint64(popcount(lower & (1 << length) - 1))] = row[position]

@@ -1,4 +1,8 @@
-"""Projections as rows, for sparse data, and the choice between the two forms."""
+"""Projections as rows, for sparse data, and the choice between the two forms.
+
+Rows are short and of every length, so a loop over each would mostly wait on wrong branch predictions. Instead a
+branch's rows are gathered end to end, a lane at a time, and then counted and filtered in long flat loops.
+"""
 
 from typing import Any
 
@@ -7,60 +11,134 @@ from numpy.typing import NDArray
 
 from gateway.arrays import Ids
 from gateway.compiled import step
+from gateway.instructions import LANE_INTS, copy_lane, lane_below, lowest_bit
+from gateway.mining.search.bitmaps import whole_lanes
 from gateway.mining.search.state import Search, set_entry
 from gateway.window.sorter import bit, sort_unique
 
 HEADER = 2  # weight and length
+_WHOLE_LANE = (1 << LANE_INTS) - 1
 
 
 @step
 def suits_bitmaps(candidates: int, entries: int, bits: int, rows: int, cells: int) -> bool:
     """Compare rough costs, in nanoseconds, of counting each candidate with each entry."""
     pairs = candidates * (entries - candidates / 2)
-    by_rows = cells * candidates / entries * (16 + 3 * cells / max(rows, 1))
-    return pairs * (3 + bits / 256) < by_rows
+    by_rows = cells * candidates / entries * (8 + 2 * cells / max(rows, 1)) + 60 * candidates
+    return pairs * (2 + bits / 600) < by_rows
 
 
 @step
-def count_in_rows(search: Search, parent: Any, branch: int, stop: int, least: int, child: Any) -> None:
-    """Give the child those of the parent's entries before `stop` that occur `least` times with `branch`."""
-    ints, tally, touched = search.ints, search.tally, search.touched
-    entry = search.entries[branch]
-    own, beyond = branch - parent["first"], stop - parent["first"]
-    seen = 0
+def _gather(search: Search, entry: Any, beyond: int, place: int) -> int:
+    """Copy the numbers under `beyond` in an entry's rows to `place`, with `beyond` after each row.
+
+    Tallies the part of a row's weight above one. Returns where the copy ends, or -1 if there is no room.
+    """
+    ints, room = search.ints, 2 * search.progress[0]["arena_end"] - 2 * LANE_INTS
     for start in ints[entry["data"] :][: entry["rows"]]:
-        weight = ints[np.uint32(start)]
-        for cell in range(start + HEADER, start + HEADER + ints[np.uint32(start + 1)]):
-            number = np.uint32(ints[np.uint32(cell)])
-            if number >= beyond:
-                break
-            touched[np.uint32(seen)] = number
-            seen += tally[number] == 0
-            tally[number] += weight
-    frequent = 0
-    for index in range(seen):
-        number = np.uint32(touched[index])
-        touched[np.uint32(frequent)] = number
-        keep = (tally[number] >= least) & (number != own)
-        tally[number] *= keep
-        frequent += keep
-    sort_unique(search.sorter, touched[:frequent])
-    child["excluded"] = child["first"]
-    child["end"] = child["first"] + frequent
-    for index, kept in enumerate(touched[:frequent]):
-        item = search.entries[parent["first"] + kept]["item"]
-        set_entry(search.entries[child["first"] + index], item, tally[kept], kept)
-        child["excluded"] += kept < own
-        tally[kept] = 0
+        weight, length = ints[np.uint32(start)], ints[np.uint32(start + 1)]
+        if place + length > room:
+            return -1
+        taken, under = 0, LANE_INTS
+        while under == LANE_INTS:
+            copy_lane(ints, start + HEADER + taken, ints, place + taken)
+            under = min(lowest_bit(~lane_below(ints, start + HEADER + taken, beyond)), length - taken)
+            taken += under
+        if weight > 1:
+            for number in ints[place : place + taken]:
+                search.tally[np.uint32(number)] += weight - 1
+        ints[np.uint64(place + taken)] = beyond
+        place += taken + 1
+    return place
 
 
 @step
-def reserve_lists(entries: NDArray[Any], rows: int, start: int) -> int:
-    """Make room for each entry's list of rows, and return where that room ends."""
+def _list_frequent(search: Search, cells: Ids, beyond: int, least: int) -> int:
+    """Put the numbers tallied `least` times in `search.frequent`, rising, and return how many."""
+    found = 0
+    if _few(cells, beyond):
+        for number in cells:
+            search.frequent[found] = number
+            found += search.tally[number] >= least
+        return sort_unique(search.sorter, search.frequent[:found])
+    for start in range(0, beyond, LANE_INTS):
+        reached = lane_below(search.tally, start, least) ^ _WHOLE_LANE
+        while reached:
+            search.frequent[np.uint64(found)] = start + lowest_bit(reached)
+            reached &= reached - 1
+            found += 1
+    return found
+
+
+@step
+def _few(cells: Ids, beyond: int) -> bool:
+    """Whether visiting the cells again is quicker than scanning the whole tally."""
+    return 8 * len(cells) < beyond
+
+
+@step
+def count_in_rows(search: Search, parent: Any, branch: int, stop: int, least: int, child: Any) -> bool:
+    """Give the child those of the parent's entries before `stop` that occur `least` times with `branch`.
+
+    Leaves the gathered rows at the child's top. False if there is no room for them.
+    """
+    tally, own, beyond = search.tally, branch - parent["first"], stop - parent["first"]
+    child["gathered"] = _gather(search, search.entries[branch], beyond, 2 * child["top"])
+    if child["gathered"] < 0:
+        return False
+    cells = search.ints[2 * child["top"] : child["gathered"]]
+    for index in range(len(cells)):
+        tally[np.uint32(cells[index])] += 1
+    tally[own] = tally[beyond] = 0
+    frequent = search.frequent[: _list_frequent(search, cells, beyond, least)]
+    child["excluded"], child["end"] = child["first"], child["first"] + len(frequent)
+    for index, number in enumerate(frequent):
+        item = search.entries[parent["first"] + number]["item"]
+        set_entry(search.entries[child["first"] + index], item, tally[number], number)
+        child["excluded"] += number < own
+    if _few(cells, beyond):
+        for number in cells:
+            tally[number] = 0
+    else:
+        tally[:beyond] = 0
+    return True
+
+
+@step
+def _keep_entries(search: Search, cells: Ids, entries: NDArray[Any]) -> int:
+    """Renumber gathered cells for these entries and drop the others. A row's end becomes negative."""
+    renumbered, row_end = search.tally, cells[-1] if len(cells) else 0
+    renumbered[row_end] = -1
+    for number, entry in enumerate(entries):
+        renumbered[entry["data"]] = number + 1
+    kept = 0
+    for index in range(len(cells)):
+        new = renumbered[np.uint32(cells[index])]
+        cells[np.uint64(kept)] = new - 1
+        kept += new != 0
+    renumbered[row_end] = 0
     for entry in entries:
-        entry["data"] = start
-        start += min(entry["count"], rows)
-    return start
+        renumbered[entry["data"]] = 0
+    return kept
+
+
+@step
+def _make_rows(ints: Ids, sources: Ids, cells: Ids, start: int) -> tuple[int, int, int]:
+    """Write kept cells as rows, weighted as their sources. Returns their end, number and weight."""
+    rows = weight = first = 0
+    for source in sources:
+        length, under = 0, LANE_INTS
+        while under == LANE_INTS:
+            copy_lane(cells, first + length, ints, start + HEADER + length)
+            under = lowest_bit(lane_below(cells, first + length, 0) | 1 << LANE_INTS)
+            length += under
+        first += length + 1
+        ints[np.uint64(start)], ints[np.uint64(start + 1)] = ints[np.uint32(source)], length
+        useful = length > 1  # a lone item goes with nothing, and its count is already known
+        rows += useful
+        weight += useful * ints[np.uint32(source)]
+        start += useful * (HEADER + length)
+    return start, rows, weight
 
 
 @step
@@ -75,29 +153,15 @@ def list_row(ints: Ids, entries: NDArray[Any], start: int) -> int:
 
 
 @step
-def _copy_rows(search: Search, entry: Any, entries: NDArray[Any], start: int) -> tuple[int, int, int]:
-    """Copy an entry's rows, cut down to these entries. Returns their end, number and weight."""
-    ints, renumbered = search.ints, search.tally
-    highest = entries[-1]["data"]
-    for number, kept in enumerate(entries):
-        renumbered[kept["data"]] = number + 1
-    rows = weight = 0
-    for source in ints[entry["data"] :][: entry["rows"]]:
-        end = start + HEADER
-        for cell in range(source + HEADER, source + HEADER + ints[np.uint32(source + 1)]):
-            old = np.uint32(ints[np.uint32(cell)])
-            if old > highest:
-                break
-            ints[np.uint32(end)] = renumbered[old] - 1
-            end += renumbered[old] != 0
-        if end - start - HEADER > 1:  # a lone item goes with nothing, and its count is already known
-            ints[start], ints[start + 1] = ints[source], end - start - HEADER
-            rows += 1
-            weight += ints[source]
-            start = end
-    for kept in entries:
-        renumbered[kept["data"]] = 0
-    return start, rows, weight
+def _list_rows(ints: Ids, entries: NDArray[Any], start: int, end: int, rows: int) -> int:
+    """Write each entry's list after the rows, and return where those end."""
+    top = end
+    for entry in entries:
+        entry["data"] = top
+        top += min(entry["count"], rows)
+    while start < end:
+        start = list_row(ints, entries, start)
+    return top
 
 
 @step
@@ -119,25 +183,24 @@ def _to_bitmaps(search: Search, child: Any, start: int, end: int) -> None:
 
 @step
 def project_rows(search: Search, branch: int, child: Any) -> bool:
-    """Build the projection of a child that has its entries. False if the arena has no room."""
+    """Turn the gathered rows into the projection of a child that has its entries. False if out of room."""
+    ints, arena_end = search.ints, search.progress[0]["arena_end"]
     entry, entries = search.entries[branch], search.entries[child["first"] : child["end"]]
-    arena_end = search.progress[0]["arena_end"]
-    most_cells = 0
-    for kept in entries:
-        most_cells += min(kept["count"], entry["rows"])
-    start = 2 * child["top"]
-    if start + 2 * most_cells + HEADER * (entry["rows"] + 2) > 2 * arena_end:
+    cells = ints[2 * child["top"] : child["gathered"]]
+    kept = _keep_entries(search, cells, entries)
+    start = 2 * child["top"] + kept
+    lists = 0
+    for listed in entries:
+        lists += min(listed["count"], entry["rows"])
+    if start + kept + entry["rows"] + lists + 4 * LANE_INTS > 2 * arena_end:
         return False
-    end, rows, weight = _copy_rows(search, entry, entries, start)
-    child["shifts"], child["width"] = (end + 1) // 2, weight // 64 + 1
+    end, rows, weight = _make_rows(ints, ints[entry["data"] :][: entry["rows"]], cells, start)
+    child["shifts"], child["width"] = whole_lanes(end // 2 + 1), whole_lanes(weight // 64 + 1)
     child["top"] = child["shifts"] + child["width"] * (len(entries) + 1)
-    candidates, cells = max(child["excluded"] - child["first"], 1), end - start - HEADER * rows
+    candidates = max(child["excluded"] - child["first"], 1)
     leaves_room = child["top"] - child["shifts"] < (arena_end - child["shifts"]) // 4
-    if leaves_room and suits_bitmaps(candidates, len(entries), weight, rows, cells):
+    if leaves_room and suits_bitmaps(candidates, len(entries), weight, rows, end - start - HEADER * rows):
         _to_bitmaps(search, child, start, end)
-        return True
-    child["width"] = 0
-    child["top"] = (reserve_lists(entries, rows, end) + 1) // 2
-    while start < end:
-        start = list_row(search.ints, entries, start)
+    else:
+        child["width"], child["top"] = 0, _list_rows(ints, entries, start, end, rows) // 2 + 1
     return True

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from gateway.arrays import Ids, Ints, Rows
+from gateway.instructions import LANE_INTS, LANE_WORDS
 from gateway.mining.budget import Budget
 from gateway.mining.constraints.verdicts import Judge
 from gateway.mining.search import state
@@ -36,7 +37,8 @@ class Run:
         self._budget = budget
         self._max_size, self._longest = int(target["max_size"][0]), int(target["longest"][0])
         # Untouched pages cost nothing, so the arena can be as large as the budget from the start.
-        self._arena = np.empty(min(budget.memory // 8, _MOST_WORDS), np.uint64)
+        words = np.empty(min(budget.memory // 8, _MOST_WORDS) + 2 * LANE_WORDS, np.uint64)
+        self._arena = words[-words.ctypes.data // 8 % LANE_WORDS : -LANE_WORDS]  # from a cache line's start
         self._tickets = np.zeros(1, np.int64)
         self._lock = threading.Lock()
         self._ranking: Ranking | None = None
@@ -66,7 +68,7 @@ class Run:
             self._start_ranking(limit, 8 * (free - share))
         else:
             self._target["bar"] = _NOTHING_CLEARS
-        share //= threads
+        share = share // threads & -LANE_WORDS
         regions = [(start + thread * share, start + (thread + 1) * share) for thread in range(threads)]
         helpers = [_helpers.submit(self._work, root, limit, *region) for region in regions[1:]]
         self._work(root, limit, *regions[0])
@@ -129,8 +131,8 @@ class Run:
             entries=entries,
             path=np.empty(longest + 1, np.int32),
             aside=np.empty(longest + 1, np.int32),
-            tally=np.zeros(items, np.int32),
-            touched=np.empty(items + 1, np.int32),
+            tally=np.zeros(items + LANE_INTS, np.int32),
+            frequent=np.empty(items + 1, np.int32),
             sorter=new_sorter(items),
             judge=self._judge._replace(atoms=self._judge.atoms.copy(), stack=self._judge.stack.copy()),
             families=Families(np.empty(families, state.FAMILY), np.empty(16 * families + longest, np.int32)),

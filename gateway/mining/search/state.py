@@ -60,6 +60,7 @@ FRAME = _record(
     "cursor",  # the next entry to branch on
     "width",  # 0 for rows
     "shifts",
+    "gathered",  # where the parent's rows, copied to the arena's top, end
     "top",  # the arena is free from this word on
 )
 
@@ -98,7 +99,7 @@ class Search(NamedTuple):
     path: Ids
     aside: Ids  # items in every transaction of the projection, which need no branch of their own
     tally: Ids  # by entry number; zero between uses
-    touched: Ids
+    frequent: Ids
     sorter: Sorter
     judge: Judge
     families: Families

@@ -7,7 +7,8 @@ searches the frame's supersets, excluded entries too, until one passes or none i
 
 from typing import Any
 
-from gateway.compiled import kernel, step, take_ticket
+from gateway.compiled import kernel, step
+from gateway.instructions import take_ticket
 from gateway.mining.search.bitmaps import frequent_together, project_bitmaps
 from gateway.mining.search.pruning import (
     close_branches,
@@ -85,8 +86,8 @@ def _find_entries(search: Search, frame: Any, branch: int, with_excluded: bool, 
     child["top"] = frame["top"]
     if frame["width"]:
         project_bitmaps(search, frame, branch, stop, _least_count(search), child)
-    else:
-        count_in_rows(search, frame, branch, stop, _least_count(search), child)
+    elif not count_in_rows(search, frame, branch, stop, _least_count(search), child):
+        return False
     if not with_excluded:
         child["excluded"] = child["end"]
     return True
