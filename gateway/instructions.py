@@ -43,9 +43,9 @@ def _lane(builder: Any, array: Any, position: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(array, [position]), kind.as_pointer())
 
 
-def _call(builder: Any, name: str, result: Any, argument: Any) -> Any:
-    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [argument.type]), name)
-    return builder.call(function, [argument])
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
 @_instruction
@@ -62,6 +62,15 @@ def lowest_bit(builder: Any, word: Any) -> Any:
 def take_ticket(builder: Any, counter: Any) -> Any:
     """Add one to `counter[0]` and return what it was, safely between threads."""
     return builder.atomic_rmw("add", counter, _WORD(1), "monotonic")
+
+
+@_instruction
+def prefetch(builder: Any, array: Any, position: Any) -> Any:
+    """Start loading `array[position]` into the cache."""
+    address = builder.bitcast(builder.gep(array, [position]), cgutils.voidptr_t)
+    for_reading, into_nearest_cache, as_data = map(cgutils.int32_t, (0, 3, 1))
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, into_nearest_cache, as_data)
+    return position
 
 
 @_instruction
@@ -89,7 +98,9 @@ def intersect(builder: Any, words: Any, left: Any, right: Any, both: Any, shifts
     """
     sums = cgutils.alloca_once_value(builder, _WORDS(None))
     with cgutils.for_range_slice(builder, _WORD(0), width, _WORD(LANE_WORDS)) as (word, _):
-        lanes = [_lane(builder, words, builder.add(start, word), _WORDS) for start in (left, right, shifts, both)]
+        lanes = [
+            _lane(builder, words, builder.add(start, word), _WORDS) for start in (left, right, shifts, both)
+        ]
         left_bits, right_bits, lane_shifts = (builder.load(lane, align=8) for lane in lanes[:3])
         common = builder.and_(left_bits, right_bits)
         builder.store(common, lanes[3], align=8)

@@ -1,6 +1,6 @@
 """Routes a request to its query. The daemon, `--file` and the tests all come through here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,7 +14,7 @@ from gateway.queries.memo import Memo
 from gateway.queries.replies import Itemsets
 from gateway.window import Snapshot
 
-Answer = Callable[[Any, Snapshot, Budget], Params]
+Answer = Callable[[Any, Snapshot, Budget], Mapping[str, Any]]
 
 _MEMO_BYTES = 16 << 20
 _BYTES_A_ROW = 1024
@@ -36,7 +36,7 @@ class Query:
 
     def run_lazily(self, snapshot: Snapshot, budget: Budget) -> Params:
         """As `run`, but `itemsets` is a Sequence to take in slices. It outlives the snapshot."""
-        reply = self.answer(self.params, snapshot, budget)
+        reply = dict(self.answer(self.params, snapshot, budget))
         if budget.reason == "cancelled":
             raise GatewayError("cancelled", "The query was cancelled.")
         return reply
@@ -75,12 +75,12 @@ class Engine:
         key = type(params), asked, snapshot.before(view).start, view.start, view.stop
         reply: Params | None = self._memo.get(key)
         if reply is None:
-            reply = answer(params, snapshot, budget)
+            reply = dict(answer(params, snapshot, budget))
             if reply["complete"]:
                 rows = sum(len(value) for value in reply.values() if isinstance(value, list))
                 self._memo.put(key, reply, rows * _BYTES_A_ROW)
         return reply
 
 
-def _rules(params: models.RulesParams, snapshot: Snapshot, budget: Budget) -> Params:
+def _rules(params: models.RulesParams, snapshot: Snapshot, budget: Budget) -> Mapping[str, Any]:
     return (raw_rules.answer if params.raw else rules.answer)(params, snapshot, budget)

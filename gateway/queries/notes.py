@@ -8,7 +8,8 @@ from gateway.window import View
 
 def no_transactions(params: SearchParams) -> str:
     if params.sealed or params.last:
-        return f"There is no transaction in that part of the window. Try without --{'last' if params.last else 'sealed'}."
+        flag = "--last" if params.last else "--sealed"
+        return f"There is no transaction in that part of the window. Try without {flag}."
     return "The window is empty: no transaction has arrived. `gateway status` shows what was received."
 
 
@@ -20,7 +21,8 @@ def no_itemsets(view: View, params: SearchParams, min_count: int, found: Found) 
         return f"All {len(view):,} transactions are empty."
     reach = f"{min_count:,} of {len(view):,} transactions ({100 * min_count / len(view):.3g}%)"
     if not found.frequent_items:
-        return f"No itemset reaches {reach}. The most frequent item has {highest:,}; try {_support(highest, view)}."
+        advice = _support(highest, view)
+        return f"No itemset reaches {reach}. The most frequent item has {highest:,}; try {advice}."
     if min_count == 1:
         return (
             "No itemset in the window passes the constraint. `gateway items` lists the items and attributes."

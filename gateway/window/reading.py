@@ -10,9 +10,9 @@ from gateway.window.sorter import bit
 
 @kernel
 def tally(tree: Tree, ends: Ids, first: int, scratch: Scratch, counts: Ints, change: int) -> None:
-    for end in ends:
-        for item in scratch.items[: decode(tree, end, scratch)]:
-            counts[item] += change
+    for index in range(len(ends)):
+        for item in scratch.items[: decode(tree, ends, index, scratch)]:
+            counts[np.uint32(item)] += change
 
 
 @kernel
@@ -20,9 +20,9 @@ def mark(tree: Tree, ends: Ids, first: int, scratch: Scratch, lines: Ids, bitmap
     """Set bit `first + t` in `bitmaps[lines[item]]` for each item of transaction t. Line -1 is spare."""
     # A word for every line is gathered first, so that the bitmaps are touched once in 64 transactions.
     gathered = np.zeros(len(bitmaps) + 1, np.uint64)
-    for index, end in enumerate(ends):
+    for index in range(len(ends)):
         position = first + index
-        for item in scratch.items[: decode(tree, end, scratch)]:
+        for item in scratch.items[: decode(tree, ends, index, scratch)]:
             gathered[np.uint32(lines[np.uint32(item)] + 1)] |= bit(position)
         if position & 63 == 63 or index == len(ends) - 1:
             for line in range(len(bitmaps)):
@@ -33,9 +33,9 @@ def mark(tree: Tree, ends: Ids, first: int, scratch: Scratch, lines: Ids, bitmap
 
 @kernel
 def copy_rows(tree: Tree, ends: Ids, first: int, scratch: Scratch, offsets: Ints, items: Ids) -> None:
-    for index, end in enumerate(ends):
+    for index in range(len(ends)):
         size = offsets[first + index]
-        for item in scratch.items[: decode(tree, end, scratch)]:
+        for item in scratch.items[: decode(tree, ends, index, scratch)]:
             items[size] = item
             size += 1
         offsets[first + index + 1] = size

@@ -9,7 +9,7 @@ import numpy as np
 from gateway.arrays import Ids, Ints, Rows
 from gateway.instructions import LANE_INTS
 from gateway.items import Item
-from gateway.window import nodes
+from gateway.window import inserting, nodes
 from gateway.window.catalogue import Catalogue
 from gateway.window.nodes import MAX_ITEM_BYTES, NODE, USAGE, Scratch, Tree
 
@@ -28,7 +28,7 @@ class DSSTree:
             np.zeros(_FIRST_NODES, NODE), np.zeros(_FIRST_NODES, np.int32), np.zeros(1, USAGE)
         )
         self._arrays.usage[0] = (1, 1, 0)
-        self._scratch = _scratch_for(0)
+        self._scratch, self._group = _scratch_for(0), inserting.new_group(0)
         self._lock = threading.Lock()
         self._queue = threading.Lock()
 
@@ -38,7 +38,7 @@ class DSSTree:
 
     @property
     def nbytes(self) -> int:
-        return self._arrays.nodes.nbytes + self._arrays.buckets.nbytes
+        return int(self._arrays.usage["touched"][0]) * NODE.itemsize + self._arrays.buckets.nbytes
 
     @property
     def turn_size(self) -> int:
@@ -52,7 +52,8 @@ class DSSTree:
         self._items += len(rows.items)
         longest = int((rows.offsets[1:] - rows.offsets[:-1]).max())
         if longest > self.longest:
-            self.longest, self._scratch = longest, _scratch_for(longest)
+            self.longest = longest
+            self._scratch, self._group = _scratch_for(longest), inserting.new_group(longest)
         with self.catalogue.holding(items) as ids:
             yield ids
 
@@ -62,7 +63,7 @@ class DSSTree:
         with self._turn():
             while True:
                 counts = catalogue.kept, catalogue.recent
-                done = nodes.insert(self._arrays, rows, ids, ends, *counts, catalogue.sorter, self._scratch)
+                done = inserting.insert(self._arrays, rows, ids, ends, *counts, catalogue.sorter, self._group)
                 if done == len(ends):
                     return
                 rows, ends = Rows(rows.offsets[done:], rows.items), ends[done:]
@@ -93,12 +94,12 @@ class DSSTree:
             self._lock.release()
 
     def _grow(self) -> None:
-        # In place and by a sixteenth: the allocator remaps a large array instead of copying it.
-        size = len(self._arrays.nodes)
-        self._arrays.nodes.resize(size + max(size >> 4, _FIRST_NODES, self.longest), refcheck=False)
-        if size > len(self._arrays.buckets):
-            self._arrays = self._arrays._replace(buckets=np.zeros(1 << size.bit_length(), np.int32))
-            nodes.rehash(self._arrays)
+        # Doubling wastes nothing: pages that no node has touched are not yet memory.
+        old = self._arrays.nodes
+        grown = np.empty(2 * len(old), NODE)
+        grown.view(np.uint8)[: old.nbytes] = old.view(np.uint8)
+        self._arrays = self._arrays._replace(nodes=grown, buckets=np.zeros(len(grown), np.int32))
+        nodes.rehash(self._arrays)
 
 
 def _scratch_for(items: int) -> Scratch:

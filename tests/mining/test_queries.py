@@ -103,7 +103,7 @@ def test_a_packed_reply_holds_the_same_itemsets():
 @pytest.mark.parametrize("seed", range(40))
 def test_raw_rules_agree_with_brute_force(seed):
     rng = random.Random(seed)
-    rows = dense(rng) + ["abc"]
+    rows = [*dense(rng), "abc"]
     counts, attributes = oracle.count_all(rows), oracle.random_attributes(rng, "abcdefghi")
     where, passes = oracle.random_constraint(rng, attributes) if seed % 2 else (None, bool)
     query = {"min_count": rng.randint(1, 4), "kind": rng.choice(["all", "all", "closed"])}

@@ -68,8 +68,9 @@ class Constraint:
     def translate(self, ids: Ids, *, less_size_limits: bool = False) -> Translation:
         """For the kernels, with each item known by its position in `ids`."""
         parts = tuple(part for part in self._parts if not (less_size_limits and _limits_size(part)))
-        items = self._view.items
-        return Translation(Combination("", "and", parts), [items[item] for item in ids.tolist()])
+        return Translation(
+            Combination("", "and", parts), list(map(self._view.items.__getitem__, ids.tolist()))
+        )
 
     def explain(self) -> list[ExplainedPart]:
         items = [self._view.items[item] for item in self._view.present().tolist()]

@@ -126,7 +126,7 @@ class Translation:
         if not isinstance(expression, Combination):
             return self._condition(expression)
         if not expression.parts:
-            return self._atom(SUM, 0, [0] * len(self._items))
+            return self._atom(SUM, 0, np.zeros(len(self._items), np.int64))
         first, *others = map(self._translate, expression.parts)
         if expression.operator == "not":
             return [*first, NOT]
@@ -184,6 +184,6 @@ class Translation:
     def _any(self, flags: Sequence[bool]) -> Formula:
         return self._atom(SUM, 1, flags)
 
-    def _atom(self, measure: int, bound: int, column: Sequence[int]) -> Formula:
+    def _atom(self, measure: int, bound: int, column: Sequence[int] | Ints) -> Formula:
         self._atoms.append((measure, max(-LARGEST, min(bound, LARGEST)), np.array(column, np.int64)))
         return [len(self._atoms) - 1]

@@ -9,7 +9,7 @@ from gateway.instructions import LANE_WORDS, intersect
 from gateway.mining.search.state import Search, set_entry
 
 # Picking words out costs many times more than intersecting them, so it pays only above a large subtree.
-_CANDIDATES_TO_NARROW = 12
+_PAIRS_TO_NARROW = 80
 
 
 @step
@@ -56,7 +56,7 @@ def project_bitmaps(search: Search, parent: Any, branch: int, stop: int, least: 
     child["width"], child["shifts"] = parent["width"], parent["shifts"]
     narrowed = (
         parent["width"] > LANE_WORDS
-        and branch - parent["first"] >= _CANDIDATES_TO_NARROW
+        and (branch - parent["first"]) * (stop - parent["first"]) >= _PAIRS_TO_NARROW
         and _narrow(search, parent, mask, child)
     )
     width, shifts, top, end = child["width"], child["shifts"], child["top"], child["first"]

@@ -1,13 +1,14 @@
 """Puts itemsets in the order of an answer: by falling count, then rising size, then name.
 
 NumPy sorts plain 64-bit words far faster than any comparison we could write. So each round packs, for every
-itemset that is still tied, [its place so far | its next few items | its number] into one word, and sorts those.
+itemset that is still tied, [its place so far | its next few items | its number] into a word, and sorts those.
 """
 
 import numpy as np
 
-from gateway.arrays import Ints, Rows
+from gateway.arrays import Ids, Ints, Rows
 from gateway.compiled import kernel
+from gateway.instructions import prefetch
 
 
 def most_itemsets(items: int) -> int:
@@ -15,14 +16,14 @@ def most_itemsets(items: int) -> int:
     return (1 << (63 - items.bit_length()) // 2) - 1
 
 
-def in_answer_order(itemsets: Rows, counts: Ints, limit: int) -> tuple[Rows, Ints]:
-    """The first `limit`. Items are name ranks, rising within each itemset."""
+def in_answer_order(itemsets: Rows, counts: Ints, limit: int, ids: Ids) -> tuple[Rows, Ints]:
+    """The first `limit`. Items come as name ranks, rising within each itemset, and leave as `ids[rank]`."""
     sizes = np.diff(itemsets.offsets)
     counts = counts[: len(sizes)]
     order = np.arange(len(sizes))
     if len(order) > 1:
         number_bits = len(order).bit_length()
-        item_bits = int(itemsets.items[: itemsets.offsets[-1]].max()).bit_length() or 1
+        item_bits = len(ids).bit_length()
         standings = (counts.max() - counts) * (sizes.max() + 1) + sizes
         if int(standings.max()).bit_length() + number_bits > 62:
             standings = np.unique(standings, return_inverse=True)[1]
@@ -38,7 +39,7 @@ def in_answer_order(itemsets: Rows, counts: Ints, limit: int) -> tuple[Rows, Int
     offsets = np.zeros(len(order) + 1, np.int64)
     np.cumsum(sizes[order], out=offsets[1:])
     ordered = Rows(offsets, np.empty(offsets[-1], np.int32))
-    _gather(itemsets, order, ordered)
+    _gather(itemsets, order, ids, ordered)
     return ordered, counts[order]
 
 
@@ -46,8 +47,12 @@ def in_answer_order(itemsets: Rows, counts: Ints, limit: int) -> tuple[Rows, Int
 def _append_items(
     itemsets: Rows, keys: Ints, depth: int, more: int, item_bits: int, number_bits: int
 ) -> None:
+    number_mask = (1 << number_bits) - 1
     for index, key in enumerate(keys):
-        number = key & ((1 << number_bits) - 1)
+        if index + 16 < len(keys):
+            prefetch(itemsets.offsets, keys[index + 16] & number_mask)
+            prefetch(itemsets.items, itemsets.offsets[keys[index + 8] & number_mask] + depth)
+        number = key & number_mask
         items = itemsets.items[itemsets.offsets[number] + depth : itemsets.offsets[number + 1]][:more]
         packed = key >> number_bits
         for item in items:
@@ -75,9 +80,12 @@ def _settle(keys: Ints, places: Ints, number_bits: int, limit: int, order: Ints)
 
 
 @kernel
-def _gather(itemsets: Rows, order: Ints, ordered: Rows) -> None:
+def _gather(itemsets: Rows, order: Ints, ids: Ids, ordered: Rows) -> None:
     for place, number in enumerate(order):
+        if place + 16 < len(order):
+            prefetch(itemsets.offsets, order[place + 16])
+            prefetch(itemsets.items, itemsets.offsets[order[place + 8]])
         source = itemsets.items[itemsets.offsets[number] :]
         target = ordered.items[ordered.offsets[place] : ordered.offsets[place + 1]]
         for index in range(len(target)):
-            target[index] = source[index]
+            target[index] = ids[np.uint32(source[index])]

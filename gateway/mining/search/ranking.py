@@ -10,15 +10,14 @@ from gateway.compiled import in_python, kernel, step
 from gateway.mining.search.ordering import in_answer_order, most_itemsets
 from gateway.mining.search.state import Families, standing
 
-_FIRST_ITEMSETS = 1 << 12
-_BYTES_AN_ITEMSET = 48  # its offset and count, and its share of sorting
+_BYTES_AN_ITEMSET = 56  # its offset and count, and its share of sorting
 _BYTES_AN_ITEM = 8  # it is copied once when sorted
 
-FILL = np.dtype([("held", np.int64), ("last", np.int64)])  # `last` ends a full answer, or is -1
+FILL = np.dtype([("held", np.int64), ("last", np.int64), ("memory", np.int64)])
 
 
 class Shelf(NamedTuple):
-    """Itemsets with their items in name order. Those after `last` are not yet sorted."""
+    """Itemsets as rising name ranks. Those up to `last` are a full answer, in order; -1 until there is one."""
 
     itemsets: Rows
     counts: Ints
@@ -27,18 +26,21 @@ class Shelf(NamedTuple):
 
 class Ranking:
     def __init__(self, name_ranks: Ids, limit: int, max_size: int, memory: int) -> None:
+        self.overflowed = False  # the answer outgrew its memory, so the limit was lowered
         self._name_ranks = name_ranks
         self._limit = limit
         self._max_size = max_size
-        self._memory = memory
-        self._shelf = _shelf_for(_FIRST_ITEMSETS, 8 * _FIRST_ITEMSETS + 2 * len(name_ranks))
-        self.overflowed = False
-        self._sorted = 0
+        memory = max(memory, 4 * (_BYTES_AN_ITEMSET + _BYTES_AN_ITEM * max_size))
+        itemsets = min(4 * limit, memory // _BYTES_AN_ITEMSET, most_itemsets(len(name_ranks)))
+        items = np.empty(min(itemsets * max_size, memory // _BYTES_AN_ITEM), np.int32)
+        rows = Rows(np.zeros(itemsets + 1, np.int64), items)
+        self._shelf = Shelf(rows, np.empty(itemsets, np.int64), np.array([(0, -1, memory)], FILL))
+        self._fill = self._shelf.fill[0]
 
     @property
     def bar(self) -> int:
         """The standing of the last itemset of a full answer."""
-        last, offsets = self._shelf.fill["last"][0], self._shelf.itemsets.offsets
+        last, offsets = self._fill["last"], self._shelf.itemsets.offsets
         size = offsets[last + 1] - offsets[last]
         return 0 if last < 0 else in_python(standing)(int(self._shelf.counts[last]), int(size))
 
@@ -46,55 +48,28 @@ class Ranking:
         heads = families.heads[np.argsort(-families.heads["count"])]
         members = self._name_ranks[families.members]
         while len(heads):
-            heads = heads[_spell_out(Families(heads, members), self._limit, self._max_size, self._shelf) :]
-            held = self._held()
-            if held >= self._limit and (len(heads) or 4 * (held - self._sorted) > self._limit):
-                self._trim()
-            if len(heads) and 2 * self._held() >= held and not self._grow():
+            done = _spell_out(Families(heads, members), self._limit, self._max_size, self._shelf)
+            heads = heads[done:]
+            if not done and self._fill["held"] <= self._limit + self._limit // 4:
                 self.overflowed = True
                 self._limit = max(min(self._limit, len(self._shelf.counts)) // 2, 1)
+            unsorted = self._fill["held"] - self._fill["last"] - 1
+            if self._fill["held"] >= self._limit and (not done or 4 * unsorted > self._limit):
+                self._trim()
 
-    def finish(self) -> tuple[Rows, Ints]:
-        shelf, held = self._shelf, self._held()
+    def finish(self, ids: Ids) -> tuple[Rows, Ints]:
+        """The answer, with each name rank replaced by `ids[rank]`."""
+        offsets, items = self._shelf.itemsets
         return in_answer_order(
-            Rows(shelf.itemsets.offsets[: held + 1], shelf.itemsets.items), shelf.counts, self._limit
+            Rows(offsets[: self._fill["held"] + 1], items), self._shelf.counts, self._limit, ids
         )
-
-    def _held(self) -> int:
-        return int(self._shelf.fill["held"][0])
 
     def _trim(self) -> None:
-        _restock(self._shelf, *self.finish(), last=self._limit - 1)
-        self._sorted = self._limit
-
-    def _grow(self) -> bool:
-        old, held = self._shelf, self._held()
-        itemsets, items = len(old.counts), len(old.itemsets.items)
-        used = _BYTES_AN_ITEMSET * itemsets + _BYTES_AN_ITEM * items
-        factor = min(8, self._memory / used, most_itemsets(len(self._name_ranks)) / itemsets)
-        if factor < 1.1:
-            return False
-        self._shelf = _shelf_for(int(itemsets * factor), int(items * factor))
-        offsets = old.itemsets.offsets[: held + 1]
-        _restock(
-            self._shelf,
-            Rows(offsets, old.itemsets.items[: offsets[-1]]),
-            old.counts[:held],
-            old.fill["last"][0],
-        )
-        return True
-
-
-def _shelf_for(itemsets: int, items: int) -> Shelf:
-    rows = Rows(np.zeros(itemsets + 1, np.int64), np.empty(items, np.int32))
-    return Shelf(rows, np.empty(itemsets, np.int64), np.array([(0, -1)], FILL))
-
-
-def _restock(shelf: Shelf, itemsets: Rows, counts: Ints, last: int) -> None:
-    shelf.itemsets.offsets[: len(counts) + 1] = itemsets.offsets
-    shelf.itemsets.items[: len(itemsets.items)] = itemsets.items
-    shelf.counts[: len(counts)] = counts
-    shelf.fill[0] = (len(counts), last)
+        (offsets, items), counts = self.finish(np.arange(len(self._name_ranks), dtype=np.int32))
+        self._shelf.itemsets.offsets[: len(offsets)] = offsets
+        self._shelf.itemsets.items[: len(items)] = items
+        self._shelf.counts[: len(counts)] = counts
+        self._fill["held"], self._fill["last"] = len(counts), len(counts) - 1
 
 
 @step
@@ -161,7 +136,10 @@ def _shelve_family(
         more = True
         while more:
             stop = offsets[end] + len(path) + chosen
-            if end == len(shelf.counts) or stop > len(items):
+            if (
+                end == len(shelf.counts)
+                or _BYTES_AN_ITEMSET * end + _BYTES_AN_ITEM * stop > shelf.fill[0]["memory"]
+            ):
                 return -1
             _merge(path, aside, choice, items[offsets[end] : stop])
             if end - held == limit or not _beats_last(shelf, count, items[offsets[end] : stop]):

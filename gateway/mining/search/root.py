@@ -87,9 +87,9 @@ def _write_rows(
     cursor: Ints,
 ) -> None:
     row = scratch.items
-    for index, end in enumerate(ends):
+    for index in range(len(ends)):
         length = 0
-        for position in range(decode(tree, end, scratch)):
+        for position in range(decode(tree, ends, index, scratch)):
             number = numbers[np.uint32(row[position])]
             row[np.uint64(length)] = number
             length += number >= 0

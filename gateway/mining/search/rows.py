@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gateway.arrays import Ids
 from gateway.compiled import step
-from gateway.instructions import LANE_INTS, copy_lane, lane_below, lowest_bit
+from gateway.instructions import LANE_INTS, copy_lane, lane_below, lowest_bit, prefetch
 from gateway.mining.search.bitmaps import whole_lanes
 from gateway.mining.search.state import Search, set_entry
 from gateway.window.sorter import bit, sort_unique
@@ -25,7 +25,7 @@ def suits_bitmaps(candidates: int, entries: int, bits: int, rows: int, cells: in
     """Compare rough costs, in nanoseconds, of counting each candidate with each entry."""
     pairs = candidates * (entries - candidates / 2)
     by_rows = cells * candidates / entries * (8 + 2 * cells / max(rows, 1)) + 60 * candidates
-    return pairs * (2 + bits / 600) < by_rows
+    return pairs * (5 + bits / 200) < by_rows
 
 
 @step
@@ -35,7 +35,11 @@ def _gather(search: Search, entry: Any, beyond: int, place: int) -> int:
     Tallies the part of a row's weight above one. Returns where the copy ends, or -1 if there is no room.
     """
     ints, room = search.ints, 2 * search.progress[0]["arena_end"] - 2 * LANE_INTS
-    for start in ints[entry["data"] :][: entry["rows"]]:
+    starts = ints[entry["data"] :][: entry["rows"]]
+    for index, start in enumerate(starts):
+        ahead = starts[min(index + 16, len(starts) - 1)]
+        prefetch(ints, ahead)
+        prefetch(ints, ahead + LANE_INTS)
         weight, length = ints[np.uint32(start)], ints[np.uint32(start + 1)]
         if place + length > room:
             return -1

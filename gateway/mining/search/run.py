@@ -56,8 +56,7 @@ class Run:
             self._search_from(root, limit)
         if self._ranking is None:
             return Rows(np.zeros(1, np.int64), np.empty(0, np.int32)), np.empty(0, np.int64)
-        itemsets, counts = self._ranking.finish()
-        return Rows(itemsets.offsets, self._by_name[itemsets.items]), counts
+        return self._ranking.finish(self._by_name)
 
     def _search_from(self, root: Root, limit: int) -> None:
         start = int(root.frame["top"][0])
