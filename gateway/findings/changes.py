@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gateway.arrays import Floats, Ints, Words
-from gateway.findings import bits, names
+from gateway.findings import bits
 from gateway.findings.availability import Absence, absences
 from gateway.findings.candidates import MIN_COUNT, Wanted, candidates
-from gateway.findings.dependence import ALPHA, significant
+from gateway.findings.dependence import significant
+from gateway.findings.evidence import ENOUGH
 from gateway.findings.periods import Periods
 from gateway.findings.ranking import appeal, is_telling
 from gateway.findings.restatements import subjects
@@ -91,15 +92,15 @@ class Comparison:
         past = self._past
         itemsets = list(candidates(past, wanted, self.budget))
         held = significant(past, itemsets, replace(wanted, min_confidence=HELD), self.budget)
-        held = [finding for finding in held if is_telling(finding, self._subjects)]
+        held = [finding for finding in held if is_telling(past, finding, self._subjects)]
         found: list[tuple[float, Change]] = []
         for size in {len(finding.rule) for finding in held}:
             findings = [finding for finding in held if len(finding.rule) == size]
             rules = np.array([finding.rule for finding in findings])
             tried = log(len(rules) * 2**size)
-            evidence, before, now = self._shift(rules, 0, tried - log(ALPHA))
-            lost = (before - now) / [finding.confidence - finding.head_share for finding in findings]
-            for at in np.flatnonzero((evidence - tried >= -log(ALPHA)) & (before >= HELD) & (lost >= LOST)):
+            evidence, before, now = self._shift(rules, 0, tried + ENOUGH)
+            lost = (before - now) / [finding.shares.confidence - finding.shares.head for finding in findings]
+            for at in np.flatnonzero((evidence - tried >= ENOUGH) & (before >= HELD) & (lost >= LOST)):
                 weight = appeal(past, findings[at]) * min(lost[at], 1)
                 found.append((weight, self._change(rules[at], evidence[at] - tried)._replace(kind="broken")))
         found.sort(key=lambda entry: -entry[0])
@@ -127,7 +128,7 @@ class Comparison:
         """The itemsets in which every item's share has changed, given the rest: no subset explains them."""
         size = itemsets.shape[1]
         tried = log(max(comb(int(self._eligible.sum()), size), 1) * size * 2 ** (size + 1))
-        needed = tried - log(ALPHA)
+        needed = tried + ENOUGH
         # Where one item has shifted by itself, a chance partner must not pass as a second finding.
         least = np.where(np.isin(self._subjects[itemsets], list(shifted)).any(axis=1), needed, INVOLVED)
         live, strongest = np.arange(len(itemsets)), np.zeros(len(itemsets))
@@ -169,8 +170,7 @@ class Comparison:
 
     def _weight(self, change: Change) -> float:
         """Of `pump=on` fading and `pump=off` emerging, the first says it better."""
-        resting = np.mean([names.is_resting(self.series.items[item]) for item in change.itemset])
-        return change.evidence * (1 - float(resting) / 2)
+        return change.evidence * (1 - float(self.series.dullness[change.itemset].mean()) / 2)
 
     def _one_for_each_subject(self, changes: list[Change], taken: set[int]) -> list[Change]:
         kept = []

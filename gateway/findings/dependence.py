@@ -1,27 +1,25 @@
 """Which rules are more than chance, on readings that mostly repeat the reading before.
 
-Evidence is minus the logarithm of a p-value. A condition is tested by whether it helps to tell the head's
+A condition is tested by whether it helps to tell the head's
 next value once the head's last value is known, so a state that is held for hours counts once, and a lamp that
 comes on the moment a door opens counts for much. Either item may lead and either may be the cleaner series,
 so both take both roles, in both directions of time.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import combinations
-from math import comb, log
+from math import comb, log, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from gateway.arrays import Bools, Floats, Ints
-from gateway.findings import bits, clock
+from gateway.findings import bits, clock, evidence
 from gateway.findings.candidates import Wanted, improves
+from gateway.findings.evidence import ENOUGH
 from gateway.findings.kernels import Cells, Trials, scratch_for, weigh
 from gateway.findings.series import Series
 from gateway.mining.budget import Budget
-
-# The chance that unrelated sensors yield any finding at all. Each size gets half of what is left.
-ALPHA = 0.05
 
 VIEWS = 4  # two roles by two directions of time
 # Each view is taken of the whole window, and within each of 16 parts, which slow swings cannot blur.
@@ -29,26 +27,30 @@ PARTINGS = (1, 16)
 CELLS = 128  # enough to see swings from half of the window down to under a hundredth of it
 
 # With fewer days than this, an hour of the day comes round too seldom to tell a rhythm from a link.
-RHYTHM_DAYS = 3
+RHYTHM_DAYS = 6
 
 
-@dataclass(frozen=True)
-class Finding:
-    """A significant rule. Its shares leave out the transactions in which one of its sensors is unknown."""
+class Shares(NamedTuple):
+    """Of the transactions in which all of a rule's sensors are known."""
 
-    rule: Ints  # the head, then the conditions
     confidence: float
-    body_share: float
-    head_share: float
+    body: float
+    head: float
     shorter: float  # the best confidence with fewer conditions
-    evidence: float  # for its weakest condition
-    tried: float  # the logarithm of the number of tests that it is corrected for
+
+    @property
+    def correlation(self) -> float:
+        return (self.confidence - self.head) * sqrt(
+            self.body / ((1 - self.body) * self.head * (1 - self.head))
+        )
+
+
+class Finding(NamedTuple):
+    rule: Ints  # the head, then the conditions
+    shares: Shares
+    evidence: float  # for its weakest condition, corrected for the number of rules tried
     follows: bool  # the conditions clearly come after the head
     daily: bool  # the time of day explains it
-
-
-def p_value(evidence: float) -> float:
-    return float(np.exp(-np.clip(evidence, 0, 700)))
 
 
 def significant(series: Series, candidates: Iterable[Ints], wanted: Wanted, budget: Budget) -> list[Finding]:
@@ -59,11 +61,18 @@ def significant(series: Series, candidates: Iterable[Ints], wanted: Wanted, budg
     return findings
 
 
-def _tried(wanted: Wanted, size: int) -> float:
-    """Counts every rule of this size that could have been asked for, whether or not the search met it."""
+def _tried(series: Series, rules: Ints, wanted: Wanted) -> Floats:
+    """The log of how many rules could have been found, met or not, over this size's share of the risk."""
+    size = rules.shape[1]
     by_head = int(wanted.heads.sum()) * comb(int(wanted.conditions.sum()), size - 1)
-    by_itemset = comb(int((wanted.heads | wanted.conditions).sum()), size) * (size if size > 2 else 1)
-    return log(max(min(by_head, by_itemset), 1) * VIEWS * len(PARTINGS) * 2 ** (size - 1))
+    by_itemset = comb(int(wanted.conditions.sum()), size) * (size if size > 2 else 1)
+    tried = np.full(len(rules), log(max(min(by_head, by_itemset), 1) * 2 ** (size - 1)))
+    if size == 2:
+        # Pairs within one device are few and likely, so they have a share of their own.
+        members = np.bincount(series.devices[wanted.conditions])
+        near = series.devices[rules[:, 0]] == series.devices[rules[:, 1]]
+        tried[near] = tried[near].clip(max=log(max((members * (members - 1) // 2).sum(), 1) * 8))
+    return tried
 
 
 def _test(series: Series, rules: Ints, wanted: Wanted, budget: Budget) -> list[Finding]:
@@ -72,21 +81,19 @@ def _test(series: Series, rules: Ints, wanted: Wanted, budget: Budget) -> list[F
         shares[batch] = _shares(series, rules[batch])
     useful = improves(shares[:, 0], shares[:, 3]) & (shares[:, 0] >= wanted.min_confidence)
     rules, shares = rules[useful], shares[useful]
-    tried = _tried(wanted, rules.shape[1])
-    needed = tried - log(ALPHA)
     ticks = np.arange(len(series.times))
     layouts = [_cells(ticks * parts // len(ticks)) for parts in PARTINGS]
-    evidence, follows = _weakest(series, rules, layouts, needed, budget)
-    passed = np.flatnonzero(evidence >= needed)
+    corrected, follows = _weakest(series, rules, layouts, _tried(series, rules, wanted), budget)
+    passed = np.flatnonzero(corrected >= ENOUGH)
     daily = _explained_by_clock(series, rules[passed], budget)
     return [
-        Finding(rules[at], *shares[at].tolist(), evidence[at], tried, follows[at], is_daily)  # type: ignore[call-arg]
+        Finding(rules[at], Shares(*shares[at].tolist()), corrected[at], follows[at], is_daily)
         for at, is_daily in zip(passed, daily, strict=True)
     ]
 
 
 def _shares(series: Series, rules: Ints) -> Floats:
-    """For each rule, the four shares of a Finding."""
+    """For each rule, its `Shares`."""
     known = series.known(rules)
     head = series.bitmaps[rules[:, 0]]
     confidences = []
@@ -106,9 +113,8 @@ def _explained_by_clock(series: Series, rules: Ints, budget: Budget) -> Bools:
     times = clock.local(series.times)
     strata = (times % clock.DAY // clock.HOUR + 24 * clock.is_weekend(times)).astype(np.int64)
     links = len(np.unique(np.sort(series.sensors[rules], axis=1), axis=0))
-    needed = log(links * VIEWS / ALPHA)
-    evidence = _weakest(series, rules, [_cells(strata)], needed, budget, skipped=series.is_clock)[0]
-    return evidence < needed
+    tried = np.full(len(rules), log(links * VIEWS))
+    return _weakest(series, rules, [_cells(strata)], tried, budget, skipped=series.is_clock)[0] < ENOUGH
 
 
 def _cells(strata: Ints) -> Cells:
@@ -116,24 +122,29 @@ def _cells(strata: Ints) -> Cells:
 
 
 def _weakest(
-    series: Series, rules: Ints, layouts: list[Cells], needed: float, budget: Budget, skipped: Bools | None = None
+    series: Series,
+    rules: Ints,
+    layouts: list[Cells],
+    tried: Floats,
+    budget: Budget,
+    skipped: Bools | None = None,
 ) -> tuple[Floats, Bools]:
-    """The evidence for each rule's weakest condition, given the others, and whether the conditions follow."""
+    """The corrected evidence for each rule's weakest condition, given the others, and whether the conditions follow."""
     weakest, leading, following = np.full(len(rules), np.inf), np.zeros(len(rules)), np.zeros(len(rules))
     for column in range(1, rules.shape[1]):
-        live = np.flatnonzero(weakest >= needed)
+        live = np.flatnonzero(weakest + log(max(len(rules), 1)) >= ENOUGH)
         live = live if skipped is None else live[~skipped[rules[live, column]]]
         views = np.zeros((VIEWS, len(live)))
         for batch in bits.batches(len(live), len(series.rows), budget):
             views[:, batch] = _weigh_views(series, rules[live[batch]], column, layouts)
-        weakest[live] = np.minimum(weakest[live], views.max(axis=0))
+        weakest[live] = np.minimum(weakest[live], evidence.of_statistic(views.max(axis=0)) - tried[live])
         leading[live] += views[0] + views[3]
         following[live] += views[1] + views[2]
-    return weakest, following > 2 * leading
+    return weakest + log(evidence.discoveries(weakest, series.sensors[rules])), following > 2 * leading
 
 
 def _weigh_views(series: Series, rules: Ints, column: int, layouts: list[Cells]) -> Floats:
-    """Evidence with the head as the outcome, forwards and backwards, then likewise with the condition."""
+    """The statistic with the head as the outcome, forwards and backwards, then likewise with the condition."""
     known = series.known(rules)
     context = known & series.holding(np.delete(rules, [0, column], axis=1))
     statistics = np.empty((len(layouts), 2, 2, len(rules)))
@@ -145,5 +156,4 @@ def _weigh_views(series: Series, rules: Ints, column: int, layouts: list[Cells])
         for cells, (ahead, behind) in zip(layouts, statistics[:, role], strict=True):
             weigh(forwards, cells, scratch_for(cells), ahead)
             weigh(backwards, cells, scratch_for(cells), behind)
-    # G has at most two degrees of freedom, one for switching on and one for switching off.
-    return statistics.max(axis=0).reshape(VIEWS, -1) / 2
+    return statistics.max(axis=0).reshape(VIEWS, -1)

@@ -177,7 +177,11 @@ def _take_residuals(cells: Cells, scratch: Scratch, first: int, stop: int) -> tu
             marked += own[MARKED]
             outcome += own[HITS] - own[ROWS] * rate
             outcome_energy += own[HITS] * (1 - 2 * rate) + own[ROWS] * rate * rate
-        scratch.rows[cell], scratch.predictor[cell], scratch.outcome[cell] = rows, marked - rows * share, outcome
+        scratch.rows[cell], scratch.predictor[cell], scratch.outcome[cell] = (
+            rows,
+            marked - rows * share,
+            outcome,
+        )
         all_rows += rows
         predictor_energy += marked * (1 - 2 * share) + rows * share * share
     return all_rows, predictor_energy, outcome_energy

@@ -41,10 +41,6 @@ def is_reading(item: Item) -> bool:
     return item.name.startswith(f"{sensor_of(item)}=")
 
 
-def is_transition(item: Item) -> bool:
-    return item.name.startswith(f"{sensor_of(item)}->")
-
-
 def is_plain(item: Item) -> bool:
     return sensor_of(item) == item.name
 
@@ -57,9 +53,19 @@ def is_numeric(item: Item) -> bool:
     return "low" in item.attributes or "high" in item.attributes
 
 
-def is_resting(item: Item) -> bool:
-    """Whether its label says that nothing is happening."""
-    return str(item.attributes.get("label", "")).lower() in _RESTING
+def dullness(item: Item) -> float:
+    """1 for a label that says nothing is happening, or a transition; a half for a middling level; else 0."""
+    if str(item.attributes.get("label", "")).lower() in _RESTING or item.name.startswith(
+        f"{sensor_of(item)}->"
+    ):
+        return 1.0
+    low, high = item.attributes.get("low"), item.attributes.get("high")
+    return 0.5 if low is not None and high is not None and low != high else 0.0
+
+
+def are_alike(items: list[Item]) -> bool:
+    """Whether they are levels of one field in several places, which nobody is surprised to see agree."""
+    return all(map(is_numeric, items)) and len({item.attributes.get("field") for item in items}) == 1
 
 
 def quantity_of(sensor: str) -> str:

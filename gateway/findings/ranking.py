@@ -1,13 +1,12 @@
 """From significant rules to a list that says each fact once, strongest first."""
 
 from itertools import combinations
-from math import log, sqrt
 
 import numpy as np
 
 from gateway.arrays import Floats, Ints, Words
 from gateway.findings import bits, names
-from gateway.findings.dependence import ALPHA, Finding
+from gateway.findings.dependence import Finding
 from gateway.findings.restatements import subjects
 from gateway.findings.series import Series
 from gateway.mining.budget import Budget
@@ -25,32 +24,29 @@ MAX_ECHOES = 2.5
 SAMPLE_WORDS = 256
 
 
-def correlation(finding: Finding) -> float:
-    body, head = finding.body_share, finding.head_share
-    return (finding.confidence - head) * sqrt(body / ((1 - body) * head * (1 - head)))
-
-
-def strength(finding: Finding) -> float:
+def strength(series: Series, finding: Finding) -> float:
     """From 0 to 1: how reliable the rule is, how much of its head it accounts for, and how sure we are."""
-    reliability = (finding.confidence - finding.head_share) / (1 - finding.head_share)
-    sureness = 1 - (finding.tried - log(ALPHA)) / finding.evidence / 2
-    value = reliability * (1 + correlation(finding)) / 2 * sureness
-    if len(finding.rule) > 2:
-        value *= min(0.6 + finding.confidence - finding.shorter, 0.95) ** (len(finding.rule) - 2)
+    confidence, _, head, shorter = finding.shares
+    sureness = 1 - 5 / (10 + finding.evidence)
+    value = (confidence - head) / (1 - head) * (1 + finding.shares.correlation) / 2 * sureness
+    value *= min(0.6 + confidence - shorter, 0.95) ** (len(finding.rule) - 2)
+    if names.are_alike([series.items[item] for item in finding.rule]):
+        value *= 0.6
     return value / 2 if finding.daily else value
 
 
 def appeal(series: Series, finding: Finding) -> float:
-    """Chooses between wordings of one fact: states before switches, on before off, and cause first."""
-    items = [series.items[item] for item in finding.rule]
-    awkward = sum(names.is_resting(item) + names.is_transition(item) for item in items) / len(items)
-    return strength(finding) * (1 - 0.3 * awkward) * (0.85 if finding.follows else 1.0)
+    """Chooses between wordings of one fact. It is best told of states that stand out, and cause first."""
+    awkward = sum(series.dullness[item] for item in finding.rule) / len(finding.rule)
+    return strength(series, finding) * (1 - 0.3 * awkward) * (0.85 if finding.follows else 1.0)
 
 
-def is_telling(finding: Finding, subject: Ints) -> bool:
-    """Whether it is neither one quantity restated nor a mere sharing of hours."""
-    distinct = len(set(subject[finding.rule].tolist())) == len(finding.rule)
-    return distinct and (not finding.daily or correlation(finding) >= DAILY_CORRELATION)
+def is_telling(series: Series, finding: Finding, subject: Ints) -> bool:
+    """Whether it is neither one quantity restated nor distant things that merely share their hours."""
+    if len(set(subject[finding.rule].tolist())) < len(finding.rule):
+        return False
+    near = len(set(series.devices[finding.rule].tolist())) == 1
+    return not finding.daily or near or finding.shares.correlation >= DAILY_CORRELATION
 
 
 def best_wordings(series: Series, findings: list[Finding]) -> tuple[list[Finding], list[set[int]], Floats]:
@@ -59,14 +55,14 @@ def best_wordings(series: Series, findings: list[Finding]) -> tuple[list[Finding
     subject = subjects(series, pairs.reshape(-1, 2))
     groups: dict[frozenset[int], list[Finding]] = {}
     for finding in findings:
-        if is_telling(finding, subject):
+        if is_telling(series, finding, subject):
             groups.setdefault(frozenset(subject[finding.rule].tolist()), []).append(finding)
     best = {about: max(group, key=lambda finding: appeal(series, finding)) for about, group in groups.items()}
     strengths = {about: appeal(series, finding) for about, finding in best.items()}
     # If two conditions tell the whole story, the pairs among them are its shadows and must not come first.
     for about, finding in best.items():
         for pair in map(frozenset, combinations(about, 2)):
-            if pair in best and correlation(finding) >= correlation(best[pair]) + SHADOW:
+            if pair in best and finding.shares.correlation >= best[pair].shares.correlation + SHADOW:
                 strengths[about] = max(strengths[about], strengths[pair] * 1.001)
     return list(best.values()), [set(about) for about in best], np.array(list(strengths.values()))
 

@@ -21,6 +21,8 @@ MAX_ITEMS = 8192
 # when it has none. Any other reports events, and no label means that nothing happened.
 STATE_RUN = 8
 
+USUAL = 0.6  # a label that holds for more of the time than this is its sensor's usual state
+
 
 @dataclass(frozen=True)
 class Series:
@@ -106,6 +108,13 @@ class Series:
         return np.array([names.is_clock(item) for item in self.items], np.bool_)
 
     @cached_property
+    def dullness(self) -> Floats:
+        """By item, from 0 to 1: how much better its sensor's other items would make the same point."""
+        usual = self.counts > USUAL * self.known_counts
+        named = np.array([names.dullness(item) for item in self.items])
+        return np.maximum(named, usual * 0.8)
+
+    @cached_property
     def senders(self) -> list[int]:
         """The `device=` items of `message` mode."""
         return [at for at, item in enumerate(self.items) if item.name.startswith(f"{names.DEVICE}=")]
@@ -119,6 +128,10 @@ class Series:
         for column in self._one_hot_columns:
             sensors[column] = column[0]
         return sensors
+
+    @cached_property
+    def devices(self) -> Ints:
+        return np.unique([names.device_of(item) for item in self.items], return_inverse=True)[1]
 
     @cached_property
     def labels(self) -> dict[int, list[int]]:

@@ -4,12 +4,13 @@ The G statistic compares like strata. It is divided by the dispersion between st
 length of stretch gives the most, and judged against F.
 """
 
-from math import erfc
+from math import log
 
 import numpy as np
 
 from gateway.arrays import Bools, Floats, Ints, Words
 from gateway.findings import bits
+from gateway.findings.evidence import of_statistic
 from gateway.findings.kernels import contrast
 from gateway.findings.periods import Periods
 from gateway.findings.series import Series
@@ -34,7 +35,9 @@ class ShiftTest:
         # Stretches are laid out from the boundary, so that none straddles it.
         longest = max(min(now, before, (before + now) // MIN_STRETCHES), size)
         self._lengths = [longest >> halvings for halvings in range((longest // size).bit_length())]
-        self._stretches = [np.unique(from_boundary // length, return_inverse=True)[1] for length in self._lengths]
+        self._stretches = [
+            np.unique(from_boundary // length, return_inverse=True)[1] for length in self._lengths
+        ]
         self.width = max(len(self._kept), len(compared) // 64)
 
     def evidence(self, outcomes: Words, contexts: Words, memories: Floats, needed: float = 0) -> Floats:
@@ -65,7 +68,9 @@ class ShiftTest:
         Without it, one long episode would count as many wherever it fills its context.
         """
         # These weights make it the dispersion of the difference between the periods' means.
-        totals = np.where(self._current, rows[:, self._current].sum(1)[:, None], rows[:, ~self._current].sum(1)[:, None])
+        totals = np.where(
+            self._current, rows[:, self._current].sum(1)[:, None], rows[:, ~self._current].sum(1)[:, None]
+        )
         weights = _ratio(rows, totals**2)
         crowding = np.zeros(len(rows))
         for length, stretches in zip(self._lengths, self._stretches, strict=True):
@@ -125,8 +130,8 @@ def differs(before: Floats, now: Floats) -> Bools:
 
 
 def _evidence(squared_deviates: Floats) -> Floats:
-    tails = [erfc(deviate) for deviate in np.sqrt(np.minimum(squared_deviates, 1_380) / 2)]
-    return -np.log(np.array(tails, np.float64))
+    """Two-sided, as a share may move either way."""
+    return of_statistic(squared_deviates) - log(2)
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from gateway import protocol
 from gateway.findings.changes import Change, Comparison
-from gateway.findings.dependence import p_value
+from gateway.findings.evidence import p_value
 from gateway.findings.periods import Periods, periods_of
 from gateway.findings.series import Series, affordable
 from gateway.mining.budget import Budget

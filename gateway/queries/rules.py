@@ -5,7 +5,8 @@ import numpy as np
 from gateway.arrays import Bools, Ints
 from gateway.findings import bits
 from gateway.findings.candidates import MAX_SIZE, MIN_COUNT, USUAL_SIZE, Wanted, candidates
-from gateway.findings.dependence import p_value, significant
+from gateway.findings.dependence import significant
+from gateway.findings.evidence import p_value
 from gateway.findings.ranking import rank
 from gateway.findings.series import Series, affordable
 from gateway.mining.budget import Budget
@@ -40,9 +41,7 @@ def answer(params: RulesParams, snapshot: Snapshot, budget: Budget) -> RulesRepl
     findings = significant(series, candidates(series, wanted, budget), wanted, budget)
     ranked = rank(series, findings, budget)[: params.top]
     limit = params.limit if params.top or "limit" in params.model_fields_set else SHOWN
-    reply["rules"] = [
-        row(series, found.rule, p_value(found.evidence - found.tried)) for found in ranked[:limit]
-    ]
+    reply["rules"] = [row(series, found.rule, p_value(found.evidence)) for found in ranked[:limit]]
     reply["total"] = len(ranked)
     if budget.stopped:
         reply["complete"] = False
