@@ -17,7 +17,7 @@ RESULTS = HERE / "results"
 TOPICS = [found.name for found in pkgutil.iter_modules([str(HERE)]) if found.name not in ("kit", "__main__")]
 
 
-def run_topic(topic: str, data: Path) -> int:
+def run_topic(topic: str, data: Path, only: str) -> int:
     """Print a topic's figures as they come, write its page, and return how many targets it missed."""
     module = importlib.import_module(f"benchmarks.{topic}")
     title = (module.__doc__ or topic).splitlines()[0]
@@ -25,7 +25,7 @@ def run_topic(topic: str, data: Path) -> int:
     start = time.monotonic()
     figures = []
     with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
-        for figure in module.run(Bench(data, RESULTS, Path(scratch))):
+        for figure in module.run(Bench(data, RESULTS, Path(scratch), only)):
             print(figure, flush=True)
             figures.append(figure)
     print(f"{topic} took {time.monotonic() - start:.0f} s\n", flush=True)
@@ -44,7 +44,8 @@ def run_topic(topic: str, data: Path) -> int:
     show_default=True,
     help="Public data sets. Cases whose files are absent are skipped.",
 )
-def main(topics: tuple[str, ...], data: Path) -> None:
+@click.option("--only", default="", metavar="TEXT", help="Run the miner's cases whose names have this text.")
+def main(topics: tuple[str, ...], data: Path, only: str) -> None:
     """Measure the given topics, or all. Exits with 1 if one fails; a missed target is only reported."""
     RESULTS.mkdir(exist_ok=True)
     print(hardware(), end="\n\n")
@@ -52,7 +53,7 @@ def main(topics: tuple[str, ...], data: Path) -> None:
     for topic in topics or TOPICS:
         (RESULTS / f"{topic}.md").unlink(missing_ok=True)
         try:
-            missed += run_topic(topic, data.resolve())
+            missed += run_topic(topic, data.resolve(), only)
         except Exception:  # the other topics are still worth their minutes
             traceback.print_exc()
             failed.append(topic)

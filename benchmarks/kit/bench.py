@@ -9,6 +9,7 @@ class Bench:
     data: Path  # the public data sets, which may be absent
     results: Path  # for plots and tables
     scratch: Path  # empty, and removed after the topic
+    only: str = ""  # a topic of many cases runs those whose names have this text
 
     def public(self, name: str) -> Path | None:
         """A public file or folder, such as "fimi/chess.dat", or None when it is absent."""

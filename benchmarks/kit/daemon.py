@@ -1,0 +1,61 @@
+"""A real `gateway run` process that holds a given window."""
+
+import asyncio
+import csv
+import math
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from gateway.client import Client
+from gateway.config import load_config
+from gateway.items import Batch
+from gateway.service.daemon import Daemon
+from tests.harness import ITEMS, Broker, Gateway
+
+CORES = sorted(os.sched_getaffinity(0))
+EVERYTHING = 10_000_000  # a `limit` that no case reaches
+
+
+class Running(NamedTuple):
+    client: Client
+    socket: Path
+    process: psutil.Process
+
+
+@contextmanager
+def holding(batch: Batch, scratch: Path, *, blocks: int = 10, cores: int = len(CORES)) -> Iterator[Running]:
+    """The daemon never reuses an answer, and is confined to `cores` cores."""
+    settings = {
+        "window": {"block_size": math.ceil(len(batch) / blocks), "blocks": blocks, "baseline_blocks": 0},
+        "server": {"query_threads": cores, "reuse_answers": False},
+    }
+    with (
+        tempfile.TemporaryDirectory(dir=scratch) as folder,
+        Broker(folder) as broker,
+        Gateway(folder, broker.port, ITEMS, settings) as gateway,
+    ):
+        if "price" in batch.items[0].attributes:
+            gateway.configure(items={"attributes_file": _write_prices(batch, Path(folder))})
+        asyncio.run(_store(gateway.config, batch))
+        gateway.start(wrapper=["taskset", "--cpu-list", ",".join(map(str, CORES[:cores]))])
+        held = gateway.call("status")["window"]["transactions"]
+        assert held == len(batch), f"the daemon holds {held} of {len(batch)} transactions"
+        yield Running(gateway.client, gateway.socket, psutil.Process(gateway.process.pid))
+
+
+def _write_prices(batch: Batch, folder: Path) -> Path:
+    prices = [(item.name, item.attributes["price"]) for item in batch.items]
+    with (folder / "prices.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("item", "price"), *prices])
+    return folder / "prices.csv"
+
+
+async def _store(config: Path, batch: Batch) -> None:
+    async with Daemon(load_config(config)) as daemon:
+        await daemon.add(batch)
