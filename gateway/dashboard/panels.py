@@ -15,8 +15,8 @@ from gateway.status import Sensor, Status
 from gateway.text import printable
 
 GOOD, NOTICE, BAD, ACCENT, QUIET = "#7fd18b", "#f0c05a", "#f27d7d", "#7cc4f0", "#9aa5b1"
-FILL_WIDTH = 10
-RATE_WIDTH = 12
+FILL_WIDTH = 8
+RATE_WIDTH = 8
 # Laying out more makes each refresh slow on a small machine. The unwell come first.
 MOST_SENSORS = 300
 
@@ -31,7 +31,7 @@ def headline(status: Status, rates: Sequence[float]) -> Text:
     if mqtt := status.get("mqtt"):
         line.append(plain("● broker up", GOOD) if mqtt["connected"] else plain("● broker down", BAD))
         line.append(f"  {rates[-1]:,.1f} msg/s " if rates else "  - msg/s ")
-        line.append(sentences.sparkline(rates, [1] * len(rates), RATE_WIDTH).ljust(RATE_WIDTH, "▁"), ACCENT)
+        line.append(sentences.sparkline(rates, [1] * len(rates), RATE_WIDTH).rjust(RATE_WIDTH), ACCENT)
     else:
         line.append("● recording", GOOD)
     filled = round(window_fill(status) * FILL_WIDTH)

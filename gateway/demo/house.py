@@ -132,7 +132,7 @@ def _garden(chance: random.Random, fault_minute: float) -> Iterator[Devices]:
     was_low = False
     for minute in count():
         low, stray = tank.step(), stray_timer.step()
-        pumping = stray if minute >= fault_minute else low and (was_low or chance.random() < 0.7)
+        pumping = stray if minute >= fault_minute else was_low or (low and chance.random() < 0.7)
         was_low = low
         yield {"garden/tank": {"level": "low" if low else "full"}, "garden/pump": _switch(pumping)}
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,9 +13,11 @@ from gateway.config.ingest import SensorRule
 from gateway.config.service import Mqtt, Server, Storage
 from gateway.demo.house import SENSOR_RULES
 from gateway.demo.traffic import Traffic
+from gateway.service import tasks
 from gateway.service.broker import embedded_broker
 from gateway.service.daemon import Daemon
 from gateway.service.mqtt import side_client
+from gateway.store import Store
 
 LOOPBACK = "127.0.0.1"
 POLL = 0.05
@@ -34,20 +36,20 @@ def _config(folder: Path, port: int) -> Config:
 @asynccontextmanager
 async def running_house() -> AsyncIterator[AsyncClient]:
     """Yield a client once the history is in the window and live messages have begun to arrive."""
-    with TemporaryDirectory(prefix="gateway-demo-") as folder:
-        async with embedded_broker(LOOPBACK) as port:
-            config = _config(Path(folder), port)
-            async with Daemon(config) as daemon, AsyncClient(config.server.socket) as client:
-                traffic = Traffic(time.time())
-                await daemon.add(traffic.past(daemon.pipeline, config.transactions.every))
-                async with side_client(config.mqtt) as publisher:
-                    live = asyncio.create_task(traffic.present(publisher))
-                    try:
-                        await _until_heard(client, live)
-                        yield client
-                    finally:
-                        live.cancel()
-                        await asyncio.wait([live])
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="gateway-")))
+        config = _config(folder, await stack.enter_async_context(embedded_broker(LOOPBACK)))
+        daemon, traffic = Daemon(config), Traffic(time.time())
+        # As after a restart, the daemon finds the history on disk and knows each sensor's habit.
+        with closing(Store(config.storage.directory)) as store:
+            store.commit([traffic.past(daemon.pipeline, config.transactions.every)], {}, first_kept=1)
+        await stack.enter_async_context(daemon)
+        client = await stack.enter_async_context(AsyncClient(config.server.socket))
+        publisher = await stack.enter_async_context(side_client(config.mqtt))
+        live = asyncio.create_task(traffic.present(publisher))
+        stack.push_async_callback(tasks.stop, live)
+        await _until_heard(client, live)
+        yield client
 
 
 async def _until_heard(client: AsyncClient, live: asyncio.Task[None]) -> None:

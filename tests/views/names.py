@@ -1,0 +1,8 @@
+"""Sensor names that a page, a terminal or a spreadsheet might obey."""
+
+HTML = "</script><img src=x onerror=alert(1)>"
+TERMINAL_MARKUP = "[bold]loud[/nothing]"
+FORMULA = "=1+2"
+TEX = "$$x^2$$ @y"
+ESCAPE = "red\x1b[31m"
+AWKWARD = [HTML, TERMINAL_MARKUP, FORMULA, TEX, ESCAPE]

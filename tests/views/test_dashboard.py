@@ -1,0 +1,76 @@
+import asyncio
+import html
+import re
+
+from gateway.client import AsyncClient
+from gateway.dashboard.app import Dashboard
+from tests.harness import ITEMS
+from tests.views.names import FORMULA, TERMINAL_MARKUP
+
+SIZE = (80, 24)
+
+
+def screen_text(app):
+    lines = {}
+    for y, text in re.findall(r'<text class="[^"]*-r\d+" x="[^"]*" y="([^"]*)"[^>]*>([^<]*)', app.export_screenshot()):
+        lines[y] = lines.get(y, "") + html.unescape(text).replace("\xa0", " ")
+    return "\n".join(lines.values())
+
+
+async def until_shown(pilot, *texts):
+    for _ in range(3000):
+        if all(text in screen_text(pilot.app) for text in texts):
+            return screen_text(pilot.app)
+        await pilot.pause(0.05)
+    raise AssertionError(f"{texts} never appeared in:\n{screen_text(pilot.app)}")
+
+
+def on_recording(offline, **options):
+    async def call(method, **params):
+        return await asyncio.to_thread(offline.call, method, **params)
+
+    return Dashboard(call, **options)
+
+
+async def test_everything_fits_and_names_stay_text(offline):
+    async with on_recording(offline).run_test(size=SIZE) as pilot:
+        shown = await until_shown(
+            pilot, "5,760 transactions", "strongest first", "Changes in the last day", "20 sensors", "Quit"
+        )
+        assert f"{TERMINAL_MARKUP} is" in shown
+        assert f"{FORMULA} is" in shown
+        assert r"red\x1b[31m" in shown
+        assert "\x1b" not in shown
+
+
+async def test_the_answer_follows_the_support_and_the_constraint(offline):
+    def total(**params):
+        return f" {offline.call('mine', **params)['total']:,} itemsets "
+
+    async with on_recording(offline, support="45%").run_test(size=SIZE) as pilot:
+        await pilot.press("m")
+        await until_shown(pilot, total(min_support=0.45))
+        await pilot.press("s", *"20%", "enter")
+        await until_shown(pilot, total(min_support=0.2))
+        await pilot.press("w", *"size=")
+        await until_shown(pilot, "^")
+        await pilot.press("1", "enter")
+        await until_shown(pilot, total(min_support=0.2, where="size=1"))
+        await pilot.press("s", "x")
+        await until_shown(pilot, "'x' is not a share")
+        await pilot.press("escape", "q")
+        assert pilot.app.return_code == 0
+
+
+async def test_it_survives_a_restart_of_the_daemon(broker, start_gateway):
+    gateway = start_gateway(ITEMS)
+    broker.publish([("lab/a", ["early"])])
+    async with AsyncClient(gateway.socket) as client:
+        async with Dashboard(client.call, interval=0.2).run_test(size=SIZE) as pilot:
+            await pilot.press("m")
+            await until_shown(pilot, "broker up", "100% early")
+            await asyncio.to_thread(gateway.stop)
+            await until_shown(pilot, "daemon away", "100% early")
+            await asyncio.to_thread(gateway.start)
+            broker.publish([("lab/a", ["late"])] * 3)
+            await until_shown(pilot, "broker up", "75% late", "25% early")
