@@ -35,19 +35,21 @@ class Namer:
         self._listed = read_attributes(path) if path else {}
 
     def rule(self, sensor: str) -> SensorRule:
-        """The first rule that matches the sensor's name, or else the alias that it was given."""
-        matching = (rule for rule in self._rules if sensor == rule.match or fnmatchcase(sensor, rule.match))
+        """The first rule that matches the sensor or names its field, or else the one that gave it its alias."""
+        whole = (sensor, sensor.rpartition(".")[2])
+        matching = (rule for rule in self._rules if rule.match in whole or fnmatchcase(sensor, rule.match))
         aliased = (rule for rule in self._rules if rule.alias and fnmatchcase(sensor, rule.alias))
         return next(matching, None) or next(aliased, _NO_RULE)
 
     def meaning(self, device: str, field: str) -> "Meaning":
-        rule = self.rule(sensor_name(device, field))
+        source = sensor_name(device, field)
+        rule = self.rule(source)
         quantity = fields.quantity_of(field or device)
         if rule.alias:
             device, dot, renamed = rule.alias.rpartition(".")
             device, field = (device, field if renamed == "*" else renamed) if dot else (renamed, "")
         learnt = self._learnt.get(sensor_name(device, field))
-        return Meaning(self, device, field, with_learnt(rule, learnt), quantity)
+        return Meaning(self, source, device, field, with_learnt(rule, learnt), quantity)
 
     def item(self, name: str, own: Mapping[str, Value], rule: SensorRule = _NO_RULE) -> Item:
         configured = {**rule.attributes, **self._listed.get(str(own["sensor"]), {})}
@@ -115,8 +117,9 @@ class Meaning:
     """How one sensor's values become items. Each item is made once."""
 
     def __init__(
-        self, namer: Namer, device: str, field: str, rule: SensorRule, quantity: fields.Quantity
+        self, namer: Namer, source: str, device: str, field: str, rule: SensorRule, quantity: fields.Quantity
     ) -> None:
+        self.source = source  # its name before any alias
         self.name = sensor_name(device, field)
         self.device, self.field, self.rule = device, field, rule
         self.scale = _scale(rule.edges, rule.labels) if rule.edges else quantity.scale

@@ -88,7 +88,7 @@ class Profile(Section):
         return Names(self.events)
 
     def sleeps(self, device: str) -> bool:
-        return any(fnmatchcase(device.lower(), pattern) for pattern in self.sleepers)
+        return any(fnmatchcase(device.lower().rpartition("/")[2], pattern) for pattern in self.sleepers)
 
 
 def lookup(data: Any, path: str) -> Any:

@@ -13,6 +13,9 @@ from gateway.ingest.readings import MAX_SENSOR_NAME, Readings, Shared
 from gateway.ingest.ready_made import ReadyMade
 from gateway.ingest.routes import Availability, ItemList, Route, Skip
 
+# Topics under this are read like the originals, as devices of their own.
+REPLAY_PREFIX = "replay/"
+
 Match = tuple[Layout, Profile, dict[str, Any]]
 
 
@@ -47,10 +50,11 @@ class Router:
                 continue
             if layouts is None:
                 return self._item_list
+            original = topic.removeprefix(REPLAY_PREFIX)
             matches = (
-                (layout, profile, match.groupdict())
+                (layout if original == topic else _replayed(layout, profile), profile, match.groupdict())
                 for pattern, layout, profile in layouts
-                if (match := pattern.fullmatch(topic)) and _has_shape(layout, payload)
+                if (match := pattern.fullmatch(original)) and _has_shape(layout, payload)
             )
             return self._first(matches)
         return Skip("outside every source")
@@ -66,6 +70,11 @@ class Router:
             presence = self._shared.site.presence
             return Availability(presence, path, layout, profile.sleeps(device), self._first(matches))
         return Skip("no profile reads it")
+
+
+def _replayed(layout: Layout, profile: Profile) -> Layout:
+    presence = layout.presence or profile.presence
+    return layout.model_copy(update={"device": REPLAY_PREFIX + layout.device, "presence": REPLAY_PREFIX + presence})
 
 
 def _has_shape(layout: Layout, payload: bytes) -> bool:

@@ -32,10 +32,10 @@ _UNKNOWN = frozenset(
 )
 _SAME_STATE = {"true": "on", "on": "on", "false": "off", "off": "off", "close": "closed"}
 # Addresses, times, serial numbers and keys: each is new, so none can be a state.
-_NAMELIKE = re.compile(
-    r"://|(?:\d\D{0,2}){4}|\d:\d\d|\b[0-9a-f]{8,}\b|(?:[0-9a-f]{2}:){3}|[a-z0-9+/]{24}"
-    r"|(?:password|passwd|token|secret|key)\s*[=:]|^bearer\s",
-    re.IGNORECASE,
+_NAMELIKE = re.compile(r"(?i)://|(?:\d\D{0,2}){4}|\d:\d\d|\b[0-9a-f]{8,}\b|(?:[0-9a-f]{2}:){3}")
+_SECRET = re.compile(
+    r"(?i:(?:pass(?:word|wd)?|pwd|token|secret|api_?key|[?&\"]key)\\?\"?\s{0,3}[=:]|\bbearer\s)"
+    r"|://[^/\s]{1,200}@|eyJ[\w-]{8}|(?<![^\W_])(?=[A-Za-z]{0,23}\d)[A-Za-z0-9]{24}"
 )
 
 
@@ -64,7 +64,12 @@ def _word(text: str) -> str | Literal[_Unreadable.UNREADABLE] | None:
         return UNREADABLE
     if text.lower() in _UNKNOWN or not text.strip("?-_.*# "):
         return None
-    return UNREADABLE if _NAMELIKE.search(text) else text
+    return UNREADABLE if _NAMELIKE.search(text) or holds_secret(text) else text
+
+
+def holds_secret(text: str) -> bool:
+    """Whether text looks like a key, or has a login in it, whatever its field is called."""
+    return _SECRET.search(text) is not None
 
 
 def is_switch(value: bool | str) -> bool:

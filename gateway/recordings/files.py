@@ -61,7 +61,8 @@ class Files:
                     self._progress(self._done, self._size * self.passes)
 
     def warn(self, path: Path, what: str) -> None:
-        self.warnings.append(f"{path.name}: {what}")
+        if (warning := f"{path.name}: {what}") not in self.warnings:
+            self.warnings.append(warning)
 
 
 def _within(folder: Path) -> list[Path]:

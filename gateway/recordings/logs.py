@@ -34,7 +34,6 @@ class Log(Recording):
         super().__init__(files, config)
         self._pipeline = Pipeline(config)
         self._now = 0.0
-        self._unread: dict[Path, list[int]] = {}
 
     @cached_property
     def _survey(self) -> Survey:
@@ -56,10 +55,6 @@ class Log(Recording):
             if self._pipeline.pending >= _TRANSACTIONS_A_BATCH:
                 yield from filter(None, [self._pipeline.drain()])
         yield from filter(None, [self._pipeline.drain()])
-        for path, (count, first) in self._unread.items():
-            self.files.warn(
-                path, f"{count:,} lines are not messages and were left out, the first at line {first}."
-            )
 
     def _timed(self, step: float) -> Iterator[None]:
         """Feed the pipeline, pausing after each message and tick."""
@@ -104,7 +99,7 @@ class Log(Recording):
             example = '{"time": 1773133200, "topic": "lab/desk", "payload": "21.5"}'
             raise file_error(path, f"line {first} is not a message. Each line should be like {example}")
         if unread:
-            self._unread[path] = [unread, first]
+            self.files.warn(path, f"lines that are not messages were left out ({unread:,}, from line {first}).")
 
     def _from_json(self, line: str) -> Message | None:
         try:

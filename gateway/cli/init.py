@@ -1,0 +1,78 @@
+"""`gateway init`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from gateway.cli import options, traffic
+from gateway.cli.progress import progress_bar
+from gateway.config import Config
+from gateway.durations import format_duration
+from gateway.recordings import Message, open_recording
+from gateway.recordings.learning import Sample
+from gateway.recordings.proposal import proposal
+from gateway.recordings.survey import Survey
+
+
+@click.command("init")
+@click.argument("recording", type=click.Path(path_type=Path), required=False)
+@click.option("--file", type=click.Path(path_type=Path), help="The same as RECORDING.")
+@click.option("--duration", "--listen", type=options.duration, default="60s", help="How long to listen.  [default: 60s]")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    default="config.toml",
+    show_default=True,
+    help='Where to write it, or "-" to print it.',
+)
+@traffic.topics
+@traffic.force
+@traffic.with_config
+def command(
+    config: Config, recording: Path | None, file: Path | None, duration: float, output: Path, force: bool
+) -> None:
+    """Write a configuration with bins learnt from live traffic, or from a recording.
+
+    A day of data gives the best bins. The settings of --config are carried over, but not a password.
+
+    \b
+    Examples:
+      gateway init --host broker.local --duration 1d
+      gateway init history.csv --output lab.toml
+    """
+    path = traffic.one_of(recording, file, "--file")
+    traffic.refuse_existing(output, force)
+    samples = _read(config, path) if path else _listen(config, duration)
+    text, learnt = proposal(config, samples)
+    with traffic.writing(output, force, private=False) as written:
+        written.write(text)
+    traffic.say(f"Learnt bins for {learnt:,} of {len(samples):,} numeric sensors. The rest keep theirs.")
+    if str(output) != "-":
+        use = f"rules --file {shlex.quote(str(path))}" if path else "run"
+        traffic.say(f"Wrote {output}. Next: gateway {use} --config {shlex.quote(str(output))}")
+
+
+def _read(config: Config, path: Path) -> list[Sample]:
+    with progress_bar("Reading") as show:
+        recording = open_recording(path, config, lambda done, size: show(done / size))
+        samples = recording.samples()
+    for warning in recording.files.warnings:
+        traffic.say(warning)
+    return samples
+
+
+def _listen(config: Config, seconds: float) -> list[Sample]:
+    survey = Survey(config)
+
+    def take(message: Message) -> bool:
+        survey.receive(message)
+        return True
+
+    notice = f"Listening to {config.mqtt.address} for {format_duration(seconds)}. Ctrl-C finishes early."
+    traffic.listen(config, seconds, take, lambda: traffic.say(notice))
+    received, sensors = survey.pipeline.counters()["messages"]["received"], len(survey.pipeline.roster.sensors)
+    advice = "" if sensors else " Is this the right broker? Some devices report only every few minutes."
+    traffic.say(f"Heard {received:,} messages from {sensors:,} sensors.{advice}")
+    return survey.samples()

@@ -1,0 +1,77 @@
+"""`gateway replay`."""
+
+import asyncio
+import math
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import aiomqtt
+import click
+
+from gateway.cli import traffic
+from gateway.cli.progress import progress_bar
+from gateway.config import Config
+from gateway.config.service import Mqtt
+from gateway.errors import GatewayError
+from gateway.ingest.router import REPLAY_PREFIX
+from gateway.recordings import Message, open_recording
+from gateway.service.mqtt import explain, side_client
+
+_NOT_IN_A_TOPIC = re.compile("[+#\x00-\x1f\x7f-\x9f]")
+
+
+def speed(text: str) -> float:
+    factor = math.inf if text == "max" else float(text.removesuffix("x"))
+    if not factor >= 0:
+        raise ValueError('write a factor such as 60, or "max"')
+    return factor or math.inf
+
+
+@click.command("replay")
+@click.argument("recording", type=click.Path(path_type=Path), required=False)
+@click.option("--file", type=click.Path(path_type=Path), help="The same as RECORDING.")
+@click.option("--speed", type=speed, default="1", metavar="N|max", help="How many times faster.  [default: 1]")
+@click.option(
+    "--prefix",
+    default=REPLAY_PREFIX,
+    show_default=True,
+    help='Put before every topic. With "" the messages reach real devices and automations.',
+)
+@traffic.with_config
+def command(config: Config, recording: Path | None, file: Path | None, speed: float, prefix: str) -> None:
+    """Publish a recording to the broker. Nothing is retained.
+
+    \b
+    Example:
+      gateway replay house.jsonl --speed 60
+    """
+    path = traffic.one_of(recording, file, "--file")
+    if path is None:
+        raise click.UsageError("Name the recording to replay.")
+    if _NOT_IN_A_TOPIC.search(prefix):
+        raise click.UsageError('--prefix is the start of a topic, with no "+" or "#".')
+    prefix = prefix.rstrip("/") and f"{prefix.rstrip('/')}/"
+    with progress_bar("Reading") as show:
+        opened = open_recording(path, config, lambda done, size: show(done / size))
+    traffic.say(f"Publishing to {config.mqtt.address} under {prefix}#. Press Ctrl-C to stop.")
+    try:
+        sent = asyncio.run(_publish(config.mqtt, opened.messages(), prefix, speed))
+    except aiomqtt.MqttError as error:
+        raise GatewayError("unavailable", explain(error, config.mqtt)) from None
+    for line in (*opened.files.warnings, f"Published {sent:,} messages."):
+        traffic.say(line)
+
+
+async def _publish(settings: Mqtt, messages: Iterable[Message], prefix: str, speed: float) -> int:
+    clock = asyncio.get_running_loop().time
+    sent, origin = 0, None
+    async with side_client(settings) as client:
+        started = clock()
+        for message in messages:
+            if message.time is not None:
+                origin = message.time if origin is None else origin
+                await asyncio.sleep(started + (message.time - origin) / speed - clock())
+            await client.publish(prefix + _NOT_IN_A_TOPIC.sub("_", message.topic), message.payload, settings.qos)
+            sent += 1
+    return sent

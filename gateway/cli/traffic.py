@@ -1,0 +1,127 @@
+"""What `init`, `record` and `replay` share: the broker's flags, listening, and a file that is not clobbered."""
+
+import asyncio
+import functools
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+import aiomqtt
+import click
+from pydantic import ValidationError
+
+from gateway.cli import options
+from gateway.config import Config, load_config
+from gateway.config.ingest import Source
+from gateway.config.service import Mqtt
+from gateway.errors import GatewayError
+from gateway.recordings import Message
+from gateway.service.mqtt import explain, side_client
+from gateway.service.topics import without_overlap
+from gateway.text import printable
+
+_RETRY_AFTER = 2.0
+
+topics = click.option("--topic", "topics", multiple=True, help="A topic filter.  [default: the sources, or #]")
+force = click.option("--force", is_flag=True, help="Overwrite the file if it exists.")
+
+
+def say(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def with_config(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags that name a broker, and pass it the configuration first."""
+
+    @functools.wraps(command)
+    def run(config: Path | None, host: str | None, port: int | None, **flags: Any) -> None:
+        loaded = load_config(config)
+        given = {name: value for name, value in (("host", host), ("port", port)) if value is not None}
+        try:
+            mqtt = Mqtt.model_validate(loaded.mqtt.model_dump(exclude_unset=True) | given)
+            sources = [Source(topic=topic) for topic in flags.pop("topics", ())]
+        except ValidationError as error:
+            raise click.UsageError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+        command(loaded.model_copy(update={"mqtt": mqtt} | ({"sources": sources} if sources else {})), **flags)
+
+    return options.together(
+        click.option("--config", type=options.EXISTING_FILE, help="A configuration, for the broker and sensors."),
+        click.option("--host", help="The broker's address.  [default: 127.0.0.1]"),
+        click.option("--port", type=click.IntRange(1, 65535), help="The broker's port.  [default: 1883]"),
+    )(run)
+
+
+def one_of(argument: Path | None, flag: Path | None, name: str) -> Path | None:
+    if argument and flag:
+        raise click.UsageError(f"Give the file as an argument or with {name}, not both.")
+    return argument or flag
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if not overwrite and str(path) != "-" and os.path.lexists(path):
+        raise GatewayError("bad_input", f"{path} exists. Choose another name, or overwrite it with --force.")
+    if not path.parent.is_dir():
+        raise GatewayError("bad_input", f"Cannot write {path}: there is no folder {path.parent}.")
+
+
+@contextmanager
+def writing(path: Path, overwrite: bool, private: bool) -> Iterator[TextIO]:
+    """A new file, or standard output for "-"."""
+    if str(path) == "-":
+        yield sys.stdout
+        return
+    opener = functools.partial(os.open, mode=0o600 if private else 0o666)
+    try:
+        with open(path, "w" if overwrite else "x", encoding="utf-8", opener=opener) as file:  # noqa: PTH123
+            if private and path.is_file():
+                os.fchmod(file.fileno(), 0o600)
+            yield file
+    except OSError as error:
+        raise GatewayError("unavailable", f"Cannot write {path}: {error.strerror}.") from None
+
+
+def listen(config: Config, seconds: float | None, take: Callable[[Message], bool], ready: Callable[[], None]) -> None:
+    """Pass messages to `take` until it returns False, the time is up, or Ctrl-C. `ready` is called once."""
+
+    async def until_stopped() -> None:
+        async with asyncio.timeout(None) as deadline:
+            loop = asyncio.get_running_loop()
+            for number in (signal.SIGINT, signal.SIGTERM):
+                loop.add_signal_handler(number, lambda: deadline.expired() or deadline.reschedule(0))
+
+            def subscribed() -> None:
+                deadline.reschedule(None if seconds is None else loop.time() + seconds)
+                ready()
+
+            await _receive(config, take, subscribed)
+
+    with suppress(TimeoutError):
+        asyncio.run(until_stopped())
+
+
+async def _receive(config: Config, take: Callable[[Message], bool], subscribed: Callable[[], None]) -> None:
+    """The first connection must succeed. A later one is tried until it does."""
+    filters = [(each, config.mqtt.qos) for each in without_overlap(source.topic for source in config.sources)]
+    first, connected = True, False
+    while True:
+        try:
+            async with side_client(config.mqtt) as client:
+                await client.subscribe(filters)
+                if first:
+                    subscribed()
+                first, connected = False, True
+                async for message in client.messages:
+                    if not take(Message(message.topic.value, bytes(message.payload), message.retain, time.time())):
+                        return
+        except aiomqtt.MqttError as error:
+            if first:
+                raise GatewayError("unavailable", explain(error, config.mqtt)) from None
+            if connected:
+                say(f"Lost the broker at {config.mqtt.address}. Trying again until it is back.")
+            connected = False
+            await asyncio.sleep(_RETRY_AFTER)
