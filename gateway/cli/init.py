@@ -18,7 +18,9 @@ from gateway.recordings.survey import Survey
 @click.command("init")
 @click.argument("recording", type=click.Path(path_type=Path), required=False)
 @click.option("--file", type=click.Path(path_type=Path), help="The same as RECORDING.")
-@click.option("--duration", "--listen", type=options.duration, default="60s", help="How long to listen.  [default: 60s]")
+@click.option(
+    "--duration", "--listen", type=options.duration, default="60s", help="How long to listen.  [default: 60s]"
+)
 @click.option(
     "--output",
     "-o",
@@ -72,7 +74,10 @@ def _listen(config: Config, seconds: float) -> list[Sample]:
 
     notice = f"Listening to {config.mqtt.address} for {format_duration(seconds)}. Ctrl-C finishes early."
     traffic.listen(config, seconds, take, lambda: traffic.say(notice))
-    received, sensors = survey.pipeline.counters()["messages"]["received"], len(survey.pipeline.roster.sensors)
+    received, sensors = (
+        survey.pipeline.counters()["messages"]["received"],
+        len(survey.pipeline.roster.sensors),
+    )
     advice = "" if sensors else " Is this the right broker? Some devices report only every few minutes."
     traffic.say(f"Heard {received:,} messages from {sensors:,} sensors.{advice}")
     return survey.samples()

@@ -24,7 +24,12 @@ _PATH = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 @traffic.force
 @traffic.with_config
 def command(
-    config: Config, file: Path | None, output: Path | None, duration: float | None, count: int | None, force: bool
+    config: Config,
+    file: Path | None,
+    output: Path | None,
+    duration: float | None,
+    count: int | None,
+    force: bool,
 ) -> None:
     """Save MQTT traffic as JSON Lines, for --file and for replay.
 

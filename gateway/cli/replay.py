@@ -31,7 +31,9 @@ def speed(text: str) -> float:
 @click.command("replay")
 @click.argument("recording", type=click.Path(path_type=Path), required=False)
 @click.option("--file", type=click.Path(path_type=Path), help="The same as RECORDING.")
-@click.option("--speed", type=speed, default="1", metavar="N|max", help="How many times faster.  [default: 1]")
+@click.option(
+    "--speed", type=speed, default="1", metavar="N|max", help="How many times faster.  [default: 1]"
+)
 @click.option(
     "--prefix",
     default=REPLAY_PREFIX,
@@ -72,6 +74,8 @@ async def _publish(settings: Mqtt, messages: Iterable[Message], prefix: str, spe
             if message.time is not None:
                 origin = message.time if origin is None else origin
                 await asyncio.sleep(started + (message.time - origin) / speed - clock())
-            await client.publish(prefix + _NOT_IN_A_TOPIC.sub("_", message.topic), message.payload, settings.qos)
+            await client.publish(
+                prefix + _NOT_IN_A_TOPIC.sub("_", message.topic), message.payload, settings.qos
+            )
             sent += 1
     return sent

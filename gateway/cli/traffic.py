@@ -1,4 +1,4 @@
-"""What `init`, `record` and `replay` share: the broker's flags, listening, and a file that is not clobbered."""
+"""What `init`, `record` and `replay` share: the broker's flags, listening, and the output file."""
 
 import asyncio
 import functools
@@ -27,7 +27,9 @@ from gateway.text import printable
 
 _RETRY_AFTER = 2.0
 
-topics = click.option("--topic", "topics", multiple=True, help="A topic filter.  [default: the sources, or #]")
+topics = click.option(
+    "--topic", "topics", multiple=True, help="A topic filter.  [default: the sources, or #]"
+)
 force = click.option("--force", is_flag=True, help="Overwrite the file if it exists.")
 
 
@@ -50,7 +52,9 @@ def with_config(command: Callable[..., None]) -> Callable[..., None]:
         command(loaded.model_copy(update={"mqtt": mqtt} | ({"sources": sources} if sources else {})), **flags)
 
     return options.together(
-        click.option("--config", type=options.EXISTING_FILE, help="A configuration, for the broker and sensors."),
+        click.option(
+            "--config", type=options.EXISTING_FILE, help="A configuration, for the broker and sensors."
+        ),
         click.option("--host", help="The broker's address.  [default: 127.0.0.1]"),
         click.option("--port", type=click.IntRange(1, 65535), help="The broker's port.  [default: 1883]"),
     )(run)
@@ -77,7 +81,7 @@ def writing(path: Path, overwrite: bool, private: bool) -> Iterator[TextIO]:
         return
     opener = functools.partial(os.open, mode=0o600 if private else 0o666)
     try:
-        with open(path, "w" if overwrite else "x", encoding="utf-8", opener=opener) as file:  # noqa: PTH123
+        with open(path, "w" if overwrite else "x", encoding="utf-8", opener=opener) as file:
             if private and path.is_file():
                 os.fchmod(file.fileno(), 0o600)
             yield file
@@ -85,14 +89,21 @@ def writing(path: Path, overwrite: bool, private: bool) -> Iterator[TextIO]:
         raise GatewayError("unavailable", f"Cannot write {path}: {error.strerror}.") from None
 
 
-def listen(config: Config, seconds: float | None, take: Callable[[Message], bool], ready: Callable[[], None]) -> None:
+def listen(
+    config: Config, seconds: float | None, take: Callable[[Message], bool], ready: Callable[[], None]
+) -> None:
     """Pass messages to `take` until it returns False, the time is up, or Ctrl-C. `ready` is called once."""
 
     async def until_stopped() -> None:
         async with asyncio.timeout(None) as deadline:
             loop = asyncio.get_running_loop()
+
+            def stop() -> None:
+                if not deadline.expired():
+                    deadline.reschedule(0)
+
             for number in (signal.SIGINT, signal.SIGTERM):
-                loop.add_signal_handler(number, lambda: deadline.expired() or deadline.reschedule(0))
+                loop.add_signal_handler(number, stop)
 
             def subscribed() -> None:
                 deadline.reschedule(None if seconds is None else loop.time() + seconds)
@@ -116,7 +127,9 @@ async def _receive(config: Config, take: Callable[[Message], bool], subscribed: 
                     subscribed()
                 first, connected = False, True
                 async for message in client.messages:
-                    if not take(Message(message.topic.value, bytes(message.payload), message.retain, time.time())):
+                    if not take(
+                        Message(message.topic.value, bytes(message.payload), message.retain, time.time())
+                    ):
                         return
         except aiomqtt.MqttError as error:
             if first:

@@ -39,7 +39,9 @@ class SensorRule(Section):
     match: str = Field(min_length=1)
     edges: tuple[FiniteFloat, ...] | None = Field(default=None, min_length=1)
     labels: tuple[Annotated[str, Field(min_length=1)], ...] | None = None
-    dead_band: FiniteFloat | None = Field(default=None, ge=0)  # how far below its bin a value falls before it leaves
+    dead_band: FiniteFloat | None = Field(
+        default=None, ge=0
+    )  # how far below its bin a value falls before it leaves
     valid: tuple[float, float] | None = None
     missing: tuple[FiniteFloat, ...] = ()  # error codes
     ignore: bool | None = None  # false keeps a field that a profile calls noise

@@ -35,7 +35,7 @@ class Namer:
         self._listed = read_attributes(path) if path else {}
 
     def rule(self, sensor: str) -> SensorRule:
-        """The first rule that matches the sensor or names its field, or else the one that gave it its alias."""
+        """The first rule to match the sensor or name its field, else the one that gave it its alias."""
         whole = (sensor, sensor.rpartition(".")[2])
         matching = (rule for rule in self._rules if rule.match in whole or fnmatchcase(sensor, rule.match))
         aliased = (rule for rule in self._rules if rule.alias and fnmatchcase(sensor, rule.alias))

@@ -74,7 +74,9 @@ class Router:
 
 def _replayed(layout: Layout, profile: Profile) -> Layout:
     presence = layout.presence or profile.presence
-    return layout.model_copy(update={"device": REPLAY_PREFIX + layout.device, "presence": REPLAY_PREFIX + presence})
+    return layout.model_copy(
+        update={"device": REPLAY_PREFIX + layout.device, "presence": REPLAY_PREFIX + presence}
+    )
 
 
 def _has_shape(layout: Layout, payload: bytes) -> bool:

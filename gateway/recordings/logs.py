@@ -99,7 +99,9 @@ class Log(Recording):
             example = '{"time": 1773133200, "topic": "lab/desk", "payload": "21.5"}'
             raise file_error(path, f"line {first} is not a message. Each line should be like {example}")
         if unread:
-            self.files.warn(path, f"lines that are not messages were left out ({unread:,}, from line {first}).")
+            self.files.warn(
+                path, f"lines that are not messages were left out ({unread:,}, from line {first})."
+            )
 
     def _from_json(self, line: str) -> Message | None:
         try:

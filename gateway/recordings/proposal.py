@@ -13,7 +13,7 @@ from gateway.ingest.naming import with_learnt
 from gateway.recordings.learning import Sample, allowed, learn
 from gateway.text import printable
 
-# A sensor watched for less than this, that moved by less than this share of its level, has not shown its range.
+# A sensor has shown its range once it was watched this long, or moved by this share of its level.
 _LONG_ENOUGH = 6 * 3_600
 _WIDE_ENOUGH = 0.1
 
@@ -23,7 +23,7 @@ _PREAMBLE = """\
 _NOTES = {
     "mqtt": "The broker. For a login, add username and password_file.",
     "sources": 'What to read. "auto" recognises each kind of device by its topics and payloads.',
-    "transactions": '"snapshot" takes the state of every sensor on a clock; "message" takes each message alone.',
+    "transactions": '"snapshot" takes all sensors on a clock; "message" takes each message alone.',
 }
 _ABOUT_SENSORS = """
 # The first rule that matches a sensor gives its bins, and a value on an edge goes up.
@@ -33,7 +33,9 @@ _ABOUT_SENSORS = """
 
 def proposal(config: Config, samples: list[Sample]) -> tuple[str, int]:
     """The file's text, and how many sensors it has new bins for."""
-    given = config.model_dump(mode="json", exclude_unset=True, exclude_none=True, exclude={"mqtt": {"password"}})
+    given = config.model_dump(
+        mode="json", exclude_unset=True, exclude_none=True, exclude={"mqtt": {"password"}}
+    )
     given["mqtt"] = {"host": config.mqtt.host, "port": config.mqtt.port, **given.get("mqtt", {})}
     given.setdefault("sources", [source.model_dump(exclude_none=True) for source in config.sources])
     given["transactions"] = {"mode": config.transactions.mode, **given.get("transactions", {})}
@@ -49,7 +51,11 @@ def proposal(config: Config, samples: list[Sample]) -> tuple[str, int]:
         if (rule.edges, rule.missing) == (meaning.rule.edges, meaning.rule.missing):
             rules.append(f"\n# {_summary(sample, rule)}. It keeps its bins.\n")
         else:
-            rules.append(_section("sensors", [_keys(rule) | {"match": glob.escape(meaning.source)}], _summary(sample, rule)))
+            rules.append(
+                _section(
+                    "sensors", [_keys(rule) | {"match": glob.escape(meaning.source)}], _summary(sample, rule)
+                )
+            )
             count += 1
     own = [_section("sensors", [_keys(rule)], None) for rule in config.sensors]
     return "".join([_PREAMBLE, *sections, _ABOUT_SENSORS, *rules, *own]), count

@@ -25,7 +25,9 @@ def json_line(message: Message) -> str:
         body = {"payload": payload.decode()}
     except UnicodeDecodeError:
         body = {"payload_hex": payload.hex()}
-    return orjson.dumps({"time": message.time, "topic": message.topic, **body, "retain": message.retained}).decode()
+    return orjson.dumps(
+        {"time": message.time, "topic": message.topic, **body, "retain": message.retained}
+    ).decode()
 
 
 def _masked(data: Any, depth: int) -> Any:
