@@ -1,5 +1,7 @@
 """Answers queries from a recording, with the daemon's engine and no daemon."""
 
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,10 @@ from gateway.recordings import Progress, open_recording
 from gateway.status import Status
 from gateway.window import Window
 
+OnProgress = Callable[[float], None]  # the share done
+
 _WARNINGS_SHOWN = 3
+_PROGRESS_EVERY = 0.2
 
 
 class Offline:
@@ -34,12 +39,12 @@ class Offline:
                 )
             self._window.add(batch)
 
-    def call(self, method: str, /, **params: Any) -> Any:
+    def call(self, method: str, /, *, on_progress: OnProgress | None = None, **params: Any) -> Any:
         if method == "status":
             return self._status()
         if method == "sensors":
             return {"sensors": self._recording.sensors(), "window": self._window.span()}
-        result = self._answer(method, params)
+        result = self._answer(method, params, on_progress)
         if warnings := self._recording.files.warnings:
             result = {
                 **result,
@@ -47,15 +52,19 @@ class Offline:
             }
         return result
 
-    def _answer(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+    def _answer(self, method: str, params: dict[str, Any], on_progress: OnProgress | None) -> dict[str, Any]:
         """The query runs in a thread, so that Ctrl-C and the deadline reach a compiled search."""
         query = self._engine.prepare(method, params)
         budget = Budget(self._server.query_memory_mb << 20, self._server.query_threads)
         with self._window.snapshot() as snapshot, ThreadPoolExecutor(1) as worker:
+            deadline = time.monotonic() + query.timeout
             answer = worker.submit(query.run, snapshot, budget)
             try:
-                if not wait([answer], query.timeout).done:
-                    budget.stop("deadline")
+                while not wait([answer], min(_PROGRESS_EVERY, query.timeout)).done:
+                    if time.monotonic() >= deadline:
+                        budget.stop("deadline")
+                    if on_progress:
+                        on_progress(float(budget.progress[0]))
                 return answer.result()
             finally:
                 if not answer.done():

@@ -20,7 +20,7 @@ def read_attributes(path: Path) -> dict[str, dict[str, Value]]:
         lines = file.readlines()
         delimiter = sheets.delimiter_of(lines[: sheets.SAMPLE_LINES]) or ","
         reader = sheets.read_rows(("\n" if sheets.is_comment(line) else line for line in lines), delimiter)
-        rows = [(line, [cell.strip() for cell in row]) for line, row in enumerate(reader, 1) if any(row)]
+        rows = [(line, list(map(sheets.tidy, row))) for line, row in enumerate(reader, 1) if any(row)]
     header, key, body = _split(path, rows)
     cells = [_CURRENCY.sub(r"\1", cell) for _, row in body for at, cell in enumerate(row) if at != key]
     decimal = sheets.decimal_of(cells, delimiter)
@@ -37,6 +37,8 @@ def read_attributes(path: Path) -> dict[str, dict[str, Value]]:
         }
         if listed.setdefault(row[key], values) != values:
             raise file_error(path, f"line {line} lists {row[key]!r} again, with other values.")
+    if not listed:
+        raise file_error(path, "it lists no item.")
     _check_kinds(path, listed)
     return listed
 
@@ -72,7 +74,7 @@ def _check_kinds(path: Path, listed: dict[str, dict[str, Value]]) -> None:
             columns.setdefault(name, []).append((item, value))
     for name, column in columns.items():
         texts = [(item, value) for item, value in column if isinstance(value, str)]
-        garbled = [(item, value) for item, value in texts if re.match(r"\W*\d", value)]
-        if garbled and 2 * len(texts) <= len(column):
+        garbled = [(item, value) for item, value in texts if re.search(r"\d", value)]
+        if garbled and 3 * len(texts) <= len(column):
             item, value = garbled[0]
             raise file_error(path, f"the {name} of {item!r} is {value!r}, but the others are numbers.")

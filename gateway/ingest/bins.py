@@ -1,7 +1,6 @@
 """Scales, which cut the numbers into bins with labels that explain themselves."""
 
 import math
-from bisect import bisect_right
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple, Self
@@ -56,9 +55,6 @@ class Scale:
         scale = cls([*edges, *beyond], exact=[value for value in (0.0, 1.0) if not first <= value <= last])
         scale._band_of_edge = math.inf
         return scale
-
-    def locate(self, value: float) -> int:
-        return bisect_right(self.cuts, value)
 
     def reach(self, index: int, dead_band: float | None) -> tuple[float, float]:
         """The values that keep a sensor in this bin once it is there."""

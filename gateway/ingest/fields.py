@@ -5,6 +5,7 @@ import math
 import re
 import tomllib
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ _CHANNEL = re.compile(r"[._:]\d+(?=\.|$)|(?<=[a-z]{4})\d+(?=\.|$)")
 _SEPARATORS = re.compile(r"[^\w.]+")
 
 
+@lru_cache(maxsize=1024)
 def _words(field: str) -> str:
     lowered = _WORD_START.sub("_", _UNIT.sub("", field)).lower()
     return _CHANNEL.sub("", _SEPARATORS.sub("_", lowered)).strip("_")

@@ -4,8 +4,11 @@ A commit then writes one short row, where a row for each sensor would rewrite mo
 """
 
 import math
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import count
+from operator import attrgetter
 from typing import Any
 
 import msgpack
@@ -18,11 +21,13 @@ from gateway.ingest.sensor import Origin, Sensor
 _VERSION = 1
 _CHECKPOINT = "checkpoint"
 _JOURNAL = "journal/"
-# Half an hour at the default pace of commits.
-_ENTRIES_A_CHECKPOINT = 180
-_PLAIN = ("first", "seen", "changed", "heard", "discrete", "periodic", "flaps_now", "flaps_since", "serial")
+# An hour at the default pace of commits.
+_ENTRIES_A_CHECKPOINT = 360
+_STATE = ("anchor", "value", "seen", "changed", "heard", "serial")
+_PLAIN = ("first", "discrete", "periodic", "flaps_now", "flaps_since")
 _HABITS = ("gaps", "spells", "flaps")
-_DAMAGED = (ValueError, TypeError, LookupError, AttributeError, DroppedError)
+_read_state = attrgetter(*_STATE)
+_DAMAGED = (ValueError, TypeError, LookupError, AttributeError, zlib.error, DroppedError)
 
 
 class Held:
@@ -31,6 +36,7 @@ class Held:
     def __init__(self, shared: Shared) -> None:
         self._shared = shared
         self._numbers: dict[Sensor, int] = {}
+        self._next_number = count()
         self._journal: list[str] = []
         self._must_checkpoint = True
         self._presence_saved = 0
@@ -50,7 +56,7 @@ class Held:
         full = len(self._journal) >= _ENTRIES_A_CHECKPOINT
         if self._must_checkpoint or full or roster.removals != self._removals_saved:
             stale: dict[str, bytes | None] = dict.fromkeys(self._journal)
-            self._numbers, self._journal, self._presence_saved = {}, [], -1
+            self._numbers, self._next_number, self._journal, self._presence_saved = {}, count(), [], -1
             self._must_checkpoint, self._removals_saved = False, roster.removals
             return stale | {_CHECKPOINT: self._entry(list(roster.sensors.values()))}
         self._journal.append(f"{_JOURNAL}{len(self._journal):04}")
@@ -66,16 +72,14 @@ class Held:
         entry: dict[str, Any] = {"version": _VERSION, "new": [], "heard": [], "moments": self._moments_saved}
         for sensor in sensors:
             sensor.saved = sensor.seen
-            if sensor in self._numbers:
-                changed = None if sensor.changed == sensor.seen else sensor.changed
-                row = [self._numbers[sensor], sensor.value, sensor.seen, changed, sensor.heard, sensor.serial]
-                entry["heard"].append(row)
+            if sensor in self._numbers and not sensor.learnt:
+                entry["heard"].append((self._numbers[sensor], *_read_state(sensor)))
             else:
-                self._numbers[sensor] = len(self._numbers)
+                self._numbers[sensor], sensor.learnt = next(self._next_number), False
                 entry["new"].append(_record(sensor))
         if presence.version != self._presence_saved:
             entry["presence"], self._presence_saved = presence.said, presence.version
-        return bytes(msgpack.packb(entry))
+        return zlib.compress(msgpack.packb(entry), 1)
 
     def restore(self, state: Mapping[str, bytes]) -> None:
         """Take up what is readable. Held state is only a head start: sensors report again."""
@@ -84,7 +88,7 @@ class Held:
         entry: dict[str, Any] = {"moments": []}
         with suppress(*_DAMAGED):
             for key in (_CHECKPOINT, *self._journal):
-                entry = msgpack.unpackb(state[key])
+                entry = msgpack.unpackb(zlib.decompress(state[key]))
                 self._replay(entry, numbered)
             for name, attributes in entry["moments"]:
                 self._revive_moment(name, attributes)
@@ -93,11 +97,9 @@ class Held:
 
     def _replay(self, entry: dict[str, Any], numbered: list[Sensor | None]) -> None:
         numbered += map(self._revive, entry["new"])
-        for number, value, seen, changed, heard, serial in entry["heard"]:
+        for number, *state in entry["heard"]:
             if sensor := numbered[number]:
-                sensor.take(value)
-                sensor.seen, sensor.changed = float(seen), float(seen if changed is None else changed)
-                sensor.heard, sensor.serial = heard, serial
+                _write_state(sensor, dict(zip(_STATE, state, strict=True)))
         if "presence" in entry:
             self._shared.site.presence.said = {path: Word(*word) for path, word in entry["presence"].items()}
 
@@ -106,8 +108,7 @@ class Held:
         if self._shared.namer.meaning(origin.device, origin.field).rule.ignore:
             return None
         sensor = self._shared.roster.enrol(origin, record["first"])
-        sensor.take(record["anchor"])
-        sensor.take(record["value"])
+        _write_state(sensor, record)
         for name in _PLAIN:
             setattr(sensor, name, record[name])
         for name in _HABITS:
@@ -119,12 +120,23 @@ class Held:
         if sensor and site.snapshots:
             meaning = sensor.meaning
             numeric = "low" in attributes or "high" in attributes
-            index = meaning.scale.locate(attributes.get("low", -math.inf))
-            if state := meaning.bin(index) if numeric else meaning.word(attributes["label"]):
+            if (
+                state := meaning.place(attributes.get("low", -math.inf))[0]
+                if numeric
+                else meaning.word(attributes["label"])
+            ):
                 site.moments[meaning.moment(state, attributes["moment"])] = sensor
 
 
+def _write_state(sensor: Sensor, state: dict[str, Any]) -> None:
+    sensor.take(None)
+    sensor.take(state["anchor"])
+    sensor.take(state["value"])
+    sensor.seen, sensor.changed = state["seen"], state["changed"]
+    sensor.heard, sensor.serial = state["heard"], state["serial"]
+
+
 def _record(sensor: Sensor) -> dict[str, Any]:
-    record = {name: getattr(sensor, name) for name in (*_PLAIN, "anchor", "value")}
+    record = {name: getattr(sensor, name) for name in (*_STATE, *_PLAIN)}
     record |= {name: getattr(sensor, name).largest for name in _HABITS}
     return record | {"origin": [*sensor.origin[:-1], dict(sensor.origin.labels)]}

@@ -6,6 +6,8 @@ state. In message mode an item belongs to no device, so its field stands in for 
 """
 
 import math
+import sys
+from bisect import bisect_right
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cache
@@ -127,11 +129,23 @@ class Meaning:
         self.missing = frozenset(rule.missing if rule.valid else rule.missing + quantity.missing)
         self._namer = namer
         self._bins: dict[int, Item] = {}
+        self._places: dict[int, tuple[Item, float, float]] = {}
         self._words: dict[str, Item] = {}
         self._moments: dict[tuple[Item, str], Item] = {}
 
     def allows(self, number: float) -> bool:
         return self.valid[0] <= number <= self.valid[1] and number not in self.missing
+
+    def place(self, number: float) -> tuple[Item, float, float]:
+        """A number's item, and the floor and ceiling between which a sensor then keeps that item."""
+        index = bisect_right(self.scale.cuts, number)
+        if index not in self._places:
+            # A message stands alone, so its label follows from its value unless the owner says otherwise.
+            band = (self.rule.dead_band or 0.0) if self._namer.shared_items else self.rule.dead_band
+            floor, ceiling = self.scale.reach(index, band)
+            floor, ceiling = max(floor, self.valid[0], -sys.float_info.max), min(ceiling, self.valid[1])
+            self._places[index] = self.bin(index), floor, ceiling
+        return self._places[index]
 
     def bin(self, index: int) -> Item:
         if index not in self._bins:

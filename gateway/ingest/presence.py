@@ -8,7 +8,7 @@ MAX_PATHS = 20_000
 
 class Word(NamedTuple):
     online: bool
-    since: float
+    since: float  # only a reading after this outweighs "offline"
 
 
 class Presence:
@@ -18,19 +18,20 @@ class Presence:
         self.said: dict[str, Word] = {}
         self.version = 0
 
-    def say(self, path: str, online: bool | None, now: float) -> None:
+    def say(self, path: str, online: bool | None, since: float, retained: bool) -> None:
         """None withdraws the device's word, as when it goes to sleep."""
         before = self.said.get(path)
-        if (before and before.online) == online or (before is None and len(self.said) >= MAX_PATHS):
+        no_news = (before and before.online) == online and (retained or online is not False)
+        if no_news or (before is None and len(self.said) >= MAX_PATHS):
             return
         if online is None:
             del self.said[path]
         else:
-            self.said[path] = Word(online, now)
+            self.said[path] = Word(online, since)
         self.version += 1
 
     def online(self, path: str, heard: float) -> bool | None:
-        """None when nobody vouches for the device. A reading since it went offline outweighs that."""
+        """None when nobody vouches for the device."""
         own = self.said.get(path)
         while path:
             word = self.said.get(path)

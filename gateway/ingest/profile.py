@@ -5,7 +5,7 @@ import tomllib
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
@@ -57,6 +57,7 @@ class Profile(Section):
     noise_above: dict[str, float] = Field(default_factory=dict)
     events: Texts = ()
     sleepers: Texts = ()
+    resends: bool = False
     repeats_within: float = 0.0
     labels: dict[str, dict[str, str]] = Field(default_factory=dict)
     routes: tuple[Layout, ...] = Field(min_length=1)
@@ -89,6 +90,16 @@ class Profile(Section):
 
     def sleeps(self, device: str) -> bool:
         return any(fnmatchcase(device.lower().rpartition("/")[2], pattern) for pattern in self.sleepers)
+
+
+class Match(NamedTuple):
+    layout: Layout
+    profile: Profile
+    groups: dict[str, Any]  # what the topic's placeholders stood for
+
+
+def presence_path(match: Match, device: str) -> str:
+    return fill(match.layout.presence or match.profile.presence, {**match.groups, "device": device})
 
 
 def lookup(data: Any, path: str) -> Any:

@@ -8,7 +8,7 @@ from gateway.ingest import decoders, fields
 from gateway.ingest.naming import Namer, sensor_name
 from gateway.ingest.payloads import MAX_DEPTH, TOO_DEEP, decode
 from gateway.ingest.problems import DroppedError, RejectedError, SkippedError
-from gateway.ingest.profile import Layout, Profile, fill, lookup, reads_payload
+from gateway.ingest.profile import Match, fill, lookup, presence_path, reads_payload
 from gateway.ingest.ready_made import MAX_ITEMS
 from gateway.ingest.roster import Roster
 from gateway.ingest.sensor import Origin, Sensor, Site
@@ -49,8 +49,9 @@ class Branch:
 
 
 class Readings:
-    def __init__(self, shared: Shared, profile: Profile, layout: Layout, groups: dict[str, Any]) -> None:
-        self._shared, self._profile, self._layout, self._groups = shared, profile, layout, groups
+    def __init__(self, shared: Shared, match: Match) -> None:
+        self._shared, self._match = shared, match
+        self._layout, self._profile, self._groups = layout, profile, groups = match
         self._makes_rows = not shared.site.snapshots
         self._named_by_payload = reads_payload(layout.device, groups)
         self._roots: dict[str, Branch] = {}
@@ -80,6 +81,8 @@ class Readings:
         return self._transaction(root, found[0][0], row) if self._makes_rows else None
 
     def _collect(self, branch: Branch, values: dict[Any, Any], found: Found, now: float) -> None:
+        if len(found) + len(values) > MAX_ITEMS:
+            raise RejectedError(f"more than {MAX_ITEMS:,} readings")
         known = branch.sensors
         for key, value in values.items():
             kind = type(value)
@@ -93,8 +96,6 @@ class Readings:
                 # An empty event only resets the one before.
                 if sensor and (value or not (sensor.is_event and value in ("", None))):
                     found.append((sensor, value))
-        if len(found) > MAX_ITEMS:
-            raise RejectedError(f"more than {MAX_ITEMS:,} readings")
 
     def _unwrap(self, data: Any, now: float) -> tuple[Branch, dict[Any, Any]]:
         """Find the device and its map of fields, in any payload but a plain map."""
@@ -125,19 +126,16 @@ class Readings:
         device, field = fill(self._layout.device, self._groups), self._prefix()
         if self._layout.field is None and "/" in device.strip("/"):
             device, _, field = device.rstrip("/").rpartition("/")
-        return Branch(device, self._presence(device), ""), field
+        return Branch(device, presence_path(self._match, device), ""), field
 
     def _prefix(self) -> str:
         return fill(self._layout.field or "", self._groups).replace("/", ".")
-
-    def _presence(self, device: str) -> str:
-        return fill(self._layout.presence or self._profile.presence, {**self._groups, "device": device})
 
     def _root(self, device: str) -> Branch:
         if device not in self._roots:
             if len(device) > MAX_SENSOR_NAME:
                 raise RejectedError(_LONG_NAME)
-            self._roots[device] = Branch(device, self._presence(device), self._prefix())
+            self._roots[device] = Branch(device, presence_path(self._match, device), self._prefix())
             self._shared.cached += 1
         return self._roots[device]
 

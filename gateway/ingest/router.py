@@ -2,21 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from gateway.config import Config
 from gateway.errors import GatewayError
 from gateway.ingest.payloads import decode
 from gateway.ingest.problems import RejectedError
-from gateway.ingest.profile import Layout, Profile, fill, layouts_for, lookup
+from gateway.ingest.profile import Layout, Match, Profile, layouts_for, lookup
 from gateway.ingest.readings import MAX_SENSOR_NAME, Readings, Shared
 from gateway.ingest.ready_made import ReadyMade
 from gateway.ingest.routes import Availability, ItemList, Route, Skip
 
 # Topics under this are read like the originals, as devices of their own.
 REPLAY_PREFIX = "replay/"
-
-Match = tuple[Layout, Profile, dict[str, Any]]
 
 
 def _filter_pattern(topic_filter: str) -> re.Pattern[str]:
@@ -52,7 +49,7 @@ class Router:
                 return self._item_list
             original = topic.removeprefix(REPLAY_PREFIX)
             matches = (
-                (layout if original == topic else _replayed(layout, profile), profile, match.groupdict())
+                Match(layout if original == topic else _replayed(layout, profile), profile, match.groupdict())
                 for pattern, layout, profile in layouts
                 if (match := pattern.fullmatch(original)) and _has_shape(layout, payload)
             )
@@ -60,16 +57,12 @@ class Router:
         return Skip("outside every source")
 
     def _first(self, matches: Iterator[Match]) -> Route:
-        for layout, profile, groups in matches:
-            if layout.skip:
-                return Skip(layout.skip)
-            if not layout.offline:
-                return Readings(self._shared, profile, layout, groups)
-            device = fill(layout.device, groups)
-            path = fill(layout.presence or profile.presence, {**groups, "device": device})
-            presence = self._shared.site.presence
-            return Availability(presence, path, layout, profile.sleeps(device), self._first(matches))
-        return Skip("no profile reads it")
+        match = next(matches, None)
+        if match is None:
+            return Skip("no profile reads it")
+        if match.layout.offline:
+            return Availability(self._shared.site.presence, match, self._first(matches))
+        return Skip(match.layout.skip) if match.layout.skip else Readings(self._shared, match)
 
 
 def _replayed(layout: Layout, profile: Profile) -> Layout:

@@ -1,11 +1,12 @@
 """What is done with the messages of one topic. A route is worked out once and then only followed."""
 
+import math
 from typing import Any, Protocol
 
 from gateway.ingest.payloads import decode
 from gateway.ingest.presence import Presence
 from gateway.ingest.problems import DroppedError, RejectedError, SkippedError
-from gateway.ingest.profile import Layout
+from gateway.ingest.profile import Match, fill, presence_path
 from gateway.ingest.ready_made import MAX_ITEMS, ReadyMade
 from gateway.items import Item
 
@@ -26,8 +27,12 @@ class Skip:
 class Availability:
     """A topic that says online or offline. Whatever else it says goes the other way."""
 
-    def __init__(self, presence: Presence, path: str, layout: Layout, sleeps: bool, otherwise: Route) -> None:
-        self._presence, self._path, self._otherwise = presence, path, otherwise
+    def __init__(self, presence: Presence, match: Match, otherwise: Route) -> None:
+        layout, profile, groups = match
+        device = fill(layout.device, groups)
+        self._presence, self._otherwise, self._resends = presence, otherwise, profile.resends
+        self._path = presence_path(match, device)
+        sleeps = profile.sleeps(device)
         self._meanings: dict[str, bool | None] = (
             dict.fromkeys(layout.online, None if sleeps else True)
             | dict.fromkeys(layout.offline, None if sleeps else False)
@@ -38,7 +43,7 @@ class Availability:
         word = self._word(payload)
         if word not in self._meanings:
             return self._otherwise.follow(payload, retained, now)
-        self._presence.say(self._path, self._meanings[word], now)
+        self._presence.say(self._path, self._meanings[word], math.inf if self._resends else now, retained)
         return None
 
     @staticmethod

@@ -1,7 +1,6 @@
 """One sensor: its held value, its item, and its health against its own habit."""
 
 import math
-import sys
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -52,7 +51,7 @@ class Sensor:
     __slots__ = (
         *("_ceiling", "_floor", "_missing", "_site", "anchor", "changed", "discrete", "first"),
         *("flaps", "flaps_now", "flaps_since", "gaps", "heard", "item", "meaning", "origin", "periodic"),
-        *("saved", "seen", "serial", "spells", "until", "value"),
+        *("learnt", "saved", "seen", "serial", "spells", "until", "value"),
     )
     is_event = False
 
@@ -70,6 +69,7 @@ class Sensor:
         self.flaps_now = 0
         self.until = -math.inf  # known to be held until then
         self.saved = math.nan  # `seen` when it was last stored
+        self.learnt = True  # its gaps have changed since they were stored
         self._floor = self._ceiling = 0.0  # a number between them leaves the item as it is
         self._missing = meaning.missing
 
@@ -103,23 +103,30 @@ class Sensor:
             if now - self.changed > self.spells.floor:
                 self._note_spell(now)
             self.changed = now
-        if item and self.item and self.item is not item:
-            self._note_flap(now)
+        if self.item is not item and item and self.item:
+            if now - self.flaps_since >= FLAP_PERIOD:
+                self.flaps.note(self.flaps_now, now)
+                self.flaps_since, self.flaps_now = now, 0
+            self.flaps_now += 1
             if self.discrete and self._site.snapshots:
                 self._site.moments[self.meaning.moment(self.item, "transition")] = self
 
     def take(self, raw: Any) -> None:
-        value = interpret(raw)
+        kind = type(raw)
+        plain = kind is int or kind is bool or (kind is float and math.isfinite(raw))
+        value: Any = raw if plain else interpret(raw)
         if value is None or value is UNREADABLE:
             self._hold(None, None)
-        elif isinstance(value, bool | str):
+        elif type(value) is bool or type(value) is str:
             self._take_word(value)
         elif not self.meaning.allows(value):
             self._lose(INVALID)
         elif self._floor <= value < self._ceiling:
             self.value = value
         else:
-            self._take_number(value)
+            self.item, self._floor, self._ceiling = self.meaning.place(value)
+            self.value = self.anchor = value
+            self.discrete = self.discrete and value in (0, 1)
 
     def _take_word(self, value: bool | str) -> None:
         if not self.discrete and not is_switch(value):
@@ -127,16 +134,6 @@ class Sensor:
         label = word_label(value)
         item = self.meaning.word(self.origin.labels.get(label, label))
         return self._hold(value, item) if item else self._lose("more labels than items.max_labels")
-
-    def _take_number(self, value: float) -> None:
-        meaning = self.meaning
-        index = meaning.scale.locate(value)
-        self._hold(value, meaning.bin(index))
-        band = meaning.rule.dead_band
-        floor, ceiling = meaning.scale.reach(index, band if self._site.snapshots else band or 0.0)
-        self._floor = max(floor, meaning.valid[0], -sys.float_info.max)
-        self._ceiling = min(ceiling, meaning.valid[1])
-        self.discrete = self.discrete and value in (0, 1)
 
     def _hold(self, value: Reading, item: Item | None) -> None:
         self.value = self.anchor = value
@@ -153,17 +150,11 @@ class Sensor:
             # A switch that speaks only when it changes has no period, however evenly it is worked.
             repeats = not self.discrete or self.changed < self.seen
             self.periodic = self.periodic or (repeats and self.gaps.steady)
-            self.until = -math.inf
+            self.until, self.learnt = -math.inf, True
 
     def _note_spell(self, now: float) -> None:
         if self.heard:
             self.spells.note(now - self.changed, now)
-
-    def _note_flap(self, now: float) -> None:
-        if now - self.flaps_since >= FLAP_PERIOD:
-            self.flaps.note(self.flaps_now, now)
-            self.flaps_since, self.flaps_now = now, 0
-        self.flaps_now += 1
 
     def shift(self, seconds: float) -> None:
         for name in ("first", "seen", "changed", "flaps_since", "until"):

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from gateway.errors import GatewayError
 SAMPLE_LINES = 40
 _SAMPLE_CHARACTERS = 8_000  # detection slows with size, and a few lines settle it
 _DELIMITERS = [",", ";", "\t", "|"]
+# The last three head an InfluxDB export.
+_COMMENTS = ("# ", "#\n", "##", "//", "```", "#group,", "#datatype,", "#default,")
 _DECLARED = re.compile(r"sep=(.)\s*")
 _GROUPS = r"\d{1,3}(?:[%s]\d{3})+"
 _SPELLINGS = {
@@ -22,6 +25,22 @@ _SPELLINGS = {
 _NUMERAL = re.compile(
     r"([-+\u2212]?[\d.,](?:[\d.,']|\s(?=\d{3}(?!\d)))*)((?:[eE][-+]?\d+)?\s*[^\d.,:/-]*\d?)"
 )
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
+_NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
+
+
+def tidy(cell: str) -> str:
+    """One spelling for what looks the same on screen."""
+    if not (cell.isascii() and cell.isprintable()):
+        cell = unicodedata.normalize("NFC", _COLOUR.sub("", cell)).translate(_FULL_WIDTH | _INVISIBLE)
+    return " ".join(cell.split())
+
+
+def _numeral(text: str) -> re.Match[str] | None:
+    negative = _NEGATIVE.fullmatch(text)
+    return _NUMERAL.fullmatch(f"-{negative[1] or negative[2]}" if negative else text)
 
 
 def file_error(path: Path, cause: str) -> GatewayError:
@@ -48,11 +67,11 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 def without_comments(lines: list[str]) -> list[str]:
     # Testing the first character spares nearly every line a call.
-    return [line for line in lines if line[0] not in "#/s" or not is_comment(line)]
+    return [line for line in lines if line[0] not in "#/s`" or not is_comment(line)]
 
 
 def is_comment(line: str) -> bool:
-    return line.startswith(("# ", "#\n", "##", "//")) or _DECLARED.fullmatch(line) is not None
+    return line.startswith(_COMMENTS) or _DECLARED.fullmatch(line) is not None
 
 
 def delimiter_of(lines: list[str]) -> str | None:
@@ -77,7 +96,7 @@ def read_rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
 
 def decimal_marks(text: str) -> set[str]:
     """The decimal marks under which a cell is a number: both for "1,234", none for a word."""
-    numeral = _NUMERAL.fullmatch(text)
+    numeral = _numeral(text)
     digits = re.sub(r"\s", "'", numeral[1]) if numeral else "x"
     grouped_zero = re.match(r"\D?0\d*([.,])", digits)
     marks = {mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(digits)}
@@ -86,7 +105,7 @@ def decimal_marks(text: str) -> set[str]:
 
 def plain_number(text: str, decimal: str) -> str:
     """Respell "1.234,5" as "1234.5". Any other text stays as it is."""
-    numeral = _NUMERAL.fullmatch(text)
+    numeral = _numeral(text)
     if numeral is None or decimal not in decimal_marks(text):
         return text
     digits = re.sub(rf"[^-+\d{decimal}]", "", numeral[1].replace("\u2212", "-"))
@@ -99,7 +118,7 @@ def decimal_of(cells: Iterable[str], delimiter: str) -> str | None:
     doubtful: set[str] = set()
     for cell in cells:
         if "." in cell or "," in cell:
-            marks = decimal_marks(cell.strip())
+            marks = decimal_marks(tidy(cell))
             votes.update(marks if len(marks) == 1 else ())
             doubtful.update(cell if len(marks) == 2 else ())
     if votes:

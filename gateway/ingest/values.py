@@ -3,6 +3,7 @@
 import math
 import re
 from enum import Enum
+from functools import lru_cache
 from typing import Final, Literal
 
 Number = int | float
@@ -31,8 +32,8 @@ _UNKNOWN = frozenset(
     | {"unavailable", "unknown", "n/a", "na", "#n/a", "#value!", "#div/0!", "#num!", "#ref!"}
 )
 _SAME_STATE = {"true": "on", "on": "on", "false": "off", "off": "off", "close": "closed"}
-# Addresses, times, serial numbers and keys: each is new, so none can be a state.
-_NAMELIKE = re.compile(r"(?i)://|(?:\d\D{0,2}){4}|\d:\d\d|\b[0-9a-f]{8,}\b|(?:[0-9a-f]{2}:){3}")
+# Addresses, data, times and serial numbers: each is new, so none can be a state.
+_NAMELIKE = re.compile(r"(?i)://|\{|(?:\d\D{0,2}){4}|\d:\d\d|\b[0-9a-f]{8,}\b|(?:[0-9a-f]{2}:){3}")
 _SECRET = re.compile(
     r"(?i:(?:pass(?:word|wd)?|pwd|token|secret|api_?key|[?&\"]key)\\?\"?\s{0,3}[=:]|\bbearer\s)"
     r"|://[^/\s]{1,200}@|eyJ[\w-]{8}|(?<![^\W_])(?=[A-Za-z]{0,23}\d)[A-Za-z0-9]{24}"
@@ -53,16 +54,17 @@ def interpret(raw: object) -> Reading | Literal[_Unreadable.UNREADABLE]:
         text = raw.strip(" \t\r\n\0\xa0")
         raw = read_number(text.replace("\u2212", "-").replace("\xa0", " "))
         if raw is None:
-            return _word(text)
+            return _word(text) if len(text) <= MAX_LABEL else UNREADABLE
     if isinstance(raw, float):
         return raw if math.isfinite(raw) else None
     return raw if raw is None or isinstance(raw, int) else UNREADABLE
 
 
+@lru_cache(maxsize=1024)
 def _word(text: str) -> str | Literal[_Unreadable.UNREADABLE] | None:
-    if len(text) > MAX_LABEL or not text.isprintable() or len(text.split()) > MAX_WORDS:
+    if not text.isprintable() or len(text.split()) > MAX_WORDS:
         return UNREADABLE
-    if text.lower() in _UNKNOWN or not text.strip("?-_.*# "):
+    if text.lower().rstrip(".") in _UNKNOWN or not text.strip("?-_.*# "):
         return None
     return UNREADABLE if _NAMELIKE.search(text) or holds_secret(text) else text
 
@@ -78,4 +80,6 @@ def is_switch(value: bool | str) -> bool:
 
 def word_label(value: bool | str) -> str:
     """One spelling for `true`, `ON` and `on`. Other words stay as they are."""
-    return _SAME_STATE.get(str(value).lower(), str(value))
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return _SAME_STATE.get(value.lower(), value)

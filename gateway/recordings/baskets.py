@@ -59,7 +59,7 @@ def _batch(rows: list[list[str]], ready_made: ReadyMade) -> Batch:
     offsets = np.concatenate(([0], np.cumsum(sizes)))
     positions = Vocabulary()
     codes = positions.numbers(chain.from_iterable(rows))
-    items = [ready_made[name] for name in positions]
+    items = [ready_made[sheets.tidy(name) or name] for name in positions]
     if not all(items):
         wanted = np.array([item is not None for item in items])
         offsets = np.concatenate(([0], np.cumsum(wanted[codes])))[offsets]

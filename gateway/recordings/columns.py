@@ -48,7 +48,7 @@ def read_cells(texts: Sequence[str], decimal: str, vocabulary: Vocabulary) -> Ce
         return Cells(numbers, None)
     different = Vocabulary()
     positions = different.numbers(texts)
-    read = [_read_cell(text.strip(), decimal, vocabulary) for text in different]
+    read = [_read_cell(sheets.tidy(text), decimal, vocabulary) for text in different]
     numbers, words = np.array([number for number, _ in read]), np.array([word for _, word in read], np.int32)
     return Cells(numbers[positions], words[positions] if WORD in numbers else None)
 

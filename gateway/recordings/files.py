@@ -97,9 +97,13 @@ def _kind_of(path: Path) -> Kind | None:
     lines = [line for line in first if not sheets.is_comment(line)]
     if not lines:
         return None
-    if lines[0].lstrip().startswith(("{", "[")) or 2 * sum(map(bool, map(_LOOKS_LOGGED.match, lines))) > len(
-        lines
+    if (
+        lines[0].lstrip().startswith("[")
+        and sheets.delimiter_of(lines[:1]) in (None, ",")
+        and '"' in "".join(lines)
     ):
+        raise file_error(path, "this is a JSON array. Put one message on each line: jq -c '.[]' does that.")
+    if lines[0].lstrip().startswith("{") or 2 * sum(map(bool, map(_LOOKS_LOGGED.match, lines))) > len(lines):
         return "messages"
     if path.suffix.lower() in (".basket", ".fimi"):
         return "baskets"

@@ -55,7 +55,7 @@ def find_header(path: Path, rows: list[list[str]]) -> int:
 
 
 def column_names(path: Path, header: list[str], body: list[list[str]]) -> list[str]:
-    names = [" ".join(name.split()) for name in header]
+    names = [sheets.tidy(name) for name in header]
     longer = [row for row in body if len(row) == len(names) + 1 and row[-1].strip()]
     if 2 * len(longer) > len(body):
         # R writes no name above its row names.
@@ -71,7 +71,7 @@ def column_names(path: Path, header: list[str], body: list[list[str]]) -> list[s
 
 
 def layout_of(names: list[str], body: list[list[str]]) -> Layout:
-    columns = [[cell.strip() for cell in column] for column in zip(*body, strict=True)]
+    columns = [list(map(sheets.tidy, column)) for column in zip(*body, strict=True)]
     time = _time_columns(names, columns)
     rest = [at for at, name in enumerate(names) if name and at not in time]
 

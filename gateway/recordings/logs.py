@@ -55,6 +55,10 @@ class Log(Recording):
             if self._pipeline.pending >= _TRANSACTIONS_A_BATCH:
                 yield from filter(None, [self._pipeline.drain()])
         yield from filter(None, [self._pipeline.drain()])
+        if rejected := self.counters()["messages"]["rejected"]:
+            self.files.warn(
+                self.files.path, f"messages were rejected ({rejected:,}); `gateway status` says why."
+            )
 
     def _timed(self, step: float) -> Iterator[None]:
         """Feed the pipeline, pausing after each message and tick."""
@@ -90,7 +94,7 @@ class Log(Recording):
         unread = first = read = 0
         for number, line in enumerate(chain.from_iterable(self.files.chunks(path)), 1):
             text = line.strip(" \t\n")
-            if message := self._from_json(text) if text.startswith(("{", "[")) else self._from_text(text):
+            if message := self._from_json(text) if text.startswith("{") else self._from_text(text):
                 read += 1
                 yield message
             elif text and not sheets.is_comment(line):

@@ -91,8 +91,10 @@ class Coded:
         if series.cells.words is None:
             return
         codes = {}
+        spellings: dict[str, str] = {}  # typed by hand, a word takes its commonest spelling
         for word in series.labels():
-            text = series.vocabulary[word]
+            typed = series.vocabulary[word]
+            text = spellings.setdefault(typed.casefold().rstrip("."), typed)
             fits = text and (self.discrete or not series.numeric or is_switch(text))
             if item := fits and self.meaning.word(word_label(text)):
                 self.items += [] if item in self.items else [item]

@@ -14,7 +14,7 @@ from gateway.config import Config
 from gateway.ingest import fields
 from gateway.ingest.naming import Namer, sensor_name
 from gateway.ingest.sensor import INVALID, Site
-from gateway.ingest.sheets import file_error
+from gateway.ingest.sheets import file_error, tidy
 from gateway.items import Batch
 from gateway.recordings.assembly import Assembly
 from gateway.recordings.columns import BLANK, Cells, Vocabulary
@@ -99,7 +99,7 @@ class Tables(Recording):
         """A reading's device and field."""
         if not table.layout.keys:
             return (column, "") if self._by_row else (self.files.device(table.path), column)
-        device, *rest = [part.strip() for part in key.split("\0")]
+        device, *rest = [tidy(part) for part in key.split("\0")]
         field = rest[0] if rest else "" if table.layout.field else column
         return (device, field) if device else (field if rest else "", "")
 
@@ -134,6 +134,8 @@ class Tables(Recording):
                 self.problems.note(
                     each.meaning.name, "skipped", "text that is not one of its labels", each.lost_words
                 )
+        if garbled := [each.meaning.name for each in coded if each.lost_words and each.series.numeric]:
+            self.files.warn(self.files.path, f"text among the numbers of {garbled[0]!r} was read as unknown.")
         return coded
 
     def batches(self) -> Iterator[Batch]:

@@ -10,6 +10,7 @@ import numpy as np
 from dateutil import parser
 
 from gateway.arrays import Floats
+from gateway.ingest.sheets import tidy
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -113,7 +114,7 @@ class Times:
         seconds = np.fromiter(map(known.__getitem__, cells), np.float64, len(cells))
         waiting = []
         for row in np.flatnonzero(np.isnan(seconds)).tolist():
-            text = " ".join(cells[row].split())
+            text = tidy(cells[row])
             match = _DATE.match(text)
             if match and (clock := _time_of_day(text[match.end() :])):
                 waiting.append((self._count + row, self.dates.setdefault(match[1], len(self.dates)), *clock))
