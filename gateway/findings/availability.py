@@ -1,5 +1,6 @@
 """Sensors, and senders of messages, that were added or fell silent."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -17,22 +18,36 @@ MIN_STEPS = 20
 
 class Absence(NamedTuple):
     kind: Literal["added", "silent"]
-    sensor: str
-    items: list[int]
+    name: str  # of a sensor, or of a device when it holds for all of that device's sensors
+    sensors: list[list[int]]  # the items of each
     presence: Words
 
 
-def absences(series: Series, first_current: int) -> Iterator[Absence]:
-    for sensor, items, presence in _reporters(series, first_current):
-        if bits.count(presence) == len(series):
-            continue
-        seen = np.flatnonzero(bits.unpack(presence, len(series.times)))
-        steps = np.diff(seen) if len(seen) > 1 else np.array([len(series)])
-        unusual = max(LONGER * steps.max(), MIN_STEPS * steps.mean())
-        if seen[0] < first_current and len(series) - seen[-1] > unusual:
-            yield Absence("silent", sensor, items, presence)
-        elif seen[0] >= max(first_current, unusual):
-            yield Absence("added", sensor, items, presence)
+def absences(series: Series, first_current: int) -> list[Absence]:
+    by_device: dict[str, list[Absence | None]] = defaultdict(list)
+    for name, items, presence in _reporters(series, first_current):
+        kind = _kind(series, presence, first_current)
+        device = name if series.senders else names.device_of(series.items[items[0]])
+        by_device[device].append(kind and Absence(kind, name, [items], presence))
+    found = []
+    for device, sensors in by_device.items():
+        absent = [absence for absence in sensors if absence]
+        if len(absent) == len(sensors) > 1 and len({absence.kind for absence in absent}) == 1:
+            presence = np.bitwise_or.reduce([absence.presence for absence in absent])
+            absent = [Absence(absent[0].kind, device, [absence.sensors[0] for absence in absent], presence)]
+        found += absent
+    return found
+
+
+def _kind(series: Series, presence: Words, first_current: int) -> Literal["added", "silent"] | None:
+    if bits.count(presence) == len(series):
+        return None
+    seen = np.flatnonzero(bits.unpack(presence, len(series.times)))
+    steps = np.diff(seen) if len(seen) > 1 else np.array([len(series)])
+    unusual = max(LONGER * steps.max(), MIN_STEPS * steps.mean())
+    if seen[0] < first_current and len(series) - seen[-1] > unusual:
+        return "silent"
+    return "added" if seen[0] >= max(first_current, unusual) else None
 
 
 def _reporters(series: Series, first_current: int) -> Iterator[tuple[str, list[int], Words]]:

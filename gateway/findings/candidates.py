@@ -85,6 +85,8 @@ def _all_pairs(series: Series, wanted: Wanted) -> Ints:
 def _changing_together(series: Series, wanted: Wanted, budget: Budget) -> Ints:
     """Pairs that switch at the same moments. A lamp on two switches shows no other link to either."""
     slow = series.counts >= STATE_RUN * series.runs
+    if not slow.any():
+        return np.empty((0, 2), np.int64)
     switches = bits.earlier(series.bitmaps)
     switches ^= series.bitmaps
     switches &= series.rows

@@ -53,7 +53,7 @@ class Comparison:
         self._test = ShiftTest(self.periods)
         self._past = self.series.within(self.series.rows & ~self.current).by_device()
         self._memories = memories(self._past)
-        self._absences = list(absences(self.series, int(self.periods.current.argmax())))
+        self._absences = absences(self.series, int(self.periods.current.argmax()))
         self._subjects = subjects(self.series, np.empty((0, 2), np.int64))
         self._eligible = self.constraint.allowed[self.series.ids] & ~self.series.is_clock
         # A sender that comes or goes would change every share in the stream, so its messages are left out.
@@ -156,13 +156,16 @@ class Comparison:
         return result
 
     def _availability(self, absence: Absence) -> Iterator[Change]:
-        """Named by the sensor's commonest item that the query allows."""
-        items = np.array(absence.items)[np.argsort(-self.series.counts[absence.items], kind="stable"), None]
-        for item in items[self.series.passes(self.constraint, items)][:1]:
+        """Its items are each sensor's commonest, of those that the query allows."""
+        items = []
+        for labels in map(np.array, absence.sensors):
+            passing = labels[self.series.passes(self.constraint, labels[:, None])]
+            items += [passing[self.series.counts[passing].argmax()]] if len(passing) else []
+        if items:
             presence, rows = absence.presence[None], self.series.rows[None]
             (before,), (now,) = self._shares(presence, rows)
             evidence = self._test.evidence(presence, rows, np.ones(1))[0]
-            yield Change(absence.kind, item, before, now, evidence, absence.sensor)
+            yield Change(absence.kind, np.array(items), before, now, evidence, absence.name)
 
     def _change(self, itemset: Ints, evidence: float) -> Change:
         (before,), (now,) = self._shares(self.series.holding(itemset[None]), self.series.rows[None])

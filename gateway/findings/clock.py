@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from gateway.arrays import Bools, Floats
+from gateway.arrays import Bools, Floats, Ints
 
 HOUR = 3_600
 DAY = 86_400
@@ -26,3 +26,9 @@ def local(times: Floats) -> Floats:
 
 def is_weekend(local_times: Floats) -> Bools:
     return (local_times // DAY + _THURSDAY) % 7 >= 5
+
+
+def hours_of_week(times: Floats) -> Ints:
+    """The hour of the day, counted from 24 at the weekend."""
+    local_times = local(times)
+    return (local_times % DAY // HOUR + 24 * is_weekend(local_times)).astype(np.int64)

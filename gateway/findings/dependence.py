@@ -110,8 +110,7 @@ def _explained_by_clock(series: Series, rules: Ints, budget: Budget) -> Bools:
     days = clock.duration(series.times) / clock.DAY
     if days < RHYTHM_DAYS or not len(rules):
         return np.zeros(len(rules), np.bool_)
-    times = clock.local(series.times)
-    strata = (times % clock.DAY // clock.HOUR + 24 * clock.is_weekend(times)).astype(np.int64)
+    strata = clock.hours_of_week(series.times)
     links = len(np.unique(np.sort(series.sensors[rules], axis=1), axis=0))
     tried = np.full(len(rules), log(links * VIEWS))
     return _weakest(series, rules, [_cells(strata)], tried, budget, skipped=series.is_clock)[0] < ENOUGH
@@ -131,29 +130,31 @@ def _weakest(
 ) -> tuple[Floats, Bools]:
     """The corrected evidence for each rule's weakest condition, given the others, and whether the conditions follow."""
     weakest, leading, following = np.full(len(rules), np.inf), np.zeros(len(rules)), np.zeros(len(rules))
+    hopeful = ENOUGH - log(max(len(rules), 1))  # enough if every rule were a discovery
+    least = 2 * float(tried.min(initial=np.inf) + hopeful - 3)  # no lower statistic gives that evidence
     for column in range(1, rules.shape[1]):
-        live = np.flatnonzero(weakest + log(max(len(rules), 1)) >= ENOUGH)
+        live = np.flatnonzero(weakest >= hopeful)
         live = live if skipped is None else live[~skipped[rules[live, column]]]
         views = np.zeros((VIEWS, len(live)))
         for batch in bits.batches(len(live), len(series.rows), budget):
-            views[:, batch] = _weigh_views(series, rules[live[batch]], column, layouts)
+            views[:, batch] = _weigh_views(series, rules[live[batch]], column, layouts, least)
         weakest[live] = np.minimum(weakest[live], evidence.of_statistic(views.max(axis=0)) - tried[live])
         leading[live] += views[0] + views[3]
         following[live] += views[1] + views[2]
     return weakest + log(evidence.discoveries(weakest, series.sensors[rules])), following > 2 * leading
 
 
-def _weigh_views(series: Series, rules: Ints, column: int, layouts: list[Cells]) -> Floats:
+def _weigh_views(series: Series, rules: Ints, column: int, layouts: list[Cells], least: float) -> Floats:
     """The statistic with the head as the outcome, forwards and backwards, then likewise with the condition."""
     known = series.known(rules)
     context = known & series.holding(np.delete(rules, [0, column], axis=1))
-    statistics = np.empty((len(layouts), 2, 2, len(rules)))
+    statistics = np.zeros((len(layouts), 2, 2, len(rules)))
     for role, items in enumerate([rules[:, [0, column]], rules[:, [column, 0]]]):
         outcome, predictor = series.bitmaps[items[:, 0]], series.bitmaps[items[:, 1]]
         steps = known & bits.earlier(known) & series.chances(items[:, 0])
         forwards = Trials(outcome, bits.earlier(outcome), predictor, context & steps)
         backwards = Trials(outcome, bits.later(outcome), predictor, context & bits.later(steps))
         for cells, (ahead, behind) in zip(layouts, statistics[:, role], strict=True):
-            weigh(forwards, cells, scratch_for(cells), ahead)
-            weigh(backwards, cells, scratch_for(cells), behind)
+            weigh(forwards, cells, scratch_for(cells), least, ahead)
+            weigh(backwards, cells, scratch_for(cells), least, behind)
     return statistics.max(axis=0).reshape(VIEWS, -1)

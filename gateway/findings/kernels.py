@@ -17,6 +17,9 @@ ROWS, MARKED, HITS, BOTH = range(4)  # all rows; those with the predictor; with 
 # The strongest of this many parts of the window is left out, so that nothing rests on one occasion.
 PARTS = 32
 
+# Yates's correction for small counts, shared between the two tables of a test.
+CONTINUITY = 0.25
+
 TINY = 1e-9
 
 
@@ -78,11 +81,16 @@ def contrast(tables: Floats, statistics: Floats) -> None:
 
 
 @kernel
-def weigh(trials: Trials, cells: Cells, scratch: Scratch, statistics: Floats) -> None:
-    """The G statistic of each predictor, given the outcome's neighbour, allowing for slow swings."""
+def weigh(trials: Trials, cells: Cells, scratch: Scratch, least: float, statistics: Floats) -> None:
+    """The G statistic of each predictor, given the outcome's neighbour. Below `least`, it may be skipped."""
     for test in range(len(statistics)):
         _tally(trials, test, cells, scratch)
+        most = max(_signed_g(scratch.by_stratum[0]), 0.0) + max(_signed_g(scratch.by_stratum[1]), 0.0)
+        if most < least:
+            continue
         joint, freedom = _dispersion(cells, scratch, 0, 2)
+        if most / joint < least:
+            continue
         # An outcome that flaps switches both ways in bursts, which cancel in the joint dispersion.
         rising = max(_dispersion(cells, scratch, 0, 1)[0], joint)
         falling = max(_dispersion(cells, scratch, 1, 2)[0], joint)
@@ -110,7 +118,8 @@ def _signed_g(tables: Floats) -> float:
     if not hits:
         return 0.0
     misses, share, excess = hits * hits / density - hits, expected / hits, both - expected
-    statistic = _deviance(both, expected) + _deviance(hits - both, hits - expected)
+    excess -= min(max(excess, -CONTINUITY), CONTINUITY)
+    statistic = _deviance(expected + excess, expected) + _deviance(hits - expected - excess, hits - expected)
     statistic += _deviance(max(misses * share - excess, 0.0), misses * share)
     statistic += _deviance(max(misses * (1 - share) + excess, 0.0), misses * (1 - share))
     return statistic if excess > 0 else -statistic
@@ -252,4 +261,4 @@ def warm() -> None:
     )
     count_in_cells(bitmaps, cells, np.zeros((1, 1)))
     contrast(np.zeros((1, 1, 4)), np.zeros(1))
-    weigh(Trials(bitmaps, bitmaps, bitmaps, bitmaps), cells, scratch_for(cells), np.zeros(1))
+    weigh(Trials(bitmaps, bitmaps, bitmaps, bitmaps), cells, scratch_for(cells), 0.0, np.zeros(1))

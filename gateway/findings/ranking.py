@@ -1,5 +1,6 @@
 """From significant rules to a list that says each fact once, strongest first."""
 
+from collections import defaultdict
 from itertools import combinations
 
 import numpy as np
@@ -49,7 +50,9 @@ def is_telling(series: Series, finding: Finding, subject: Ints) -> bool:
     return not finding.daily or near or finding.shares.correlation >= DAILY_CORRELATION
 
 
-def best_wordings(series: Series, findings: list[Finding]) -> tuple[list[Finding], list[set[int]], Floats]:
+def best_wordings(
+    series: Series, findings: list[Finding]
+) -> tuple[list[Finding], list[frozenset[int]], Floats]:
     """One rule for each set of subjects, with that set and the strength of its strongest rule."""
     pairs = np.array([finding.rule for finding in findings if len(finding.rule) == 2], np.int64)
     subject = subjects(series, pairs.reshape(-1, 2))
@@ -64,7 +67,7 @@ def best_wordings(series: Series, findings: list[Finding]) -> tuple[list[Finding
         for pair in map(frozenset, combinations(about, 2)):
             if pair in best and finding.shares.correlation >= best[pair].shares.correlation + SHADOW:
                 strengths[about] = max(strengths[about], strengths[pair] * 1.001)
-    return list(best.values()), [set(about) for about in best], np.array(list(strengths.values()))
+    return list(best.values()), list(best), np.array(list(strengths.values()))
 
 
 def rank(series: Series, findings: list[Finding], budget: Budget) -> list[Finding]:
@@ -85,7 +88,7 @@ def rank(series: Series, findings: list[Finding], budget: Budget) -> list[Findin
             continue
         shown.append(findings[best])
         echoes += coverage.likeness(best)
-        mentions += np.isin(members, list(abouts[best])).sum(axis=1)
+        mentions += sum((members == subject).sum(axis=1) for subject in abouts[best])
         scores = np.where(echoes < MAX_ECHOES, strengths / (1 + echoes / 2 + mentions / 4), 0)
     return shown
 
@@ -116,17 +119,22 @@ class _Links:
     def __init__(self, series: Series) -> None:
         self._is_clock = series.is_clock
         self._groups: Ints = np.arange(len(series.items))
+        # Two things that each follow the clock may have a link of their own, so the clock joins no group.
+        self._clocked: dict[int, list[int]] = defaultdict(list)
         self._refined: set[tuple[int, int]] = set()  # pairs within a rule that has several conditions
 
-    def add(self, about: set[int]) -> bool:
+    def add(self, about: frozenset[int]) -> bool:
         """Take note of a rule, unless it follows from the others, as a-c does from a-b and b-c."""
-        pairs = set(combinations(sorted(about), 2))
-        groups = self._groups[list(about)]
-        if (groups == groups[0]).all() if len(about) == 2 else pairs & self._refined:
+        clocks = [subject for subject in about if self._is_clock[subject]]
+        others = list(about.difference(clocks))
+        groups = set(self._groups[others].tolist())
+        tied = len(groups) == 1 and all(groups & set(self._groups[self._clocked[clock]]) for clock in clocks)
+        pairs = set(combinations(sorted(about), 2)) if len(about) > 2 else set()
+        if tied and (not pairs or pairs & self._refined):
             return False
-        if len(about) > 2:
-            self._refined |= pairs
-        # Two things that each follow the clock may have a link of their own.
-        groups = groups[~self._is_clock[list(about)]]
-        self._groups[np.isin(self._groups, groups)] = groups[:1]
+        self._refined |= pairs
+        for clock in clocks:
+            self._clocked[clock] += others
+        for group in groups:
+            self._groups[self._groups == group] = min(groups)
         return True

@@ -194,5 +194,5 @@ class Series:
 
 def affordable(weights: Floats | Ints, transactions: int, budget: Budget) -> Ids:
     """The ids with a weight, or the heaviest if not all fit. A query holds three copies of their bitmaps."""
-    most = min(MAX_ITEMS, budget.memory * 8 // 3 // max(transactions, 1))
+    most = min(MAX_ITEMS, budget.memory * 8 // 3 // max(transactions, 1) + 1)
     return np.argsort(-weights, kind="stable")[: min(most, np.count_nonzero(weights))].astype(np.int32)

@@ -9,14 +9,13 @@ from math import log
 import numpy as np
 
 from gateway.arrays import Bools, Floats, Ints, Words
-from gateway.findings import bits
+from gateway.findings import bits, clock
 from gateway.findings.evidence import of_statistic
 from gateway.findings.kernels import contrast
 from gateway.findings.periods import Periods
 from gateway.findings.series import Series
 
 MAX_CELLS = 512
-TRUST = 1.0
 MIN_STRETCHES = 7  # a week of days
 
 
@@ -109,19 +108,31 @@ class ShiftTest:
 
 def memories(past: Series) -> Floats:
     """By item: how many transactions it takes to say something new. A new label goes by its sensor's others."""
-    rates = past.counts / np.maximum(past.known_counts, 1)
-    spreads = past.counts * (1 - rates)
-    weighted = spreads**2 / np.maximum(past.runs, 1)  # the length of a run, times the spread
+    spreads = past.counts * (1 - past.counts / np.maximum(past.known_counts, 1))
     # Runs say little about an item that flaps, so its swings between stretches count too.
-    cells = bits.cells_of(-(-len(past.times) // MAX_CELLS), np.zeros(len(past.times), np.int64))[0]
-    for batch in bits.batches(len(rates), max(len(cells.strata), len(past.rows))):
-        known = bits.count_by_cell(past.known(np.arange(len(rates))[batch, None]), cells)
-        residuals = bits.count_by_cell(past.bitmaps[batch], cells) - known * rates[batch, None]
+    own = np.maximum(spreads / np.maximum(past.runs, 1), _swings(past))
+    usual = _ratio(np.bincount(past.sensors, own * spreads), np.bincount(past.sensors, spreads))
+    return np.where(spreads > 0, own, usual[past.sensors])
+
+
+def _swings(past: Series) -> Floats:
+    """By item: its largest dispersion between stretches of any length, less its daily rhythm."""
+    days = clock.duration(past.times) / clock.DAY
+    strata, unhidden = np.zeros(len(past.times), np.int64), 1.0
+    if days >= 3:
+        strata = np.unique(clock.hours_of_week(past.times), return_inverse=True)[1]
+        unhidden -= (strata.max() + 1) / 24 / days
+    cells = bits.cells_of(-(-len(strata) // MAX_CELLS), strata)[0]
+    items, swings = np.arange(len(past.items)), np.zeros(len(past.items))
+    for batch in bits.batches(len(items), max(len(cells.strata), len(past.rows))):
+        rows = bits.count_by_cell(past.known(items[batch, None]), cells)
+        hits = bits.count_by_cell(past.bitmaps[batch], cells)
+        rates = _ratio(_sum_by(hits, cells.strata), _sum_by(rows, cells.strata))[:, cells.strata]
+        residuals, spreads = hits - rows * rates, (rows * rates * (1 - rates)).sum(axis=1) * unhidden
         while residuals.shape[1] >= MIN_STRETCHES:
-            weighted[batch] = np.maximum(weighted[batch], TRUST * (residuals**2).sum(axis=1))
+            swings[batch] = np.maximum(swings[batch], _ratio((residuals**2).sum(axis=1), spreads))
             residuals = _sum_by(residuals, np.arange(residuals.shape[1]) // 2)
-    usual = _ratio(np.bincount(past.sensors, weighted), np.bincount(past.sensors, spreads))
-    return np.where(spreads > 0, _ratio(weighted, spreads), usual[past.sensors])
+    return swings
 
 
 def differs(before: Floats, now: Floats) -> Bools:

@@ -52,6 +52,45 @@ def routine(random, length, count=20):
     }
 
 
+def polled(random, length, every):
+    """Read every so many ticks, at the same ticks as others."""
+    return np.repeat(random.random(length // every + 1) < 0.5, every)[:length]
+
+
+def flapping(random, length, memory):
+    """Three bins of a noisy number that drifts."""
+    kernel = np.exp(-np.arange(5 * memory) / memory) * np.sqrt(2 / memory)
+    shocks = np.fft.rfft(random.normal(size=length + len(kernel)))
+    drift = np.fft.irfft(shocks * np.fft.rfft(kernel, length + len(kernel)), length + len(kernel))[:length]
+    return np.digitize(drift + random.normal(0, 0.1, length), [-0.6, 0.6])
+
+
+def busy_by_day(random, length):
+    awake = daily(random, length, 8, 12, jitter=0.1)
+    return np.where(awake, slow(random, length, 40), slow(random, length, 40, 0.03))
+
+
+def twenty(make):
+    return lambda random, length: {f"s{at}.state": make(random, length) for at in range(20)}
+
+
+# Twenty sensors that are independent of each other and never change their ways.
+UNRELATED = {
+    "held 5 to 200 ticks": background,
+    "held 5 to 2,000 ticks": lambda random, length: background(random, length, holds=(5, 2000)),
+    "unequal frequencies": twenty(
+        lambda random, length: slow(random, length, random.choice([20, 200, 1000]), random.uniform(0.03, 0.5))
+    ),
+    "four states": twenty(lambda random, length: levels(random, length, random.choice([20, 200, 1000]), 4)),
+    "polled together": twenty(lambda random, length: polled(random, length, random.choice([5, 50, 200]))),
+    "drifting numbers": twenty(
+        lambda random, length: flapping(random, length, random.choice([100, 1000, 3000]))
+    ),
+    "daily hours": routine,
+    "daily activity": twenty(busy_by_day),
+}
+
+
 def labelled(column):
     return np.where(column, "on", "off") if column.dtype == bool else column.astype(str)
 
@@ -66,7 +105,8 @@ def snapshots(columns, every=10.0, make=item):
     items, codes = [], []
     for sensor, column in columns.items():
         values, positions = np.unique(column, return_inverse=True)
-        codes.append(np.where(column == "", -1, positions + len(items)).astype(np.int32))
+        unknown = labelled(values) == ""
+        codes.append(np.where(unknown[positions], -1, positions + len(items)).astype(np.int32))
         items += [make(sensor, str(label)) for label in labelled(values)]
     table = np.column_stack(codes)
     rows = Rows(np.append(0, np.cumsum((table >= 0).sum(axis=1))), table[table >= 0])
