@@ -1,6 +1,7 @@
 """Reads the file, and words what is wrong with it."""
 
 import difflib
+import os
 import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import SettingsError
 
 from gateway.config.model import Config
+from gateway.config.service import PASSWORD_NAME
 from gateway.errors import GatewayError
 
 _PLAIN_WORDS = {
@@ -28,11 +30,21 @@ def load_config(path: Path | None) -> Config:
     if unknown := [key for key in document if key not in Config.model_fields]:
         raise GatewayError("bad_input", "\n".join(origin + _unknown_key([key]) for key in unknown))
     try:
-        return Config(**document)
+        config = Config(**document)
     except ValidationError as error:
         raise GatewayError("bad_input", "\n".join(origin + _word(one) for one in error.errors())) from None
     except SettingsError as error:
         raise GatewayError("bad_input", f"A GATEWAY_ environment variable is not JSON: {error}") from None
+    return _with_password_beside(config, path) if path else config
+
+
+def _with_password_beside(config: Config, path: Path) -> Config:
+    """Commands that run outside the unit get no credential, so they read the file that it comes from."""
+    mqtt, file = config.mqtt, path.absolute().with_name(PASSWORD_NAME)
+    has_one = mqtt.password or mqtt.password_file or "CREDENTIALS_DIRECTORY" in os.environ
+    if has_one or not mqtt.username or not file.exists():
+        return config
+    return config.model_copy(update={"mqtt": mqtt.model_copy(update={"password_file": file})})
 
 
 def _read(path: Path) -> dict[str, Any]:

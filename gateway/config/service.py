@@ -10,6 +10,8 @@ from gateway import paths
 from gateway.config.base import Duration, Section
 
 TLS_PORT = 8883
+# Of the systemd credential, and of the file beside the configuration that the unit loads it from.
+PASSWORD_NAME = "mqtt-password"
 
 
 class Mqtt(Section):

@@ -12,7 +12,7 @@ from typing import Any, Self
 from gateway.config import Config
 from gateway.ingest import Pipeline
 from gateway.items import Batch
-from gateway.service import kernels, mqtt, tasks
+from gateway.service import footprint, kernels, mqtt, tasks
 from gateway.service.committer import Checkpoint, Committer
 from gateway.service.link import Link
 from gateway.service.listener import listening
@@ -42,6 +42,7 @@ class Daemon:
         self._started = time.monotonic()
         self._version = next((each.version for each in metadata.distributions(name="dss-gateway")), "unknown")
         self.notice: str | None = None  # one more warning for `status`
+        self._memory = footprint.process_memory()
         self._stack = AsyncExitStack()
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -189,5 +190,6 @@ class Daemon:
             *self._committer.warnings(),
             *self._retention.warnings(),
             *self._stream.warnings(),
+            *footprint.forecast(self.config, self.window, self._memory),
             *(watches.warnings() if watches else ["The window is still loading."]),
         ]

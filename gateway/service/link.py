@@ -14,7 +14,7 @@ from paho.mqtt.client import MQTTMessage
 from gateway.config import Config
 from gateway.service.committer import Committer
 from gateway.service.connection import Connection
-from gateway.service.mqtt import VERSIONS, client_options, explain, random_id
+from gateway.service.mqtt import VERSIONS, client_options, explain, random_id, subscribe
 from gateway.service.receipts import Receipts
 from gateway.service.stream import Stream
 from gateway.service.tasks import first_of
@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 FIRST_RETRY, LONGEST_RETRY = 0.1, 10.0
 # How long a stop goes on reading what has already arrived.
 _LAST_READING = 2.0
-_REFUSED = 0x80
 
 
 class Link:
@@ -163,10 +162,7 @@ class Link:
         self._subscribed = self._filters
         # A lost session's receipts must leave the disk before a new message can bear one of their ids.
         await self._committer.commit()
-        grants = await client.subscribe([(text, self._qos) for text in self._filters])
-        for text, grant in zip(self._filters, grants, strict=False):
-            if getattr(grant, "value", grant) >= _REFUSED:  # type: ignore[operator]
-                raise aiomqtt.MqttError(f"it refused the subscription to {text}. Check its access rules")
+        await subscribe(client, self._filters, self._qos)
 
     async def _leave(self, connection: Connection) -> None:
         deadline = time.monotonic() + _LAST_READING

@@ -1,17 +1,19 @@
 """Makes aiomqtt clients from the configuration."""
 
 import os
+import re
 import secrets
 import ssl
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import aiomqtt
 
-from gateway.config.service import Mqtt
+from gateway.config.service import PASSWORD_NAME, Mqtt
 from gateway.errors import GatewayError
 
-CREDENTIAL = "mqtt-password"
+_REFUSED = 0x80
 VERSIONS = {
     "3.1": aiomqtt.ProtocolVersion.V31,
     "3.1.1": aiomqtt.ProtocolVersion.V311,
@@ -30,6 +32,13 @@ def side_client(settings: Mqtt, **options: Any) -> aiomqtt.Client:
     return aiomqtt.Client(
         **client_options(settings), identifier=random_id("gatewaycmd"), protocol=protocol, **options
     )
+
+
+async def subscribe(client: aiomqtt.Client, filters: list[str], qos: int) -> None:
+    grants: Sequence[Any] = await client.subscribe([(text, qos) for text in filters])
+    for text, grant in zip(filters, grants, strict=False):
+        if (grant if isinstance(grant, int) else grant.value) >= _REFUSED:
+            raise aiomqtt.MqttError(f"it refused the subscription to {text}. Check its access rules")
 
 
 def client_options(settings: Mqtt) -> dict[str, Any]:
@@ -57,7 +66,7 @@ def password(settings: Mqtt) -> str | None:
 
 def _credential() -> Path | None:
     directory = os.environ.get("CREDENTIALS_DIRECTORY")
-    return path if directory and (path := Path(directory) / CREDENTIAL).exists() else None
+    return path if directory and (path := Path(directory) / PASSWORD_NAME).exists() else None
 
 
 def _tls_context(settings: Mqtt) -> ssl.SSLContext:
@@ -78,7 +87,7 @@ def _tls_context(settings: Mqtt) -> ssl.SSLContext:
 
 def explain(error: aiomqtt.MqttError, settings: Mqtt) -> str:
     """Why the broker cannot be used, and what to try."""
-    cause = str(error).rstrip(".")
+    cause = re.sub(r"^\[(Errno |code:)-?\d+\] | \(_ssl\.c:\d+\)", "", str(error)).rstrip(".")
     advice = {
         "Connection refused": "Is it running?",
         "authorized": "Check mqtt.username and the password.",

@@ -14,8 +14,12 @@ _FIRST_ROWS = 100
 
 
 def pack(value: object) -> bytes:
-    # `default` spells out the sequences that make their rows on demand.
-    return bytes(msgpack.packb(value, default=list, unicode_errors="backslashreplace"))
+    return bytes(msgpack.packb(value, default=_plain, unicode_errors="backslashreplace"))
+
+
+def _plain(value: Any) -> object:
+    """An integer past 64 bits becomes text, and a sequence that makes its rows on demand a list."""
+    return str(value) if isinstance(value, int) else list(value)
 
 
 def pack_error(request_id: int | None, error: GatewayError) -> bytes:

@@ -3,8 +3,7 @@
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import count, pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from gateway.store.database import APPLICATION_ID, FORMAT, PAGE_SIZE, SCHEMA, lo
 
 _TABLES = ("segments", "journal")
 # Ids are consecutive. Past the last one that a scan reached, this many more are tried one by one.
-_IDS_TRIED = 10_000
+_IDS_TRIED = 3000
 
 
 class Contents(NamedTuple):
@@ -35,15 +34,11 @@ class DamageError(Exception):
 
 def read_whole(path: Path) -> Contents:
     """Everything in the database, or DamageError."""
-    logged = log_of(path).exists()
     if not path.exists() or not path.stat().st_size:  # SQLite would delete the log of such a file
         raise DamageError("its main file is missing or empty")
     path.open("rb").close()  # a matter of permissions is not damage
-    # These options need neither locks nor shared memory, so they work on a read-only disk.
-    uri = f"{path.absolute().as_uri()}?mode=ro&{'vfs=unix-none' if logged else 'immutable=1'}"
     try:
-        with closing(sqlite3.connect(uri, uri=True)) as connection:
-            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        with closing(sqlite3.connect(_read_only(path), uri=True)) as connection:
             _check_file(connection, path)
             contents = Contents(*(dict(connection.execute(f"SELECT * FROM {table}")) for table in _TABLES))
     except (
@@ -53,6 +48,14 @@ def read_whole(path: Path) -> Contents:
         raise DamageError("SQLite cannot read it") from error
     _check_records(contents)
     return contents
+
+
+def _read_only(path: Path) -> str:
+    """A URI that makes SQLite create no file, so that it also works on a full or read-only disk."""
+    uri = f"{path.absolute().as_uri()}?mode=ro"
+    if not log_of(path).exists():
+        return f"{uri}&immutable=1"
+    return f"{uri}&readonly_shm=1" if Path(f"{path}-shm").exists() else uri
 
 
 def _check_file(connection: sqlite3.Connection, path: Path) -> None:
@@ -106,15 +109,20 @@ def _sound_first_page() -> bytes:
 
 
 def _reachable(connection: sqlite3.Connection, table: str) -> dict[int, bytes]:
-    """A scan stops at the first bad page, so scan from both ends, then ask for each id in between."""
+    """A scan stops at the first bad page. If one does, scan from the other end too, then ask id by id."""
+    found: dict[int, bytes] = {}
 
-    def intact(condition: str) -> Iterator[tuple[int, bytes]]:
-        with suppress(sqlite3.Error, ValueError, MemoryError):
-            rows = connection.execute(f"SELECT id, record FROM {table} {condition}")
-            yield from (row for row in rows if records.is_intact(row[1]))
+    def collect(condition: str, *values: int) -> bool:
+        try:
+            rows = connection.execute(f"SELECT id, record FROM {table} {condition}", values)
+            found.update(row for row in rows if records.is_intact(row[1]))
+        except (sqlite3.Error, ValueError, MemoryError):
+            return False
+        return True
 
-    found = dict([*intact("ORDER BY id"), *intact("ORDER BY id DESC")])
-    ends = [min(found, default=1), max(found, default=1)]
-    for number in {near for end in ends for near in range(end - _IDS_TRIED, end + _IDS_TRIED)} - found.keys():
-        found.update(intact(f"WHERE id = {number}"))
+    if not collect("ORDER BY id"):
+        collect("ORDER BY id DESC")
+        ends = min(found, default=1), max(found, default=1)
+        for number in {end + step for end in ends for step in range(-_IDS_TRIED, _IDS_TRIED)} - found.keys():
+            collect("WHERE id = ?", number)
     return found

@@ -50,11 +50,17 @@ def join(runs: Sequence[Run]) -> Run:
 
 
 def pack_item(item: Item) -> bytes:
-    return bytes(msgpack.packb([item.name, dict(item.attributes)], unicode_errors=_ANY_TEXT, default=float))
+    pair = [item.name, dict(item.attributes)]
+    return bytes(msgpack.packb(pair, unicode_errors=_ANY_TEXT, default=_wide_integer))
 
 
 def unpack_item(packed: bytes) -> Item:
-    return Item(*msgpack.unpackb(packed, unicode_errors=_ANY_TEXT))
+    return Item(*msgpack.unpackb(packed, unicode_errors=_ANY_TEXT, ext_hook=lambda _, digits: int(digits)))
+
+
+def _wide_integer(value: int) -> object:
+    """One past 64 bits is kept as its digits."""
+    return msgpack.ExtType(0, b"%d" % value)
 
 
 def encode(first: int, record: Record) -> bytes:

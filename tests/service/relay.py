@@ -1,0 +1,50 @@
+"""A TCP relay in front of a broker, to lose acknowledgements and drop the link."""
+
+import select
+import socket
+import threading
+from contextlib import suppress
+
+from tests.harness import HOST
+
+
+class Relay:
+    def __init__(self, broker_port):
+        self.deaf = False  # what the client sends is thrown away
+        self._broker_port = broker_port
+        self._listener = socket.create_server((HOST, 0))
+        self.port = self._listener.getsockname()[1]
+        self._cut, self._closed = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._serve)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception):
+        self._closed.set()
+        self._cut.set()
+        self._thread.join()
+        self._listener.close()
+
+    def cut(self):
+        self._cut.set()
+
+    def _serve(self):
+        while not self._closed.is_set():
+            if select.select([self._listener], [], [], 0.02)[0]:
+                client, _ = self._listener.accept()
+                with client, suppress(OSError), socket.create_connection((HOST, self._broker_port)) as broker:
+                    self._pass_bytes(client, broker)
+                self._cut.clear()
+                self.deaf = False
+
+    def _pass_bytes(self, client, broker):
+        while not self._cut.is_set():
+            for source in select.select([client, broker], [], [], 0.02)[0]:
+                if not (data := source.recv(1 << 16)):
+                    return
+                if source is broker:
+                    client.sendall(data)
+                elif not self.deaf:
+                    broker.sendall(data)
