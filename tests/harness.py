@@ -30,7 +30,7 @@ from gateway.errors import GatewayError
 ROOT = Path(__file__).parents[1]
 HOST = "127.0.0.1"
 # Long enough for a first compile on a busy machine. Nothing waits this long unless it fails.
-PATIENCE = 300
+PATIENCE = int(os.environ.get("GATEWAY_TEST_PATIENCE", 300))
 MOSQUITTO = os.environ.get("GATEWAY_TEST_MOSQUITTO") or shutil.which(
     "mosquitto", path=f"{os.environ.get('PATH')}:/usr/sbin:/usr/local/sbin"
 )

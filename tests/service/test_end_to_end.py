@@ -1,9 +1,12 @@
 """From a real broker to answers on the socket."""
 
+import csv
 import random
 
+import pytest
+
 from tests import oracle
-from tests.harness import ITEMS
+from tests.harness import ITEMS, MESSAGES, free_port, publish
 
 
 def test_the_window_agrees_with_brute_force_as_it_slides_and_after_a_restart(broker, start_gateway):
