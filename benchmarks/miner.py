@@ -77,7 +77,7 @@ def _suites(bench: Bench) -> Iterator[tuple[Batch, list[Case]]]:
     generated = [
         ("Simulated T10I4", quest(100_000), 50),
         ("Simulated T25I10", quest(30_000, length=25, pattern_length=10), 150),
-        ("Simulated 30 sensors", sensors(60_480, count=30), 2_400),
+        ("Simulated 30 sensors", sensors(60_480, count=30), 4_500),
     ]
     for name, batch, min_count in generated:
         yield batch, [Case(name, kind, min_count) for kind in KINDS]

@@ -23,7 +23,7 @@ from benchmarks.kit.timing import best_time
 from gateway.items import Batch
 from gateway.protocol import Itemset
 
-PYFIM_SECONDS = 12.0
+PYFIM_SECONDS = 8.0
 LISTING_SECONDS = 2.0
 _CHILD_MEMORY = 8 << 30
 
@@ -44,19 +44,13 @@ def merged(batch: Batch) -> Merged:
 def pyfim(
     rows: Merged, min_count: int, then: Callable[[Any], Any] = lambda found: found, **options: Any
 ) -> Run | None:
-    """The fastest of PyFIM's three algorithms, or None if none finishes in time.
+    """The fastest of PyFIM's three algorithms, with `then` applied to its answer and timed with it.
 
-    By default it only counts, and answers with the number of itemsets of each (size, count). `then` is timed
-    with it. Each algorithm is cut off once it is clearly slower than the best so far.
+    By default it only counts, and answers with the number of itemsets of each (size, count).
     """
-    best = None
-    for name in ("fpgrowth", "eclat", "apriori"):
-        mine = partial(getattr(fim, name), rows, supp=-min_count, **({"report": "#"} | options))
-        limit = best.seconds * 1.1 + 0.2 if best else PYFIM_SECONDS
-        run = _in_child(name, lambda mine=mine: then(mine()), limit)
-        if run and (not best or run.seconds < best.seconds):
-            best = run
-    return best
+    options = {"supp": -min_count, "report": "#"} | options
+    algorithms = (fim.fpgrowth, fim.eclat, fim.apriori)
+    return _fastest(algorithms, lambda mine: then(mine(rows, **options)), PYFIM_SECONDS)
 
 
 def check_same(ours: Iterable[Itemset], theirs: Iterable[tuple[tuple[int, ...], int]], batch: Batch) -> None:
@@ -81,13 +75,17 @@ LISTERS = {"rusket": (rusket.fpgrowth, rusket.eclat), "mlxtend": (mlxtend.fpgrow
 def listing(peer: str, table: pd.DataFrame, min_count: int, max_size: int | None) -> Run | None:
     """The best run of a peer that cannot count without listing. Its answer is the number of itemsets."""
     support = (min_count - 0.5) / len(table)  # they round a float threshold up
-    runs = [
-        _in_child(
-            mine.__name__, lambda mine=mine: len(mine(table, support, max_len=max_size)), LISTING_SECONDS
-        )
-        for mine in LISTERS[peer]
-    ]
-    return min(filter(None, runs), key=lambda run: run.seconds, default=None)
+    return _fastest(LISTERS[peer], lambda mine: len(mine(table, support, max_len=max_size)), LISTING_SECONDS)
+
+
+def _fastest(algorithms: Iterable[Any], use: Callable[[Any], Any], limit: float) -> Run | None:
+    """None if none finishes within the limit. Each is cut off once it is clearly slower than the best."""
+    runs = []
+    for algorithm in algorithms:
+        if run := _in_child(algorithm.__name__, partial(use, algorithm), limit):
+            runs.append(run)
+            limit = min(limit, run.seconds * 1.1 + 0.2)
+    return min(runs, key=lambda run: run.seconds, default=None)
 
 
 def _in_child(name: str, work: Callable[[], Any], limit: float) -> Run | None:
