@@ -21,7 +21,7 @@ def recent_stretch(blocks: Sequence[Block]) -> tuple[int | str, str]:
     if times and times[-1] - times[0] >= 3 * 86_400:
         return "1d", "the last day"
     quarter = max(1, len(blocks) // 4)
-    return quarter, f"the last {counted(quarter, 'block')}"
+    return quarter, f"the last {quarter:,} blocks" if quarter > 1 else "the last block"
 
 
 def block_times(blocks: Sequence[Block]) -> list[float]:

@@ -15,7 +15,7 @@ from gateway.durations import format_duration
 from gateway.protocol import BrokenRule, Change, ChangesReply, Rule, Span
 from gateway.status import Sensor
 
-_ITEM = re.compile(r"(.+?)(=|->)(.+)", re.DOTALL)
+_ITEM = re.compile(r"(.+)(=|->)(.+)", re.DOTALL)  # a topic is likelier than a label to hold a sign
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
 _BINS = {rf"{_NUMBER}\.\.{_NUMBER}": "{} to {}", rf"<{_NUMBER}": "below {}", rf"{_NUMBER}\+": "{} or more"}
 _CLOCK = {"weekday": "a weekday", "weekend": "the weekend"}

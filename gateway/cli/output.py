@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -119,7 +120,7 @@ def _print_wrapped(cells: list[list[str]], columns: Sequence[Column]) -> None:
         table.add_column(Text(printable(column.heading)), justify=justify, overflow="fold")  # type: ignore[arg-type]
     for row in zip(*cells, strict=True):
         table.add_row(*map(Text, row))
-    Console().print(table)
+    Console(color_system=None if os.environ.get("NO_COLOR") else "auto").print(table)
 
 
 def _lots(records: Iterable[Any]) -> Iterator[list[Any]]:

@@ -45,11 +45,12 @@ class Dashboard(App[None]):
     AUTO_FOCUS = "#answer"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("s", "focus('support')", "Support"),
-        Binding("w", "focus('where')", "Where"),
+        # With priority, keys that arrive in the same burst over SSH already go to the field.
+        Binding("s", "focus('support')", "Support", priority=True),
+        Binding("w", "focus('where')", "Where", priority=True),
         Binding("m", "switch", "Rules/itemsets"),
         Binding("tab", "focus_next", "Next panel"),
-        Binding("escape", "focus('answer')", "Leave field"),
+        Binding("escape,enter", "focus('answer')", "Leave field", priority=True),
         Binding("q", "quit", "Quit"),
         Binding("ctrl+c", "quit", show=False, priority=True),
     ]
@@ -85,9 +86,6 @@ class Dashboard(App[None]):
 
     def on_input_changed(self) -> None:
         self._follow_answer()
-
-    def on_input_submitted(self) -> None:
-        self._panel("answer").focus()
 
     def action_switch(self) -> None:
         self._method = "mine" if self._method == "rules" else "rules"

@@ -36,7 +36,8 @@ def headline(status: Status, rates: Sequence[float]) -> Text:
         line.append("● recording", GOOD)
     filled = round(window_fill(status) * FILL_WIDTH)
     line.append("  window ").append("━" * filled, ACCENT).append("─" * (FILL_WIDTH - filled), QUIET)
-    line.append(f" {window_fill(status):.0%}  {status['window']['transactions']:,} transactions")
+    line.append(f" {window_fill(status):.0%}  ")
+    line.append(sentences.counted(status["window"]["transactions"], "transaction"))
     return line
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from gateway.config import Config
 from gateway.offline import Offline
+from gateway.queries import warm
 from tests.views.names import AWKWARD
 
 
@@ -29,4 +30,5 @@ def recording(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def offline(recording):
+    warm()
     return Offline(recording, Config(), {"block_size": 60})

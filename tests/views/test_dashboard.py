@@ -1,6 +1,7 @@
 import asyncio
 import html
 import re
+import time
 
 from gateway.client import AsyncClient
 from gateway.dashboard.app import Dashboard
@@ -11,18 +12,18 @@ SIZE = (80, 24)
 
 
 def screen_text(app):
-    lines = {}
-    for y, text in re.findall(r'<text class="[^"]*-r\d+" x="[^"]*" y="([^"]*)"[^>]*>([^<]*)', app.export_screenshot()):
-        lines[y] = lines.get(y, "") + html.unescape(text).replace("\xa0", " ")
-    return "\n".join(lines.values())
+    pieces = re.findall(r"<text [^>]*>([^<]*)", app.export_screenshot())
+    return " ".join(html.unescape(" ".join(pieces)).split())
 
 
 async def until_shown(pilot, *texts):
-    for _ in range(3000):
-        if all(text in screen_text(pilot.app) for text in texts):
-            return screen_text(pilot.app)
-        await pilot.pause(0.05)
-    raise AssertionError(f"{texts} never appeared in:\n{screen_text(pilot.app)}")
+    deadline = time.monotonic() + 90
+    while True:
+        shown = screen_text(pilot.app)
+        if all(text in shown for text in texts):
+            return shown
+        assert time.monotonic() < deadline, f"{texts} never appeared in:\n{shown}"
+        await pilot.pause(0.1)
 
 
 def on_recording(offline, **options):

@@ -1,3 +1,0 @@
-from gateway.text import printable
-
-__all__ = ["printable"]
