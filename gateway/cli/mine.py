@@ -1,9 +1,10 @@
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from gateway.cli import columns, options
-from gateway.cli.output import Listing, print_answer
+from gateway.cli.output import Listing, Record, print_answer
 from gateway.cli.searches import summary
 from gateway.cli.source import Source, with_source
 from gateway.client.packed import unpacked
@@ -33,9 +34,9 @@ def command(source: Source, form: str, **params: Any) -> None:
         params = _first_look(params)
     reply = unpacked(source.call("mine", packed=True, **params))
     itemsets, transactions = reply["itemsets"], reply["window"]["transactions"]
-    records = iter(itemsets)
+    records: Iterator[Record] = iter(itemsets)
     if form == "csv":
-        records = ({**itemset, "support": itemset["count"] / transactions} for itemset in itemsets)  # type: ignore[typeddict-unknown-key]
+        records = ({**itemset, "support": itemset["count"] / transactions} for itemset in records)
     lines = list(summary(reply, len(itemsets), "itemset"))
     if first_look and itemsets:
         lines.append("Ask for more with --top or --min-support. `gateway rules` shows what is surprising.")

@@ -1,6 +1,7 @@
 """One answer, printed as a table, JSON or CSV. Rows stream, so a long answer is never held as text."""
 
 import csv
+import io
 import json
 import os
 import sys
@@ -76,11 +77,16 @@ def print_json(result: Record) -> None:
 
 
 def print_csv(records: Iterable[Record], fields: Sequence[str], *, header: bool = True) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
     if header:
-        writer.writerow(map(_csv_cell, fields))
+        _write_csv([map(_csv_cell, fields)])
     for lot in _lots(records):
-        writer.writerows(zip(*([_csv_cell(row.get(name)) for row in lot] for name in fields), strict=True))
+        _write_csv(zip(*([_csv_cell(row.get(name)) for row in lot] for name in fields), strict=True))
+
+
+def _write_csv(rows: Iterable[Iterable[Any]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    sys.stdout.write(text.getvalue())
     sys.stdout.flush()
 
 
@@ -99,7 +105,7 @@ def print_table(records: Iterable[Record], columns: Sequence[Column], *, wrap: b
     if wrap and sys.stdout.isatty() and len(first[0]) <= MOST_WRAPPED_ROWS:
         _print_wrapped(first, columns)
         return True
-    first = [[printable(column.heading), *cells] for column, cells in zip(columns, first, strict=True)]
+    first = [[column.heading, *cells] for column, cells in zip(columns, first, strict=True)]
     widths = [max(map(len, cells)) for cells in first]
     places = [f"%{width if column.right else -width}s" for column, width in zip(columns, widths, strict=True)]
     line = "  ".join(places)
@@ -116,8 +122,7 @@ def _print_wrapped(cells: list[list[str]], columns: Sequence[Column]) -> None:
 
     table = Table(box=None, pad_edge=False)
     for column in columns:
-        justify = "right" if column.right else "left"
-        table.add_column(Text(printable(column.heading)), justify=justify, overflow="fold")  # type: ignore[arg-type]
+        table.add_column(column.heading, justify="right" if column.right else "left", overflow="fold")
     for row in zip(*cells, strict=True):
         table.add_row(*map(Text, row))
     Console(color_system=None if os.environ.get("NO_COLOR") else "auto").print(table)

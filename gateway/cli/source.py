@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,14 +32,14 @@ class Source:
     window_flags: dict[str, Any] = field(default_factory=dict)
 
     def call(self, method: str, /, **params: Any) -> Any:
-        given = {name: value for name, value in params.items() if value is not None}
-        if self.file:
-            return self.recording.call(method, **given)
         if method in QUICK_METHODS:
-            with Client(self.socket_path, patience=QUICK_PATIENCE) as client:
-                return client.call(method, **given)
-        with Client(self.socket_path) as client, progress_bar("Searching") as show:
-            return client.call(method, on_progress=show, **given)
+            with self._answerer(QUICK_PATIENCE) as answerer:
+                return answerer.call(method)
+        with self._answerer() as answerer, progress_bar("Searching") as show:
+            return answerer.call(method, on_progress=show, **params)
+
+    def _answerer(self, patience: float | None = None) -> AbstractContextManager["Client | Offline"]:
+        return nullcontext(self.recording) if self.file else Client(self.socket_path, patience=patience)
 
     @functools.cached_property
     def socket_path(self) -> Path | None:

@@ -31,7 +31,8 @@ def command(source: Source, min_support: str, where: str | None) -> None:
     recording = source.recording if source.file else None
 
     async def ask_recording(method: str, **params: Any) -> Any:
-        return await asyncio.to_thread(source.call, method, **params)
+        assert recording
+        return await asyncio.to_thread(recording.call, method, **params)
 
     async def show() -> int | None:
         async with AsyncClient(source.socket_path) as client:

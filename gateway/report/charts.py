@@ -7,15 +7,14 @@ import numpy as np
 from bokeh.embed import json_item
 from bokeh.models import (
     ColumnDataSource,
-    FixedTicker,
     HoverTool,
     LinearAxis,
-    LinearColorMapper,
     NoOverlap,
     Range1d,
 )
 from bokeh.palettes import interp_palette
 from bokeh.plotting import figure
+from bokeh.transform import linear_cmap
 
 from gateway.protocol import Block
 from gateway.report.links import Link
@@ -27,6 +26,13 @@ INK, QUIET, FAINT = "#1c2733", "#5f6c7b", "#c9d2db"
 STRIP_COLOURS = interp_palette(("#e3eef5", "#8ec5da", "#2f7fb5", "#14305e"), SHADES)
 GROUP_COLOURS = ("#2f7fb5", "#d9730d", "#2a9d6f", "#9b59b6", "#c9405b", "#7a8b1f", "#148f9c", "#8a6248")
 FONT = {"text_font": {"value": "system-ui"}, "text_font_size": "12px"}
+AXIS = {
+    "major_label_text_color": QUIET,
+    "major_label_text_font": "system-ui",
+    "major_tick_line_color": QUIET,
+    "major_tick_in": 0,
+    "axis_line_color": None,
+}
 
 DEVICE_HEIGHT = 26
 NODE_X = 0.42  # the names stand to its left and the arcs to its right
@@ -44,31 +50,25 @@ def _bare_figure(**settings: Any) -> Any:
 
 def timeline_chart(columns: Sequence[Block]) -> Any:
     """A frame with a row for each unit of y. The page's script fills it with the sensors being shown."""
-    chart = _bare_figure(name="timeline", x_range=(0, max(1, len(columns))), y_range=Range1d(1, 0))
-    cells = ColumnDataSource(
-        {key: [] for key in ("x", "y", "shade", "sensor", "when", "state")}, name="cells"
-    )
-    names = ColumnDataSource({key: [] for key in ("y", "sensor", "key")}, name="names")
-    colour = {"field": "shade", "transform": LinearColorMapper(STRIP_COLOURS, low=-0.5, high=SHADES - 0.5)}
+    chart = _bare_figure(name="timeline", x_range=(0, max(1, len(columns))), y_range=Range1d(start=1, end=0))
+    cells = _empty_source("cells", "x", "y", "shade", "sensor", "when", "state")
+    names = _empty_source("names", "y", "sensor", "key")
+    colour = linear_cmap("shade", STRIP_COLOURS, low=-0.5, high=SHADES - 0.5)
     strips = chart.rect("x", "y", 1, 0.38, source=cells, fill_color=colour, line_color=None, dilate=True)
     chart.text(0, "y", "sensor", source=names, text_color=INK, **FONT)
     chart.text(len(columns), "y", "key", source=names, text_color=QUIET, text_align="right", **FONT)
     tip = "<b>@sensor</b><br>@when<br>@state"
     chart.add_tools(HoverTool(renderers=[strips], tooltips=tip, limit=1, attachment="vertical"))
     labels = ticks(columns)
-    for side in ("above", "below"):
-        axis = LinearAxis(
-            ticker=FixedTicker(ticks=list(labels)),
-            major_label_overrides=dict(labels.items()),
-            major_label_text_color=QUIET,
-            major_label_text_font="system-ui",
-            major_tick_line_color=QUIET,
-            major_label_policy=NoOverlap(min_distance=8),
-            major_tick_in=0,
-            axis_line_color=None,
-        )
-        chart.add_layout(axis, side)
+    chart.add_layout(LinearAxis(), "above")
+    for axis in chart.xaxis:
+        axis.update(visible=True, ticker=list(labels), major_label_overrides=labels, **AXIS)
+        axis.major_label_policy = NoOverlap(min_distance=8)
     return json_item(chart)
+
+
+def _empty_source(name: str, *columns: str) -> ColumnDataSource:
+    return ColumnDataSource({column: [] for column in columns}, name=name)
 
 
 def device_chart(links: Sequence[Link], groups: Sequence[Sequence[str]]) -> Any:

@@ -66,12 +66,14 @@ async def test_the_answer_follows_the_support_and_the_constraint(offline):
 async def test_it_survives_a_restart_of_the_daemon(broker, start_gateway):
     gateway = start_gateway(ITEMS)
     broker.publish([("lab/a", ["early"])])
-    async with AsyncClient(gateway.socket) as client:
-        async with Dashboard(client.call, interval=0.2).run_test(size=SIZE) as pilot:
-            await pilot.press("m")
-            await until_shown(pilot, "broker up", "100% early")
-            await asyncio.to_thread(gateway.stop)
-            await until_shown(pilot, "daemon away", "100% early")
-            await asyncio.to_thread(gateway.start)
-            broker.publish([("lab/a", ["late"])] * 3)
-            await until_shown(pilot, "broker up", "75% late", "25% early")
+    async with (
+        AsyncClient(gateway.socket) as client,
+        Dashboard(client.call, interval=0.2).run_test(size=SIZE) as pilot,
+    ):
+        await pilot.press("m")
+        await until_shown(pilot, "broker up", "100% early")
+        await asyncio.to_thread(gateway.stop)
+        await until_shown(pilot, "daemon away", "100% early")
+        await asyncio.to_thread(gateway.start)
+        broker.publish([("lab/a", ["late"])] * 3)
+        await until_shown(pilot, "broker up", "75% late", "25% early")

@@ -122,14 +122,18 @@ def test_a_few_baskets_make_a_report_too(visit, tmp_path):
 
 def test_the_report_does_not_overwrite_its_recording(tmp_path):
     (tmp_path / "few.dat").write_text("1 2\n")
-    result = CliRunner().invoke(gateway, ["report", "--file", f"{tmp_path}/few.dat", "-o", f"{tmp_path}/./few.dat"])
+    result = CliRunner().invoke(
+        gateway, ["report", "--file", f"{tmp_path}/few.dat", "-o", f"{tmp_path}/./few.dat"]
+    )
     assert result.exit_code == 2
     assert (tmp_path / "few.dat").read_text() == "1 2\n"
 
 
 def test_a_trend_shows_when_its_rule_stopped_holding(offline):
     facts = gather(offline.call, {})
-    row = next(n for n, rule in enumerate(facts.rules["rules"]) if FORMULA in " ".join(rule["if"] + rule["then"]))
+    row = next(
+        n for n, rule in enumerate(facts.rules["rules"]) if FORMULA in " ".join(rule["if"] + rule["then"])
+    )
     held, applied = facts.rule_counts[row], facts.condition_counts[row]
     split = len(held) * 3 // 4
     assert held[: split - 1].sum() == applied[: split - 1].sum()
