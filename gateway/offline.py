@@ -1,10 +1,11 @@
 """Answers queries from a recording, with the daemon's engine and no daemon."""
 
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
+
+from numba.core import event
 
 from gateway.config import Config
 from gateway.errors import GatewayError
@@ -18,6 +19,18 @@ OnProgress = Callable[[float], None]  # the share done
 
 _WARNINGS_SHOWN = 3
 _PROGRESS_EVERY = 0.2
+
+
+class _Compiler(event.Listener):  # type: ignore[misc]
+    """The first query after an install compiles its kernels, which must not use up its time."""
+
+    busy = 0
+
+    def on_start(self, _: object) -> None:
+        self.busy += 1
+
+    def on_end(self, _: object) -> None:
+        self.busy -= 1
 
 
 class Offline:
@@ -56,12 +69,17 @@ class Offline:
         """The query runs in a thread, so that Ctrl-C and the deadline reach a compiled search."""
         query = self._engine.prepare(method, params)
         budget = Budget(self._server.query_memory_mb << 20, self._server.query_threads)
-        with self._window.snapshot() as snapshot, ThreadPoolExecutor(1) as worker:
-            deadline = time.monotonic() + query.timeout
+        compiler, left = _Compiler(), query.timeout
+        with (
+            self._window.snapshot() as snapshot,
+            event.install_listener("numba:compiler_lock", compiler),
+            ThreadPoolExecutor(1) as worker,
+        ):
             answer = worker.submit(query.run, snapshot, budget)
             try:
-                while not wait([answer], min(_PROGRESS_EVERY, query.timeout)).done:
-                    if time.monotonic() >= deadline:
+                while not wait([answer], step := min(_PROGRESS_EVERY, query.timeout)).done:
+                    left -= 0 if compiler.busy else step
+                    if left <= 0:
                         budget.stop("deadline")
                     if on_progress:
                         on_progress(float(budget.progress[0]))

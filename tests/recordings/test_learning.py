@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.recordings.learning import learn_rule
+from tests.recordings.reading import Read, stamp, table, write
+
+generator = np.random.default_rng(5)
+DARK_OR_LIT = np.concatenate([generator.uniform(0, 8, 700), generator.normal(430, 20, 300)])
+ROOM = generator.normal(21, 1.5, 1000)
+
+
+def test_two_states_are_cut_once_in_the_gap_at_a_round_number():
+    assert learn_rule("x", DARK_OR_LIT).edges in [(10,), (50,), (100,), (200,), (500,)]
+
+
+def test_a_spread_gets_three_fair_bins_whatever_its_glitches():
+    edges = learn_rule("x", np.append(ROOM, [394, 394])).edges
+    shares = np.bincount(np.searchsorted(edges, ROOM, "right")) / len(ROOM)
+    assert len(shares) == 3
+    assert shares.min() > 0.15
+
+
+def test_a_few_levels_are_named_after_themselves():
+    assert learn_rule("x", np.tile([0.0, 30, 60], 10)).labels == ("0", "30", "60")
+
+
+@pytest.mark.parametrize(
+    ("values", "code"), [(ROOM - 21, -200), (np.abs(ROOM * 90 - 1800), -200), (ROOM, -1), (ROOM, 9999)]
+)
+def test_an_error_code_is_not_a_level_even_when_it_is_most_of_the_column(values, code):
+    assert learn_rule("x", np.append(values, [code] * 3000)).missing == (code,)
+
+
+@pytest.mark.parametrize("values", [np.round(ROOM - 21), np.tile([-1.0, 0, 1], 20), ROOM - 220, DARK_OR_LIT])
+def test_real_negative_values_are_not_error_codes(values):
+    assert learn_rule("x", values).missing == ()
+
+
+@given(st.lists(st.floats(-1e300, 1e300) | st.integers(-3, 3), min_size=20, max_size=60))
+def test_every_learnt_bin_holds_a_value(values):
+    rule = learn_rule("x", np.array(values, np.float64))
+    if rule and rule.edges:
+        kept = [value for value in values if value not in rule.missing]
+        assert set(np.searchsorted(rule.edges, kept, "right")) == set(range(len(rule.edges) + 1))
+
+
+def test_the_owners_edges_win_over_learnt_ones(tmp_path):
+    path = write(tmp_path, table("time,a,b", [(stamp(n), value, value) for n, value in enumerate(ROOM)]))
+    names = Read(path, sensors=[{"match": "a", "edges": [21], "labels": ["low", "high"]}]).names
+    assert sorted(name[0] for name in names - {"a=low", "a=high"}) == ["b"] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "sensors"),
+    [("occupancy.csv", 8143, 6), ("air-quality.csv", 9357, 13), ("appliances.csv", 19735, 28)],
+)
+def test_public_recordings_are_read_whole(shared, name, rows, sensors):
+    read = Read(shared / "data/sensors" / name)
+    assert (len(read.rows), len(read.recording.sensors()), read.warnings) == (rows, sensors, "")
+    assert not [name for name in read.names if "-200" in name]
