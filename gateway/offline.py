@@ -1,5 +1,6 @@
 """Answers queries from a recording, with the daemon's engine and no daemon."""
 
+import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -25,9 +26,13 @@ class _Compiler(event.Listener):  # type: ignore[misc]
     """The first query after an install compiles its kernels, which must not use up its time."""
 
     busy = 0
+    _told = False
 
     def on_start(self, _: object) -> None:
         self.busy += 1
+        if not self._told:
+            self._told = True
+            logging.getLogger(__name__).warning("Compiling the miner. This happens once after an install.")
 
     def on_end(self, _: object) -> None:
         self.busy -= 1
@@ -39,7 +44,7 @@ class Offline:
     ) -> None:
         """The whole recording is the window, unless `window_flags` gives it a number of blocks."""
         self._server = config.server
-        self._engine = Engine()
+        self._engine, self._compiler = Engine(), _Compiler()
         self._recording = open_recording(path, config, progress)
         settings = config.window.model_dump(include={"block_size", "block_duration", "baseline_blocks"})
         if "block_size" in window_flags:
@@ -50,7 +55,8 @@ class Offline:
                 raise GatewayError(
                     "bad_request", f"{path} has no times. Use --block-size, not --block-duration."
                 )
-            self._window.add(batch)
+            with event.install_listener("numba:compile", self._compiler):
+                self._window.add(batch)
 
     def call(self, method: str, /, *, on_progress: OnProgress | None = None, **params: Any) -> Any:
         if method == "status":
@@ -69,16 +75,16 @@ class Offline:
         """The query runs in a thread, so that Ctrl-C and the deadline reach a compiled search."""
         query = self._engine.prepare(method, params)
         budget = Budget(self._server.query_memory_mb << 20, self._server.query_threads)
-        compiler, left = _Compiler(), query.timeout
+        left = query.timeout
         with (
             self._window.snapshot() as snapshot,
-            event.install_listener("numba:compiler_lock", compiler),
+            event.install_listener("numba:compile", self._compiler),
             ThreadPoolExecutor(1) as worker,
         ):
             answer = worker.submit(query.run, snapshot, budget)
             try:
                 while not wait([answer], step := min(_PROGRESS_EVERY, query.timeout)).done:
-                    left -= 0 if compiler.busy else step
+                    left -= 0 if self._compiler.busy else step
                     if left <= 0:
                         budget.stop("deadline")
                     if on_progress:

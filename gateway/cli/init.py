@@ -74,10 +74,7 @@ def _listen(config: Config, seconds: float) -> list[Sample]:
 
     notice = f"Listening to {config.mqtt.address} for {format_duration(seconds)}. Ctrl-C finishes early."
     traffic.listen(config, seconds, take, lambda: traffic.say(notice))
-    received, sensors = (
-        survey.pipeline.counters()["messages"]["received"],
-        len(survey.pipeline.roster.sensors),
-    )
+    received, sensors = survey.pipeline.counters()["messages"]["received"], survey.sensors
     advice = "" if sensors else " Is this the right broker? Some devices report only every few minutes."
     traffic.say(f"Heard {received:,} messages from {sensors:,} sensors.{advice}")
     return survey.samples()

@@ -80,7 +80,7 @@ class Assembly:
             return times
         gaps = (np.diff(np.unique(each)) for each in distinct)
         cadences = [float(np.median(each)) if is_steady(each) else 0 for each in gaps if len(each)]
-        return pacing.ticks_over(times, self._settings, min(cadences, default=0))
+        return pacing.ticks_over(times, self._settings, len(self._coded), min(cadences, default=0))
 
     def _holder(self, coded: Coded) -> Callable[[Floats], Ids]:
         place, times, patience = self._place(coded.items), coded.series.times, coded.sensor().patience

@@ -15,7 +15,7 @@ from gateway.ingest.ready_made import MAX_ITEMS, ReadyMade
 from gateway.ingest.sheets import file_error
 from gateway.items import Batch
 from gateway.recordings.columns import Vocabulary
-from gateway.recordings.files import head
+from gateway.recordings.files import delimiter_in
 from gateway.recordings.recording import Message, Recording
 
 
@@ -37,7 +37,7 @@ class Baskets(Recording):
                 yield Message(self.files.device(path), orjson.dumps(row))
 
     def _rows(self, path: Path) -> Iterator[list[list[str]]]:
-        delimiter = sheets.delimiter_of(head(path))
+        delimiter = delimiter_in(path)
         for lines in self.files.chunks(path):
             lines = sheets.without_comments(lines)
             if delimiter is None:

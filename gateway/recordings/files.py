@@ -20,6 +20,8 @@ _CHUNK = 1 << 20
 _SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl", ".ndjson", ".basket", ".fimi"})
 _NOT_TEXT = frozenset({".xlsx", ".xls", ".ods", ".parquet", ".zip", ".gz", ".db", ".sqlite"})
 _NOTES = re.compile(r"(?i)[._~]|read ?me|licen[cs]e")
+_JSON_ARRAY = re.compile(r'\s*\[\s*[{\["]')
+_MEASUREMENT = re.compile(r'"?(\d+[-/.:]\d+[-/.:]\d|-?\d+[.,]\d+"?$)')  # a time or a decimal
 # What `mosquitto_sub -v` prints, after a time if it was asked for one.
 LOG_LINE = re.compile(
     r"(?:(?P<time>\d{10}(?:\.\d+)?|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*(?:Z|[-+][\d:]+)?)[ \t])?"
@@ -74,7 +76,7 @@ def _within(folder: Path) -> list[Path]:
     return sorted(wanted, key=in_natural_order)
 
 
-def head(path: Path) -> list[str]:
+def _head(path: Path) -> list[str]:
     """The first lines that are not blank."""
     with sheets.open_text(path) as file:
         lines = filter(str.strip, iter(partial(file.readline, MAX_LINE), ""))
@@ -88,41 +90,40 @@ def head(path: Path) -> list[str]:
     return first
 
 
+def delimiter_in(path: Path) -> str | None:
+    """None where cells are set apart by any white space, or a line is one cell."""
+    first = _head(path)
+    return None if re.fullmatch(r"[\d\s]*", "".join(first)) else sheets.delimiter_of(first)
+
+
 def _kind_of(path: Path) -> Kind | None:
-    if path.suffix.lower() in _NOT_TEXT:
+    suffix = path.suffix.lower()
+    if suffix in _NOT_TEXT:
         raise file_error(path, "only plain text is read. Unpack it, or save it as CSV.")
     if path.exists() and not path.is_file():
         raise file_error(path, "a recording is read more than once, so it must be a file and not a pipe.")
-    first = head(path)
-    lines = [line for line in first if not sheets.is_comment(line)]
+    lines = sheets.without_comments(_head(path))
     if not lines:
         return None
-    if (
-        lines[0].lstrip().startswith("[")
-        and sheets.delimiter_of(lines[:1]) in (None, ",")
-        and '"' in "".join(lines)
-    ):
+    if _JSON_ARRAY.match("".join(lines)):
         raise file_error(path, "this is a JSON array. Put one message on each line: jq -c '.[]' does that.")
-    if lines[0].lstrip().startswith("{") or 2 * sum(map(bool, map(_LOOKS_LOGGED.match, lines))) > len(lines):
+    logged = suffix != ".csv" and 2 * sum(bool(_LOOKS_LOGGED.match(line)) for line in lines) > len(lines)
+    if logged or lines[0].lstrip().startswith("{"):
         return "messages"
-    if path.suffix.lower() in (".basket", ".fimi"):
-        return "baskets"
-    delimiter = sheets.delimiter_of(first)
-    if delimiter is None:
-        one_column = path.suffix.lower() == ".csv" and not re.search(r"\d \d", "".join(lines))
-        return "tables" if one_column else "baskets"
+    delimiter = delimiter_in(path)
     rows = [[cell.strip() for cell in line.split(delimiter)] for line in lines]
-    return "baskets" if _are_baskets(rows) else "tables"
+    if suffix in (".basket", ".fimi"):
+        return "baskets"
+    if 2 * sum(any(map(_MEASUREMENT.match, row)) for row in rows) >= len(rows):
+        return "tables"
+    return "baskets" if (delimiter is None and suffix != ".csv") or _are_baskets(rows) else "tables"
 
 
 def _are_baskets(rows: list[list[str]]) -> bool:
     """A table has a header, whose names do not come back below it, and rows of one width."""
-    rows = [rows[0], *(row for row in rows[1:] if row != rows[0] and any(row))]
-    cells = [cell for row in rows[1:] for cell in row if cell]
-    if any(re.match(r'"?(\d+[-/.:]\d+[-/.:]\d|-?\d+\.\d+"?$|\d{10})', cell) for cell in cells):
-        return False
     names = [cell for cell in rows[0] if cell]
-    if all(name.isdigit() for name in names) or not set(names).isdisjoint(cells):
+    body = [row for row in rows[1:] if row != rows[0] and any(row)]
+    if all(name.isdigit() for name in names) or any(cell in names for row in body for cell in row):
         return True
-    widths = Counter(map(len, rows[1:]))
+    widths = Counter(map(len, body))
     return len(widths) > 1 and 3 * max(widths.values()) <= 2 * widths.total()

@@ -48,7 +48,7 @@ class Log(Recording):
     def batches(self) -> Iterator[Batch]:
         self.files.passes = 2
         learnt = learn(self.samples(), self.mode == "message")
-        step = pacing.step_for(self.config.transactions, self._survey.covered)
+        step = pacing.step_for(self.config.transactions, self._survey.sensors, self._survey.covered)
         settings = self.config.transactions.model_copy(update={"every": step})
         self._pipeline = Pipeline(self.config.model_copy(update={"transactions": settings}), learnt)
         for _ in self._timed(step) if self._survey.timed else self._untimed():
@@ -78,14 +78,17 @@ class Log(Recording):
         pipeline.tick(self._now)
 
     def _untimed(self) -> Iterator[None]:
-        """With no clock, a snapshot follows each live message that was taken in."""
+        """With no clock, a snapshot follows each message that was taken in, or every few in a long log."""
+        pipeline, waiting = self._pipeline, 0
+        stride = self._survey.taken / pacing.most_ticks(self._survey.sensors)
         for message in self.messages():
-            if (
-                self._pipeline.receive(message.topic, message.payload, message.retained, 0)
-                and not message.retained
-            ):
-                self._pipeline.tick(0, clock=False)
-                yield None
+            waiting += pipeline.receive(message.topic, message.payload, message.retained, 0)
+            if waiting > stride:
+                pipeline.tick(0, clock=False)
+                waiting = 0
+            yield None
+        if waiting:
+            pipeline.tick(0, clock=False)
 
     def messages(self) -> Iterator[Message]:
         return merge(*map(self._read, self.files.paths), key=lambda message: message.time or 0)

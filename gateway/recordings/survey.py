@@ -16,6 +16,7 @@ class Survey:
     def __init__(self, config: Config) -> None:
         self.pipeline = Pipeline(config)
         self.timed = False
+        self.taken = 0  # messages
         self.covered = 0.0  # seconds, without pauses
         self._now = 0.0
         self._values: dict[Sensor, array[float]] = {}
@@ -27,14 +28,14 @@ class Survey:
             self.covered += gap if self.timed and gap <= PAUSE else 0
             self._now, self.timed = self._now + gap, True
         if self.pipeline.receive(message.topic, message.payload, message.retained, self._now):
-            self._due -= 1
-            if self._due <= 0:
+            self.taken += 1
+            if self.taken >= self._due:
                 self._sample()
 
     def _sample(self) -> None:
         """Held values count, as they will in snapshots. The more sensors, the less often all are read."""
         sensors = self.pipeline.roster.sensors
-        self._due = len(sensors) // 8
+        self._due = self.taken + len(sensors) // 8
         self.pipeline.discard()
         for sensor in sensors.values():
             if isinstance(sensor.value, int | float) and not isinstance(sensor.value, bool):
@@ -43,6 +44,10 @@ class Survey:
                 self._values[sensor].append(sensor.value)
         if len(self._values) > 2 * len(sensors):
             self._values = {each: self._values[each] for each in sensors.values() if each in self._values}
+
+    @property
+    def sensors(self) -> int:
+        return len(self.pipeline.roster.sensors)
 
     def samples(self) -> list[Sample]:
         return [Sample(each.meaning, np.array(values), self.covered) for each, values in self._values.items()]

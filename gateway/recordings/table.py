@@ -12,7 +12,7 @@ from gateway.errors import GatewayError
 from gateway.ingest import sheets
 from gateway.ingest.sheets import file_error
 from gateway.recordings.columns import Cells, Vocabulary, read_cells
-from gateway.recordings.files import Files, head
+from gateway.recordings.files import Files, delimiter_in
 from gateway.recordings.layout import column_names, find_header, layout_of
 from gateway.recordings.times import Times
 
@@ -29,8 +29,9 @@ def setting_hint(key: str, value: str) -> str:
 class Table:
     def __init__(self, files: Files, path: Path, config: Config, vocabulary: Vocabulary) -> None:
         self.path, self._files, self._vocabulary = path, files, vocabulary
-        self._delimiter = sheets.delimiter_of(head(path)) or ","
+        self._delimiter = delimiter_in(path) or ("," if path.suffix.lower() == ".csv" else " ")
         self._decimal: str | None = config.recordings.decimal
+        self._max_sensors = config.items.max_sensors
         self.rows = self.too_long = self.timeless = 0
         self.times = Times(config.transactions.timezone)
         self.key_names = Vocabulary()  # each is its key columns' cells, joined by NUL
@@ -83,6 +84,9 @@ class Table:
             self.times.add(_joined(columns, layout.time, " "))
         if layout.keys:
             self._keys.append(self.key_names.numbers(_joined(columns, layout.keys, "\0")))
+        if max(len(self.key_names), 1) * len(layout.values) > self._max_sensors:
+            cause = f"it has more than {self._max_sensors:,} sensors"
+            raise file_error(self.path, f"{cause}. If that is right, raise items.max_sensors.")
         decimal = self._decimal_mark([columns[at] for at in layout.values])
         for at in layout.values:
             self._parts[at].append(read_cells(columns[at], decimal, self._vocabulary))

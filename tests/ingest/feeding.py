@@ -17,7 +17,8 @@ def config_of(mode="snapshot", transactions=(), **sections):
 def transactions_of(batch):
     offsets, codes = batch.rows
     return [
-        {batch.items[code].name for code in codes[offsets[row] : offsets[row + 1]]} for row in range(len(batch))
+        {batch.items[code].name for code in codes[offsets[row] : offsets[row + 1]]}
+        for row in range(len(batch))
     ]
 
 

@@ -52,7 +52,9 @@ def test_a_field_and_a_subtopic_are_one_sensor():
     assert feed.snapshot() == {"lab/kitchen.co2=800..1000"}
 
 
-@pytest.mark.parametrize("nothing", ["nan", "None", "null", "unavailable", "unknown", "???", "error", "9e999"])
+@pytest.mark.parametrize(
+    "nothing", ["nan", "None", "null", "unavailable", "unknown", "???", "error", "9e999"]
+)
 def test_no_value_is_unknown_and_never_a_label(nothing):
     feed = Feed()
     feed.send("lab/tank/level", "3.5")
@@ -111,21 +113,33 @@ def test_secrets_are_never_shown_or_stored_even_when_asked_for():
     assert "hunter" not in str(feed.pipeline.counters())
 
 
+KEYS = st.sampled_from(
+    ["", "n", "bn", "v", "t", "params", "events", "component", "action", "model", "id", "state", "event_cnt"]
+) | st.text(max_size=3)
 values = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.floats() | st.text(max_size=6),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
     max_leaves=8,
 )
-KEYS = st.sampled_from(
-    ["", "n", "bn", "v", "t", "params", "events", "component", "action", "model", "id", "state", "event_cnt"]
-) | st.text(max_size=3)
 TOPICS = st.sampled_from(
-    ["a", "/", "a/b", "a/status", "zigbee2mqtt/a", "a/events/rpc", "rtl_433/h/events", "shellies/a/input_event/0"]
+    [
+        "a",
+        "/",
+        "a/b",
+        "a/status",
+        "zigbee2mqtt/a",
+        "a/events/rpc",
+        "rtl_433/h/events",
+        "shellies/a/input_event/0",
+    ]
 )
 payloads = st.binary(max_size=12) | values.map(msgpack.packb) | values.map(json.dumps)
 
 
-@given(st.sampled_from(["snapshot", "message"]), st.lists(st.tuples(TOPICS, payloads, st.booleans()), max_size=12))
+@given(
+    st.sampled_from(["snapshot", "message"]),
+    st.lists(st.tuples(TOPICS, payloads, st.booleans()), max_size=12),
+)
 def test_no_payload_meets_a_fault_and_what_is_held_survives_a_restart(mode, messages):
     feed, restarted = Feed(mode), Feed(mode)
     for topic, payload, retained in messages:

@@ -12,8 +12,14 @@ LORA = "application/77/device/00aa/event"
 CASES = {
     "zigbee2mqtt": (
         [
-            ("zigbee2mqtt/up/loft hatch", {"contact": False, "voltage": 3005, "battery": 70, "linkquality": 9}),
-            ("zigbee2mqtt/oven", {"voltage": 228, "energy": 5.1, "child_lock": "LOCK", "update": {"state": "idle"}}),
+            (
+                "zigbee2mqtt/up/loft hatch",
+                {"contact": False, "voltage": 3005, "battery": 70, "linkquality": 9},
+            ),
+            (
+                "zigbee2mqtt/oven",
+                {"voltage": 228, "energy": 5.1, "child_lock": "LOCK", "update": {"state": "idle"}},
+            ),
             ("zigbee2mqtt/oven/set", {"state": "OFF"}),
             ("zigbee2mqtt/bridge/info", {"permit_join": True}),
             ("zigbee2mqtt/knob", {"action": "hold", "action_rate": 50}),
@@ -22,8 +28,13 @@ CASES = {
             ("zigbee2mqtt/stairs/occupancy", "true"),
             ("mesh/gate", {"contact": True, "linkquality": 40}),
         ],
-        ["up/loft hatch.contact=open", "oven.voltage=225..230", "knob.action=hold", "stairs.occupancy=on"]
-        + ["mesh/gate.contact=closed"],  # noqa: RUF005
+        [
+            "up/loft hatch.contact=open",
+            "oven.voltage=225..230",
+            "knob.action=hold",
+            "stairs.occupancy=on",
+            "mesh/gate.contact=closed",
+        ],
     ),
     "tasmota": (
         [
@@ -35,8 +46,13 @@ CASES = {
             ("cmnd/pump/POWER", "OFF"),
             ("porch/stat/RESULT", {"Button1": {"Action": "HOLD"}}),
         ],
-        ["pump.ENERGY.Power.0=50..100", "pump.ENERGY.Power.1=0..5", "pump.POWER=on", "pump.POWER->on"]
-        + ["porch.Button1.Action=HOLD"],  # noqa: RUF005
+        [
+            "pump.ENERGY.Power.0=50..100",
+            "pump.ENERGY.Power.1=0..5",
+            "pump.POWER=on",
+            "pump.POWER->on",
+            "porch.Button1.Action=HOLD",
+        ],
     ),
     "esphome": (
         [
@@ -61,7 +77,10 @@ CASES = {
     ),
     "shelly_gen2": (
         [
-            ("shellypro2-aa11/status/switch:1", {"id": 1, "output": True, "apower": 3, "temperature": {"tC": 40}}),
+            (
+                "shellypro2-aa11/status/switch:1",
+                {"id": 1, "output": True, "apower": 3, "temperature": {"tC": 40}},
+            ),
             (RPC, {"src": "a", "params": {"ts": 1.5, "switch:1": {"apower": 60}, "sys": {"ram_free": 9}}}),
             (RPC, {"params": {"events": [{"component": "input:1", "id": 1, "event": "double_push"}]}}),
         ],
@@ -82,7 +101,10 @@ CASES = {
     ),
     "openmqttgateway": (
         [
-            ("home/omg/BTtoMQTT/AABBCC001122", {"model": "TH", "tempc": 5, "tempf": 41, "volt": 3, "rssi": -70}),
+            (
+                "home/omg/BTtoMQTT/AABBCC001122",
+                {"model": "TH", "tempc": 5, "tempf": 41, "volt": 3, "rssi": -70},
+            ),
             ("home/omg/BTtoMQTT/5A0000000001", {"id": "5A:00:00:00:00:01", "distance": 3, "appearance": 1}),
             ("home/omg/SYStoMQTT", {"tempc": 50}),
         ],
@@ -109,7 +131,10 @@ CASES = {
     ),
     "lorawan": (
         [
-            ("v3/farm@ttn/devices/trough/up", {"uplink_message": {"f_port": 1, "decoded_payload": {"full": True}}}),
+            (
+                "v3/farm@ttn/devices/trough/up",
+                {"uplink_message": {"f_port": 1, "decoded_payload": {"full": True}}},
+            ),
             ("v3/farm@ttn/devices/trough/join", {"join_accept": {"pending": True}}),
             (f"{LORA}/up", {"deviceInfo": {"deviceName": "silo"}, "dr": 3, "object": {"fill": 62}}),
             (f"{LORA}/status", {"margin": 7}),
@@ -117,7 +142,16 @@ CASES = {
         ["trough.full=on", "silo.fill=50..100"],
     ),
     "senml": (
-        [("barn", [{"bn": "a/", "bv": 100, "n": "x", "v": 1}, {"n": "x", "t": -9, "v": 900}, {"n": "y", "vb": False}])],
+        [
+            (
+                "barn",
+                [
+                    {"bn": "a/", "bv": 100, "n": "x", "v": 1},
+                    {"n": "x", "t": -9, "v": 900},
+                    {"n": "y", "vb": False},
+                ],
+            )
+        ],
         ["barn.a/x=100..200", "barn.a/y=off"],
     ),
     "generic": (

@@ -67,7 +67,9 @@ def test_one_label_never_has_two_meanings_across_devices():
     assert feed.rows() == [{"device=sauna", "temperature=warm"}, {"device=lounge", "temperature=24+"}]
 
 
-@given(st.sampled_from(["x", "temperature", "power"]), st.lists(st.floats(-120, 1e15), min_size=1, max_size=8))
+@given(
+    st.sampled_from(["x", "temperature", "power"]), st.lists(st.floats(-120, 1e15), min_size=1, max_size=8)
+)
 def test_a_number_lies_within_the_bounds_of_its_item(field, numbers):
     feed = Feed("message", sensors=[{"match": "*", "valid": [-math.inf, math.inf]}])
     for number in numbers:
@@ -118,7 +120,13 @@ def test_items_carry_their_own_attributes_and_the_configured_ones(tmp_path):
     feed.send("lab/a", {"door": "open"})
     items = feed.items()
     own = {"device": "lab/a", "field": "temperature", "sensor": "lab/a.temperature", "label": "mild"}
-    assert items["lab/a.temperature=mild"].attributes == {**own, "low": 18, "high": 24, "room": "lab", "cost": 1}
+    assert items["lab/a.temperature=mild"].attributes == {
+        **own,
+        "low": 18,
+        "high": 24,
+        "room": "lab",
+        "cost": 1,
+    }
     assert items["lab/a.door->open"].attributes.items() >= {"moment": "transition", "cost": 0.5}.items()
 
 
@@ -163,7 +171,8 @@ def test_the_first_matching_source_reads_a_topic():
 
 
 @pytest.mark.parametrize(
-    ("source", "message"), [({"profile": "items"}, 'mode = "message"'), ({"profile": "zigbee"}, "zigbee2mqtt")]
+    ("source", "message"),
+    [({"profile": "items"}, 'mode = "message"'), ({"profile": "zigbee"}, "zigbee2mqtt")],
 )
 def test_a_source_that_cannot_work_is_refused(source, message):
     with pytest.raises(GatewayError, match=message):

@@ -27,7 +27,9 @@ def listening(broker):
 
     def start(*arguments):
         command = [sys.executable, "-m", "gateway", *map(str, arguments), "--port", str(broker.port)]
-        process = subprocess.Popen(command, cwd=ROOT, env=clean_environment(), stderr=subprocess.PIPE, text=True)
+        process = subprocess.Popen(
+            command, cwd=ROOT, env=clean_environment(), stderr=subprocess.PIPE, text=True
+        )
         processes.append(process)
         assert "Ctrl-C" in process.stderr.readline()
         return process
@@ -77,7 +79,9 @@ def test_secrets_are_masked_wherever_they_stand(payload):
 
 
 def test_replay_publishes_under_its_own_prefix(broker, listening, tmp_path):
-    source = write(tmp_path, table("time,fan,flow", [(stamp(0), "on", 2.5), (stamp(3_600), "off", "")]), "rig.csv")
+    source = write(
+        tmp_path, table("time,fan,flow", [(stamp(0), "on", 2.5), (stamp(3_600), "off", "")]), "rig.csv"
+    )
     recorder = listening("record", tmp_path / "out.jsonl", "--count", 4)
     assert run("replay", source, "--port", broker.port, "--speed", "max").exit_code == 0
     assert run("replay", source, "--port", broker.port, "--speed", 18_000, "--prefix", "").exit_code == 0

@@ -77,7 +77,9 @@ def test_a_basket_past_the_limit_is_refused(tmp_path):
 
 def test_the_whole_file_is_the_window_unless_flags_say_otherwise(tmp_path):
     path, progress = write(tmp_path, "a b\n" * 5 + "a\n" * 2, "a.dat"), []
-    whole = Offline(path, config_of(window={"block_size": 2, "blocks": 1}), {}, lambda *done: progress.append(done))
+    whole = Offline(
+        path, config_of(window={"block_size": 2, "blocks": 1}), {}, lambda *done: progress.append(done)
+    )
     assert whole.call("count", itemsets=[["a"], ["a", "b"]])["counts"] == [7, 5]
     assert progress[-1] == (24, 24)
     last = Offline(path, config_of(), {"block_size": 2, "blocks": 1})

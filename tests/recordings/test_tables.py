@@ -27,7 +27,7 @@ UNIX = int(START.timestamp())
         f"ts,flow,door\n{UNIX}000,1200.5,on\n{UNIX + 55_800}000,-2.5,off\n",
         "date,flow,door\n46094.9166667,1200.5,on\n46095.5625,-2.5,off\n",
         '"time","flow","door"\n"1","2026-03-13 22:00"," 1200.5","on"\n"2","2026-03-14 13:30","-2.5","off"\n',
-        ",time,flow,door,password,rssi\n0,2026-03-13 22:00,1200.5,on,a,-1\n1,2026-03-14 13:30,-2.5,off,b,-2\n",
+        ",time,flow,door,token,rssi\n0,2026-03-13 22:00,1200.5,on,a,-1\n1,2026-03-14 13:30,-2.5,off,b,-2\n",
     ],
 )
 def test_ways_of_saving_a_wide_file_give_the_same_transactions(tmp_path, text):
@@ -60,6 +60,17 @@ def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, text, cause):
         Read(write(tmp_path, text))
 
 
+def test_columns_may_be_set_apart_by_spaces(tmp_path):
+    read = Read(write(tmp_path, "date time  flow\n2026-03-13 22:00  2.5\n", "log.txt"))
+    assert (read.times, read.rows) == ([0], [{"flow=2..5"}])
+
+
+def test_a_file_with_too_many_sensors_is_refused(tmp_path):
+    path = write(tmp_path, table("time,sensor,value", [(stamp(0), name, 1) for name in "abc"]))
+    with pytest.raises(GatewayError, match="max_sensors"):
+        Read(path, items={"max_sensors": 2})
+
+
 def test_the_settings_settle_a_doubt(tmp_path):
     path = write(tmp_path, 'time,x\n03/04/2026,"1,234"\n')
     read = Read(path, recordings={"date_order": "dmy", "decimal": ","})
@@ -76,7 +87,12 @@ def test_what_is_left_out_is_said(tmp_path):
     read = Read(write(tmp_path, CLEAN + "soon,1,on\n2026-03-15 00:00,1,5,on\n2026-03-16 00:00,high,on\n"))
     assert read.rows[2:] == [{"door=on"}]
     assert all(words in read.warnings for words in ("no readable time", "too many cells", "text among"))
-    assert read.recording.counters()["messages"] == {"received": 5, "accepted": 3, "skipped": 0, "rejected": 2}
+    assert read.recording.counters()["messages"] == {
+        "received": 5,
+        "accepted": 3,
+        "skipped": 0,
+        "rejected": 2,
+    }
 
 
 def test_counters_row_numbers_and_free_text_are_not_sensors(tmp_path):
@@ -119,7 +135,11 @@ def test_a_long_file_is_held_and_sampled_like_live_messages(tmp_path):
 
 
 def test_a_home_assistant_export_keeps_its_entity_names(tmp_path):
-    rows = [("light.porch", "on", stamp(0)), ("light.porch", "off", stamp(15)), ("sensor.a_battery", 9, stamp(0))]
+    rows = [
+        ("light.porch", "on", stamp(0)),
+        ("light.porch", "off", stamp(15)),
+        ("sensor.a_battery", 9, stamp(0)),
+    ]
     read = Read(write(tmp_path, table("entity_id,state,last_changed", rows)))
     assert read.rows == [{"light.porch=on"}] * 2 + [{"light.porch=off", "light.porch->off"}]
 
@@ -136,11 +156,30 @@ def test_a_pause_in_a_recording_makes_no_snapshots(tmp_path):
 
 
 cells = st.sampled_from(
-    ["", "time", "value", "sensor", "x", "1", "1,5", "1e999", "-200", '"', "on", "2026-03-13", "13/3/26 9:00", "9:00"]
+    [
+        "",
+        "time",
+        "value",
+        "sensor",
+        "x",
+        "1",
+        "1,5",
+        "1e999",
+        "-200",
+        '"',
+        "on",
+        "2026-03-13",
+        "13/3/26 9:00",
+        "9:00",
+    ]
 ) | st.text(max_size=3)
 
 
-@given(st.sampled_from(",; \t"), st.lists(st.lists(cells, max_size=4), max_size=6), st.sampled_from(["csv", "txt"]))
+@given(
+    st.sampled_from(",; \t"),
+    st.lists(st.lists(cells, max_size=4), max_size=6),
+    st.sampled_from(["csv", "txt"]),
+)
 def test_any_text_is_read_or_refused_with_a_message(tmp_path, delimiter, rows, suffix):
     path = write(tmp_path, "\n".join(map(delimiter.join, rows)), f"data.{suffix}")
     try:
