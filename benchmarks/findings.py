@@ -13,7 +13,7 @@ from gateway.queries import Engine
 from gateway.window import Window
 from tests.findings.streams import DAY, UNRELATED, about, background, noisy, slow, window_of
 
-RUNS = 20
+RUNS = 10
 WEEK = 7 * DAY
 
 
@@ -21,7 +21,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     for days, count in [(7, 20), (7, 200), (70, 20)]:
         window = window_of(sensors(2 * days * DAY, count=count))
         for method in ("rules", "changes"):
-            seconds = best_time(partial(_ask, window, method, last=f"{days}d"))
+            seconds, _ = best_time(partial(_ask, window, method, last=f"{days}d"))
             yield Figure(f"{method}, {count} simulated sensors, {days} days", seconds, "s")
     yield _timed_rules("1,000 simulated sensors, 7 days", sensors(WEEK, count=1000))
     if path := bench.public("fimi/building.dat"):
@@ -36,7 +36,8 @@ def _ask(window: Window, method: str, **params: object) -> dict:
 
 
 def _timed_rules(name: str, batch: Batch, at_most: float | None = None) -> Figure:
-    return Figure(f"rules, {name}", best_time(partial(_ask, window_of(batch), "rules")), "s", at_most=at_most)
+    seconds, _ = best_time(partial(_ask, window_of(batch), "rules"))
+    return Figure(f"rules, {name}", seconds, "s", at_most=at_most)
 
 
 def _false_alarms() -> Iterator[Figure]:

@@ -52,8 +52,8 @@ def _kind(series: Series, presence: Words, first_current: int) -> Literal["added
 
 def _reporters(series: Series, first_current: int) -> Iterator[tuple[str, list[int], Words]]:
     """Whatever is expected to keep appearing. An event, or a label with no opposite, may simply not occur."""
-    for item in series.senders:
-        yield series.items[item].name.partition("=")[2], [item], series.bitmaps[item]
+    for sender in series.senders:
+        yield series.items[sender].name.partition("=")[2], [sender], series.bitmaps[sender]
     if series.senders:
         return
     shorter_period = min(first_current, len(series) - first_current)

@@ -143,7 +143,7 @@ class Comparison:
         return sorted(changes, key=self._weight, reverse=True)
 
     def _shift(self, itemsets: Ints, column: int, needed: float) -> Floats:
-        """The evidence that one item's share has changed where the others hold, and that share, then and now."""
+        """The evidence that one item's share, given the others, has changed; and that share then and now."""
         result = np.zeros((3, len(itemsets)))
         for batch in bits.batches(len(itemsets), self._test.width, self.budget):
             items, others = itemsets[batch, column], np.delete(itemsets[batch], column, axis=1)

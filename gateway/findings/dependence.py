@@ -128,7 +128,7 @@ def _weakest(
     budget: Budget,
     skipped: Bools | None = None,
 ) -> tuple[Floats, Bools]:
-    """The corrected evidence for each rule's weakest condition, given the others, and whether the conditions follow."""
+    """The corrected evidence for each rule's weakest condition, and whether its conditions follow."""
     weakest, leading, following = np.full(len(rules), np.inf), np.zeros(len(rules)), np.zeros(len(rules))
     hopeful = ENOUGH - log(max(len(rules), 1))  # enough if every rule were a discovery
     least = 2 * float(tried.min(initial=np.inf) + hopeful - 3)  # no lower statistic gives that evidence
@@ -145,16 +145,17 @@ def _weakest(
 
 
 def _weigh_views(series: Series, rules: Ints, column: int, layouts: list[Cells], least: float) -> Floats:
-    """The statistic with the head as the outcome, forwards and backwards, then likewise with the condition."""
+    """One condition's statistics, given the others: the head as outcome, both ways, then the condition."""
     known = series.known(rules)
     context = known & series.holding(np.delete(rules, [0, column], axis=1))
     statistics = np.zeros((len(layouts), 2, 2, len(rules)))
     for role, items in enumerate([rules[:, [0, column]], rules[:, [column, 0]]]):
         outcome, predictor = series.bitmaps[items[:, 0]], series.bitmaps[items[:, 1]]
         steps = known & bits.earlier(known) & series.chances(items[:, 0])
-        forwards = Trials(outcome, bits.earlier(outcome), predictor, context & steps)
-        backwards = Trials(outcome, bits.later(outcome), predictor, context & bits.later(steps))
+        held = outcome * series.is_held[items[:, :1]]  # only a state that lasts makes its next value old news
+        forwards = Trials(outcome, bits.earlier(held), predictor, context & steps)
+        backwards = Trials(outcome, bits.later(held), predictor, context & bits.later(steps))
         for cells, (ahead, behind) in zip(layouts, statistics[:, role], strict=True):
             weigh(forwards, cells, scratch_for(cells), least, ahead)
             weigh(backwards, cells, scratch_for(cells), least, behind)
-    return statistics.max(axis=0).reshape(VIEWS, -1)
+    return np.reshape(statistics.max(axis=0), (VIEWS, -1))

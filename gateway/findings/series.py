@@ -98,6 +98,11 @@ class Series:
         return np.array([bits.runs(bitmap) for bitmap in self.bitmaps], np.int64)
 
     @cached_property
+    def is_held(self) -> Bools:
+        """By item: whether it comes in fewer runs than independent draws would."""
+        return np.less(self.runs, self.counts * (1 - self.counts / len(self)))
+
+    @cached_property
     def known_counts(self) -> Ints:
         """By item: the transactions in which its sensor is known."""
         bitmaps, positions = self._known
@@ -111,8 +116,8 @@ class Series:
     def dullness(self) -> Floats:
         """By item, from 0 to 1: how much better its sensor's other items would make the same point."""
         usual = self.counts > USUAL * self.known_counts
-        named = np.array([names.dullness(item) for item in self.items])
-        return np.maximum(named, usual * 0.8)
+        dullness: Floats = np.maximum([names.dullness(item) for item in self.items], usual * 0.8)
+        return dullness
 
     @cached_property
     def senders(self) -> list[int]:
@@ -179,7 +184,7 @@ class Series:
 
     @cached_property
     def _beats(self) -> tuple[Words, Ints]:
-        """Like `_known`. A sensor that is read every 30th tick switches only then, as do others read with it."""
+        """Like `_known`. A sensor read at every 30th tick switches only then, as do those read with it."""
         beats = {(1, 0): 0}
         positions = [beats.setdefault(bits.beat(bitmap), len(beats)) for bitmap in self.bitmaps]
         ticks = np.arange(len(self.times))

@@ -9,7 +9,7 @@ from math import log
 import numpy as np
 
 from gateway.arrays import Bools, Floats, Ints, Words
-from gateway.findings import bits, clock
+from gateway.findings import bits, clock, names
 from gateway.findings.evidence import of_statistic
 from gateway.findings.kernels import contrast
 from gateway.findings.periods import Periods
@@ -107,12 +107,14 @@ class ShiftTest:
 
 
 def memories(past: Series) -> Floats:
-    """By item: how many transactions it takes to say something new. A new label goes by its sensor's others."""
+    """By item: the transactions that it takes to say something new."""
     spreads = past.counts * (1 - past.counts / np.maximum(past.known_counts, 1))
     # Runs say little about an item that flaps, so its swings between stretches count too.
     own = np.maximum(spreads / np.maximum(past.runs, 1), _swings(past))
     usual = _ratio(np.bincount(past.sensors, own * spreads), np.bincount(past.sensors, spreads))
-    return np.where(spreads > 0, own, usual[past.sensors])
+    # A label that is new, or a bin that a drifting number has only brushed, goes by its sensor's others.
+    borrows = (spreads == 0) | np.array([names.is_numeric(item) for item in past.items])
+    return np.maximum(own, usual[past.sensors] * borrows)
 
 
 def _swings(past: Series) -> Floats:
@@ -145,7 +147,7 @@ def _evidence(squared_deviates: Floats) -> Floats:
     return of_statistic(squared_deviates) - log(2)
 
 
-def _ratio(above: Floats, below: Floats) -> Floats:
+def _ratio(above: Floats | Ints, below: Floats | Ints) -> Floats:
     return above / np.maximum(below, 1e-12)
 
 

@@ -97,11 +97,11 @@ def labelled(column):
 
 def item(sensor, label):
     device, _, field = sensor.partition(".")
-    return Item(f"{sensor}={label}", {"sensor": sensor, "device": device, "field": field, "label": label})
+    attributes = {"sensor": sensor, "device": device, "field": field, "label": label}
+    return Item(f"{sensor}={label}", attributes | ({"low": int(label)} if label.isdecimal() else {}))
 
 
-def snapshots(columns, every=10.0, make=item):
-    """`every` is the seconds between ticks, or 0 for no times."""
+def snapshots(columns, make=item):
     items, codes = [], []
     for sensor, column in columns.items():
         values, positions = np.unique(column, return_inverse=True)
@@ -110,7 +110,7 @@ def snapshots(columns, every=10.0, make=item):
         items += [make(sensor, str(label)) for label in labelled(values)]
     table = np.column_stack(codes)
     rows = Rows(np.append(0, np.cumsum((table >= 0).sum(axis=1))), table[table >= 0])
-    return Batch(items, rows, (MONDAY + every * np.arange(len(table))) * bool(every))
+    return Batch(items, rows, MONDAY + 10.0 * np.arange(len(table)))
 
 
 def baskets(rows):

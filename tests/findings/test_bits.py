@@ -34,7 +34,9 @@ def test_one_stratum_gives_the_textbook_g():
     for table in np.random.default_rng(0).integers(1, 50, (20, 2, 2)):
         expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
         corrected = table - (table - expected).clip(-CONTINUITY, CONTINUITY)
-        textbook = 2 * (corrected * np.log(corrected / expected)).sum() * np.sign(table[0, 0] - expected[0, 0])
+        textbook = (
+            2 * (corrected * np.log(corrected / expected)).sum() * np.sign(table[0, 0] - expected[0, 0])
+        )
         statistic = np.zeros(1)
         contrast(
             np.array([[[table.sum(), table[0].sum(), table[:, 0].sum(), table[0, 0]]]], float), statistic

@@ -13,7 +13,6 @@ from tests.findings.streams import (
     background,
     baskets,
     daily,
-    item,
     noisy,
     slow,
     snapshots,
@@ -134,6 +133,12 @@ def test_a_few_hundred_baskets_without_times(seed):
     assert sorted(map(sorted, about(ask_rules(baskets(rows))))) == [["a", "x"], ["b", "c", "y"]]
 
 
+@pytest.mark.parametrize("period", [2, 3, 100])
+def test_a_plain_cycle_is_found(period):
+    rows = [["a", "b"] if tick % period < period // 2 else [] for tick in range(1000)]
+    assert about(ask_rules(baskets(rows))) == [{"a", "b"}]
+
+
 def test_messages_of_slow_devices_are_not_independent_draws():
     random = np.random.default_rng(0)
     states = [[slow(random, 600, 150) for _ in range(3)] for _ in range(8)]
@@ -178,15 +183,12 @@ def test_one_quantity_under_two_names_is_no_rule_and_counts_once():
 
 
 def test_one_number_under_two_binnings_is_no_rule():
-    def binned(sensor, label):
-        return Item(f"{sensor}={label}", {**item(sensor, label).attributes, "low": int(label)})
-
     random = np.random.default_rng(0)
     value = np.repeat(random.normal(size=400), 20)
     first = np.digitize(value, [-1, 0, 1])
     for spread, rules in [(0, 0), (0.5, 1)]:
         second = np.digitize(value + spread * np.repeat(random.normal(size=400), 20), [-0.9, 0.2, 1.1])
-        assert len(ask_rules(snapshots({"x": first, "y": second}, make=binned))["rules"]) == rules
+        assert len(ask_rules({"x": first, "y": second})["rules"]) == rules
 
 
 def test_plain_names_for_opposite_states_give_no_mirror_image():
