@@ -8,6 +8,7 @@ demo: $(VENV)/.all
 	$(BIN)/gateway demo
 
 test: $(VENV)/.dev
+	$(BIN)/python -m gateway.service.kernels
 	$(BIN)/pytest
 
 lint: $(VENV)/.dev

@@ -7,6 +7,8 @@ from fnmatch import fnmatchcase
 from fractions import Fraction
 from itertools import combinations
 
+import numpy as np
+
 COMPARISONS = {
     "<": operator.lt,
     "<=": operator.le,
@@ -44,6 +46,29 @@ def mine(counts, min_count, kind="all", passes=lambda itemset: True, max_size=No
         )
     kept = sorted(found.keys() - beaten, key=lambda itemset: (-found[itemset], len(itemset), itemset))
     return [{"items": list(itemset), "count": found[itemset]} for itemset in kept]
+
+
+def mine_few_items(has, names, min_count, kind, size_passes):
+    """As `mine`, from a table of which row has which item, by tabulating every possible itemset."""
+
+    def over_supersets(table, combine):
+        table = table.copy()
+        for item in range(len(names)):
+            halves = table.reshape(-1, 2, 1 << item)
+            halves[:, 0] = combine(halves[:, 0], halves[:, 1])
+        return table
+
+    masks = np.arange(1 << len(names))
+    counts = over_supersets(np.bincount(has @ (1 << np.arange(len(names))), minlength=len(masks)), np.add)
+    passing = (counts >= min_count) & np.vectorize(size_passes)(np.bitwise_count(masks)) & (masks > 0)
+    best = over_supersets(counts * passing, np.maximum)
+    rival = np.max([best[masks | 1 << item] * (masks >> item & 1 == 0) for item in range(len(names))], axis=0)
+    kept = passing & {"all": True, "closed": rival < counts, "maximal": rival == 0}[kind]
+    found = [
+        {"items": [name for item, name in enumerate(names) if mask >> item & 1], "count": int(counts[mask])}
+        for mask in masks[kept].tolist()
+    ]
+    return sorted(found, key=lambda itemset: (-itemset["count"], len(itemset["items"]), itemset["items"]))
 
 
 def random_attributes(rng, names):

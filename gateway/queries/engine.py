@@ -83,4 +83,10 @@ class Engine:
 
 
 def _rules(params: models.RulesParams, snapshot: Snapshot, budget: Budget) -> Mapping[str, Any]:
-    return (raw_rules.answer if params.raw else rules.answer)(params, snapshot, budget)
+    if params.raw:
+        return raw_rules.answer(params, snapshot, budget)
+    if params.explain or params.kind != "all":
+        raise GatewayError(
+            "bad_request", "rules: explain and kind describe the search behind raw rules. Add raw."
+        )
+    return rules.answer(params, snapshot, budget)

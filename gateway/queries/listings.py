@@ -34,6 +34,9 @@ def count(params: CountParams, snapshot: Snapshot, budget: Budget) -> Params:
             for itemset, whole in zip(itemsets, known, strict=True)
         ]
     )
+    if params.parts:
+        parts = min(params.parts, len(view))
+        view = view.slice(0, len(view), view.start + np.arange(parts) * len(view) // max(parts, 1))
     counts = count_by_part(view, rows, view.bounds if params.by_block else np.array([0, len(view)]), budget)
     if budget.stopped:
         raise GatewayError(

@@ -77,6 +77,7 @@ class ChangesParams(QueryParams):
 class CountParams(QueryParams):
     itemsets: list[list[str | int]]
     by_block: bool = False
+    parts: Annotated[int, Field(ge=1, le=10_000)] | None = None  # equal runs to count by, in place of blocks
 
 
 class TreeParams(QueryParams):

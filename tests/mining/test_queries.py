@@ -71,6 +71,11 @@ def test_counts_in_each_block(block_size):
     assert "'nowhere'" in reply["note"]
 
 
+def test_counts_in_equal_parts():
+    reply = ask(window_of("aabbbaaaab"), "count", itemsets=[["a"]], by_block=True, parts=3)
+    assert (reply["by_block"], [part["first"] for part in reply["blocks"]]) == ([[2, 1, 3]], [1, 4, 7])
+
+
 def test_export_pages_join_up():
     rows = sparse(random.Random(0))
     window, exported, start = window_of(rows, block_size=100, blocks=3), [], None

@@ -3,7 +3,9 @@ import math
 import random
 import threading
 from functools import cache
+from itertools import compress
 
+import numpy as np
 import pytest
 
 from gateway.errors import GatewayError
@@ -90,6 +92,20 @@ def test_the_known_counts_of_public_data(shared):
             kind: ask(window(row["file"]), "mine", kind=kind, **query)["total"] for kind in KINDS if row[kind]
         }
         assert totals == {kind: int(row[kind]) for kind in totals}, row
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("where", [None, "size != 9 and size != 10"])
+def test_a_long_dense_window_whose_rows_are_merged_on_the_way_down(kind, where):
+    rng = np.random.default_rng(0)
+    names = "abcdefghijklmnopq"
+    has = rng.random((6000, len(names))) < np.linspace(0.7, 0.97, len(names))
+    has[:, 3] |= has[:, 0] & has[:, 9]
+    has[:, 1] |= has[:, 12] & has[:, 5]
+    rows = [[*compress(names, row), f"once{t}"] for t, row in enumerate(has)]
+    expected = oracle.mine_few_items(has, names, 500, kind, lambda size: not where or size not in (9, 10))
+    reply = ask(window_of(rows), "mine", min_count=500, kind=kind, where=where, limit=10**6)
+    assert_answers(reply, expected, {"limit": 10**6})
 
 
 def test_a_long_answer_is_whole_and_in_order():

@@ -17,7 +17,7 @@ FILL = np.dtype([("held", np.int64), ("last", np.int64), ("memory", np.int64)])
 
 
 class Shelf(NamedTuple):
-    """Itemsets as rising name ranks. Those up to `last` are a full answer, in order; -1 until there is one."""
+    """Itemsets as rising name ranks. Those up to `last` are a full answer, in order, unless it is -1."""
 
     itemsets: Rows
     counts: Ints

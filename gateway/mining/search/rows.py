@@ -1,7 +1,7 @@
 """Projections as rows, for sparse data, and the choice between the two forms.
 
-Rows are short and of every length, so a loop over each would mostly wait on wrong branch predictions. Instead a
-branch's rows are gathered end to end, a lane at a time, and then counted and filtered in long flat loops.
+Rows are short and of every length, so a loop over each would mostly wait on wrong branch predictions. Instead
+a branch's rows are gathered end to end, a lane at a time, and then counted and filtered in long flat loops.
 """
 
 from typing import Any

@@ -60,6 +60,7 @@ FRAME = _record(
     "cursor",  # the next entry to branch on
     "width",  # 0 for rows
     "shifts",
+    "effort_before",  # the search's effort when this frame's latest branch was opened
     "gathered",  # where the parent's rows, copied to the arena's top, end
     "top",  # the arena is free from this word on
 )
@@ -72,6 +73,7 @@ PROGRESS = _record(
     "members",
     "visited",
     "pruned",
+    "effort",  # entries tried against a branch
 )
 
 FAMILY = _record("count", "start", "size", "aside")

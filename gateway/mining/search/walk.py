@@ -10,6 +10,7 @@ from typing import Any
 from gateway.compiled import kernel, step
 from gateway.instructions import take_ticket
 from gateway.mining.search.bitmaps import frequent_together, project_bitmaps
+from gateway.mining.search.merging import INTERSECTIONS_A_MERGE, merge_equal_rows
 from gateway.mining.search.pruning import (
     close_branches,
     commonest_first,
@@ -84,6 +85,8 @@ def _find_entries(search: Search, frame: Any, branch: int, with_excluded: bool, 
     child["aside"], child["settled"] = frame["aside"], frame["settled"]
     child["first"] = child["cursor"] = frame["end"]
     child["top"] = frame["top"]
+    search.progress[0]["effort"] += stop - frame["first"]
+    child["effort_before"] = search.progress[0]["effort"]
     if frame["width"]:
         project_bitmaps(search, frame, branch, stop, _least_count(search), child)
     elif not count_in_rows(search, frame, branch, stop, _least_count(search), child):
@@ -116,6 +119,9 @@ def _descend(search: Search, frame: Any, branch: int) -> bool:
     child = search.frames[progress["depth"] + 1]
     probing = progress["probe"] != NOT_PROBING
     condensing = target["kind"] != ALL and not probing
+    # Each branch has one more candidate than the last, so the last one's effort foretells this one's.
+    large = progress["effort"] - frame["effort_before"] > INTERSECTIONS_A_MERGE
+    frame["effort_before"] = progress["effort"]
     if not _find_entries(search, frame, branch, condensing, child):
         return False
     if not child["settled"]:
@@ -142,6 +148,13 @@ def _descend(search: Search, frame: Any, branch: int) -> bool:
                 return False
         elif child["settled"]:
             commonest_first(search, child)
+        if (
+            large
+            and child["width"]
+            and not (probing or needs_probe)
+            and child["size"] + 2 < target["max_size"]
+        ):
+            merge_equal_rows(search, child)
         if target["kind"] == MAXIMAL and condensing and child["width"] and not needs_probe:
             _skip_covered(search, child)
     progress["depth"] += 1
