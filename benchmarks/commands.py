@@ -18,12 +18,10 @@ def run(bench: Bench) -> Iterator[Figure]:
     with holding(quest(MILLION), bench.scratch) as daemon:
         seconds, _ = best_time(partial(_gateway, "status", "--socket", daemon.socket), runs=10, patience=3)
         yield Figure("`gateway status`, whole process", seconds * 1000, "ms", at_most=150)
-        for form in ("table", "json", "csv"):
-            to = "--format", form, "--socket", daemon.socket
-            seconds, _ = timed(partial(_gateway, "export", *to))
-            yield Figure(f"`export`, 1,000,000 transactions as {form}", seconds, "s")
-            seconds, _ = timed(partial(_gateway, "mine", "--top", MILLION, "--limit", "all", *to))
-            yield Figure(f"`mine`, 1,000,000 itemsets as {form}", seconds, "s")
+        yield from _in_each_format("`export`, 1,000,000 transactions", "export", "--socket", daemon.socket)
+    with holding(sensors(BUILDING_ROWS, count=70), bench.scratch) as daemon:
+        query = "mine", "--min-count", 1, "--max-size", 3, "--limit", MILLION, "--socket", daemon.socket
+        yield from _in_each_format("`mine`, 1,000,000 itemsets", *query)
 
     if building := bench.public("sensors/building"):
         yield from _report("building/ from its files", bench.scratch, "--file", building, seconds_allowed=15)
@@ -31,6 +29,12 @@ def run(bench: Bench) -> Iterator[Figure]:
         with holding(sensors(rows, count=BUILDING_SENSORS), bench.scratch, blocks=168) as daemon:
             name = f"{BUILDING_SENSORS} simulated sensors, {rows:,} snapshots"
             yield from _report(name, bench.scratch, "--socket", daemon.socket)
+
+
+def _in_each_format(name: str, *words: object) -> Iterator[Figure]:
+    for form in ("table", "json", "csv"):
+        seconds, _ = timed(partial(_gateway, *words, "--format", form))
+        yield Figure(f"{name}, as {form}", seconds, "s")
 
 
 def _report(
