@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
+from itertools import count
 from typing import Any, ClassVar
 
 from rich.console import RenderableType
@@ -24,6 +25,8 @@ Call = Callable[..., Awaitable[Any]]
 
 TYPING_PAUSE = 0.3
 QUERY_TIMEOUT = 10
+PATIENCE = 10
+POLLS_A_SENSOR_LIST = 4  # laying out hundreds of rows is the dashboard's main cost
 # Between two runs of a query, the daemon rests this many times as long as the query took.
 REST = 10
 MOST_ROWS = 50
@@ -96,15 +99,20 @@ class Dashboard(App[None]):
 
     @work(group="status")
     async def _follow_status(self) -> None:
-        while True:
+        for poll in count():
             try:
-                await self._show_status()
+                async with asyncio.timeout(PATIENCE):
+                    await self._show_status()
+                    if poll % POLLS_A_SENSOR_LIST == 0:
+                        await self._show_sensors()
             except GatewayError as error:
-                self._show_absence(error)
+                self._show_absence(error.message.partition("\n")[0])
+            except TimeoutError:
+                self._show_absence(f"The daemon has not answered in {PATIENCE} s.")
             await asyncio.sleep(self._interval)
 
     async def _show_status(self) -> None:
-        status, sensors = await self._call("status"), (await self._call("sensors"))["sensors"]
+        status = await self._call("status")
         returned, self._status = self._status is None, status
         if returned:
             self._follow_answer()
@@ -112,6 +120,9 @@ class Dashboard(App[None]):
         self._note_rate(status["messages"]["received"])
         self.query_one("#headline", Static).update(panels.headline(status, list(self._rates)))
         self._show_trouble(panels.trouble(status))
+
+    async def _show_sensors(self) -> None:
+        sensors = (await self._call("sensors"))["sensors"]
         self._panel("sensors").show(panels.sensors(sensors), health_summary(sensors))
 
     def _note_rate(self, received: int) -> None:
@@ -121,11 +132,11 @@ class Dashboard(App[None]):
             self._rates.append(max(0, received - before) / (now - then))
         self._received.append((now, received))
 
-    def _show_absence(self, error: GatewayError) -> None:
+    def _show_absence(self, reason: str) -> None:
         self._status = None
         self._received.clear()
         self.query_one("#headline", Static).update(panels.plain("● daemon away; trying again", panels.BAD))
-        self._show_trouble(error.message.partition("\n")[0])
+        self._show_trouble(reason)
 
     def _show_trouble(self, text: str) -> None:
         line = self.query_one("#trouble", Static)
@@ -163,7 +174,7 @@ class Dashboard(App[None]):
     async def _show_answer(self, panel: Panel) -> None:
         params = self._question() | {"timeout": QUERY_TIMEOUT}
         if self._method == "rules":
-            reply = await self._call("rules", **params)
+            reply = await self._call("rules", limit=MOST_ROWS, **params)
             content, title, noun = panels.rules(reply), "Rules, strongest first", "rule"
         else:
             bound = {"limit" if "min_support" in params else "top": MOST_ROWS}

@@ -50,8 +50,8 @@ def trouble(status: Status) -> str:
 
 def rules(reply: RulesReply) -> RenderableType:
     rows = (
-        (plain(f"{rule['lift']:,.1f}x", ACCENT), _sentence(sentences.rule_sentence(rule)))
-        for rule in reply["rules"]
+        (plain(str(rank), ACCENT), _sentence(sentences.rule_sentence(rule)))
+        for rank, rule in enumerate(reply["rules"], 1)
     )
     return _listing(rows, reply.get("note"))
 
