@@ -27,13 +27,9 @@ def no_itemsets(view: View, params: SearchParams, min_count: int, found: Found) 
         return (
             "No itemset in the window passes the constraint. `gateway items` lists the items and attributes."
         )
-    cause = (
-        "no itemset that passes it does" if found.searched_items else "the constraint lets none of them in"
-    )
-    return (
-        f"{found.frequent_items:,} items reach {reach}, but {cause}. "
-        f"Loosen the constraint, or try {_support(min_count // 2, view)}."
-    )
+    cause = "" if found.searched_items else " It lets in none of the items that do."
+    advice = f"Loosen it, or try {_support(min_count // 2, view)}."
+    return f"No itemset that passes the constraint reaches {reach}.{cause} {advice}"
 
 
 def incomplete(params: SearchParams, budget: Budget) -> str:

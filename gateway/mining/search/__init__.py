@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gateway.arrays import Ids, Ints, Rows, rows_of
+from gateway.arrays import Ints, Rows, rows_of
 from gateway.mining.budget import Budget
-from gateway.mining.constraints import Constraint, possible
-from gateway.mining.constraints.verdicts import Judge
+from gateway.mining.constraints import Constraint
 from gateway.mining.search import state
+from gateway.mining.search.plan import plan_items
 from gateway.mining.search.run import Run
 from gateway.protocol import Kind
 from gateway.window import View
@@ -81,39 +81,13 @@ def _search_top(view: View, goal: Goal, top: int, budget: Budget) -> Found:
 def _search(view: View, goal: Goal, limit: int, budget: Budget) -> Found:
     constraint = goal.constraint or Constraint(None, view)
     frequent = (view.counts >= goal.min_count).nonzero()[0].astype(np.int32)
-    ids, judge = _searched_items(view, frequent, constraint)
-    longest = min(view.tree.longest, len(ids))
+    plan = plan_items(view, frequent, constraint)
+    longest = min(view.tree.longest, len(plan.ids))
     max_size = min(size for size in (longest, goal.max_size, constraint.max_size) if size is not None)
     if max_size < 1:
         return Found(frequent_items=len(frequent))
-    target = np.array(
-        [(_KINDS[goal.kind], goal.min_count, max_size, longest, 0, bool(goal.top))], state.TARGET
-    )
-    run = Run(view, ids, judge, not constraint, target, budget)
+    target = (_KINDS[goal.kind], goal.min_count, max_size, longest, 0, bool(goal.top))
+    run = Run(view, plan, np.array([target], state.TARGET), budget)
     itemsets, counts = run.search(limit)
-    return Found(
-        itemsets,
-        counts,
-        run.total,
-        run.complete,
-        len(frequent),
-        len(ids),
-        run.visited,
-        run.pruned,
-        run.by_count,
-    )
-
-
-def _searched_items(view: View, frequent: Ids, constraint: Constraint) -> tuple[Ids, Judge]:
-    """The items that the constraint lets in, commonest first, and the constraint over them.
-
-    Items that the constraint asks for go last. A branch grows only by earlier items, so every branch that
-    could lack them is then closed at the root.
-    """
-    translation = constraint.translate(frequent, less_size_limits=True)
-    judge = translation.judge()
-    order = np.lexsort((-view.counts[frequent], translation.sought()))
-    order = order[possible(judge)[order]]
-    return frequent[order], judge._replace(
-        values=judge.values[np.append(order, -1)], harmless=judge.harmless[order]
-    )
+    effort = len(frequent), len(plan.ids), run.visited, run.pruned
+    return Found(itemsets, counts, run.total, run.complete, *effort, run.by_count)

@@ -40,8 +40,8 @@ def _add_row(rows: Words, weights: Words, row: np.uint64, weight: int, compared:
 def _tabulate(search: Search, frame: Any, column: Words, rows: Words, weights: Words) -> bool:
     """Fill the table with each different row, as a bit for each entry. False if there are too many."""
     entries, different = search.entries[frame["first"] : frame["end"]], 0
-    # For a closed itemset it matters only whether an excluded item is in every transaction. So rows that differ
-    # in those alone are merged too, and keep the ones that they all have.
+    # For a closed itemset it matters only whether an excluded item is in every transaction. So rows that
+    # differ in those alone are merged too, and keep the ones that they all have.
     matter = frame["excluded"] - frame["first"] if search.target[0]["kind"] == CLOSED else len(entries)
     compared = ~np.uint64(0) >> np.uint64(_MOST_ENTRIES - matter)
     for word in range(frame["width"]):

@@ -9,6 +9,7 @@ from gateway.arrays import Ids, Ints, Words
 from gateway.compiled import in_python, kernel, step
 from gateway.instructions import LANE_INTS, LANE_WORDS, lane_below, popcount
 from gateway.mining.search.bitmaps import whole_lanes
+from gateway.mining.search.plan import Plan
 from gateway.mining.search.rows import HEADER, list_row, suits_bitmaps
 from gateway.mining.search.state import ENTRY, FRAME
 from gateway.window import View
@@ -22,8 +23,19 @@ class Root(NamedTuple):
     entries: NDArray[Any]
 
 
-def project_root(view: View, ids: Ids, arena: Words, needs_data: bool) -> Root | None:
-    """Project a view on these items, in this order, at the start of the arena. None if it does not fit."""
+class _Projection(NamedTuple):
+    weights: Ints  # by transaction
+    numbers: Ids  # by id: its entry, or -1
+    optional: int  # the entries before this one have no branch, so they need no list
+    sorter: Sorter
+    entries: NDArray[Any]
+    ints: Ids
+    cursor: Ints  # one: where the next row goes
+
+
+def project_root(view: View, plan: Plan, arena: Words, needs_data: bool) -> Root | None:
+    """Project a view on the planned items, at the start of the arena. None if it does not fit."""
+    ids = plan.ids
     entries, frame = np.zeros(len(ids), ENTRY), np.zeros(1, FRAME)
     counts = view.counts[ids]
     entries["count"], entries["item"], entries["open"] = counts, np.arange(len(ids)), True
@@ -34,11 +46,11 @@ def project_root(view: View, ids: Ids, arena: Words, needs_data: bool) -> Root |
     ends, weights = np.unique(view.ends, return_counts=True)
     columns, shifts = _columns(view, ends, weights)
     cells = int(counts.sum()) * len(ends) // len(view)
-    dense = in_python(suits_bitmaps)(len(ids), len(ids), len(columns), len(ends), cells)
+    dense = in_python(suits_bitmaps)(len(ids) - plan.optional, len(ids), len(columns), len(ends), cells)
     if dense and (len(ids) + 1) * len(shifts) < len(arena) // 2:
         _as_bitmaps(view, ids, columns, shifts, arena, root)
         return root
-    return root if _as_rows(view, ids, ends, weights, arena, root) else None
+    return root if _as_rows(view, plan, ends, weights, arena, root) else None
 
 
 def _columns(view: View, ends: Ids, weights: Ints) -> tuple[Ids, Words]:
@@ -61,43 +73,38 @@ def _as_bitmaps(view: View, ids: Ids, columns: Ids, shifts: Words, arena: Words,
     root.frame["width"], root.frame["top"] = width, lines.size
 
 
-def _as_rows(view: View, ids: Ids, ends: Ids, weights: Ints, arena: Words, root: Root) -> bool:
+def _as_rows(view: View, plan: Plan, ends: Ids, weights: Ints, arena: Words, root: Root) -> bool:
     room = np.minimum(root.entries["count"], len(ends))
+    cells = room.sum()
+    room[: plan.optional] = 0
     root.entries["data"] = room.cumsum() - room
     cursor = np.array([room.sum()])
-    if 2 * cursor[0] + HEADER * len(ends) + 4 * LANE_INTS > 2 * len(arena):
+    if cursor[0] + cells + HEADER * len(ends) + 4 * LANE_INTS > 2 * len(arena):
         return False
-    numbers, sorter = view.positions(ids), new_sorter(len(ids))
-    view.tree.read(_write_rows, ends, weights, numbers, sorter, root.entries, arena.view(np.int32), cursor)
+    numbers, sorter = view.positions(plan.ids), new_sorter(len(plan.ids))
+    projection = _Projection(
+        weights, numbers, plan.optional, sorter, root.entries, arena.view(np.int32), cursor
+    )
+    view.tree.read(_write_rows, ends, projection)
     root.frame["top"] = in_python(whole_lanes)(cursor[0] // 2 + LANE_WORDS)
     return True
 
 
 @kernel
-def _write_rows(
-    tree: Tree,
-    ends: Ids,
-    first: int,
-    scratch: Scratch,
-    weights: Ints,
-    numbers: Ids,
-    sorter: Sorter,
-    entries: NDArray[Any],
-    ints: Ids,
-    cursor: Ints,
-) -> None:
-    row = scratch.items
+def _write_rows(tree: Tree, ends: Ids, first: int, scratch: Scratch, into: _Projection) -> None:
+    row, ints = scratch.items, into.ints
     for index in range(len(ends)):
-        length = 0
+        length = highest = 0
         for position in range(decode(tree, ends, index, scratch)):
-            number = numbers[np.uint32(row[position])]
+            number = into.numbers[np.uint32(row[position])]
             row[np.uint64(length)] = number
             length += number >= 0
-        if length > 1:
-            start = cursor[0]
-            ints[start], ints[start + 1] = weights[first + index], length
-            _sort_into(row, sorter, ints[start + HEADER :][:length])
-            cursor[0] = list_row(ints, entries, start)
+            highest = max(highest, number)
+        if length > 1 and highest >= into.optional:
+            start = into.cursor[0]
+            ints[start], ints[start + 1] = into.weights[first + index], length
+            _sort_into(row, into.sorter, ints[start + HEADER :][:length])
+            into.cursor[0] = list_row(ints, into.entries, start, into.optional)
 
 
 @step

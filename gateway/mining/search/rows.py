@@ -146,10 +146,12 @@ def _make_rows(ints: Ids, sources: Ids, cells: Ids, start: int) -> tuple[int, in
 
 
 @step
-def list_row(ints: Ids, entries: NDArray[Any], start: int) -> int:
-    """Put a row on the list of each of its entries, and return where it ends."""
+def list_row(ints: Ids, entries: NDArray[Any], start: int, lowest: int) -> int:
+    """Put a row on the list of each of its entries from `lowest` on, and return where it ends."""
     end = start + HEADER + int(ints[start + 1])
-    for cell in range(start + HEADER, end):
+    for cell in range(end - 1, start + HEADER - 1, -1):
+        if ints[np.uint32(cell)] < lowest:
+            break
         entry = entries[np.uint32(ints[np.uint32(cell)])]
         ints[np.uint32(entry["data"] + entry["rows"])] = start
         entry["rows"] += 1
@@ -164,7 +166,7 @@ def _list_rows(ints: Ids, entries: NDArray[Any], start: int, end: int, rows: int
         entry["data"] = top
         top += min(entry["count"], rows)
     while start < end:
-        start = list_row(ints, entries, start)
+        start = list_row(ints, entries, start, 0)
     return top
 
 

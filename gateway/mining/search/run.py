@@ -3,14 +3,16 @@
 import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gateway.arrays import Ids, Ints, Rows
+from gateway.arrays import Ints, Rows
 from gateway.instructions import LANE_INTS, LANE_WORDS
 from gateway.mining.budget import Budget
-from gateway.mining.constraints.verdicts import Judge
 from gateway.mining.search import state
+from gateway.mining.search.plan import Plan
 from gateway.mining.search.ranking import Ranking
 from gateway.mining.search.root import Root, project_root
 from gateway.mining.search.state import Families, Search
@@ -27,12 +29,8 @@ _helpers = ThreadPoolExecutor(thread_name_prefix="search")
 
 
 class Run:
-    """Searches `ids`, in that order, for a TARGET. The kernels know an item by its position in `ids`."""
-
-    def __init__(
-        self, view: View, ids: Ids, judge: Judge, settled: bool, target: np.ndarray, budget: Budget
-    ) -> None:
-        self._view, self._ids, self._judge, self._settled = view, ids, judge, settled
+    def __init__(self, view: View, plan: Plan, target: NDArray[Any], budget: Budget) -> None:
+        self._view, self._plan = view, plan
         self._target = target
         self._budget = budget
         self._max_size, self._longest = int(target["max_size"][0]), int(target["longest"][0])
@@ -42,14 +40,14 @@ class Run:
         self._tickets = np.zeros(1, np.int64)
         self._lock = threading.Lock()
         self._ranking: Ranking | None = None
-        self._by_name = ids
+        self._by_name = plan.ids
         self.total = self.visited = self.pruned = 0
-        self.by_count = np.zeros(view.counts[ids].max() + 1, np.int64)
+        self.by_count = np.zeros(view.counts[plan.ids].max() + 1, np.int64)
         self.complete = True
 
     def search(self, limit: int) -> tuple[Rows, Ints]:
         """Returns the first `limit` itemsets, as ids, and their counts."""
-        root = project_root(self._view, self._ids, self._arena, self._max_size > 1)
+        root = project_root(self._view, self._plan, self._arena, self._max_size > 1)
         if root is None:
             self._give_up()
         else:
@@ -62,7 +60,9 @@ class Run:
         start = int(root.frame["top"][0])
         free = len(self._arena) - start
         threads = self._budget.threads
-        share = max(free // 4, min(2 * start * threads, free * 3 // 4)) if limit else free
+        # The answer gets what the threads do not need. A projection is at most its item's part of the root.
+        largest = start * len(self.by_count) // len(self._view)
+        share = min(max(free // 4, 2 * largest * threads), free * 3 // 4) if limit else free
         if limit:
             self._start_ranking(limit, 8 * (free - share))
         else:
@@ -76,9 +76,9 @@ class Run:
                 helper.result()
 
     def _start_ranking(self, limit: int, memory: int) -> None:
-        names = [self._view.items[item].name for item in self._ids.tolist()]
+        names = [self._view.items[item].name for item in self._plan.ids.tolist()]
         order = np.array(sorted(range(len(names)), key=names.__getitem__))
-        self._by_name = self._ids[order]
+        self._by_name = self._plan.ids[order]
         self._ranking = Ranking(order.argsort().astype(np.int32), limit, self._max_size, memory)
 
     def _work(self, root: Root, limit: int, arena_start: int, arena_end: int) -> None:
@@ -110,11 +110,12 @@ class Run:
         self._budget.stop("memory")  # an earlier reason stands
 
     def _new_search(self, root: Root, limit: int, arena_start: int, arena_end: int) -> Search:
-        items, longest = len(self._ids), self._longest
+        items, longest = len(self._plan.ids), self._longest
+        judge = self._plan.judge
         progress, frames = np.zeros(1, state.PROGRESS), np.zeros(longest + 2, state.FRAME)
         progress["probe"], progress["arena_end"] = state.NOT_PROBING, arena_end
         frames[:1] = root.frame
-        frames["top"][0], frames["settled"][0] = arena_start, self._settled
+        frames["top"][0], frames["settled"][0] = arena_start, not self._plan.constrained
         entries = np.empty(2 * items + min(items * longest, _MOST_ENTRIES), state.ENTRY)
         entries[:items] = root.entries
         families = min(limit + 64, _MOST_FAMILIES)
@@ -133,7 +134,7 @@ class Run:
             tally=np.zeros(items + LANE_INTS, np.int32),
             frequent=np.empty(items + 1, np.int32),
             sorter=new_sorter(items),
-            judge=self._judge._replace(atoms=self._judge.atoms.copy(), stack=self._judge.stack.copy()),
+            judge=judge._replace(atoms=judge.atoms.copy(), stack=judge.stack.copy()),
             families=Families(np.empty(families, state.FAMILY), np.empty(16 * families + longest, np.int32)),
             census=np.zeros((longest + 1, 1 if self._max_size == longest else self._max_size + 1), np.int64),
             by_count=np.zeros(len(self.by_count), np.int64),
