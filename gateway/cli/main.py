@@ -68,6 +68,12 @@ class LazyGroup(click.Group):
             _fail(ctx, missing_extra(error))
         except GatewayError as error:
             _fail(ctx, error)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except OSError as error:
+            _fail(
+                ctx, GatewayError("unavailable", f"{error.filename or 'gateway'}: {error.strerror or error}.")
+            )
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
 

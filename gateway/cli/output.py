@@ -4,7 +4,9 @@ import csv
 import io
 import json
 import os
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -49,6 +51,11 @@ def print_answer(
     else:
         printed = print_table(listing.records, listing.columns)
         lines = [*summary, *notes, *advice]
+        if sys.stdout.isatty():
+            width = shutil.get_terminal_size().columns
+            lines = [
+                part for line in lines for part in textwrap.wrap(line, width, break_on_hyphens=False) or [""]
+            ]
         print_lines([""] * bool(printed and lines) + lines)
     if not result.get("complete", True):
         raise click.exceptions.Exit(INCOMPLETE)

@@ -28,6 +28,7 @@ def command(source: Source, form: str, **params: Any) -> None:
     """Find what predicts what: a short list of rules that chance does not explain, strongest first.
 
     Support is how often both sides are true. Lift is how many times likelier the condition makes the outcome.
+    --kind and --explain need --raw.
 
     \b
     Examples:

@@ -43,6 +43,7 @@ class RulesParams(SearchParams, total=False):
 
 class CountParams(QueryParams, total=False):
     by_block: bool
+    parts: int | None
 
 
 class TreeParams(QueryParams, total=False):

@@ -31,6 +31,7 @@ AXIS = {
     "major_label_text_font": "system-ui",
     "major_tick_line_color": QUIET,
     "major_tick_in": 0,
+    "minor_tick_line_color": None,
     "axis_line_color": None,
 }
 

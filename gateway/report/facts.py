@@ -9,17 +9,15 @@ import numpy as np
 from gateway.arrays import Ints
 from gateway.overview import recent_stretch
 from gateway.protocol import Block, ChangesReply, CountReply, ItemRow, Params, RulesReply
-from gateway.report.timeline import Track, pooled, pooled_blocks, tracks_of
+from gateway.report.timeline import Track, tracks_of
 from gateway.status import Sensor, Status
 
 Call = Callable[..., Any]
 
 MOST_RULES = 100
 MOST_CHANGES = 20
-# Bounds the one reply that holds a count for every item in every block.
-MOST_COUNTS = 4_000_000
 MOST_TRACKS = 1_000  # each adds up to 2 kB to the page
-COLUMNS = 170  # of the timeline: a default week of hours, and the block that is filling
+COLUMNS = 168  # equal parts of the window; with the default settings, hours
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Facts:
     items: dict[str, ItemRow]
     rules: RulesReply
     comparisons: list[Comparison]
-    columns: list[Block]  # the window's blocks, pooled to at most COLUMNS
+    columns: list[Block]
     tracks: list[Track]
     tracks_left_out: int
     item_counts: dict[str, Ints]  # by column, as are the two below
@@ -57,22 +55,22 @@ def gather(call: Call, params: Params) -> Facts:
     blocks = call("count", itemsets=[], by_block=True, **unconstrained)["blocks"]
     comparisons = _comparisons(call, given, status, blocks)
 
-    # One request for every count, so that all the trends share their blocks while the window moves.
+    # One request for every count, so that all the trends share their columns while the window moves.
     every_track = tracks_of(items.values(), first=_items_in_findings(rules, comparisons))
-    tracks = _within(every_track, MOST_COUNTS // max(1, len(blocks)))
+    tracks = every_track[:MOST_TRACKS]
     names = [item["name"] for track in tracks for item in track.items]
     whole = [rule["if"] + rule["then"] for rule in rules["rules"]]
     itemsets = [*whole, *(rule["if"] for rule in rules["rules"]), *([name] for name in names)]
-    counted: CountReply = call("count", itemsets=itemsets, by_block=True, **unconstrained)
+    counted: CountReply = call("count", itemsets=itemsets, by_block=True, parts=COLUMNS, **unconstrained)
     counts = np.array(counted["by_block"], np.int64).reshape(len(itemsets), len(counted["blocks"]))
-    of_rules, of_conditions, of_items = np.split(pooled(counts, COLUMNS), [len(whole), 2 * len(whole)])
+    of_rules, of_conditions, of_items = np.split(counts, [len(whole), 2 * len(whole)])
     return Facts(
         status=status,
         sensors=call("sensors")["sensors"],
         items=items,
         rules=rules,
         comparisons=comparisons,
-        columns=pooled_blocks(counted["blocks"], COLUMNS),
+        columns=counted["blocks"],
         tracks=tracks,
         tracks_left_out=len(every_track) - len(tracks),
         item_counts=dict(zip(names, of_items, strict=True)),
@@ -97,8 +95,3 @@ def _comparisons(call: Call, params: Params, status: Status, blocks: list[Block]
 def _items_in_findings(rules: RulesReply, comparisons: list[Comparison]) -> list[str]:
     changed = [name for change in comparisons[0].reply["changes"][:3] for name in change["items"]]
     return changed + [name for rule in rules["rules"] for name in rule["if"] + rule["then"]]
-
-
-def _within(tracks: list[Track], most_items: int) -> list[Track]:
-    ends = np.cumsum([len(track.items) for track in tracks])
-    return tracks[: min(MOST_TRACKS, int(np.searchsorted(ends, most_items, side="right")))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from bokeh.resources import Resources
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -14,7 +15,7 @@ from gateway.report.facts import Facts
 from gateway.report.links import groups_of, links_of
 from gateway.text import printable
 
-TREND_POINTS = 28
+COLUMNS_A_BAR = 6
 
 
 def render(facts: Facts, *, title: str, now: float, live: bool) -> str:
@@ -61,6 +62,7 @@ def render(facts: Facts, *, title: str, now: float, live: bool) -> str:
 
 def _trends(held: Ints, applied: Ints) -> Iterator[list[tuple[float, float, float]]]:
     """Each rule's confidence over time, where it applied: bars of x, width and height in a unit square."""
-    held, applied = timeline.pooled(held, TREND_POINTS), timeline.pooled(applied, TREND_POINTS)
-    for hits, chances in zip(held, applied, strict=True):
+    starts = np.arange(0, held.shape[1], COLUMNS_A_BAR)
+    for by_column in zip(held, applied, strict=True):
+        hits, chances = np.add.reduceat(by_column, starts, axis=1)
         yield [(at / len(hits), 0.8 / len(hits), hits[at] / chances[at]) for at in chances.nonzero()[0]]

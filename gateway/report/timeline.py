@@ -17,6 +17,7 @@ from gateway.text import printable
 SHADES = 24
 NO_READING = -1
 MOST_TICKS = 7
+MOST_LABELS = 32  # of one sensor; the commonest
 
 
 class Track(NamedTuple):
@@ -34,38 +35,16 @@ def tracks_of(items: Iterable[ItemRow], first: Sequence[str]) -> list[Track]:
         if attributes.get("device") != "clock" and attributes.get("moment") != "transition":
             by_sensor.setdefault(sensor, []).append(item)
     leading = [sensor_of[name] for name in first if sensor_of.get(name) in by_sensor]
-    order = dict.fromkeys([*leading, *sorted(by_sensor)])
-    return [Track(sensor, sorted(by_sensor[sensor], key=_darkness)) for sensor in order]
+    # Basket items have no labels and may number thousands, so they keep their order: commonest first.
+    labelled = [sensor for sensor, found in by_sensor.items() if "label" in found[0]["attributes"]]
+    order = dict.fromkeys([*leading, *sorted(labelled), *by_sensor])
+    return [Track(sensor, sorted(by_sensor[sensor][:MOST_LABELS], key=_darkness)) for sensor in order]
 
 
 def _darkness(item: ItemRow) -> tuple[float, int]:
     """Bins darken as they rise. Other labels darken as they get rarer."""
     low = item["attributes"].get("low")
     return low if isinstance(low, int | float) else -math.inf, -item["count"]
-
-
-def _bounds(length: int, most: int) -> list[int]:
-    return [*range(0, length, max(1, math.ceil(length / most))), length]
-
-
-def pooled(counts: Ints, most: int) -> Ints:
-    """Add neighbouring columns together until at most `most` are left."""
-    return np.add.reduceat(counts, _bounds(counts.shape[1], most)[:-1], axis=1) if counts.shape[1] else counts
-
-
-def pooled_blocks(blocks: Sequence[Block], most: int) -> list[Block]:
-    return [_joined(blocks[start:stop]) for start, stop in pairwise(_bounds(len(blocks), most))]
-
-
-def _joined(blocks: Sequence[Block]) -> Block:
-    times = block_times(blocks)
-    return Block(
-        first=blocks[0]["first"],
-        last=blocks[-1]["last"],
-        transactions=sum(block["transactions"] for block in blocks),
-        start=min(times, default=None),
-        end=max(times, default=None),
-    )
 
 
 def strip(track: Track, counts_by_name: Mapping[str, Ints], columns: Sequence[Block]) -> dict[str, Any]:

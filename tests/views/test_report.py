@@ -15,8 +15,8 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
-def write_report(recording, output):
-    result = CliRunner().invoke(gateway, ["report", "--file", str(recording), "--output", str(output)])
+def write_report(path, output, source="--file"):
+    result = CliRunner().invoke(gateway, ["report", source, str(path), "--output", str(output)])
     assert result.exit_code == 0, result.output
     return output
 
@@ -118,6 +118,11 @@ def test_a_few_baskets_make_a_report_too(visit, tmp_path):
     (tmp_path / "few.dat").write_text("1 2\n2 3\n")
     page = visit(write_report(tmp_path / "few.dat", tmp_path / "few.html"))
     assert "No rule ties" in page.inner_text("#devices")
+
+
+def test_a_daemon_that_has_heard_nothing_makes_a_report_too(visit, start_gateway, tmp_path):
+    page = visit(write_report(start_gateway().socket, tmp_path / "empty.html", source="--socket"))
+    assert "no readings yet" in page.inner_text("#timeline")
 
 
 def test_the_report_does_not_overwrite_its_recording(tmp_path):
