@@ -4,6 +4,7 @@ import asyncio
 import math
 import re
 from collections.abc import Iterable
+from itertools import repeat
 from pathlib import Path
 
 import aiomqtt
@@ -18,6 +19,8 @@ from gateway.ingest.router import REPLAY_PREFIX
 from gateway.recordings import Message, open_recording
 from gateway.service.mqtt import explain, side_client
 
+# aiomqtt warns above this many.
+_IN_FLIGHT = 10
 _NOT_IN_A_TOPIC = re.compile("[+#\x00-\x1f\x7f-\x9f]")
 
 
@@ -68,14 +71,24 @@ def command(config: Config, recording: Path | None, file: Path | None, speed: fl
 async def _publish(settings: Mqtt, messages: Iterable[Message], prefix: str, speed: float) -> int:
     clock = asyncio.get_running_loop().time
     sent, origin = 0, None
+    due: list[Message] = []
     async with side_client(settings) as client:
+
+        async def flush() -> None:
+            topics = (prefix + _NOT_IN_A_TOPIC.sub("_", each.topic) for each in due)
+            await asyncio.gather(
+                *map(client.publish, topics, (each.payload for each in due), repeat(settings.qos))
+            )
+            due.clear()
+
         started = clock()
         for message in messages:
-            if message.time is not None:
-                origin = message.time if origin is None else origin
-                await asyncio.sleep(started + (message.time - origin) / speed - clock())
-            await client.publish(
-                prefix + _NOT_IN_A_TOPIC.sub("_", message.topic), message.payload, settings.qos
-            )
+            origin = message.time if origin is None else origin
+            at = started + (message.time - origin) / speed if message.time and origin is not None else started
+            if at > clock() or len(due) == _IN_FLIGHT:
+                await flush()
+                await asyncio.sleep(at - clock())
+            due.append(message)
             sent += 1
+        await flush()
     return sent

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, model_valid
 
 from gateway.config.base import Duration, Section
 
-# The attributes that every item is given when it is made.
-OWN_ATTRIBUTES = frozenset({"device", "field", "label", "sensor", "low", "high", "moment"})
+# Items are given these when they are made. They also get `device`, which the owner may replace.
+OWN_ATTRIBUTES = frozenset({"field", "label", "sensor", "low", "high", "moment"})
 
 
 def _topic_filter(text: str) -> str:
@@ -60,7 +60,7 @@ class SensorRule(Section):
             raise ValueError("labels need edges, and each bin needs a label of its own")
         if self.valid and not self.valid[0] <= self.valid[1]:
             raise ValueError("write valid as [lowest, highest]")
-        if taken := (OWN_ATTRIBUTES - {"device"}) & self.attributes.keys():
+        if taken := OWN_ATTRIBUTES & self.attributes.keys():
             raise ValueError(f"the gateway sets the attribute {min(taken)} itself. Choose another name")
         return self
 

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from gateway.config.ingest import OWN_ATTRIBUTES
 from gateway.ingest import sheets
 from gateway.ingest.sheets import file_error
 from gateway.ingest.values import interpret
@@ -51,6 +52,10 @@ def _split(path: Path, rows: list[Row]) -> tuple[list[str], int, list[Row]]:
             names = [name for name in header if name]
             if len(set(names)) < len(names):
                 raise file_error(path, f"two columns are named {max(names, key=names.count)!r}.")
+            if taken := OWN_ATTRIBUTES.intersection(names):
+                raise file_error(
+                    path, f"the gateway sets the attribute {min(taken)} itself. Rename that column."
+                )
             key = lowered.index("item")
             body = [
                 (line, row) for line, row in rows[position + 1 :] if row != header and row[key:][:1] > [""]

@@ -32,16 +32,21 @@ class Namer:
         self.shared_items = config.transactions.mode == "message"
         self.max_labels = config.items.max_labels
         self._rules = config.sensors
+        # `gateway init` writes a rule for each sensor, so plain names are looked up, not tried in turn.
+        self._by_match = {rule.match: at for at, rule in reversed(list(enumerate(self._rules)))}
+        self._globs = [(at, rule) for at, rule in enumerate(self._rules) if set(rule.match) & set("*?[")]
+        self._aliases = [(rule.alias, rule) for rule in self._rules if rule.alias]
         self._learnt = learnt or {}
         path = config.items.attributes_file
         self._listed = read_attributes(path) if path else {}
 
     def rule(self, sensor: str) -> SensorRule:
         """The first rule to match the sensor or name its field, else the one that gave it its alias."""
-        whole = (sensor, sensor.rpartition(".")[2])
-        matching = (rule for rule in self._rules if rule.match in whole or fnmatchcase(sensor, rule.match))
-        aliased = (rule for rule in self._rules if rule.alias and fnmatchcase(sensor, rule.alias))
-        return next(matching, None) or next(aliased, _NO_RULE)
+        named = (self._by_match.get(name) for name in (sensor, sensor.rpartition(".")[2]))
+        globbed = next((at for at, rule in self._globs if fnmatchcase(sensor, rule.match)), None)
+        if matching := [at for at in (*named, globbed) if at is not None]:
+            return self._rules[min(matching)]
+        return next((rule for alias, rule in self._aliases if fnmatchcase(sensor, alias)), _NO_RULE)
 
     def meaning(self, device: str, field: str) -> "Meaning":
         source = sensor_name(device, field)
@@ -53,7 +58,7 @@ class Namer:
         learnt = self._learnt.get(sensor_name(device, field))
         return Meaning(self, source, device, field, with_learnt(rule, learnt), quantity)
 
-    def item(self, name: str, own: Mapping[str, Value], rule: SensorRule = _NO_RULE) -> Item:
+    def item(self, name: str, own: Mapping[str, Value], rule: SensorRule) -> Item:
         configured = {**rule.attributes, **self._listed.get(str(own["sensor"]), {})}
         return Item(name, {**own, **configured, **self._listed.get(name, {})})
 
@@ -61,7 +66,7 @@ class Namer:
         """An item that no sensor reports: the clock's, or a message's device."""
         sensor = sensor or sensor_name(device, field)
         own = {"device": device, "field": field, "sensor": sensor, "label": label}
-        return self.item(f"{sensor}={label}", own)
+        return self.item(f"{sensor}={label}", own, self.rule(sensor))
 
     def device_item(self, device: str) -> Item:
         return self.state(device, "device", device, "device")

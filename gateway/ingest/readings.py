@@ -60,7 +60,7 @@ class Readings:
         # Most topics send one device's fields as a plain map, and those go straight to their root.
         plain = not (special or self._named_by_payload)
         self._plain = self._root(fill(layout.device, groups)) if plain else None
-        self._may_repeat = bool(profile.repeats_within or layout.counter)
+        self._may_repeat = bool(profile.repeats_within)
         self._bare: tuple[Branch, str] | None = None
 
     def follow(self, payload: bytes, retained: bool, now: float) -> list[Item] | None:
@@ -161,6 +161,7 @@ class Readings:
                 self._shared.site.problems.note(sensor_name(branch.device, field), error.kind, str(error))
             return None
         self._shared.cached += 1
+        self._may_repeat = self._may_repeat or bool(sensor and sensor.is_event)
         return sensor
 
     def _enrol(self, branch: Branch, field: str, raw: Any, now: float) -> Sensor | None:
@@ -201,12 +202,14 @@ class Readings:
             sensor.seed(value, now)
 
     def _without_repeats(self, found: Found, data: Any, now: float) -> Found:
-        """Leave out an event resent with its old count, and a radio frame that was just heard."""
+        """Leave out an event that was counted already, and a radio frame that was just heard."""
         serial = lookup(data, self._layout.counter) if self._layout.counter else None
-        if isinstance(serial, int):
-            found = [pair for pair in found if not pair[0].is_event or pair[0].serial != serial]
-            for sensor, _ in found:
-                sensor.serial = serial
+        serial = serial if isinstance(serial, int) else None
+        found = [
+            (each, value)
+            for each, value in found
+            if not each.is_event or each.is_new(value, serial, self, now)
+        ]
         within = self._profile.repeats_within
         if all(each.heard and now - each.seen < within and each.value == value for each, value in found):
             raise SkippedError("a repeat")

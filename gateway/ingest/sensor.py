@@ -15,6 +15,7 @@ from gateway.items import Item
 
 # Messages closer together than this are one report.
 SAME_REPORT = 0.05
+SAME_PRESS = 1.0
 # Label changes are counted by period. Fewer than this many in one are never flapping.
 FLAP_PERIOD = 600.0
 MIN_FLAPS = 12
@@ -51,7 +52,7 @@ class Sensor:
     __slots__ = (
         *("_ceiling", "_floor", "_missing", "_site", "anchor", "changed", "discrete", "first"),
         *("flaps", "flaps_now", "flaps_since", "gaps", "heard", "item", "meaning", "origin", "periodic"),
-        *("learnt", "saved", "seen", "serial", "spells", "until", "value"),
+        *("learnt", "saved", "seen", "serial", "spells", "until", "value", "via"),
     )
     is_event = False
 
@@ -61,6 +62,7 @@ class Sensor:
         self.anchor: Reading = None  # the value that brought it into its bin
         self.item: Item | None = None
         self.serial: Any = None  # the device's own count of its events
+        self.via: object = None  # the route of its last event
         self.first = self.seen = self.changed = self.flaps_since = now
         self.heard = False  # live, and not only as a retained message
         self.discrete = True  # it has only ever given words and exact values
@@ -88,6 +90,14 @@ class Sensor:
             self._change(raw, now)
         self.heard = True
         return self.item
+
+    def is_new(self, raw: Any, serial: int | None, via: object, now: float) -> bool:
+        """Whether an event is neither resent with its old count nor the echo of one on another topic."""
+        resent = serial is not None and serial == self.serial
+        echo = via is not self.via and raw == self.value and now - self.seen < SAME_PRESS
+        if not (resent or echo):
+            self.serial, self.via = serial, via
+        return not (resent or echo)
 
     def seed(self, raw: Any, now: float) -> None:
         """Take a value of unknown age: it is no transition and no sign of life."""
@@ -197,12 +207,15 @@ class Sensor:
     def _health(self, now: float) -> str:
         if self.item is None:
             return "unknown"
-        tolerance = TOLERANCE if self.changed - self.first >= DAY else EARLY_TOLERANCE
-        if self.spells.formed and (self.value or tolerance == TOLERANCE):
-            still = self.seen - self.changed
-            if still > max(tolerance * self.spells.most, MIN_STUCK):
-                return "stuck"
-        return "flapping" if self._flapping(now) else "ok"
+        return "stuck" if self._stuck() else "flapping" if self._flapping(now) else "ok"
+
+    def _stuck(self) -> bool:
+        watched = self.changed - self.first
+        if not self.spells.formed or (watched < DAY and not self.value):  # zero all night is no fault
+            return False
+        # A switch's longest rest may be the weekend.
+        tolerance = TOLERANCE if watched >= (7 * DAY if self.discrete else DAY) else EARLY_TOLERANCE
+        return self.seen - self.changed > max(tolerance * self.spells.most, MIN_STUCK)
 
     def _flapping(self, now: float) -> bool:
         if not self.flaps.formed or now - self.flaps_since > 2 * FLAP_PERIOD:

@@ -76,8 +76,6 @@ def is_comment(line: str) -> bool:
 
 def delimiter_of(lines: list[str]) -> str | None:
     """The delimiter of a file that starts with these lines, or None if they have none."""
-    import clevercsv  # the daemon seldom needs it
-
     if lines and (declared := _DECLARED.fullmatch(lines[0])):
         return declared[1]
     lines = [line for line in lines if line.strip() and not is_comment(line)]
@@ -86,6 +84,8 @@ def delimiter_of(lines: list[str]) -> str | None:
     marks = [mark for mark in spread if spread[mark] == max(spread.values())]
     if len(marks) < 2:
         return marks[0] if marks else None
+    import clevercsv  # slow to import, and most files have one candidate
+
     dialect = clevercsv.Detector().detect("".join(lines)[:_SAMPLE_CHARACTERS], delimiters=marks)
     return dialect.delimiter if dialect and dialect.delimiter else marks[0]
 

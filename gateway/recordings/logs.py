@@ -19,7 +19,7 @@ from gateway.items import Batch
 from gateway.recordings import pacing
 from gateway.recordings.files import LOG_LINE, Files
 from gateway.recordings.learning import Sample, learn
-from gateway.recordings.recording import Message, Recording
+from gateway.recordings.recording import Message, Recording, without_times
 from gateway.recordings.survey import Survey
 from gateway.recordings.times import read_time
 
@@ -145,11 +145,7 @@ class Log(Recording):
 
     def sensors(self) -> list[status.Sensor]:
         described = self._pipeline.sensors(self._now)
-        return (
-            described
-            if self._survey.timed
-            else [{**each, "last_seen": None, "last_changed": None} for each in described]
-        )
+        return described if self._survey.timed else without_times(described)
 
     def counters(self) -> Counters:
         return self._pipeline.counters()

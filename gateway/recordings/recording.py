@@ -23,6 +23,10 @@ class Message(NamedTuple):
     time: float | None = None  # Unix seconds
 
 
+def without_times(sensors: list[status.Sensor]) -> list[status.Sensor]:
+    return [{**sensor, "last_seen": None, "last_changed": None} for sensor in sensors]
+
+
 class Recording(ABC):
     def __init__(self, files: Files, config: Config) -> None:
         self.files, self.config = files, config

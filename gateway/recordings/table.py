@@ -17,7 +17,7 @@ from gateway.recordings.layout import column_names, find_header, layout_of
 from gateway.recordings.times import Times
 
 _FIRST_ROWS = 500
-_CELLS_A_CHUNK = 100_000
+_CELLS_A_CHUNK = 10_000  # small enough to stay in the processor's cache
 _CELLS_FOR_DECIMAL = 300
 
 

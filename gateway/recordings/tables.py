@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from functools import cached_property
 from heapq import merge
-from itertools import count, groupby, repeat
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 import orjson
@@ -15,12 +16,13 @@ from gateway.ingest import fields
 from gateway.ingest.naming import Namer, sensor_name
 from gateway.ingest.sensor import INVALID, Site
 from gateway.ingest.sheets import file_error, tidy
+from gateway.ingest.values import Reading
 from gateway.items import Batch
 from gateway.recordings.assembly import Assembly
 from gateway.recordings.columns import BLANK, Cells, Vocabulary
 from gateway.recordings.files import Files
 from gateway.recordings.learning import Sample, learn
-from gateway.recordings.recording import Message, Recording
+from gateway.recordings.recording import Message, Recording, without_times
 from gateway.recordings.series import Coded, Series
 from gateway.recordings.table import Table, setting_hint
 from gateway.recordings.times import AmbiguousDateError, date_order
@@ -146,37 +148,23 @@ class Tables(Recording):
 
     def sensors(self) -> list[status.Sensor]:
         end = max(float(each.times[-1]) for each in self._series)
-        described = sorted(
-            (each.sensor().describe(end) for each in self._coded), key=lambda each: each["name"]
-        )
-        return (
-            described
-            if self._timed
-            else [{**each, "last_seen": None, "last_changed": None} for each in described]
-        )
+        described = sorted((each.sensor().describe(end) for each in self._coded), key=itemgetter("name"))
+        return described if self._timed else without_times(described)
 
     def messages(self) -> Iterator[Message]:
         """Each device's readings at one time make a JSON map. A wide file is one device."""
-        whole = self.files.device(self.files.paths[0]) if self._by_row else ""
-        streams = (
-            zip(
-                map(float, each.times),
-                count() if whole else repeat(0),
-                repeat(whole or each.device),
-                repeat(each),
-                count(),
-            )
-            for each in self._series
-        )
-        for (time, _, device), group in groupby(
-            merge(*streams, key=lambda entry: entry[:3]), lambda entry: entry[:3]
-        ):
-            values = {
-                (each.device if whole else each.field or "value"): each.value(row)
-                for *_, each, row in group
-                if each.cells.numbers[row] != BLANK
-            }
-            yield Message(device, orjson.dumps(values), time=time if self._timed else None)
+        readings = merge(*map(self._readings, self._series), key=itemgetter(0))
+        for (time, _, topic), group in groupby(readings, itemgetter(0)):
+            payload = orjson.dumps({field: value for _, field, value in group})
+            yield Message(topic, payload, time=time if self._timed else None)
+
+    def _readings(self, series: Series) -> Iterator[tuple[tuple[float, int, str], str, Reading]]:
+        """The message that each belongs to (time, row of a wide file, topic), its field and its value."""
+        topic, field = series.device, series.field or "value"
+        if self._by_row:
+            topic, field = self.files.path.stem, series.device
+        for row in map(int, np.flatnonzero(series.cells.numbers != BLANK)):
+            yield (float(series.times[row]), row if self._by_row else 0, topic), field, series.value(row)
 
 
 def _in_time_order(pieces: list[Piece]) -> Piece:

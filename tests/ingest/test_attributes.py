@@ -26,6 +26,7 @@ def test_ways_of_saving_the_file_give_the_same_attributes(tmp_path, text):
     ("text", "cause"),
     [
         ("name,price\na,1\n", 'no column is named "item"'),
+        ("item,label\na,b\n", "sets the attribute label"),
         ("item,price\n", "lists no item"),
         ("item,price,price\na,1,2\n", "two columns"),
         ("item,price\na,1\na,2\n", "line 3 lists 'a' again"),

@@ -83,6 +83,12 @@ def test_stuck_is_judged_against_the_sensors_own_habit():
     assert health(lively) == "ok"
 
 
+def test_a_switch_is_not_stuck_over_its_first_weekend():
+    feed = Feed()
+    report(feed, "a/desk", (["on"] * 8 + ["off"] * 16) * 5 + ["off"] * 48, HOUR)
+    assert health(feed) == "ok"
+
+
 def test_flapping_is_judged_against_the_sensors_own_habit():
     calm, busy = Feed(), Feed()
     report(calm, "a/door", ["open", "closed"] * 10, 2 * HOUR)

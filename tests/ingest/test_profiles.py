@@ -257,6 +257,14 @@ def test_a_press_resent_with_its_count_and_a_repeated_frame_are_one():
     assert len(feed.rows()) == 4
 
 
+def test_one_press_on_two_topics_is_one_event_but_two_on_one_are_two():
+    feed = Feed("message")
+    for _ in range(2):
+        feed.send("hall/knob", {"action": "tap"}, after=0.2)
+        feed.send("hall/knob/action", "tap", after=0.01)
+    assert feed.rows() == [{"device=hall/knob", "action=tap"}] * 2
+
+
 def test_devices_of_two_systems_with_one_name_stay_apart():
     feed = Feed()
     feed.send("den/sensor/humidity/state", "45")

@@ -97,6 +97,13 @@ def test_error_codes_and_impossible_values_are_unknown():
     assert feed.snapshot() == {"tank.temperature=85..90"}
 
 
+@pytest.mark.parametrize("matches", [("a.x", "*", "x"), ("*.x", "a.x"), ("x", "a.x", "x")])
+def test_the_first_matching_rule_wins(matches):
+    feed = Feed(sensors=[{"match": match, "edges": [edge]} for edge, match in enumerate(matches)])
+    feed.send("a", {"x": 9})
+    assert feed.snapshot() == {"a.x=0+"}
+
+
 def test_rules_rename_ignore_keep_and_make_events():
     rules = [
         {"match": "0x1f.*", "alias": "garden.*"},

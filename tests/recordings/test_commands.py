@@ -91,7 +91,7 @@ def test_replay_publishes_under_its_own_prefix(broker, listening, tmp_path):
     assert [json.loads(line["payload"]) for line in lines[:2]] == [{"fan": "on", "flow": 2.5}, {"fan": "off"}]
 
 
-def test_init_learns_from_live_traffic_until_it_is_stopped(broker, listening, tmp_path):
+def test_init_listens_until_it_is_stopped(broker, listening, tmp_path):
     path = tmp_path / "config.toml"
     process = listening("init", "--output", path, "--duration", "1h")
     process.terminate()
