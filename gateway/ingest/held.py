@@ -17,6 +17,7 @@ from gateway.ingest.presence import Word
 from gateway.ingest.problems import DroppedError
 from gateway.ingest.readings import Shared
 from gateway.ingest.sensor import Origin, Sensor
+from gateway.ingest.values import word_label
 
 _VERSION = 1
 _CHECKPOINT = "checkpoint"
@@ -129,6 +130,8 @@ class Held:
 
 
 def _write_state(sensor: Sensor, state: dict[str, Any]) -> None:
+    if isinstance(state["value"], str):
+        sensor.meaning.word(word_label(state["value"]))  # a numeric sensor takes only words that it knows
     sensor.take(None)
     sensor.take(state["anchor"])
     sensor.take(state["value"])

@@ -163,6 +163,9 @@ class Meaning:
             )
         return self._bins[index]
 
+    def knows(self, label: str) -> bool:
+        return label in self._words
+
     def word(self, label: str) -> Item | None:
         """None for a new label of a sensor that has too many."""
         if label not in self._words and len(self._words) < self._namer.max_labels:

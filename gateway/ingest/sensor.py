@@ -49,11 +49,6 @@ class Site:
 
 
 class Sensor:
-    __slots__ = (
-        *("_ceiling", "_floor", "_missing", "_site", "anchor", "changed", "discrete", "first"),
-        *("flaps", "flaps_now", "flaps_since", "gaps", "heard", "item", "meaning", "origin", "periodic"),
-        *("learnt", "saved", "seen", "serial", "spells", "until", "value", "via"),
-    )
     is_event = False
 
     def __init__(self, meaning: Meaning, origin: Origin, site: Site, now: float) -> None:
@@ -139,9 +134,9 @@ class Sensor:
             self.discrete = self.discrete and value in (0, 1)
 
     def _take_word(self, value: bool | str) -> None:
-        if not self.discrete and not is_switch(value):
-            return self._lose("text from a numeric sensor")
         label = word_label(value)
+        if not (self.discrete or is_switch(value) or self.meaning.knows(label)):
+            return self._lose("text from a numeric sensor")
         item = self.meaning.word(self.origin.labels.get(label, label))
         return self._hold(value, item) if item else self._lose("more labels than items.max_labels")
 
@@ -229,7 +224,6 @@ class Sensor:
 class EventSensor(Sensor):
     """Each report happens once and is not held. `value` and `item` are the last one's."""
 
-    __slots__ = ()
     is_event = True
 
     def report(self, raw: Any, now: float) -> Item | None:

@@ -63,6 +63,13 @@ def test_no_value_is_unknown_and_never_a_label(nothing):
     assert feed.column("value") == {"lab/tank.level": None}
 
 
+def test_one_number_does_not_cost_a_sensor_its_words():
+    feed = Feed()
+    for payload in ("auto", "3", "auto"):
+        feed.send("lab/fan/speed", payload)
+    assert feed.snapshot() == {"lab/fan.speed=auto"}
+
+
 def test_numbers_that_json_lacks_are_unknown_but_text_is_untouched():
     feed = Feed()
     feed.send("lab/a", '{"x": NaN, "y": -Infinity, "z": 1e999, "w": 1e100, "mode": "NaN check"}')
