@@ -27,16 +27,24 @@ def run(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"A slide with {name}, against that", 100 * seconds / mining, "%", at_most=10, note=note)
     note = f"from {small * 1000:.1f} ms"
     yield Figure("A lazy slide, window of 1,000,000 against 100,000", lazy / small, "x", at_most=2, note=note)
+    # The worst case: new patterns keep nearing the threshold, and each needs the older blocks.
+    for delay in (0, 99):
+        drifting, _ = _slide_and_mining(stream, 100, delay, then=quest(SLIDES * BLOCK, seed=1))
+        name = f"A slide with delay {delay} just after every pattern changed, against mining"
+        yield Figure(name, 100 * drifting / mining, "%", note=f"{drifting * 1000:.1f} ms")
 
 
-def _slide_and_mining(stream: Batch, blocks: int, delay: int) -> tuple[float, float]:
+def _slide_and_mining(
+    stream: Batch, blocks: int, delay: int, then: Batch | None = None
+) -> tuple[float, float]:
     """Seconds for a mean slide of a full window, and for mining the last window, both on one thread."""
     question = Question(SUPPORT, delay=delay)
     query = StandingQuery(question, blocks)
     window = window_for(blocks * BLOCK, blocks)
     snapshot, times = window.snapshot(), []
     for block in range(blocks + SLIDES):
-        window.add(stream.slice(block * BLOCK, (block + 1) * BLOCK))
+        source, start = (then, block - blocks) if then and block >= blocks else (stream, block)
+        window.add(source.slice(start * BLOCK, (start + 1) * BLOCK))
         with snapshot:
             snapshot = window.snapshot()
             seconds, changes = timed(partial(query.slide, snapshot.select(sealed=True), SlideBudget()))
