@@ -53,6 +53,14 @@ class Question:
     def min_count(self, view: View) -> int:
         return threshold(self.min_support, len(view))
 
+    def doubt(self, view: View) -> str | None:
+        """What `mine` would refuse in the constraint just now, such as a misspelt attribute."""
+        try:
+            Constraint(self.where, view)
+        except GatewayError as error:
+            return error.message
+        return None
+
     def mine(self, view: View, at_most: int, budget: SlideBudget) -> Found | None:
         """The frequent itemsets, or None if they are more than `at_most` or than memory holds."""
         # A watch outlives items, so an attribute that none has just now is no mistake.

@@ -191,6 +191,14 @@ async def test_a_bad_request_is_refused_with_its_cause(params, complaint):
         assert watches.status() == []
 
 
+async def test_status_points_out_an_attribute_that_no_item_has():
+    doors = {"name": "doors", "min_support": 0.5, "where": "any(prise > 0)"}
+    async with running(watches=[doors]) as (window, watches):
+        window.add(batch_of(["a"] * 10, {"a": {"price": 1}}))
+        await until(lambda: watches.status()[0]["note"])
+        assert "Did you mean price" in watches.status()[0]["note"]
+
+
 async def test_the_number_of_watches_is_limited():
     async with running() as (_, watches):
         numbers = [subscribe(watches, min_support=0.5)[0] for _ in range(hub.MAX_SUBSCRIPTIONS)]

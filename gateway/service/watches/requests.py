@@ -50,9 +50,10 @@ def requested_question(request: Mapping[str, Any], config: Config, window: View)
         raise GatewayError(
             "bad_request", "watch needs min_support, such as 0.05, or the name of a configured watch."
         )
-    if given.where and len(window):
-        constraints.Constraint(given.where, window)  # refuses an attribute that no item has
-    return _checked(Question(**asked), config), given.now
+    question = _checked(Question(**asked), config)
+    if doubt := question.doubt(window):
+        raise GatewayError("bad_request", doubt)
+    return question, given.now
 
 
 def _named(name: str, config: Config) -> WatchSettings:

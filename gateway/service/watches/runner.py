@@ -72,28 +72,30 @@ class Runner:
         query = StandingQuery(self._question, self._window.blocks or 0)
         held: list[Moment] = []  # the newest, and during a slide the one before
 
-        def slide(budget: SlideBudget) -> Result:
-            return digest(query.slide(held[-1].window, budget), held[-1].window, budget)
+        def slide(budget: SlideBudget) -> tuple[Result, str | None]:
+            window = held[-1].window
+            return digest(query.slide(window, budget), window, budget), self._question.doubt(window)
 
         try:
             while True:
                 held.append(await self._backlog.get())
-                result = await self._in_thread(slide)
+                result, doubt = await self._in_thread(slide)
                 if len(held) > 1:
                     held.pop(0).release()
-                self._note_progress(query)
+                self._note_progress(query, doubt)
                 await deliver(result)
         finally:
             for moment in held:
                 moment.release()
 
-    def _note_progress(self, query: StandingQuery) -> None:
+    def _note_progress(self, query: StandingQuery, doubt: str | None) -> None:
         self.error = None
+        fallback = query.fallback and f"It mines the whole window at each block, because {query.fallback}."
         self._progress = {
             "method": "mining" if query.fallback else "lswim",
             "patterns": query.patterns,
             "itemsets": query.itemsets,
-            "note": query.fallback and f"It mines the whole window at each block, because {query.fallback}.",
+            "note": doubt or fallback,
         }
 
     async def _in_thread(self, work: Callable[[SlideBudget], Result]) -> Result:
