@@ -1,5 +1,6 @@
 """The sections that say how messages and recordings become transactions."""
 
+import unicodedata
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -21,6 +22,11 @@ def _topic_filter(text: str) -> str:
     return text
 
 
+def composed(text: str) -> str:
+    """An accented letter is one character or two, depending on where it was typed."""
+    return unicodedata.normalize("NFC", text)
+
+
 class Source(Section):
     topic: Annotated[str, AfterValidator(_topic_filter)] = "#"
     profile: str = "auto"  # "auto", "items" or the name of a device profile
@@ -36,7 +42,7 @@ class Transactions(Section):
 class SensorRule(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    match: str = Field(min_length=1)
+    match: Annotated[str, Field(min_length=1), AfterValidator(composed)]
     edges: tuple[FiniteFloat, ...] | None = Field(default=None, min_length=1)
     labels: tuple[Annotated[str, Field(min_length=1)], ...] | None = None
     dead_band: FiniteFloat | None = Field(

@@ -13,7 +13,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from gateway.config import Config
-from gateway.config.ingest import SensorRule
+from gateway.config.ingest import SensorRule, composed
 from gateway.ingest import fields
 from gateway.ingest.attributes import read_attributes
 from gateway.ingest.bins import Bin, Scale, range_label
@@ -42,6 +42,7 @@ class Namer:
 
     def rule(self, sensor: str) -> SensorRule:
         """The first rule to match the sensor or name its field, else the one that gave it its alias."""
+        sensor = composed(sensor)
         named = (self._by_match.get(name) for name in (sensor, sensor.rpartition(".")[2]))
         globbed = next((at for at, rule in self._globs if fnmatchcase(sensor, rule.match)), None)
         if matching := [at for at in (*named, globbed) if at is not None]:

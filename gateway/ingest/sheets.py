@@ -2,13 +2,13 @@
 
 import csv
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from gateway.config.ingest import composed
 from gateway.errors import GatewayError
 
 SAMPLE_LINES = 40
@@ -34,7 +34,7 @@ _NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
 def tidy(cell: str) -> str:
     """One spelling for what looks the same on screen."""
     if not (cell.isascii() and cell.isprintable()):
-        cell = unicodedata.normalize("NFC", _COLOUR.sub("", cell)).translate(_FULL_WIDTH | _INVISIBLE)
+        cell = composed(_COLOUR.sub("", cell)).translate(_FULL_WIDTH | _INVISIBLE)
     return " ".join(cell.split())
 
 

@@ -12,6 +12,7 @@ from gateway.ingest.values import UNREADABLE, interpret
 
 BLANK = math.inf  # no reading, where NaN is a reading of unknown
 WORD = -math.inf
+_LARGEST = 1e30  # beyond this are only the fill values that stand for no data
 
 
 class Cells(NamedTuple):
@@ -62,7 +63,7 @@ def _only_numbers(texts: Sequence[str], decimal: str) -> Floats | None:
         numbers = np.fromiter(map(float, texts), np.float64, len(texts))
     except ValueError:
         return None
-    return np.where(np.isfinite(numbers), numbers, np.nan)
+    return np.where(np.abs(numbers) < _LARGEST, numbers, np.nan)
 
 
 def _read_cell(text: str, decimal: str, vocabulary: Vocabulary) -> tuple[float, int]:
@@ -74,4 +75,8 @@ def _read_cell(text: str, decimal: str, vocabulary: Vocabulary) -> tuple[float, 
         return math.nan, 0
     if value is UNREADABLE:
         return WORD, vocabulary[""]
-    return (WORD, vocabulary[value]) if isinstance(value, str) else (value, 0)
+    return (
+        (WORD, vocabulary[value])
+        if isinstance(value, str)
+        else (value if abs(value) < _LARGEST else math.nan, 0)
+    )

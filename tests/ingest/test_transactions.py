@@ -104,6 +104,12 @@ def test_the_first_matching_rule_wins(matches):
     assert feed.snapshot() == {"a.x=0+"}
 
 
+def test_a_rule_matches_however_its_accents_were_typed():
+    feed = Feed(sensors=[{"match": "cafe\u0301.*", "edges": [1]}])
+    feed.send("caf\xe9", {"x": 9})
+    assert feed.snapshot() == {"caf\xe9.x=1+"}
+
+
 def test_rules_rename_ignore_keep_and_make_events():
     rules = [
         {"match": "0x1f.*", "alias": "garden.*"},
