@@ -20,7 +20,7 @@ def format_duration(seconds: float) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.0f}ms" if seconds > 0 else "0s"
     left = round(seconds)
-    parts = []
+    parts: list[str] = []
     for unit in "dhms":
         amount, left = divmod(left, int(_SECONDS[unit]))
         if amount or parts:
