@@ -37,7 +37,7 @@ def command(stay: bool | None) -> None:
     Example:
       gateway demo
     """
-    click.echo("Starting a simulated house. The first run compiles the miner, which takes a while.", err=True)
+    click.echo("Starting a simulated house. A first run takes longer, to compile the miner.", err=True)
     uvloop.run(_run(stay=sys.stdout.isatty() if stay is None else stay))
 
 

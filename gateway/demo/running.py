@@ -26,7 +26,7 @@ POLL = 0.05
 def _config(folder: Path, port: int) -> Config:
     # Not Config(...), which would let GATEWAY_* variables point the demo at a real broker or real state.
     return Config.model_construct(
-        mqtt=Mqtt(host=LOOPBACK, port=port),
+        mqtt=Mqtt(host=LOOPBACK, port=port, protocol="3.1.1"),
         sensors=[SensorRule.model_validate(rule) for rule in SENSOR_RULES],
         server=Server(socket=folder / "socket"),
         storage=Storage(directory=folder / "state"),
@@ -48,13 +48,11 @@ async def running_house() -> AsyncIterator[AsyncClient]:
         publisher = await stack.enter_async_context(side_client(config.mqtt))
         live = asyncio.create_task(traffic.present(publisher))
         stack.push_async_callback(tasks.stop, live)
-        await _until_heard(client, live)
+        await tasks.first_of(_until_heard(client), asyncio.shield(live), daemon.failure())
         yield client
 
 
-async def _until_heard(client: AsyncClient, live: asyncio.Task[None]) -> None:
+async def _until_heard(client: AsyncClient) -> None:
     before = (await client.status())["messages"]["received"]
     while (await client.status())["messages"]["received"] == before:
-        if live.done():
-            live.result()
         await asyncio.sleep(POLL)

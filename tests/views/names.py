@@ -4,5 +4,5 @@ HTML = "</script><img src=x onerror=alert(1)>"
 TERMINAL_MARKUP = "[bold]loud[/nothing]"
 FORMULA = "=1+2"
 TEX = "$$x^2$$ @y"
-ESCAPE = "red\x1b[31m"
+ESCAPE = "reset\x1bc"
 AWKWARD = [HTML, TERMINAL_MARKUP, FORMULA, TEX, ESCAPE]

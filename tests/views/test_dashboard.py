@@ -40,7 +40,7 @@ async def test_everything_fits_and_names_stay_text(offline):
         )
         assert f"{TERMINAL_MARKUP} is" in shown
         assert f"{FORMULA} is" in shown
-        assert r"red\x1b[31m" in shown
+        assert r"reset\x1bc" in shown
         assert "\x1b" not in shown
 
 

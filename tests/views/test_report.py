@@ -83,7 +83,7 @@ def test_findings_come_first_and_names_stay_text(visit, report):
     assert "100% of the time before" in findings[0]
     assert HTML in findings[1] + findings[2]
     assert TERMINAL_MARKUP in findings[1] + findings[2]
-    assert r"red\x1b[31m" in page.inner_text("#health")
+    assert r"reset\x1bc" in page.inner_text("#health")
 
     page.fill("#filter", "onerror")
     expect(page.locator("#range")).to_have_text("1\N{EN DASH}1 of 1")
