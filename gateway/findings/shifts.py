@@ -114,7 +114,7 @@ def memories(past: Series) -> Floats:
     usual = _ratio(np.bincount(past.sensors, own * spreads), np.bincount(past.sensors, spreads))
     # A label that is new, or a bin that a drifting number has only brushed, goes by its sensor's others.
     borrows = (spreads == 0) | np.array([names.is_numeric(item) for item in past.items])
-    return np.maximum(own, usual[past.sensors] * borrows)
+    return np.where(borrows, np.maximum(own, usual[past.sensors]), own)
 
 
 def _swings(past: Series) -> Floats:
