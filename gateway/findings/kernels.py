@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.arrays import Bytes, Floats, Ints, Words
-from gateway.compiled import kernel, popcount, step
+from gateway.compiled import kernel, step
+from gateway.instructions import popcount
 
 ROWS, MARKED, HITS, BOTH = range(4)  # all rows; those with the predictor; with the outcome; with both
 

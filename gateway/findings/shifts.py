@@ -18,6 +18,9 @@ from gateway.findings.series import Series
 MAX_CELLS = 512
 MIN_STRETCHES = 7  # a week of days
 
+# A measured number also drifts more slowly than any baseline can show, so its memory is taken as longer.
+DRIFT = 1.5
+
 
 class ShiftTest:
     def __init__(self, periods: Periods) -> None:
@@ -113,24 +116,23 @@ def memories(past: Series) -> Floats:
     own = np.maximum(spreads / np.maximum(past.runs, 1), _swings(past))
     usual = _ratio(np.bincount(past.sensors, own * spreads), np.bincount(past.sensors, spreads))
     # A label that is new, or a bin that a drifting number has only brushed, goes by its sensor's others.
-    borrows = (spreads == 0) | np.array([names.is_numeric(item) for item in past.items])
-    return np.where(borrows, np.maximum(own, usual[past.sensors]), own)
+    numeric = np.array([names.is_numeric(item) for item in past.items])
+    memory = np.where(numeric | (spreads == 0), np.maximum(own, usual[past.sensors]), own)
+    return np.where(numeric, DRIFT * memory, memory)
 
 
 def _swings(past: Series) -> Floats:
     """By item: its largest dispersion between stretches of any length, less its daily rhythm."""
-    days = clock.duration(past.times) / clock.DAY
-    strata, unhidden = np.zeros(len(past.times), np.int64), 1.0
-    if days >= 3:
+    strata = np.zeros(len(past.times), np.int64)
+    if clock.duration(past.times) >= 3 * clock.DAY:
         strata = np.unique(clock.hours_of_week(past.times), return_inverse=True)[1]
-        unhidden -= (strata.max() + 1) / 24 / days
     cells = bits.cells_of(-(-len(strata) // MAX_CELLS), strata)[0]
     items, swings = np.arange(len(past.items)), np.zeros(len(past.items))
     for batch in bits.batches(len(items), max(len(cells.strata), len(past.rows))):
         rows = bits.count_by_cell(past.known(items[batch, None]), cells)
         hits = bits.count_by_cell(past.bitmaps[batch], cells)
         rates = _ratio(_sum_by(hits, cells.strata), _sum_by(rows, cells.strata))[:, cells.strata]
-        residuals, spreads = hits - rows * rates, (rows * rates * (1 - rates)).sum(axis=1) * unhidden
+        residuals, spreads = hits - rows * rates, (rows * rates * (1 - rates)).sum(axis=1)
         while residuals.shape[1] >= MIN_STRETCHES:
             swings[batch] = np.maximum(swings[batch], _ratio((residuals**2).sum(axis=1), spreads))
             residuals = _sum_by(residuals, np.arange(residuals.shape[1]) // 2)
