@@ -14,5 +14,6 @@ def missing_extra(error: ModuleNotFoundError) -> GatewayError:
     return GatewayError(
         "unavailable",
         f"This command needs {package}, which comes with the `{extra}` extra. "
-        f'In a checkout of dss-gateway, run: pip install ".[{extra}]"',
+        f'In a checkout of dss-gateway, run: pip install ".[{extra}]"\n'
+        f'Or, with the address of its repository: pip install "dss-gateway[{extra}] @ git+URL"',
     )
