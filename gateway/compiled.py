@@ -12,9 +12,6 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from gateway.instructions import lowest_bit as lowest_bit
-from gateway.instructions import popcount as popcount
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

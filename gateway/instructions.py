@@ -1,7 +1,7 @@
 """Machine operations that Python has no spelling for, for use inside kernels.
 
-They are written in LLVM's portable form, so each processor gets its own best: AVX-512, AVX2 or NEON. A lane is
-64 bytes, one cache line. Lane operations check no bounds: every array that meets one has a lane to spare.
+They are written in LLVM's portable form, so each processor gets its own best: AVX-512, AVX2 or NEON. A lane
+is 64 bytes, one cache line. Lane operations check no bounds: every array that meets one has a lane to spare.
 """
 
 from collections.abc import Callable
