@@ -1,5 +1,7 @@
 """`gateway run`."""
 
+import gc
+import sys
 from pathlib import Path
 
 import click
@@ -17,6 +19,10 @@ def command(path: Path | None) -> None:
     Example:
       gateway run --config config.toml
     """
+    # A quicker start: importing makes many objects and little garbage. The runner turns this on again.
+    gc.disable()
+    # Numba would load SciPy where it is installed, for linear algebra that no kernel uses.
+    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
     # Imported here so that `--help` is quick.
     import uvloop
 

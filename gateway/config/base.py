@@ -12,11 +12,20 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
 
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("write a number")
+    return value
+
+
 def _seconds(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError('write a duration, like "10s"')
-    return parse_duration(value) if isinstance(value, str) else value
+    # The environment has only text, so a bare number may come as that.
+    is_text = isinstance(value, str) and not value.replace(".", "", 1).isdecimal()
+    return parse_duration(str(value)) if is_text else value
 
 
+Whole = Annotated[int, BeforeValidator(_not_a_switch)]
 # Seconds, written as "10s" or as a number.
 Duration = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_seconds)]

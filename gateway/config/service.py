@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 from gateway import paths
-from gateway.config.base import Duration, Section
+from gateway.config.base import Duration, Section, Whole
 
 TLS_PORT = 8883
 # Of the systemd credential, and of the file beside the configuration that the unit loads it from.
@@ -18,7 +18,7 @@ class Mqtt(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     host: str = Field(default="127.0.0.1", min_length=1)
-    port: int = Field(default=1883, ge=1, le=65535)
+    port: Whole = Field(default=1883, ge=1, le=65535)
     username: str | None = None
     password: SecretStr | None = None
     password_file: Path | None = None
@@ -28,7 +28,7 @@ class Mqtt(Section):
     key_file: Path | None = None
     client_id: str | None = Field(default=None, min_length=1)
     protocol: Annotated[Literal["auto", "3.1", "3.1.1", "5"], BeforeValidator(str)] = "auto"
-    qos: int = Field(default=1, ge=0, le=1)
+    qos: Whole = Field(default=1, ge=0, le=1)
     keepalive: Duration = Field(default=60.0, ge=1, le=65535)
     embedded: bool = False
 
@@ -62,10 +62,10 @@ class Mqtt(Section):
 
 
 class WindowSettings(Section):
-    block_size: int = Field(default=360, ge=1, le=100_000_000)
+    block_size: Whole = Field(default=360, ge=1, le=100_000_000)
     block_duration: Duration | None = None
-    blocks: int = Field(default=168, ge=1, le=1_000_000)
-    baseline_blocks: int = Field(default=168, ge=0, le=1_000_000)
+    blocks: Whole = Field(default=168, ge=1, le=1_000_000)
+    baseline_blocks: Whole = Field(default=168, ge=0, le=1_000_000)
 
     @model_validator(mode="after")
     def _one_kind_of_block(self) -> Self:
@@ -76,10 +76,10 @@ class WindowSettings(Section):
 
 class Server(Section):
     socket: Path = Field(default_factory=paths.listening_socket)
-    max_connections: int = Field(default=64, ge=1)
-    max_queries: int = Field(default=2, ge=1, le=64)
-    query_threads: int = Field(default_factory=lambda: os.cpu_count() or 1, ge=1, le=256)
-    query_memory_mb: int = Field(default=256, ge=1)
+    max_connections: Whole = Field(default=64, ge=1)
+    max_queries: Whole = Field(default=2, ge=1, le=64)
+    query_threads: Whole = Field(default_factory=lambda: os.cpu_count() or 1, ge=1, le=256)
+    query_memory_mb: Whole = Field(default=256, ge=1)
     reuse_answers: bool = True
 
 
@@ -87,4 +87,4 @@ class Storage(Section):
     directory: Path = Field(default_factory=paths.default_state_directory)
     sync_every: Duration = 10.0
     # Half of Mosquitto's default in-flight window, so the broker keeps sending during a commit.
-    sync_after_messages: int = Field(default=10, ge=1)
+    sync_after_messages: Whole = Field(default=10, ge=1)

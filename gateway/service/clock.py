@@ -1,6 +1,5 @@
 """The time that the window goes by: the wall clock, with its steps smoothed."""
 
-import time
 from typing import Protocol
 
 # A smaller difference between the two system clocks is drift, not a step.
@@ -19,7 +18,7 @@ class Clock:
     meet.
     """
 
-    def __init__(self, longest_leap: float, system: SystemClocks = time) -> None:
+    def __init__(self, longest_leap: float, system: SystemClocks) -> None:
         self._longest_leap = longest_leap
         self._system = system
         self._read_at = system.monotonic()

@@ -20,6 +20,8 @@ from gateway.service.receipts import MOST_IN_FLIGHT
 
 # How long one wake-up may read before the rest of the loop has its turn.
 _READING_TURN = 0.005
+# A wake-up costs more than a message. When they come closer together than this, messages are left to gather.
+_GATHERING = 0.003
 _SESSION_SECONDS = 30 * 86_400
 # paho holds a whole packet in memory, three times over, before ingest can refuse it.
 _LARGEST_PACKET = 32 << 20
@@ -50,6 +52,8 @@ class Connection:
         self._on_session = on_session
         self._on_message = on_message
         self._messages = 0
+        self._answered = False
+        self._woken_at = 0.0
         self._loop = asyncio.get_running_loop()
         self._broken: asyncio.Future[str] = self._loop.create_future()
         self._paho = self.client._client
@@ -64,7 +68,6 @@ class Connection:
         # aiomqtt would wait out its timeout for a broker that has already hung up.
         entering = asyncio.ensure_future(self.client.__aenter__())
         self._broken.add_done_callback(lambda _: self._answered or entering.cancel())
-        self._answered = False
         try:
             await asyncio.wait([entering])
             if entering.cancelled():
@@ -72,10 +75,9 @@ class Connection:
             entering.result()
         except BaseException:
             entering.cancel()
-            self._paho.disconnect()
+            self._abandon()
             raise
-        if link := self._paho.socket():
-            self._loop.add_reader(link.fileno(), self.read)
+        self._listen()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -109,6 +111,23 @@ class Connection:
         except Exception as error:  # paho lets through whatever a malformed packet causes
             self._break(f"it sent a packet that cannot be read ({error!r})")
             return False
+
+    def _listen(self) -> None:
+        if link := self._paho.socket():
+            self._loop.add_reader(link.fileno(), self._wake, link.fileno())
+
+    def _wake(self, descriptor: int) -> None:
+        before, self._woken_at = self._woken_at, time.monotonic()
+        more = self.read()
+        if self._woken_at - before < 2 * _GATHERING and not more and self._paho.socket():
+            self._loop.remove_reader(descriptor)
+            self._loop.call_later(_GATHERING, self._listen)
+
+    def _abandon(self) -> None:
+        """aiomqtt leaves a failed attempt's socket open, and its thread may yet get through."""
+        self._paho.on_message = self._paho.on_disconnect = None
+        self._paho.on_connect = lambda client, *_: client.disconnect()
+        self._paho.disconnect()
 
     def _message(self, _client: object, _data: object, message: MQTTMessage) -> None:
         self._messages += 1

@@ -59,7 +59,7 @@ class Daemon:
         await self._stack.aclose()
 
     async def add(self, batch: Batch) -> None:
-        """Put ready-made transactions in the window, and store them."""
+        """Add ready-made transactions and store them. The running window dates none before the present."""
         await self._stream.add(batch)
         await self._committer.commit()
 
@@ -136,6 +136,7 @@ class Daemon:
         )
         self.window.on_seal = self._watches.block_sealed
         self._methods.open(self._watches)
+        self._workers.release_memory_soon()
         log.info("The window has %s transactions.", f"{self.window.span()['transactions']:,}")
         for warning in self._warnings():
             log.warning("%s", warning)
@@ -169,10 +170,11 @@ class Daemon:
 
     def _flush(self) -> None:
         if self._methods.watches:  # before that the window is still loading, and its clock must not move
+            self._link.catch_up()
             self._stream.flush()
 
     def _snapshot(self) -> Snapshot:
-        self._stream.flush()
+        self._flush()
         return self.window.snapshot()
 
     def _checkpoint(self) -> Checkpoint:

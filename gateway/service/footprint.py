@@ -1,5 +1,6 @@
 """How much memory a full window will take, and how much there is."""
 
+import ctypes
 import os
 import subprocess
 from contextlib import suppress
@@ -53,6 +54,12 @@ def forecast(config: Config, window: Window, available: int) -> list[str]:
     rate = latest_block / (config.window.block_duration or 1)
     full = (shape["bytes"] or 0) * max(1, kept_transactions(config, rate) / kept)
     return shortage(config, full, available, "what this process may use")
+
+
+def release_free_memory() -> None:
+    """glibc keeps what a query freed, in case another needs it. Other C libraries lack this call."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def machine_memory() -> int:

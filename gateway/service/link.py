@@ -80,6 +80,11 @@ class Link:
             )
             await asyncio.sleep(delay * random.uniform(0.5, 1))
 
+    def catch_up(self) -> None:
+        """Read what has reached this machine, so that an answer takes it in."""
+        if self._connection and self.connected:
+            self._connection.read()
+
     def checkpoint(self) -> tuple[dict[str, bytes | None], Callable[[], None]]:
         """What a commit must store for the messages so far, and what to call once it has."""
         changes = self._receipts.take_changes()

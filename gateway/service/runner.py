@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 _REPORT_EVERY = 5.0
 # The loop gives up the GIL at every read, and waits this long to get it back from a busy thread.
 _SWITCH_INTERVAL = 0.0005
+# More than the rows that wait for the window, which would otherwise be examined over and over.
+_OBJECTS_A_COLLECTION = 10_000
 
 
 def status_line(status: Status) -> str:
@@ -67,13 +69,15 @@ class Runner:
                 daemon, fallback = await self._successor(daemon), daemon.config
                 systemd.notify(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
             self._daemon = None
+            gc.unfreeze()
+            gc.collect()  # the old window, before the new one is built
 
     def _announce(self, daemon: Daemon) -> None:
         self._daemon = daemon
-        # Numba's 300,000 objects never die, and a full collection over them would stall the loop.
-        gc.unfreeze()
-        gc.collect()
+        # The libraries' objects never die, and a full collection over them would stall the loop.
         gc.freeze()
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
+        gc.enable()
         systemd.notify(READY=1, STATUS=status_line(daemon.status()))
 
     async def _successor(self, daemon: Daemon) -> Daemon:

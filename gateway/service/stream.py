@@ -41,7 +41,7 @@ class Stream:
         self._every = config.transactions.every
         # Only blocks of time can be emptied by a leap.
         leap = max(STEP, shape.blocks * shape.block_duration / 4) if shape.block_duration else math.inf
-        self._clock = Clock(leap)
+        self._clock = Clock(leap, time)
         self._pulse = min(1.0, (shape.block_duration or math.inf) / 4)
         self._loop = asyncio.get_running_loop()
         self._waiting_bytes = 0

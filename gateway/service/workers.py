@@ -11,6 +11,7 @@ from gateway.errors import GatewayError
 from gateway.mining.budget import Budget
 from gateway.protocol import Params
 from gateway.queries import Engine, Query
+from gateway.service.footprint import release_free_memory
 from gateway.service.rpc import Request
 from gateway.status import QueryStatus
 from gateway.window import Snapshot
@@ -20,6 +21,8 @@ MAX_PENDING = 128
 _PROGRESS_EVERY = 0.2
 # Queries that came together run out of time together, so the last may wait this much longer for its turn.
 _LAST_CHANCE = 0.5
+# Queries that follow each other sooner than this reuse memory, which is quicker than asking for it again.
+_RELEASE_AFTER = 1.0
 
 
 class Workers:
@@ -32,12 +35,21 @@ class Workers:
         self._pending: dict[Budget, tuple[Request, asyncio.Timeout]] = {}
         self._running: set[Budget] = set()
         self._answered = 0
+        self._release: asyncio.TimerHandle | None = None
 
     def status(self) -> QueryStatus:
         return {"ready": self.ready.is_set(), "running": len(self._pending), "answered": self._answered}
 
     def close(self) -> None:
+        if self._release:
+            self._release.cancel()
         self._threads.shutdown()
+
+    def release_memory_soon(self) -> None:
+        if self._release:
+            self._release.cancel()
+        loop = asyncio.get_running_loop()
+        self._release = loop.call_later(_RELEASE_AFTER, self._threads.submit, release_free_memory)
 
     async def answer(self, request: Request) -> Params:
         if len(self._pending) >= MAX_PENDING:
@@ -109,6 +121,7 @@ class Workers:
             self._running.discard(budget)
             if not self._running:
                 gc.enable()
+                self.release_memory_soon()
         self._answered += 1
         return result
 

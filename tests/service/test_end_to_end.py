@@ -87,7 +87,7 @@ def test_snapshots_hold_each_sensor_and_go_on_after_a_restart(broker, start_gate
 
 def test_a_bad_message_is_counted_and_stops_nothing(broker, start_gateway):
     gateway = start_gateway(ITEMS)
-    bad = [b"\xc1\xff", "[" * 5000, b"x" * 3_000_000]
+    bad = ['{"not": "a list"}', "[" * 5000, b"x" * 3_000_000]
     broker.publish([*(("lab/bad", payload) for payload in bad), ("lab/good", ["a"])])
     status = gateway.wait_for(lambda status: status["messages"]["received"] == 4)
     assert status["messages"] == {"received": 4, "accepted": 1, "skipped": 0, "rejected": 3}

@@ -8,7 +8,7 @@ import threading
 import time
 from itertools import count
 
-from tests.harness import ITEMS, Broker, publish, wait_until
+from tests.harness import ITEMS, MESSAGES, Broker, publish, wait_until
 from tests.service.relay import Relay
 
 QUICK_SYNC = {"storage": {"sync_every": "50ms"}}
@@ -192,3 +192,26 @@ def test_a_reload_applies_a_good_configuration_and_survives_a_bad_one(broker, st
     assert status["warnings"] == []
     reload(lambda status: "Going back" in gateway.log, storage={"directory": gateway.config / "x"})
     assert gateway.wait_for(transactions=100)["window"]["transactions"] == 100
+
+
+def test_a_broker_without_mqtt_5_is_spoken_to_in_its_own_version(tmp_path, make_gateway):
+    with Broker(tmp_path, binary=None) as broker:
+        gateway = make_gateway(broker.port, ITEMS).start()
+        broker.publish(numbered(range(20)))
+        gateway.wait_for(durable=10, transactions=20)
+        assert "warning" not in gateway.log
+
+
+def test_new_bins_never_share_a_label_with_old_ones(broker, start_gateway):
+    def rule(edge):
+        return [{"match": "*.t", "edges": [edge], "labels": ["cold", "warm"]}]
+
+    gateway = start_gateway(MESSAGES, sensors=rule(18))
+    broker.publish([("hall", {"t": 19, "door": "open"})])
+    gateway.wait_for(transactions=1)
+    gateway.stop()
+    gateway.configure(sensors=rule(22))
+    gateway.start()
+    broker.publish([("hall", {"t": 30, "door": "open"})])
+    gateway.wait_for(transactions=2)
+    assert gateway.call("count", itemsets=[["t=warm"], ["door=open"]])["counts"] == [1, 2]

@@ -1,0 +1,181 @@
+"""The parts of the service that need no process."""
+
+import asyncio
+import logging
+from itertools import product
+from types import SimpleNamespace
+
+import msgpack
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from paho.mqtt.client import topic_matches_sub
+
+from gateway.config import Config
+from gateway.config.service import WindowSettings
+from gateway.errors import GatewayError
+from gateway.ingest import Pipeline
+from gateway.service import logs, receipts, retention, rpc
+from gateway.service.clock import Clock
+from gateway.service.listener import listening
+from gateway.service.packing import reply_pieces
+from gateway.service.receipts import Receipts
+from gateway.service.stream import Stream
+from gateway.service.topics import without_overlap
+
+YEAR = 365 * 86_400
+TOPICS = ["/".join(levels) for depth in (1, 2, 3, 4) for levels in product("abc", repeat=depth)]
+filters = st.builds(
+    lambda levels, last: "/".join([*levels, last]),
+    st.lists(st.sampled_from("ab+"), max_size=2),
+    st.sampled_from("ab+#"),
+)
+
+
+@given(st.lists(filters, min_size=1, max_size=5))
+def test_subscriptions_match_each_wanted_topic_exactly_once(wanted):
+    subscribed = without_overlap(wanted)
+    matches = [
+        [sum(topic_matches_sub(f, topic) for f in each) for topic in TOPICS] for each in (wanted, subscribed)
+    ]
+    assert all(min(asked, 1) <= got <= 1 for asked, got in zip(*matches, strict=True))
+    if max(matches[0]) == 1:
+        assert subscribed == sorted(wanted)
+
+
+@given(st.integers(0, 3000), st.integers(0, 300))
+def test_the_pieces_of_a_reply_join_into_it(rows, width):
+    result = {"total": 1, "rows": [[number, "x" * width] for number in range(rows)], "note": "n" * 200}
+    assert msgpack.unpackb(b"".join(reply_pieces(7, result))) == [1, 7, None, result]
+
+
+def saved(known, stored):
+    return {key: value for key, value in (stored | known.take_changes()).items() if value is not None}
+
+
+def test_only_a_resent_message_with_the_same_id_and_content_is_old():
+    before = Receipts({}, delivery_time=60)
+    before.is_new(1, "a", b"x", False)
+    stored = saved(before, {})
+    for message, new in [
+        ((1, "a", b"x", True), False),
+        ((1, "a", b"x", False), True),
+        ((2, "a", b"x", True), True),
+        ((1, "b", b"x", True), True),
+        ((1, "a", b"y", True), True),
+    ]:
+        assert Receipts(stored, delivery_time=60).is_new(*message) == new
+
+
+def test_an_id_is_forgotten_before_it_comes_round_again():
+    known, stored = Receipts({}, delivery_time=60), {}
+    for packet_id in range(1, 65_536):
+        known.is_new(packet_id, "a", b"x", False)
+    stored = saved(known, stored)
+    for packet_id, new in [(receipts.MOST_IN_FLIGHT, True), (65_536 - receipts.MOST_IN_FLIGHT, False)]:
+        assert Receipts(stored, delivery_time=60).is_new(packet_id, "a", b"x", True) == new
+
+
+def test_a_receipt_expires_only_once_its_acknowledgement_must_have_arrived(monkeypatch):
+    clocks = Clocks()
+    monkeypatch.setattr(receipts, "time", clocks)
+    known, stored, positions = Receipts({}, delivery_time=60), {}, []
+    for packet_id in (1, 2):
+        known.is_new(packet_id, "a", b"x", False)
+        stored = saved(known, stored)
+        positions.append(known.position)
+    known.acknowledged(positions[0])
+    clocks.elapsed += 61
+    known.acknowledged(positions[1])
+    assert list(saved(known, stored)) == ["receipts/1"]
+
+
+class Clocks:
+    def __init__(self):
+        self.elapsed, self.offset = 1.0, 1.7e9
+
+    def monotonic(self):
+        return self.elapsed
+
+    def time(self):
+        return self.elapsed + self.offset
+
+
+@given(st.lists(st.sampled_from([0, 30, -30, 3000, -3000]), max_size=8))
+def test_the_clock_never_runs_back_or_leaps_and_meets_the_wall_clock_again(steps):
+    clocks = Clocks()
+    clock = Clock(100, clocks)
+    before = clock.now()
+    for step in steps:
+        clocks.elapsed, clocks.offset = clocks.elapsed + 10, clocks.offset + step
+        assert 0 < (now := clock.now()) - before <= 110
+        assert clock.take_step() == step
+        before = now
+    for _ in range(1000):
+        clocks.elapsed += 50
+        now = clock.now()
+    assert now == clocks.time()
+
+
+@pytest.mark.parametrize("step", [YEAR, -YEAR])
+async def test_a_clock_step_neither_empties_the_window_nor_adds_snapshots(monkeypatch, step):
+    clocks, listening_ticks = Clocks(), iter(range(20))
+    monkeypatch.setattr("gateway.service.stream.time", clocks)
+    config = Config(window={"block_duration": "1h", "blocks": 24, "baseline_blocks": 0})
+    stream = Stream(config, Pipeline(config), first=1)
+    stream.receive("hall", b'{"door": "open"}', False)
+
+    async def sleep(seconds):
+        clocks.elapsed += seconds
+        clocks.offset += step * (next(listening_ticks) == 10)
+
+    monkeypatch.setattr("gateway.service.stream.asyncio", SimpleNamespace(sleep=sleep))
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        await stream.take_snapshots(lambda: True)
+    assert (stream.window.span()["transactions"], clocks.elapsed) == (20, 211)
+    assert "365d" in stream.warnings()[0]
+
+
+def test_history_outlasts_a_smaller_window_by_a_week_of_running(monkeypatch):
+    clocks, window = Clocks(), SimpleNamespace(transactions=1000, first_kept=981)
+    monkeypatch.setattr(retention, "time", clocks)
+    large, small = (WindowSettings(block_size=10, blocks=blocks, baseline_blocks=0) for blocks in (50, 1))
+    state = retention.Retention(large, {}, 0).state()
+    for days, first_kept in [(4, 491), (2, 491), (2, 981), (0, 981)]:
+        held = retention.Retention(small, state, 510)
+        clocks.elapsed += days * 86_400
+        assert (held.first_kept(window), bool(held.warnings())) == (first_kept, first_kept == 491)
+        state = held.state()
+
+
+def test_a_repeated_log_line_is_held_back_and_counted():
+    limit = logs.RateLimit()
+    records = [
+        logging.makeLogRecord({"msg": "again", "created": time}) for time in [0] * 100 + [logs.PERIOD + 1]
+    ]
+    passed = [record.msg for record in records if limit.filter(record)]
+    assert passed == ["again"] * 5 + ["again (95 like this were not logged)"]
+
+
+@pytest.mark.parametrize(("name", "words"), [("notes.txt", "not a socket"), ("s" * 120, "longer than")])
+def test_a_path_that_cannot_be_the_socket_is_refused(short_path, name, words):
+    (short_path / "notes.txt").write_text("mine")
+    with pytest.raises(GatewayError, match=words), listening(short_path / name):
+        pass
+    assert (short_path / "notes.txt").read_text() == "mine"
+
+
+async def test_a_client_that_reads_nothing_is_dropped(short_path, monkeypatch):
+    monkeypatch.setattr(rpc, "STALL_SECONDS", 0.01)
+    dropped = asyncio.Event()
+
+    async def endless(request):
+        request.peer.on_close["test"] = dropped.set
+        return {"rows": range(1 << 30)}
+
+    with listening(short_path / "s") as listener:
+        async with rpc.serving(listener, endless, 1):
+            _, writer = await asyncio.open_unix_connection(short_path / "s")
+            writer.write(msgpack.packb([0, 1, "endless", []]))
+            await asyncio.wait_for(dropped.wait(), 60)
+            writer.close()
