@@ -18,6 +18,8 @@ from paho.mqtt.properties import Properties
 
 from gateway.service.receipts import MOST_IN_FLIGHT
 
+# Seconds for the broker to answer.
+PATIENCE = 10.0
 # How long one wake-up may read before the rest of the loop has its turn.
 _READING_TURN = 0.005
 # A wake-up costs more than a message. When they come closer together than this, messages are left to gather.
@@ -77,6 +79,7 @@ class Connection:
             entering.cancel()
             self._abandon()
             raise
+        self.client.timeout = PATIENCE
         self._listen()
         return self
 

@@ -13,7 +13,7 @@ from paho.mqtt.client import MQTTMessage
 
 from gateway.config import Config
 from gateway.service.committer import Committer
-from gateway.service.connection import Connection
+from gateway.service.connection import PATIENCE, Connection
 from gateway.service.mqtt import VERSIONS, client_options, explain, random_id, subscribe
 from gateway.service.receipts import Receipts
 from gateway.service.stream import Stream
@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 FIRST_RETRY, LONGEST_RETRY = 0.1, 10.0
 # How long a stop goes on reading what has already arrived.
 _LAST_READING = 2.0
+# Some brokers that lack MQTT 5 just stay silent.
+_MQTT_5_PATIENCE = 3.0
 
 
 class Link:
@@ -136,13 +138,14 @@ class Link:
         protocol = "3.1.1" if self._settings.embedded else self._settings.protocol
         if protocol == "auto":
             with suppress(aiomqtt.MqttError):
-                return await stack.enter_async_context(self._new_connection("5"))
+                return await stack.enter_async_context(self._new_connection("5", timeout=_MQTT_5_PATIENCE))
         return await stack.enter_async_context(self._new_connection(protocol.replace("auto", "3.1.1")))
 
-    def _new_connection(self, protocol: str) -> Connection:
+    def _new_connection(self, protocol: str, timeout: float = PATIENCE) -> Connection:
         options = self._options | {
             "identifier": self._settings.client_id or self._client_id,
             "protocol": VERSIONS[protocol],
+            "timeout": timeout,
             "will": self._watches.will,
         }
         self._connection = Connection(

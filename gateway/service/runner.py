@@ -37,6 +37,7 @@ class Runner:
     def __init__(self, path: Path | None) -> None:
         self._path = path
         self._daemon: Daemon | None = None  # while one is up
+        self._told_ready = False
         self._stop, self._reload = asyncio.Event(), asyncio.Event()
 
     async def run(self) -> None:
@@ -78,7 +79,13 @@ class Runner:
         gc.freeze()
         gc.set_threshold(_OBJECTS_A_COLLECTION)
         gc.enable()
-        systemd.notify(READY=1, STATUS=status_line(daemon.status()))
+        self._told_ready = False
+        self._tell_status(daemon)
+
+    def _tell_status(self, daemon: Daemon) -> None:
+        """A busy manager may miss a message, and it must not miss READY."""
+        ready = {} if self._told_ready else {"READY": 1}
+        self._told_ready |= systemd.notify(**ready, STATUS=status_line(daemon.status()))
 
     async def _successor(self, daemon: Daemon) -> Daemon:
         """Wait for a reload that can go ahead."""
@@ -103,7 +110,7 @@ class Runner:
             if watchdog:
                 systemd.notify(WATCHDOG=1)
             if self._daemon:
-                systemd.notify(STATUS=status_line(self._daemon.status()))
+                self._tell_status(self._daemon)
             else:
                 patience = round(6 * _REPORT_EVERY * 1e6)
                 systemd.notify(STATUS="Loading the kernels and the window.", EXTEND_TIMEOUT_USEC=patience)

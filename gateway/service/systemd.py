@@ -7,15 +7,16 @@ from contextlib import suppress
 _FIRST_PASSED = 3
 
 
-def notify(**fields: object) -> None:
+def notify(**fields: object) -> bool:
+    """Never waits. Returns whether the message was taken."""
     if address := os.environ.get("NOTIFY_SOCKET"):
         lines = (f"{name}={' '.join(str(value).splitlines())}" for name, value in fields.items())
+        message = "\n".join(lines).encode(errors="replace")
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
             sender.setblocking(False)
-            abstract = address.startswith("@")
-            sender.sendto(
-                "\n".join(lines).encode(errors="replace"), f"\0{address[1:]}" if abstract else address
-            )
+            sender.sendto(message, "\0" + address[1:] if address.startswith("@") else address)
+            return True
+    return False
 
 
 def watchdog_period() -> float | None:

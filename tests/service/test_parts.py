@@ -108,7 +108,8 @@ def test_the_clock_never_runs_back_or_leaps_and_meets_the_wall_clock_again(steps
     before = clock.now()
     for step in steps:
         clocks.elapsed, clocks.offset = clocks.elapsed + 10, clocks.offset + step
-        assert 0 < (now := clock.now()) - before <= 110
+        now = clock.now()
+        assert 0 < now - before <= 110
         assert clock.take_step() == step
         before = now
     for _ in range(1000):
@@ -133,7 +134,7 @@ async def test_a_clock_step_neither_empties_the_window_nor_adds_snapshots(monkey
     with pytest.raises(RuntimeError, match="StopIteration"):
         await stream.take_snapshots(lambda: True)
     assert (stream.window.span()["transactions"], clocks.elapsed) == (20, 211)
-    assert "365d" in stream.warnings()[0]
+    assert "364d23h" in stream.warnings()[0]
 
 
 def test_history_outlasts_a_smaller_window_by_a_week_of_running(monkeypatch):

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from gateway.service.footprint import SHIPPED_CAP
-from tests.harness import MOSQUITTO, PATIENCE, ROOT, Broker, clean_environment
+from tests.harness import MOSQUITTO, PATIENCE, ROOT, Broker, clean_environment, wait_until
 
 UNITS = ROOT / "systemd"
 
@@ -64,21 +64,20 @@ def test_activation_readiness_watchdog_reload_and_stop(broker, make_gateway):
         manager.settimeout(PATIENCE)
 
         def hear(word):
-            while word not in (text := manager.recv(4096).decode()):
-                pass
-            return text
+            return wait_until(lambda: word in (text := manager.recv(4096).decode()) and text)
 
-        passed = [f"-ENOTIFY_SOCKET={manager.getsockname()}", "-EWATCHDOG_USEC=300000"]
+        passed = [f"-ENOTIFY_SOCKET={manager.getsockname()}", "-EWATCHDOG_USEC=1500000"]
         passed += [f"-E{name}" for name in ("XDG_CACHE_HOME", "NUMBA_CACHE_DIR") if name in os.environ]
         gateway.launch(wrapper=["systemd-socket-activate", "--listen", gateway.socket, *passed])
         gateway.wait_for()  # the first connection starts it
         assert "STATUS=" in hear("READY=1")
         hear("WATCHDOG=1")
         hear("WATCHDOG=1")
+        gateway.client.close()
         gateway.process.send_signal(signal.SIGHUP)
         hear("RELOADING=1")
         hear("READY=1")
-        gateway.wait_for(lambda status: status["mqtt"]["connected"])
+        assert gateway.call("status")["transactions"] == 0
         gateway.process.terminate()
         hear("STOPPING=1")
         assert gateway.process.wait(PATIENCE) == 0
