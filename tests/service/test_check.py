@@ -2,40 +2,43 @@
 
 import shutil
 import subprocess
+import sys
 
 import pytest
-from click.testing import CliRunner
 
-from gateway.cli.main import gateway as command_line
-from tests.harness import ITEMS, MOSQUITTO, Broker, publish
+from tests.harness import ITEMS, MOSQUITTO, ROOT, Broker, clean_environment, publish
 from tests.service.test_systemd import script
 
 
 @pytest.fixture
-def check(tmp_path, monkeypatch):
+def check(tmp_path):
     """Runs the command where a stand-in for systemctl reports a unit with a cap of 2 GB."""
     script(tmp_path / "systemctl", "#!/bin/sh\necho MemoryMax=2147483648\necho LoadState=loaded\n")
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    return lambda gateway, *flags: CliRunner().invoke(
-        command_line, ["check", "--config", str(gateway.config), "--listen", "0.05", *flags]
-    )
+    environment = clean_environment(PATH=str(tmp_path))
+
+    def run(gateway, *flags):
+        command = [sys.executable, "-m", "gateway", "check", "--config", gateway.config, "--listen", "0.05"]
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.run([*command, *flags], cwd=ROOT, env=environment, **output)
+
+    return run
 
 
 def test_check_tries_the_broker_and_creates_nothing(broker, make_gateway, check):
     gateway = make_gateway(broker.port)
     result = check(gateway)
-    assert (result.exit_code, "warning" in result.output) == (0, False)
-    assert "121,320 transactions" in result.output
+    assert (result.returncode, "warning" in result.stdout) == (0, False)
+    assert "121,320 transactions" in result.stdout
     assert list(gateway.directory.iterdir()) == [gateway.config]
     broker.stop()
     result = check(gateway)
-    assert (result.exit_code, "Is it running?" in result.output) == (1, True)
+    assert (result.returncode, "Is it running?" in result.stdout) == (1, True)
 
 
 def test_check_warns_of_a_window_that_will_not_fit(broker, make_gateway, check):
     result = check(make_gateway(broker.port, window={"blocks": 5000}), "--sensors", "1000")
-    assert result.exit_code == 0
-    assert "MemoryMax is 2.0 GB" in result.output
+    assert result.returncode == 0
+    assert "MemoryMax is 2.0 GB" in result.stdout
 
 
 @pytest.mark.skipif(not (MOSQUITTO and shutil.which("openssl")), reason="needs Mosquitto and openssl")
@@ -46,7 +49,7 @@ def test_tls_with_a_client_certificate_and_a_password(tmp_path, make_gateway, ch
     subprocess.run(
         [*request.split(), *extension, "-keyout", key, "-out", certificate], check=True, capture_output=True
     )
-    subprocess.run([f"{shutil.which('mosquitto_passwd')}", "-bc", passwords, "u", "hunter2"], check=True)
+    subprocess.run(["mosquitto_passwd", "-c", "-b", passwords, "u", "hunter2"], check=True)
     settings = f"cafile {certificate}\ncertfile {certificate}\nkeyfile {key}\nrequire_certificate true"
 
     def log_in(client):
@@ -57,7 +60,7 @@ def test_tls_with_a_client_certificate_and_a_password(tmp_path, make_gateway, ch
         gateway = make_gateway(
             broker.port, ITEMS, mqtt={"tls": True, "username": "u", "password": "wrong-secret"}
         )
-        assert "mqtt.ca_file" in check(gateway).output
+        assert "mqtt.ca_file" in check(gateway).stdout
         gateway.configure(mqtt={"ca_file": certificate, "cert_file": certificate, "key_file": key})
         status = gateway.start(connected=False).wait_for(lambda status: status["mqtt"]["error"])
         assert "Check mqtt.username" in status["mqtt"]["error"]
