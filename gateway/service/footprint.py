@@ -17,6 +17,7 @@ SHIPPED_CAP = 1 << 30
 _BYTES_A_TRANSACTION, _BYTES_AN_ITEM = 60, 2
 # Fewer transactions say more about the tree's first allocation than about its growth.
 _ENOUGH_TO_MEASURE = 20_000
+_M_ARENA_MAX = -8  # from malloc.h
 
 
 def size_text(size: float) -> str:
@@ -54,6 +55,12 @@ def forecast(config: Config, window: Window, available: int) -> list[str]:
     rate = latest_block / (config.window.block_duration or 1)
     full = (shape["bytes"] or 0) * max(1, kept_transactions(config, rate) / kept)
     return shortage(config, full, available, "what this process may use")
+
+
+def share_one_heap() -> None:
+    """glibc would give each thread a heap, and each heap would keep its largest query's memory."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def release_free_memory() -> None:

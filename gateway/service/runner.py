@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gateway.config import load_config
 from gateway.errors import GatewayError
-from gateway.service import systemd
+from gateway.service import footprint, systemd
 from gateway.service.daemon import Daemon
 from gateway.service.tasks import first_of
 from gateway.status import Status
@@ -41,6 +41,7 @@ class Runner:
         self._stop, self._reload = asyncio.Event(), asyncio.Event()
 
     async def run(self) -> None:
+        footprint.share_one_heap()
         sys.setswitchinterval(_SWITCH_INTERVAL)
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, self._stop.set)
