@@ -23,6 +23,7 @@ from gateway.window.sorter import new_sorter
 _MOST_WORDS = 1 << 29  # positions in the arena are 32-bit
 _MOST_ENTRIES = 1 << 19
 _MOST_FAMILIES = 1 << 15
+_HEAD_START = 0.001  # seconds: a search that short is over before another thread could help
 _NOTHING_CLEARS = np.iinfo(np.int64).max
 
 _helpers = ThreadPoolExecutor(thread_name_prefix="search")
@@ -69,10 +70,18 @@ class Run:
             self._target["bar"] = _NOTHING_CLEARS
         share = share // threads & -LANE_WORDS
         regions = [(start + thread * share, start + (thread + 1) * share) for thread in range(threads)]
-        helpers = [_helpers.submit(self._work, root, limit, *region) for region in regions[1:]]
+        finished = threading.Event()
+
+        def help_out(claim: threading.Lock, region: tuple[int, int]) -> None:
+            if not finished.wait(_HEAD_START) and claim.acquire(blocking=False):
+                self._work(root, limit, *region)
+
+        claims = [threading.Lock() for _ in regions[1:]]
+        helpers = [_helpers.submit(help_out, *task) for task in zip(claims, regions[1:], strict=True)]
         self._work(root, limit, *regions[0])
-        for helper in helpers:
-            if not helper.cancel():
+        finished.set()
+        for claim, helper in zip(claims, helpers, strict=True):
+            if not claim.acquire(blocking=False):
                 helper.result()
 
     def _start_ranking(self, limit: int, memory: int) -> None:
