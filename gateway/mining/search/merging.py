@@ -16,7 +16,7 @@ from gateway.mining.search.state import CLOSED, Search
 from gateway.window.sorter import ONE, bit
 
 # Merging costs about as much as this many intersections, at any width.
-INTERSECTIONS_A_MERGE = 3000
+INTERSECTIONS_A_MERGE = 8000
 
 _MOST_ENTRIES = 64  # a row must fit one word
 _WEIGHT_BITS = 32
@@ -102,7 +102,7 @@ def merge_equal_rows(search: Search, frame: Any) -> None:
     end = start + 2 * slots + _MOST_ENTRIES + _WEIGHT_BITS + 1
     if (
         len(entries) > _MOST_ENTRIES
-        or frame["width"] < 4 * LANE_WORDS
+        or frame["width"] < 8 * LANE_WORDS
         or end > search.progress[0]["arena_end"]
     ):
         return

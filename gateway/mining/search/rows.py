@@ -110,9 +110,9 @@ def count_in_rows(search: Search, parent: Any, branch: int, stop: int, least: in
 
 @step
 def _keep_entries(search: Search, cells: Ids, entries: NDArray[Any]) -> int:
-    """Renumber gathered cells for these entries and drop the others. A row's end becomes negative."""
+    """Renumber gathered cells for these entries and drop the others. A row's end comes after them."""
     renumbered, row_end = search.tally, cells[-1] if len(cells) else 0
-    renumbered[row_end] = -1
+    renumbered[row_end] = len(entries) + 1
     for number, entry in enumerate(entries):
         renumbered[entry["data"]] = number + 1
     kept = 0
@@ -127,34 +127,33 @@ def _keep_entries(search: Search, cells: Ids, entries: NDArray[Any]) -> int:
 
 
 @step
-def _make_rows(ints: Ids, sources: Ids, cells: Ids, start: int) -> tuple[int, int, int]:
-    """Write kept cells as rows, weighted as their sources. Returns their end, number and weight."""
-    rows = weight = first = 0
+def _make_rows(ints: Ids, sources: Ids, cells: Ids, row_end: int, start: int) -> int:
+    """Write kept cells as rows, weighted as their sources, and return where they end."""
+    first = 0
     for source in sources:
         length, under = 0, LANE_INTS
         while under == LANE_INTS:
             copy_lane(cells, first + length, ints, start + HEADER + length)
-            under = lowest_bit(lane_below(cells, first + length, 0) | 1 << LANE_INTS)
+            under = lowest_bit(~lane_below(cells, first + length, row_end))
             length += under
         first += length + 1
         ints[np.uint64(start)], ints[np.uint64(start + 1)] = ints[np.uint32(source)], length
-        useful = length > 1  # a lone item goes with nothing, and its count is already known
-        rows += useful
-        weight += useful * ints[np.uint32(source)]
-        start += useful * (HEADER + length)
-    return start, rows, weight
+        start += (length > 1) * (HEADER + length)  # a lone item goes with nothing, and its count is known
+    return start
 
 
 @step
 def list_row(ints: Ids, entries: NDArray[Any], start: int, lowest: int) -> int:
-    """Put a row on the list of each of its entries from `lowest` on, and return where it ends."""
+    """Put a row on the lists of those of its entries that are here, from `lowest` on. Returns its end."""
     end = start + HEADER + int(ints[start + 1])
-    for cell in range(end - 1, start + HEADER - 1, -1):
-        if ints[np.uint32(cell)] < lowest:
+    for cell in range(start + HEADER, end):
+        number = np.uint32(ints[np.uint32(cell)])
+        if number >= len(entries):
             break
-        entry = entries[np.uint32(ints[np.uint32(cell)])]
-        ints[np.uint32(entry["data"] + entry["rows"])] = start
-        entry["rows"] += 1
+        if number >= lowest:
+            entry = entries[number]
+            ints[np.uint32(entry["data"] + entry["rows"])] = start
+            entry["rows"] += 1
     return end
 
 
@@ -171,42 +170,45 @@ def _list_rows(ints: Ids, entries: NDArray[Any], start: int, end: int, rows: int
 
 
 @step
-def _to_bitmaps(search: Search, child: Any, start: int, end: int) -> None:
-    ints, words, width = search.ints, search.words, child["width"]
-    lines = child["shifts"] + width
+def _to_bitmaps(search: Search, child: Any, sources: Ids, cells: Ids) -> None:
+    """A bit for each row, and after those, one for each further unit of a row's weight."""
+    words, width = search.words, child["width"]
+    entries, lines = search.entries[child["first"] : child["end"]], child["shifts"] + width
     words[child["shifts"] : child["top"]] = 0
-    for number, entry in enumerate(search.entries[child["first"] : child["end"]]):
+    for number, entry in enumerate(entries):
         entry["data"] = lines + number * width
     position = 0
-    while start < end:
-        row = ints[start + HEADER :][: ints[start + 1]]
-        for _ in range(ints[start]):
-            for number in row:
-                words[np.uint64(lines + number * width + (position >> 6))] |= bit(position)
-            position += 1
-        start += HEADER + len(row)
+    for number in cells:  # the rows' ends fill one spare line
+        words[np.uint64(lines + number * width + (position >> 6))] |= bit(position)
+        position += number == len(entries)
+    for row, source in enumerate(sources):
+        further = search.ints[np.uint32(source)] - 1
+        for entry in entries[: len(entries) if further else 0]:
+            if words[entry["data"] + (row >> 6)] & bit(row):
+                for copy in range(position, position + further):
+                    words[entry["data"] + (copy >> 6)] |= bit(copy)
+        position += further
 
 
 @step
-def project_rows(search: Search, branch: int, child: Any) -> bool:
-    """Turn the gathered rows into the projection of a child that has its entries. False if out of room."""
+def project_rows(search: Search, branch: int, child: Any, branches: int) -> bool:
+    """Turn the gathered rows into a projection for the child's first `branches`. False if out of room."""
     ints, arena_end = search.ints, search.progress[0]["arena_end"]
     entry, entries = search.entries[branch], search.entries[child["first"] : child["end"]]
-    cells = ints[2 * child["top"] : child["gathered"]]
+    sources, cells = ints[entry["data"] :][: entry["rows"]], ints[2 * child["top"] : child["gathered"]]
     kept = _keep_entries(search, cells, entries)
-    start = 2 * child["top"] + kept
-    lists = 0
-    for listed in entries:
-        lists += min(listed["count"], entry["rows"])
-    if start + kept + entry["rows"] + lists + 4 * LANE_INTS > 2 * arena_end:
-        return False
-    end, rows, weight = _make_rows(ints, ints[entry["data"] :][: entry["rows"]], cells, start)
-    child["shifts"], child["width"] = whole_lanes(end // 2 + 1), whole_lanes(weight // 64 + 1)
-    child["top"] = child["shifts"] + child["width"] * (len(entries) + 1)
-    candidates = max(child["excluded"] - child["first"], 1)
+    start, rows = 2 * child["top"] + kept, len(sources)
+    child["shifts"], child["width"] = whole_lanes(start // 2 + 1), whole_lanes(entry["count"] // 64 + 1)
+    child["top"] = child["shifts"] + child["width"] * (len(entries) + 2)
     leaves_room = child["top"] - child["shifts"] < (arena_end - child["shifts"]) // 4
-    if leaves_room and suits_bitmaps(candidates, len(entries), weight, rows, end - start - HEADER * rows):
-        _to_bitmaps(search, child, start, end)
-    else:
-        child["width"], child["top"] = 0, _list_rows(ints, entries, start, end, rows) // 2 + 1
+    if leaves_room and suits_bitmaps(branches, len(entries), entry["count"], rows, kept - rows):
+        _to_bitmaps(search, child, sources, cells[:kept])
+        return True
+    lists = 0
+    for listed in entries[:branches]:
+        lists += min(listed["count"], rows)
+    if start + kept + rows + lists + 4 * LANE_INTS > 2 * arena_end:
+        return False
+    end = _make_rows(ints, sources, cells, len(entries), start)
+    child["width"], child["top"] = 0, _list_rows(ints, entries[:branches], start, end, rows) // 2 + 1
     return True
