@@ -1,13 +1,13 @@
 """Puts itemsets in the order of an answer: by falling count, then rising size, then name.
 
 NumPy sorts plain 64-bit words far faster than any comparison we could write. So each round packs, for every
-itemset that is still tied, [its place so far | its next few items | its number] into a word, and sorts those.
+itemset that is still tied, [its place so far | its next few digits | its number] into a word, and sorts those.
 """
 
 import numpy as np
 
 from gateway.arrays import Ids, Ints, Rows
-from gateway.compiled import kernel
+from gateway.compiled import kernel, step
 from gateway.instructions import prefetch
 
 
@@ -18,50 +18,49 @@ def most_itemsets(items: int) -> int:
 
 def in_answer_order(itemsets: Rows, counts: Ints, limit: int, ids: Ids) -> tuple[Rows, Ints]:
     """The first `limit`. Items come as name ranks, rising within each itemset, and leave as `ids[rank]`."""
-    sizes = np.diff(itemsets.offsets)
-    counts = counts[: len(sizes)]
-    order = np.arange(len(sizes))
-    if len(order) > 1:
-        number_bits = len(order).bit_length()
-        item_bits = len(ids).bit_length()
-        standings = (counts.max() - counts) * (sizes.max() + 1) + sizes
-        if int(standings.max()).bit_length() + number_bits > 62:
-            standings = np.unique(standings, return_inverse=True)[1]
-        keys, places, depth = standings << number_bits | order, order.copy(), 0
-        while len(keys):
-            spare_bits = 63 - int(keys.max()).bit_length()
-            more = spare_bits // item_bits
-            _append_items(itemsets, keys, depth, more, item_bits, number_bits)
-            keys.sort()
-            tied = _settle(keys, places, number_bits, limit, order)
-            keys, places, depth = keys[:tied], places[:tied], depth + more
-    order = order[:limit]
-    offsets = np.zeros(len(order) + 1, np.int64)
-    np.cumsum(sizes[order], out=offsets[1:])
-    ordered = Rows(offsets, np.empty(offsets[-1], np.int32))
-    _gather(itemsets, order, ids, ordered)
-    return ordered, counts[order]
+    size = len(itemsets.offsets) - 1
+    number_bits, item_bits = size.bit_length(), len(ids).bit_length()
+    order, places = np.empty(size, np.int32), np.arange(size, dtype=np.int32)
+    keys = counts[:size].max(initial=0) - counts[:size]
+    keys <<= number_bits
+    keys |= places
+    depth = 0
+    while len(keys):
+        more = (63 - max(int(keys.max()).bit_length(), number_bits)) // item_bits
+        _append_digits(itemsets, keys, depth, more, item_bits, number_bits)
+        keys.sort()
+        tied = _settle(keys, places, number_bits, limit, order)
+        keys, places, depth = keys[:tied], places[:tied], depth + more
+    offsets, items, counts = _gather(itemsets, counts, order[:limit], ids)
+    return Rows(offsets, items), counts
+
+
+@step
+def _fetch_ahead(itemsets: Rows, far: int, near: int) -> None:
+    prefetch(itemsets.offsets, far)
+    prefetch(itemsets.items, itemsets.offsets[near])
 
 
 @kernel
-def _append_items(
+def _append_digits(
     itemsets: Rows, keys: Ints, depth: int, more: int, item_bits: int, number_bits: int
 ) -> None:
+    """An itemset's digits are its size, then its items."""
+    offsets, items = itemsets
     number_mask = (1 << number_bits) - 1
     for index, key in enumerate(keys):
         if index + 16 < len(keys):
-            prefetch(itemsets.offsets, keys[index + 16] & number_mask)
-            prefetch(itemsets.items, itemsets.offsets[keys[index + 8] & number_mask] + depth)
-        number = key & number_mask
-        items = itemsets.items[itemsets.offsets[number] + depth : itemsets.offsets[number + 1]][:more]
-        packed = key >> number_bits
-        for item in items:
-            packed = packed << item_bits | item
-        keys[index] = packed << (more - len(items)) * item_bits << number_bits | number
+            _fetch_ahead(itemsets, keys[index + 16] & number_mask, keys[index + 8] & number_mask)
+        number, packed = key & number_mask, key >> number_bits
+        start, size = offsets[number], offsets[number + 1] - offsets[number]
+        stop = min(depth + more, size + 1)
+        for digit in range(depth, stop):
+            packed = packed << item_bits | (items[start + digit - 1] if digit else size)
+        keys[index] = packed << (depth + more - max(stop, depth)) * item_bits << number_bits | number
 
 
 @kernel
-def _settle(keys: Ints, places: Ints, number_bits: int, limit: int, order: Ints) -> int:
+def _settle(keys: Ints, places: Ids, number_bits: int, limit: int, order: Ids) -> int:
     """Write sorted keys to their places. Moves the ties that still matter to the front, and counts them."""
     number_mask = (1 << number_bits) - 1
     tied = groups = start = 0
@@ -80,12 +79,17 @@ def _settle(keys: Ints, places: Ints, number_bits: int, limit: int, order: Ints)
 
 
 @kernel
-def _gather(itemsets: Rows, order: Ints, ids: Ids, ordered: Rows) -> None:
+def _gather(itemsets: Rows, counts: Ints, order: Ids, ids: Ids) -> tuple[Ints, Ids, Ints]:
+    offsets, ordered_counts = np.empty(len(order) + 1, np.int64), np.empty(len(order), np.int64)
+    offsets[0] = 0
+    for place, number in enumerate(order):
+        offsets[place + 1] = offsets[place] + itemsets.offsets[number + 1] - itemsets.offsets[number]
+        ordered_counts[place] = counts[number]
+    items = np.empty(offsets[-1], np.int32)
     for place, number in enumerate(order):
         if place + 16 < len(order):
-            prefetch(itemsets.offsets, order[place + 16])
-            prefetch(itemsets.items, itemsets.offsets[order[place + 8]])
-        source = itemsets.items[itemsets.offsets[number] :]
-        target = ordered.items[ordered.offsets[place] : ordered.offsets[place + 1]]
-        for index in range(len(target)):
-            target[index] = ids[np.uint32(source[index])]
+            _fetch_ahead(itemsets, order[place + 16], order[place + 8])
+        shift = itemsets.offsets[number] - offsets[place]
+        for cell in range(offsets[place], offsets[place + 1]):
+            items[np.uint64(cell)] = ids[np.uint32(itemsets.items[np.uint64(cell + shift)])]
+    return offsets, items, ordered_counts

@@ -10,7 +10,7 @@ from gateway.compiled import in_python, kernel, step
 from gateway.mining.search.ordering import in_answer_order, most_itemsets
 from gateway.mining.search.state import Families, standing
 
-_BYTES_AN_ITEMSET = 56  # its offset and count, and its share of sorting
+_BYTES_AN_ITEMSET = 48  # its offset and count, and its share of sorting
 _BYTES_AN_ITEM = 8  # it is copied once when sorted
 
 FILL = np.dtype([("held", np.int64), ("last", np.int64), ("memory", np.int64)])
@@ -45,8 +45,10 @@ class Ranking:
         return 0 if last < 0 else in_python(standing)(int(self._shelf.counts[last]), int(size))
 
     def add(self, families: Families) -> None:
-        heads = families.heads[np.argsort(-families.heads["count"])]
-        members = self._name_ranks[families.members]
+        heads = families.heads
+        if self._fill["held"] + families.members.size > self._limit:  # best first, so that the rest fail fast
+            heads = heads.take(np.argsort(-heads["count"]))
+        members = self._name_ranks.take(families.members)
         while len(heads):
             done = _spell_out(Families(heads, members), self._limit, self._max_size, self._shelf)
             heads = heads[done:]

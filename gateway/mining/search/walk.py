@@ -144,7 +144,9 @@ def _descend(search: Search, frame: Any, branch: int) -> bool:
         return True
     if room_for_two and (condensing or candidates > 1):  # otherwise every branch is a leaf
         if not frame["width"]:
-            if not project_rows(search, branch, child, child["end"] - child["first"] if needs_probe else candidates):
+            if not project_rows(
+                search, branch, child, child["end"] - child["first"] if needs_probe else candidates
+            ):
                 return False
         elif child["settled"]:
             commonest_first(search, child)
