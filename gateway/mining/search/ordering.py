@@ -1,7 +1,7 @@
 """Puts itemsets in the order of an answer: by falling count, then rising size, then name.
 
 NumPy sorts plain 64-bit words far faster than any comparison we could write. So each round packs, for every
-itemset that is still tied, [its place so far | its next few digits | its number] into a word, and sorts those.
+itemset still tied, [its place so far | its next few digits | its number] into a word, and sorts those.
 """
 
 import numpy as np
