@@ -16,10 +16,13 @@ from paho.mqtt.client import ConnectFlags, MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from gateway.service.mqtt import Client
 from gateway.service.receipts import MOST_IN_FLIGHT
+from gateway.service.tasks import stop
 
 # Seconds for the broker to answer.
 PATIENCE = 10.0
+_CLOSING_PATIENCE = 1.0
 # How long one wake-up may read before the rest of the loop has its turn.
 _READING_TURN = 0.005
 # A wake-up costs more than a message. When they come closer together than this, messages are left to gather.
@@ -50,7 +53,7 @@ class Connection:
         on_session: Callable[[bool], None],
         on_message: Callable[[MQTTMessage], None],
     ) -> None:
-        self.client = aiomqtt.Client(**options, **_session_options(options["protocol"], persistent))
+        self.client = Client(**options, **_session_options(options["protocol"], persistent))
         self._on_session = on_session
         self._on_message = on_message
         self._messages = 0
@@ -76,17 +79,14 @@ class Connection:
                 raise aiomqtt.MqttError("it hung up before answering. Check mqtt.tls and mqtt.port")
             entering.result()
         except BaseException:
-            entering.cancel()
-            self._abandon()
+            await self._abandon(entering)
             raise
         self.client.timeout = PATIENCE
         self._listen()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        self.client.timeout = 1
-        with suppress(aiomqtt.MqttError):
-            await self.client.__aexit__(None, None, None)
+        await self._close()
 
     async def lost(self) -> None:
         """Wait for the connection to break, and raise MqttError."""
@@ -126,11 +126,23 @@ class Connection:
             self._loop.remove_reader(descriptor)
             self._loop.call_later(_GATHERING, self._listen)
 
-    def _abandon(self) -> None:
+    async def _abandon(self, entering: asyncio.Future[Any]) -> None:
         """aiomqtt leaves a failed attempt's socket open, and its thread may yet get through."""
-        self._paho.on_message = self._paho.on_disconnect = None
+        self._paho.on_message = None
+        await asyncio.wait([entering], timeout=_CLOSING_PATIENCE)
+        await stop(entering)
+        self._paho.on_disconnect = None
         self._paho.on_connect = lambda client, *_: client.disconnect()
+        await self._close()
+
+    async def _close(self) -> None:
+        self._paho.on_message = None
         self._paho.disconnect()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CLOSING_PATIENCE):
+                while self._paho.socket():
+                    await asyncio.sleep(_GATHERING)
+        await asyncio.sleep(_GATHERING)  # aiomqtt ends its keep-alive task on a later turn of the loop
 
     def _message(self, _client: object, _data: object, message: MQTTMessage) -> None:
         self._messages += 1

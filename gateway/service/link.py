@@ -178,7 +178,8 @@ class Link:
             await asyncio.sleep(0)
         await self._committer.commit()
         with suppress(aiomqtt.MqttError, TimeoutError):
-            await asyncio.wait_for(self._watches.sign_off(connection.client), _LAST_READING)
+            async with asyncio.timeout(_LAST_READING):
+                await self._watches.sign_off(connection.client)
 
     def _forget_connection(self) -> None:
         self._connection, self.connected = None, False

@@ -1,12 +1,14 @@
 """Makes aiomqtt clients from the configuration."""
 
+import asyncio
+import logging
 import os
 import re
 import secrets
 import ssl
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import aiomqtt
 
@@ -19,6 +21,33 @@ VERSIONS = {
     "3.1.1": aiomqtt.ProtocolVersion.V311,
     "5": aiomqtt.ProtocolVersion.V5,
 }
+# aiomqtt raises what matters. It logs a traceback for the reply to a call that was cancelled.
+_SILENT = logging.Logger("aiomqtt", logging.CRITICAL)
+
+Call = TypeVar("Call", bound=Callable[..., Coroutine[Any, Any, Any]])
+
+
+def _heeding_cancellation(call: Call) -> Call:
+    async def heeding(*arguments: Any, **options: Any) -> Any:
+        task = cast(asyncio.Task[Any], asyncio.current_task())
+        before = task.cancelling()
+        try:
+            return await call(*arguments, **options)
+        finally:
+            if task.cancelling() > before:
+                raise asyncio.CancelledError
+
+    return cast(Call, heeding)
+
+
+class Client(aiomqtt.Client):
+    """aiomqtt uses `wait_for`, which in Python 3.11 swallows a cancellation that comes with the reply."""
+
+    __aenter__ = _heeding_cancellation(aiomqtt.Client.__aenter__)
+    __aexit__ = _heeding_cancellation(aiomqtt.Client.__aexit__)
+    subscribe = _heeding_cancellation(aiomqtt.Client.subscribe)
+    unsubscribe = _heeding_cancellation(aiomqtt.Client.unsubscribe)
+    publish = _heeding_cancellation(aiomqtt.Client.publish)
 
 
 def random_id(kind: str) -> str:
@@ -29,7 +58,7 @@ def random_id(kind: str) -> str:
 def side_client(settings: Mqtt, **options: Any) -> aiomqtt.Client:
     """A client with a throwaway id, which cannot take over the daemon's session."""
     protocol = VERSIONS.get(settings.protocol, aiomqtt.ProtocolVersion.V311)
-    return aiomqtt.Client(
+    return Client(
         **client_options(settings), identifier=random_id("gatewaycmd"), protocol=protocol, **options
     )
 
@@ -50,6 +79,7 @@ def client_options(settings: Mqtt) -> dict[str, Any]:
         "password": password(settings),
         "keepalive": round(settings.keepalive),
         "tls_context": _tls_context(settings) if settings.tls else None,
+        "logger": _SILENT,
     }
 
 
