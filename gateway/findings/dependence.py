@@ -47,6 +47,7 @@ class Shares(NamedTuple):
 
 class Finding(NamedTuple):
     rule: Ints  # the head, then the conditions
+    cases: int  # the transactions that have all of it
     shares: Shares
     evidence: float  # for its weakest condition, corrected for the number of rules tried
     follows: bool  # the conditions clearly come after the head
@@ -86,9 +87,10 @@ def _test(series: Series, rules: Ints, wanted: Wanted, budget: Budget) -> list[F
     corrected, follows = _weakest(series, rules, layouts, _tried(series, rules, wanted), budget)
     passed = np.flatnonzero(corrected >= ENOUGH)
     daily = _explained_by_clock(series, rules[passed], budget)
+    counts = (int(bits.count(series.holding(rule[None]))[0]) for rule in rules[passed])
     return [
-        Finding(rules[at], Shares(*shares[at].tolist()), corrected[at], follows[at], is_daily)
-        for at, is_daily in zip(passed, daily, strict=True)
+        Finding(rules[at], count, Shares(*shares[at].tolist()), corrected[at], follows[at], is_daily)
+        for at, count, is_daily in zip(passed, counts, daily, strict=True)
     ]
 
 

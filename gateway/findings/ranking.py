@@ -15,6 +15,9 @@ from gateway.mining.budget import Budget
 # Things that merely share their hours are shown only if they are this close to being one and the same.
 DAILY_CORRELATION = 0.9
 
+# A rule that was met only this often counts for half, since its confidence is little more than a guess.
+FEW_CASES = 10
+
 # A pair is the shadow of a longer rule whose correlation is higher by this much.
 SHADOW = 0.1
 
@@ -30,6 +33,7 @@ def strength(series: Series, finding: Finding) -> float:
     confidence, _, head, shorter = finding.shares
     sureness = 1 - 5 / (10 + finding.evidence)
     value = (confidence - head) / (1 - head) * (1 + finding.shares.correlation) / 2 * sureness
+    value *= finding.cases / (finding.cases + FEW_CASES)
     value *= min(0.6 + confidence - shorter, 0.95) ** (len(finding.rule) - 2)
     if names.are_alike([series.items[item] for item in finding.rule]):
         value *= 0.6

@@ -287,3 +287,10 @@ def test_next_to_no_data_gives_a_reason(rows):
     reply = ask_rules(baskets(rows))
     assert not reply["rules"]
     assert reply["note"]
+
+
+def test_a_rule_met_a_few_times_ranks_below_a_looser_one_met_often():
+    random = np.random.default_rng(0)
+    tank, rare = slow(random, DAY, 30), np.arange(DAY) % 1_000 == 500
+    columns = {"tank.low": tank, "pump.state": noisy(random, tank, 0.12), "bell.push": rare, "dog.bark": rare}
+    assert about(ask_rules(columns)) == [{"tank.low", "pump.state"}, {"bell.push", "dog.bark"}]
