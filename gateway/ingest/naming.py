@@ -52,7 +52,8 @@ class Namer:
     def meaning(self, device: str, field: str) -> "Meaning":
         source = sensor_name(device, field)
         rule = self.rule(source)
-        quantity = fields.quantity_of(field or device)
+        # {"value": 21.5} on hall/temperature is a temperature.
+        quantity = fields.quantity_of(source.removesuffix(".value") if field in ("", "value") else field)
         if rule.alias:
             device, dot, renamed = rule.alias.rpartition(".")
             device, field = (device, field if renamed == "*" else renamed) if dot else (renamed, "")

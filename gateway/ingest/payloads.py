@@ -18,6 +18,7 @@ TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
 _PADDING = b" \t\r\n\0"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_LOG_TAG = re.compile(rb'\[[^][{",]{1,40}\][^,\]]')  # as in "[WARN] low memory"
 # Strings are matched too, so that what stands inside them is left alone.
 _NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|-?(?:NaN|Infinity|[\d.]{1,30}[eE]\+?\d{3,9})', re.DOTALL)
 
@@ -36,7 +37,7 @@ def decode(payload: bytes) -> Any:
         except (ValueError, TypeError):
             payload = payload.removeprefix(_BYTE_ORDER_MARK)
     payload = payload.strip(_PADDING)
-    if payload[:1] in (b"{", b"[", b'"'):
+    if payload[:1] in (b"{", b'"') or (payload[:1] == b"[" and not _LOG_TAG.match(payload)):
         return _json(payload)
     try:
         text = payload.decode()

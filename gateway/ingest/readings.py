@@ -9,7 +9,6 @@ from gateway.ingest.naming import Namer, sensor_name
 from gateway.ingest.payloads import MAX_DEPTH, TOO_DEEP, decode
 from gateway.ingest.problems import DroppedError, RejectedError, SkippedError
 from gateway.ingest.profile import Match, fill, lookup, presence_path, reads_payload
-from gateway.ingest.ready_made import MAX_ITEMS
 from gateway.ingest.roster import Roster
 from gateway.ingest.sensor import Origin, Sensor, Site
 from gateway.ingest.values import UNREADABLE, interpret
@@ -19,6 +18,8 @@ MAX_SENSOR_NAME = 300
 _LONG_NAME = f"a name that is empty or longer than {MAX_SENSOR_NAME} characters"
 # A meter has a few channels. A longer list is a waveform, a schedule or a table.
 MAX_CHANNELS = 16
+# Room for a site of 1,000 sensors in one message. Meeting this many new fields must not stall the loop.
+MAX_FIELDS = 1_500
 
 Found = list[tuple[Sensor, Any]]
 
@@ -69,7 +70,7 @@ class Readings:
         if root is None or type(data) is not dict:
             root, values = self._unwrap(data, now)
         found: Found = []
-        self._collect(root, values, found, now)
+        self._collect(root, values, found, now, MAX_FIELDS)
         if not found:
             raise self._left_out.with_traceback(None) if self._left_out else SkippedError("no reading in it")
         if retained:
@@ -80,22 +81,25 @@ class Readings:
         row = [sensor.report(value, now) for sensor, value in found]
         return self._transaction(root, found[0][0], row) if self._makes_rows else None
 
-    def _collect(self, branch: Branch, values: dict[Any, Any], found: Found, now: float) -> None:
-        if len(found) + len(values) > MAX_ITEMS:
-            raise RejectedError(f"more than {MAX_ITEMS:,} readings")
+    def _collect(self, branch: Branch, values: dict[Any, Any], found: Found, now: float, room: int) -> int:
+        """Add the readings to `found`, and return how many more fields the message may have."""
+        room -= len(values)
+        if room < 0:
+            raise RejectedError(f"more than {MAX_FIELDS:,} fields")
         known = branch.sensors
         for key, value in values.items():
             kind = type(value)
             if kind is dict:
-                self._collect(self._branch(branch, key), value, found, now)
+                room = self._collect(self._branch(branch, key), value, found, now, room)
             elif kind is list:
                 if len(value) <= MAX_CHANNELS:
-                    self._collect(self._branch(branch, key), dict(enumerate(value)), found, now)
+                    room = self._collect(self._branch(branch, key), dict(enumerate(value)), found, now, room)
             else:
                 sensor = known[key] if key in known else self._meet(branch, key, value, now)
                 # An empty event only resets the one before.
                 if sensor and (value or not (sensor.is_event and value in ("", None))):
                     found.append((sensor, value))
+        return room
 
     def _unwrap(self, data: Any, now: float) -> tuple[Branch, dict[Any, Any]]:
         """Find the device and its map of fields, in any payload but a plain map."""

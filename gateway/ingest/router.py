@@ -76,7 +76,7 @@ def _has_shape(layout: Layout, payload: bytes) -> bool:
     if not layout.needs:
         return True
     # Looking for the key first spares nearly every topic a decoding here.
-    keys = [key for key in layout.needs if key.rpartition(".")[2].encode() in payload]
+    keys = [key for key in layout.needs if f'"{key.rpartition(".")[2]}"'.encode() in payload]
     if not keys or payload.lstrip()[:1] not in (b"{", b"["):
         return False
     data = decode(payload)

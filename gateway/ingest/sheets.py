@@ -60,8 +60,8 @@ def explained(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    with explained(path), path.open(encoding="utf-8-sig") as file:
+def open_text(path: Path, errors: str = "strict") -> Iterator[TextIO]:
+    with explained(path), path.open(encoding="utf-8-sig", errors=errors) as file:
         yield file
 
 

@@ -300,3 +300,26 @@ def test_public_sample_messages_give_the_readings_that_they_name(shared):
         # JSON with a bare nan is rejected whole, and empty text is unknown.
         named = [] if "INVALID" in sample["note"] else list(sample["readings"].values())
         assert sorted(map(str, values)) == sorted(str(None if each == "" else each) for each in named), line
+
+
+def test_rtl_433_needs_no_host_in_its_topics():
+    feed = Feed()
+    feed.send("rtl_433/events", {"model": "Nexus-TH", "id": 5, "humidity": 41})
+    feed.send("rtl_433/devices/Nexus-TH/6/humidity", "77")
+    assert feed.snapshot() == {"Nexus-TH/5.humidity=40..50", "Nexus-TH/6.humidity=70..80"}
+
+
+def test_a_log_is_skipped_even_if_it_starts_like_json():
+    feed = Feed()
+    feed.send("shed/debug", "[D][sensor:094]: 'Soil': Sending state 14.2")
+    assert feed.reasons("skipped") == {"shed/debug": "metadata or a log"}
+
+
+@pytest.mark.parametrize(
+    ("topic", "payload"),
+    [("hall/temperature", {"value": 21.5}), ("hall", {"TempC_SHT": 21.5}), ("temperature_hall", "21.5")],
+)
+def test_a_quantity_is_known_wherever_its_name_stands(topic, payload):
+    feed = Feed()
+    feed.send(topic, payload)
+    assert list(feed.column("label").values()) == ["20..22"]
