@@ -1,7 +1,8 @@
 """FIMI and basket files: a transaction on each line."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, dropwhile
+from operator import not_
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,11 @@ from gateway.ingest.ready_made import MAX_ITEMS, ReadyMade
 from gateway.ingest.sheets import file_error
 from gateway.items import Batch
 from gateway.recordings.columns import Vocabulary
-from gateway.recordings.files import delimiter_in
+from gateway.recordings.files import are_places, delimiter_in
 from gateway.recordings.recording import Message, Recording
+
+_TITLE_ROWS = 5
+_TITLE_SHOWN = 60
 
 
 class Baskets(Recording):
@@ -38,18 +42,37 @@ class Baskets(Recording):
 
     def _rows(self, path: Path) -> Iterator[list[list[str]]]:
         delimiter = delimiter_in(path)
-        for lines in self.files.chunks(path):
-            lines = sheets.without_comments(lines)
-            if delimiter is None:
-                rows = list(filter(None, map(str.split, lines)))
-            else:
-                with sheets.explained(path):
-                    cells = [
-                        list(filter(None, map(str.strip, row))) for row in sheets.read_rows(lines, delimiter)
-                    ]
-                rows = list(filter(None, cells))
-            if rows:
-                yield rows
+        for chunk, lines in enumerate(self.files.chunks(path)):
+            with sheets.explained(path):
+                rows = _split(sheets.without_comments(lines), delimiter)
+            if chunk == 0 and (titles := _titles(rows)):
+                title = " ".join(next(filter(None, rows)))[:_TITLE_SHOWN]
+                self.files.warn(path, f"what stands above the first basket was left out ({title!r}).")
+                del rows[:titles]
+            if baskets := list(filter(None, rows)):
+                yield baskets
+
+
+def _split(lines: list[str], delimiter: str | None) -> list[list[str]]:
+    if delimiter is None:
+        return list(map(str.split, lines))
+    return [list(filter(None, map(str.strip, row))) for row in sheets.read_rows(lines, delimiter)]
+
+
+def _titles(rows: list[list[str]]) -> int:
+    """How many rows are not baskets: a header, words above numbers, or what the only gap sets apart."""
+    for count in range(1, min(_TITLE_ROWS, len(rows) - 1) + 1):
+        above, below = rows[:count], rows[count:]
+        if are_places(above[-1]):
+            return count
+        words = set(chain.from_iterable(above))
+        if all(map(str.isdigit, words)) or not below[0]:
+            continue
+        items = set(chain.from_iterable(below))
+        set_apart = not above[-1] and len(below) > count and all(dropwhile(not_, reversed(below)))
+        if (set_apart or all(map(str.isdigit, items))) and 2 * len(words & items) < len(words):
+            return count
+    return 0
 
 
 def _batch(rows: list[list[str]], ready_made: ReadyMade) -> Batch:

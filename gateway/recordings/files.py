@@ -22,6 +22,7 @@ _NOT_TEXT = frozenset({".xlsx", ".xls", ".ods", ".parquet", ".zip", ".gz", ".db"
 _NOTES = re.compile(r"(?i)[._~]|read ?me|licen[cs]e")
 _JSON_ARRAY = re.compile(r'\s*\[\s*[{\["]')
 _MEASUREMENT = re.compile(r'"?(\d+[-/.:]\d+[-/.:]\d|-?\d+[.,]\d+"?$)')  # a time or a decimal
+_PLACE = re.compile(r"(?i)(item|product)[ _]?\d+")
 # What `mosquitto_sub -v` prints, after a time if it was asked for one.
 LOG_LINE = re.compile(
     r"(?:(?P<time>\d{10}(?:\.\d+)?|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*(?:Z|[-+][\d:]+)?)[ \t])?"
@@ -53,9 +54,9 @@ class Files:
     def device(self, path: Path) -> str:
         return str(path.relative_to(self.path).with_suffix("")) if self.is_folder else path.stem
 
-    def chunks(self, path: Path) -> Iterator[list[str]]:
+    def chunks(self, path: Path, errors: str = "strict") -> Iterator[list[str]]:
         """A file's lines, about a megabyte at a time."""
-        with sheets.open_text(path) as file:
+        with sheets.open_text(path, errors) as file:
             while lines := file.readlines(_CHUNK):
                 yield lines
                 self._done += sum(map(len, lines))
@@ -78,7 +79,7 @@ def _within(folder: Path) -> list[Path]:
 
 def _head(path: Path) -> list[str]:
     """The first lines that are not blank."""
-    with sheets.open_text(path) as file:
+    with sheets.open_text(path, "replace") as file:
         lines = filter(str.strip, iter(partial(file.readline, MAX_LINE), ""))
         first = list(islice(lines, sheets.SAMPLE_LINES))
     if any(len(line) >= MAX_LINE for line in first):
@@ -120,10 +121,18 @@ def _kind_of(path: Path) -> Kind | None:
 
 
 def _are_baskets(rows: list[list[str]]) -> bool:
-    """A table has a header, whose names do not come back below it, and rows of one width."""
+    """A table has rows of one width under a header, whose names are no items and do not come back."""
     names = [cell for cell in rows[0] if cell]
     body = [row for row in rows[1:] if row != rows[0] and any(row)]
-    if all(name.isdigit() for name in names) or any(cell in names for row in body for cell in row):
+    if all(name.isdigit() or "=" in name for name in names) or are_places(names):
         return True
-    widths = Counter(map(len, body))
+    if any(cell in names for row in body for cell in row):
+        return True
+    # A spreadsheet pads short baskets to the longest, and so the first one too.
+    widths = Counter(len(row) if rows[0][-1] else sum(map(bool, row)) for row in body)
     return len(widths) > 1 and 3 * max(widths.values()) <= 2 * widths.total()
+
+
+def are_places(names: list[str]) -> bool:
+    """Whether a header only numbers the places in a basket: Item1, Item2 and so on."""
+    return len(names) > 1 and all(map(_PLACE.fullmatch, names))

@@ -12,6 +12,7 @@ from gateway.recordings import times
 
 _TIME = fields.Names(["time*", "date*", "ts", "tst", "epoch*", "unix*", "last_changed", "last_updated", "at"])
 _VALUE = re.compile(r"(?i)_?(value|val|state|status|reading|payload|(sensor|numeric)[ _]?value)( ?[(\[].*)?")
+_STATE = re.compile(r"(?i)state|status")
 _ID = r"([ _-]?(id|name))?"
 _SENSOR = re.compile(
     rf"(?i)_?(entity|sensor|statistic|metric|measurement|field|variable|parameter|topic|tag){_ID}"
@@ -21,6 +22,7 @@ _LOOSE_SENSOR = re.compile(
 )
 _DEVICE = re.compile(rf"(?i)(device|node|mote|host|station|machine){_ID}")
 _PLACE = re.compile(rf"(?i)(location|room|zone|site|area){_ID}")
+_UNIX = re.compile(r"[12]\d{9}(\d{3})*(\.\d+)?")
 _TITLE_ROWS = 30
 
 
@@ -30,11 +32,20 @@ class Layout:
     time: list[int]  # one column, or a date and a time of day
     device: list[int]  # the columns that say whose reading a row is
     field: list[int]  # and of what, in a file with a reading on each row
-    values: list[int]
+    values: list[int]  # in such a file, the first is that reading
 
     @property
     def keys(self) -> list[int]:
         return self.device + self.field
+
+    @property
+    def reading(self) -> str | None:
+        return self.names[self.values[0]] if self.field else None
+
+    @property
+    def unused(self) -> list[str]:
+        used = {*self.time, *self.keys, *self.values}
+        return [name for at, name in enumerate(self.names) if name and at not in used]
 
 
 def _is_data(cell: str) -> bool:
@@ -88,7 +99,12 @@ def layout_of(names: list[str], body: list[list[str]]) -> Layout:
     sensor = named(_SENSOR)[:2] or list(filter(repeats, named(_LOOSE_SENSOR)))[:1]
     if value and sensor:
         owner = device or place or sensor[:-1]
-        return Layout(names, time, owner, sensor[-1:], value)
+        # Beside a state there may be measures too, as for a thermostat in Home Assistant's history.
+        others = [at for at in rest if at not in value + owner + sensor + place]
+        beside = (
+            [at for at in others if not fields.is_diagnostic(names[at])] if named(_STATE) == value else []
+        )
+        return Layout(names, time, owner, sensor[-1:], value + beside)
     keys = list(filter(varies, device or named(_SENSOR)[:1])) if time else []
     if time and not keys:
         keys = _tells_rows_apart(columns, time, [at for at in rest if at in place or _is_text(columns[at])])
@@ -112,7 +128,12 @@ def _time_columns(names: list[str], columns: list[list[str]]) -> list[int]:
             clocks = [other for other in named_first if _mostly(columns[other], times.is_time)]
             dates_only = _mostly(cells, lambda cell: not times.has_time(cell))
             return [at, *clocks[:1]] if dates_only else [at]
-    return []
+    return [0] if _is_unix_time(columns[0]) else []
+
+
+def _is_unix_time(cells: list[str]) -> bool:
+    """Whatever its name, a first column that rises through Unix times holds times."""
+    return all(map(_UNIX.fullmatch, cells)) and cells == sorted(cells) and cells[0] != cells[-1]
 
 
 def _is_moment(cell: str) -> bool:

@@ -25,6 +25,7 @@ from gateway.recordings.times import read_time
 
 _TIME_KEYS = ("time", "tst", "timestamp", "ts")
 _TRANSACTIONS_A_BATCH = 2_000
+_RAW_BYTES = "surrogateescape"  # `mosquitto_sub` prints binary payloads as they are
 
 
 class Log(Recording):
@@ -95,7 +96,7 @@ class Log(Recording):
 
     def _read(self, path: Path) -> Iterator[Message]:
         unread = first = read = 0
-        for number, line in enumerate(chain.from_iterable(self.files.chunks(path)), 1):
+        for number, line in enumerate(chain.from_iterable(self.files.chunks(path, _RAW_BYTES)), 1):
             text = line.strip(" \t\n")
             if message := self._from_json(text) if text.startswith("{") else self._from_text(text):
                 read += 1
@@ -125,7 +126,7 @@ class Log(Recording):
 
     def _from_text(self, line: str) -> Message | None:
         match = None if sheets.is_comment(line) else LOG_LINE.fullmatch(line)
-        if match is None:
+        if match is None or not match["topic"].isprintable():
             return None
         payload = "" if match["payload"] == "(null)" else match["payload"]
         return self._message(match["topic"], payload, False, match["time"])
@@ -141,7 +142,8 @@ class Log(Recording):
             )
         if not isinstance(topic, str) or not topic or (seconds is not None and math.isnan(seconds)):
             return None
-        return Message(topic, payload.encode() if isinstance(payload, str) else payload, retained, seconds)
+        data = payload.encode(errors=_RAW_BYTES) if isinstance(payload, str) else payload
+        return Message(topic, data, retained, seconds)
 
     def sensors(self) -> list[status.Sensor]:
         described = self._pipeline.sensors(self._now)

@@ -84,7 +84,7 @@ class Table:
             self.times.add(_joined(columns, layout.time, " "))
         if layout.keys:
             self._keys.append(self.key_names.numbers(_joined(columns, layout.keys, "\0")))
-        if max(len(self.key_names), 1) * len(layout.values) > self._max_sensors:
+        if max(len(self.key_names), 1) * (1 if layout.field else len(layout.values)) > self._max_sensors:
             cause = f"it has more than {self._max_sensors:,} sensors"
             raise file_error(self.path, f"{cause}. If that is right, raise items.max_sensors.")
         decimal = self._decimal_mark([columns[at] for at in layout.values])

@@ -59,6 +59,8 @@ class Tables(Recording):
             for reason, rows in (("too many cells", table.too_long), ("no readable time", table.timeless)):
                 if rows:
                     self.problems.drop(table.path.name, "rejected", reason, rows)
+            for column in table.layout.unused:
+                self.problems.note(column, "skipped", "a column beside the one with the readings", table.rows)
             for device, field, piece in self._pieces(table, seconds):
                 name = sensor_name(device, field) if self._by_row else self._namer.meaning(device, field).name
                 parts.setdefault(name, (device, field))
@@ -88,13 +90,14 @@ class Tables(Recording):
             split = np.split(rows, np.cumsum(np.bincount(keys[rows], minlength=len(table.key_names)))[:-1])
             groups = [(key, own, seconds[own]) for key, own in zip(table.key_names, split, strict=True)]
         for column, cells in table.columns():
+            only_value = column == table.layout.reading
             for key, own, times in groups:
                 piece = cells.select(own)
                 filled = piece.numbers != BLANK
-                names = self._names(table, key, column)
+                names = self._names(table, key, "" if only_value else column)
                 if filled.any() and names[0]:
                     # Beside other columns a blank is no reading. As a row's only value it says unknown.
-                    whole = self._by_row or filled.all() or table.layout.field
+                    whole = self._by_row or filled.all() or only_value
                     yield *names, (times, piece) if whole else (times[filled], piece.select(filled))
 
     def _names(self, table: Table, key: str, column: str) -> tuple[str, str]:
@@ -102,7 +105,7 @@ class Tables(Recording):
         if not table.layout.keys:
             return (column, "") if self._by_row else (self.files.device(table.path), column)
         device, *rest = [tidy(part) for part in key.split("\0")]
-        field = rest[0] if rest else "" if table.layout.field else column
+        field = sensor_name("".join(rest), column)
         return (device, field) if device else (field if rest else "", "")
 
     def _is_sensor(self, series: Series) -> bool:

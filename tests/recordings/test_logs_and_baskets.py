@@ -90,3 +90,35 @@ def test_a_query_on_a_file_ends_at_its_deadline(tmp_path):
     rows = (" ".join(str(item) for item in range(60) if item != row) for row in range(60))
     offline = Offline(write(tmp_path, "\n".join(rows), "a.dat"), config_of(), {})
     assert offline.call("mine", min_count=20, timeout=0.05)["complete"] is False
+
+
+def test_binary_payloads_do_not_spoil_a_log(tmp_path):
+    text = b"hall/pir on\nhall/camera \xff\xd8\n\xfe \x01\nhall/air \x81\xa3co2\xcd\x02\x80\n"
+    assert Read(write(tmp_path, text, "house.log")).rows[-1] == {"hall.pir=on", "hall/air.co2=600..800"}
+
+
+@pytest.mark.parametrize(
+    ("name", "title", "baskets"),
+    [
+        ("a.dat", "Sales for week 2\n", "1 2 3\n2 3\n3\n"),
+        ("a.txt", "Corner shop\nMarch\n\n", "tea,jam\njam\nham,tea,jam\nham\n\n"),
+        ("a.csv", "Item 1,Item 2,Item 3\n", "tea,jam,\njam,,\nham,tea,jam\n"),
+    ],
+)
+def test_a_title_is_no_basket(tmp_path, name, title, baskets):
+    titled, plain = Read(write(tmp_path, title + baskets, name)), Read(write(tmp_path, baskets, name))
+    assert titled.rows == plain.rows
+    assert "left out" in titled.warnings
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("7 8\n\n1 2\n2 3\n3\n", {"7", "8"}),
+        ("tea,jam\n\njam\nham,tea\nham\n", {"tea", "jam"}),
+        ("tea,jam,\nham,rye,egg\nrye,,\n", {"tea", "jam"}),
+        ("door=open,lamp=on\ndoor=shut,lamp=off\n", {"door=open", "lamp=on"}),
+    ],
+)
+def test_a_first_basket_is_neither_title_nor_header(tmp_path, text, first):
+    assert Read(write(tmp_path, text, "a.txt")).rows[0] == first

@@ -191,3 +191,20 @@ def test_any_text_is_read_or_refused_with_a_message(tmp_path, delimiter, rows, s
         recording.sensors()
         list(recording.messages())
     assert path.name in message
+
+
+def test_measures_beside_a_state_are_read(tmp_path):
+    rows = [("climate.hall", "heat", stamp(0), 19, "C"), ("sun.sun", "up", stamp(0), "", "")]
+    read = Read(write(tmp_path, table("entity_id,state,last_changed,temperature,unit", rows)))
+    assert read.names == {"climate.hall=heat", "climate.hall.temperature=18..20", "sun.sun=up"}
+    assert [problem["topic"] for problem in read.recording.counters()["problems"]] == ["unit"]
+
+
+def test_unix_times_need_no_known_name(tmp_path):
+    rows = [(int(START.timestamp()) + 60 * n, n % 2) for n in range(3)]
+    assert Read(write(tmp_path, table("t,door", rows))).times == [0, 60, 120]
+
+
+def test_elapsed_time_is_no_sensor(tmp_path):
+    rows = [(60 * n, n % 2) for n in range(30)]
+    assert Read(write(tmp_path, table("t,door", rows))).names == {"door=0", "door=1"}
