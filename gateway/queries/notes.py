@@ -47,8 +47,9 @@ def incomplete(params: SearchParams, budget: Budget) -> str:
         ways.append("--top 100")
     if budget.reason == "deadline":
         ways.append("a longer --timeout")
-    elif params.limit > SearchParams.model_fields["limit"].default:
-        ways.append("a lower --limit")
+    else:
+        long = params.limit > SearchParams.model_fields["limit"].default
+        ways += ["a lower --limit" if long else "--last", "a larger server.query_memory_mb"]
     return (
         f"The search {cause}. These counts are exact, but more may exist. "
         f"To finish, try {', '.join(ways[:-1])} or {ways[-1]}."

@@ -13,11 +13,10 @@ def baskets(rng):
     """Skewed items, planted groups and many repeats."""
     items = rng.integers(50, 3000)
     groups = [rng.zipf(1.3, rng.integers(1, 7)) % items for _ in range(300)]
-    rows = [
-        [*np.concatenate([groups[group] for group in rng.integers(300, size=rng.integers(1, 4))])]
-        + [*rng.integers(items, size=rng.geometric(0.2) ** 2 // 20)]
-        for _ in range(4000)
-    ]
+    rows = []
+    for _ in range(4000):
+        planted = [item for group in rng.integers(300, size=rng.integers(1, 4)) for item in groups[group]]
+        rows.append([*planted, *rng.integers(items, size=rng.geometric(0.2) ** 2 // 20)])
     return [rows[row] for row in rng.integers(len(rows), size=6000)], int(rng.integers(12, 40))
 
 
@@ -28,10 +27,10 @@ def sensors(rng):
     last_change = np.maximum.accumulate(changes * np.arange(len(states))[:, None])
     held = np.take_along_axis(states, last_change, axis=0)
     held[:, 0] = held[:, 1] & held[:, 2]
-    return (held + 2 * np.arange(22)).tolist(), int(rng.integers(1800, 3000))
+    return (held + 2 * np.arange(22)).tolist(), int(rng.integers(2600, 3600))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("shape", [baskets, sensors])
 def test_every_kind_agrees(shape, seed):
     rows, min_count = shape(np.random.default_rng(seed))

@@ -52,13 +52,18 @@ def _number(value: Value | None) -> Fraction | None:
     return exact(value) if isinstance(value, int | float) and math.isfinite(value) else None
 
 
+def _excess(number: Fraction, wanted: Fraction) -> int:
+    """Has the sign of their difference, at a fraction of the cost."""
+    return number.numerator * wanted.denominator - wanted.numerator * number.denominator
+
+
 def _passes(value: Value | None, comparison: str, wanted: Fraction | str) -> bool:
     if value is None:
         return False
     if isinstance(wanted, str):
         return _COMPARE[comparison](str(value), wanted)
     number = _number(value)
-    return comparison == "!=" if number is None else _COMPARE[comparison](number, wanted)
+    return comparison == "!=" if number is None else _COMPARE[comparison](_excess(number, wanted), 0)
 
 
 def _compared(at_least: Formula, above: Formula, comparison: str) -> Formula:
@@ -155,8 +160,10 @@ class Translation:
         function, comparison = condition.function, condition.comparison
         numbers = {value: number for value in set(values) if (number := _number(value)) is not None}
         if function in ("min", "max"):
-            signs = {value: (number > wanted) - (number < wanted) for value, number in numbers.items()}
-            tests = [self._extreme(function, [signs.get(value) for value in values], sign) for sign in (0, 1)]
+            excesses = {value: _excess(number, wanted) for value, number in numbers.items()}
+            tests = [
+                self._extreme(function, [excesses.get(value) for value in values], least) for least in (0, 1)
+            ]
             formula = _compared(tests[0], tests[1], comparison)
         else:
             if function == "avg":  # the average is at least c exactly when the sum of (x - c) is at least 0
@@ -172,10 +179,10 @@ class Translation:
             )
         return formula if function == "sum" else [*formula, *self._any([v in numbers for v in values]), AND]
 
-    def _extreme(self, function: str, signs: list[int | None], least: int) -> Formula:
+    def _extreme(self, function: str, excesses: list[int | None], least: int) -> Formula:
         if function == "max":
-            return self._any([sign is not None and sign >= least for sign in signs])
-        return [*self._any([sign is not None and sign < least for sign in signs]), NOT]
+            return self._any([excess is not None and excess >= least for excess in excesses])
+        return [*self._any([excess is not None and excess < least for excess in excesses]), NOT]
 
     def _measured(self, measure: int, column: list[int], comparison: str, wanted: Fraction) -> Formula:
         at_least = self._atom(measure, math.ceil(wanted), column)

@@ -9,6 +9,7 @@ from gateway.arrays import Ids, Ints, Rows
 from gateway.compiled import in_python, kernel, step
 from gateway.mining.search.ordering import in_answer_order, most_itemsets
 from gateway.mining.search.state import Families, standing
+from gateway.window.sorter import Sorter, new_sorter, sort_unique
 
 _BYTES_AN_ITEMSET = 48  # its offset and count, and its share of sorting
 _BYTES_AN_ITEM = 8  # it is copied once when sorted
@@ -28,6 +29,7 @@ class Ranking:
     def __init__(self, name_ranks: Ids, limit: int, max_size: int, memory: int) -> None:
         self.overflowed = False  # the answer outgrew its memory, so the limit was lowered
         self._name_ranks = name_ranks
+        self._sorter = new_sorter(len(name_ranks))
         self._limit = limit
         self._max_size = max_size
         memory = max(memory, 4 * (_BYTES_AN_ITEMSET + _BYTES_AN_ITEM * max_size))
@@ -50,7 +52,9 @@ class Ranking:
             heads = heads.take(np.argsort(-heads["count"]))
         members = self._name_ranks.take(families.members)
         while len(heads):
-            done = _spell_out(Families(heads, members), self._limit, self._max_size, self._shelf)
+            done = _spell_out(
+                Families(heads, members), self._limit, self._max_size, self._sorter, self._shelf
+            )
             heads = heads[done:]
             if not done and self._fill["held"] <= self._limit + self._limit // 4:
                 self.overflowed = True
@@ -72,16 +76,6 @@ class Ranking:
         self._shelf.itemsets.items[: len(items)] = items
         self._shelf.counts[: len(counts)] = counts
         self._fill["held"], self._fill["last"] = len(counts), len(counts) - 1
-
-
-@step
-def _sort(items: Ids) -> None:
-    for index in range(1, len(items)):
-        item, place = items[index], index
-        while place and items[place - 1] > item:
-            items[place] = items[place - 1]
-            place -= 1
-        items[place] = item
 
 
 @step
@@ -153,14 +147,14 @@ def _shelve_family(
 
 
 @kernel
-def _spell_out(families: Families, limit: int, max_size: int, shelf: Shelf) -> int:
+def _spell_out(families: Families, limit: int, max_size: int, sorter: Sorter, shelf: Shelf) -> int:
     """Shelve whole families, and return how many. Stops when it is full, or worth trimming."""
     choices = np.empty(max_size, np.int32)
     for index, head in enumerate(families.heads):
         members = families.members[head["start"] :][: head["size"] + head["aside"]]
         path, aside = members[: head["size"]], members[head["size"] :]
-        _sort(path)
-        _sort(aside)
+        sort_unique(sorter, path)
+        sort_unique(sorter, aside)
         end = _shelve_family(path, aside, head["count"], limit, max_size, choices, shelf)
         if end < 0:
             return index
