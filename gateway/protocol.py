@@ -39,7 +39,7 @@ class Itemset(TypedDict):
 class Packed(TypedDict):
     """Itemsets in order, as little-endian unsigned arrays. Itemset i is the next `sizes[i]` of `items`."""
 
-    names: list[str]
+    names: list[str]  # not all need be used
     item_bytes: int  # 1, 2 or 4: the width of an entry in `items`
     items: bytes  # positions in `names`
     sizes: bytes  # 2 bytes each

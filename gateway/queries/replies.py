@@ -14,24 +14,18 @@ from gateway.protocol import Block, Explanation, Itemset, Packed, Total
 from gateway.window import View
 from gateway.window.view import span_of
 
-_PIECE = 1 << 15  # NumPy widens the indices it is given, so a piece at a time keeps them in the cache
-
 
 class NamedRows:
     """Rows that no longer depend on the view's ids."""
 
     def __init__(self, view: View, rows: Rows) -> None:
-        used = np.zeros(len(view.counts), np.bool_)
-        pieces = [slice(start, start + _PIECE) for start in range(0, len(rows.items), _PIECE)]
-        for piece in pieces:
-            used[rows.items[piece].astype(np.intp)] = True
-        ids = used.nonzero()[0].astype(np.int32)
-        self.names = [view.items[item].name for item in ids.tolist()]
+        if len(rows.items) > 4 * len(view.counts):  # then naming every item costs less than renumbering
+            ids, items = np.arange(len(view.counts)), rows.items
+        else:
+            ids, items = np.unique(rows.items, return_inverse=True)
+        self.names = [item.name for item in map(view.items.__getitem__, ids.tolist())]
         self.offsets = rows.offsets
-        self.items = np.empty(len(rows.items), np.min_scalar_type(len(ids)))
-        positions = view.positions(ids).astype(self.items.dtype)
-        for piece in pieces:
-            self.items[piece] = positions.take(rows.items[piece])
+        self.items = items.astype(np.min_scalar_type(len(ids)))
 
     def lists(self, start: int, stop: int) -> list[list[str]]:
         offsets = self.offsets[start : stop + 1]

@@ -8,7 +8,7 @@ import numpy as np
 
 from gateway.arrays import Ids, Ints, Rows
 from gateway.compiled import kernel, step
-from gateway.instructions import prefetch
+from gateway.instructions import LANE_INTS, copy_lane, prefetch
 
 
 def most_itemsets(items: int) -> int:
@@ -81,15 +81,17 @@ def _settle(keys: Ints, places: Ids, number_bits: int, limit: int, order: Ids) -
 @kernel
 def _gather(itemsets: Rows, counts: Ints, order: Ids, ids: Ids) -> tuple[Ints, Ids, Ints]:
     offsets, ordered_counts = np.empty(len(order) + 1, np.int64), np.empty(len(order), np.int64)
-    offsets[0] = 0
-    for place, number in enumerate(order):
-        offsets[place + 1] = offsets[place] + itemsets.offsets[number + 1] - itemsets.offsets[number]
-        ordered_counts[place] = counts[number]
-    items = np.empty(offsets[-1], np.int32)
+    items = np.empty(itemsets.offsets[-1] + LANE_INTS, np.int32)
+    offsets[0] = end = 0
     for place, number in enumerate(order):
         if place + 16 < len(order):
             _fetch_ahead(itemsets, order[place + 16], order[place + 8])
-        shift = itemsets.offsets[number] - offsets[place]
-        for cell in range(offsets[place], offsets[place + 1]):
-            items[np.uint64(cell)] = ids[np.uint32(itemsets.items[np.uint64(cell + shift)])]
-    return offsets, items, ordered_counts
+            prefetch(counts, order[place + 16])
+        start, size = itemsets.offsets[number], itemsets.offsets[number + 1] - itemsets.offsets[number]
+        for copied in range(0, size, LANE_INTS):
+            copy_lane(itemsets.items, start + copied, items, end + copied)
+        end += size
+        offsets[place + 1], ordered_counts[place] = end, counts[number]
+    for cell in range(end):
+        items[cell] = ids[np.uint32(items[cell])]
+    return offsets, items[:end], ordered_counts

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gateway.arrays import Ids, Ints, Rows
 from gateway.compiled import in_python, kernel, step
+from gateway.instructions import LANE_INTS
 from gateway.mining.search.ordering import in_answer_order, most_itemsets
 from gateway.mining.search.state import Families, standing
 from gateway.window.sorter import Sorter, new_sorter, sort_unique
@@ -34,7 +35,7 @@ class Ranking:
         self._max_size = max_size
         memory = max(memory, 4 * (_BYTES_AN_ITEMSET + _BYTES_AN_ITEM * max_size))
         itemsets = min(4 * limit, memory // _BYTES_AN_ITEMSET, most_itemsets(len(name_ranks)))
-        items = np.empty(min(itemsets * max_size, memory // _BYTES_AN_ITEM), np.int32)
+        items = np.empty(min(itemsets * max_size, memory // _BYTES_AN_ITEM) + LANE_INTS, np.int32)
         rows = Rows(np.zeros(itemsets + 1, np.int64), items)
         self._shelf = Shelf(rows, np.empty(itemsets, np.int64), np.array([(0, -1, memory)], FILL))
         self._fill = self._shelf.fill[0]
