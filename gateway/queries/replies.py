@@ -7,7 +7,7 @@ from typing import overload
 
 import numpy as np
 
-from gateway.arrays import Ints, Rows
+from gateway.arrays import Ids, Ints, Rows
 from gateway.mining.constraints import Constraint
 from gateway.mining.search import Found
 from gateway.protocol import Block, Explanation, Itemset, Packed, Total
@@ -19,6 +19,7 @@ class NamedRows:
     """Rows that no longer depend on the view's ids."""
 
     def __init__(self, view: View, rows: Rows) -> None:
+        items: Ids | Ints
         if len(rows.items) > 4 * len(view.counts):  # then naming every item costs less than renumbering
             ids, items = np.arange(len(view.counts)), rows.items
         else:

@@ -14,6 +14,8 @@ from gateway.mining.constraints.verdicts import (
 )
 from gateway.mining.search.state import ALL, Search
 
+BEATEN = -1
+
 
 @step
 def _copy_entry(source: Any, place: Any) -> None:
@@ -92,7 +94,7 @@ def set_aside_perfect(search: Search, frame: Any) -> bool:
 
 @step
 def count_rivals(search: Search, frame: Any, least: int) -> int:
-    """How many entries occur `least` times with the path, or -1 if the path passes with one of them."""
+    """How many entries occur `least` times with the path, or BEATEN if the path passes with one of them."""
     rivals = 0
     if not frame["settled"]:
         clear_pool(search.judge)
@@ -102,7 +104,7 @@ def count_rivals(search: Search, frame: Any, least: int) -> int:
                 frame["settled"]
                 or verdict(search.judge, search.path[: frame["size"]], entry["item"]) == ALWAYS
             ):
-                return -1
+                return BEATEN
             rivals += 1
     return rivals
 

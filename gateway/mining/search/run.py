@@ -2,7 +2,9 @@
 
 import math
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,23 @@ _HEAD_START = 0.001  # seconds: a search that short is over before another threa
 _NOTHING_CLEARS = np.iinfo(np.int64).max
 
 _helpers = ThreadPoolExecutor(thread_name_prefix="search")
+
+
+def _run_together(jobs: list[Callable[[], None]]) -> None:
+    """Run the first job here. The others share its work, so one that has not begun by its end is dropped."""
+    finished = threading.Event()
+
+    def help_out(claim: threading.Lock, job: Callable[[], None]) -> None:
+        if not finished.wait(_HEAD_START) and claim.acquire(blocking=False):
+            job()
+
+    claims = [threading.Lock() for _ in jobs[1:]]
+    helpers = [_helpers.submit(help_out, *pair) for pair in zip(claims, jobs[1:], strict=True)]
+    jobs[0]()
+    finished.set()
+    for claim, helper in zip(claims, helpers, strict=True):
+        if not claim.acquire(blocking=False):
+            helper.result()
 
 
 class Run:
@@ -70,19 +89,7 @@ class Run:
             self._target["bar"] = _NOTHING_CLEARS
         share = share // threads & -LANE_WORDS
         regions = [(start + thread * share, start + (thread + 1) * share) for thread in range(threads)]
-        finished = threading.Event()
-
-        def help_out(claim: threading.Lock, region: tuple[int, int]) -> None:
-            if not finished.wait(_HEAD_START) and claim.acquire(blocking=False):
-                self._work(root, limit, *region)
-
-        claims = [threading.Lock() for _ in regions[1:]]
-        helpers = [_helpers.submit(help_out, *task) for task in zip(claims, regions[1:], strict=True)]
-        self._work(root, limit, *regions[0])
-        finished.set()
-        for claim, helper in zip(claims, helpers, strict=True):
-            if not claim.acquire(blocking=False):
-                helper.result()
+        _run_together([partial(self._work, root, limit, *region) for region in regions])
 
     def _start_ranking(self, limit: int, memory: int) -> None:
         names = [self._view.items[item].name for item in self._plan.ids.tolist()]

@@ -12,6 +12,7 @@ from gateway.instructions import take_ticket
 from gateway.mining.search.bitmaps import frequent_together, project_bitmaps
 from gateway.mining.search.merging import INTERSECTIONS_A_MERGE, merge_equal_rows
 from gateway.mining.search.pruning import (
+    BEATEN,
     close_branches,
     commonest_first,
     count_rivals,
@@ -75,10 +76,15 @@ def _least_count(search: Search) -> int:
 
 
 @step
+def _branches_end(search: Search, frame: Any) -> int:
+    return int(frame["excluded"] if search.progress[0]["probe"] == NOT_PROBING else frame["end"])
+
+
+@step
 def _find_entries(search: Search, frame: Any, branch: int, with_excluded: bool, child: Any) -> bool:
     """Start the child of a branch. False if there is no room for it."""
     stop = frame["end"] if with_excluded else branch
-    words = frame["width"] * (stop - frame["first"] + 4)
+    words = frame["width"] * (stop - frame["first"] + 4)  # a line each, and some for narrowing
     if frame["top"] + words > search.progress[0]["arena_end"] or 2 * frame["end"] > len(search.entries):
         return False
     child["count"], child["size"] = search.entries[branch]["count"], frame["size"] + 1
@@ -113,56 +119,68 @@ def _end_probe(search: Search) -> None:
 
 
 @step
-def _descend(search: Search, frame: Any, branch: int) -> bool:
-    """Open a branch: report its itemset, and push its frame if more can follow. False if out of room."""
+def _report_or_probe(search: Search, child: Any) -> None:
+    """Report a new frame's itemset if it is in the answer, or start a probe if only that can tell."""
     target, progress = search.target[0], search.progress[0]
-    child = search.frames[progress["depth"] + 1]
-    probing = progress["probe"] != NOT_PROBING
-    condensing = target["kind"] != ALL and not probing
+    if not (child["settled"] or close_branches(search, child)):
+        return
+    rivals = 0 if target["kind"] == ALL else count_rivals(search, child, _rival_count(search, child))
+    if rivals > 1 and child["size"] + 2 <= target["max_size"]:
+        progress["probe"] = progress["depth"] + 1
+    elif rivals != BEATEN:
+        _report(search, child["count"], child["size"], child["aside"])
+
+
+@step
+def _probe_succeeds(search: Search, child: Any) -> bool:
+    if not child["settled"]:
+        close_branches(search, child)
+    return count_rivals(search, child, _least_count(search)) == BEATEN
+
+
+@step
+def _prepare(search: Search, frame: Any, branch: int, child: Any, branches: int, large: bool) -> bool:
+    """Give a child the projection that its branches will read. False if out of room."""
+    target = search.target[0]
+    room = target["max_size"] - child["size"]
+    if room < 2 or (branches == 1 and target["kind"] == ALL):
+        return True  # every branch is a leaf
+    if not frame["width"]:
+        if not project_rows(search, branch, child, branches):
+            return False
+    elif child["settled"]:
+        commonest_first(search, child)
+    if child["width"] and search.progress[0]["probe"] == NOT_PROBING:
+        if large and room > 2:
+            merge_equal_rows(search, child)
+        if target["kind"] == MAXIMAL:
+            _skip_covered(search, child)
+    return True
+
+
+@step
+def _descend(search: Search, frame: Any, branch: int) -> bool:
+    """Open a branch, and push its frame if more can follow. False if out of room."""
+    progress = search.progress[0]
+    child, probing = search.frames[progress["depth"] + 1], progress["probe"] != NOT_PROBING
     # Each branch has one more candidate than the last, so the last one's effort foretells this one's.
     large = progress["effort"] - frame["effort_before"] > INTERSECTIONS_A_MERGE
     frame["effort_before"] = progress["effort"]
-    if not _find_entries(search, frame, branch, condensing, child):
+    if not _find_entries(search, frame, branch, search.target[0]["kind"] != ALL and not probing, child):
         return False
     if not child["settled"]:
         drop_hopeless(search, child)
-    if not probing and not set_aside_perfect(search, child):
+    if probing:
+        if _probe_succeeds(search, child):
+            _end_probe(search)
+            return True
+    elif set_aside_perfect(search, child):
+        _report_or_probe(search, child)
+    else:
         return True
-    passes = bool(child["settled"]) or close_branches(search, child)
-    rivals = 0
-    if probing or (passes and condensing):
-        rivals = count_rivals(search, child, _least_count(search) if probing else _rival_count(search, child))
-    if probing and rivals < 0:
-        _end_probe(search)
-        return True
-    room_for_two = child["size"] + 2 <= target["max_size"]
-    needs_probe = condensing and rivals > 1 and room_for_two
-    if passes and not probing and rivals >= 0 and not needs_probe:
-        _report(search, child["count"], child["size"], child["aside"])
-    candidates = child["excluded"] - child["first"]
-    if not candidates and not needs_probe:
-        return True
-    if room_for_two and (condensing or candidates > 1):  # otherwise every branch is a leaf
-        if not frame["width"]:
-            if not project_rows(
-                search, branch, child, child["end"] - child["first"] if needs_probe else candidates
-            ):
-                return False
-        elif child["settled"]:
-            commonest_first(search, child)
-        if (
-            large
-            and child["width"]
-            and not (probing or needs_probe)
-            and child["size"] + 2 < target["max_size"]
-        ):
-            merge_equal_rows(search, child)
-        if target["kind"] == MAXIMAL and condensing and child["width"] and not needs_probe:
-            _skip_covered(search, child)
-    progress["depth"] += 1
-    if needs_probe:
-        progress["probe"] = progress["depth"]
-    return True
+    branches = _branches_end(search, child) - child["first"]
+    progress["depth"] += branches > 0
+    return branches == 0 or _prepare(search, frame, branch, child, branches, large)
 
 
 @kernel
@@ -171,15 +189,14 @@ def walk(search: Search) -> int:
     target, progress, families = search.target[0], search.progress[0], search.families
     if not search.frames[0]["settled"] and not progress["visited"]:
         close_branches(search, search.frames[0])
+    last_family_start = len(families.members) - target["longest"]
     while not search.flag[0]:
-        if progress["families"] == len(families.heads) or progress["members"] + target["longest"] > len(
-            families.members
-        ):
+        if progress["families"] == len(families.heads) or progress["members"] > last_family_start:
             return FAMILIES_FULL
         depth, probing = progress["depth"], progress["probe"] != NOT_PROBING
         frame = search.frames[depth]
         branch = frame["cursor"] if depth else take_ticket(search.tickets)
-        if branch >= (frame["end"] if probing else frame["excluded"]):
+        if branch >= _branches_end(search, frame):
             if depth == 0:
                 return FINISHED
             if depth == progress["probe"]:
