@@ -19,13 +19,15 @@ def run(bench: Bench) -> Iterator[Figure]:
         for kind, selection in selectivity.selections(batch, 10).items():
             pushed, itemsets = selectivity.pushed(daemon.client, MIN_COUNT, selection)
             filtered, passing = selectivity.filtered(daemon.client, batch, MIN_COUNT, selection)
+            looped = selectivity.filtered_in_python(daemon.client, batch, MIN_COUNT, selection)
             theirs = peers.pyfim(rows, MIN_COUNT, selectivity.list_filter(batch, selection), report="a")
             assert theirs, "PyFIM did not finish"
             assert passing == len(itemsets), "the filter and the constraint disagree"
             peers.check_same(itemsets, theirs.answer, batch)
             rivals = [
-                ("ours then a filter", filtered, OVER_OUR_FILTER[kind]),
-                ("PyFIM then a filter", theirs.seconds, 20),
+                ("ours then a NumPy filter", filtered, OVER_OUR_FILTER[kind]),
+                ("ours then a Python filter", looped, OVER_OUR_FILTER[kind]),
+                ("PyFIM then a Python filter", theirs.seconds, 20),
             ]
             ours = f"{selection.where}: {passing:,} itemsets, packed, in {pushed * 1000:.1f} ms"
             for rival, seconds, target in rivals:

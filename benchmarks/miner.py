@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks.kit import Bench, Figure, best_time, peers
 from benchmarks.kit.daemon import CORES, holding
-from benchmarks.kit.data import fimi, quest, sensors
+from benchmarks.kit.data import categories, fimi, quest, sensors
 from benchmarks.kit.figures import number
 from gateway.client import Client
 from gateway.items import Batch
@@ -78,6 +78,7 @@ def _suites(bench: Bench) -> Iterator[tuple[Batch, list[Case]]]:
         ("Simulated T10I4", quest(100_000), 50),
         ("Simulated T25I10", quest(30_000, length=25, pattern_length=10), 150),
         ("Simulated 30 sensors", sensors(60_480, count=30), 4_500),
+        ("Simulated dense table", categories(50_000), 35_000),
     ]
     for name, batch, min_count in generated:
         yield batch, [Case(name, kind, min_count) for kind in KINDS]

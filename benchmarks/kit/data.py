@@ -99,6 +99,19 @@ def _slow(random: Generator, length: int, shares: list[float]) -> Ints:
     return levels
 
 
+def categories(transactions: int, *, columns: int = 60, seed: int = 2) -> Batch:
+    """A dense table: independent rows of twelve hidden types, each column mostly at one of four values."""
+    random = np.random.default_rng(seed)
+    types = random.integers(0, 12, transactions)
+    table = np.empty((transactions, columns), np.int32)
+    for column in range(columns):
+        usual = random.dirichlet(np.full(4, 0.15))
+        edges = np.array([random.dirichlet(usual * 6 + 0.02) for _ in range(12)]).cumsum(axis=1)
+        table[:, column] = 4 * column + (random.random(transactions)[:, None] > edges[types, :3]).sum(axis=1)
+    rows = Rows(np.arange(transactions + 1) * columns, table.ravel())
+    return Batch([Item(str(number)) for number in range(4 * columns)], rows, _START + np.arange(transactions))
+
+
 def fimi(path: Path) -> Batch:
     """A public file of one transaction a line."""
     rows = rows_of([sorted(set(map(int, line.split()))) for line in path.read_text().splitlines()])

@@ -58,6 +58,18 @@ def filtered(client: Client, batch: Batch, min_count: int, selection: Selection)
     return best_time(mine_then_filter)
 
 
+def filtered_in_python(client: Client, batch: Batch, min_count: int, selection: Selection) -> float:
+    """Seconds to do the same with a plain loop over the itemsets."""
+    selected = {batch.items[position].name for position in _selected(batch, selection)}
+    passes = selected.issuperset if selection.needs_all else selected.intersection
+
+    def mine_then_filter() -> int:
+        found = client.mine(min_count=min_count, limit=EVERYTHING, packed=True)["itemsets"]
+        return sum(1 for itemset in found if passes(itemset["items"]))
+
+    return best_time(mine_then_filter)[0]
+
+
 def list_filter(batch: Batch, selection: Selection) -> Callable[[list[Any]], list[Any]]:
     """The filter for PyFIM's list of (items, count)."""
     selected = _selected(batch, selection)
