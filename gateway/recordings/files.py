@@ -94,7 +94,10 @@ def _head(path: Path) -> list[str]:
 def delimiter_in(path: Path) -> str | None:
     """None where cells are set apart by any white space, or a line is one cell."""
     first = _head(path)
-    return None if re.fullmatch(r"[\d\s]*", "".join(first)) else sheets.delimiter_of(first)
+    below_title = "".join(first[len(first) // 4 :])
+    if re.fullmatch(r"[\d\s]*", "".join(first)) or re.fullmatch(r"[\d\n]* [\d \n]*", below_title):
+        return None
+    return sheets.delimiter_of(first)
 
 
 def _kind_of(path: Path) -> Kind | None:
@@ -117,7 +120,10 @@ def _kind_of(path: Path) -> Kind | None:
         return "baskets"
     if 2 * sum(any(map(_MEASUREMENT.match, row)) for row in rows) >= len(rows):
         return "tables"
-    return "baskets" if (delimiter is None and suffix != ".csv") or _are_baskets(rows) else "tables"
+    # Between spaces, cells are a table's only if they fill a grid and rows repeat a value.
+    grid = len(set(map(len, rows))) == 1 and 2 * sum(len(set(row)) < len(row) for row in rows) >= len(rows)
+    spaced = delimiter is None and suffix != ".csv" and not grid
+    return "baskets" if spaced or _are_baskets(rows) else "tables"
 
 
 def _are_baskets(rows: list[list[str]]) -> bool:

@@ -52,7 +52,8 @@ class Log(Recording):
         step = pacing.step_for(self.config.transactions, self._survey.sensors, self._survey.covered)
         settings = self.config.transactions.model_copy(update={"every": step})
         self._pipeline = Pipeline(self.config.model_copy(update={"transactions": settings}), learnt)
-        for _ in self._timed(step) if self._survey.timed else self._untimed():
+        start = self._survey.start
+        for _ in self._untimed() if start is None else self._timed(start, step):
             if self._pipeline.pending >= _TRANSACTIONS_A_BATCH:
                 yield from filter(None, [self._pipeline.drain()])
         yield from filter(None, [self._pipeline.drain()])
@@ -61,14 +62,13 @@ class Log(Recording):
                 self.files.path, f"messages were rejected ({rejected:,}); `gateway status` says why."
             )
 
-    def _timed(self, step: float) -> Iterator[None]:
+    def _timed(self, start: float, step: float) -> Iterator[None]:
         """Feed the pipeline, pausing after each message and tick."""
-        pipeline, due = self._pipeline, math.inf
+        pipeline, self._now, due = self._pipeline, start, start + step
         for message in self.messages():
             before, self._now = self._now, max(self._now, message.time or 0)
-            if self._now - before > pacing.PAUSE or due == math.inf:
-                if due < math.inf:
-                    pipeline.tick(due)
+            if self._now - before > pacing.PAUSE:
+                pipeline.tick(due)
                 due = self._now + step
             while due < self._now:
                 pipeline.tick(due)
@@ -147,7 +147,7 @@ class Log(Recording):
 
     def sensors(self) -> list[status.Sensor]:
         described = self._pipeline.sensors(self._now)
-        return described if self._survey.timed else without_times(described)
+        return without_times(described) if self._survey.start is None else described
 
     def counters(self) -> Counters:
         return self._pipeline.counters()

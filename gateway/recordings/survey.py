@@ -15,7 +15,7 @@ from gateway.recordings.recording import Message
 class Survey:
     def __init__(self, config: Config) -> None:
         self.pipeline = Pipeline(config)
-        self.timed = False
+        self.start: float | None = None  # the first time that a message had
         self.taken = 0  # messages
         self.covered = 0.0  # seconds, without pauses
         self._now = 0.0
@@ -24,9 +24,11 @@ class Survey:
 
     def receive(self, message: Message) -> None:
         if message.time is not None:
+            if self.start is None:
+                self.start = self._now = message.time
             gap = max(0.0, message.time - self._now)
-            self.covered += gap if self.timed and gap <= PAUSE else 0
-            self._now, self.timed = self._now + gap, True
+            self.covered += gap if gap <= PAUSE else 0
+            self._now += gap
         if self.pipeline.receive(message.topic, message.payload, message.retained, self._now):
             self.taken += 1
             if self.taken >= self._due:

@@ -100,7 +100,8 @@ def test_binary_payloads_do_not_spoil_a_log(tmp_path):
 @pytest.mark.parametrize(
     ("name", "title", "baskets"),
     [
-        ("a.dat", "Sales for week 2\n", "1 2 3\n2 3\n3\n"),
+        ("a.dat", "Sales, week 2\n", "1 2 3\n2 3\n3\n"),
+        ("a.csv", "Corner shop,,\n,,\n", "tea,jam,\njam,,\nham,tea,jam\n"),
         ("a.txt", "Corner shop\nMarch\n\n", "tea,jam\njam\nham,tea,jam\nham\n\n"),
         ("a.csv", "Item 1,Item 2,Item 3\n", "tea,jam,\njam,,\nham,tea,jam\n"),
     ],
@@ -122,3 +123,8 @@ def test_a_title_is_no_basket(tmp_path, name, title, baskets):
 )
 def test_a_first_basket_is_neither_title_nor_header(tmp_path, text, first):
     assert Read(write(tmp_path, text, "a.txt")).rows[0] == first
+
+
+def test_a_first_line_without_a_time_takes_the_next_one(tmp_path):
+    read = Read(write(tmp_path, f"hall/pir on\n{UNIX:.0f} hall/lamp on\n", "house.log"))
+    assert (read.times, read.rows) == ([0], [{"hall.pir=on", "hall.lamp=on"}])

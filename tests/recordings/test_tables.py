@@ -208,3 +208,9 @@ def test_unix_times_need_no_known_name(tmp_path):
 def test_elapsed_time_is_no_sensor(tmp_path):
     rows = [(60 * n, n % 2) for n in range(30)]
     assert Read(write(tmp_path, table("t,door", rows))).names == {"door=0", "door=1"}
+
+
+@pytest.mark.parametrize("delimiter", [" ", "\t"])
+def test_a_table_of_zeros_and_ones_is_not_baskets(tmp_path, delimiter):
+    text = "door lamp fan\n1 0 1\n0 0 1\n1 1 1\n0 1 0\n".replace(" ", delimiter)
+    assert Read(write(tmp_path, text, "a.txt")).rows[0] == {"door=1", "lamp=0", "fan=1"}
