@@ -41,10 +41,11 @@ def tracks_of(items: Iterable[ItemRow], first: Sequence[str]) -> list[Track]:
     return [Track(sensor, sorted(by_sensor[sensor][:MOST_LABELS], key=_darkness)) for sensor in order]
 
 
-def _darkness(item: ItemRow) -> tuple[float, int]:
-    """Bins darken as they rise. Other labels darken as they get rarer."""
+def _darkness(item: ItemRow) -> tuple[float, bool, int]:
+    """Bins darken as they rise. Other labels darken as they get rarer, but `on` is always darkest."""
     low = item["attributes"].get("low")
-    return low if isinstance(low, int | float) else -math.inf, -item["count"]
+    is_on = item["attributes"].get("label") == "on"
+    return low if isinstance(low, int | float) else -math.inf, is_on, -item["count"]
 
 
 def strip(track: Track, counts_by_name: Mapping[str, Ints], columns: Sequence[Block]) -> dict[str, Any]:

@@ -165,3 +165,12 @@ def test_a_weak_link_does_not_merge_two_groups():
     links = links_of([{"if": [one], "then": [other]} for one, other in pairs], items)
     assert groups_of(links) == [["c", "d", "e"], ["a", "b"]]
     assert len(links) == 4
+
+
+def test_on_is_dark_even_where_it_is_the_usual_state():
+    items = [
+        {"name": f"pump={label}", "count": count, "attributes": {"sensor": "pump", "label": label}}
+        for label, count in [("on", 9), ("off", 1)]
+    ]
+    [track] = tracks_of(items, first=[])
+    assert [item["name"] for item in track.items] == ["pump=off", "pump=on"]
