@@ -24,7 +24,7 @@ from gateway.recordings.survey import Survey
 @click.option(
     "--output",
     "-o",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    type=options.OUTPUT_FILE,
     default="config.toml",
     show_default=True,
     help='Where to write it, or "-" to print it.',

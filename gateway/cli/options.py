@@ -17,6 +17,7 @@ EVERYTHING = 1 << 62
 
 POSITIVE = click.IntRange(min=1)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
 
 # Click turns a ValueError from these functions into a usage error, and shows their names in the help.

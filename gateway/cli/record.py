@@ -12,12 +12,12 @@ from gateway.ingest import Pipeline
 from gateway.recordings import Message
 from gateway.recordings.writing import json_line
 
-_PATH = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
-
 
 @click.command("record")
-@click.argument("file", type=_PATH, required=False)
-@click.option("--output", "-o", type=_PATH, help="The same as FILE.  [default: standard output]")
+@click.argument("file", type=options.OUTPUT_FILE, required=False)
+@click.option(
+    "--output", "-o", type=options.OUTPUT_FILE, help="The same as FILE.  [default: standard output]"
+)
 @click.option("--duration", type=options.duration, help="Stop after this long.  [default: at Ctrl-C]")
 @click.option("--count", type=options.POSITIVE, metavar="N", help="Stop after this many messages.")
 @traffic.topics

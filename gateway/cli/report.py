@@ -16,7 +16,7 @@ from gateway.errors import GatewayError
 @click.option(
     "--output",
     "-o",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    type=options.OUTPUT_FILE,
     default="gateway-report.html",
     show_default=True,
     help="The file to write, or - for standard output.",

@@ -28,6 +28,8 @@ LOST = 0.25
 # Every item of a changed itemset must have changed, given the others, at least at this level.
 INVOLVED = -log(0.01)
 
+_ORDER = {"broken": 0, "silent": 1, "emerged": 2, "faded": 2, "added": 3}
+
 
 class Change(NamedTuple):
     kind: Literal["broken", "emerged", "faded", "added", "silent"]
@@ -70,7 +72,7 @@ class Comparison:
             itemsets += candidates(self.series.within(self.current).by_device(), wanted, self.budget)
             shifts = self._minimal_shifts(itemsets, broken)
         sensors = [change for absence in self._absences for change in self._availability(absence)]
-        return sorted(broken + shifts + sensors, key=lambda change: _ORDER.get(change.kind, 2))
+        return sorted(broken + shifts + sensors, key=lambda change: _ORDER[change.kind])
 
     def confidences(self, rule: Ints) -> tuple[float, float]:
         """Before and now, where all the rule's sensors are known."""
@@ -185,6 +187,3 @@ class Comparison:
 
     def _subjects_of(self, changes: list[Change]) -> set[int]:
         return {int(self._subjects[item]) for change in changes for item in change.itemset}
-
-
-_ORDER = {"broken": 0, "silent": 1, "added": 3}

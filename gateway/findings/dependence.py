@@ -1,9 +1,9 @@
 """Which rules are more than chance, on readings that mostly repeat the reading before.
 
-A condition is tested by whether it helps to tell the head's
-next value once the head's last value is known, so a state that is held for hours counts once, and a lamp that
-comes on the moment a door opens counts for much. Either item may lead and either may be the cleaner series,
-so both take both roles, in both directions of time.
+A condition is tested by whether it helps to tell the head's next value once the head's last value is known,
+so a state that is held for hours counts once, and a lamp that comes on the moment a door opens counts for
+much. Either item may lead and either may be the cleaner series, so both take both roles, in both directions
+of time.
 """
 
 from collections.abc import Iterable

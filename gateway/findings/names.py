@@ -55,9 +55,8 @@ def is_numeric(item: Item) -> bool:
 
 def dullness(item: Item) -> float:
     """1 for a label that says nothing is happening, or a transition; a half for a middling level; else 0."""
-    if str(item.attributes.get("label", "")).lower() in _RESTING or item.name.startswith(
-        f"{sensor_of(item)}->"
-    ):
+    label = str(item.attributes.get("label", "")).lower()
+    if label in _RESTING or item.name.startswith(f"{sensor_of(item)}->"):
         return 1.0
     low, high = item.attributes.get("low"), item.attributes.get("high")
     return 0.5 if low is not None and high is not None and low != high else 0.0

@@ -31,9 +31,8 @@ def _move_as_one(series: Series, *sensors: int) -> bool:
     if min(map(len, labels)) < LEVELS:
         return False
     one, other = (series.items[items[0]] for items in labels)
-    if not (names.is_numeric(one) and names.is_numeric(other)) and names.device_of(one) != names.device_of(
-        other
-    ):
+    numeric = names.is_numeric(one) and names.is_numeric(other)
+    if not numeric and names.device_of(one) != names.device_of(other):
         return False
     table = np.array([bits.count(series.bitmaps[labels[1]] & bitmap) for bitmap in series.bitmaps[labels[0]]])
     least = LEVEL_SHARE * table.sum()

@@ -15,6 +15,8 @@ from gateway.recordings.series import UNKNOWN, Coded, is_steady
 
 # Every zone's offset is a whole number of these, so the clock's items hold through one.
 _QUARTER_HOUR = 900
+# Sensors share their times if the usual one has a reading at this share of them.
+_SHARED_TIMES = 0.7
 
 
 class Assembly:
@@ -73,9 +75,8 @@ class Assembly:
         """The readings' own times where the sensors share them, else a clock at the pace of the quickest."""
         distinct = list({id(each.series.times): each.series.times for each in self._coded}.values())
         times = np.unique(np.concatenate(distinct))
-        shared = len(self._coded) > 1 and np.median([len(np.unique(each)) for each in distinct]) >= 0.7 * len(
-            times
-        )
+        usual_readings = np.median([len(np.unique(each)) for each in distinct])
+        shared = len(self._coded) > 1 and usual_readings >= _SHARED_TIMES * len(times)
         if self._clock is None or (shared and not pacing.is_chosen(self._settings)):
             return times
         gaps = (np.diff(np.unique(each)) for each in distinct)

@@ -75,8 +75,6 @@ def _read_cell(text: str, decimal: str, vocabulary: Vocabulary) -> tuple[float, 
         return math.nan, 0
     if value is UNREADABLE:
         return WORD, vocabulary[""]
-    return (
-        (WORD, vocabulary[value])
-        if isinstance(value, str)
-        else (value if abs(value) < _LARGEST else math.nan, 0)
-    )
+    if isinstance(value, str):
+        return WORD, vocabulary[value]
+    return value if abs(value) < _LARGEST else math.nan, 0

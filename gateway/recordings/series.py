@@ -39,11 +39,9 @@ class Series:
         number = float(self.cells.numbers[row])
         if number == WORD and self.cells.words is not None:
             return self.vocabulary[self.cells.words[row]] or None
-        return (
-            (int(number) if number.is_integer() and abs(number) < 2**53 else number)
-            if np.isfinite(number)
-            else None
-        )
+        if not np.isfinite(number):
+            return None
+        return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
     def labels(self) -> dict[int, int]:
         """How often each word occurs, the commonest first."""

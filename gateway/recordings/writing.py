@@ -12,6 +12,7 @@ from gateway.recordings.recording import Message
 MASK = "***"
 # A record such as SenML's {"n": "token", "vs": "..."} names its value in one of these.
 _NAMING_KEYS = ("n", "bn", "name")
+_VALUE_KEYS = ("v", "vs", "vd", "value")
 
 
 def json_line(message: Message) -> str:
@@ -37,10 +38,11 @@ def _masked(data: Any, depth: int) -> Any:
         return [_masked(each, depth + 1) for each in data]
     if isinstance(data, dict):
         named = any(isinstance(data.get(key), str) and is_secret(data[key]) for key in _NAMING_KEYS)
-        return {
-            str(key) if isinstance(key, bytes) else key: MASK
-            if is_secret(str(key)) or (named and key in ("v", "vs", "vd", "value"))
-            else _masked(value, depth + 1)
-            for key, value in data.items()
-        }
+        masked = {}
+        for key, value in data.items():
+            secret = is_secret(str(key)) or (named and key in _VALUE_KEYS)
+            masked[str(key) if isinstance(key, bytes) else key] = (
+                MASK if secret else _masked(value, depth + 1)
+            )
+        return masked
     return MASK if isinstance(data, bytes) or (isinstance(data, str) and holds_secret(data)) else data
