@@ -65,5 +65,9 @@ def is_diagnostic(field: str) -> bool:
     return field in _DIAGNOSTICS
 
 
+def is_quantity(field: str) -> bool:
+    return quantity_of(field) is not _ANY_NUMBER
+
+
 def quantity_of(field: str) -> Quantity:
     return next((quantity for names, quantity in _QUANTITIES if field in names), _ANY_NUMBER)

@@ -59,7 +59,8 @@ class Series:
             varied = 2 * sum(counts[:max_labels]) < np.sum(self.cells.numbers == WORD)
             return "free text, ids or times" if varied else None
         steps = np.diff(self.numbers())
-        if len(steps) >= MIN_VALUES and steps[0] and (steps == steps[0]).all():
+        even = len(steps) >= MIN_VALUES and steps[0] and (steps == steps[0]).all()
+        if even and not fields.is_quantity(name):
             return "row numbers or elapsed time"
         rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
         return "a counter" if name in fields.COUNTERS and rises > 10 * falls else None

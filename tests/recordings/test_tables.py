@@ -205,9 +205,10 @@ def test_unix_times_need_no_known_name(tmp_path):
     assert Read(write(tmp_path, table("t,door", rows))).times == [0, 60, 120]
 
 
-def test_elapsed_time_is_no_sensor(tmp_path):
-    rows = [(60 * n, n % 2) for n in range(30)]
-    assert Read(write(tmp_path, table("t,door", rows))).names == {"door=0", "door=1"}
+def test_elapsed_time_is_no_sensor_but_an_even_ramp_is(tmp_path):
+    rows = [(60 * n, 20 + n) for n in range(30)]
+    names = Read(write(tmp_path, table("t,temperature", rows))).names
+    assert {name.partition("=")[0] for name in names} == {"temperature"}
 
 
 @pytest.mark.parametrize("delimiter", [" ", "\t"])
