@@ -5,6 +5,7 @@ aiomqtt acknowledges on receipt and hides the DUP and session flags. This file a
 """
 
 import asyncio
+import select
 import ssl
 import time
 from collections.abc import Callable, Iterable
@@ -52,10 +53,12 @@ class Connection:
         persistent: bool,
         on_session: Callable[[bool], None],
         on_message: Callable[[MQTTMessage], None],
+        on_read: Callable[[bool], None],
     ) -> None:
         self.client = Client(**options, **_session_options(options["protocol"], persistent))
         self._on_session = on_session
         self._on_message = on_message
+        self._on_read = on_read
         self._messages = 0
         self._answered = False
         self._woken_at = 0.0
@@ -82,6 +85,10 @@ class Connection:
             await self._abandon(entering)
             raise
         self.client.timeout = PATIENCE
+        # aiomqtt would do this a turn later, when the socket may be closed and its number reused.
+        self._paho.on_socket_register_write = lambda client, _, link: self._loop.add_writer(
+            link.fileno(), client.loop_write
+        )
         self._listen()
         return self
 
@@ -98,7 +105,12 @@ class Connection:
                 self._paho.ack(packet_id, 1)
 
     def read(self) -> bool:
-        """Read many packets, where aiomqtt reads one a wake-up. Return whether more may be waiting."""
+        """Read many packets, where aiomqtt reads one a wake-up. Return whether more are waiting."""
+        more = self._read_for_a_turn()
+        self._on_read(more)
+        return more
+
+    def _read_for_a_turn(self) -> bool:
         deadline = time.monotonic() + _READING_TURN
         link, read_packet = self._paho.socket(), self._paho.loop_read
         encrypted = isinstance(link, ssl.SSLSocket)
@@ -109,11 +121,19 @@ class Connection:
                 # Bytes that TLS has already decrypted wake nobody, so they cannot wait for the next turn.
                 if encrypted and link.pending():  # type: ignore[union-attr]
                     continue
-                if self._messages == before or time.monotonic() > deadline:
-                    return self._messages > before
+                if self._messages == before:
+                    return False
+                if time.monotonic() > deadline:
+                    return self._is_readable()
         except Exception as error:  # paho lets through whatever a malformed packet causes
             self._break(f"it sent a packet that cannot be read ({error!r})")
             return False
+
+    def _is_readable(self) -> bool:
+        poll = select.poll()
+        if link := self._paho.socket():
+            poll.register(link.fileno(), select.POLLIN)
+        return bool(poll.poll(0))
 
     def _listen(self) -> None:
         if link := self._paho.socket():

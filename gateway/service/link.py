@@ -29,6 +29,8 @@ FIRST_RETRY, LONGEST_RETRY = 0.1, 10.0
 _LAST_READING = 2.0
 # Some brokers that lack MQTT 5 just stay silent.
 _MQTT_5_PATIENCE = 3.0
+# While messages wait to be read, the broker is not waiting for us, and fewer commits read them sooner.
+_BACKLOG_A_COMMIT = 1000
 
 
 class Link:
@@ -110,8 +112,6 @@ class Link:
         if message.qos:
             self._unacknowledged.append(message.mid)
             self._uncommitted += 1
-            if self._uncommitted == self._sync_after:
-                self._committer.hurry()
             if not self._receipts.is_new(message.mid, topic, payload, message.dup):
                 self._redelivered += 1
                 return
@@ -119,6 +119,10 @@ class Link:
             self._stream.receive(topic, payload, message.retain)
         else:
             self._stream.pipeline.reject("?", "the topic is not UTF-8 text")
+
+    def _after_reading(self, more_waiting: bool) -> None:
+        if self._uncommitted >= max(self._sync_after, _BACKLOG_A_COMMIT * more_waiting):
+            self._committer.hurry()
 
     async def _serve_connection(self) -> None:
         async with AsyncExitStack() as stack:
@@ -134,9 +138,9 @@ class Link:
             await self._leave(connection)
 
     async def _connect(self, stack: AsyncExitStack) -> Connection:
-        """MQTT 5 comes first: there a client can raise the in-flight limit, past which a burst is lost."""
-        protocol = "3.1.1" if self._settings.embedded else self._settings.protocol
-        if protocol == "auto":
+        """MQTT 5 costs more CPU, but lets a client raise the in-flight limit, past which QoS 1 is lost."""
+        protocol = self._settings.protocol
+        if protocol == "auto" and self._qos:
             with suppress(aiomqtt.MqttError):
                 return await stack.enter_async_context(self._new_connection("5", timeout=_MQTT_5_PATIENCE))
         return await stack.enter_async_context(self._new_connection(protocol.replace("auto", "3.1.1")))
@@ -153,6 +157,7 @@ class Link:
             persistent=self._qos > 0,
             on_session=lambda present: self._receipts.connected(session_present=present),
             on_message=self._receive,
+            on_read=self._after_reading,
         )
         return self._connection
 

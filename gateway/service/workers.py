@@ -1,7 +1,6 @@
 """Runs queries in worker threads, each within its deadline."""
 
 import asyncio
-import gc
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -107,8 +106,6 @@ class Workers:
             with snapshot:
                 return query.run_lazily(snapshot, budget)
 
-        # A large answer is many objects with no cycle. Collecting among them would stall the loop.
-        gc.disable()
         self._running.add(budget)
         job = asyncio.get_running_loop().run_in_executor(self._threads, work)
         try:
@@ -120,7 +117,6 @@ class Workers:
         finally:
             self._running.discard(budget)
             if not self._running:
-                gc.enable()
                 self.release_memory_soon()
         self._answered += 1
         return result

@@ -42,7 +42,12 @@ class Directory:
         return [file for file in files_of(self.database) if file.exists()]
 
     def size(self) -> int:
-        return sum(file.stat().st_size for file in self.database_files())
+        """Safe from any thread, though a file may go at any moment, and on a failing disk."""
+        total = 0
+        for file in files_of(self.database):
+            with suppress(OSError):
+                total += file.stat().st_size
+        return total
 
     def set_aside(self) -> None:
         if files := self.database_files():

@@ -84,11 +84,7 @@ class Store:
                 self._fold(first_kept)
         except (sqlite3.Error, OSError) as error:
             self._disconnect()
-            if (
-                getattr(error, "sqlite_errorcode", 0) & 0xFF in _CORRUPT
-                or not self._directory.database.exists()
-            ):
-                self._start_again()
+            self._start_again_if_damaged(error)
             cause = error.strerror if isinstance(error, OSError) else error
             raise GatewayError("unavailable", f"Cannot write to {self._directory.path}: {cause}.") from None
         self.durable = self._tail.numbers.stop - 1
@@ -152,10 +148,11 @@ class Store:
             f"{stop - first:,} transactions were recovered. Lost: {', '.join(losses) or 'nothing known'}."
         )
 
-    def _start_again(self) -> None:
-        if not self._needs_new_file:
-            with suppress(OSError):
-                self._adopt(salvage(self._directory.database), "a write found it so", marked=0)
+    def _start_again_if_damaged(self, error: Exception) -> None:
+        path, corrupt = self._directory.database, getattr(error, "sqlite_errorcode", 0) & 0xFF in _CORRUPT
+        with suppress(OSError):  # on a failing disk, even asking whether a file exists
+            if not self._needs_new_file and (corrupt or not path.exists()):
+                self._adopt(salvage(path), "a write found it so", marked=0)
 
     def _apply(self, changes: Changes) -> None:
         for key, value in changes.items():
