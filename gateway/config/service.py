@@ -46,6 +46,10 @@ class Mqtt(Section):
     def _consistent(self) -> Self:
         if "://" in self.host or self.host.count(":") == 1:
             raise ValueError('host is only a name or address, like "broker.local". Set port and tls apart')
+        try:
+            self.host.encode("idna")
+        except UnicodeError:
+            raise ValueError("host has a part between dots that is empty or too long") from None
         if self.password and self.password_file:
             raise ValueError("set password or password_file, not both")
         if (self.password or self.password_file) and not self.username:

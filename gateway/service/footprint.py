@@ -17,7 +17,12 @@ SHIPPED_CAP = 1 << 30
 _BYTES_A_TRANSACTION, _BYTES_AN_ITEM = 60, 2
 # Fewer transactions say more about the tree's first allocation than about its growth.
 _ENOUGH_TO_MEASURE = 20_000
-_M_ARENA_MAX = -8  # from malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from malloc.h
+_HEAP_SETTINGS = {
+    _M_ARENA_MAX: 1,  # a heap for each thread would each keep its largest query's memory
+    _M_MMAP_THRESHOLD: 4 << 20,  # larger arrays would leave holes between the small, lasting objects
+    _M_TRIM_THRESHOLD: 32 << 20,  # a small query finds its pages still there
+}
 
 
 def size_text(size: float) -> str:
@@ -57,10 +62,11 @@ def forecast(config: Config, window: Window, available: int) -> list[str]:
     return shortage(config, full, available, "what this process may use")
 
 
-def share_one_heap() -> None:
-    """glibc would give each thread a heap, and each heap would keep its largest query's memory."""
+def tune_heap() -> None:
+    """Only glibc takes these settings."""
     with suppress(AttributeError):
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        for setting, value in _HEAP_SETTINGS.items():
+            ctypes.CDLL(None).mallopt(setting, value)
 
 
 def release_free_memory() -> None:

@@ -41,7 +41,7 @@ class Runner:
         self._stop, self._reload = asyncio.Event(), asyncio.Event()
 
     async def run(self) -> None:
-        footprint.share_one_heap()
+        footprint.tune_heap()
         sys.setswitchinterval(_SWITCH_INTERVAL)
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, self._stop.set)
