@@ -6,6 +6,7 @@ aiomqtt acknowledges on receipt and hides the DUP and session flags. This file a
 
 import asyncio
 import select
+import socket
 import ssl
 import time
 from collections.abc import Callable, Iterable
@@ -31,6 +32,8 @@ _GATHERING = 0.003
 _SESSION_SECONDS = 30 * 86_400
 # paho holds a whole packet in memory, three times over, before ingest can refuse it.
 _LARGEST_PACKET = 32 << 20
+# What the kernel may hold for us, unread: about 100,000 small messages that a broker would otherwise drop.
+_ROOM_FOR_A_BURST = 8 << 20
 
 
 def _session_options(protocol: aiomqtt.ProtocolVersion, persistent: bool) -> dict[str, Any]:
@@ -41,6 +44,13 @@ def _session_options(protocol: aiomqtt.ProtocolVersion, persistent: bool) -> dic
     properties.ReceiveMaximum = MOST_IN_FLIGHT
     properties.MaximumPacketSize = _LARGEST_PACKET
     return {"clean_start": not persistent, "properties": properties}
+
+
+def _make_room(link: Any) -> None:
+    """Linux grows a socket's buffer to fit its low-water mark. SO_RCVBUF usually stops at 208 KB."""
+    for mark in (_ROOM_FOR_A_BURST, 1):
+        with suppress(OSError):
+            link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, mark)
 
 
 class Connection:
@@ -89,6 +99,8 @@ class Connection:
         self._paho.on_socket_register_write = lambda client, _, link: self._loop.add_writer(
             link.fileno(), client.loop_write
         )
+        if link := self._paho.socket():
+            _make_room(link)
         self._listen()
         return self
 

@@ -58,6 +58,7 @@ def test_the_environment_overrides_single_keys(load, monkeypatch):
         ("[window]\nblocks = true", "window.blocks"),
         ('[storage]\nsync_every = "soon"', "is not a duration"),
         ('[mqtt]\nhost = "mqtt://broker:1883"', "only a name or address"),
+        ('[mqtt]\nhost = "broker..local"', "between dots"),
         ("[mqtt\n", "line 1"),
     ],
 )

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests import oracle
-from tests.harness import ITEMS, MESSAGES, free_port, publish
+from tests.harness import ITEMS, MESSAGES, Broker, free_port, publish, wait_until
 
 
 def test_the_window_agrees_with_brute_force_as_it_slides_and_after_a_restart(broker, start_gateway):
@@ -121,3 +121,33 @@ def test_the_embedded_broker_feeds_the_daemon_and_asks_for_its_login(make_gatewa
     assert gateway.stop() == 0
     assert "hunter2" not in gateway.log
     assert "Traceback" not in gateway.log
+
+
+def test_garbage_is_collected_while_a_query_runs(broker, make_gateway):
+    """paho leaves a reference cycle behind for each message."""
+    program = """
+import gc, gateway.__main__ as entry
+from gateway.queries import Query
+Query.run_lazily = lambda *_: {"collecting": gc.isenabled()}
+entry.main()
+"""
+    gateway = make_gateway(broker.port, ITEMS).start(program=("-c", program))
+    assert gateway.call("items") == {"collecting": True}
+
+
+@pytest.mark.parametrize(("qos", "version"), [(0, "p2"), (1, "p5")])
+def test_mqtt_5_is_chosen_only_where_it_helps(mosquitto, tmp_path, make_gateway, qos, version):
+    log = tmp_path / "broker.log"
+    with Broker(tmp_path, f"allow_anonymous true\nlog_dest file {log}") as broker:
+        make_gateway(broker.port, ITEMS, mqtt={"qos": qos, "client_id": "attic"}).start()
+        wait_until(lambda: "as attic" in log.read_text())
+        assert f"as attic ({version}," in log.read_text()
+
+
+def test_a_small_in_flight_window_is_never_left_waiting_for_the_timer(mosquitto, make_gateway):
+    """Each turn of reading runs out of time, even when it has taken the last message."""
+    program = "import gateway.service.connection as c, gateway.__main__ as m; c._READING_TURN = 0; m.main()"
+    gateway = make_gateway(mosquitto.port, ITEMS, mqtt={"protocol": "3.1.1"}, storage={"sync_every": "1h"})
+    gateway.start(program=("-c", program))
+    mosquitto.publish([("lab/a", ["x"])] * 500)
+    gateway.wait_for(transactions=500, durable=491)
