@@ -27,6 +27,8 @@ _NUMBER = re.compile(
     r"|[CFKVAWms]|[km](?:W|Wh|V|A|m|g|Pa|s|l|bar)|Wh|Hz|hPa|Pa|bar|ppm|ppb|lx|lux|dB|dBm|cm|rpm)?",
     re.ASCII,
 )
+# Before three digits a comma may group thousands, so that stays unreadable.
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d\d?(?!\d))")
 _UNKNOWN = frozenset(
     {"nan", "-nan", "inf", "-inf", "infinity", "-infinity", "none", "null", "nil", "undefined"}
     | {"unavailable", "unknown", "n/a", "na", "#n/a", "#value!", "#div/0!", "#num!", "#ref!"}
@@ -52,7 +54,8 @@ def read_number(text: str) -> Number | None:
 def interpret(raw: object) -> Reading | Literal[_Unreadable.UNREADABLE]:
     if isinstance(raw, str):
         text = raw.strip(" \t\r\n\0\xa0")
-        raw = read_number(text.replace("\u2212", "-").replace("\xa0", " "))
+        plain = text.replace("\u2212", "-").replace("\xa0", " ")
+        raw = read_number(_DECIMAL_COMMA.sub(".", plain) if "," in plain else plain)
         if raw is None:
             return _word(text) if len(text) <= MAX_LABEL else UNREADABLE
     if isinstance(raw, float):
