@@ -1,5 +1,6 @@
 """CPU a message from MQTT to the durable window, against a plain aiomqtt script."""
 
+import select
 import subprocess
 import sys
 import tempfile
@@ -7,6 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import paho.mqtt.client as paho
 import psutil
 
 from benchmarks.kit import Bench, Figure
@@ -28,6 +30,32 @@ def run(bench: Bench) -> Iterator[Figure]:
             yield Figure(
                 f"Ingest CPU, {name}, protocol {protocol}", plain / ours, "x", at_least=1.5, note=note
             )
+            if protocol == "auto" and not rate:
+                share = 100 * min(_paho_alone(bench.scratch, messages, qos) for _ in range(RUNS)) / ours
+                yield Figure(f"The MQTT library's share of that {name}", share, "%", note="paho run alone")
+
+
+def _paho_alone(scratch: Path, messages: list[Message], qos: int) -> float:
+    """Reads and acknowledges on MQTT 5, as the daemon does, and drops each message."""
+    client, heard = paho.Client(paho.CallbackAPIVersion.VERSION2, protocol=paho.MQTTv5), []
+    client.on_subscribe = client.on_message = lambda *_: heard.append(None)
+    with Broker(scratch, ROOMY) as broker:
+        client.connect(HOST, broker.port)
+        client.subscribe("#", qos=1)
+        while not heard:
+            client.loop()
+        client.on_socket_register_write = lambda *_: None  # acknowledgements then leave together
+        send(broker.port, messages, qos)
+        start = time.thread_time()
+        while len(heard) <= len(messages):
+            before = len(heard)
+            client.loop_read()
+            if len(heard) == before:
+                client.loop_write()
+                select.select([client.socket()], [], [], 1)
+        seconds = time.thread_time() - start
+        client.disconnect()
+    return seconds
 
 
 def _plain(scratch: Path, messages: list[Message], qos: int, rate: float | None) -> float:
