@@ -15,6 +15,7 @@ from gateway.store.database import APPLICATION_ID, FORMAT, PAGE_SIZE, SCHEMA, lo
 _TABLES = ("segments", "journal")
 # Ids are consecutive. Past the last one that a scan reached, this many more are tried one by one.
 _IDS_TRIED = 3000
+_LOG_MAGIC, _LOG_HEADER_BYTES = b"\x37\x7f\x06", 32
 
 
 class Contents(NamedTuple):
@@ -41,10 +42,7 @@ def read_whole(path: Path) -> Contents:
         with closing(sqlite3.connect(_read_only(path), uri=True)) as connection:
             _check_file(connection, path)
             contents = Contents(*(dict(connection.execute(f"SELECT * FROM {table}")) for table in _TABLES))
-    except (
-        sqlite3.Error,
-        ValueError,
-    ) as error:  # ValueError: SQLite's message quotes bytes that are not text
+    except (sqlite3.Error, ValueError) as error:  # the latter when its message quotes bytes that are not text
         raise DamageError("SQLite cannot read it") from error
     _check_records(contents)
     return contents
@@ -53,9 +51,17 @@ def read_whole(path: Path) -> Contents:
 def _read_only(path: Path) -> str:
     """A URI that makes SQLite create no file, so that it also works on a full or read-only disk."""
     uri = f"{path.absolute().as_uri()}?mode=ro"
-    if not log_of(path).exists():
+    if not _may_hold_commits(log_of(path)):
         return f"{uri}&immutable=1"
     return f"{uri}&readonly_shm=1" if Path(f"{path}-shm").exists() else uri
+
+
+def _may_hold_commits(log: Path) -> bool:
+    """A kill can leave just a log's header. Read-only, SQLite tries such a log for 10 s and then fails."""
+    if not log.exists() or log.stat().st_size <= _LOG_HEADER_BYTES:
+        return False
+    with log.open("rb") as file:
+        return file.read(len(_LOG_MAGIC)) == _LOG_MAGIC
 
 
 def _check_file(connection: sqlite3.Connection, path: Path) -> None:

@@ -56,6 +56,20 @@ def test_a_kill_is_not_damage(crashed):
     assert not list(crashed.glob("damaged-*"))
 
 
+@pytest.mark.parametrize("written", [0, 16, 32, 33, 32 + 24, 500])
+def test_a_kill_during_the_first_write_to_a_log_is_not_damage(tmp_path, written):
+    live, killed = tmp_path / "live", tmp_path / "killed"
+    with opened(live) as store:
+        fill(store, range(1, COUNT + 1))
+    shutil.copytree(live, killed)
+    with opened(live) as store:
+        store.commit([], {}, first_kept=1)
+        shutil.copy(live / f"{MAIN}-shm", killed)
+        (killed / LOG).write_bytes((live / LOG).read_bytes()[:written])
+    assert len(recover(killed)) == COUNT
+    assert not list(killed.glob("damaged-*"))
+
+
 @pytest.mark.parametrize("name", [MAIN, LOG])
 @pytest.mark.parametrize("harm", [cut, zeroed, garbled])
 def test_harm_anywhere_is_survived_and_any_loss_is_told(crashed, tmp_path, name, harm):
