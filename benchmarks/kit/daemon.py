@@ -1,12 +1,11 @@
 """A real `gateway run` process that holds a given window."""
 
-import asyncio
 import csv
 import math
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ import psutil
 from gateway.client import Client
 from gateway.config import load_config
 from gateway.items import Batch
-from gateway.service.daemon import Daemon
+from gateway.store import Store
 from tests.harness import ITEMS, Broker, Gateway
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -42,7 +41,8 @@ def holding(batch: Batch, scratch: Path, *, blocks: int = 10, cores: int = len(C
     ):
         if "price" in batch.items[0].attributes:
             gateway.configure(items={"attributes_file": _write_prices(batch, Path(folder))})
-        asyncio.run(_store(gateway.config, batch))
+        with closing(Store(load_config(gateway.config).storage.directory)) as store:
+            store.commit([batch], {}, first_kept=1)
         gateway.start(wrapper=["taskset", "--cpu-list", ",".join(map(str, CORES[:cores]))])
         held = gateway.call("status")["window"]["transactions"]
         assert held == len(batch), f"the daemon holds {held} of {len(batch)} transactions"
@@ -54,8 +54,3 @@ def _write_prices(batch: Batch, folder: Path) -> Path:
     with (folder / "prices.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("item", "price"), *prices])
     return folder / "prices.csv"
-
-
-async def _store(config: Path, batch: Batch) -> None:
-    async with Daemon(load_config(config)) as daemon:
-        await daemon.add(batch)

@@ -11,7 +11,6 @@ from typing import Any, Self
 
 from gateway.config import Config
 from gateway.ingest import Pipeline
-from gateway.items import Batch
 from gateway.service import footprint, kernels, mqtt, tasks
 from gateway.service.committer import Checkpoint, Committer
 from gateway.service.link import Link
@@ -57,11 +56,6 @@ class Daemon:
 
     async def __aexit__(self, *exception: object) -> None:
         await self._stack.aclose()
-
-    async def add(self, batch: Batch) -> None:
-        """Add ready-made transactions and store them. The running window dates none before the present."""
-        await self._stream.add(batch)
-        await self._committer.commit()
 
     async def failure(self) -> None:
         """Wait until a part of the daemon fails, and raise its error."""

@@ -54,11 +54,6 @@ class Stream:
                 await asyncio.sleep(0)
         self.window.advance(self._clock.now())
 
-    async def add(self, batch: Batch) -> None:
-        for part in slices(batch):
-            self._keep(part)
-            await asyncio.sleep(0)
-
     def receive(self, topic: str, payload: bytes, retained: bool) -> None:
         if not self._timer:
             self._read_clock()

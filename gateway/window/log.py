@@ -1,8 +1,23 @@
 """The kept transactions in arrival order: for each, its last node in the tree and its time."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gateway.arrays import Floats, Ids
+
+# As the arrays fill, this many entries move to their successors for each new one, so no call moves them all.
+_PACE = 32
+
+
+class _Arrays(NamedTuple):
+    origin: int  # the position in the stream of their first entry
+    ends: Ids
+    times: Floats
+
+    def part(self, start: int, stop: int) -> tuple[Ids, Floats]:
+        entries = slice(start - self.origin, stop - self.origin)
+        return self.ends[entries], self.times[entries]
 
 
 class Log:
@@ -11,31 +26,39 @@ class Log:
     def __init__(self, start: int) -> None:
         self.start = start  # entries before this one may be dropped
         self.stop = start
-        self._origin = start
-        self._ends: Ids = np.empty(0, np.int32)
-        self._times: Floats = np.empty(0, np.float64)
+        self._arrays = self._new_arrays(start)
+        self._successors: _Arrays | None = None
+        self._moved = start  # the successors have the entries before this one
 
     @property
     def nbytes(self) -> int:
-        return self._ends.nbytes + self._times.nbytes
+        return self._arrays.ends.nbytes + self._arrays.times.nbytes
 
     def ends(self, start: int, stop: int) -> Ids:
-        return self._ends[start - self._origin : stop - self._origin]
+        return self._arrays.part(start, stop)[0]
 
     def times(self, start: int, stop: int) -> Floats:
-        return self._times[start - self._origin : stop - self._origin]
+        return self._arrays.part(start, stop)[1]
 
     def extend(self, times: Floats) -> Ids:
         """Add entries, and return their ends for the caller to fill."""
         start, stop = self.stop, self.stop + len(times)
-        if stop - self._origin > len(self._ends):
-            self._move(capacity=(stop - self.start) * 9 // 8 + 256)
+        while (room := self._arrays.origin + len(self._arrays.ends) - stop) < 0:
+            self._arrays, self._successors = self._move(start, stop), None
+        if start - _PACE * room > self.start:
+            self._move(start - _PACE * room, stop)
         self.stop = stop
         self.times(start, stop)[:] = times
         return self.ends(start, stop)
 
-    def _move(self, capacity: int) -> None:
-        ends, times = np.empty(capacity, np.int32), np.empty(capacity, np.float64)
-        ends[: self.stop - self.start] = self.ends(self.start, self.stop)
-        times[: self.stop - self.start] = self.times(self.start, self.stop)
-        self._origin, self._ends, self._times = self.start, ends, times
+    def _move(self, until: int, stop: int) -> _Arrays:
+        if self._successors is None:
+            self._successors, self._moved = self._new_arrays(stop), self.start
+        old, new = (arrays.part(self._moved, until) for arrays in (self._arrays, self._successors))
+        new[0][:], new[1][:] = old
+        self._moved = until
+        return self._successors
+
+    def _new_arrays(self, stop: int) -> _Arrays:
+        size = (stop - self.start) * 9 // 8 + 256
+        return _Arrays(self.start, np.empty(size, np.int32), np.empty(size, np.float64))

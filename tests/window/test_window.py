@@ -51,6 +51,20 @@ def test_every_view_matches_a_plain_list_after_every_batch(seed):
             assert_holds(snapshot.before(snapshot.select()), rows[kept:start])
 
 
+def test_a_long_window_fed_in_pieces_of_any_size_keeps_every_transaction_and_time():
+    rng = random.Random(4)
+    rows = drifting_rows(rng, 40_000, 30, 3)
+    window, done = Window(block_size=100, blocks=80, baseline_blocks=0), 0
+    while done < len(rows):
+        part = rows[done : done + rng.choice([1, 7, 30, 90, 1500])]
+        window.add(batch_of(part, times=list(range(done, done + len(part)))))
+        done += len(part)
+        with window.snapshot() as snapshot:
+            view = snapshot.select()
+            assert view.times.tolist() == list(range(view.start, done))
+            assert np.diff(view.rows().offsets).tolist() == [len(set(row)) for row in rows[view.start : done]]
+
+
 def test_pruning_frees_every_node():
     rows = drifting_rows(random.Random(1), 5000, 300, 30)
     window = window_of(rows, block_size=100, blocks=50, baseline_blocks=0)

@@ -17,6 +17,8 @@ from gateway.window.nodes import ROOT, Scratch, Tree, decode
 from gateway.window.reading import mark
 from gateway.window.sorter import Sorter, new_sorter, sort_unique
 
+_WORDS_A_PAGE = 512
+
 
 class Root(NamedTuple):
     frame: NDArray[Any]  # one FRAME
@@ -81,6 +83,8 @@ def _as_rows(view: View, plan: Plan, ends: Ids, weights: Ints, arena: Words, roo
     cursor = np.array([room.sum()])
     if cursor[0] + cells + HEADER * len(ends) + 4 * LANE_INTS > 2 * len(arena):
         return False
+    # The first rows would touch every list's pages, and the writer would wait at the tree meanwhile.
+    arena[: cursor[0] // 2 : _WORDS_A_PAGE] = 0
     numbers, sorter = view.positions(plan.ids), new_sorter(len(plan.ids))
     projection = _Projection(
         weights, numbers, plan.optional, sorter, root.entries, arena.view(np.int32), cursor
