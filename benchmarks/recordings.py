@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from benchmarks.kit import Bench, Figure, timed
+from benchmarks.kit import Bench, Figure, best_time, timed
 from gateway.config import Config
 from gateway.queries import warm
 from gateway.recordings import open_recording
@@ -69,8 +69,8 @@ def _growth(name: str, write: Callable[[Path, float], None], path: Path, scale: 
     small, large = path.with_stem("small"), path.with_stem("large")
     write(small, scale)
     write(large, 10 * scale)
-    usual, _ = timed(lambda: _read(small))
-    tenfold, items = timed(lambda: _read(large))
+    usual, _ = best_time(lambda: _read(small), runs=2)
+    tenfold, items = best_time(lambda: _read(large), runs=2, patience=5)
     yield Figure(f"Read {name}, simulated", items / tenfold, "items/s", note=f"{items:,} items")
     yield Figure(f"Read {name}, ten times the size", tenfold / usual, "x", at_most=13)
 

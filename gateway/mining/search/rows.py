@@ -25,7 +25,7 @@ def suits_bitmaps(candidates: int, entries: int, bits: int, rows: int, cells: in
     """Compare rough costs, in nanoseconds, of counting each candidate with each entry."""
     pairs = candidates * (entries - candidates / 2)
     by_rows = cells * candidates / entries * (8 + 2 * cells / max(rows, 1)) + 60 * candidates
-    return pairs * (4 + bits / 200) < by_rows
+    return pairs * (6 + bits / 200) < by_rows
 
 
 @step

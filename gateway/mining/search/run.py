@@ -25,7 +25,7 @@ from gateway.window.sorter import new_sorter
 _MOST_WORDS = 1 << 29  # positions in the arena are 32-bit
 _MOST_ENTRIES = 1 << 19
 _MOST_FAMILIES = 1 << 15
-_HEAD_START = 0.001  # seconds: a search that short is over before another thread could help
+_HEAD_START = 0.004  # seconds: a search that short is over before another thread could help
 _NOTHING_CLEARS = np.iinfo(np.int64).max
 
 _helpers = ThreadPoolExecutor(thread_name_prefix="search")
