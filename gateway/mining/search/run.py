@@ -25,23 +25,26 @@ from gateway.window.sorter import new_sorter
 _MOST_WORDS = 1 << 29  # positions in the arena are 32-bit
 _MOST_ENTRIES = 1 << 19
 _MOST_FAMILIES = 1 << 15
-_HEAD_START = 0.004  # seconds: a search that short is over before another thread could help
+_FIRST_WORDS = 1 << 13
+_HEAD_START = 0.002  # seconds: a search that short is over before another thread could help
 _NOTHING_CLEARS = np.iinfo(np.int64).max
 
 _helpers = ThreadPoolExecutor(thread_name_prefix="search")
 
 
-def _run_together(jobs: list[Callable[[], None]]) -> None:
-    """Run the first job here. The others share its work, so one that has not begun by its end is dropped."""
+def _run_together(work: Callable[[Search], None], set_ups: list[Callable[[], Search]]) -> None:
+    """Run the first search here. The others share its branches, so one not ready by its end is dropped."""
     finished = threading.Event()
 
-    def help_out(claim: threading.Lock, job: Callable[[], None]) -> None:
-        if not finished.wait(_HEAD_START) and claim.acquire(blocking=False):
-            job()
+    def help_out(claim: threading.Lock, set_up: Callable[[], Search]) -> None:
+        if not finished.wait(_HEAD_START):
+            search = set_up()
+            if claim.acquire(blocking=False):
+                work(search)
 
-    claims = [threading.Lock() for _ in jobs[1:]]
-    helpers = [_helpers.submit(help_out, *pair) for pair in zip(claims, jobs[1:], strict=True)]
-    jobs[0]()
+    claims = [threading.Lock() for _ in set_ups[1:]]
+    helpers = [_helpers.submit(help_out, *pair) for pair in zip(claims, set_ups[1:], strict=True)]
+    work(set_ups[0]())
     finished.set()
     for claim, helper in zip(claims, helpers, strict=True):
         if not claim.acquire(blocking=False):
@@ -89,7 +92,7 @@ class Run:
             self._target["bar"] = _NOTHING_CLEARS
         share = share // threads & -LANE_WORDS
         regions = [(start + thread * share, start + (thread + 1) * share) for thread in range(threads)]
-        _run_together([partial(self._work, root, limit, *region) for region in regions])
+        _run_together(self._work, [partial(self._new_search, root, limit, *region) for region in regions])
 
     def _start_ranking(self, limit: int, memory: int) -> None:
         names = [self._view.items[item].name for item in self._plan.ids.tolist()]
@@ -97,8 +100,7 @@ class Run:
         self._by_name = self._plan.ids[order]
         self._ranking = Ranking(order.argsort().astype(np.int32), limit, self._max_size, memory)
 
-    def _work(self, root: Root, limit: int, arena_start: int, arena_end: int) -> None:
-        search = self._new_search(root, limit, arena_start, arena_end)
+    def _work(self, search: Search) -> None:
         status = state.FAMILIES_FULL
         while status == state.FAMILIES_FULL:
             status = walk(search)
@@ -128,6 +130,8 @@ class Run:
     def _new_search(self, root: Root, limit: int, arena_start: int, arena_end: int) -> Search:
         items, longest = len(self._plan.ids), self._longest
         judge = self._plan.judge
+        # A first touch can take milliseconds, which must pass before this thread holds a branch.
+        self._arena[arena_start:arena_end][:_FIRST_WORDS] = 0
         progress, frames = np.zeros(1, state.PROGRESS), np.zeros(longest + 2, state.FRAME)
         progress["probe"], progress["arena_end"] = state.NOT_PROBING, arena_end
         frames[:1] = root.frame
