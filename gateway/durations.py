@@ -6,6 +6,11 @@ _SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "min": 60, "s": 1, "
 _PART = re.compile(r"\s*(\d{1,12}(?:\.\d{1,9})?)\s*(ms|min|[wdhms])\s*")
 
 
+def is_bare_number(text: str) -> bool:
+    """Flags and settings take one as seconds."""
+    return text.replace(".", "", 1).isdecimal()
+
+
 def parse_duration(text: str) -> float:
     """Return seconds, or raise ValueError."""
     lowered = text.lower()

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from gateway.cli import options, traffic
-from gateway.cli.progress import progress_bar
+from gateway.cli.progress import reading_bar
 from gateway.config import Config
 from gateway.durations import format_duration
 from gateway.recordings import Message, open_recording
@@ -57,8 +57,8 @@ def command(
 
 
 def _read(config: Config, path: Path) -> list[Sample]:
-    with progress_bar("Reading") as show:
-        recording = open_recording(path, config, lambda done, size: show(done / size))
+    with reading_bar() as show:
+        recording = open_recording(path, config, show)
         samples = recording.samples()
     for warning in recording.files.warnings:
         traffic.say(warning)

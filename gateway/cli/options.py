@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gateway.durations import parse_duration
+from gateway.durations import is_bare_number, parse_duration
 from gateway.text import parse_share
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -26,7 +26,7 @@ def share(text: str) -> float:
 
 
 def duration(text: str) -> float:
-    return float(text) if text.replace(".", "", 1).isdecimal() else parse_duration(text)
+    return float(text) if is_bare_number(text) else parse_duration(text)
 
 
 def blocks_or_duration(text: str) -> int | str:

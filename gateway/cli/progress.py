@@ -30,3 +30,10 @@ def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+@contextmanager
+def reading_bar() -> Iterator[Callable[[int, int], None]]:
+    """Yield a function that takes the bytes read, and the bytes to be read."""
+    with progress_bar("Reading") as show:
+        yield lambda done, size: show(done / max(size, 1))

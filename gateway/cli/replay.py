@@ -11,7 +11,7 @@ import aiomqtt
 import click
 
 from gateway.cli import traffic
-from gateway.cli.progress import progress_bar
+from gateway.cli.progress import reading_bar
 from gateway.config import Config
 from gateway.config.service import Mqtt
 from gateway.errors import GatewayError
@@ -57,8 +57,8 @@ def command(config: Config, recording: Path | None, file: Path | None, speed: fl
     if _NOT_IN_A_TOPIC.search(prefix):
         raise click.UsageError('--prefix is the start of a topic, with no "+" or "#".')
     prefix = prefix.rstrip("/") and f"{prefix.rstrip('/')}/"
-    with progress_bar("Reading") as show:
-        opened = open_recording(path, config, lambda done, size: show(done / size))
+    with reading_bar() as show:
+        opened = open_recording(path, config, show)
     traffic.say(f"Publishing to {config.mqtt.address} under {prefix}#. Press Ctrl-C to stop.")
     try:
         sent = asyncio.run(_publish(config.mqtt, opened.messages(), prefix, speed))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gateway.cli import options
-from gateway.cli.progress import progress_bar
+from gateway.cli.progress import progress_bar, reading_bar
 from gateway.client import Client
 
 if TYPE_CHECKING:
@@ -59,8 +59,8 @@ class Source:
         if self.attributes:
             items = config.items.model_copy(update={"attributes_file": self.attributes})
             config = config.model_copy(update={"items": items})
-        with progress_bar("Reading") as show:
-            return Offline(self.file, config, self.window_flags, lambda done, size: show(done / max(size, 1)))
+        with reading_bar() as show:
+            return Offline(self.file, config, self.window_flags, show)
 
 
 daemon_flags = options.together(

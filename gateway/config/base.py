@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from gateway.durations import parse_duration
+from gateway.durations import is_bare_number, parse_duration
 
 
 class Section(BaseModel):
@@ -22,7 +22,7 @@ def _seconds(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError('write a duration, like "10s"')
     # The environment has only text, so a bare number may come as that.
-    is_text = isinstance(value, str) and not value.replace(".", "", 1).isdecimal()
+    is_text = isinstance(value, str) and not is_bare_number(value)
     return parse_duration(str(value)) if is_text else value
 
 

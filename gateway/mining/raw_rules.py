@@ -80,10 +80,9 @@ def _count_other_bodies(view: View, itemsets: Rows, rules: RawRules, budget: Bud
     unknown = rules.body_count == _UNKNOWN
     if not unknown.any():
         return True
-    starts, sizes = (
-        itemsets.offsets[rules.itemset[unknown]],
-        np.diff(itemsets.offsets)[rules.itemset[unknown]] - 1,
-    )
+    rows = rules.itemset[unknown]
+    starts = itemsets.offsets[rows]
+    sizes = itemsets.offsets[rows + 1] - starts - 1
     offsets = np.append(0, sizes.cumsum())
     places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
     places += places >= np.repeat(rules.head[unknown], sizes)

@@ -25,7 +25,7 @@ def items(params: QueryParams, snapshot: Snapshot, budget: Budget) -> Params:
 
 def count(params: CountParams, snapshot: Snapshot, budget: Budget) -> Params:
     view = snapshot.select(params.sealed, params.last)
-    ids = {view.items[item].name: item for item in view.present().tolist()}
+    ids = view.ids_by_name()
     itemsets = [[str(name) for name in itemset] for itemset in params.itemsets]
     known = np.array([all(name in ids for name in itemset) for itemset in itemsets], np.bool_)
     rows = rows_of(

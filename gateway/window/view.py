@@ -86,6 +86,9 @@ class View:
     def present(self) -> Ids:
         return self.counts.nonzero()[0].astype(np.int32)
 
+    def ids_by_name(self) -> dict[str, int]:
+        return {self.items[item].name: item for item in self.present().tolist()}
+
     def positions(self, ids: Ids) -> Ids:
         """By id: where the item stands in `ids`, or -1."""
         positions = np.full(self._ids, -1, np.int32)

@@ -23,13 +23,18 @@ def _copy_entry(source: Any, place: Any) -> None:
 
 
 @step
+def _pool_entries(search: Search, frame: Any) -> None:
+    clear_pool(search.judge)
+    for entry in search.entries[frame["first"] : frame["end"]]:
+        add_to_pool(search.judge, entry["item"])
+
+
+@step
 def drop_hopeless(search: Search, frame: Any) -> None:
     """Drop the entries with which nothing passes the constraint, and see whether all that is left does."""
     judge, entries, path = search.judge, search.entries, search.path[: frame["size"]]
     set_base(judge, path)
-    clear_pool(judge)
-    for entry in entries[frame["first"] : frame["end"]]:
-        add_to_pool(judge, entry["item"])
+    _pool_entries(search, frame)
     kept = excluded = frame["first"]
     for index in range(frame["first"], frame["end"]):
         if verdict(judge, path, entries[index]["item"]) != NEVER:
@@ -38,9 +43,7 @@ def drop_hopeless(search: Search, frame: Any) -> None:
             excluded += index < frame["excluded"]
     search.progress[0]["pruned"] += frame["excluded"] - excluded
     frame["excluded"], frame["end"] = excluded, kept
-    clear_pool(judge)
-    for entry in entries[frame["first"] : frame["end"]]:
-        add_to_pool(judge, entry["item"])
+    _pool_entries(search, frame)
     frame["settled"] = verdict(judge, path, NO_ITEM) == ALWAYS
 
 

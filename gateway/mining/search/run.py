@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.arrays import Ints, Rows
+from gateway.arrays import Ints, Rows, rows_of
 from gateway.instructions import LANE_INTS, LANE_WORDS
 from gateway.mining.budget import Budget
 from gateway.mining.search import state
@@ -76,7 +76,7 @@ class Run:
         else:
             self._search_from(root, limit)
         if self._ranking is None:
-            return Rows(np.zeros(1, np.int64), np.empty(0, np.int32)), np.empty(0, np.int64)
+            return rows_of([]), np.empty(0, np.int64)
         return self._ranking.finish(self._by_name)
 
     def _search_from(self, root: Root, limit: int) -> None:

@@ -40,7 +40,7 @@ class ItemsetLatch:
 def _counts(itemsets: list[Member], window: View, budget: SlideBudget) -> dict[Member, int]:
     if not itemsets:
         return {}
-    ids = {window.items[item].name: item for item in window.present().tolist()}
+    ids = window.ids_by_name()
     possible = [itemset for itemset in itemsets if all(name in ids for name in itemset)]
     counts = count_in(window, rows_of([[ids[name] for name in itemset] for itemset in possible]), budget)
     return dict.fromkeys(itemsets, 0) | dict(zip(possible, counts.tolist(), strict=True))
