@@ -8,7 +8,7 @@ demo: $(VENV)/.all
 	$(BIN)/gateway demo
 
 test: $(VENV)/.dev
-	$(BIN)/python -m gateway.service.kernels
+	$(BIN)/python -m gateway.service.system.kernels
 	$(BIN)/pytest
 
 lint: $(VENV)/.dev

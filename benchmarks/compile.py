@@ -10,7 +10,7 @@ from benchmarks.kit import Bench, Figure, timed
 
 
 def run(bench: Bench) -> Iterator[Figure]:
-    command = [sys.executable, "-m", "gateway.service.kernels"]
+    command = [sys.executable, "-m", "gateway.service.system.kernels"]
     warm = partial(
         subprocess.run, command, env=os.environ | {"NUMBA_CACHE_DIR": str(bench.scratch)}, check=True
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from benchmarks.kit import Bench, Figure, best_time, peers
 from benchmarks.kit.daemon import EVERYTHING, holding
 from benchmarks.kit.data import fimi, quest
-from gateway.items import Batch
+from gateway.core.items import Batch
 
 
 def run(bench: Bench) -> Iterator[Figure]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks.kit import Bench, Figure, best_time
 from benchmarks.kit.data import fimi, sensors
-from gateway.items import Batch
+from gateway.core.items import Batch
 from gateway.mining.budget import Budget
-from gateway.queries import Engine
+from gateway.queries import Engine, QueryData
 from gateway.window import Window
 from tests.findings.streams import DAY, UNRELATED, about, background, noisy, slow, window_of
 
@@ -32,7 +32,7 @@ def run(bench: Bench) -> Iterator[Figure]:
 
 def _ask(window: Window, method: str, **params: object) -> dict:
     with window.snapshot() as snapshot:
-        return Engine().prepare(method, params).run(snapshot, Budget())
+        return Engine().prepare(method, params).run(QueryData(snapshot), Budget())
 
 
 def _timed_rules(name: str, batch: Batch, at_most: float | None = None) -> Figure:

@@ -14,7 +14,7 @@ from benchmarks.kit.daemon import CORES, holding
 from benchmarks.kit.data import categories, fimi, quest, sensors
 from benchmarks.kit.figures import number
 from gateway.client import Client
-from gateway.items import Batch
+from gateway.core.items import Batch
 
 KINDS = {"all": "s", "closed": "c", "maximal": "m"}  # with PyFIM's letters
 # Up to this many itemsets, the answers are compared by size and count as well as by number.

@@ -18,7 +18,7 @@ from benchmarks.kit.daemon import holding
 from benchmarks.kit.data import fimi, quest
 from benchmarks.kit.windows import feed, size_of, window_for
 from gateway.client import Client
-from gateway.items import Batch
+from gateway.core.items import Batch
 
 SUPPORT = 0.000125
 MIN_COUNT = 125  # that support, in 1,000,000 transactions

@@ -9,7 +9,7 @@ import psutil
 from benchmarks.kit import Bench, Figure, best_time
 from benchmarks.kit.data import fimi, quest
 from benchmarks.kit.windows import feed, size_of, window_for
-from gateway.items import Batch, Item
+from gateway.core.items import Batch, Item
 
 WINDOW = 500_000
 TURNOVER = 50_000

@@ -7,7 +7,7 @@ from statistics import mean
 from benchmarks.kit import Bench, Figure, best_time, timed
 from benchmarks.kit.data import quest
 from benchmarks.kit.windows import window_for
-from gateway.items import Batch
+from gateway.core.items import Batch
 from gateway.lswim.question import Question, SlideBudget
 from gateway.lswim.standing import MAX_ITEMSETS, StandingQuery
 

@@ -90,7 +90,7 @@ compile_kernels() {
     mkdir -p "${cache%/*}"
     mkdir -m 750 "$cache"
     live chown gateway:gateway "$cache"
-    set -- env -u NUMBA_CACHE_DIR CACHE_DIRECTORY="$cache" "$program/bin/python" -m gateway.service.kernels
+    set -- env -u NUMBA_CACHE_DIR CACHE_DIRECTORY="$cache" "$program/bin/python" -m gateway.service.system.kernels
     [ -n "$root" ] || set -- runuser -u gateway -- "$@"
     (cd / && "$@")
 }

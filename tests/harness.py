@@ -25,7 +25,7 @@ import paho.mqtt.client as paho
 import pytest
 
 from gateway.client import Client
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 
 ROOT = Path(__file__).parents[1]
 HOST = "127.0.0.1"
@@ -39,7 +39,7 @@ ITEMS = {**MESSAGES, "sources": [{"topic": "lab/#", "profile": "items"}]}
 
 _EMBEDDED = """
 import asyncio, sys
-from gateway.service.broker import embedded_broker
+from gateway.service.mqtt.broker import embedded_broker
 async def serve():
     async with embedded_broker(sys.argv[1], int(sys.argv[2])):
         await asyncio.Event().wait()

@@ -2,9 +2,9 @@
 
 from itertools import pairwise
 
-from gateway.items import Batch, Item
+from gateway.core.items import Batch, Item
 from gateway.mining.budget import Budget
-from gateway.queries import Engine
+from gateway.queries import Engine, QueryData
 from gateway.window import Window
 
 
@@ -25,4 +25,4 @@ def names_of(view, rows):
 
 def ask(window, method, *, engine=None, budget=None, **params):
     with window.snapshot() as snapshot:
-        return (engine or Engine()).prepare(method, params).run(snapshot, budget or Budget())
+        return (engine or Engine()).prepare(method, params).run(QueryData(snapshot), budget or Budget())

@@ -13,7 +13,7 @@ import psutil
 
 from gateway.client import Client
 from gateway.config import load_config
-from gateway.items import Batch
+from gateway.core.items import Batch
 from gateway.store import Store
 from tests.harness import ITEMS, Broker, Gateway
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from gateway.arrays import Ints, Rows, rows_of
-from gateway.items import Batch, Item
+from gateway.core.arrays import Ints, Rows, rows_of
+from gateway.core.items import Batch, Item
 
 _START = 1_700_000_000.0  # any fixed moment will do
 

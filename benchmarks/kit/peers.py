@@ -20,8 +20,8 @@ from mlxtend import frequent_patterns as mlxtend
 
 from benchmarks.kit.data import as_lists
 from benchmarks.kit.timing import best_time
-from gateway.items import Batch
-from gateway.protocol import Itemset
+from gateway.api.mining import Itemset
+from gateway.core.items import Batch
 
 PYFIM_SECONDS = 8.0
 LISTING_SECONDS = 2.0

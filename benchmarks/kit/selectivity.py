@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.kit.daemon import EVERYTHING
 from benchmarks.kit.timing import best_time
 from gateway.client import Client
-from gateway.items import Batch, Item
+from gateway.core.items import Batch, Item
 
 
 class Selection(NamedTuple):

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from gateway.items import Batch
+from gateway.core.items import Batch
 from gateway.store import Store
 from tests.harness import Broker, Gateway
 

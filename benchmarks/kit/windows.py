@@ -1,6 +1,6 @@
 """Windows in this process, for what cannot be seen through the socket."""
 
-from gateway.items import Batch
+from gateway.core.items import Batch
 from gateway.window import Window
 
 

@@ -2,11 +2,11 @@ from typing import Any
 
 import click
 
+from gateway.api.findings import ChangesReply
 from gateway.cli import columns, options
 from gateway.cli.output import Listing, Record, print_answer
 from gateway.cli.source import Source, with_source
-from gateway.protocol import ChangesReply
-from gateway.sentences import span, worded_changes
+from gateway.wording.sentences import span, worded_changes
 
 COLUMNS = [columns.text("Kind", "kind"), columns.text("Change", "sentence")]
 FIELDS = ["kind", "items", "baseline_support", "current_support", "p_value", "sentence"]

@@ -6,7 +6,7 @@ import click
 
 from gateway.cli import options
 from gateway.cli.main import FAILED
-from gateway.text import printable
+from gateway.core.text import printable
 
 
 @click.command()
@@ -29,7 +29,7 @@ def command(path: Path | None, listen: float, sensors: int | None) -> None:
 
     config = load_config(path)
 
-    from gateway.service.checks import check
+    from gateway.service.system.checks import check
 
     async def report() -> bool:
         failed = False

@@ -2,9 +2,9 @@
 
 from functools import cache
 
+from gateway.api.declaring import Span
 from gateway.cli.output import Column
-from gateway.protocol import Span
-from gateway.sentences import percent
+from gateway.wording.sentences import percent
 
 ITEMS = Column("Items", lambda record: ", ".join(record["items"]))
 

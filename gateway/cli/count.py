@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
+from gateway.api.mining import CountReply
 from gateway.cli import columns, options
 from gateway.cli.output import Column, Listing, Record, print_answer
 from gateway.cli.source import Source, with_source
-from gateway.overview import block_times
-from gateway.protocol import CountReply
-from gateway.sentences import counted, local_time, span, sparkline
+from gateway.wording.overview import block_times
+from gateway.wording.sentences import counted, local_time, span, sparkline
 
 TREND_WIDTH = 28
 

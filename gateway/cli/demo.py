@@ -14,7 +14,7 @@ from gateway.cli import changes, rules
 from gateway.cli.output import print_lines, print_table
 from gateway.client import AsyncClient
 from gateway.demo.house import FAULT, HABITS
-from gateway.sentences import counted
+from gateway.wording.sentences import counted
 
 TO_TRY = (
     "top",

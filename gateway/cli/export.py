@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
+from gateway.api.mining import ExportReply
 from gateway.cli import columns, options
 from gateway.cli.output import Column, Listing, print_answer, print_json
 from gateway.cli.source import Source, with_source
 from gateway.client.paging import pages, transactions_of
-from gateway.protocol import ExportReply
 
 
 @click.command("export")

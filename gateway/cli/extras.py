@@ -1,6 +1,6 @@
 """What to install when a command needs an optional package."""
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 
 EXTRA_OF_PACKAGE = {"amqtt": "broker", "textual": "top", "bokeh": "report", "jinja2": "report"}
 

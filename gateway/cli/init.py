@@ -8,7 +8,7 @@ import click
 from gateway.cli import options, traffic
 from gateway.cli.progress import reading_bar
 from gateway.config import Config
-from gateway.durations import format_duration
+from gateway.core.durations import format_duration
 from gateway.recordings import Message, open_recording
 from gateway.recordings.learning import Sample
 from gateway.recordings.proposal import proposal

@@ -6,7 +6,7 @@ import click
 from gateway.cli import columns, options
 from gateway.cli.output import Column, Listing, print_answer
 from gateway.cli.source import Source, with_source
-from gateway.sentences import counted, reading, span
+from gateway.wording.sentences import counted, reading, span
 
 # The table leaves these out, since an item's name already says them.
 _IN_THE_NAME = {"device", "field", "label", "sensor", "moment"}

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from gateway.cli.extras import missing_extra
-from gateway.errors import GatewayError
-from gateway.text import printable
+from gateway.core.errors import GatewayError
+from gateway.core.text import printable
 
 FAILED, BAD_USAGE, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
 

@@ -9,8 +9,8 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from gateway.overview import window_fill
-from gateway.status import Sensor, Status
+from gateway.api.status import SensorRow, Status
+from gateway.wording.overview import window_fill
 
 # The kind, the name after "gateway_", the help, and the path of the value in the reply.
 _FROM_STATUS = (
@@ -43,7 +43,7 @@ class _Fixed(Collector):
         return self.metrics
 
 
-def exposition(status: Status, flat: Mapping[str, Any], sensors: Sequence[Sensor]) -> str:
+def exposition(status: Status, flat: Mapping[str, Any], sensors: Sequence[SensorRow]) -> str:
     """`flat` is the status with its nested keys joined by dots."""
     direct = [
         kind(f"gateway_{name}", text, float(flat[key]))
@@ -61,7 +61,7 @@ def _up(answered: bool) -> Metric:
     return GaugeMetricFamily("gateway_up", "Whether the daemon answered.", answered)
 
 
-def _derived(status: Status, sensors: Sequence[Sensor]) -> Iterator[Metric]:
+def _derived(status: Status, sensors: Sequence[SensorRow]) -> Iterator[Metric]:
     yield GaugeMetricFamily("gateway_window_fill_ratio", "Share of its blocks in use.", window_fill(status))
     yield GaugeMetricFamily("gateway_warnings", "Warnings in `gateway status`.", len(status["warnings"]))
     if "storage" in status:

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from gateway.durations import is_bare_number, parse_duration
-from gateway.text import parse_share
+from gateway.core.durations import is_bare_number, parse_duration
+from gateway.core.text import parse_share
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -69,7 +69,11 @@ last = click.option(
     "--last", type=blocks_or_duration, metavar="N|6h", help="Only the last N blocks, or that much time."
 )
 sealed = flag("--sealed", "Leave out the block that is still filling.")
-span = together(last, sealed)
+period = together(
+    click.option("--since", metavar="TIME", help='From this time: "yesterday 03:00", "2h ago" or ISO 8601.'),
+    click.option("--until", metavar="TIME", help="Up to this time."),
+)
+span = together(last, period, sealed)
 timeout = click.option("--timeout", type=duration, help="Stop and answer with what is found.  [default: 30s]")
 min_support = click.option("--min-support", type=share, help="Least share of transactions: 5% or 0.05.")
 max_size = click.option("--max-size", type=POSITIVE, metavar="N", help="Most items in an itemset.")

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import click
 
 from gateway.cli.main import INCOMPLETE
-from gateway.text import printable, spreadsheet_text
+from gateway.core.text import printable, spreadsheet_text
 
 # Rows written at a time. The first lot also sets a table's column widths.
 LOT = 2_000

@@ -14,10 +14,10 @@ from gateway.cli import traffic
 from gateway.cli.progress import reading_bar
 from gateway.config import Config
 from gateway.config.service import Mqtt
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from gateway.ingest.router import REPLAY_PREFIX
 from gateway.recordings import Message, open_recording
-from gateway.service.mqtt import explain, side_client
+from gateway.service.mqtt.clients import explain, side_client
 
 # aiomqtt warns above this many.
 _IN_FLIGHT = 10

@@ -9,7 +9,7 @@ from gateway.cli import options
 from gateway.cli.main import INCOMPLETE
 from gateway.cli.output import print_lines
 from gateway.cli.source import Source, with_source
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 
 
 @click.command("report")

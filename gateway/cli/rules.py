@@ -6,7 +6,7 @@ from gateway.cli import options
 from gateway.cli.output import Column, Listing, print_answer
 from gateway.cli.searches import summary
 from gateway.cli.source import Source, with_source
-from gateway.sentences import percent, rule_sentence
+from gateway.wording.sentences import percent, rule_sentence
 
 COLUMNS = [
     Column("Support", lambda rule: percent(rule["support"]), right=True),

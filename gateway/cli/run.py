@@ -26,8 +26,8 @@ def command(path: Path | None) -> None:
     # Imported here so that `--help` is quick.
     import uvloop
 
-    from gateway.service.logs import start_logging
-    from gateway.service.runner import Runner
+    from gateway.service.system.logs import start_logging
+    from gateway.service.system.process import Runner
 
     start_logging()
     uvloop.run(Runner(path).run())

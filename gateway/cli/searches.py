@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from gateway.client.types import Mined
-from gateway.protocol import RulesReply
-from gateway.sentences import counted, span
+from gateway.api.findings import RulesReply
+from gateway.api.mining import MineReply
+from gateway.wording.sentences import counted, span
 
 
-def summary(reply: Mined | RulesReply, shown: int, noun: str) -> Iterator[str]:
+def summary(reply: MineReply | RulesReply, shown: int, noun: str) -> Iterator[str]:
     total = int(reply["total"])
     found = counted(total, noun) if reply["complete"] else f"At least {counted(total, noun)}"
     if total:

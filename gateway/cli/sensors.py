@@ -5,7 +5,7 @@ import click
 from gateway.cli import columns, options
 from gateway.cli.output import Column, Listing, print_answer
 from gateway.cli.source import Source, with_source
-from gateway.sentences import ago, health_summary, reading
+from gateway.wording.sentences import ago, health_summary, reading
 
 FIELDS = ["name", "value", "label", "health", "last_seen", "last_changed"]
 

@@ -14,7 +14,7 @@ from gateway.cli.progress import progress_bar, reading_bar
 from gateway.client import Client
 
 if TYPE_CHECKING:
-    from gateway.offline import Offline
+    from gateway.local.offline import Offline
 
 # The daemon answers these on its loop, so a long silence means that it hangs. Queries have deadlines instead.
 QUICK_METHODS = ("status", "sensors")
@@ -52,7 +52,7 @@ class Source:
     @functools.cached_property
     def recording(self) -> "Offline":
         from gateway.config import load_config
-        from gateway.offline import Offline
+        from gateway.local.offline import Offline
 
         assert self.file
         config = load_config(self.config)

@@ -19,11 +19,11 @@ from gateway.cli import options
 from gateway.config import Config, load_config
 from gateway.config.ingest import Source
 from gateway.config.service import Mqtt
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
+from gateway.core.text import printable
 from gateway.recordings import Message
-from gateway.service.mqtt import explain, side_client
-from gateway.service.topics import without_overlap
-from gateway.text import printable
+from gateway.service.mqtt.clients import explain, side_client
+from gateway.service.mqtt.topics import without_overlap
 
 _RETRY_AFTER = 2.0
 

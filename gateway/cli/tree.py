@@ -3,12 +3,12 @@ from typing import Any
 
 import click
 
+from gateway.api.mining import TreeReply
 from gateway.cli import options
 from gateway.cli.count import split_items
 from gateway.cli.output import Column, Listing, print_answer
 from gateway.cli.source import Source, with_source
-from gateway.protocol import TreeReply
-from gateway.sentences import counted, span, sparkline
+from gateway.wording.sentences import counted, span, sparkline
 
 # With more blocks than this, a node's counts are drawn instead of spelt out.
 MOST_SPELT_BLOCKS = 12

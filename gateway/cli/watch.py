@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
+from gateway.api.watches import WatchEvent
 from gateway.cli import options
 from gateway.cli.output import Record, print_csv, print_json, print_lines
 from gateway.cli.source import Source, daemon_flags
 from gateway.client import Client
-from gateway.client.types import WatchEvent
-from gateway.sentences import counted, percent, span
+from gateway.wording.sentences import counted, percent, span
 
 FIELDS = ["event", "items", "count", "first", "last", "transactions"]
 DEFAULT_SUPPORT = 0.1

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from gateway.client.blocking import Client
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 
 if TYPE_CHECKING:
     from gateway.client.asynchronous import AsyncClient

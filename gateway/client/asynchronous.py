@@ -2,23 +2,23 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, Unpack, cast
+from typing import Any, Self, cast
 
-from gateway.client import types
-from gateway.client.packed import unpacked
-from gateway.client.paging import next_request, transactions_of
-from gateway.client.session import READ_SIZE, Progress, Result, Session, cannot_connect, connection_lost
-from gateway.errors import GatewayError
-from gateway.paths import default_socket
-from gateway.protocol import ChangesReply, CountReply, ItemsReply, Params, RulesReply, TreeReply
-from gateway.status import Sensors, Status
+from gateway.api.alerts import MARK_NORMAL
+from gateway.api.declaring import OnProgress
+from gateway.api.habits import MUTE, UNMUTE
+from gateway.api.watches import WatchEvent
+from gateway.client.methods import AsyncQueries, awaitable
+from gateway.client.session import READ_SIZE, Result, Session, cannot_connect, connection_lost
+from gateway.core.errors import GatewayError
+from gateway.core.paths import default_socket
 
 
-class AsyncClient:
+class AsyncClient(AsyncQueries):
     """Connects on first use, and again after a lost connection.
 
     Calls from many tasks share the connection. Cancelling a task cancels its query in the daemon.
@@ -26,7 +26,7 @@ class AsyncClient:
 
     def __init__(self, socket_path: str | os.PathLike[str] | None = None) -> None:
         self.path = Path(socket_path) if socket_path else default_socket()
-        self._link: _Link | None = None
+        self._link: _AsyncLink | None = None
         self._connecting = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -40,66 +40,38 @@ class AsyncClient:
         if self._link:
             await self._link.close()
 
-    async def call(self, method: str, /, *, on_progress: Progress | None = None, **params: Any) -> Any:
+    async def call(self, method: str, /, *, on_progress: OnProgress | None = None, **params: Any) -> Any:
         """Return the method's result, or raise GatewayError. Parameters that are None are left out."""
         link = await self._connected()
         return await link.call(method, params, on_progress)
 
-    async def status(self) -> Status:
-        return cast(Status, await self.call("status"))
+    mute = awaitable(MUTE)
+    unmute = awaitable(UNMUTE)
+    mark_normal = awaitable(MARK_NORMAL)
 
-    async def sensors(self) -> Sensors:
-        return cast(Sensors, await self.call("sensors"))
-
-    async def items(self, **params: Unpack[types.QueryParams]) -> ItemsReply:
-        return cast(ItemsReply, await self.call("items", **params))
-
-    async def mine(self, **params: Unpack[types.MineParams]) -> types.Mined:
-        return unpacked(await self.call("mine", **params))
-
-    async def count(self, itemsets: list[list[str]], **params: Unpack[types.CountParams]) -> CountReply:
-        return cast(CountReply, await self.call("count", itemsets=itemsets, **params))
-
-    async def rules(self, **params: Unpack[types.RulesParams]) -> RulesReply:
-        return cast(RulesReply, await self.call("rules", **params))
-
-    async def changes(self, **params: Unpack[types.ChangesParams]) -> ChangesReply:
-        return cast(ChangesReply, await self.call("changes", **params))
-
-    async def tree(self, **params: Unpack[types.TreeParams]) -> TreeReply:
-        return cast(TreeReply, await self.call("tree", **params))
-
-    async def export(self, **params: Unpack[types.QueryParams]) -> AsyncIterator[types.Transaction]:
-        request: Params | None = dict(params)
-        while request is not None:
-            page = await self.call("export", **request)
-            request = next_request(request, page)
-            for transaction in transactions_of(page):
-                yield transaction
-
-    async def watch(self, **params: Unpack[types.WatchParams]) -> AsyncGenerator[types.WatchEvent, None]:
+    async def watch(self, **params: Any) -> AsyncGenerator[WatchEvent, None]:
         """Yield an event for each sealed block. Closing the iterator ends the watch."""
         link = await self._connected()
         watch_id = (await link.call("watch", params))["id"]
         try:
             while True:
                 await link.read_until(partial(link.session.has_event, watch_id))
-                yield cast(types.WatchEvent, link.session.take_event(watch_id))
+                yield cast(WatchEvent, link.session.take_event(watch_id))
         finally:
             link.send(link.session.unwatch(watch_id))
 
-    async def _connected(self) -> "_Link":
+    async def _connected(self) -> "_AsyncLink":
         async with self._connecting:
             if not self._link or self._link.closed:
                 try:
                     streams = await asyncio.open_unix_connection(self.path, limit=READ_SIZE)
                 except OSError as error:
                     raise cannot_connect(self.path, error) from None
-                self._link = _Link(self.path, *streams)
+                self._link = _AsyncLink(self.path, *streams)
             return self._link
 
 
-class _Link:
+class _AsyncLink:
     """Waiting tasks take turns to read, so a watch that nobody iterates holds the daemon's events back."""
 
     def __init__(self, path: Path, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -119,7 +91,9 @@ class _Link:
         with suppress(OSError):
             await self._writer.wait_closed()
 
-    async def call(self, method: str, params: Mapping[str, Any], progress: Progress | None = None) -> Result:
+    async def call(
+        self, method: str, params: Mapping[str, Any], progress: OnProgress | None = None
+    ) -> Result:
         request_id, data = self.session.request(method, params, progress)
         self.send(data)
         try:

@@ -2,23 +2,23 @@
 
 import os
 import socket
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, Unpack, cast
+from typing import Any, Self, cast
 
-from gateway.client import types
-from gateway.client.packed import unpacked
-from gateway.client.paging import pages, transactions_of
-from gateway.client.session import READ_SIZE, Progress, Result, Session, cannot_connect, connection_lost
-from gateway.errors import GatewayError
-from gateway.paths import default_socket
-from gateway.protocol import ChangesReply, CountReply, ItemsReply, RulesReply, TreeReply
-from gateway.status import Sensors, Status
+from gateway.api.alerts import MARK_NORMAL
+from gateway.api.declaring import OnProgress
+from gateway.api.habits import MUTE, UNMUTE
+from gateway.api.watches import WatchEvent
+from gateway.client.methods import Queries, blocking
+from gateway.client.session import READ_SIZE, Result, Session, cannot_connect, connection_lost
+from gateway.core.errors import GatewayError
+from gateway.core.paths import default_socket
 
 
-class Client:
+class Client(Queries):
     """Connects on first use, and again after a lost connection. For one thread at a time.
 
     `patience` is how many seconds of silence from the daemon count as a failure; None waits for ever.
@@ -29,7 +29,7 @@ class Client:
     ) -> None:
         self.path = Path(socket_path) if socket_path else default_socket()
         self._patience = patience
-        self._link: _Link | None = None
+        self._link: _BlockingLink | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -42,56 +42,32 @@ class Client:
         if self._link:
             self._link.close()
 
-    def call(self, method: str, /, *, on_progress: Progress | None = None, **params: Any) -> Any:
+    def call(self, method: str, /, *, on_progress: OnProgress | None = None, **params: Any) -> Any:
         """Return the method's result, or raise GatewayError. Parameters that are None are left out."""
         return self._connected().call(method, params, on_progress)
 
-    def status(self) -> Status:
-        return cast(Status, self.call("status"))
+    mute = blocking(MUTE)
+    unmute = blocking(UNMUTE)
+    mark_normal = blocking(MARK_NORMAL)
 
-    def sensors(self) -> Sensors:
-        return cast(Sensors, self.call("sensors"))
-
-    def items(self, **params: Unpack[types.QueryParams]) -> ItemsReply:
-        return cast(ItemsReply, self.call("items", **params))
-
-    def mine(self, **params: Unpack[types.MineParams]) -> types.Mined:
-        return unpacked(self.call("mine", **params))
-
-    def count(self, itemsets: list[list[str]], **params: Unpack[types.CountParams]) -> CountReply:
-        return cast(CountReply, self.call("count", itemsets=itemsets, **params))
-
-    def rules(self, **params: Unpack[types.RulesParams]) -> RulesReply:
-        return cast(RulesReply, self.call("rules", **params))
-
-    def changes(self, **params: Unpack[types.ChangesParams]) -> ChangesReply:
-        return cast(ChangesReply, self.call("changes", **params))
-
-    def tree(self, **params: Unpack[types.TreeParams]) -> TreeReply:
-        return cast(TreeReply, self.call("tree", **params))
-
-    def export(self, **params: Unpack[types.QueryParams]) -> Iterator[types.Transaction]:
-        for page in pages(self.call, dict(params)):
-            yield from transactions_of(page)
-
-    def watch(self, **params: Unpack[types.WatchParams]) -> Generator[types.WatchEvent, None, None]:
+    def watch(self, **params: Any) -> Generator[WatchEvent, None, None]:
         """Yield an event for each sealed block. Closing the iterator ends the watch."""
         link = self._connected()
         watch_id = link.call("watch", params)["id"]
         try:
             while True:
                 link.read_until(partial(link.session.has_event, watch_id))
-                yield cast(types.WatchEvent, link.session.take_event(watch_id))
+                yield cast(WatchEvent, link.session.take_event(watch_id))
         finally:
             link.send(link.session.unwatch(watch_id))
 
-    def _connected(self) -> "_Link":
+    def _connected(self) -> "_BlockingLink":
         if not self._link or self._link.closed:
-            self._link = _Link(self.path, self._patience)
+            self._link = _BlockingLink(self.path, self._patience)
         return self._link
 
 
-class _Link:
+class _BlockingLink:
     def __init__(self, path: Path, patience: float | None) -> None:
         self.session = Session(path)
         self._path = path
@@ -110,7 +86,7 @@ class _Link:
     def close(self) -> None:
         self._socket.close()
 
-    def call(self, method: str, params: Mapping[str, Any], progress: Progress | None = None) -> Result:
+    def call(self, method: str, params: Mapping[str, Any], progress: OnProgress | None = None) -> Result:
         request_id, data = self.session.request(method, params, progress)
         try:
             self.send(data)

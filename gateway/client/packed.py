@@ -7,8 +7,7 @@ from functools import cached_property
 from itertools import accumulate, islice
 from typing import cast, overload
 
-from gateway.client.types import Mined
-from gateway.protocol import Itemset, MineReply, Packed
+from gateway.api.mining import Itemset, MineReply, Packed
 
 _TYPE_OF_WIDTH = {1: "B", 2: "H", 4: "I"}
 
@@ -56,7 +55,7 @@ class PackedItemsets(Sequence[Itemset]):
         return f"<{len(self):,} packed itemsets>"
 
 
-def unpacked(reply: MineReply) -> Mined:
+def unpacked(reply: MineReply) -> MineReply:
     """Put a packed reply's itemsets where a plain reply has them."""
     packed = reply.pop("packed", None)
-    return cast(Mined, {**reply, "itemsets": PackedItemsets(packed)} if packed else reply)
+    return cast(MineReply, {**reply, "itemsets": PackedItemsets(packed)} if packed else reply)

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from itertools import count
+from typing import Any
 
-from gateway.client.types import Transaction
-from gateway.protocol import ExportReply, Params
+from gateway.api.mining import ExportReply, Transaction
 
 
-def next_request(request: Params, page: ExportReply) -> Params | None:
+def next_request(request: dict[str, Any], page: ExportReply) -> dict[str, Any] | None:
     stop = request.get("stop") or page["window"]["last"]
     return {"start": page["next"], "stop": stop} if page["next"] else None
 
 
-def pages(call: Callable[..., ExportReply], params: Params) -> Iterator[ExportReply]:
-    request: Params | None = params
+def pages(call: Callable[..., ExportReply], params: dict[str, Any]) -> Iterator[ExportReply]:
+    request: dict[str, Any] | None = params
     while request is not None:
         page = call("export", **request)
         request = next_request(request, page)

@@ -2,19 +2,19 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import msgpack
 
-from gateway.errors import GatewayError
+from gateway.api.declaring import OnProgress
+from gateway.core.errors import GatewayError
 
 REQUEST, REPLY, NOTICE = 0, 1, 2
 READ_SIZE = 1 << 18
 
-Progress = Callable[[float], None]  # given the share done, from 0 to 1
 Result = dict[str, Any]
 
 
@@ -25,12 +25,12 @@ class Session:
         self._path = path
         self._ids = count(1)
         self._unpacker = msgpack.Unpacker(max_buffer_size=0, strict_map_key=False)
-        self._awaited: dict[int, tuple[str, Progress | None]] = {}
+        self._awaited: dict[int, tuple[str, OnProgress | None]] = {}
         self._replies: dict[int, tuple[Result | None, Result]] = {}
         self._events: dict[Any, deque[Result]] = {}
 
     def request(
-        self, method: str, params: Mapping[str, Any], progress: Progress | None = None
+        self, method: str, params: Mapping[str, Any], progress: OnProgress | None = None
     ) -> tuple[int, bytes]:
         given = {name: value for name, value in params.items() if value is not None}
         if progress:
@@ -103,7 +103,7 @@ class Session:
     def take_event(self, watch_id: Any) -> Result:
         event = self._events[watch_id].popleft()
         if error := event.get("error"):
-            raise _error_of(error) if isinstance(error, dict) else GatewayError("limit", error)
+            raise _error_of(error)
         return event
 
 

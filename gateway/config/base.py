@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from gateway.durations import is_bare_number, parse_duration
+from gateway.core.durations import is_bare_number, parse_duration
 
 
 class Section(BaseModel):

@@ -13,7 +13,7 @@ from pydantic_settings import SettingsError
 
 from gateway.config.model import Config
 from gateway.config.service import PASSWORD_NAME
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 
 _PLAIN_WORDS = {
     "model_type": "should be a table: a [heading] with keys under it",

@@ -6,6 +6,8 @@ from typing import Self
 from pydantic import Field, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from gateway.config.alerts import AlertSettings
+from gateway.config.history import HistorySettings
 from gateway.config.ingest import Items, Recordings, SensorRule, Source, Transactions
 from gateway.config.service import Mqtt, Server, Storage, WindowSettings
 from gateway.config.watches import Publish, WatchSettings
@@ -24,6 +26,8 @@ class Config(BaseSettings):
     sources: list[Source] = Field(default_factory=lambda: [Source(topic="#")], min_length=1)
     transactions: Transactions = Field(default_factory=Transactions)
     window: WindowSettings = Field(default_factory=WindowSettings)
+    history: HistorySettings = Field(default_factory=HistorySettings)
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
     sensors: list[SensorRule] = Field(default_factory=list)
     items: Items = Field(default_factory=Items)
     recordings: Recordings = Field(default_factory=Recordings)

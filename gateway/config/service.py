@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
-from gateway import paths
 from gateway.config.base import Duration, Section, Whole
+from gateway.core import paths
 
 TLS_PORT = 8883
 # Of the systemd credential, and of the file beside the configuration that the unit loads it from.

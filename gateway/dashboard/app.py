@@ -14,12 +14,12 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Footer, Input, Label, Static
 
+from gateway.api.status import Status
+from gateway.core.errors import GatewayError
+from gateway.core.text import parse_share
 from gateway.dashboard import panels
-from gateway.errors import GatewayError
-from gateway.overview import recent_stretch
-from gateway.sentences import counted, health_summary
-from gateway.status import Status
-from gateway.text import parse_share
+from gateway.wording.overview import recent_stretch
+from gateway.wording.sentences import counted, health_summary
 
 Call = Callable[..., Awaitable[Any]]
 

@@ -7,12 +7,12 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from gateway import sentences
-from gateway.client.types import Mined
-from gateway.overview import overview, window_fill
-from gateway.protocol import ChangesReply, RulesReply
-from gateway.status import Sensor, Status
-from gateway.text import printable
+from gateway.api.findings import ChangesReply, RulesReply
+from gateway.api.mining import MineReply
+from gateway.api.status import SensorRow, Status
+from gateway.core.text import printable
+from gateway.wording import sentences
+from gateway.wording.overview import overview, window_fill
 
 GOOD, NOTICE, BAD, ACCENT, QUIET = "#7fd18b", "#f0c05a", "#f27d7d", "#7cc4f0", "#9aa5b1"
 FILL_WIDTH = 8
@@ -56,7 +56,7 @@ def rules(reply: RulesReply) -> RenderableType:
     return _listing(rows, reply.get("note"))
 
 
-def itemsets(reply: Mined) -> RenderableType:
+def itemsets(reply: MineReply) -> RenderableType:
     transactions = reply["window"]["transactions"]
     rows = (
         (
@@ -76,7 +76,7 @@ def changes(reply: ChangesReply) -> RenderableType:
     return _listing(rows, reply.get("note"))
 
 
-def sensors(found: Sequence[Sensor]) -> RenderableType:
+def sensors(found: Sequence[SensorRow]) -> RenderableType:
     table = Table.grid(padding=(0, 1), expand=True)
     table.add_column(no_wrap=True, ratio=1)
     table.add_column(no_wrap=True, justify="right", max_width=9)

@@ -14,9 +14,9 @@ from gateway.config.service import Mqtt, Server, Storage
 from gateway.demo.house import SENSOR_RULES
 from gateway.demo.traffic import Traffic
 from gateway.service import tasks
-from gateway.service.broker import embedded_broker
 from gateway.service.daemon import Daemon
-from gateway.service.mqtt import side_client
+from gateway.service.mqtt.broker import embedded_broker
+from gateway.service.mqtt.clients import side_client
 from gateway.store import Store
 
 LOOPBACK = "127.0.0.1"

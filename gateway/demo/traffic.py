@@ -8,9 +8,9 @@ from itertools import cycle, islice
 
 import aiomqtt
 
+from gateway.core.items import Batch
 from gateway.demo.house import DAY, MINUTE, Devices, Moment, simulate
 from gateway.ingest import Pipeline
-from gateway.items import Batch
 
 DAYS = 14  # the default window and its baseline
 HEARTBEAT_MINUTES = 20

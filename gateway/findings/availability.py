@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gateway.arrays import Words
+from gateway.core.arrays import Words
 from gateway.findings import bits, names
 from gateway.findings.series import STATE_RUN, Series
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gateway.arrays import Bools, Floats, Ints, Words
+from gateway.core.arrays import Bools, Floats, Ints, Words
 from gateway.findings.kernels import Cells, count_in_cells, count_overlaps
 from gateway.mining.budget import Budget
 

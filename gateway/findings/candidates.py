@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.arrays import Bools, Floats, Ints
+from gateway.core.arrays import Bools, Floats, Ints
 from gateway.findings import bits
 from gateway.findings.series import STATE_RUN, Series
 from gateway.mining.budget import Budget

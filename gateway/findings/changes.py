@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gateway.arrays import Floats, Ints, Words
+from gateway.core.arrays import Floats, Ints, Words
 from gateway.findings import bits
 from gateway.findings.availability import Absence, absences
 from gateway.findings.candidates import MIN_COUNT, Wanted, candidates

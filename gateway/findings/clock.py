@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from gateway.arrays import Bools, Floats, Ints
+from gateway.core.arrays import Bools, Floats, Ints
 
 HOUR = 3_600
 DAY = 86_400

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.arrays import Bools, Floats, Ints
+from gateway.core.arrays import Bools, Floats, Ints
 from gateway.findings import bits, clock, evidence
 from gateway.findings.candidates import Wanted, improves
 from gateway.findings.evidence import ENOUGH

@@ -4,7 +4,7 @@ from math import erfc, log
 
 import numpy as np
 
-from gateway.arrays import Floats, Ints
+from gateway.core.arrays import Floats, Ints
 
 # Unrelated sensors yield a finding with at most this chance. The kinds of finding share it between them.
 ALPHA = 0.05

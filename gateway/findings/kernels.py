@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.arrays import Bytes, Floats, Ints, Words
-from gateway.compiled import kernel, step
-from gateway.instructions import popcount
+from gateway.core.arrays import Bytes, Floats, Ints, Words
+from gateway.jit.compiled import kernel, step
+from gateway.jit.instructions import popcount
 
 ROWS, MARKED, HITS, BOTH = range(4)  # all rows; those with the predictor; with the outcome; with both
 

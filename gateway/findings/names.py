@@ -2,7 +2,7 @@
 
 import re
 
-from gateway.items import Item
+from gateway.core.items import Item
 
 DEVICE = "device"  # the sensor of the item that says who sent a message
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway.arrays import Bools, Floats, Ints
+from gateway.core.arrays import Bools, Floats, Ints
 from gateway.findings import clock
 
 # Data that arrived within this many seconds was replayed or is a quick trial: it has no time of day.

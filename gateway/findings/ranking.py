@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from gateway.arrays import Floats, Ints, Words
+from gateway.core.arrays import Floats, Ints, Words
 from gateway.findings import bits, names
 from gateway.findings.dependence import Finding
 from gateway.findings.restatements import subjects

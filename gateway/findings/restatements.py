@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gateway.arrays import Ints
+from gateway.core.arrays import Ints
 from gateway.findings import bits, names
 from gateway.findings.series import Series
 

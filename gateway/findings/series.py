@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from gateway.arrays import Bools, Floats, Ids, Ints, Rows, Words
+from gateway.core.arrays import Bools, Floats, Ids, Ints, Rows, Words
+from gateway.core.items import Item
 from gateway.findings import bits, names
-from gateway.items import Item
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
 from gateway.window import View

@@ -8,7 +8,7 @@ from math import log
 
 import numpy as np
 
-from gateway.arrays import Bools, Floats, Ints, Words
+from gateway.core.arrays import Bools, Floats, Ints, Words
 from gateway.findings import bits, clock, names
 from gateway.findings.evidence import of_statistic
 from gateway.findings.kernels import contrast

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from gateway.ingest.problems import RejectedError
+from gateway.sensors.problems import RejectedError
 
 # RFC 8428: a time below this is relative to now.
 _RELATIVE_BELOW = 2**28

@@ -7,8 +7,8 @@ from typing import Any
 import msgpack
 import orjson
 
-from gateway.ingest.problems import RejectedError, SkippedError
-from gateway.ingest.values import read_number
+from gateway.sensors.problems import RejectedError, SkippedError
+from gateway.sensors.values import read_number
 
 # Readings take a few hundred bytes, and the longest list of ready-made items about this much.
 MAX_PAYLOAD = 256 << 10

@@ -5,20 +5,20 @@ import math
 from collections.abc import Mapping
 from typing import TypedDict
 
-from gateway import status
+from gateway.api import status
 from gateway.config import Config
 from gateway.config.ingest import SensorRule
-from gateway.ingest.clock import Clock
-from gateway.ingest.held import Held
-from gateway.ingest.naming import Namer
-from gateway.ingest.presence import Word
-from gateway.ingest.problems import DroppedError
+from gateway.core.items import Batch, Item
 from gateway.ingest.readings import Shared
-from gateway.ingest.roster import Roster
 from gateway.ingest.router import Router
 from gateway.ingest.routes import Route
-from gateway.ingest.sensor import Site
-from gateway.items import Batch, Item
+from gateway.sensors.clock_items import Clock
+from gateway.sensors.naming import Namer
+from gateway.sensors.presence import Word
+from gateway.sensors.problems import DroppedError
+from gateway.sensors.registry import Roster
+from gateway.sensors.saved_state import Held
+from gateway.sensors.sensor import Site
 
 # Routes and fields remembered for each sensor allowed. Endless names fill the cache, which then starts again.
 _CACHED_A_SENSOR = 10
@@ -135,7 +135,7 @@ class Pipeline:
         self._ticked += seconds
         self._held.checkpoint_next()
 
-    def sensors(self, now: float) -> list[status.Sensor]:
+    def sensors(self, now: float) -> list[status.SensorRow]:
         ordered = (sensor for _, sensor in sorted(self.roster.sensors.items()))
         return [sensor.describe(now) for sensor in ordered if sensor.heard or not sensor.is_event]
 

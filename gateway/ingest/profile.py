@@ -11,8 +11,8 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from gateway.config.base import Section
 from gateway.config.ingest import Source
-from gateway.errors import GatewayError
-from gateway.ingest.fields import Names
+from gateway.core.errors import GatewayError
+from gateway.sensors.fields import Names
 
 _BUILT_IN = Path(__file__).with_name("profiles")
 GENERIC = "generic"

@@ -4,15 +4,16 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from gateway.ingest import decoders, fields
-from gateway.ingest.naming import Namer, sensor_name
+from gateway.core.items import Item
+from gateway.ingest import decoders
 from gateway.ingest.payloads import MAX_DEPTH, TOO_DEEP, decode
-from gateway.ingest.problems import DroppedError, RejectedError, SkippedError
 from gateway.ingest.profile import Match, fill, lookup, presence_path, reads_payload
-from gateway.ingest.roster import Roster
-from gateway.ingest.sensor import Origin, Sensor, Site
-from gateway.ingest.values import UNREADABLE, interpret
-from gateway.items import Item
+from gateway.sensors import fields
+from gateway.sensors.naming import Namer, sensor_name
+from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
+from gateway.sensors.registry import Roster
+from gateway.sensors.sensor import Origin, Sensor, Site
+from gateway.sensors.values import UNREADABLE, interpret
 
 MAX_SENSOR_NAME = 300
 _LONG_NAME = f"a name that is empty or longer than {MAX_SENSOR_NAME} characters"

@@ -1,8 +1,8 @@
 """Items that arrive with their names: the `items` profile and basket files."""
 
-from gateway.ingest.naming import Namer
-from gateway.ingest.problems import RejectedError
-from gateway.items import Item
+from gateway.core.items import Item
+from gateway.sensors.naming import Namer
+from gateway.sensors.problems import RejectedError
 
 # Five times the snapshot of the largest site that the gateway is made for.
 MAX_ITEMS = 5_000

@@ -3,12 +3,12 @@
 import math
 from typing import Any, Protocol
 
+from gateway.core.items import Item
 from gateway.ingest.payloads import decode
-from gateway.ingest.presence import Presence
-from gateway.ingest.problems import DroppedError, RejectedError, SkippedError
 from gateway.ingest.profile import Match, fill, presence_path
 from gateway.ingest.ready_made import MAX_ITEMS, ReadyMade
-from gateway.items import Item
+from gateway.sensors.presence import Presence
+from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 
 
 class Route(Protocol):

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.arrays import Ints
-from gateway.protocol import Span
+from gateway.api.declaring import Span
+from gateway.core.arrays import Ints
 
 # One entry is one pattern in one window. Its count lacks the blocks from the next to expire up to `until`.
 _ENTRY = np.dtype(

@@ -8,7 +8,7 @@ threshold; on a steady stream that is rare, so a slide reads two blocks whatever
 
 import numpy as np
 
-from gateway.arrays import Ints
+from gateway.core.arrays import Ints
 from gateway.lswim.auxiliary import Auxiliary
 from gateway.lswim.patterns import NEVER, PatternTree
 from gateway.lswim.question import Question, SlideBudget, count_in

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gateway.arrays import Bools, Ids, Ints, Rows
+from gateway.core.arrays import Bools, Ids, Ints, Rows
 
 ROOT = 0
 NEVER = -1

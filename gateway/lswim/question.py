@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway.arrays import Ints, Rows
-from gateway.errors import GatewayError
+from gateway.core.arrays import Ints, Rows
+from gateway.core.errors import GatewayError
 from gateway.mining.budget import DEFAULT_MEMORY, Budget, Reason
 from gateway.mining.constraints import Constraint
 from gateway.mining.counting import count_itemsets

@@ -5,13 +5,14 @@ from typing import TypedDict
 
 import numpy as np
 
-from gateway.arrays import Ints
-from gateway.errors import GatewayError
+from gateway.api.declaring import Span
+from gateway.api.mining import Itemset
+from gateway.core.arrays import Ints
+from gateway.core.errors import GatewayError
 from gateway.lswim.auxiliary import Auxiliary
 from gateway.lswim.incremental import Incremental, TooManyPatternsError, blocks_in
 from gateway.lswim.patterns import NEVER, PatternTree
 from gateway.lswim.question import NARROW, Question, SlideBudget
-from gateway.protocol import Itemset, Span
 from gateway.window import View
 
 # About 60 bytes each, so 30 MB a watch.

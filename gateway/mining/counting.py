@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gateway.arrays import Bytes, Ints, Rows, Words
-from gateway.compiled import kernel
-from gateway.errors import GatewayError
-from gateway.instructions import popcount
+from gateway.core.arrays import Bytes, Ints, Rows, Words
+from gateway.core.errors import GatewayError
+from gateway.jit.compiled import kernel
+from gateway.jit.instructions import popcount
 from gateway.mining.budget import Budget
 from gateway.window import View
 

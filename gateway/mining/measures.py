@@ -1,6 +1,6 @@
 """The textbook measures of a rule."""
 
-from gateway.protocol import Rule
+from gateway.api.findings import Rule
 
 
 def rule_row(

@@ -3,6 +3,8 @@
 import math
 from fractions import Fraction
 
+from gateway.api.mining import SearchParams
+
 
 def exact(number: float) -> Fraction:
     """The decimal that a number is written as, rather than its binary neighbour."""
@@ -12,3 +14,8 @@ def exact(number: float) -> Fraction:
 def threshold(min_support: float, transactions: int) -> int:
     """The least count that is frequent: 7 of 25 at 0.28."""
     return max(1, math.ceil(exact(min_support) * transactions))
+
+
+def asked_count(params: SearchParams, transactions: int) -> int | None:
+    """The least count that a query asks for, if any."""
+    return params.min_count if params.min_support is None else threshold(params.min_support, transactions)

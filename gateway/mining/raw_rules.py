@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.arrays import Bools, Ids, Ints, Rows, Words
-from gateway.compiled import kernel, step
+from gateway.core.arrays import Bools, Ids, Ints, Rows, Words
+from gateway.jit.compiled import kernel, step
 from gateway.mining.budget import Budget
 from gateway.mining.counting import count_itemsets
 from gateway.mining.params import exact

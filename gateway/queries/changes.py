@@ -2,26 +2,30 @@
 
 import numpy as np
 
-from gateway import protocol
+from gateway.api import findings as replies
+from gateway.api.findings import BrokenRule, ChangesParams, ChangesReply
 from gateway.findings.changes import Change, Comparison
 from gateway.findings.evidence import p_value
 from gateway.findings.periods import Periods, periods_of
 from gateway.findings.series import Series, affordable
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
-from gateway.protocol import BrokenRule, ChangesReply
-from gateway.queries.params import ChangesParams
+from gateway.queries.data import QueryData
 from gateway.queries.rules import row, size_limit
-from gateway.window import Snapshot, View
+from gateway.window import View
 
 # On either side, fewer transactions than this can show no change.
 MIN_TRANSACTIONS = 10
 
 
-def answer(params: ChangesParams, snapshot: Snapshot, budget: Budget) -> ChangesReply:
-    current = snapshot.select(params.sealed, params.last)
-    baseline = snapshot.before(current)
-    whole = snapshot.before(current.slice(len(current), len(current)))
+def answer(params: ChangesParams, data: QueryData, budget: Budget) -> ChangesReply:
+    return data.remembered(_changes, params, budget)
+
+
+def _changes(params: ChangesParams, data: QueryData, budget: Budget) -> ChangesReply:
+    current = data.view(params)
+    baseline = data.snapshot.before(current)
+    whole = data.snapshot.before(current.slice(len(current), len(current)))
     constraint = Constraint(params.where, whole)
     reply = ChangesReply(
         window=current.span(), baseline=baseline.span(), changes=[], broken_rules=[], total=0, complete=True
@@ -56,8 +60,8 @@ def answer(params: ChangesParams, snapshot: Snapshot, budget: Budget) -> Changes
     return reply
 
 
-def _change_row(series: Series, change: Change) -> protocol.Change:
-    entry = protocol.Change(
+def _change_row(series: Series, change: Change) -> replies.Change:
+    entry = replies.Change(
         kind=change.kind,
         items=series.names(change.itemset),
         baseline_support=float(change.before),

@@ -4,34 +4,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from gateway.errors import GatewayError
+from gateway.api.mining import MineParams, MineReply
+from gateway.core.errors import GatewayError
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
+from gateway.mining.params import asked_count
 from gateway.mining.search import Found, Goal, search
-from gateway.protocol import Params
 from gateway.queries import notes
-from gateway.queries.memo import Memo
-from gateway.queries.params import MineParams
+from gateway.queries.data import QueryData
 from gateway.queries.replies import Itemsets, explanation, total_of
-from gateway.window import Snapshot
 
 
-def answer(params: MineParams, snapshot: Snapshot, budget: Budget, memo: Memo) -> Params:
-    view = snapshot.select(params.sealed, params.last)
-    min_count = params.threshold(len(view))
+def answer(params: MineParams, data: QueryData, budget: Budget) -> MineReply:
+    view = data.view(params)
+    min_count = asked_count(params, len(view))
     if min_count is None and params.top is None:
         raise GatewayError("bad_request", "mine: give min_support, min_count or top.")
     constraint = Constraint(params.where, view)
-    goal = Goal(min_count or 1, params.kind, params.max_size, params.limit, params.top, constraint)
+    goal = Goal(min_count or 1, params.kind, params.max_size, params.most_rows, params.top, constraint)
     key = "mine", view.start, view.stop, params.where, replace(goal, min_count=0, limit=0, constraint=None)
-    found = None if params.explain else _reuse(memo.get(key), goal)
+    found = None if params.explain else _reuse(data.memo.get(key), goal)
     if found is None:
         found = search(view, goal, budget)
         if found.complete:
-            memo.put(key, (replace(goal, constraint=None), found), found.nbytes)
+            data.memo.put(key, (replace(goal, constraint=None), found), found.nbytes)
     itemsets = Itemsets(view, found.itemsets, found.counts)
     raised = params.top == len(found.counts)
-    reply: Params = {
+    reply: MineReply = {
         "window": view.span(),
         "itemsets": [] if params.packed else itemsets,
         "total": total_of(found.total),

@@ -1,8 +1,8 @@
 """Says why an answer is empty or incomplete, and what to try."""
 
+from gateway.api.mining import DEFAULT_LIMIT, SearchParams
 from gateway.mining.budget import Budget
 from gateway.mining.search import Found
-from gateway.queries.params import SearchParams
 from gateway.window import View
 
 
@@ -48,7 +48,7 @@ def incomplete(params: SearchParams, budget: Budget) -> str:
     if budget.reason == "deadline":
         ways.append("a longer --timeout")
     else:
-        long = params.limit > SearchParams.model_fields["limit"].default
+        long = params.most_rows > DEFAULT_LIMIT
         ways += ["a lower --limit" if long else "--last", "a larger server.query_memory_mb"]
     return (
         f"The search {cause}. These counts are exact, but more may exist. "

@@ -2,35 +2,36 @@
 
 import numpy as np
 
+from gateway.api.findings import Rule, RulesParams, RulesReply
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching
 from gateway.mining.measures import rule_row
+from gateway.mining.params import asked_count
 from gateway.mining.raw_rules import RawRules, raw_rules
 from gateway.mining.search import Found, Goal, search
-from gateway.protocol import Params, Rule
 from gateway.queries import notes
-from gateway.queries.params import RulesParams
+from gateway.queries.data import QueryData
 from gateway.queries.replies import explanation
-from gateway.window import Snapshot, View
+from gateway.window import View
 
 DEFAULT_CONFIDENCE = 0.5
 DEFAULT_ITEMSETS = 10_000  # with no support, rules come from those as frequent as the last of this many
 
 
-def answer(params: RulesParams, snapshot: Snapshot, budget: Budget) -> Params:
-    view = snapshot.select(params.sealed, params.last)
+def answer(params: RulesParams, data: QueryData, budget: Budget) -> RulesReply:
+    view = data.view(params)
     constraint = Constraint(params.where, view)
     heads = view.counts > 0
     if params.then is not None:
         constraint.require(params.then)
         heads &= np.array(matching(params.then, [item.name for item in view.items[: len(heads)]]), np.bool_)
-    min_count = params.threshold(len(view)) or _default_count(view, params, constraint, budget)
+    min_count = asked_count(params, len(view)) or _default_count(view, params, constraint, budget)
     found = search(view, Goal(min_count, params.kind, params.max_size, constraint=constraint), budget)
     confidence = DEFAULT_CONFIDENCE if params.min_confidence is None else params.min_confidence
     rules, total = raw_rules(
-        view, found, heads, confidence, min(params.limit, params.top or params.limit), budget
+        view, found, heads, confidence, min(params.most_rows, params.top or params.most_rows), budget
     )
-    reply: Params = {
+    reply: RulesReply = {
         "window": view.span(),
         "rules": _rows(view, found, rules),
         "total": min(total, params.top or total),

@@ -7,10 +7,11 @@ from typing import overload
 
 import numpy as np
 
-from gateway.arrays import Ids, Ints, Rows
+from gateway.api.declaring import Total
+from gateway.api.mining import Block, Explanation, Itemset, Packed
+from gateway.core.arrays import Ids, Ints, Rows
 from gateway.mining.constraints import Constraint
 from gateway.mining.search import Found
-from gateway.protocol import Block, Explanation, Itemset, Packed, Total
 from gateway.window import View
 from gateway.window.view import span_of
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gateway.arrays import Bools, Ints
+from gateway.api.findings import Rule, RulesParams, RulesReply
+from gateway.core.arrays import Bools, Ints
 from gateway.findings import bits
 from gateway.findings.candidates import MAX_SIZE, MIN_COUNT, USUAL_SIZE, Wanted, candidates
 from gateway.findings.dependence import significant
@@ -12,9 +13,10 @@ from gateway.findings.series import Series, affordable
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching
 from gateway.mining.measures import rule_row
-from gateway.protocol import Rule, RulesReply
-from gateway.queries.params import RulesParams
-from gateway.window import Snapshot, View
+from gateway.mining.params import asked_count
+from gateway.queries import raw_rules
+from gateway.queries.data import QueryData
+from gateway.window import View
 
 SHOWN = 20
 MIN_CONFIDENCE = 0.5
@@ -24,11 +26,16 @@ MIN_CONFIDENCE_FOR_THEN = 0.2
 NEARLY_ALWAYS = 0.9
 
 
-def answer(params: RulesParams, snapshot: Snapshot, budget: Budget) -> RulesReply:
-    view = snapshot.select(params.sealed, params.last)
+def answer(params: RulesParams, data: QueryData, budget: Budget) -> RulesReply:
+    find = raw_rules.answer if params.raw else _default_rules
+    return data.remembered(find, params, budget)
+
+
+def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> RulesReply:
+    view = data.view(params)
     constraint = Constraint(params.where, view)
     ids = affordable(view.counts, len(view), budget)
-    asked = params.threshold(len(view))
+    asked = asked_count(params, len(view))
     left_out = int(np.delete(view.counts, ids).max(initial=0))
     min_count = max(asked or MIN_COUNT, left_out + 1)
     reply = RulesReply(window=view.span(), rules=[], total=0, min_count=min_count, complete=True)
@@ -40,7 +47,7 @@ def answer(params: RulesParams, snapshot: Snapshot, budget: Budget) -> RulesRepl
     wanted = _wanted(params, series, constraint, min_count)
     findings = significant(series, candidates(series, wanted, budget), wanted, budget)
     ranked = rank(series, findings, budget)[: params.top]
-    limit = params.limit if params.top or "limit" in params.model_fields_set else SHOWN
+    limit = params.most_rows if params.top or params.limit is not None else SHOWN
     reply["rules"] = [row(series, found.rule, p_value(found.evidence)) for found in ranked[:limit]]
     reply["total"] = len(ranked)
     if budget.stopped:
@@ -100,7 +107,7 @@ def _why_none(params: RulesParams, view: View, series: Series, wanted: Wanted, *
     if params.then is not None and not wanted.heads.any():
         return f"No item that matches {params.then!r} {usable}. Try --raw, or a longer window."
     if len(set(series.sensors[wanted.conditions].tolist())) < 2:
-        advice = "a lower --min-support" if params.threshold(len(view)) else "a longer window"
+        advice = "a lower --min-support" if asked_count(params, len(view)) else "a longer window"
         return f"Fewer than two sensors have an item that {usable}. Try {advice}, or --raw."
     if significant:
         return "What goes together here only restates a quantity or shares a time of day. --raw lists it all."

@@ -7,21 +7,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gateway.arrays import Ids, Ints, Rows
-from gateway.compiled import kernel
-from gateway.errors import GatewayError
+from gateway.api.mining import (
+    TreeNode,
+    TreeParams,
+    TreeReply,
+)
+from gateway.core.arrays import Ids, Ints, Rows
+from gateway.core.errors import GatewayError
+from gateway.jit.compiled import kernel
 from gateway.mining.budget import Budget
-from gateway.protocol import Params, TreeNode
-from gateway.queries.params import TreeParams
+from gateway.queries.data import QueryData
 from gateway.queries.replies import blocks_of
-from gateway.window import Snapshot
 from gateway.window.sorter import Sorter, new_sorter, sort_unique
 
 _BYTES_A_NUMBER = 32
 
 
-def answer(params: TreeParams, snapshot: Snapshot, budget: Budget) -> Params:
-    view = snapshot.select(params.sealed, params.last)
+def answer(params: TreeParams, data: QueryData, budget: Budget) -> TreeReply:
+    view = data.view(params)
     if 4 * view.counts.sum() > budget.memory:
         raise GatewayError("limit", "The window is too large to draw as a tree. Narrow it with --last.")
     ids = np.array(sorted(view.present().tolist(), key=lambda item: view.items[item].name), np.int32)

@@ -1,13 +1,13 @@
 """Compiles or loads every kernel ahead of the first real query."""
 
+from gateway.core.items import Batch, Item
 from gateway.findings import kernels as findings
-from gateway.items import Batch, Item
 from gateway.mining.budget import Budget
-from gateway.protocol import Params
+from gateway.queries.data import QueryData
 from gateway.queries.engine import Engine
 from gateway.window import Window
 
-_QUERIES: list[tuple[str, Params]] = [
+_QUERIES: list[tuple[str, dict[str, object]]] = [
     ("mine", {"min_count": 1}),  # many rare items, so the search takes rows
     ("rules", {"min_count": 1, "raw": True}),
     ("count", {"itemsets": [["0"]]}),
@@ -23,5 +23,5 @@ def warm() -> None:
     engine = Engine(reuse=False)
     with window.snapshot() as snapshot:
         for method, params in _QUERIES:
-            engine.prepare(method, params).run(snapshot, Budget())
+            engine.prepare(method, params).run(QueryData(snapshot), Budget())
     findings.warm()

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from gateway.arrays import Floats, Ids, Ints, Rows
 from gateway.config.ingest import Transactions
-from gateway.ingest.clock import Clock
-from gateway.ingest.naming import Namer
-from gateway.items import Batch, Item
+from gateway.core.arrays import Floats, Ids, Ints, Rows
+from gateway.core.items import Batch, Item
 from gateway.recordings import pacing
 from gateway.recordings.recording import BATCH_ITEMS
 from gateway.recordings.series import UNKNOWN, Coded, is_steady
+from gateway.sensors.clock_items import Clock
+from gateway.sensors.naming import Namer
 
 # Every zone's offset is a whole number of these, so the clock's items hold through one.
 _QUARTER_HOUR = 900

@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from gateway.arrays import Rows
-from gateway.ingest import sheets
-from gateway.ingest.naming import Namer
-from gateway.ingest.problems import RejectedError
+from gateway.core import sheets
+from gateway.core.arrays import Rows
+from gateway.core.items import Batch
+from gateway.core.sheets import file_error
 from gateway.ingest.ready_made import MAX_ITEMS, ReadyMade
-from gateway.ingest.sheets import file_error
-from gateway.items import Batch
 from gateway.recordings.columns import Vocabulary
 from gateway.recordings.files import are_places, delimiter_in
 from gateway.recordings.recording import Message, Recording
+from gateway.sensors.naming import Namer
+from gateway.sensors.problems import RejectedError
 
 _TITLE_ROWS = 5
 _TITLE_SHOWN = 60

@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gateway.arrays import Bools, Floats, Ids, Ints
-from gateway.ingest import sheets
-from gateway.ingest.values import UNREADABLE, interpret
+from gateway.core import sheets
+from gateway.core.arrays import Bools, Floats, Ids, Ints
+from gateway.sensors.values import UNREADABLE, interpret
 
 BLANK = math.inf  # no reading, where NaN is a reading of unknown
 WORD = -math.inf

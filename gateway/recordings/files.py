@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from gateway.ingest import sheets
-from gateway.ingest.sheets import file_error
+from gateway.core import sheets
+from gateway.core.sheets import file_error
 
 Kind = Literal["baskets", "messages", "tables"]
 Progress = Callable[[int, int], None]  # bytes read, and to be read

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from gateway.ingest import fields, sheets
-from gateway.ingest.sheets import file_error
+from gateway.core import sheets
+from gateway.core.sheets import file_error
 from gateway.recordings import times
+from gateway.sensors import fields
 
 _TIME = fields.Names(["time*", "date*", "ts", "tst", "epoch*", "unix*", "last_changed", "last_updated", "at"])
 _VALUE = re.compile(r"(?i)_?(value|val|state|status|reading|payload|(sensor|numeric)[ _]?value)( ?[(\[].*)?")

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.arrays import Bools, Floats, Ints
 from gateway.config.ingest import SensorRule
-from gateway.ingest.bins import Scale, spell
-from gateway.ingest.naming import Meaning
+from gateway.core.arrays import Bools, Floats, Ints
+from gateway.sensors.bins import Scale, spell
+from gateway.sensors.naming import Meaning
 
 # With fewer values than this, the built-in bins say more than learnt ones would.
 MIN_VALUES = 20

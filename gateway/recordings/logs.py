@@ -10,12 +10,13 @@ from typing import Any
 
 import orjson
 
-from gateway import status
+from gateway.api import status
 from gateway.config import Config
-from gateway.ingest import Pipeline, sheets
+from gateway.core import sheets
+from gateway.core.items import Batch
+from gateway.core.sheets import file_error
+from gateway.ingest import Pipeline
 from gateway.ingest.pipeline import Counters
-from gateway.ingest.sheets import file_error
-from gateway.items import Batch
 from gateway.recordings import pacing
 from gateway.recordings.files import LOG_LINE, Files
 from gateway.recordings.learning import Sample, learn
@@ -145,7 +146,7 @@ class Log(Recording):
         data = payload.encode(errors=_RAW_BYTES) if isinstance(payload, str) else payload
         return Message(topic, data, retained, seconds)
 
-    def sensors(self) -> list[status.Sensor]:
+    def sensors(self) -> list[status.SensorRow]:
         described = self._pipeline.sensors(self._now)
         return without_times(described) if self._survey.start is None else described
 

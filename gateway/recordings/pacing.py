@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gateway.arrays import Floats
 from gateway.config.ingest import Transactions
-from gateway.ingest.habits import LEARNING
+from gateway.core.arrays import Floats
+from gateway.sensors.rhythm import LEARNING
 
 # With nothing at all for this long, the recorder was off.
 PAUSE = LEARNING

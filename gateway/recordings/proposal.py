@@ -8,10 +8,10 @@ import tomli_w
 
 from gateway.config import Config
 from gateway.config.ingest import SensorRule
-from gateway.durations import format_duration
-from gateway.ingest.naming import with_learnt
+from gateway.core.durations import format_duration
+from gateway.core.text import printable
 from gateway.recordings.learning import Sample, allowed, learn
-from gateway.text import printable
+from gateway.sensors.naming import with_learnt
 
 # A sensor has shown its range once it was watched this long, or moved by this share of its level.
 _LONG_ENOUGH = 6 * 3_600

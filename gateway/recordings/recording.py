@@ -4,13 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gateway import status
+from gateway.api import status
 from gateway.config import Config
+from gateway.core.items import Batch
+from gateway.history import History
+from gateway.history.memory import NO_HISTORY
 from gateway.ingest.pipeline import Counters
-from gateway.ingest.problems import Problems
-from gateway.items import Batch
 from gateway.recordings.files import Files
 from gateway.recordings.learning import Sample
+from gateway.sensors.problems import Problems
 
 # A batch holds about this many items, which bounds the memory that reading takes.
 BATCH_ITEMS = 500_000
@@ -23,7 +25,7 @@ class Message(NamedTuple):
     time: float | None = None  # Unix seconds
 
 
-def without_times(sensors: list[status.Sensor]) -> list[status.Sensor]:
+def without_times(sensors: list[status.SensorRow]) -> list[status.SensorRow]:
     return [{**sensor, "last_seen": None, "last_changed": None} for sensor in sensors]
 
 
@@ -42,11 +44,15 @@ class Recording(ABC):
     def messages(self) -> Iterator[Message]:
         """The recording as MQTT traffic."""
 
+    def history(self) -> History:
+        """Each sensor's changes. It is known once the batches have been read."""
+        return NO_HISTORY
+
     def samples(self) -> list[Sample]:
         """What its numeric sensors read."""
         return []
 
-    def sensors(self) -> list[status.Sensor]:
+    def sensors(self) -> list[status.SensorRow]:
         return []
 
     def counters(self) -> Counters:

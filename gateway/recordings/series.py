@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from gateway.arrays import Bools, Floats, Ids
-from gateway.ingest import fields
-from gateway.ingest.habits import KEPT, Habit
-from gateway.ingest.naming import Meaning
-from gateway.ingest.sensor import FLAP_PERIOD, SAME_REPORT, EventSensor, Origin, Sensor, Site
-from gateway.ingest.values import Reading, is_switch, word_label
-from gateway.items import Item
+from gateway.core.arrays import Bools, Floats, Ids
+from gateway.core.items import Item
 from gateway.recordings.columns import BLANK, WORD, Cells
 from gateway.recordings.learning import MIN_VALUES, allowed
+from gateway.sensors import fields
+from gateway.sensors.naming import Meaning
+from gateway.sensors.rhythm import KEPT, Habit
+from gateway.sensors.sensor import FLAP_PERIOD, SAME_REPORT, EventSensor, Origin, Sensor, Site
+from gateway.sensors.values import Reading, is_switch, word_label
 
 UNKNOWN = -1
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from gateway.config import Config
 from gateway.ingest import Pipeline
-from gateway.ingest.sensor import Sensor
 from gateway.recordings.learning import Sample
 from gateway.recordings.pacing import PAUSE
 from gateway.recordings.recording import Message
+from gateway.sensors.sensor import Sensor
 
 
 class Survey:

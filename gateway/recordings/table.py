@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gateway.arrays import Floats, Ids
 from gateway.config import Config
-from gateway.errors import GatewayError
-from gateway.ingest import sheets
-from gateway.ingest.sheets import file_error
+from gateway.core import sheets
+from gateway.core.arrays import Floats, Ids
+from gateway.core.errors import GatewayError
+from gateway.core.sheets import file_error
 from gateway.recordings.columns import Cells, Vocabulary, read_cells
 from gateway.recordings.files import Files, delimiter_in
 from gateway.recordings.layout import column_names, find_header, layout_of

@@ -9,15 +9,13 @@ from operator import itemgetter
 import numpy as np
 import orjson
 
-from gateway import status
-from gateway.arrays import Floats
+from gateway.api import status
 from gateway.config import Config
-from gateway.ingest import fields
-from gateway.ingest.naming import Namer, sensor_name
-from gateway.ingest.sensor import INVALID, Site
-from gateway.ingest.sheets import file_error, tidy
-from gateway.ingest.values import Reading
-from gateway.items import Batch
+from gateway.core.arrays import Floats
+from gateway.core.items import Batch
+from gateway.core.readings import NUMBER, UNKNOWN, Role, SensorInfo, States, Trace
+from gateway.core.sheets import file_error, tidy
+from gateway.history import History, MemoryHistory
 from gateway.recordings.assembly import Assembly
 from gateway.recordings.columns import BLANK, Cells, Vocabulary
 from gateway.recordings.files import Files
@@ -26,6 +24,10 @@ from gateway.recordings.recording import Message, Recording, without_times
 from gateway.recordings.series import Coded, Series
 from gateway.recordings.table import Table, setting_hint
 from gateway.recordings.times import AmbiguousDateError, date_order
+from gateway.sensors import fields
+from gateway.sensors.naming import Namer, sensor_name
+from gateway.sensors.sensor import INVALID, Site
+from gateway.sensors.values import Reading
 
 Piece = tuple[Floats, Cells]
 
@@ -149,7 +151,27 @@ class Tables(Recording):
             return assembly.rows()
         return assembly.messages() if self.mode == "message" else assembly.snapshots()
 
-    def sensors(self) -> list[status.Sensor]:
+    def history(self) -> History:
+        infos, traces, states = {}, {}, {}
+        for each in self._coded:
+            name, series = each.meaning.name, each.series
+            role: Role = "event" if each.is_event else "state"
+            infos[name] = SensorInfo(name, each.meaning.device, each.meaning.field, role)
+            rows = series.cells.numbers != BLANK
+            times, numbers, codes = series.times[rows], series.cells.numbers[rows], each.codes[rows]
+            is_number = np.isfinite(numbers) & (codes >= 0)
+            kinds = np.where(is_number, NUMBER, np.where(codes >= 0, codes, UNKNOWN)).astype(np.int32)
+            moved = (np.diff(np.where(is_number, numbers, kinds), prepend=np.nan) != 0) | each.is_event
+            words = [str(item.attributes["label"]) for item in each.items]
+            traces[name] = Trace(
+                times[moved], np.where(is_number, numbers, np.nan)[moved], kinds[moved], words
+            )
+            entered = (np.diff(codes, prepend=UNKNOWN) != 0) | each.is_event
+            states[name] = States(times[entered], codes[entered], each.items)
+        end = max(float(each.times[-1]) for each in self._series)
+        return MemoryHistory(infos, traces, lambda sensor, _: states[sensor.name], end)
+
+    def sensors(self) -> list[status.SensorRow]:
         end = max(float(each.times[-1]) for each in self._series)
         described = sorted((each.sensor().describe(end) for each in self._coded), key=itemgetter("name"))
         return described if self._timed else without_times(described)

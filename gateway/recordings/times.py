@@ -9,8 +9,8 @@ from functools import lru_cache
 import numpy as np
 from dateutil import parser
 
-from gateway.arrays import Floats
-from gateway.ingest.sheets import tidy
+from gateway.core.arrays import Floats
+from gateway.core.sheets import tidy
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"

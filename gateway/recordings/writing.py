@@ -4,10 +4,10 @@ from typing import Any
 
 import orjson
 
-from gateway.ingest.fields import is_secret
 from gateway.ingest.payloads import MAX_DEPTH, decode
-from gateway.ingest.values import holds_secret
 from gateway.recordings.recording import Message
+from gateway.sensors.fields import is_secret
+from gateway.sensors.values import holds_secret
 
 MASK = "***"
 # A record such as SenML's {"n": "token", "vs": "..."} names its value in one of these.

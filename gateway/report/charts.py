@@ -16,11 +16,11 @@ from bokeh.palettes import interp_palette
 from bokeh.plotting import figure
 from bokeh.transform import linear_cmap
 
-from gateway.protocol import Block
+from gateway.api.mining import Block
+from gateway.core.text import printable
 from gateway.report.links import Link
 from gateway.report.timeline import SHADES, ticks
-from gateway.sentences import rule_sentence
-from gateway.text import printable
+from gateway.wording.sentences import rule_sentence
 
 INK, QUIET, FAINT = "#1c2733", "#5f6c7b", "#c9d2db"
 STRIP_COLOURS = interp_palette(("#e3eef5", "#8ec5da", "#2f7fb5", "#14305e"), SHADES)

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gateway.arrays import Ints
-from gateway.overview import recent_stretch
-from gateway.protocol import Block, ChangesReply, CountReply, ItemRow, Params, RulesReply
+from gateway.api.findings import ChangesReply, RulesReply
+from gateway.api.mining import Block, CountReply, ItemRow
+from gateway.api.status import SensorRow, Status
+from gateway.core.arrays import Ints
 from gateway.report.timeline import Track, tracks_of
-from gateway.status import Sensor, Status
+from gateway.wording.overview import recent_stretch
 
 Call = Callable[..., Any]
 
@@ -29,7 +30,7 @@ class Comparison:
 @dataclass(frozen=True)
 class Facts:
     status: Status
-    sensors: list[Sensor]
+    sensors: list[SensorRow]
     items: dict[str, ItemRow]
     rules: RulesReply
     comparisons: list[Comparison]
@@ -45,7 +46,7 @@ class Facts:
         return self.rules["complete"] and all(each.reply["complete"] for each in self.comparisons)
 
 
-def gather(call: Call, params: Params) -> Facts:
+def gather(call: Call, params: dict[str, Any]) -> Facts:
     """`params` may hold `where`, `last` and `timeout`."""
     given = {name: value for name, value in params.items() if value is not None}
     unconstrained = {name: value for name, value in given.items() if name != "where"}
@@ -79,7 +80,7 @@ def gather(call: Call, params: Params) -> Facts:
     )
 
 
-def _comparisons(call: Call, params: Params, status: Status, blocks: list[Block]) -> list[Comparison]:
+def _comparisons(call: Call, params: dict[str, Any], status: Status, blocks: list[Block]) -> list[Comparison]:
     def compare(stretch: str, **more: Any) -> Comparison:
         return Comparison(stretch, call("changes", limit=MOST_CHANGES, **params, **more))
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from gateway.protocol import ItemRow, Rule
+from gateway.api.findings import Rule
+from gateway.api.mining import ItemRow
 
 # The map stays within about two screens of a phone. The strongest rules get their devices in first.
 MOST_DEVICES = 60

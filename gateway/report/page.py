@@ -7,13 +7,13 @@ from bokeh.resources import Resources
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from gateway import sentences
-from gateway.arrays import Ints
-from gateway.overview import block_times, overview
+from gateway.core.arrays import Ints
+from gateway.core.text import printable
 from gateway.report import charts, timeline
 from gateway.report.facts import Facts
 from gateway.report.links import groups_of, links_of
-from gateway.text import printable
+from gateway.wording import sentences
+from gateway.wording.overview import block_times, overview
 
 COLUMNS_A_BAR = 6
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gateway.arrays import Ints
-from gateway.overview import block_times
-from gateway.protocol import Block, ItemRow
-from gateway.sentences import level, local_time
-from gateway.text import printable
+from gateway.api.mining import Block, ItemRow
+from gateway.core.arrays import Ints
+from gateway.core.text import printable
+from gateway.wording.overview import block_times
+from gateway.wording.sentences import level, local_time
 
 SHADES = 24
 NO_READING = -1

@@ -9,21 +9,24 @@ from contextlib import AsyncExitStack
 from importlib import metadata
 from typing import Any, Self
 
+from gateway.api.status import Sensors, Status
 from gateway.config import Config
+from gateway.core.calendar import Calendar
 from gateway.ingest import Pipeline
-from gateway.service import footprint, kernels, mqtt, tasks
-from gateway.service.committer import Checkpoint, Committer
-from gateway.service.link import Link
-from gateway.service.listener import listening
-from gateway.service.methods import Methods
-from gateway.service.retention import Retention
-from gateway.service.rpc import serving
-from gateway.service.stream import Stream
+from gateway.queries import QueryData
+from gateway.service import tasks
+from gateway.service.mqtt import clients
+from gateway.service.mqtt.link import Link
+from gateway.service.rpc.listener import listening
+from gateway.service.rpc.methods import Methods
+from gateway.service.rpc.server import serving
+from gateway.service.rpc.workers import Workers
+from gateway.service.storage.committer import Checkpoint, Committer
+from gateway.service.storage.retention import Retention
+from gateway.service.storage.stream import Stream
+from gateway.service.system import footprint, kernels
 from gateway.service.watches import Watches, validate
-from gateway.service.workers import Workers
-from gateway.status import Sensors, Status
 from gateway.store import Store
-from gateway.window import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +40,7 @@ class Daemon:
         self.config = config
         self.pipeline = Pipeline(config)
         validate(config)
-        mqtt.client_options(config.mqtt)
+        clients.client_options(config.mqtt)
         self._started = time.monotonic()
         self._version = next((each.version for each in metadata.distributions(name="dss-gateway")), "unknown")
         self.notice: str | None = None  # one more warning for `status`
@@ -109,7 +112,7 @@ class Daemon:
 
     async def _serve(self, stack: AsyncExitStack) -> None:
         settings = self.config.server
-        self._workers = Workers(settings, self._snapshot)
+        self._workers = Workers(settings, self._query_data)
         stack.callback(self._workers.close)
         self._methods = Methods(self._workers, self.status, self.sensors)
         listener = stack.enter_context(listening(settings.socket))
@@ -150,9 +153,9 @@ class Daemon:
             stack.push_async_callback(tasks.stop, self._tasks[-1])
 
         if (settings := self.config.mqtt).embedded:
-            from gateway.service.broker import embedded_broker  # an extra, and slow to import
+            from gateway.service.mqtt.broker import embedded_broker  # an extra, and slow to import
 
-            login = {"username": settings.username, "password": mqtt.password(settings)}
+            login = {"username": settings.username, "password": clients.password(settings)}
             await stack.enter_async_context(embedded_broker(settings.host, settings.port, **login))
         stack.push_async_callback(self._committer.commit)
         start(self._committer.run())
@@ -167,9 +170,9 @@ class Daemon:
             self._link.catch_up()
             self._stream.flush()
 
-    def _snapshot(self) -> Snapshot:
+    def _query_data(self) -> QueryData:
         self._flush()
-        return self.window.snapshot()
+        return QueryData(self.window.snapshot(), calendar=Calendar(self.config.transactions.timezone))
 
     def _checkpoint(self) -> Checkpoint:
         self._stream.flush()

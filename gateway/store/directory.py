@@ -9,7 +9,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from gateway.store.database import FILE_MODE, FILE_NAME, files_of
 
 _NUMBER_BYTES = 8

@@ -8,7 +8,7 @@ from itertools import count, pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from gateway.store import records
 from gateway.store.database import APPLICATION_ID, FORMAT, PAGE_SIZE, SCHEMA, log_of
 

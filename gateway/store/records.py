@@ -16,8 +16,8 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.arrays import Floats, Ids, Ints
-from gateway.items import Item
+from gateway.core.arrays import Floats, Ids, Ints
+from gateway.core.items import Item
 
 _CHECK = struct.Struct("<I")
 _SPAN = struct.Struct("<QI")

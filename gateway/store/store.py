@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gateway.arrays import Rows
-from gateway.errors import GatewayError
-from gateway.items import Batch, Item
+from gateway.core.arrays import Rows
+from gateway.core.errors import GatewayError
+from gateway.core.items import Batch, Item
 from gateway.store import records
 from gateway.store.database import Database, sync_directory
 from gateway.store.directory import Directory

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gateway.items import Batch, Item
+from gateway.core.items import Batch, Item
 from gateway.store import records
 from gateway.store.records import Record, Run
 

@@ -8,8 +8,8 @@ from operator import attrgetter
 
 import numpy as np
 
-from gateway.arrays import Ids, Ints
-from gateway.items import Item
+from gateway.core.arrays import Ids, Ints
+from gateway.core.items import Item
 from gateway.window.sorter import new_sorter
 
 _VACANT = Item("")

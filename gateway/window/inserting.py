@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.arrays import Bytes, Ids, Ints, Rows
-from gateway.compiled import kernel, step
-from gateway.instructions import prefetch
+from gateway.core.arrays import Bytes, Ids, Ints, Rows
+from gateway.jit.compiled import kernel, step
+from gateway.jit.instructions import prefetch
 from gateway.window.nodes import MAX_ITEM_BYTES, ROOT, RUN, Tree, bucket_of, child_of, link, unlink
 from gateway.window.sorter import Sorter, sort_unique
 

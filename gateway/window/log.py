@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.arrays import Floats, Ids
+from gateway.core.arrays import Floats, Ids
 
 # As the arrays fill, this many entries move to their successors for each new one, so no call moves them all.
 _PACE = 32

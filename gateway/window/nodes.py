@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.arrays import Bytes, Ids, Ints
-from gateway.compiled import kernel, step
-from gateway.instructions import copy_lane, prefetch
+from gateway.core.arrays import Bytes, Ids, Ints
+from gateway.jit.compiled import kernel, step
+from gateway.jit.instructions import copy_lane, prefetch
 
 ROOT = 0
 RUN = 19  # fills a node to 32 bytes, half a cache line

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gateway.arrays import Ids, Ints, Words
-from gateway.compiled import kernel
+from gateway.core.arrays import Ids, Ints, Words
+from gateway.jit.compiled import kernel
 from gateway.window.nodes import Scratch, Tree, decode
 from gateway.window.sorter import bit
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.arrays import Ids, Words
-from gateway.compiled import step
-from gateway.instructions import lowest_bit
+from gateway.core.arrays import Ids, Words
+from gateway.jit.compiled import step
+from gateway.jit.instructions import lowest_bit
 
 ONE = np.uint64(1)
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from gateway.arrays import Ids, Ints, Rows
-from gateway.instructions import LANE_INTS
-from gateway.items import Item
+from gateway.core.arrays import Ids, Ints, Rows
+from gateway.core.items import Item
+from gateway.jit.instructions import LANE_INTS
 from gateway.window import inserting, nodes
 from gateway.window.catalogue import Catalogue
 from gateway.window.nodes import MAX_ITEM_BYTES, NODE, USAGE, Scratch, Tree

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gateway.arrays import Floats, Rows
-from gateway.items import Batch
-from gateway.protocol import Span
+from gateway.api.declaring import Span
+from gateway.core.arrays import Floats, Rows
+from gateway.core.items import Batch
 from gateway.window.log import Log
 from gateway.window.reading import tally
 from gateway.window.tree import DSSTree

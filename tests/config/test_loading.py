@@ -3,10 +3,10 @@ import tomllib
 
 import pytest
 
-from gateway import paths
 from gateway.config import Config, load_config
-from gateway.errors import GatewayError
-from gateway.service.mqtt import client_options
+from gateway.core import paths
+from gateway.core.errors import GatewayError
+from gateway.service.mqtt.clients import client_options
 from tests.harness import ROOT
 
 EXAMPLE = ROOT / "config.example.toml"

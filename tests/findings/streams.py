@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gateway.arrays import Rows
-from gateway.items import Batch, Item
+from gateway.api.findings import ChangesParams, RulesParams
+from gateway.core.arrays import Rows
+from gateway.core.items import Batch, Item
 from gateway.mining.budget import Budget
 from gateway.queries import changes, rules
-from gateway.queries.params import ChangesParams, RulesParams
 from gateway.window import Window
 
 HOUR = 360  # ticks

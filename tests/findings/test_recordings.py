@@ -1,7 +1,7 @@
 """Real recordings, with no configuration."""
 
 from gateway.config import Config
-from gateway.offline import Offline
+from gateway.local.offline import Offline
 
 
 def test_an_office_is_lit_when_it_is_occupied(shared):

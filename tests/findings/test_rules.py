@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gateway.items import Item
+from gateway.core.items import Item
 from gateway.mining.budget import Budget
 from tests.findings.streams import (
     DAY,

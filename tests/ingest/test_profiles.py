@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from tests.ingest.feeding import HOUR, Feed
 
 RPC = "shellypro2-aa11/events/rpc"

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from tests.ingest.feeding import HOUR, Feed
 
 COMFORT = {"match": "*.temperature", "edges": [18, 24], "labels": ["cold", "mild", "warm"]}

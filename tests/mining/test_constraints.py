@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from tests.windows import ask, window_of
 
 ATTRIBUTES = {"a": {"x": 0.1, "room": "hall", "t": -3}, "b": {"x": 0.2, "room": 'the "den"'}, "c[0]": {}}

@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 from gateway.client.packed import unpacked
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from gateway.mining.search import search
 from gateway.queries import Engine, mine
 from gateway.queries.memo import Memo

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 import pytest
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from gateway.mining.budget import Budget
 from gateway.queries import Engine
 from gateway.window import Window

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from gateway.errors import GatewayError
-from gateway.offline import Offline
+from gateway.core.errors import GatewayError
+from gateway.local.offline import Offline
 from tests.ingest.feeding import config_of
 from tests.recordings.reading import START, Read, write
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from tests.ingest.feeding import Feed
 from tests.recordings.reading import START, Read, stamp, table, write
 

@@ -13,15 +13,18 @@ from paho.mqtt.client import topic_matches_sub
 
 from gateway.config import Config
 from gateway.config.service import WindowSettings
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from gateway.ingest import Pipeline
-from gateway.service import logs, receipts, retention, rpc
-from gateway.service.clock import Clock
-from gateway.service.listener import listening
-from gateway.service.packing import reply_pieces
-from gateway.service.receipts import Receipts
-from gateway.service.stream import Stream
-from gateway.service.topics import without_overlap
+from gateway.service.mqtt import receipts
+from gateway.service.mqtt.receipts import Receipts
+from gateway.service.mqtt.topics import without_overlap
+from gateway.service.rpc import server
+from gateway.service.rpc.listener import listening
+from gateway.service.rpc.packing import reply_pieces
+from gateway.service.storage import retention
+from gateway.service.storage.stream import Stream
+from gateway.service.storage.stream_clock import Clock
+from gateway.service.system import logs
 
 YEAR = 365 * 86_400
 TOPICS = ["/".join(levels) for depth in (1, 2, 3, 4) for levels in product("abc", repeat=depth)]
@@ -121,7 +124,7 @@ def test_the_clock_never_runs_back_or_leaps_and_meets_the_wall_clock_again(steps
 @pytest.mark.parametrize("step", [YEAR, -YEAR])
 async def test_a_clock_step_neither_empties_the_window_nor_adds_snapshots(monkeypatch, step):
     clocks, listening_ticks = Clocks(), iter(range(20))
-    monkeypatch.setattr("gateway.service.stream.time", clocks)
+    monkeypatch.setattr("gateway.service.storage.stream.time", clocks)
     config = Config(window={"block_duration": "1h", "blocks": 24, "baseline_blocks": 0})
     stream = Stream(config, Pipeline(config), first=1)
     stream.receive("hall", b'{"door": "open"}', False)
@@ -130,7 +133,7 @@ async def test_a_clock_step_neither_empties_the_window_nor_adds_snapshots(monkey
         clocks.elapsed += seconds
         clocks.offset += step * (next(listening_ticks) == 10)
 
-    monkeypatch.setattr("gateway.service.stream.asyncio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr("gateway.service.storage.stream.asyncio", SimpleNamespace(sleep=sleep))
     with pytest.raises(RuntimeError, match="StopIteration"):
         await stream.take_snapshots(lambda: True)
     assert (stream.window.span()["transactions"], clocks.elapsed) == (20, 211)
@@ -167,7 +170,7 @@ def test_a_path_that_cannot_be_the_socket_is_refused(short_path, name, words):
 
 
 async def test_a_client_that_reads_nothing_is_dropped(short_path, monkeypatch):
-    monkeypatch.setattr(rpc, "STALL_SECONDS", 0.01)
+    monkeypatch.setattr(server, "STALL_SECONDS", 0.01)
     dropped = asyncio.Event()
 
     async def endless(request):
@@ -175,7 +178,7 @@ async def test_a_client_that_reads_nothing_is_dropped(short_path, monkeypatch):
         return {"rows": range(1 << 30)}
 
     with listening(short_path / "s") as listener:
-        async with rpc.serving(listener, endless, 1):
+        async with server.serving(listener, endless, 1):
             _, writer = await asyncio.open_unix_connection(short_path / "s")
             writer.write(msgpack.packb([0, 1, "endless", []]))
             await asyncio.wait_for(dropped.wait(), 60)

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from gateway.service.footprint import SHIPPED_CAP
+from gateway.service.system.footprint import SHIPPED_CAP
 from tests.harness import MOSQUITTO, PATIENCE, ROOT, Broker, clean_environment, wait_until
 
 UNITS = ROOT / "systemd"
@@ -106,7 +106,7 @@ def test_install_upgrade_and_remove_in_a_scratch_root(tmp_path):
         "opt/gateway/bin/python",
         "usr/local/bin/gateway",
     }
-    assert f"{root}/var/cache/gateway -m gateway.service.kernels" in calls.read_text()
+    assert f"{root}/var/cache/gateway -m gateway.service.system.kernels" in calls.read_text()
     assert (root / "etc/gateway/mqtt-password").stat().st_mode & 0o777 == 0o600
 
     (root / "etc/gateway/config.toml").write_text("# mine")

@@ -4,7 +4,7 @@ import random
 from contextlib import closing
 from itertools import pairwise
 
-from gateway.items import Batch, Item
+from gateway.core.items import Batch, Item
 from gateway.store import Store
 
 POOL = [

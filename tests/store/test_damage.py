@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from tests.store.stream import batch, fill, numbers_in, opened
 
 COUNT = 900

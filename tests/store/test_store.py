@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from gateway.errors import GatewayError
-from gateway.items import Batch, Item
+from gateway.core.errors import GatewayError
+from gateway.core.items import Batch, Item
 from gateway.store import Store
 from tests.store.stream import batch, fill, numbers_in, opened
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from gateway.config import Config
-from gateway.offline import Offline
+from gateway.local.offline import Offline
 from gateway.queries import warm
 from tests.views.names import AWKWARD
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.sentences import clauses, percent, rule_sentence, sparkline, worded_changes
-from gateway.text import parse_share, printable, spreadsheet_text
+from gateway.core.text import parse_share, printable, spreadsheet_text
+from gateway.wording.sentences import clauses, percent, rule_sentence, sparkline, worded_changes
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from gateway.config import Config
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from gateway.lswim import standing
 from gateway.service.watches import Watches, backlog, hub, runner, validate
 from gateway.window import Window

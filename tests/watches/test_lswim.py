@@ -3,8 +3,8 @@ from random import Random
 import numpy as np
 import pytest
 
-from gateway.arrays import rows_of
-from gateway.errors import GatewayError
+from gateway.core.arrays import rows_of
+from gateway.core.errors import GatewayError
 from gateway.lswim import incremental, standing
 from gateway.lswim.patterns import PatternTree
 from gateway.lswim.question import Question, SlideBudget

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from gateway.window import Window
 from tests.windows import batch_of, names_of, window_of
 

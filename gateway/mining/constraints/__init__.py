@@ -8,12 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from gateway.arrays import Bools, Ids, Rows
+from gateway.api.mining import ExplainedPart
+from gateway.core.arrays import Bools, Ids, Rows
 from gateway.mining.constraints import classes
 from gateway.mining.constraints.syntax import Combination, Condition, Expression, conjuncts, error_at, parse
 from gateway.mining.constraints.translation import Translation, matching
 from gateway.mining.constraints.verdicts import ALWAYS, NEVER, Judge, judge_itemsets
-from gateway.protocol import ExplainedPart
 from gateway.window import View
 
 __all__ = ["Constraint", "matching", "parse"]

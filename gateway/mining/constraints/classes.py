@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from gateway.items import Item
+from gateway.api.mining import ExplainedPart
+from gateway.core.items import Item
 from gateway.mining.constraints.syntax import Condition, Expression
-from gateway.protocol import ExplainedPart
 
 FILTER, SUCCINCT = "succinct anti-monotone", "succinct"
 ANTI_MONOTONE, MONOTONE, CONVERTIBLE, MIXED = "anti-monotone", "monotone", "convertible", "mixed"

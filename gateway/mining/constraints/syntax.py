@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from itertools import count
 from typing import Any, Literal
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 
 # Each is far beyond what a person writes, and keeps a program's mistake cheap.
 MAX_LENGTH = 8192

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from gateway.arrays import Bools, Ints
-from gateway.errors import GatewayError
-from gateway.items import Item, Value
+from gateway.core.arrays import Bools, Ints
+from gateway.core.errors import GatewayError
+from gateway.core.items import Item, Value
 from gateway.mining.constraints.syntax import Combination, Condition, Expression
 from gateway.mining.constraints.verdicts import (
     AND,

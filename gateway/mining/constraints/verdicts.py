@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.arrays import Bools, Bytes, Ids, Ints, Rows
-from gateway.compiled import kernel, step
+from gateway.core.arrays import Bools, Bytes, Ids, Ints, Rows
+from gateway.jit.compiled import kernel, step
 
 NEVER, MAYBE, ALWAYS = 0, 1, 2  # so `and` is min, `or` is max and `not` is ALWAYS minus
 SUM, RANGE, DISTINCT = 0, 1, 2

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gateway.arrays import Ints, Rows, rows_of
+from gateway.api.mining import Kind
+from gateway.core.arrays import Ints, Rows, rows_of
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
 from gateway.mining.search import state
 from gateway.mining.search.plan import plan_items
 from gateway.mining.search.run import Run
-from gateway.protocol import Kind
 from gateway.window import View
 
 __all__ = ["Found", "Goal", "search"]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gateway.compiled import step
-from gateway.instructions import LANE_WORDS, intersect
+from gateway.jit.compiled import step
+from gateway.jit.instructions import LANE_WORDS, intersect
 from gateway.mining.search.state import Search, set_entry
 
 # Picking words out costs many times more than intersecting them, so it pays only above a large subtree.

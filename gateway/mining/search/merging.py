@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gateway.arrays import Words
-from gateway.compiled import step
-from gateway.instructions import LANE_WORDS, lowest_bit, popcount
+from gateway.core.arrays import Words
+from gateway.jit.compiled import step
+from gateway.jit.instructions import LANE_WORDS, lowest_bit, popcount
 from gateway.mining.search.bitmaps import whole_lanes
 from gateway.mining.search.state import CLOSED, Search
 from gateway.window.sorter import ONE, bit

@@ -6,9 +6,9 @@ itemset still tied, [its place so far | its next few digits | its number] into a
 
 import numpy as np
 
-from gateway.arrays import Ids, Ints, Rows
-from gateway.compiled import kernel, step
-from gateway.instructions import LANE_INTS, copy_lane, prefetch
+from gateway.core.arrays import Ids, Ints, Rows
+from gateway.jit.compiled import kernel, step
+from gateway.jit.instructions import LANE_INTS, copy_lane, prefetch
 
 
 def most_itemsets(items: int) -> int:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.arrays import Ids, rows_of
+from gateway.core.arrays import Ids, rows_of
 from gateway.mining.constraints import Constraint, possible
 from gateway.mining.constraints.verdicts import NEVER, NO_ITEM, Judge, judge_itemsets
 from gateway.window import View

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gateway.compiled import step
+from gateway.jit.compiled import step
 from gateway.mining.constraints.verdicts import (
     ALWAYS,
     NEVER,

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.arrays import Ids, Ints, Rows
-from gateway.compiled import in_python, kernel, step
-from gateway.instructions import LANE_INTS
+from gateway.core.arrays import Ids, Ints, Rows
+from gateway.jit.compiled import in_python, kernel, step
+from gateway.jit.instructions import LANE_INTS
 from gateway.mining.search.ordering import in_answer_order, most_itemsets
 from gateway.mining.search.state import Families, standing
 from gateway.window.sorter import Sorter, new_sorter, sort_unique

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.arrays import Ids, Ints, Words
-from gateway.compiled import in_python, kernel, step
-from gateway.instructions import LANE_INTS, LANE_WORDS, lane_below, popcount
+from gateway.core.arrays import Ids, Ints, Words
+from gateway.jit.compiled import in_python, kernel, step
+from gateway.jit.instructions import LANE_INTS, LANE_WORDS, lane_below, popcount
 from gateway.mining.search.bitmaps import whole_lanes
 from gateway.mining.search.plan import Plan
 from gateway.mining.search.rows import HEADER, list_row, suits_bitmaps

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.arrays import Ids
-from gateway.compiled import step
-from gateway.instructions import LANE_INTS, copy_lane, lane_below, lowest_bit, prefetch
+from gateway.core.arrays import Ids
+from gateway.jit.compiled import step
+from gateway.jit.instructions import LANE_INTS, copy_lane, lane_below, lowest_bit, prefetch
 from gateway.mining.search.bitmaps import whole_lanes
 from gateway.mining.search.state import Search, set_entry
 from gateway.window.sorter import bit, sort_unique

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.arrays import Ints, Rows, rows_of
-from gateway.instructions import LANE_INTS, LANE_WORDS
+from gateway.core.arrays import Ints, Rows, rows_of
+from gateway.jit.instructions import LANE_INTS, LANE_WORDS
 from gateway.mining.budget import Budget
 from gateway.mining.search import state
 from gateway.mining.search.plan import Plan

@@ -21,8 +21,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.arrays import Bytes, Floats, Ids, Ints, Words
-from gateway.compiled import step
+from gateway.core.arrays import Bytes, Floats, Ids, Ints, Words
+from gateway.jit.compiled import step
 from gateway.mining.constraints.verdicts import Judge
 from gateway.window.sorter import Sorter
 

@@ -7,8 +7,8 @@ searches the frame's supersets, excluded entries too, until one passes or none i
 
 from typing import Any
 
-from gateway.compiled import kernel, step
-from gateway.instructions import take_ticket
+from gateway.jit.compiled import kernel, step
+from gateway.jit.instructions import take_ticket
 from gateway.mining.search.bitmaps import frequent_together, project_bitmaps
 from gateway.mining.search.merging import INTERSECTIONS_A_MERGE, merge_equal_rows
 from gateway.mining.search.pruning import (

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 import msgpack
 
-from gateway.protocol import Span
+from gateway.api.declaring import Span
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,10 @@ from typing import Any
 
 import aiomqtt
 
+from gateway.api.status import SensorRow
 from gateway.config import Config
 from gateway.config.watches import WatchSettings
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from gateway.service.watches.announcer import Announcer
 from gateway.service.watches.backlog import Moment
 from gateway.service.watches.board import Posting
@@ -20,7 +21,6 @@ from gateway.service.watches.hysteresis import HealthLatch, ItemsetLatch
 from gateway.service.watches.messages import HEALTH
 from gateway.service.watches.requests import configured_question, requested_question
 from gateway.service.watches.runner import Runner
-from gateway.status import Sensor
 from gateway.window import Window
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class Watches:
         self,
         config: Config,
         window: Window,
-        sensors: Callable[[], Iterable[Sensor]],
+        sensors: Callable[[], Iterable[SensorRow]],
         stored: Mapping[str, bytes],
     ) -> None:
         self._config = config

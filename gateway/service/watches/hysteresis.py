@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from gateway.arrays import rows_of
+from gateway.api.status import SensorRow
+from gateway.core.arrays import rows_of
 from gateway.lswim.question import SlideBudget, count_in
 from gateway.lswim.standing import Changes
 from gateway.service.watches.board import Member, Posting
-from gateway.status import Sensor
 from gateway.window import View
 
 UNHEALTHY = ("silent", "offline", "stuck", "flapping")
@@ -53,7 +53,7 @@ class HealthLatch:
         self._last_seen = dict.fromkeys(held, now)
         self._recover_after = recover_after
 
-    def update(self, sensors: Iterable[Sensor], now: float) -> Posting:
+    def update(self, sensors: Iterable[SensorRow], now: float) -> Posting:
         troubled = [(sensor["name"], sensor["health"]) for sensor in sensors if sensor["health"] in UNHEALTHY]
         recent = {
             member: seen for member, seen in self._last_seen.items() if now - seen < self._recover_after

@@ -1,30 +1,18 @@
 """Turns a `watch` request or a `[[watches]]` entry into a question, or refuses it."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
-
+from gateway.api.validation import validated
+from gateway.api.watches import WATCH
 from gateway.config import Config
 from gateway.config.watches import WatchSettings
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from gateway.lswim.question import Question
 from gateway.mining import constraints
-from gateway.queries import params
 from gateway.window import View
 
 _ASKED = {"min_support", "max_size", "where", "delay"}
-
-
-class WatchParams(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
-
-    name: str | None = None  # of a configured watch, which supplies what is not given
-    min_support: Annotated[float, Field(gt=0, le=1)] | None = None
-    max_size: params.Positive | None = None
-    where: str | None = None
-    delay: params.Count | None = None
-    now: bool = False
 
 
 def validate(config: Config) -> None:
@@ -42,8 +30,8 @@ def configured_question(settings: WatchSettings, config: Config) -> Question:
 
 def requested_question(request: Mapping[str, Any], config: Config, window: View) -> tuple[Question, bool]:
     """The question, and whether to answer it now as well as at each sealed block."""
-    given = params.validate(WatchParams, "watch", dict(request))
-    asked = given.model_dump(include=_ASKED, exclude_none=True)
+    given = validated(WATCH, request)
+    asked = {name: value for name, value in vars(given).items() if name in _ASKED and value is not None}
     if given.name is not None:
         asked = _named(given.name, config).model_dump(include=_ASKED) | asked
     if "min_support" not in asked:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from typing import Any, TypeAlias, TypeVar
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from gateway.lswim.question import NARROW, Question, SlideBudget
 from gateway.lswim.standing import Changes, StandingQuery
 from gateway.service.watches.backlog import Backlog, Moment

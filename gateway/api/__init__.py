@@ -1,0 +1,1 @@
+"""Each method's parameters and reply, declared once for every transport."""

@@ -1,0 +1,74 @@
+"""The shapes of the `status` and `sensors` replies. A recording has no broker, disk or uptime to report."""
+
+from typing import Any, NotRequired, TypedDict
+
+from gateway.api.declaring import Method, NoParams, Span
+
+
+class MessageCounts(TypedDict):
+    received: int
+    accepted: int
+    skipped: int  # left out on purpose: commands, diagnostics, ignored topics
+    rejected: int  # unreadable, or past a limit
+
+
+class Problem(TypedDict):
+    topic: str
+    kind: str  # "skipped" or "rejected"
+    reason: str
+    count: int
+
+
+class MqttStatus(TypedDict):
+    connected: bool  # true once subscribed
+    broker: str  # host:port
+    subscriptions: list[str]
+    connections: int  # made since the start
+    redelivered: int  # QoS 1 messages recognised as already counted
+    error: str | None  # why it is not connected
+
+
+class StorageStatus(TypedDict):
+    bytes: int
+    error: str | None  # why the last write failed; None while writes succeed
+
+
+class QueryStatus(TypedDict):
+    ready: bool  # false while the kernels compile
+    running: int  # waiting ones included
+    answered: int
+
+
+class Status(TypedDict):
+    transactions: int  # all so far
+    window: Span
+    tree: dict[str, Any]  # Window.describe()
+    mode: str  # "snapshot" or "message"
+    sensors: int
+    messages: MessageCounts
+    problems: list[Problem]
+    warnings: list[str]  # sentences for the owner: a failing disk, lost history, too little memory
+    version: NotRequired[str]
+    uptime: NotRequired[float]  # seconds
+    durable: NotRequired[int]  # the last transaction on disk
+    mqtt: NotRequired[MqttStatus]
+    storage: NotRequired[StorageStatus]
+    queries: NotRequired[QueryStatus]
+    watches: NotRequired[list[dict[str, Any]]]
+
+
+class SensorRow(TypedDict):
+    name: str
+    value: str | int | float | bool | None  # before binning; None when unknown
+    label: str | None
+    health: str
+    last_seen: float | None  # Unix seconds
+    last_changed: float | None
+
+
+class Sensors(TypedDict):
+    sensors: list[SensorRow]
+    window: Span
+
+
+STATUS = Method("status", NoParams, Status)

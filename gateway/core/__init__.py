@@ -1,0 +1,1 @@
+"""What every layer shares: items, readings, the calendar, errors, durations and paths."""

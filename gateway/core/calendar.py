@@ -1,0 +1,106 @@
+"""The one calendar: Unix seconds as local days and times of day, and times as people type them."""
+
+import math
+import re
+from datetime import UTC, datetime, time, timedelta, tzinfo
+
+import numpy as np
+
+from gateway.core.arrays import Bools, Floats, Ints
+from gateway.core.durations import parse_duration
+from gateway.core.errors import GatewayError
+
+MINUTE, HOUR, DAY, WEEK = 60, 3_600, 86_400, 604_800
+DAYPARTS = ("night", "morning", "afternoon", "evening")  # six hours each, from midnight
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+# Every zone's offset is a whole number of these, and changes only at the start of one.
+QUARTER_HOUR = 900
+_WEEKDAY_OF_DAY_ZERO = WEEKDAYS.index("thursday")
+_SATURDAY = WEEKDAYS.index("saturday")
+_LAST_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
+_DAY_AND_TIME = re.compile(r"(?:last )?([a-z]+)? ?(?:at )?(?:(\d\d?):(\d\d)(?::(\d\d))?)?")
+_EXAMPLES = '"2026-03-17 14:05", "yesterday 03:00", "monday", "2h ago" or Unix seconds'
+
+
+class Calendar:
+    """Local time in one zone. None is the machine's. Days are numbered from 1 January 1970."""
+
+    def __init__(self, zone: tzinfo | None = None) -> None:
+        self.zone = zone
+
+    def datetime(self, moment: float) -> datetime:
+        return datetime.fromtimestamp(moment, UTC).astimezone(self.zone)
+
+    def offset(self, moment: float) -> float:
+        return (self.datetime(moment).utcoffset() or timedelta()).total_seconds()
+
+    def local(self, times: Floats) -> Floats:
+        """What the wall clock read, as seconds since its own midnight of day 0."""
+        days, day_of = np.unique(times // DAY, return_inverse=True)
+        at_start, at_end = (self._offsets(days * DAY + edge) for edge in (0, DAY))
+        offsets = at_start[day_of]
+        changing = (at_start != at_end)[day_of]
+        quarters, quarter_of = np.unique(times[changing] // QUARTER_HOUR, return_inverse=True)
+        offsets[changing] = self._offsets(quarters * QUARTER_HOUR)[quarter_of]
+        return times + offsets
+
+    def _offsets(self, times: Floats) -> Floats:
+        return np.array([self.offset(moment) for moment in times.tolist()], np.float64)
+
+    def days(self, times: Floats) -> Ints:
+        return (self.local(times) // DAY).astype(np.int64)
+
+    def times_of_day(self, times: Floats) -> Floats:
+        return self.local(times) % DAY
+
+    def dayparts(self, times: Floats) -> Ints:
+        """Positions in DAYPARTS."""
+        return (self.times_of_day(times) * len(DAYPARTS) // DAY).astype(np.int64)
+
+    def moment(self, day: int, time_of_day: float = 0.0) -> float:
+        """When the wall clock reads that time on that day."""
+        wall = datetime(1970, 1, 1, tzinfo=self.zone) + timedelta(days=day, seconds=time_of_day)
+        return wall.timestamp()
+
+    def parse(self, given: float | str, now: float) -> float:
+        """Unix seconds for a time as a user gives it, or a GatewayError."""
+        try:
+            moment = self._parse(given.strip(), now) if isinstance(given, str) else float(given)
+        except (ValueError, OverflowError):
+            moment = math.nan
+        if not 0 <= moment < _LAST_TIME:
+            raise GatewayError(
+                "bad_request", f"{str(given)[:40]!r} is not a time. Write it like {_EXAMPLES}."
+            )
+        return moment
+
+    def _parse(self, text: str, now: float) -> float:
+        words = " ".join(text.lower().split())
+        if words.replace(".", "", 1).isdecimal():
+            return float(words)
+        if words == "now":
+            return now
+        if words.endswith(" ago"):
+            return now - parse_duration(re.sub(r"(?<=[wdhms])[a-z]+", "", words.removesuffix(" ago")))
+        if words and (match := _DAY_AND_TIME.fullmatch(words)):
+            day, *clock = match.groups()
+            return self._latest(day, time(*(int(part or 0) for part in clock)), now)  # type: ignore[arg-type]
+        stated = datetime.fromisoformat(text)
+        return (stated if stated.tzinfo else stated.replace(tzinfo=self.zone)).timestamp()
+
+    def _latest(self, day: str | None, clock: time, now: float) -> float:
+        """That time on that day. A weekday, or no day at all, means the last such time."""
+        today = self.datetime(now).date()
+
+        def days_ago(days: int) -> float:
+            return datetime.combine(today - timedelta(days=days), clock, self.zone).timestamp()
+
+        if day in ("today", "yesterday"):
+            return days_ago(day == "yesterday")
+        back, step = ((today.weekday() - WEEKDAYS.index(day)) % 7, 7) if day else (0, 1)
+        return days_ago(back) if days_ago(back) <= now else days_ago(back + step)
+
+
+def is_weekend(days: Ints) -> Bools:
+    return (days + _WEEKDAY_OF_DAY_ZERO) % len(WEEKDAYS) >= _SATURDAY

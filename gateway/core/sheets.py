@@ -1,0 +1,126 @@
+"""Text files and CSV as people save them: recordings and the attributes file."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from gateway.config.ingest import composed
+from gateway.core.errors import GatewayError
+
+SAMPLE_LINES = 40
+_SAMPLE_CHARACTERS = 8_000  # detection slows with size, and a few lines settle it
+_DELIMITERS = [",", ";", "\t", "|"]
+# The last three head an InfluxDB export.
+_COMMENTS = ("# ", "#\n", "##", "//", "```", "#group,", "#datatype,", "#default,")
+_DECLARED = re.compile(r"sep=(.)\s*")
+_GROUPS = r"\d{1,3}(?:[%s]\d{3})+"
+_SPELLINGS = {
+    ".": re.compile(rf"[-+\u2212]?(?:{_GROUPS % ','}|{_GROUPS % chr(39)}|\d*)(?:\.\d+)?"),
+    ",": re.compile(rf"[-+\u2212]?(?:{_GROUPS % '.'}|{_GROUPS % chr(39)}|\d*)(?:,\d+)?"),
+}
+_NUMERAL = re.compile(
+    r"([-+\u2212]?[\d.,](?:[\d.,']|\s(?=\d{3}(?!\d)))*)((?:[eE][-+]?\d+)?\s*[^\d.,:/-]*\d?)"
+)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
+_NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
+
+
+def tidy(cell: str) -> str:
+    """One spelling for what looks the same on screen."""
+    if not (cell.isascii() and cell.isprintable()):
+        cell = composed(_COLOUR.sub("", cell)).translate(_FULL_WIDTH | _INVISIBLE)
+    return " ".join(cell.split())
+
+
+def _numeral(text: str) -> re.Match[str] | None:
+    negative = _NEGATIVE.fullmatch(text)
+    return _NUMERAL.fullmatch(f"-{negative[1] or negative[2]}" if negative else text)
+
+
+def file_error(path: Path, cause: str) -> GatewayError:
+    return GatewayError("bad_input", f"{path}: {cause}")
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise file_error(path, f"{error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise file_error(path, 'this is not UTF-8 text. Save it as "CSV UTF-8" or convert it.') from None
+    except csv.Error as error:
+        raise file_error(path, f"broken CSV ({error}). Look for a quote that is never closed.") from None
+
+
+@contextmanager
+def open_text(path: Path, errors: str = "strict") -> Iterator[TextIO]:
+    with explained(path), path.open(encoding="utf-8-sig", errors=errors) as file:
+        yield file
+
+
+def without_comments(lines: list[str]) -> list[str]:
+    # Testing the first character spares nearly every line a call.
+    return [line for line in lines if line[0] not in "#/s`" or not is_comment(line)]
+
+
+def is_comment(line: str) -> bool:
+    return line.startswith(_COMMENTS) or _DECLARED.fullmatch(line) is not None
+
+
+def delimiter_of(lines: list[str]) -> str | None:
+    """The delimiter of a file that starts with these lines, or None if they have none."""
+    if lines and (declared := _DECLARED.fullmatch(lines[0])):
+        return declared[1]
+    lines = [line for line in lines if line.strip() and not is_comment(line)]
+    # A delimiter that is missing from the header, as a decimal comma is, cannot be the one.
+    spread = Counter(mark for line in lines for mark in _DELIMITERS if mark in line)
+    marks = [mark for mark in spread if spread[mark] == max(spread.values())]
+    if len(marks) < 2:
+        return marks[0] if marks else None
+    import clevercsv  # slow to import, and most files have one candidate
+
+    dialect = clevercsv.Detector().detect("".join(lines)[:_SAMPLE_CHARACTERS], delimiters=marks)
+    return dialect.delimiter if dialect and dialect.delimiter else marks[0]
+
+
+def read_rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def decimal_marks(text: str) -> set[str]:
+    """The decimal marks under which a cell is a number: both for "1,234", none for a word."""
+    numeral = _numeral(text)
+    digits = re.sub(r"\s", "'", numeral[1]) if numeral else "x"
+    grouped_zero = re.match(r"\D?0\d*([.,])", digits)
+    marks = {mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(digits)}
+    return marks & {grouped_zero[1]} if grouped_zero else marks
+
+
+def plain_number(text: str, decimal: str) -> str:
+    """Respell "1.234,5" as "1234.5". Any other text stays as it is."""
+    numeral = _numeral(text)
+    if numeral is None or decimal not in decimal_marks(text):
+        return text
+    digits = re.sub(rf"[^-+\d{decimal}]", "", numeral[1].replace("\u2212", "-"))
+    return digits.replace(decimal, ".") + numeral[2]
+
+
+def decimal_of(cells: Iterable[str], delimiter: str) -> str | None:
+    """The mark that these cells prove, else the usual one. None when "1,234" could be either."""
+    votes: Counter[str] = Counter()
+    doubtful: set[str] = set()
+    for cell in cells:
+        if "." in cell or "," in cell:
+            marks = decimal_marks(tidy(cell))
+            votes.update(marks if len(marks) == 1 else ())
+            doubtful.update(cell if len(marks) == 2 else ())
+    if votes:
+        return votes.most_common(1)[0][0]
+    return None if "," in doubtful or (doubtful and delimiter == ";") else "."

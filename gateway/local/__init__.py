@@ -1,0 +1,1 @@
+"""Queries on a recording or a frame, in this process and with no daemon."""

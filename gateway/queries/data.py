@@ -1,0 +1,81 @@
+"""What a query is answered from."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from gateway.api.declaring import QueryParams, Time, WindowParams
+from gateway.core.calendar import Calendar
+from gateway.core.errors import GatewayError
+from gateway.findings.muting import Muted
+from gateway.history import History
+from gateway.history.memory import NO_HISTORY
+from gateway.mining.budget import Budget
+from gateway.queries.memo import Memo
+from gateway.window import Snapshot, View
+
+Asked = TypeVar("Asked", bound=WindowParams)
+Found = TypeVar("Found", bound=Mapping[str, object])
+
+_BYTES_A_ROW = 1024
+
+
+@dataclass
+class QueryData:
+    """The window and the history at one moment, and the settings that queries read them by."""
+
+    snapshot: Snapshot
+    open_history: Callable[[], History] = lambda: NO_HISTORY
+    calendar: Calendar = field(default_factory=Calendar)
+    muted: Muted = field(default_factory=Muted)
+    memo: Memo = field(default_factory=lambda: Memo(0))  # the engine puts its own here
+    now: float = field(default_factory=time.time)  # what "yesterday" is counted from
+
+    @cached_property
+    def history(self) -> History:
+        return self.open_history()
+
+    def moment(self, given: Time | None, otherwise: float) -> float:
+        return otherwise if given is None else self.calendar.parse(given, self.now)
+
+    def period(self, params: QueryParams) -> tuple[float, float]:
+        since, until = self.moment(params.since, -math.inf), self.moment(params.until, math.inf)
+        if since >= until:
+            raise GatewayError("bad_request", "`since` must be earlier than `until`.")
+        return since, until
+
+    def view(self, params: WindowParams) -> View:
+        """The transactions that a query is about. A period may reach back into the baseline."""
+        view = self.snapshot.select(params.sealed, params.last)
+        if params.since is None and params.until is None:
+            return view
+        if params.last is None:
+            view = self.snapshot.before(view.slice(len(view), len(view)))
+        return during(view, *self.period(params))
+
+    def remembered(
+        self, answer: Callable[[Asked, "QueryData", Budget], Found], params: Asked, budget: Budget
+    ) -> Found:
+        """The answer, worked out again only if its transactions or the mutes have changed."""
+        view = self.view(params)
+        asked = repr(replace(params, timeout=0))
+        key = asked, self.snapshot.before(view).start, view.start, view.stop, self.muted
+        reply: Found | None = self.memo.get(key)
+        if reply is None:
+            reply = answer(params, self, budget)
+            if reply["complete"]:
+                rows = sum(len(value) for value in reply.values() if isinstance(value, list))
+                self.memo.put(key, reply, rows * _BYTES_A_ROW)
+        return reply
+
+
+def during(view: View, since: float, until: float) -> View:
+    if len(view) and not view.times[-1]:
+        raise GatewayError("bad_request", "This data has no times, so it cannot be narrowed to a period.")
+    start, stop = np.searchsorted(view.times, (since, until)).tolist()
+    return view.slice(start, stop)

@@ -1,0 +1,1 @@
+"""What a reading means: the one policy for noise, secrets, spelling, holding and bins."""

@@ -1,0 +1,1 @@
+"""The daemon's link to the broker."""

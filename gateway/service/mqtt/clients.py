@@ -1,0 +1,132 @@
+"""Makes aiomqtt clients from the configuration."""
+
+import asyncio
+import logging
+import os
+import re
+import secrets
+import ssl
+from collections.abc import Callable, Coroutine, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import aiomqtt
+
+from gateway.config.service import PASSWORD_NAME, Mqtt
+from gateway.core.errors import GatewayError
+
+_REFUSED = 0x80
+VERSIONS = {
+    "3.1": aiomqtt.ProtocolVersion.V31,
+    "3.1.1": aiomqtt.ProtocolVersion.V311,
+    "5": aiomqtt.ProtocolVersion.V5,
+}
+# aiomqtt raises what matters. It logs a traceback for the reply to a call that was cancelled.
+_SILENT = logging.Logger("aiomqtt", logging.CRITICAL)
+
+Call = TypeVar("Call", bound=Callable[..., Coroutine[Any, Any, Any]])
+
+
+def _heeding_cancellation(call: Call) -> Call:
+    async def heeding(*arguments: Any, **options: Any) -> Any:
+        task = cast(asyncio.Task[Any], asyncio.current_task())
+        before = task.cancelling()
+        try:
+            return await call(*arguments, **options)
+        finally:
+            if task.cancelling() > before:
+                raise asyncio.CancelledError
+
+    return cast(Call, heeding)
+
+
+class Client(aiomqtt.Client):
+    """aiomqtt uses `wait_for`, which in Python 3.11 swallows a cancellation that comes with the reply."""
+
+    __aenter__ = _heeding_cancellation(aiomqtt.Client.__aenter__)
+    __aexit__ = _heeding_cancellation(aiomqtt.Client.__aexit__)
+    subscribe = _heeding_cancellation(aiomqtt.Client.subscribe)
+    unsubscribe = _heeding_cancellation(aiomqtt.Client.unsubscribe)
+    publish = _heeding_cancellation(aiomqtt.Client.publish)
+
+
+def random_id(kind: str) -> str:
+    """Every broker must take an id of up to 23 letters and digits."""
+    return (kind + secrets.token_hex(12))[:23]
+
+
+def side_client(settings: Mqtt, **options: Any) -> aiomqtt.Client:
+    """A client with a throwaway id, which cannot take over the daemon's session."""
+    protocol = VERSIONS.get(settings.protocol, aiomqtt.ProtocolVersion.V311)
+    return Client(
+        **client_options(settings), identifier=random_id("gatewaycmd"), protocol=protocol, **options
+    )
+
+
+async def subscribe(client: aiomqtt.Client, filters: list[str], qos: int) -> None:
+    grants: Sequence[Any] = await client.subscribe([(text, qos) for text in filters])
+    for text, grant in zip(filters, grants, strict=False):
+        if (grant if isinstance(grant, int) else grant.value) >= _REFUSED:
+            raise aiomqtt.MqttError(f"it refused the subscription to {text}. Check its access rules")
+
+
+def client_options(settings: Mqtt) -> dict[str, Any]:
+    """Reads the password and certificate files, so a mistake in them is found before connecting."""
+    return {
+        "hostname": settings.host,
+        "port": settings.port,
+        "username": settings.username,
+        "password": password(settings),
+        "keepalive": round(settings.keepalive),
+        "tls_context": _tls_context(settings) if settings.tls else None,
+        "logger": _SILENT,
+    }
+
+
+def password(settings: Mqtt) -> str | None:
+    if settings.password:
+        return settings.password.get_secret_value()
+    path = settings.password_file or _credential()
+    try:
+        return (path and path.read_text(encoding="utf-8-sig").rstrip("\r\n")) or None
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise GatewayError("bad_input", f"Cannot read the password file {path}: {cause}.") from None
+
+
+def _credential() -> Path | None:
+    directory = os.environ.get("CREDENTIALS_DIRECTORY")
+    return path if directory and (path := Path(directory) / PASSWORD_NAME).exists() else None
+
+
+def _tls_context(settings: Mqtt) -> ssl.SSLContext:
+    files = settings.ca_file
+    try:
+        context = ssl.create_default_context(cafile=settings.ca_file)
+        if settings.cert_file:
+            files = (
+                settings.key_file if settings.cert_file.exists() and settings.key_file else settings.cert_file
+            )
+            # With no password given, OpenSSL would wait at a prompt for an encrypted key's.
+            context.load_cert_chain(settings.cert_file, settings.key_file, password="")
+    except OSError as error:
+        cause = "it must be unencrypted PEM" if isinstance(error, ssl.SSLError) else error.strerror
+        raise GatewayError("bad_input", f"Cannot use {files} for TLS: {cause}.") from None
+    return context
+
+
+def explain(error: aiomqtt.MqttError, settings: Mqtt) -> str:
+    """Why the broker cannot be used, and what to try."""
+    cause = re.sub(r"^\[(Errno |code:)-?\d+\] | \(_ssl\.c:\d+\)", "", str(error)).rstrip(".")
+    advice = {
+        "Connection refused": "Is it running?",
+        "authorized": "Check mqtt.username and the password.",
+        "user name or password": "Check mqtt.username and the password.",
+        "CERTIFICATE_VERIFY_FAILED": "Check mqtt.ca_file, and that its certificate names mqtt.host.",
+        "name resolution": "Check mqtt.host.",
+        "not known": "Check mqtt.host.",
+        "SSL": "Check mqtt.tls and mqtt.port.",
+        "timed out": "Check mqtt.host, mqtt.port and mqtt.tls.",
+    }
+    hint = next((text for sign, text in advice.items() if sign in cause), "")
+    return f"Cannot use the broker at {settings.address}: {cause}. {hint}".rstrip()

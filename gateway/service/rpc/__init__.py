@@ -1,0 +1,1 @@
+"""The Unix socket, and the workers that answer on it."""

@@ -1,0 +1,1 @@
+"""From the pipeline to the window and the disk."""

@@ -1,0 +1,118 @@
+"""The life of the process: signals, reloads and reports to systemd."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+import time
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from gateway.api.status import Status
+from gateway.config import load_config
+from gateway.core.errors import GatewayError
+from gateway.service.daemon import Daemon
+from gateway.service.system import footprint, systemd
+from gateway.service.tasks import first_of
+
+log = logging.getLogger(__name__)
+
+_REPORT_EVERY = 5.0
+# The loop gives up the GIL at every read, and waits this long to get it back from a busy thread.
+_SWITCH_INTERVAL = 0.0005
+# More than the rows that wait for the window, which would otherwise be examined over and over.
+_OBJECTS_A_COLLECTION = 10_000
+
+
+def status_line(status: Status) -> str:
+    if trouble := status["storage"]["error"] or status["mqtt"]["error"]:
+        return trouble
+    window, received = status["window"]["transactions"], status["messages"]["received"]
+    warnings = " See `gateway status` for warnings." if status["warnings"] else ""
+    return f"{window:,} transactions in the window, {received:,} messages received.{warnings}"
+
+
+class Runner:
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._daemon: Daemon | None = None  # while one is up
+        self._told_ready = False
+        self._stop, self._reload = asyncio.Event(), asyncio.Event()
+
+    async def run(self) -> None:
+        footprint.tune_heap()
+        sys.setswitchinterval(_SWITCH_INTERVAL)
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGTERM, self._stop.set)
+        loop.add_signal_handler(signal.SIGINT, self._stop.set)
+        loop.add_signal_handler(signal.SIGHUP, self._reload.set)
+        await first_of(self._serve(), self._report(), self._wait_for_stop())
+        if self._daemon and self._daemon.storage_error:
+            raise GatewayError("unavailable", f"{self._daemon.storage_error} The newest data is not stored.")
+        log.info("Stopped.")
+
+    async def _wait_for_stop(self) -> None:
+        await self._stop.wait()
+        systemd.notify(STOPPING=1)
+
+    async def _serve(self) -> None:
+        daemon, fallback = Daemon(load_config(self._path)), None
+        while True:
+            async with AsyncExitStack() as stack:
+                try:
+                    await stack.enter_async_context(daemon)
+                except GatewayError as error:
+                    if not fallback:
+                        raise
+                    log.error("%s Going back to the old configuration.", error.message)
+                    daemon = await stack.enter_async_context(Daemon(fallback))
+                self._announce(daemon)
+                daemon, fallback = await self._successor(daemon), daemon.config
+                systemd.notify(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
+            self._daemon = None
+            gc.unfreeze()
+            gc.collect()  # the old window, before the new one is built
+
+    def _announce(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        # The libraries' objects never die, and a full collection over them would stall the loop.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
+        gc.enable()
+        self._told_ready = False
+        self._tell_status(daemon)
+
+    def _tell_status(self, daemon: Daemon) -> None:
+        """A busy manager may miss a message, and it must not miss READY."""
+        ready = {} if self._told_ready else {"READY": 1}
+        self._told_ready |= systemd.notify(**ready, STATUS=status_line(daemon.status()))
+
+    async def _successor(self, daemon: Daemon) -> Daemon:
+        """Wait for a reload that can go ahead."""
+        while True:
+            await first_of(self._reload.wait(), daemon.failure())
+            self._reload.clear()
+            try:
+                if daemon.storage_error:  # what waits in memory would be lost
+                    raise GatewayError("unavailable", daemon.storage_error)
+                successor = Daemon(load_config(self._path))
+            except GatewayError as error:
+                log.error("Not reloading. %s", error.message)
+                daemon.notice = f"The last reload was refused. {error.message}"
+            else:
+                log.info("Reloading the configuration.")
+                return successor
+
+    async def _report(self) -> None:
+        """This runs on the loop, so the watchdog notices when the loop hangs."""
+        watchdog = systemd.watchdog_period()
+        while True:
+            if watchdog:
+                systemd.notify(WATCHDOG=1)
+            if self._daemon:
+                self._tell_status(self._daemon)
+            else:
+                patience = round(6 * _REPORT_EVERY * 1e6)
+                systemd.notify(STATUS="Loading the kernels and the window.", EXTEND_TIMEOUT_USEC=patience)
+            await asyncio.sleep(min(_REPORT_EVERY, watchdog / 3) if watchdog else _REPORT_EVERY)

@@ -1,0 +1,79 @@
+"""A `status` reply in words, for the command, the dashboard and the report."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gateway.api.mining import Block
+from gateway.api.status import MqttStatus, Status
+from gateway.core.durations import format_duration
+from gateway.wording.sentences import counted, percent, span
+
+
+def window_fill(status: Status) -> float:
+    """The share of its blocks that the window has. A recording with no bound is full."""
+    tree = status["tree"]
+    return float(tree["sealed_blocks"] / tree["blocks"]) if tree["blocks"] else 1.0
+
+
+def recent_stretch(blocks: Sequence[Block]) -> tuple[int | str, str]:
+    """What to compare with all before it: a `last` and its name. A whole day cancels the daily rhythm."""
+    times = block_times(blocks)
+    if times and times[-1] - times[0] >= 3 * 86_400:
+        return "1d", "the last day"
+    quarter = max(1, len(blocks) // 4)
+    return quarter, f"the last {quarter:,} blocks" if quarter > 1 else "the last block"
+
+
+def block_times(blocks: Sequence[Block]) -> list[float]:
+    return [moment for block in blocks for moment in (block["start"], block["end"]) if moment]
+
+
+def overview(status: Status) -> dict[str, str]:
+    """A line for each heading. A recording has fewer."""
+    tree, messages = status["tree"], status["messages"]
+    lines = {}
+    if "uptime" in status:
+        lines["Daemon"] = f"version {status['version']}, up {format_duration(status['uptime'])}"
+    if "mqtt" in status:
+        lines["Broker"] = _broker(status["mqtt"])
+    lines["Messages"] = ", ".join(f"{number:,} {outcome}" for outcome, number in messages.items())
+    lines["Sensors"] = f"{status['sensors']:,}, in {status['mode']} mode"
+    lines["Window"] = span(status["window"])
+    lines["Blocks"] = _blocks(status)
+    lines["Baseline"] = counted(tree["baseline_transactions"], "transaction")
+    lines["Tree"] = ", ".join(
+        [counted(tree["items"], "item"), counted(tree["nodes"], "node"), _size(tree["bytes"])]
+    )
+    if "storage" in status:
+        stored = f"{_size(status['storage']['bytes'])}, durable up to transaction {status['durable']:,}"
+        lines["Disk"] = status["storage"]["error"] or stored
+    if queries := status.get("queries"):
+        waiting = "" if queries["ready"] else "; they wait while the kernels compile"
+        lines["Queries"] = f"{queries['running']:,} running, {queries['answered']:,} answered{waiting}"
+    return lines
+
+
+def watch_line(watch: Mapping[str, Any]) -> str:
+    method = "LSWIM" if watch["method"] == "lswim" else "mining the window"
+    state = f"{counted(watch['itemsets'], 'itemset')} at {percent(watch['min_support'])}, by {method}"
+    behind = f", {counted(watch['behind'], 'block')} behind" if watch["behind"] else ""
+    note = f". {watch['note']}" if watch["note"] else ""
+    return f"{watch['name'] or watch['id']}: {watch['error'] or state + behind + note}"
+
+
+def _broker(mqtt: MqttStatus) -> str:
+    if mqtt["connected"]:
+        return f"connected to {mqtt['broker']}, subscribed to {', '.join(mqtt['subscriptions'])}"
+    return f"not connected to {mqtt['broker']}" + (f": {mqtt['error']}" if mqtt["error"] else "")
+
+
+def _blocks(status: Status) -> str:
+    tree = status["tree"]
+    length = tree["block_duration"]
+    each = format_duration(length) if length else counted(tree["block_size"], "transaction")
+    bound = f" of {tree['blocks']:,} ({percent(window_fill(status))})" if tree["blocks"] else ""
+    return f"{tree['sealed_blocks']:,}{bound} sealed, {each} each; {tree['filling']:,} in the next"
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"

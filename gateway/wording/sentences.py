@@ -1,0 +1,162 @@
+"""How findings are worded, for tables, the dashboard and the report alike.
+
+The results are plain text that holds users' names. Whoever shows them escapes them for its own medium.
+"""
+
+import math
+import re
+import time
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from gateway.api.declaring import Span
+from gateway.api.findings import BrokenRule, Change, ChangesReply, Rule
+from gateway.api.status import SensorRow
+from gateway.core.durations import format_duration
+
+_ITEM = re.compile(r"(.+)(=|->)(.+)", re.DOTALL)  # a topic is likelier than a label to hold a sign
+_NUMBER = r"(-?\d+(?:\.\d+)?)"
+_BINS = {rf"{_NUMBER}\.\.{_NUMBER}": "{} to {}", rf"<{_NUMBER}": "below {}", rf"{_NUMBER}\+": "{} or more"}
+_CLOCK = {"weekday": "a weekday", "weekend": "the weekend"}
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def percent(share: float) -> str:
+    """Rounded, but never to 0% or 100% unless it is exactly that."""
+    nearest_end = min(share, 1 - share) * 100
+    if not 0 < nearest_end < 1:
+        return f"{share:.0%}"
+    decimals = -math.floor(math.log10(nearest_end)) + (share < 0.5)
+    return f"{share * 100:.{decimals}f}".rstrip("0").rstrip(".") + "%"
+
+
+def counted(number: int | str, noun: str) -> str:
+    return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(parts: Sequence[str], most: int | None = None) -> str:
+    if most and len(parts) > most:
+        parts = [*parts[:most], f"{len(parts) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def span(window: Span) -> str:
+    if not window["transactions"]:
+        return "no transactions"
+    return f"{counted(window['transactions'], 'transaction')} ({window['first']:,} to {window['last']:,})"
+
+
+def local_time(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+
+
+def ago(moment: float | None, now: float | None) -> str:
+    """How long before `now`. A recording has no now, so its moments are given as dates."""
+    if not moment:
+        return "-"
+    if now is None:
+        return local_time(moment)
+    return "now" if now - moment < 1 else f"{format_duration(now - moment)} ago"
+
+
+def reading(value: object) -> str:
+    return "-" if value is None else f"{value:.8g}" if isinstance(value, float) else str(value)
+
+
+def unwell_first(sensors: Sequence[SensorRow]) -> list[SensorRow]:
+    return sorted(sensors, key=lambda sensor: (sensor["health"] == "ok", sensor["name"]))
+
+
+def health_summary(sensors: Sequence[SensorRow]) -> str:
+    unwell = Counter(sensor["health"] for sensor in sensors if sensor["health"] != "ok")
+    detail = listed([f"{number:,} {health}" for health, number in unwell.most_common()]) or "all ok"
+    return f"{counted(len(sensors), 'sensor')}: {detail}" if sensors else "No sensors"
+
+
+def level(label: str) -> str:
+    """A label in words: "18..24" is "18 to 24"."""
+    for pattern, words in _BINS.items():
+        if match := re.fullmatch(pattern, label):
+            return words.format(*match.groups())
+    return label
+
+
+def clause(item: str) -> str:
+    """An item as something that is the case."""
+    match = _ITEM.fullmatch(item)
+    if not match:
+        return f"{item} is present"
+    sensor, sign, label = match.groups()
+    if sensor in ("clock.daypart", "clock.day"):
+        return f"it is {_CLOCK.get(label, label)}"
+    return f"{sensor} {'is' if sign == '=' else 'turns'} {level(label)}"
+
+
+def clauses(items: Sequence[str]) -> str:
+    if len(items) > 1 and not any(map(_ITEM.fullmatch, items)):
+        return f"{listed(items)} are present"
+    return listed([clause(item) for item in items])
+
+
+def rule_claim(rule: Rule) -> str:
+    return f"When {clauses(rule['if'])}, {clauses(rule['then'])}"
+
+
+def usual_share(rule: Rule) -> float:
+    """How often the rule's outcome is so, whatever else is."""
+    return round(rule["confidence"] / rule["lift"], 12)
+
+
+def rule_sentence(rule: Rule) -> str:
+    holds, usually = percent(rule["confidence"]), percent(usual_share(rule))
+    return f"{rule_claim(rule)}: {holds} of the time, against {usually} overall."
+
+
+class WordedChange(NamedTuple):
+    kind: str
+    before: float  # a broken rule's confidence; otherwise the support
+    now: float
+    sentence: str
+
+
+def worded_changes(reply: ChangesReply) -> list[WordedChange]:
+    """One for each of `changes`. Its broken ones stand for `broken_rules`, in the same order."""
+    broken = iter(reply["broken_rules"])
+    return [
+        _broken(next(broken)) if change["kind"] == "broken" else _shifted(change)
+        for change in reply["changes"]
+    ]
+
+
+def _broken(rule: BrokenRule) -> WordedChange:
+    return _worded("broken", f"{rule_claim(rule)}:", rule["baseline_confidence"], rule["current_confidence"])
+
+
+def _shifted(change: Change) -> WordedChange:
+    if "sensor" in change:
+        news = "is new" if change["kind"] == "added" else "fell silent"
+        what = f"{change['sensor']} {news}: it had a reading"
+    else:
+        what = f"{clauses(change['items'])}:"
+    return _worded(change["kind"], what, change["baseline_support"], change["current_support"])
+
+
+def _worded(kind: str, what: str, before: float, now: float) -> WordedChange:
+    return WordedChange(
+        kind, before, now, f"{what} {percent(before)} of the time before, {percent(now)} now."
+    )
+
+
+def sparkline(counts: Sequence[float], totals: Sequence[int], width: int) -> str:
+    """Shares over time, from zero to the highest. Neighbours are pooled to fit; no data is a gap."""
+    cells = min(width, len(counts))
+    bounds = [cell * len(counts) // cells for cell in range(cells + 1)] if cells else []
+    shares = [
+        sum(counts[start:stop]) / total if (total := sum(totals[start:stop])) else None
+        for start, stop in pairwise(bounds)
+    ]
+    highest = max(filter(None, shares), default=1)
+    steps = len(_BARS) - 1
+    return "".join(" " if share is None else _BARS[math.ceil(share / highest * steps)] for share in shares)
