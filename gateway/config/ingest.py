@@ -1,6 +1,5 @@
 """The sections that say how messages and recordings become transactions."""
 
-import unicodedata
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -9,6 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, model_validator
 
 from gateway.config.base import Duration, Section
+from gateway.core.text import composed
 
 # Items are given these when they are made. They also get `device`, which the owner may replace.
 OWN_ATTRIBUTES = frozenset({"field", "label", "sensor", "low", "high", "moment"})
@@ -20,11 +20,6 @@ def _topic_filter(text: str) -> str:
     if not text or "\0" in text or misplaced:
         raise ValueError('"+" stands for one whole level and "#" for the last, like "lab/+/state" or "lab/#"')
     return text
-
-
-def composed(text: str) -> str:
-    """An accented letter is one character or two, depending on where it was typed."""
-    return unicodedata.normalize("NFC", text)
 
 
 class Source(Section):
@@ -76,10 +71,3 @@ class Items(Section):
     # Twice the largest site that the gateway is made for.
     max_sensors: int = Field(default=2000, ge=1, le=100_000)
     max_labels: int = Field(default=32, ge=2, le=100_000)  # different texts from one sensor
-
-
-class Recordings(Section):
-    """Answers for the CSV files that could be read in two ways."""
-
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    decimal: Literal[".", ","] | None = None

@@ -8,7 +8,8 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from gateway.config.alerts import AlertSettings
 from gateway.config.history import HistorySettings
-from gateway.config.ingest import Items, Recordings, SensorRule, Source, Transactions
+from gateway.config.ingest import Items, SensorRule, Source, Transactions
+from gateway.config.recordings import Recordings
 from gateway.config.service import Mqtt, Server, Storage, WindowSettings
 from gateway.config.watches import Publish, WatchSettings
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from gateway.config.ingest import composed
 from gateway.core.errors import GatewayError
+from gateway.core.text import composed
 
 SAMPLE_LINES = 40
 _SAMPLE_CHARACTERS = 8_000  # detection slows with size, and a few lines settle it

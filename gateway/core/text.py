@@ -1,6 +1,7 @@
 """Users' text: names made harmless for where they are going, and shares as people type them."""
 
 import re
+import unicodedata
 from decimal import Decimal
 
 # Control characters, line separators, and the marks that reorder text on screen.
@@ -32,3 +33,8 @@ def parse_share(text: str) -> float:
         raise ValueError(f"{text!r} is not a share. Write it like 5% or 0.05") from None
     hint = f". Did you mean {number}%?" if "%" not in text and 1 < share <= 100 else ""
     raise ValueError(f"{text} is not between 0 and 100%{hint}")
+
+
+def composed(text: str) -> str:
+    """An accented letter is one character or two, depending on where it was typed."""
+    return unicodedata.normalize("NFC", text)

@@ -9,14 +9,13 @@ from gateway.api import status
 from gateway.config import Config
 from gateway.config.ingest import SensorRule
 from gateway.core.items import Batch, Item
-from gateway.ingest.readings import Shared
 from gateway.ingest.router import Router
 from gateway.ingest.routes import Route
 from gateway.sensors.clock_items import Clock
 from gateway.sensors.naming import Namer
 from gateway.sensors.presence import Word
 from gateway.sensors.problems import DroppedError
-from gateway.sensors.registry import Roster
+from gateway.sensors.registry import Roster, Shared
 from gateway.sensors.saved_state import Held
 from gateway.sensors.sensor import Site
 

@@ -1,7 +1,6 @@
 """The route of a topic that carries readings: from a payload's fields to their sensors."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 from gateway.core.items import Item
@@ -9,10 +8,10 @@ from gateway.ingest import decoders
 from gateway.ingest.payloads import MAX_DEPTH, TOO_DEEP, decode
 from gateway.ingest.profile import Match, fill, lookup, presence_path, reads_payload
 from gateway.sensors import fields
-from gateway.sensors.naming import Namer, sensor_name
+from gateway.sensors.naming import sensor_name
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
-from gateway.sensors.registry import Roster
-from gateway.sensors.sensor import Origin, Sensor, Site
+from gateway.sensors.registry import Shared
+from gateway.sensors.sensor import Origin, Sensor
 from gateway.sensors.values import UNREADABLE, interpret
 
 MAX_SENSOR_NAME = 300
@@ -23,16 +22,6 @@ MAX_CHANNELS = 16
 MAX_FIELDS = 1_500
 
 Found = list[tuple[Sensor, Any]]
-
-
-@dataclass
-class Shared:
-    """What the routes of one pipeline have in common."""
-
-    namer: Namer
-    site: Site
-    roster: Roster
-    cached: int = 0  # routes, branches and fields remembered
 
 
 class Branch:

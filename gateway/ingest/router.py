@@ -7,10 +7,11 @@ from gateway.config import Config
 from gateway.core.errors import GatewayError
 from gateway.ingest.payloads import decode
 from gateway.ingest.profile import Layout, Match, Profile, layouts_for, lookup
-from gateway.ingest.readings import MAX_SENSOR_NAME, Readings, Shared
+from gateway.ingest.readings import MAX_SENSOR_NAME, Readings
 from gateway.ingest.ready_made import ReadyMade
 from gateway.ingest.routes import Availability, ItemList, Route, Skip
 from gateway.sensors.problems import RejectedError
+from gateway.sensors.registry import Shared
 
 # Topics under this are read like the originals, as devices of their own.
 REPLAY_PREFIX = "replay/"

@@ -6,7 +6,7 @@ import numpy as np
 
 from gateway.config.ingest import Transactions
 from gateway.core.arrays import Floats, Ids, Ints, Rows
-from gateway.core.items import Batch, Item
+from gateway.core.items import Batch, Item, ItemKind
 from gateway.recordings import pacing
 from gateway.recordings.recording import BATCH_ITEMS
 from gateway.recordings.series import UNKNOWN, Coded, is_steady
@@ -98,7 +98,7 @@ class Assembly:
         when, what = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
         for each in self._coded:
             if each.is_event or each.discrete:
-                kind = "event" if each.is_event else "transition"
+                kind: ItemKind = "event" if each.is_event else "transition"
                 happened = each.codes != UNKNOWN if each.is_event else each.changes()
                 place = self._place([each.meaning.moment(item, kind) for item in each.items])
                 when.append(np.searchsorted(ticks, each.series.times[happened]))

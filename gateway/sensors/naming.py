@@ -13,8 +13,9 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from gateway.config import Config
-from gateway.config.ingest import SensorRule, composed
+from gateway.config.ingest import SensorRule
 from gateway.core.items import Item, ItemKind, Value
+from gateway.core.text import composed
 from gateway.sensors import fields
 from gateway.sensors.attributes import read_attributes
 from gateway.sensors.bins import Bin, Scale, range_label

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from gateway.core.items import Item
 from gateway.sensors.naming import Namer
@@ -90,3 +91,13 @@ class Roster:
         for sensor in list(sensors):
             del self.sensors[sensor.meaning.name]
             self.removals += 1
+
+
+@dataclass
+class Shared:
+    """What the routes of one pipeline have in common."""
+
+    namer: Namer
+    site: Site
+    roster: Roster
+    cached: int = 0  # routes, branches and fields remembered

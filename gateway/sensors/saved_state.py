@@ -13,9 +13,9 @@ from typing import Any
 
 import msgpack
 
-from gateway.ingest.readings import Shared
 from gateway.sensors.presence import Word
 from gateway.sensors.problems import DroppedError
+from gateway.sensors.registry import Shared
 from gateway.sensors.sensor import Origin, Sensor
 from gateway.sensors.values import word_label
 

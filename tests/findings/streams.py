@@ -6,7 +6,7 @@ from gateway.api.findings import ChangesParams, RulesParams
 from gateway.core.arrays import Rows
 from gateway.core.items import Batch, Item
 from gateway.mining.budget import Budget
-from gateway.queries import changes, rules
+from gateway.queries import QueryData, changes, rules
 from gateway.window import Window
 
 HOUR = 360  # ticks
@@ -126,12 +126,12 @@ def window_of(data, block_size=HOUR):
 
 def ask_rules(data, budget=None, **params):
     with window_of(data).snapshot() as snapshot:
-        return rules.answer(RulesParams(**params), snapshot, budget or Budget())
+        return rules.answer(RulesParams(**params), QueryData(snapshot), budget or Budget())
 
 
 def ask_changes(data, budget=None, block_size=HOUR, **params):
     with window_of(data, block_size).snapshot() as snapshot:
-        return changes.answer(ChangesParams(**params), snapshot, budget or Budget())
+        return changes.answer(ChangesParams(**params), QueryData(snapshot), budget or Budget())
 
 
 def sensors_in(names):

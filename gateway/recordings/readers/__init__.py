@@ -1,0 +1,1 @@
+"""One reader for each file format. A reader only decodes: it finds names, times and values."""
