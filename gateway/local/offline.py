@@ -54,7 +54,7 @@ class Offline(Queries):
         for batch in self._recording.batches():
             if "block_duration" in window_flags and len(batch) and not batch.times[-1]:
                 raise GatewayError(
-                    "bad_request", f"{path} has no times. Use --block-size, not --block-duration."
+                    "bad_request", f"{path} has no times. Use `block_size`, not `block_duration`."
                 )
             with event.install_listener("numba:compile", self._compiler):
                 self._window.add(batch)

@@ -1,15 +1,18 @@
 """Says why an answer is empty or incomplete, and what to try."""
 
+from decimal import ROUND_DOWN, Context
+
+from gateway.api.declaring import WindowParams
 from gateway.api.mining import DEFAULT_LIMIT, SearchParams
 from gateway.mining.budget import Budget
 from gateway.mining.search import Found
 from gateway.window import View
 
 
-def no_transactions(params: SearchParams) -> str:
-    if params.sealed or params.last:
-        flag = "--last" if params.last else "--sealed"
-        return f"There is no transaction in that part of the window. Try without {flag}."
+def no_transactions(params: WindowParams) -> str:
+    if given := [name for name in ("last", "since", "until", "sealed") if getattr(params, name)]:
+        narrowing = " and ".join(f"`{name}`" for name in given)
+        return f"There is no transaction in that part of the window. Try without {narrowing}."
     return "The window is empty: no transaction has arrived. `gateway status` shows what was received."
 
 
@@ -39,17 +42,17 @@ def incomplete(params: SearchParams, budget: Budget) -> str:
         else f"was stopped at its {params.timeout:g} s deadline"
     )
     ways = [
-        "a higher --min-support",
-        "a smaller --max-size" if params.max_size else "--max-size 3",
-        "--where",
+        "a higher `min_support`",
+        "a smaller `max_size`" if params.max_size else "`max_size=3`",
+        "`where`",
     ]
     if not params.top:
-        ways.append("--top 100")
+        ways.append("`top=100`")
     if budget.reason == "deadline":
-        ways.append("a longer --timeout")
+        ways.append("a longer `timeout`")
     else:
         long = params.most_rows > DEFAULT_LIMIT
-        ways += ["a lower --limit" if long else "--last", "a larger server.query_memory_mb"]
+        ways += ["a lower `limit`" if long else "`last`", "a larger server.query_memory_mb"]
     return (
         f"The search {cause}. These counts are exact, but more may exist. "
         f"To finish, try {', '.join(ways[:-1])} or {ways[-1]}."
@@ -57,7 +60,5 @@ def incomplete(params: SearchParams, budget: Budget) -> str:
 
 
 def _support(count: int, view: View) -> str:
-    """A flag that lets this count through, rounded down to one digit."""
-    percent = f"{100 * count / len(view):.15f}"
-    digits = len(percent) - len(percent.lstrip("0.")) + 1
-    return f"--min-support {percent[:digits].ljust(percent.index('.'), '0')}%"
+    """A support that lets this count through, rounded down to one digit."""
+    return f"`min_support={Context(prec=1, rounding=ROUND_DOWN).divide(count, len(view)):f}`"

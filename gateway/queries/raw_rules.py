@@ -49,7 +49,7 @@ def answer(params: RulesParams, data: QueryData, budget: Budget) -> RulesReply:
     elif not total:
         reply["note"] = (
             f"{found.total:,} itemsets are frequent, but none gives a rule with a confidence of "
-            f"{100 * confidence:g}%. Try a lower --min-confidence or --min-support."
+            f"{100 * confidence:g}%. Try a lower `min_confidence` or `min_support`."
         )
     return reply
 

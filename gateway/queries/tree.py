@@ -26,7 +26,7 @@ _BYTES_A_NUMBER = 32
 def answer(params: TreeParams, data: QueryData, budget: Budget) -> TreeReply:
     view = data.view(params)
     if 4 * view.counts.sum() > budget.memory:
-        raise GatewayError("limit", "The window is too large to draw as a tree. Narrow it with --last.")
+        raise GatewayError("limit", "The window is too large to draw as a tree. Narrow it with `last`.")
     ids = np.array(sorted(view.present().tolist(), key=lambda item: view.items[item].name), np.int32)
     names = [view.items[item].name for item in ids.tolist()]
     rows, bounds = view.rows(), view.bounds

@@ -37,6 +37,7 @@ class Window:
         self.block_duration = block_duration
         self.blocks = blocks
         self.baseline_blocks = baseline_blocks
+        self.seal_listeners: list[Callable[[], None]] = []  # called in turn after each block is sealed
         self.on_seal: Callable[[], None] = lambda: None
         self._tree = DSSTree()
         self._log = Log(first - 1)
@@ -136,6 +137,8 @@ class Window:
     def _seal(self) -> None:
         self._starts.append(self._log.stop)
         self.on_seal()
+        for listener in self.seal_listeners:
+            listener()
 
     def _expire(self, most: int) -> None:
         log = self._log

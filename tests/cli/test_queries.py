@@ -7,6 +7,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from gateway.cli import output
+from gateway.cli.output.respelling import with_flags
 from gateway.client import AsyncClient
 from tests.cli.shop import BASKETS, COMMA, ESCAPE, FORMULA
 
@@ -156,3 +157,16 @@ async def test_both_clients_export_page_by_page(shop):
         assert [(row["number"], row["items"]) async for row in client.export(limit=4)] == expected
         packed = await client.mine(min_count=2, packed=True)
     assert list(packed["itemsets"]) == shop.client.mine(min_count=2)["itemsets"]
+
+
+@pytest.mark.parametrize(
+    ("note", "shown"),
+    [
+        ("Try `max_size=3` or a higher `min_support`.", "Try --max-size 3 or a higher --min-support."),
+        ("Try `min_support=0.0007`, `min_confidence=0.5`", "Try --min-support 0.07%, --min-confidence 50%"),
+        ("Add `raw=true` and `last=1d`.", "Add --raw and --last 1d."),
+        ("`gateway items` lists `porch` too.", "`gateway items` lists `porch` too."),
+    ],
+)
+def test_a_parameter_in_a_note_is_shown_as_its_flag(note, shown):
+    assert with_flags(note) == shown

@@ -186,7 +186,7 @@ def test_the_memo_drops_the_least_recently_used():
         (
             ["a"] * 301 + [""] * 8339,
             {"min_support": 0.05},
-            "432 of 8,640 transactions (5%). The most frequent item has 301; try --min-support 3%.",
+            "432 of 8,640 transactions (5%). The most frequent item has 301; try `min_support=0.03`.",
         ),
         (["a", "a", "b"], {"min_count": 2, "where": 'has("b")'}, "lets in none of the items"),
         (["a", "b"], {"top": 5, "where": "size > 1"}, "No itemset in the window passes"),

@@ -160,7 +160,7 @@ def test_a_deadline_leaves_exact_counts_and_advice(endless):
     rows, window = endless
     reply = ask(window, "mine", budget=stopped_once_under_way("deadline"), min_count=5, limit=50)
     assert not reply["complete"]
-    assert "--max-size" in reply["note"]
+    assert "`max_size" in reply["note"]
     assert reply["total"] >= len(reply["itemsets"]) > 0
     assert all(i["count"] == sum(row.issuperset(i["items"]) for row in rows) for i in reply["itemsets"])
 

@@ -113,7 +113,7 @@ def test_time_blocks_include_empty_ones():
 def test_a_window_that_starts_late_seals_on_the_same_numbers():
     window = Window(block_size=10, blocks=2, first=18)
     seals = []
-    window.on_seal = lambda: seals.append(window.transactions)
+    window.seal_listeners.append(lambda: seals.append(window.transactions))
     window.add(batch_of(["a"] * 25))
     assert seals == [20, 30, 40]
 

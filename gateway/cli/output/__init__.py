@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import click
 
 from gateway.cli.main import INCOMPLETE
+from gateway.cli.output.respelling import with_flags
 from gateway.core.text import printable, spreadsheet_text
 
 # Rows written at a time. The first lot also sets a table's column widths.
@@ -42,9 +43,9 @@ def print_answer(
     form: str, result: Record, listing: Listing, summary: Iterable[str] = (), advice: Iterable[str] = ()
 ) -> None:
     """Print the answer and its note, and end with the status that says whether it is complete."""
-    notes = [result["note"]] if result.get("note") else []
+    notes = [with_flags(result["note"])] if result.get("note") else []
     if form == "json":
-        print_json(result)
+        print_json({**result, "note": notes[0]} if notes else result)
     elif form == "csv":
         print_csv(listing.records, listing.fields)
         print_lines(notes, err=True)
