@@ -26,6 +26,8 @@ class MqttStatus(TypedDict):
     connections: int  # made since the start
     redelivered: int  # QoS 1 messages recognised as already counted
     error: str | None  # why it is not connected
+    dropped: NotRequired[int]  # messages that the broker is known to have dropped for us
+    protocol: NotRequired[str | None]
 
 
 class StorageStatus(TypedDict):

@@ -83,7 +83,7 @@ def test_pipelined_requests_are_all_answered_even_after_the_client_stops_sending
         ([0, 5, "mine", [{"min_suport": 0.1}]], "bad_request", "min_support"),
         ([0, 5, "mine", {"top": 1}], "bad_request", "params one map"),
         ([0, 5, "mine", [{b"top": 1}]], "bad_request", "params one map"),
-        ([0, 5, "cancel", [{"id": [1]}]], "bad_request", "cancel takes"),
+        ([0, 5, "cancel", [{"id": [1]}]], "bad_request", "cancel: id: should be"),
     ],
 )
 def test_a_wrong_request_is_explained_and_the_connection_lives(connect, request_, code, words):

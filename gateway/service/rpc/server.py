@@ -25,13 +25,15 @@ STALL_SECONDS = 60.0
 
 
 class Request(NamedTuple):
+    """A request as it arrived. Its method's declaration checks `params`."""
+
     id: int
     method: str
-    params: dict[str, Any]
+    params: dict[str, object]
     peer: "Peer"
 
 
-Handler = Callable[[Request], Coroutine[Any, Any, Mapping[str, Any]]]
+Answerer = Callable[[Request], Coroutine[Any, Any, Mapping[str, object]]]
 
 
 def _parse(message: object, peer: "Peer") -> Request | None:
@@ -54,9 +56,9 @@ def _parse(message: object, peer: "Peer") -> Request | None:
 class Peer(asyncio.Protocol):
     """One client's connection."""
 
-    def __init__(self, handler: Handler, peers: set["Peer"], most_peers: int) -> None:
+    def __init__(self, handler: Answerer, peers: set["Peer"], most_peers: int) -> None:
         self.caught_up = asyncio.Event()  # the client has taken nearly all that was made for it
-        self.on_close: dict[object, Callable[[], object]] = {}
+        self.on_close: dict[object, Callable[[], object]] = {}  # `cancel` runs the one under a watch's id
         self.tasks: dict[asyncio.Task[None], int] = {}  # each with its request's id
         self._handler, self._peers, self._most_peers = handler, peers, most_peers
         self._unpacker = msgpack.Unpacker(max_buffer_size=2 * MAX_REQUEST_BYTES, max_array_len=1 << 20)
@@ -118,6 +120,11 @@ class Peer(asyncio.Protocol):
 
     def notify(self, name: str, body: object) -> None:
         self.write(pack([NOTICE, name, [body]]))
+
+    async def send(self, name: str, body: object) -> None:
+        """Notify the client, once it has taken what was sent before."""
+        await self.caught_up.wait()
+        self.notify(name, body)
 
     def abort(self) -> None:
         self._transport.abort()
@@ -206,7 +213,7 @@ class Peer(asyncio.Protocol):
 
 
 @asynccontextmanager
-async def serving(listener: socket.socket, handler: Handler, most_peers: int) -> AsyncIterator[None]:
+async def serving(listener: socket.socket, handler: Answerer, most_peers: int) -> AsyncIterator[None]:
     peers: set[Peer] = set()
     # `create_unix_server` would remove the socket's file on closing, even when that is systemd's.
     server = await asyncio.get_running_loop().create_server(

@@ -23,6 +23,8 @@ _RELEASE_AFTER = 1.0
 
 
 class Workers:
+    """The threads that answer queries, and the queue before them."""
+
     def __init__(self, settings: Server, take_data: Callable[[], QueryData]) -> None:
         self.ready = asyncio.Event()
         self._settings, self._take_data = settings, take_data
@@ -59,6 +61,21 @@ class Workers:
                 stack.callback(asyncio.ensure_future(_report_progress(request, budget)).cancel)
             await self._wait_for_turn(request, query, budget, stack)
             return await self._run(query, budget)
+
+    async def wait_cancellably(self, request: Request, event: asyncio.Event) -> None:
+        """Hold a request back in such a way that `cancel` can end it."""
+        budget = Budget(0, 1)
+        try:
+            async with asyncio.timeout(None) as waiting:
+                self._pending[budget] = request, waiting
+                await event.wait()
+        except TimeoutError:
+            raise GatewayError("cancelled", "The query was cancelled.") from None
+        finally:
+            del self._pending[budget]
+
+    def forget_answers(self) -> None:
+        self._engine.forget()
 
     def cancel(self, peer: object, request_id: object) -> bool:
         found = False

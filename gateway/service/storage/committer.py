@@ -69,10 +69,11 @@ class Committer:
             await self.commit()
             due = loop.time() + min(RETRY, self._every) if self.error else started + self._every
 
-    async def commit(self) -> None:
-        """Try once. After a failure the store keeps what it was given, and `error` says why."""
+    async def commit(self) -> bool:
+        """Try once, and say whether it worked. After a failure nothing is let go, and `error` says why."""
         # Shielded, because a checkpoint that was taken must reach the store.
         await asyncio.shield(self._commit())
+        return not self.error
 
     async def _commit(self) -> None:
         async with self._turn:
