@@ -6,6 +6,9 @@ from pydantic import AfterValidator, Field
 
 from gateway.config.base import Duration, Section
 
+# In all that a gateway publishes, so that no gateway takes it for a sensor.
+ORIGIN = "dss-gateway"
+
 
 def _topic(text: str) -> str:
     if not text.isprintable() or "" in text.split("/") or text.startswith("$") or {"+", "#"} & set(text):

@@ -1,0 +1,180 @@
+"""A real Home Assistant, with MQTT, statestream (under ha/) and the recorder, and a Mosquitto of its own.
+
+def test_something(start_home_assistant, make_gateway):
+    home = start_home_assistant()
+    make_gateway(home.broker.port, publish={"enabled": True, "home_assistant": True}).start()
+    home.set_state("binary_sensor.door", "on", device_class="door")
+    home.wait_for("binary_sensor.gateway_sensor_health", "off")
+
+It comes from the tools in ../shared, and is installed once into the user's cache. Without them, tests skip.
+"""
+
+import fcntl
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.harness import MOSQUITTO, PATIENCE, ROOT, Broker, wait_until
+
+TOOLS = ROOT.parent / "shared" / "tools"
+INSTALLED = Path.home() / ".cache" / "dss-gateway" / "home-assistant"
+# A network of its own, so that it reaches nothing but its broker, and two can run at once.
+ISOLATED = ["unshare", "--map-root-user", "--net"]
+
+# Runs in Home Assistant's Python and network. It adds what a test asks for to the shared script.
+_LAUNCHER = """
+import asyncio, fcntl, json, runpy, socket, struct, sys
+from homeassistant import core
+from homeassistant.setup import async_setup_component
+
+SET_INTERFACE_FLAGS, UP = 0x8914, 1
+_, peer, directory, port, broker_socket, extras = sys.argv
+components, services = json.loads(extras)
+with socket.socket() as any_socket:
+    fcntl.ioctl(any_socket, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
+
+async def copy(reader, writer):
+    while data := await reader.read(1 << 16):
+        writer.write(data)
+    writer.close()
+
+async def relay(reader, writer):
+    broker_reader, broker_writer = await asyncio.open_unix_connection(broker_socket)
+    await asyncio.gather(copy(reader, broker_writer), copy(broker_reader, writer))
+
+async def with_relay(main):
+    await asyncio.start_server(relay, "127.0.0.1", int(port))
+    await main
+
+async def show_call(call):
+    line = {"service": f"{call.domain}.{call.service}", "data": call.data}
+    print(json.dumps(line, default=str), flush=True)
+
+async def start_with_extras(hass, start=core.HomeAssistant.async_start):
+    for name in components:
+        assert await async_setup_component(hass, name, components), name
+    for service in services:
+        hass.services.async_register(*service.split("."), show_call)
+    await start(hass)
+
+core.HomeAssistant.async_start = start_with_extras
+asyncio.run = lambda main, run=asyncio.run: run(with_relay(main))
+sys.argv = [peer, directory, port]
+runpy.run_path(peer)
+"""
+
+
+class HomeAssistant:
+    """`components` is more configuration, such as {"automation": [...]}.
+
+    Each of `services`, such as "light.turn_on", is a stand-in whose calls are listed in `calls`.
+    """
+
+    def __init__(self, python, directory, components=None, services=()):
+        self.directory = Path(directory)
+        self.database = self.directory / "home-assistant_v2.db"
+        self.states = {}  # by entity id: {"state", "attributes"}
+        self.changes = []  # every state so far, each with its "entity"
+        self.calls = []  # {"service", "data"}
+        self._ready = False
+        broker_socket = self.directory / "broker.sock"
+        self.broker = Broker(directory, f"allow_anonymous true\nlistener 0 {broker_socket}")
+        arguments = [TOOLS / "home-assistant-peer.py", directory, str(self.broker.port), broker_socket]
+        self._command = [
+            *ISOLATED,
+            python,
+            "-c",
+            _LAUNCHER,
+            *arguments,
+            json.dumps([components or {}, services]),
+        ]
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            stack.enter_context(self.broker)
+            log = stack.enter_context((self.directory / "log").open("w"))
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log, "text": True}
+            self._process = stack.enter_context(subprocess.Popen(self._command, cwd=self.directory, **pipes))
+            reader = threading.Thread(target=self._read)
+            reader.start()
+            stack.callback(reader.join)
+            stack.callback(self._process.kill)
+            self.wait_until(lambda: self._ready)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception):
+        self._stack.close()
+
+    @property
+    def log(self):
+        return (self.directory / "log").read_text()
+
+    def set_state(self, entity_id, state, timestamp=None, **attributes):
+        """Returns once Home Assistant has the state."""
+        line = {"entity_id": entity_id, "new_state": state, "attributes": attributes, "timestamp": timestamp}
+        print(json.dumps(line), file=self._process.stdin, flush=True)
+        self.wait_for(entity_id, state)
+
+    def wait_for(self, entity_id, state):
+        """Return the entity's attributes once it has that state."""
+
+        def reached():
+            latest = self.states.get(entity_id)
+            return latest if latest and latest["state"] == state else None
+
+        return self.wait_until(reached)["attributes"]
+
+    def wait_until(self, condition):
+        def holds():
+            assert self._process.poll() is None, f"Home Assistant exited:\n{self.log}"
+            return condition()
+
+        return wait_until(holds)
+
+    def stop(self):
+        """A clean stop, after which the recorder has written everything. The broker runs on."""
+        self._process.stdin.close()
+        self._process.wait(PATIENCE)
+
+    def _read(self):
+        for said in map(json.loads, self._process.stdout):
+            if "entity" in said:
+                self.changes.append(said)
+                self.states[said["entity"]] = said
+            elif "service" in said:
+                self.calls.append(said)
+            else:
+                self._ready = True
+
+
+@pytest.fixture(scope="session")
+def home_assistant_python():
+    if not (MOSQUITTO and TOOLS.is_dir() and shutil.which("micromamba")):
+        pytest.skip("Home Assistant needs Mosquitto, micromamba and the tools in ../shared")
+    if subprocess.run([*ISOLATED, "true"], capture_output=True).returncode:
+        pytest.skip("this user cannot make a network namespace")
+    INSTALLED.parent.mkdir(parents=True, exist_ok=True)
+    with INSTALLED.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (INSTALLED / "installed").exists():
+            shutil.rmtree(INSTALLED, ignore_errors=True)
+            subprocess.run([TOOLS / "make-home-assistant", INSTALLED], check=True)
+            (INSTALLED / "installed").touch()
+    return os.fspath(INSTALLED / "venv" / "bin" / "python")
+
+
+@pytest.fixture
+def start_home_assistant(home_assistant_python, short_path):
+    """`start_home_assistant(components=..., services=...)` gives one that is ready, in about 5 s."""
+    with ExitStack() as stack:
+        yield lambda **extras: stack.enter_context(
+            HomeAssistant(home_assistant_python, tempfile.mkdtemp(dir=short_path), **extras)
+        )
