@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-system lint bench
 
 demo: $(VENV)/.all
 	$(BIN)/gateway demo
@@ -10,6 +10,10 @@ demo: $(VENV)/.all
 test: $(VENV)/.dev
 	$(BIN)/python -m gateway.service.system.kernels
 	$(BIN)/pytest
+
+# As root, with mmdebstrap and qemu-system-x86. It takes many minutes, so CI leaves it out.
+test-system: $(VENV)/.dev
+	$(BIN)/python -m tests.system
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -2,7 +2,15 @@
 
 from gateway.core.errors import GatewayError
 
-EXTRA_OF_PACKAGE = {"amqtt": "broker", "textual": "top", "bokeh": "report", "jinja2": "report"}
+EXTRA_OF_PACKAGE = {
+    "amqtt": "broker",
+    "textual": "top",
+    "bokeh": "report",
+    "jinja2": "report",
+    "apprise": "notify",
+    "pyarrow": "files",
+    "openpyxl": "files",
+}
 
 
 def missing_extra(error: ModuleNotFoundError) -> GatewayError:

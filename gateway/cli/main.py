@@ -20,20 +20,31 @@ SECTIONS = {
         "init": "Write a configuration from live traffic or a recording.",
         "check": "Validate a configuration and try the broker.",
         "run": "Run the daemon.",
+        "import": "Give the running daemon a recording of the past.",
     },
     "Look": {
+        "alerts": "Show what is wrong now, and what was.",
+        "web": "Serve the live page, for a phone or a browser.",
         "top": "Open the live dashboard.",
         "report": "Write the findings as one HTML file.",
         "status": "Show what the daemon has taken in, and what it skipped.",
         "sensors": "List the sensors with their values and health.",
+        "history": "Show what sensors read, and when.",
     },
     "Ask": {
+        "habits": "Find what follows what, when, and for how long.",
         "rules": "Find what predicts what.",
         "changes": "Find what is different from before.",
         "mine": "Find the items that occur together.",
         "count": "Count given itemsets, in all or block by block.",
         "watch": "Follow itemsets as they become frequent and stop.",
         "items": "List the items in the window.",
+    },
+    "Act": {
+        "automation": "Print a Home Assistant automation for a habit or rule.",
+        "mute": "Hide a finding, or all findings about a sensor.",
+        "unmute": "Show it again.",
+        "normal": "Tell the gateway that an alert was normal.",
     },
     "Data": {
         "export": "Print the window's transactions.",
@@ -59,7 +70,7 @@ class LazyGroup(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(8), summary) for name, summary in section.items()])
+                formatter.write_dl([(name.ljust(10), summary) for name, summary in section.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -79,7 +90,9 @@ class LazyGroup(click.Group):
 
 
 def _fail(ctx: click.Context, error: GatewayError) -> None:
-    click.echo("\n".join(map(printable, error.message.split("\n"))), err=True)
+    from gateway.cli.output.respelling import with_flags  # the output package imports this module
+
+    click.echo("\n".join(map(printable, with_flags(error.message).split("\n"))), err=True)
     ctx.exit(BAD_USAGE if error.code == "bad_request" else FAILED)
 
 
