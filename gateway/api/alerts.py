@@ -1,9 +1,9 @@
 """`alerts` and `mark_normal`."""
 
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Annotated, Literal, TypedDict
 
-from gateway.api.declaring import Count, Method, Noted, QueryParams, Time
+from gateway.api.declaring import MAX_TIMEOUT, Count, Method, Noted, QueryParams, Range, Time
 
 AlertKind = Literal[
     "unusual", "too_long", "missed", "quiet", "silent", "offline", "stuck", "flapping", "battery"
@@ -12,9 +12,12 @@ AlertKind = Literal[
 
 @dataclass(frozen=True, kw_only=True)
 class AlertsParams(QueryParams):
+    """The period selects the alerts that were open at some time in it."""
+
     open: bool = False
     limit: Count = 1000
     baseline_until: Time | None = None  # for a recording: learn only from what came before
+    timeout: Annotated[float, Range(gt=0, le=MAX_TIMEOUT)] = 3600  # a recording is played whole
 
 
 class Alert(TypedDict):
@@ -32,6 +35,13 @@ class Alert(TypedDict):
 class AlertsReply(Noted):
     alerts: list[Alert]  # newest first
     total: int
+    learning: list[str]  # sentences on what cannot be judged yet
+    complete: bool  # false if the time ran out before the end of a recording
+
+
+class AlertsStatus(TypedDict):
+    open: int
+    learning: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
