@@ -1,0 +1,127 @@
+"""From every pair of steps that goes together to a list that says each fact once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gateway.core.arrays import Bools, Floats
+from gateway.findings.habits.chance import Period
+from gateway.findings.habits.follows import MIN_SHARE
+from gateway.findings.habits.model import Follows
+from gateway.findings.habits.ranking import interest
+from gateway.findings.habits.steps import Step
+
+# Two links are one chain if this share of each one's successes are the chain's too.
+_MOSTLY = 0.7
+# A longer sentence is not read to its end.
+_MOST_STEPS = 8
+
+
+def condensed(links: Sequence[Follows], period: Period) -> list[Follows]:
+    """The best link between each two sensors, joined into chains, less what those already say."""
+    unused = _one_for_each_pair(links)
+    found: list[Follows] = []
+    # Chains grow from their tightest links, so that a step is put next to its true neighbours.
+    unused.sort(key=lambda link: (link.delay, -interest(link)))
+    while unused:
+        chain = unused.pop(0)
+        while longer := _extended(chain, unused):
+            chain = longer
+        if len(chain.steps) > 2:
+            chain = replace(chain, chance=_chance(chain, period))
+            unused = [link for link in unused if not _is_part_of(link, chain)]
+        found.append(chain)
+    return [habit for habit in found if not _is_indirect(habit, found)]
+
+
+def _one_for_each_pair(links: Sequence[Follows]) -> list[Follows]:
+    """The other way round is a fact of its own only if each sensor starts something in the other."""
+    best: dict[tuple[str, ...], Follows] = {}
+    for link in sorted(links, key=interest, reverse=True):
+        back = best.get(tuple(reversed(link.sensors)))
+        if back is None or (_starts_something(link) and _starts_something(back)):
+            best.setdefault(tuple(link.sensors), link)
+    return list(best.values())
+
+
+def _starts_something(link: Follows) -> bool:
+    return link.outcome.kind in ("begins", "event") and link.delay > 0
+
+
+def _extended(chain: Follows, links: Sequence[Follows]) -> Follows | None:
+    if len(chain.steps) >= _MOST_STEPS:
+        return None
+    for link in links:
+        new = set(link.sensors) - set(chain.sensors)
+        if new and link.sensors[0] == chain.sensors[-1] and (joined := _joined(chain, link)):
+            return joined
+        if new and link.sensors[-1] == chain.sensors[0] and (joined := _joined(link, chain)):
+            return joined
+    return None
+
+
+def _joined(first: Follows, second: Follows) -> Follows | None:
+    if second.condition not in (None, first.condition):
+        return None
+    # The second may start from the end of the spell that the first led to, so that spell is allowed for.
+    pause = 0.0 if second.cause is first.outcome else _usual_wait(second.cause, first)
+    steps = first.steps + second.steps[1:]
+    windows = (*first.windows, second.windows[0] + pause, *second.windows[1:])
+    delays = _delays(steps, windows, first.times)
+    outcomes = np.isfinite(delays)
+    held = np.count_nonzero(outcomes)
+    if held < max(_MOSTLY * first.held, _MOSTLY * second.held, MIN_SHARE * first.occasions):
+        return None
+    return replace(
+        first,
+        steps=steps,
+        windows=windows,
+        delays=delays,
+        outcomes=outcomes,
+        evidence=min(first.evidence, second.evidence),
+        automated=first.automated and second.automated,
+    )
+
+
+def _usual_wait(step: Step, after: Follows) -> float:
+    reached = (after.times + after.delays)[after.outcomes]
+    following = np.append(step.entries, np.inf)[np.searchsorted(step.entries, reached)]
+    return min(float(np.quantile(following - reached, _MOSTLY, method="higher")), after.within)
+
+
+def _delays(steps: Sequence[Step], windows: Sequence[float], times: Floats) -> Floats:
+    """How long it took to go through all the steps in turn, or infinity."""
+    reached = times
+    for step, window in zip(steps[1:], windows, strict=True):
+        following = np.append(step.entries, np.inf)[np.searchsorted(step.entries, reached)]
+        reached = np.where(following <= reached + window, following, np.inf)
+    return reached - times
+
+
+def _chance(chain: Follows, period: Period) -> float:
+    controls = period.controls(chain.times)
+    times = controls.times[controls.comparable]
+    return (
+        float(np.isfinite(_delays(chain.steps, chain.windows, times)).mean()) if len(times) else chain.chance
+    )
+
+
+def _is_part_of(link: Follows, chain: Follows) -> bool:
+    return set(link.sensors) <= set(chain.sensors)
+
+
+def _is_indirect(habit: Follows, others: Sequence[Follows]) -> bool:
+    """Whether it only goes from A to C by way of B, where both halves are listed."""
+    if len(habit.steps) > 2:
+        return False
+    cause, outcome = habit.sensors
+    onward = {each.sensors[0] for each in others if each.sensors[-1] == outcome and each.delay < habit.delay}
+    halves = (each for each in others if each.sensors[0] == cause and each.sensors[-1] in onward)
+    return any(
+        half.delay < habit.delay and _passes_through(habit, half.outcome).mean() >= _MOSTLY for half in halves
+    )
+
+
+def _passes_through(habit: Follows, step: Step) -> Bools:
+    return step.waits(habit.times[habit.outcomes]) <= habit.delays[habit.outcomes]

@@ -1,0 +1,180 @@
+"""After one step, another within so long.
+
+An occasion is a cause with no other in the window or the two minutes before it, at a moment when the outcome
+is possible: its sensor has a reading and is not in that state already. It holds if the outcome comes within
+the window.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from gateway.core.arrays import Bools, Floats
+from gateway.core.calendar import DAY, MINUTE
+from gateway.findings.habits import conditions
+from gateway.findings.habits.chance import Controls, Period, Tally, enough_for, evidence
+from gateway.findings.habits.conditions import Circumstance, WhileIn
+from gateway.findings.habits.model import MACHINE_SECONDS, MACHINE_SHARE, Follows
+from gateway.findings.habits.screening import LEAST_SHARE, WINDOWS, promising
+from gateway.findings.habits.steps import BURST, MIN_OCCASIONS, Step, first_in
+from gateway.mining.budget import Budget
+
+MIN_SHARE = 0.5
+_MIN_LIFT = 2.0
+# The most pairs of sensors that count towards easing the test of the others.
+_MOST_DISCOVERIES = 30
+# A narrower window is preferred for as long as it keeps this share of the evidence.
+_NEARLY_AS_STRONG = 0.92
+# What happened on fewer days than this is an episode.
+_MIN_DAYS = 3
+# With fewer controls than this on the same weekday, their share says nothing.
+_MIN_WEEKLY_CONTROLS = 20
+# Chance is judged on at most this many occasions, spread evenly, so that a busy sensor costs no more.
+_MOST_CONTROLLED = 300
+# "A little earlier or later" is this many seconds away, and a window more.
+_NEARBY = np.array([-40, -25, -10, 10, 25, 40])[:, None] * MINUTE
+
+
+def find_follows(steps: Sequence[Step], period: Period, budget: Budget) -> list[Follows]:
+    """Every pair of steps that is more than chance, each with its best window."""
+    needed = enough_for(len(steps) ** 2)
+    hopeful = needed - math.log(_MOST_DISCOVERIES)
+    circumstances = list(conditions.circumstances(steps))
+    position = {step: at for at, step in enumerate(steps)}
+    pairs = sorted(promising(steps, period.start, period.end, budget), key=lambda pair: position[pair[0]])
+    found: list[Follows | None] = []
+    for cause, its_pairs in groupby(pairs, lambda pair: pair[0]):
+        if budget.stopped:
+            break
+        budget.progress[0] = (1 + position[cause] / len(steps)) / 2
+        trial = _Trial(cause, period, circumstances, hopeful)
+        found += [trial.best(outcome) for _, outcome in its_pairs]
+    return _discoveries(list(filter(None, found)), needed)
+
+
+def _discoveries(links: list[Follows], needed: float) -> list[Follows]:
+    """Benjamini and Hochberg's rule: where k pairs of sensors are linked, each may have k times the p-value.
+
+    Unrelated sensors still yield a link no more often than the first must pass for.
+    """
+    strongest = {
+        frozenset(link.sensors): link.evidence for link in sorted(links, key=lambda link: link.evidence)
+    }
+    ordered = sorted(strongest.values(), reverse=True)
+    passing = [rank for rank, strength in enumerate(ordered, 1) if strength + math.log(rank) >= needed]
+    return [link for link in links if link.evidence + math.log(max(passing, default=1)) >= needed]
+
+
+class _Trial:
+    """One cause's occasions and their controls, against which its outcomes are tested."""
+
+    def __init__(self, cause: Step, period: Period, circumstances: list[Circumstance], needed: float) -> None:
+        self._cause, self._period, self._circumstances, self._needed = cause, period, circumstances, needed
+        apart = first_in(cause.onsets, BURST)
+        self._times = cause.onsets[apart]
+        self._first = {window: first_in(cause.onsets, window)[apart] for window in WINDOWS}
+        self._sample = slice(None, None, -(-len(self._times) // _MOST_CONTROLLED))
+        self._controls: Controls = period.controls(self._times[self._sample])
+        self._holding: Bools | None = None
+
+    def best(self, outcome: Step) -> Follows | None:
+        waits, control_waits = outcome.waits(self._times), outcome.waits(self._controls.times)
+        linked = {}
+        for window in WINDOWS:
+            judged = (waits <= window) | (~np.isnan(waits) & (self._times + window <= self._period.end))
+            chosen = self._first[window] & judged
+            if habit := self._test(outcome, window, chosen, waits, control_waits):
+                linked[window] = habit, chosen
+        if not linked:
+            return None
+        dependable = _narrowest([habit for habit, _ in linked.values() if habit.share >= MIN_SHARE])
+        general = dependable or max((habit for habit, _ in linked.values()), key=lambda habit: habit.evidence)
+        chosen = linked[general.within][1]
+        if condition := self._condition(general, chosen):
+            chosen = chosen & condition.holds(self._times, self._period.calendar)
+            if narrowed := self._test(outcome, general.within, chosen, waits, control_waits):
+                return self._finished(replace(narrowed, condition=condition))
+        return self._finished(dependable) if dependable else None
+
+    def _test(
+        self, outcome: Step, window: float, chosen: Bools, waits: Floats, control_waits: Floats
+    ) -> Follows | None:
+        times, delays = self._times[chosen], waits[chosen]
+        outcomes = delays <= window
+        seen = Tally(np.count_nonzero(outcomes), len(times))
+        if seen.held < MIN_OCCASIONS or seen.share < LEAST_SHARE:
+            return None
+        possible = chosen[self._sample] & ~np.isnan(control_waits)
+        control, clustering = _control(control_waits <= window, possible, self._controls)
+        if seen.share < _MIN_LIFT * control.share:
+            return None
+        strength = evidence(seen.thinned(clustering), control.thinned(clustering))
+        if strength < self._needed or len(np.unique(times[outcomes] // DAY)) < _MIN_DAYS:
+            return None
+        return Follows(
+            steps=(self._cause, outcome),
+            windows=(window,),
+            times=times,
+            outcomes=outcomes,
+            delays=delays,
+            evidence=strength,
+            chance=control.share,
+            nearby_chance=0.0,
+        )
+
+    def _condition(self, habit: Follows, chosen: Bools) -> Circumstance | None:
+        if habit.share >= MACHINE_SHARE:
+            return None
+        if self._holding is None:
+            calendar, times = self._period.calendar, self._times[self._sample]
+            self._holding = np.array([each.holds(times, calendar) for each in self._circumstances])
+        lines = [
+            line
+            for line, each in enumerate(self._circumstances)
+            if not (isinstance(each, WhileIn) and each.step.sensor.name in habit.sensors)
+        ]
+        outcomes = np.zeros(len(chosen), np.bool_)
+        outcomes[chosen] = habit.outcomes
+        sampled = chosen[self._sample]
+        line = conditions.deciding(self._holding[lines][:, sampled], outcomes[self._sample][sampled])
+        return None if line is None else self._circumstances[lines[line]]
+
+    def _finished(self, habit: Follows) -> Follows:
+        waits = habit.outcome.waits(habit.times + _NEARBY + np.sign(_NEARBY) * habit.within)
+        nearby = Tally(np.count_nonzero(waits <= habit.within), np.count_nonzero(~np.isnan(waits)))
+        return replace(habit, nearby_chance=nearby.share, automated=_is_automated(habit))
+
+
+def _narrowest(habits: list[Follows]) -> Follows | None:
+    strongest = max((habit.evidence for habit in habits), default=0.0)
+    return next((habit for habit in habits if habit.evidence >= _NEARLY_AS_STRONG * strongest), None)
+
+
+def _control(held: Bools, possible: Bools, controls: Controls) -> tuple[Tally, float]:
+    """The tally on other days, and how many times more it varies between shifts than coin tosses would.
+
+    Occasions that come in clusters say less than their number, and that factor is how much less.
+    """
+    counted = possible & controls.comparable
+    hits, totals = (held & counted).sum(axis=1), counted.sum(axis=1)
+    control = Tally(int(hits.sum()), int(totals.sum()))
+    hits, totals = hits[totals > 0], totals[totals > 0]
+    clustering = 1.0
+    if 0 < control.share < 1:
+        expected = totals * control.share
+        clustering = max(float(np.mean((hits - expected) ** 2 / (expected * (1 - control.share)))), 1.0)
+    same_weekday = possible & controls.same_weekday
+    weekly = Tally(np.count_nonzero(held & same_weekday), np.count_nonzero(same_weekday))
+    if weekly.occasions >= _MIN_WEEKLY_CONTROLS and weekly.share > control.share:
+        control = Tally(weekly.share * control.occasions, control.occasions)
+    return control, clustering
+
+
+def _is_automated(habit: Follows) -> bool:
+    """Times that are only kept to the minute, or coarser, cannot tell a machine from a person."""
+    prompt = np.count_nonzero(habit.delays <= MACHINE_SECONDS) >= MACHINE_SHARE * habit.occasions
+    finely_timed = (habit.delays[habit.outcomes] > 0).any() or (np.diff(habit.times) % MINUTE).any()
+    return bool(prompt and finely_timed)
