@@ -4,6 +4,10 @@ from dataclasses import dataclass
 from typing import Literal, NotRequired, TypedDict
 
 from gateway.api.declaring import Count, Method, Noted, QueryParams
+from gateway.core.durations import parse_duration
+
+_LONGEST_TARGET = 300  # as long as a sensor's name
+_LONGEST_MUTE = parse_duration("3653d")
 
 HabitKind = Literal["follows", "routine", "duration"]
 Days = Literal["all", "weekdays", "weekends"]
@@ -35,14 +39,15 @@ class Habit(TypedDict):
     sentence: str
     occasions: int
     held: int
+    automated: bool  # it is so prompt, or so punctual, that a machine must do it
     evidence: NotRequired[Occasions]  # when `id` was given
     # follows
-    within: NotRequired[float]
+    within: NotRequired[float]  # on a routine, the leeway to either side
     delay: NotRequired[float]
     chance: NotRequired[float]
     p_value: NotRequired[float]
-    condition: NotRequired[str]  # an item that must hold too
-    automated: NotRequired[bool]
+    condition: NotRequired[str]  # in words, such as "after dark"
+    condition_sensor: NotRequired[str]
     # routine
     at: NotRequired[float]  # seconds after local midnight
     days: NotRequired[Days]
@@ -75,6 +80,12 @@ class UnmuteParams:
     def __post_init__(self) -> None:
         if self.id and self.sensor:
             raise ValueError("give id or sensor, not both")
+        if len(self.target or "") > _LONGEST_TARGET:
+            raise ValueError(f"an id or glob may have at most {_LONGEST_TARGET} characters")
+
+    @property
+    def target(self) -> str | None:
+        return self.id or self.sensor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +93,15 @@ class MuteParams(UnmuteParams):
     """With neither `id` nor `sensor`, nothing changes and the reply lists what is muted."""
 
     duration: float | str | None = None  # seconds, or text such as "2h"; None is for good
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.seconds is not None and not 0 < self.seconds <= _LONGEST_MUTE:
+            raise ValueError("duration: give a time of up to ten years, or none to mute for good")
+
+    @property
+    def seconds(self) -> float | None:
+        return parse_duration(self.duration) if isinstance(self.duration, str) else self.duration
 
 
 class Mute(TypedDict):

@@ -7,7 +7,7 @@ nearby days of the same kind, and two things that are merely done at the same ho
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -26,6 +26,10 @@ class Tally(NamedTuple):
 
     held: float
     occasions: float
+
+    @classmethod
+    def of(cls, held: Bools, occasions: Bools | None = None) -> Self:
+        return cls(int(held.sum()), held.size if occasions is None else int(occasions.sum()))
 
     @property
     def share(self) -> float:
@@ -84,7 +88,7 @@ class Period:
 
     def controls(self, times: Floats) -> Controls:
         """The same local times on other days."""
-        shifts = _SHIFTS[_SHIFTS * DAY < self.end - self.start]
+        shifts = _SHIFTS[self.end - self.start > _SHIFTS * DAY]
         shifts = np.concatenate((-shifts, shifts))[:, None]
         local = self.calendar.local(times)
         moved = self.moments(local + shifts * DAY)

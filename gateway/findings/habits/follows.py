@@ -104,7 +104,7 @@ class _Trial:
     ) -> Follows | None:
         times, delays = self._times[chosen], waits[chosen]
         outcomes = delays <= window
-        seen = Tally(np.count_nonzero(outcomes), len(times))
+        seen = Tally.of(outcomes)
         if seen.held < MIN_OCCASIONS or seen.share < LEAST_SHARE:
             return None
         possible = chosen[self._sample] & ~np.isnan(control_waits)
@@ -144,7 +144,7 @@ class _Trial:
 
     def _finished(self, habit: Follows) -> Follows:
         waits = habit.outcome.waits(habit.times + _NEARBY + np.sign(_NEARBY) * habit.within)
-        nearby = Tally(np.count_nonzero(waits <= habit.within), np.count_nonzero(~np.isnan(waits)))
+        nearby = Tally.of(waits <= habit.within, ~np.isnan(waits))
         return replace(habit, nearby_chance=nearby.share, automated=_is_automated(habit))
 
 
@@ -167,7 +167,7 @@ def _control(held: Bools, possible: Bools, controls: Controls) -> tuple[Tally, f
         expected = totals * control.share
         clustering = max(float(np.mean((hits - expected) ** 2 / (expected * (1 - control.share)))), 1.0)
     same_weekday = possible & controls.same_weekday
-    weekly = Tally(np.count_nonzero(held & same_weekday), np.count_nonzero(same_weekday))
+    weekly = Tally.of(held & same_weekday, same_weekday)
     if weekly.occasions >= _MIN_WEEKLY_CONTROLS and weekly.share > control.share:
         control = Tally(weekly.share * control.occasions, control.occasions)
     return control, clustering

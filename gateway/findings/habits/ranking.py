@@ -39,7 +39,7 @@ def interest(habit: LearntHabit) -> float:
             # What would have happened around then anyway is not this cause's doing.
             own_share = max(habit.share - max(habit.chance, habit.nearby_chance), 0.0)
             weight = _OF_STEP[habit.cause.kind] * _OF_STEP[habit.outcome.kind]
-            weight *= _SLOW_LINK ** math.log10(max(max(habit.windows) / _PROMPT, 1))
+            weight *= math.pow(_SLOW_LINK, math.log10(max(max(habit.windows) / _PROMPT, 1)))
             weight *= _FURTHER_STEP ** (len(habit.steps) - 2)
             return own_share * conviction * weight * (_SAME_REPORT if _restates(habit) else 1.0)
         case Routine():

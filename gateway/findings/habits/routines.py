@@ -124,7 +124,7 @@ def _routine(
     offsets = offsets[on_its_days & (np.abs(offsets) <= leeway)]
     usual = float(np.median(offsets))
     at = (near + usual) % DAY
-    due = period.days[counted] * DAY + at
+    due = period.days[counted].astype(np.float64) * DAY + at
     first_after = np.append(local, math.inf)[np.searchsorted(local, due - leeway)]
     outcomes, times = first_after <= due + leeway, period.moments(due)
     watched = (
@@ -136,7 +136,7 @@ def _routine(
         steps=(step,),
         times=times,
         outcomes=outcomes,
-        evidence=evidence(Tally(np.count_nonzero(outcomes), len(outcomes)), chance),
+        evidence=evidence(Tally.of(outcomes), chance),
         automated=bool(punctual and (step.times[1:] % MINUTE).any()),
         at=at,
         leeway=leeway,

@@ -61,7 +61,8 @@ def _follows(habit: Follows) -> str:
     if not habit.delays[habit.outcomes].any():
         lead, outcomes, within = "When", outcomes.replace(", then ", " and "), " at the same time"
     chance = "under 1%" if habit.chance < 0.01 else percent(habit.chance)
-    return f"{lead} {_action(habit.cause)}{condition}, {outcomes}{within}: {_tally(habit)} times, against {chance} by chance."
+    claim = f"{lead} {_action(habit.cause)}{condition}, {outcomes}{within}"
+    return f"{claim}: {_tally(habit)} times, against {chance} by chance."
 
 
 def circumstance(condition: Circumstance) -> str:
@@ -85,4 +86,5 @@ def _duration(habit: UsualLength) -> str:
     limit = length(habit.limit, at_most=True)
     if habit.held == habit.occasions:
         return f"{usually}, and never for more than {limit}: {habit.occasions:,} times."
-    return f"{usually}, and for at most {limit} in {_tally(habit)} times. The longest was {length(habit.longest)}."
+    longest = f"The longest was {length(habit.longest)}."
+    return f"{usually}, and for at most {limit} in {_tally(habit)} times. {longest}"

@@ -1,4 +1,4 @@
-"""A step is one thing that a sensor does: it enters a state, passes an edge of its bins, or sends an event."""
+"""A step is what a sensor does: it enters a state, passes an edge of its bins, or sends an event."""
 
 import math
 from collections.abc import Iterator, Sequence

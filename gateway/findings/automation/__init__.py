@@ -1,0 +1,1 @@
+"""A habit or rule as a Home Assistant automation. It is only ever printed."""
