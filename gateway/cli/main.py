@@ -1,5 +1,7 @@
 """The entry point: finds the command, and turns failures into a message and an exit status."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from typing import Any
@@ -11,6 +13,8 @@ from gateway.core.errors import GatewayError
 from gateway.core.text import printable
 
 FAILED, BAD_USAGE, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
+# Importing makes many objects and no garbage. The daemon sets its own threshold once it is up.
+_OBJECTS_A_COLLECTION = 100_000
 
 # Each name is a module of this package that has a `command`. The summaries stand here so that
 # `--help` and completion need not import the daemon.
@@ -85,6 +89,9 @@ class LazyGroup(click.Group):
             _fail(
                 ctx, GatewayError("unavailable", f"{error.filename or 'gateway'}: {error.strerror or error}.")
             )
+        except MemoryError:
+            advice = "Close other programs, or ask about less data."
+            _fail(ctx, GatewayError("limit", f"This machine ran out of memory. {advice}"))
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
 
@@ -112,6 +119,8 @@ def gateway() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)  # nothing is worth collecting on the way out
     # A sensor's name must not end a command on a terminal that cannot show it.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gateway(prog_name="gateway")
