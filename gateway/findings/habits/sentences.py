@@ -30,7 +30,7 @@ def sentence(habit: LearntHabit) -> str:
             text = _follows(habit)
         case Routine():
             when = f"{'at' if habit.automated else 'at about'} {time_of_day(habit.at)}"
-            text = f"{_action(habit.steps[0])} {when}: on {_tally(habit)} {_DAYS[habit.days]}."
+            text = f"{action(habit.steps[0])} {when}: on {_tally(habit)} {_DAYS[habit.days]}."
         case UsualLength():
             text = _duration(habit)
     return f"{text} This looks automated." if habit.automated else text
@@ -40,7 +40,7 @@ def _tally(habit: LearntHabit) -> str:
     return f"{habit.held:,} of {habit.occasions:,}"
 
 
-def _action(step: Step) -> str:
+def action(step: Step) -> str:
     name = title(step.sensor)
     if step.edge is not None:
         verb = "passes" if step.kind == "rises" else "falls below"
@@ -53,7 +53,7 @@ def _action(step: Step) -> str:
 
 def _follows(habit: Follows) -> str:
     condition = f" {circumstance(habit.condition)}" if habit.condition else ""
-    outcomes = ", then ".join(map(_action, habit.steps[1:]))
+    outcomes = ", then ".join(map(action, habit.steps[1:]))
     within = f"{', all' * (len(habit.steps) > 2)} within {length(habit.within, at_most=True)}"
     if MACHINE_SECONDS < habit.delay < _TELLING_DELAY * habit.within:
         within += f" (usually {length(habit.delay)})"
@@ -61,7 +61,7 @@ def _follows(habit: Follows) -> str:
     if not habit.delays[habit.outcomes].any():
         lead, outcomes, within = "When", outcomes.replace(", then ", " and "), " at the same time"
     chance = "under 1%" if habit.chance < 0.01 else percent(habit.chance)
-    claim = f"{lead} {_action(habit.cause)}{condition}, {outcomes}{within}"
+    claim = f"{lead} {action(habit.cause)}{condition}, {outcomes}{within}"
     return f"{claim}: {_tally(habit)} times, against {chance} by chance."
 
 
