@@ -66,6 +66,12 @@ class SensorRow(TypedDict):
     health: str
     last_seen: float | None  # Unix seconds
     last_changed: float | None
+    unit: NotRequired[str | None]
+    title: NotRequired[str | None]  # the name that its owner gave it
+    room: NotRequired[str | None]
+    device: NotRequired[str | None]
+    device_class: NotRequired[str | None]
+    live: NotRequired[bool]  # false if it is only known from an import
 
 
 class Sensors(TypedDict):

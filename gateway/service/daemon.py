@@ -24,6 +24,7 @@ from gateway.queries import QueryData
 from gateway.service import tasks
 from gateway.service.mqtt import clients
 from gateway.service.mqtt.link import Link
+from gateway.service.muting import Muting
 from gateway.service.parts import Part
 from gateway.service.rpc.handlers import Handler, handler
 from gateway.service.rpc.listener import listening
@@ -98,7 +99,7 @@ class Daemon:
         return NO_HISTORY
 
     def muted(self) -> Muted:
-        return Muted()
+        return self._muting.muted()
 
     async def commit(self) -> None:
         if not await self._committer.commit():
@@ -133,7 +134,8 @@ class Daemon:
         return status
 
     def _make_parts(self) -> list[Part]:
-        return []
+        self._muting = Muting(self)
+        return [self._muting]
 
     async def _sensors(self, params: SensorsParams, peer: Peer) -> Sensors:
         self._flush()
