@@ -14,6 +14,7 @@ from gateway.findings.habits.steps import Step
 
 # Two links are one chain if this share of each one's successes are the chain's too.
 _MOSTLY = 0.7
+_NEARLY_AS_TELLING = 0.8
 # A longer sentence is not read to its end.
 _MOST_STEPS = 8
 
@@ -73,7 +74,7 @@ def _joined(first: Follows, second: Follows) -> Follows | None:
     held = np.count_nonzero(outcomes)
     if held < max(_MOSTLY * first.held, _MOSTLY * second.held, MIN_SHARE * first.occasions):
         return None
-    return replace(
+    chain = replace(
         first,
         steps=steps,
         windows=windows,
@@ -82,6 +83,8 @@ def _joined(first: Follows, second: Follows) -> Follows | None:
         evidence=min(first.evidence, second.evidence),
         automated=first.automated and second.automated,
     )
+    # A telling link is not buried in a chain that says less.
+    return chain if interest(chain) >= _NEARLY_AS_TELLING * max(interest(first), interest(second)) else None
 
 
 def _usual_wait(step: Step, after: Follows) -> float:

@@ -1,0 +1,105 @@
+import random
+
+import pytest
+import yaml
+
+from gateway.core.calendar import DAY, HOUR
+from gateway.core.errors import GatewayError
+from gateway.core.items import Item
+from gateway.core.readings import SensorInfo
+from gateway.findings.automation.entities import action
+from gateway.findings.automation.plans import Plan
+from tests.habits.homes import Home
+
+DOOR, LIGHT = "binary_sensor.porch_door", "light.hall"
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    chance, home = random.Random(0), Home()
+    home.sun()
+    for time in home.moments(chance, 6):
+        home.pulse(DOOR, time)
+        if not 7 * HOUR <= (time - home.start) % DAY < 19 * HOUR + 600:
+            home.pulse(LIGHT, time + chance.uniform(4, 25), 200)
+    for time in home.moments(chance, 3):
+        home.pulse("binary_sensor.desk", time, 3_000)
+        home.pulse("switch.heater", time + 3, 3_000)
+    for day in range(home.days):
+        if day % 7 < 5:
+            home.pulse("switch.coffee", home.start + day * DAY + 6.75 * HOUR + day % 3, 600)
+    return home.open(tmp_path_factory.mktemp("automation"))
+
+
+def automation(recording, finding):
+    text = recording.automation(id=finding["id"])["yaml"]
+    assert text.startswith(f"# {finding['sentence']}\n")
+    return yaml.safe_load(text)[0]
+
+
+def test_home_assistant_loads_them_and_fires_only_under_the_condition(recording, start_home_assistant):
+    findings = [
+        recording.habits(then=LIGHT)["habits"][0],
+        recording.habits(kind="routine")["habits"][0],
+        recording.rules(then="switch.heater=on")["rules"][0],
+    ]
+    automations = [automation(recording, finding) for finding in findings]
+    assert automations[1]["triggers"] == [{"trigger": "time", "at": "06:45:00"}]
+    assert automations[1]["conditions"][0]["weekday"] == ["mon", "tue", "wed", "thu", "fri"]
+    home = start_home_assistant(
+        components={"automation": automations}, services=["light.turn_on", "switch.turn_on"]
+    )
+    for finding in findings:
+        home.wait_for(f"automation.gateway_{finding['id'].replace('-', '_')}", "on")
+    for sky in ("above_horizon", "below_horizon"):
+        for entity, state in (("sun.sun", sky), (DOOR, "off"), (DOOR, "on")):
+            home.set_state(entity, state)
+    for state in ("off", "on"):
+        home.set_state("binary_sensor.desk", state)
+    home.wait_until(lambda: any(call["service"] == "switch.turn_on" for call in home.calls))
+    assert [(call["service"], call["data"]["entity_id"]) for call in home.calls] == [
+        ("light.turn_on", [LIGHT]),
+        ("switch.turn_on", ["switch.heater"]),
+    ]
+
+
+def test_a_length_is_no_automation(recording):
+    with pytest.raises(GatewayError, match="nothing to switch"):
+        recording.automation(id=recording.habits(kind="duration")["habits"][0]["id"])
+
+
+def switching(entity, label="on", **known):
+    return action(SensorInfo(entity or "plug.state", entity_id=entity, **known), Item("x", {"label": label}))
+
+
+@pytest.mark.parametrize(
+    ("entity", "known", "why"),
+    [
+        ("lock.front", {}, "a lock"),
+        ("switch.front_door_lock", {}, "a lock"),
+        ("alarm_control_panel.house", {}, "an alarm"),
+        ("switch.relay_2", {"title": "Burglar alarm"}, "an alarm"),
+        ("cover.big_door", {"device_class": "garage"}, "a garage door"),
+        ("cover.unknown", {}, "a garage door"),
+        ("switch.garage_opener", {}, "a garage door"),
+        ("binary_sensor.fridge", {}, "cannot be switched"),
+        ("light.x\nmode: single", {}, "No Home Assistant entity"),
+        (None, {}, "No Home Assistant entity"),
+    ],
+)
+def test_what_is_refused_says_why(entity, known, why):
+    with pytest.raises(GatewayError, match=why):
+        switching(entity, **known)
+
+
+def test_what_only_sounds_guarded_is_switched():
+    assert switching("light.garage")["action"] == "light.turn_on"
+    assert switching("switch.garage_light", "off")["action"] == "switch.turn_off"
+    assert switching("switch.clock")["action"] == "switch.turn_on"
+    assert switching("cover.study", "closed", device_class="blind")["action"] == "cover.close_cover"
+
+
+def test_a_name_stays_text():
+    sentence = "x\n- id: planted\u2028- id: again\r# {{ 1 }}"
+    [entry] = yaml.safe_load(Plan([], [], []).as_yaml("h-1", sentence))
+    assert entry["description"] == sentence
