@@ -1,0 +1,82 @@
+"""Sensors that change state far more often than they do."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gateway.core.arrays import Floats, Ints
+from gateway.core.calendar import DAY, HOUR
+from gateway.core.health import FLAP_PERIOD, flapping_from
+from gateway.core.readings import NUMBER, Trace
+from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble, is_measure
+from gateway.wording import alerts as wording
+
+_LEARNING = 3 * DAY
+# A loose contact comes and goes, so it must be calm for this long before the alert ends.
+_CALM = HOUR
+
+
+@dataclass
+class Pace:
+    """How fast one sensor may change, and how it has changed lately."""
+
+    busiest: int  # the most changes in a period that are usual
+    recent: Floats  # the times of its changes in the last period
+    last_burst: float  # when it last changed too fast
+
+
+class Flapping(Detector):
+    """Counts each sensor's changes of state over a sliding period."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._paces: dict[str, Pace] = {}
+
+    def learn(self, lesson: Lesson) -> None:
+        self._paces = {}
+        for name, sensor in lesson.sensors.items():
+            trace = lesson.trace(name)
+            if sensor.role != "state" or is_measure(trace) or lesson.watched(trace) < _LEARNING:
+                continue
+            times = _changes(trace)
+            for since, until in lesson.faults.get(name, ()):
+                times = times[(times < since) | (times >= until)]
+            recent = _changes(lesson.history.trace(name, lesson.now - FLAP_PERIOD, lesson.now))
+            self._paces[name] = Pace(int(_counts(times).max(initial=1)), recent, lesson.now)
+
+    def judge(self, news: News) -> Iterator[Report]:
+        for name, trace in news.traces.items():
+            key, pace = f"flapping {name}", self._paces.get(name)
+            if pace is None or not (key in news.troubles or (len(trace.times) and trace.times[-1] >= news.since)):
+                if key in news.troubles:
+                    yield Recovery(key, news.since)
+                continue
+            new = _changes(trace)
+            times = np.concatenate([pace.recent, new[new >= news.since]])
+            pace.recent = times[times > news.until - FLAP_PERIOD]
+            limit, flapping = flapping_from(pace.busiest), key in news.troubles
+            for row in np.flatnonzero((_counts(times) >= limit) & (times >= news.since)).tolist():
+                time, since = float(times[row]), float(times[row - limit + 1])
+                if flapping and time > pace.last_burst + _CALM:
+                    yield Recovery(key, pace.last_burst + _CALM)
+                    flapping = False
+                if not flapping:
+                    sentence = wording.flapping(
+                        news.sensors[name], limit, news.clock(since, time), pace.busiest, FLAP_PERIOD
+                    )
+                    yield Trouble(
+                        key=key, kind="flapping", sensor=name, since=since, noticed=time, sentence=sentence
+                    )
+                flapping, pace.last_burst = True, time
+            if flapping and pace.last_burst + _CALM < news.until:
+                yield Recovery(key, pace.last_burst + _CALM)
+
+
+def _changes(trace: Trace) -> Floats:
+    return trace.times[trace.codes >= NUMBER]
+
+
+def _counts(times: Floats) -> Ints:
+    """The changes in the period that ends with each one."""
+    return np.arange(1, len(times) + 1) - np.searchsorted(times, times - FLAP_PERIOD, "right")

@@ -1,0 +1,82 @@
+"""How long a sensor's spells last, and so how long is too long. A spell is a time with one value."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.core.arrays import Floats, Ints
+from gateway.core.calendar import DAY, MINUTE
+from gateway.core.health import TOLERANCE
+from gateway.core.readings import NUMBER, Trace
+from gateway.findings.alerts.activity import Stopwatch
+
+# Fewer spells, or spells on fewer days, say too little about the next one.
+_LEAST_SPELLS, _LEAST_DAYS = 10, 4
+_LEAST_TOO_LONG = 10.0 * MINUTE
+# The longest few show how quickly long spells thin out.
+_KEPT = 7
+# A rest may pass the longest one by this many times the usual lead of a long rest, and at least by half.
+_TAIL_STEPS, _LEAST_MARGIN = 4, 1.5
+
+
+class Spells(NamedTuple):
+    """A trace's spells. A time with no reading neither ends a spell nor adds to it."""
+
+    rows: Ints  # where each begins in the trace
+    starts: Floats
+    lengths: Floats  # the last one's is its length so far
+    counted: Floats  # for each row of the trace, the seconds that it adds
+
+
+def spells_of(trace: Trace, until: float, stopwatch: Stopwatch, events: bool = False) -> Spells:
+    known = trace.codes >= NUMBER
+    counted = np.diff(stopwatch.read(np.append(trace.times, until))) * known
+    rows = np.flatnonzero(known)
+    if len(rows) and not events:
+        codes, numbers = trace.codes[rows], trace.numbers[rows]
+        moved = (codes[1:] != codes[:-1]) | ((codes[1:] == NUMBER) & (numbers[1:] != numbers[:-1]))
+        rows = rows[np.append(True, moved)]
+    return Spells(rows, trace.times[rows], np.add.reduceat(counted, rows) if len(rows) else np.empty(0), counted)
+
+
+@dataclass
+class Lengths:
+    """What is known of the lengths of one sort of spell."""
+
+    top: list[float]  # the longest, longest first
+    typical: float
+    vouched: float  # the longest that the owner has called normal
+
+    @classmethod
+    def of(cls, starts: Floats, lengths: Floats, vouched: float, pinned: bool) -> "Lengths | None":
+        if len(lengths) < _LEAST_SPELLS or not (pinned or len(np.unique(starts // DAY)) >= _LEAST_DAYS):
+            return None
+        top = np.sort(lengths)[::-1][:_KEPT].tolist()
+        return cls(top, float(np.median(lengths)), math.inf if pinned else vouched)
+
+    def add(self, length: float) -> None:
+        if self.vouched < math.inf:
+            self.top = sorted([*self.top, length], reverse=True)[:_KEPT]
+
+    @property
+    def _usual(self) -> list[float]:
+        """A spell that would have raised an alert, and has not recurred, is left out."""
+        first, second = self.top[:2]
+        return self.top[1:] if first > max(TOLERANCE * second, _LEAST_TOO_LONG, self.vouched) else self.top[:-1]
+
+    @property
+    def longest(self) -> float:
+        return self._usual[0]
+
+    @property
+    def too_long(self) -> float:
+        return max(TOLERANCE * self.longest, _LEAST_TOO_LONG)
+
+    @property
+    def too_still(self) -> float:
+        """A sensor that is used every day is missed sooner than one whose rests vary widely."""
+        *longer, shortest = self._usual
+        lead = sum(longer) / len(longer) - shortest
+        return min(max(self.longest + _TAIL_STEPS * lead, _LEAST_MARGIN * self.longest, DAY), self.too_long)

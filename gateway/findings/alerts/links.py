@@ -1,0 +1,123 @@
+"""Sensors that have gone offline or fallen silent."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.api.alerts import AlertKind
+from gateway.core.arrays import Bools
+from gateway.core.calendar import MINUTE
+from gateway.core.readings import NUMBER, OFFLINE, SILENT, Trace
+from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble
+from gateway.wording import alerts as wording
+
+_KINDS: dict[int, AlertKind] = {OFFLINE: "offline", SILENT: "silent"}
+# Long enough to hear from all the devices behind a bridge, and to pass over a quick reconnection.
+_LEAST_WAIT = 5.0
+# Devices that drop out within this many seconds have one cause. Silence is noticed at each one's own pace.
+_NEARBY = {OFFLINE: 2.0 * MINUTE, SILENT: 30.0 * MINUTE}
+# A device that has been away this often, as a television is each night, may stay away for twice as long.
+_RECURRING, _TOLERANCE = 3, 2
+
+
+class Absence(NamedTuple):
+    """A time in which a sensor is away. `until` is None while it lasts."""
+
+    since: float
+    until: float | None
+    code: int
+    sensor: str
+
+
+class Links(Detector):
+    """The sensor policy decides who is away. This decides when that is worth an alert."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._waits: dict[str, float] = {}
+
+    def learn(self, lesson: Lesson) -> None:
+        self._waits = {}
+        for name in lesson.sensors:
+            lengths = sorted(
+                each.until - each.since for each in _absences(name, lesson.trace(name)) if each.until
+            )
+            if len(lengths) >= _RECURRING:
+                self._waits[name] = max(_TOLERANCE * lengths[-2], _LEAST_WAIT)
+
+    def judge(self, news: News) -> Iterator[Report]:
+        absences: list[Absence] = []
+        for name, trace in news.traces.items():
+            absences += _absences(name, trace)
+            if _key(name) in news.troubles and (heard := np.flatnonzero(_is_reading(trace))).size:
+                yield Recovery(_key(name), max(float(trace.times[heard[0]]), news.since))
+        absences.sort(key=lambda each: each.since)
+        starts = [each.since for each in absences]
+        fellows: dict[tuple[float, float], list[Absence]] = {}
+        for absence in absences:
+            key = _key(absence.sensor)
+            noticed = self._due(absence, news)
+            known = key in news.troubles and absence.since <= news.since
+            if known or noticed >= (absence.until or news.until):
+                continue
+            first = (absence.since, noticed) not in fellows
+            if first:
+                nearby = slice(bisect_left(starts, absence.since), bisect_right(starts, noticed))
+                fellows[absence.since, noticed] = [
+                    each
+                    for each in absences[nearby]
+                    if each.since - absence.since < _NEARBY[absence.code]
+                    and (each.until or news.until) > noticed
+                ]
+            yield _trouble(absence, noticed, fellows[absence.since, noticed] if first else [absence], news)
+            if absence.until:
+                yield Recovery(key, absence.until)
+
+    def _due(self, absence: Absence, news: News) -> float:
+        """The wait begins afresh after a time in which nobody was listening."""
+        wait = self._waits.get(absence.sensor, _LEAST_WAIT)
+        due = absence.since + wait
+        for first, last in news.history.outages:
+            if first <= due < last + wait and absence.since <= last:
+                due = last + wait
+        return max(due, news.since)
+
+
+def _key(name: str) -> str:
+    return f"link {name}"
+
+
+def _is_reading(trace: Trace) -> Bools:
+    return trace.codes >= NUMBER
+
+
+def _absences(name: str, trace: Trace) -> list[Absence]:
+    """Each runs from a row that says so to the next reading."""
+    if not len(trace.codes) or trace.codes.min() > SILENT:
+        return []
+    found: list[Absence] = []
+    readings = trace.times[_is_reading(trace)]
+    for row in np.flatnonzero(trace.codes <= SILENT).tolist():
+        since = float(trace.times[row])
+        if not found or (found[-1].until or np.inf) <= since:
+            back = np.searchsorted(readings, since, "right")
+            until = float(readings[back]) if back < len(readings) else None
+            found.append(Absence(since, until, int(trace.codes[row]), name))
+    return found
+
+
+def _trouble(absence: Absence, noticed: float, fellows: list[Absence], news: News) -> Trouble:
+    names = list(dict.fromkeys([absence.sensor, *(each.sensor for each in fellows)]))
+    kind = _KINDS[absence.code]
+    return Trouble(
+        key=_key(absence.sensor),
+        kind=kind,
+        sensor=absence.sensor,
+        since=absence.since,
+        noticed=noticed,
+        sentence=wording.away(kind, [news.sensors[name] for name in names], news.clock(absence.since, noticed)),
+        company=names[1:],
+        nearby=_NEARBY[absence.code],
+    )

@@ -1,0 +1,89 @@
+"""Numbers sampled at even ticks, in groups that are small enough to be compared with each other."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.core.arrays import Floats
+from gateway.core.readings import Trace
+from gateway.findings.alerts.trouble import Lesson, Stretch
+
+# Relations are sought within a group. Its cost grows with the square of its size.
+GROUP_SIZE = 48
+# A year by the hour, or four weeks at five minutes. More would add cost and little knowledge.
+MOST_TICKS = 9_000
+_LEAST_STEP = 1.0
+# A sensor's pace is that of its quicker changes, since a reading that repeats leaves no trace.
+_QUICK = 0.25
+# The samples from which sensors are sorted into groups.
+_SKETCH_TICKS = 500
+
+
+class Grid(NamedTuple):
+    """Ticks that are `step` seconds apart, one of which falls on `origin`."""
+
+    origin: float
+    step: float
+
+    def ticks(self, since: float, until: float) -> Floats:
+        first, last = (math.floor((edge - self.origin) / self.step) for edge in (since, until))
+        ticks = self.origin + self.step * np.arange(first, last + 2, dtype=np.float64)
+        return ticks[(ticks >= since) & (ticks < until)]
+
+
+def pace_of(trace: Trace) -> float | None:
+    gaps = np.sort(np.diff(trace.times))
+    return float(gaps[int(_QUICK * len(gaps))]) if len(gaps) else None
+
+
+def grid_for(paces: Sequence[float], origin: float, span: float) -> Grid:
+    """A whole number of the usual pace, so that the ticks of a table fall on its rows."""
+    pace = max(sorted(paces)[(len(paces) - 1) // 2], _LEAST_STEP) if paces else _LEAST_STEP
+    return Grid(origin, pace * max(math.ceil(span / pace / MOST_TICKS), 1))
+
+
+def sample(trace: Trace, ticks: Floats) -> Floats:
+    """The number in force at each tick, or NaN."""
+    rows = np.searchsorted(trace.times, ticks, "right")
+    return np.append(np.nan, trace.numbers)[rows]
+
+
+def samples(stretch: Stretch, names: Sequence[str], ticks: Floats) -> Floats:
+    """A row for each tick and a column for each sensor. Nothing is known while nobody is listening."""
+    values = np.full((len(ticks), len(names)), np.nan)
+    if len(ticks):
+        until = math.nextafter(ticks[-1], math.inf)
+        for column, name in enumerate(names):
+            if name in stretch.sensors:
+                values[:, column] = sample(stretch.history.trace(name, ticks[0], until), ticks)
+        for first, last in stretch.history.outages:
+            values[np.searchsorted(ticks, first, "right") : np.searchsorted(ticks, last)] = np.nan
+    return values
+
+
+def sketch(trace: Trace, lesson: Lesson) -> Floats:
+    """A few samples, scaled so that the product of two sketches is their correlation."""
+    values = sample(trace, np.linspace(lesson.since, lesson.until, _SKETCH_TICKS, endpoint=False))
+    known = ~np.isnan(values)
+    centred = np.where(known, values - values[known].sum() / max(known.sum(), 1), 0.0)
+    return centred / (float(np.linalg.norm(centred)) or 1.0)
+
+
+def grouped(names: Sequence[str], sketches: Sequence[Floats]) -> list[list[str]]:
+    """Each group grows by the sensor that is most like one of its members."""
+    if len(names) <= GROUP_SIZE:
+        return [list(names)] if names else []
+    size = math.ceil(len(names) / math.ceil(len(names) / GROUP_SIZE))
+    table, free = np.array(sketches, np.float32), np.ones(len(names), bool)
+    groups = []
+    while free.any():
+        members: list[int] = []
+        likeness = np.zeros(len(names))
+        while len(members) < size and free.any():
+            members.append(int(np.argmax(np.where(free, likeness, -1))))
+            free[members[-1]] = False
+            likeness = np.maximum(likeness, np.abs(table @ table[members[-1]]))
+        groups.append([names[member] for member in sorted(members)])
+    return groups

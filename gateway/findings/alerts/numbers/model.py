@@ -1,0 +1,127 @@
+"""What is learnt of one group of numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from gateway.core.arrays import Bools, Floats, Ints
+from gateway.core.calendar import WEEK
+from gateway.findings.alerts.numbers.expectations import (
+    Basis,
+    Expectations,
+    Moments,
+    daily_profile,
+    known_mean,
+)
+from gateway.findings.alerts.numbers.reach import Reach, Standard, reach_of
+
+# The reach is measured on each fifth of the lesson, against what the other four suggest.
+_FOLDS = 5
+# A sensor's drift is the share of its variance that lies between the tenths of the lesson. The more it has
+# drifted, the less the lesson says of where it will go, so its reach is widened by this many times that.
+_DRIFT_PARTS, _DRIFT_ALLOWANCE = 10, 4
+# In a lesson shorter than a week, two sensors that drift more than this seem related whether they are or not.
+_MOST_DRIFT = 0.5
+# A sensor that is unknown more often than this would cost the others too many of their rows.
+_MOST_UNKNOWN = 0.25
+_ROWS_AN_INPUT = 5
+# The share of a sensor's variance that the hour or the others must explain, to be worth comparing with.
+_LEAST_EXPLAINED = 0.3
+# No reach is less than this share of the group's middle one, in case the lesson was calm by luck.
+_LEAST_REACH = 0.5
+# The spread that a constant is given, as a share of its value.
+_SPREAD_OF_CONSTANT = 0.01
+
+
+@dataclass(frozen=True)
+class GroupModel:
+    """Readings are standardised by `mean` and `spread` before they meet the expectations."""
+
+    names: Sequence[str]
+    mean: Floats
+    spread: Floats
+    lowest: Floats
+    highest: Floats
+    expectations: Expectations
+    reach: Reach
+
+    def departures(self, values: Floats, hours: Ints) -> Floats:
+        readings = (values - self.mean) / self.spread
+        return self.expectations.departures(readings, _tick_before(readings), hours)
+
+
+def learn_group(names: Sequence[str], values: Floats, hours: Ints, step: float, standard: Standard) -> GroupModel:
+    mean = known_mean(values)
+    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+    spread = np.sqrt(known_mean((values - mean) ** 2))
+    spread = np.where(highest > lowest, spread, _SPREAD_OF_CONSTANT * np.where(mean, np.abs(mean), 1))
+    readings = (values - mean) / spread
+    known = ~np.isnan(readings)
+    watched = known.sum(axis=0) * step
+    drift = np.var([known_mean(part) for part in np.array_split(readings, _DRIFT_PARTS)], axis=0)
+    present = (known.mean(axis=0) >= 1 - _MOST_UNKNOWN) & known[-len(known) // _DRIFT_PARTS :].any(axis=0)
+    linked = present & ((drift < _MOST_DRIFT) | (watched >= WEEK))
+    expectations, departures, rows = _fit(readings, hours, present, linked)
+
+    judged = np.zeros((len(Basis), len(names)), bool)
+    judged[list(standard.bases)] = True
+    judged[Basis.HOUR] &= (watched >= WEEK) & (expectations.hourly.var(axis=0) >= _LEAST_EXPLAINED)
+    judged[Basis.OTHERS] &= linked & (1 - np.diag(expectations.others.weights) ** -2.0 >= _LEAST_EXPLAINED)
+    judged[Basis.OTHERS] &= rows >= _ROWS_AN_INPUT * linked.sum()
+    judged[Basis.COURSE] &= present & (rows >= _ROWS_AN_INPUT * 2 * present.sum())
+    reach = reach_of(departures, standard)
+    reach = Reach(*(_widened(side, judged, drift, watched, _resolution(readings), standard) for side in reach))
+    return GroupModel(names, mean, spread, lowest, highest, expectations, reach)
+
+
+def _tick_before(readings: Floats) -> Floats:
+    return np.vstack([np.full_like(readings[:1], np.nan), readings[:-1]])
+
+
+def _fit(readings: Floats, hours: Ints, present: Bools, linked: Bools) -> tuple[Expectations, Floats, int]:
+    """The expectations, the held-out departures from them, and the rows that the regressions rest on."""
+    before, sensors = _tick_before(readings), readings.shape[1]
+    folds = [slice(*edges) for edges in pairwise(np.linspace(0, len(readings), _FOLDS + 1).astype(int))]
+    parts = []
+    for fold in folds:
+        inputs = np.where(np.tile(present, 2), np.hstack([readings[fold], before[fold]]), 0.0)
+        parts.append(Moments.of(inputs[~np.isnan(inputs).any(axis=1)]))
+    whole = Moments(*(sum(each) for each in zip(*parts, strict=True)))
+    profile = daily_profile(readings, hours)
+
+    def expectations(moments: Moments) -> Expectations:
+        others, course = (moments.regression(used, sensors) for used in (linked, np.tile(present, 2)))
+        return Expectations(others.centre, *profile, others, course)
+
+    departures = np.empty((len(readings), len(Basis), sensors), np.float32)
+    for fold, part in zip(folds, parts, strict=True):
+        departures[fold] = expectations(whole.without(part)).departures(readings[fold], before[fold], hours[fold])
+    return expectations(whole), departures, whole.rows  # type: ignore[return-value]
+
+
+def _resolution(readings: Floats) -> Floats:
+    """The least step that each sensor has been seen to take."""
+    steps = np.abs(np.diff(readings, axis=0))
+    least: Floats = np.where(steps > 0, steps, np.inf).min(axis=0)
+    return np.where(np.isfinite(least), least, 1.0)
+
+
+def _widened(
+    side: Floats, judged: Bools, drift: Floats, watched: Floats, resolution: Floats, standard: Standard
+) -> Floats:
+    middle = np.median(side[:, judged], axis=1)[:, None, None]
+    side = np.maximum(side, np.maximum(_LEAST_REACH * middle, 1e-3))
+    side[0, Basis.LEVEL] = np.maximum(side[0, Basis.LEVEL], resolution)
+    if standard.steadied:
+        side[:, Basis.LEVEL] = np.maximum(side[:, Basis.LEVEL], resolution)
+        side = side * np.maximum(WEEK / np.maximum(watched, 1), 1) ** TUNE["youth"] * (1 + TUNE["drift"] * drift)
+        side[:, Basis.OTHERS] *= TUNE["others"]
+        side[:, Basis.HOUR] *= TUNE["hour"]
+    else:
+        side = side * (1 + _DRIFT_ALLOWANCE * drift)
+    return np.where(judged, side, np.inf)
+
+
+TUNE = {"youth": 0.5, "drift": 0.0, "others": 1.0, "hour": 1.0}

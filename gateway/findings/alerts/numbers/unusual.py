@@ -1,0 +1,80 @@
+"""The detector: it learns a model for each group of numbers, and follows each group from tick to tick."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from gateway.core.readings import NUMBER
+from gateway.findings.alerts.numbers import grid
+from gateway.findings.alerts.numbers.following import Follower, key_of, prepared
+from gateway.findings.alerts.numbers.model import learn_group
+from gateway.findings.alerts.numbers.reach import EVERYDAY, PINNED, Standard
+from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, is_measure
+
+# The known ticks that a sensor needs: a day's, if it reports by the hour.
+_LEAST_TICKS = 20
+# A number that has never once gone down in this many changes is a meter's total, which has no usual level.
+_RISES_OF_A_TOTAL = 20
+
+
+class UnusualNumbers(Detector):
+    """Holds numbers to a pinned baseline closely, and to the last weeks of everyday life loosely."""
+
+    subject = "the usual range"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._followers: list[Follower] = []
+        self._keys: set[str] = set()
+
+    def learn(self, lesson: Lesson) -> None:
+        standard = PINNED if lesson.pinned else EVERYDAY
+        names, sketches, paces, first, last = [], [], [], math.inf, -math.inf
+        self.learning, self._followers = {}, []
+        for name, sensor in lesson.sensors.items():
+            trace = lesson.trace(name)
+            numbers = trace.numbers[trace.codes == NUMBER]
+            if sensor.role != "state" or not (is_measure(trace) or (lesson.pinned and len(numbers))):
+                continue
+            if len(numbers) > _RISES_OF_A_TOTAL and (np.diff(numbers) >= 0).all():
+                continue
+            if (lacking := standard.learning - lesson.watched(trace)) > 0:
+                self.learning |= {name: lacking} if sensor.live else {}
+                continue
+            names.append(name)
+            sketches.append(grid.sketch(trace, lesson))
+            paces += filter(None, [grid.pace_of(trace)])
+            first, last = min(first, float(trace.times[0])), max(last, float(trace.times[-1]))
+        if names:
+            since = max(first, lesson.since)
+            ticking = grid.grid_for(paces, last, lesson.until - since)
+            for group in grid.grouped(names, sketches):
+                if not lesson.budget.stopped:
+                    self._learn_group(group, ticking, since, lesson, standard)
+        self._keys = {key_of(name) for follower in self._followers for name in follower.model.names}
+
+    def _learn_group(
+        self, names: list[str], ticking: grid.Grid, since: float, lesson: Lesson, standard: Standard
+    ) -> None:
+        ticks = ticking.ticks(since, lesson.until)
+        values, hours = prepared(lesson, names, ticks, standard)
+        for column, name in enumerate(names):
+            for first, last in lesson.faults.get(name, ()):
+                values[np.searchsorted(ticks, first) : np.searchsorted(ticks, last), column] = np.nan
+        enough = np.count_nonzero(~np.isnan(values), axis=0) >= _LEAST_TICKS
+        for column in np.flatnonzero(~enough).tolist():
+            self.learning[names[column]] = _LEAST_TICKS * ticking.step
+        if enough.any():
+            heard = ~np.isnan(values).all(axis=1)
+            kept = [name for name, keep in zip(names, enough, strict=True) if keep]
+            values = values[np.ix_(heard, enough)]
+            model = learn_group(kept, values, hours[heard], ticking.step, standard)
+            self._followers.append(Follower(model, ticking, standard))
+
+    def judge(self, news: News) -> Iterator[Report]:
+        for key, trouble in news.troubles.items():
+            if trouble.kind == "unusual" and key not in self._keys:
+                yield Recovery(key, news.since)
+        for follower in self._followers:
+            yield from follower.judge(news)

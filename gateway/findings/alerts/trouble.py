@@ -1,0 +1,110 @@
+"""What a detector is given, and what it reports."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from gateway.api.alerts import AlertKind
+from gateway.core.calendar import Calendar
+from gateway.core.readings import NUMBER, SensorInfo, Trace
+from gateway.history import History
+from gateway.mining.budget import Budget
+from gateway.wording import readings
+
+Period = tuple[float, float]
+
+
+@dataclass(kw_only=True)
+class Trouble:
+    """One thing that one detector finds wrong."""
+
+    key: str  # the same whenever this thing is wrong
+    kind: AlertKind
+    sensor: str
+    since: float  # when it seems to have begun
+    noticed: float
+    sentence: str
+    company: Sequence[str] = ()  # the other sensors that it involves
+    state: str | float | None = None  # the value that has lasted too long
+    blame: float = 0.0  # orders the troubles that are noticed together
+    nearby: float = 0.0  # a like trouble that began within this many seconds has the same cause
+    ended: float | None = None
+
+
+class Recovery(NamedTuple):
+    """The end of a trouble."""
+
+    key: str
+    noticed: float
+
+
+Report = Trouble | Recovery
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A part of the history, which includes `since` and not `until`."""
+
+    history: History
+    calendar: Calendar
+    sensors: Mapping[str, SensorInfo]  # in the order of their names
+    since: float
+    until: float
+
+    def trace(self, name: str, since: float | None = None) -> Trace:
+        return self.history.trace(name, self.since if since is None else since, self.until)
+
+    def clock(self, moment: float, now: float) -> str:
+        """A time as it would be said at `now`."""
+        return readings.moment(self.calendar.datetime(moment), self.calendar.datetime(now))
+
+
+@dataclass(frozen=True)
+class Lesson(Stretch):
+    """The period to learn from."""
+
+    now: float  # where judging goes on, which is later than `until` under a pinned baseline
+    pinned: bool  # the owner vouches for the period
+    faults: Mapping[str, Sequence[Period]]  # by sensor: what must not be learnt
+    normal: Mapping[str, Sequence[Period]]  # by sensor: what the owner has called normal
+    budget: Budget
+
+    def is_normal(self, name: str, since: float, until: float) -> bool:
+        return any(first < until and since < last for first, last in self.normal.get(name, ()))
+
+    def watched(self, trace: Trace) -> float:
+        """For how long a sensor has been known, within the period."""
+        return self.until - max(float(trace.times[0]), self.since) if len(trace.times) else 0.0
+
+
+@dataclass(frozen=True)
+class News(Stretch):
+    """The period to judge."""
+
+    troubles: Mapping[str, Trouble]  # those that are open at its start, by key
+    traces: Mapping[str, Trace] = field(repr=False)  # each sensor's rows, read once for all the detectors
+
+
+class Detector(ABC):
+    """Looks for one sort of trouble. It keeps nothing that it cannot learn again after a restart."""
+
+    subject: ClassVar[str] = ""  # what it learns, in the owner's words
+
+    def __init__(self) -> None:
+        self.learning: dict[str, float] = {}  # the seconds of readings that each sensor still lacks
+
+    def learn(self, lesson: Lesson) -> None:  # noqa: B027  (some have nothing to learn)
+        """Replace all that was learnt before."""
+
+    @abstractmethod
+    def judge(self, news: News) -> Iterator[Report]:
+        """The troubles that begin or end in the period. Those of one key come in order."""
+
+
+def is_measure(trace: Trace) -> bool:
+    """Whether it holds amounts, as opposed to words or a switch that is written as 0 and 1."""
+    numbers = trace.numbers[trace.codes == NUMBER]
+    return bool(np.any((numbers != 0) & (numbers != 1))) and len(numbers) >= np.count_nonzero(trace.codes >= 0)

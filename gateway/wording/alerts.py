@@ -1,0 +1,128 @@
+"""The sentences of alerts. Times come in as text, since only the caller knows the zone."""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from gateway.wording.readings import amount, length, moment, number, title
+
+if TYPE_CHECKING:
+    from gateway.api.alerts import AlertKind
+    from gateway.core.readings import SensorInfo
+
+_MOST_NAMED = 3
+_USUAL_DIGITS, _MOST_DIGITS = 3, 7
+
+
+def long_spell(kind: "AlertKind", sensor: "SensorInfo", value: float | str | None, since: str, longest: float) -> str:
+    name, most = title(sensor), length(longest, at_most=True)
+    if kind == "stuck":
+        reading = _state(sensor, value)
+        return f"{name} has read exactly {reading} since {since}. It usually changes within {most}."
+    if sensor.role == "event":
+        return f"{name} has not been heard since {since}. It is usually heard again within {most}."
+    if kind == "quiet":
+        return f"{name} has stayed {_state(sensor, value)} since {since}. It usually changes within {most}."
+    return f"{name} has been {_state(sensor, value)} since {since}. That usually ends within {most}."
+
+
+def still_place(sensors: Sequence["SensorInfo"], since: str, longest: float) -> str:
+    subject = f"{title(sensors[0])} has not" if len(sensors) == 1 else f"None of the {len(sensors):,} sensors of states has"
+    return f"{subject} changed since {since}. There is usually a change within {length(longest, at_most=True)}."
+
+
+def flapping(sensor: "SensorInfo", changes: int, since: str, busiest: int, period: float) -> str:
+    return (
+        f"{title(sensor)} has changed {changes:,} times since {since}. "
+        f"It usually changes no more than {_times(busiest)} in {length(period)}."
+    )
+
+
+def away(kind: "AlertKind", sensors: Sequence["SensorInfo"], since: str) -> str:
+    """A device is named in place of its sensors when several of them are away."""
+    by_device: dict[str, list[SensorInfo]] = {}
+    for sensor in sensors:
+        by_device.setdefault(sensor.device or sensor.name, []).append(sensor)
+    names = [device if len(own) > 1 else title(own[0]) for device, own in by_device.items()]
+    has = "has" if len(names) == 1 else "have"
+    if kind == "offline":
+        return f"{_listed(names)} {has} been offline since {since}."
+    return f"{_listed(names)} {has} stopped reporting. The reports were overdue at {since}."
+
+
+def low_battery(sensor: "SensorInfo", percent: float | None) -> str:
+    level = "low" if percent is None else f"down to {number(percent)}%"
+    return f"The battery of {sensor.device if sensor.field and sensor.device else title(sensor)} is {level}."
+
+
+def unusual_level(sensor: "SensorInfo", value: float, mean: float, since: str, usual: tuple[float, float]) -> str:
+    lowest, highest = usual
+    digits = _digits_to_tell(value, mean)
+    opening = f"{title(sensor)} has been {_side(value, mean)} since {since}, and reads {amount(value, sensor, digits)}."
+    if lowest == highest or lowest <= value <= highest:
+        return f"{opening} It usually averages {amount(mean, sensor, digits)}."
+    return f"{opening} It is usually between {number(lowest, digits)} and {amount(highest, sensor, digits)}."
+
+
+def unusual_for_hour(sensor: "SensorInfo", value: float, expected: float, since: str) -> str:
+    digits = _digits_to_tell(value, expected)
+    return (
+        f"{title(sensor)} has been {_side(value, expected)} for the time of day since {since}, and reads "
+        f"{amount(value, sensor, digits)}. At this hour it is usually about {amount(expected, sensor, digits)}."
+    )
+
+
+def broken_relation(
+    sensor: "SensorInfo", value: float, expected: float, since: str, others: Sequence["SensorInfo"]
+) -> str:
+    digits = _digits_to_tell(value, expected)
+    company = _listed([title(other) for other in others]) if others else "the readings around it"
+    return (
+        f"{title(sensor)} has been out of step with {company} since {since}. It reads "
+        f"{amount(value, sensor, digits)}, where about {amount(expected, sensor, digits)} would be expected."
+    )
+
+
+def others_too(count: int) -> str:
+    return "One other sensor is affected too." if count == 1 else f"{count:,} other sensors are affected too."
+
+
+def learning(subject: str, sensors: int, seconds_left: float | None) -> str:
+    """With no time left to give, the baseline is pinned and no more will be learnt."""
+    whose = "1 sensor" if sensors == 1 else f"{sensors:,} sensors"
+    if seconds_left is None:
+        return f"The baseline has too few readings to learn {subject} for {whose}."
+    return f"Still learning {subject} for {whose}. That takes about {length(seconds_left)} more."
+
+
+def awaiting_baseline(until: datetime) -> str:
+    return f"Still gathering the baseline, until {moment(until)}. Only batteries and lost sensors are judged."
+
+
+def _state(sensor: "SensorInfo", value: float | str | None) -> str:
+    if isinstance(value, str):
+        return sensor.words.get(value, value)
+    return amount(value or 0.0, sensor, _MOST_DIGITS)
+
+
+def _side(value: float, expected: float) -> str:
+    return "high" if value > expected else "low"
+
+
+def _times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > _MOST_NAMED:
+        names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1:,} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _digits_to_tell(value: float, other: float) -> int:
+    """Enough for the two to look different."""
+    if not value or value == other:
+        return _USUAL_DIGITS
+    needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(value - other))) + 2
+    return min(max(needed, _USUAL_DIGITS), _MOST_DIGITS)
