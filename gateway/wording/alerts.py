@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from gateway.wording.readings import amount, length, moment, number, title
+from gateway.wording.readings import amount, length, moment, number, time_of_day, title
 
 if TYPE_CHECKING:
     from gateway.api.alerts import AlertKind
@@ -30,6 +30,20 @@ def long_spell(kind: "AlertKind", sensor: "SensorInfo", value: float | str | Non
 def still_place(sensors: Sequence["SensorInfo"], since: str, longest: float) -> str:
     subject = f"{title(sensors[0])} has not" if len(sensors) == 1 else f"None of the {len(sensors):,} sensors of states has"
     return f"{subject} changed since {since}. There is usually a change within {length(longest, at_most=True)}."
+
+
+def missed_habit(cause: str, outcome: str, within: float, misses: int, since: str, held: int, occasions: int) -> str:
+    return (
+        f"Usually after {cause}, {outcome} within {length(within, at_most=True)} "
+        f"({held:,} of {occasions:,} times). That has failed {misses:,} times in a row since {since}."
+    )
+
+
+def missed_routine(action: str, at: float, misses: int, since: str, held: int, occasions: int) -> str:
+    return (
+        f"Usually {action} at about {time_of_day(at)} ({held:,} of {occasions:,} days). "
+        f"That has failed {misses:,} days in a row, from {since}."
+    )
 
 
 def flapping(sensor: "SensorInfo", changes: int, since: str, busiest: int, period: float) -> str:

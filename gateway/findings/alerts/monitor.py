@@ -9,6 +9,7 @@ from gateway.findings.alerts.batteries import Batteries
 from gateway.findings.alerts.casebook import Case, Casebook
 from gateway.findings.alerts.flapping import Flapping
 from gateway.findings.alerts.links import Links
+from gateway.findings.alerts.missed import MissedHabits
 from gateway.findings.alerts.numbers import UnusualNumbers
 from gateway.findings.alerts.spells import LongSpells
 from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report
@@ -35,11 +36,12 @@ class Monitor:
     ) -> None:
         self.casebook = Casebook(cases, pinned=baseline_until is not None)
         self.judged = judged  # all that came before this time has been judged
+        self.lessons = 0
         self._calendar = calendar
         self._baseline_until = baseline_until
         self._next_lesson = -math.inf
         self._lesson_time = 0.0
-        self._detectors: list[Detector] = [Links(), Batteries(), Flapping(), LongSpells(), UnusualNumbers()]
+        self._detectors: list[Detector] = [Links(), Batteries(), Flapping(), LongSpells(), MissedHabits(), UnusualNumbers()]
 
     def advance(self, history: History, budget: Budget) -> None:
         """Judge all that is new. If the budget stops it, the next call goes on from there."""
@@ -60,8 +62,8 @@ class Monitor:
         """Take a lesson before judging any more, since the past has changed."""
         self._next_lesson = -math.inf
 
-    def mark_normal(self, case: Case) -> None:
-        self.casebook.mark_normal(case, self.judged or 0.0)
+    def mark_normal(self, alert_id: str) -> None:
+        self.casebook.mark_normal(self.casebook.cases[alert_id], self.judged or 0.0)
         self.learn_again()
 
     def learning(self) -> list[str]:
@@ -92,6 +94,7 @@ class Monitor:
             dict(sorted(history.sensors.items())),
             min(since, until),
             until,
+            self.casebook.troubles,
             now=now,
             pinned=pin is not None,
             faults=self.casebook.faults(since),
@@ -102,6 +105,7 @@ class Monitor:
             if not budget.stopped:
                 detector.learn(lesson)
         if not budget.stopped:
+            self.lessons += 1
             self._lesson_time, self._next_lesson = now, next_lesson
 
     def _judge(self, history: History, since: float, until: float) -> None:

@@ -53,6 +53,7 @@ class Stretch:
     sensors: Mapping[str, SensorInfo]  # in the order of their names
     since: float
     until: float
+    troubles: Mapping[str, Trouble]  # those that are open where judging goes on, by key
 
     def trace(self, name: str, since: float | None = None) -> Trace:
         return self.history.trace(name, self.since if since is None else since, self.until)
@@ -84,7 +85,6 @@ class Lesson(Stretch):
 class News(Stretch):
     """The period to judge."""
 
-    troubles: Mapping[str, Trouble]  # those that are open at its start, by key
     traces: Mapping[str, Trace] = field(repr=False)  # each sensor's rows, read once for all the detectors
 
 

@@ -1,0 +1,137 @@
+"""Puts a learnt habit to the test on any stretch of the history."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.core.arrays import Bools, Floats
+from gateway.core.calendar import DAY, MINUTE, is_weekend
+from gateway.core.items import Item
+from gateway.core.readings import NUMBER, UNKNOWN, SensorInfo, States, Trace
+from gateway.findings.alerts.trouble import Stretch
+from gateway.findings.habits import Follows, Routine, Step
+from gateway.findings.habits.conditions import WhileIn
+from gateway.findings.habits.steps import BURST, first_in
+from gateway.history import History
+
+# A step that is merely late has not been missed: it is given this many times as long as it usually may take.
+_PATIENCE = 2
+_LEAST_WAIT, _LEAST_LEEWAY = 10.0, 30.0 * MINUTE
+
+
+class Occasions(NamedTuple):
+    """When a habit should have held, when that was known, and whether it did."""
+
+    times: Floats
+    decided: Floats
+    held: Bools
+
+
+@dataclass(frozen=True)
+class Unbinned:
+    """A history whose states are its plain values. Bins are learnt from a whole recording, its future too."""
+
+    source: History
+    start: float
+    end: float
+    sensors: Mapping[str, SensorInfo]
+    outages: Sequence[tuple[float, float]]
+
+    def trace(self, name: str, since: float = -math.inf, until: float = math.inf) -> Trace:
+        return self.source.trace(name, since, until)
+
+    def states(self, name: str, since: float = -math.inf, until: float = math.inf) -> States:
+        trace = self.trace(name, since, until)
+        labels = _labels(trace)
+        words, codes = np.unique(labels, return_inverse=True)
+        items = [Item(f"{name}={word}", {"label": word}, "state") for word in words.tolist()]
+        return States(trace.times, np.where(trace.codes >= NUMBER, codes, UNKNOWN).astype(np.int32), items)
+
+
+def _labels(trace: Trace) -> "np.typing.NDArray[np.str_]":
+    """Each row's word. A switch that is written in numbers has the words 0 and 1, and the unknown has none."""
+    words = np.array([*trace.words, "", "0", "1"])
+    unknown = len(trace.words)
+    numbered = np.where(trace.codes == NUMBER, unknown + 1 + (trace.numbers != 0), unknown)
+    return words[np.where(trace.codes >= 0, trace.codes, numbered)]
+
+
+class Track(NamedTuple):
+    """Whether a sensor is in a step's state. Row 0 starts at minus infinity, and is unknown."""
+
+    times: Floats
+    known: Bools
+    inside: Bools
+    entered: Bools
+
+    @classmethod
+    def of(cls, step: Step, stretch: Stretch, since: float) -> "Track":
+        trace = stretch.trace(step.sensor.name, since)
+        known = np.append(False, trace.codes >= NUMBER)
+        inside = np.append(False, _labels(trace) == step.item.attributes["label"])
+        if step.kind == "event":
+            return cls(np.append(-math.inf, trace.times), np.ones_like(known), np.zeros_like(inside), inside)
+        entered = inside & np.append(False, (known & ~inside)[:-1])
+        return cls(np.append(-math.inf, trace.times), known, inside, entered)
+
+    def rows(self, moments: Floats) -> "np.typing.NDArray[np.intp]":
+        """Those in force just before the moments."""
+        return np.searchsorted(self.times, moments) - 1
+
+    def enters(self, first: Floats, last: Floats) -> Bools:
+        entries = self.times[self.entered]
+        return np.searchsorted(entries, last, "right") > np.searchsorted(entries, first)
+
+    def is_known(self, first: Floats, last: Floats) -> Bools:
+        lapses = np.cumsum(~self.known)
+        known: Bools = self.known[self.rows(first)] & (lapses[self.rows(first)] == lapses[self.rows(last)])
+        return known
+
+
+def wait_for(habit: Follows | Routine) -> float:
+    """The seconds from an occasion until it is decided."""
+    if isinstance(habit, Routine):
+        return max(_PATIENCE * habit.leeway, _LEAST_LEEWAY)
+    return max(_PATIENCE * habit.within, BURST if habit.cause.kind == "ends" else _LEAST_WAIT)
+
+
+def occasions_of(habit: Follows | Routine, stretch: Stretch) -> Occasions:
+    """Those that are decided within the stretch."""
+    wait = wait_for(habit)
+    if isinstance(habit, Routine):
+        times = _due(habit, stretch, wait)
+        first, outcome = times - wait, Track.of(habit.steps[0], stretch, stretch.since - 2 * wait)
+        possible = np.ones(len(times), bool)
+    else:
+        times = first = _causes(habit, stretch, wait)
+        outcome = Track.of(habit.outcome, stretch, stretch.since - wait - 1)
+        possible = ~outcome.inside[outcome.rows(times)]
+    decided = times + wait
+    possible &= (decided >= stretch.since) & (decided < stretch.until) & outcome.is_known(first, decided)
+    for began, ended in stretch.history.outages:
+        possible &= (decided <= began) | (first > ended)
+    return Occasions(times[possible], decided[possible], outcome.enters(first, decided)[possible])
+
+
+def _due(routine: Routine, stretch: Stretch, wait: float) -> Floats:
+    first, last = stretch.calendar.days(np.array([stretch.since - wait - DAY, stretch.until]))
+    days = np.arange(first, last + 1)
+    if routine.days != "all":
+        days = days[is_weekend(days) == (routine.days == "weekends")]
+    return np.array([stretch.calendar.moment(day, routine.at) for day in days.tolist()])
+
+
+def _causes(habit: Follows, stretch: Stretch, wait: float) -> Floats:
+    apart = max(BURST, habit.within)
+    since = stretch.since - wait - apart - 1
+    cause = Track.of(habit.cause, stretch, since)
+    lasting = np.diff(cause.times, append=math.inf) >= BURST
+    times = cause.times[cause.entered & (lasting | (habit.cause.kind != "ends"))]
+    times = times[first_in(times, apart)]
+    if isinstance(habit.condition, WhileIn):
+        circumstance = Track.of(habit.condition.step, stretch, since)
+        return times[circumstance.inside[circumstance.rows(times)]]
+    return times[habit.condition.holds(times, stretch.calendar)] if habit.condition else times
