@@ -46,10 +46,8 @@ def command(source: Source, form: str, follow: bool, **params: Any) -> None:
             raise click.UsageError("--follow watches the daemon from now on. Leave out --file and the times.")
         _follow(source, form)
         return
-    if source.file and params["baseline_until"] is None:
-        params["baseline_until"] = source.settings.alerts.baseline_until if source.config else None
     reply = source.call("alerts", **params)
-    zone = source.settings.transactions.timezone if source.config else None
+    zone = _zone(source)
     table = [
         columns.text("Id", "id"),
         Column("Raised", lambda alert: _clock(alert["raised"], zone)),
@@ -60,7 +58,15 @@ def command(source: Source, form: str, follow: bool, **params: Any) -> None:
     print_answer(form, reply, Listing(reply["alerts"], table, FIELDS), _summary(reply, params["open"]))
 
 
-def _clock(moment: float, zone: tzinfo | None = None) -> str:
+def _zone(source: Source) -> tzinfo | None:
+    if not (source.config or source.file):
+        return None
+    from gateway.config import load_config  # slow to import, and the daemon is mostly asked without it
+
+    return load_config(source.config).transactions.timezone
+
+
+def _clock(moment: float, zone: tzinfo | None) -> str:
     return f"{datetime.fromtimestamp(moment, zone):%Y-%m-%d %H:%M}"
 
 
@@ -73,6 +79,7 @@ def _summary(reply: AlertsReply, only_open: bool) -> Iterator[str]:
 
 
 def _follow(source: Source, form: str) -> None:
+    zone = _zone(source)
     if form == "csv":
         print_csv([], ["event", *FIELDS])
     with Client(source.socket_path) as client:
@@ -82,7 +89,8 @@ def _follow(source: Source, form: str) -> None:
             elif form == "csv":
                 print_csv([{"event": event, **alert}], ["event", *FIELDS], header=False)
             else:
-                print_lines([f"{_clock(alert['cleared'] or alert['raised'])}  {event:<7}  {alert['id']}  {alert['sentence']}"])
+                when = _clock(alert["cleared"] or alert["raised"], zone)
+                print_lines([f"{when}  {event:<7}  {alert['id']}  {alert['sentence']}"])
 
 
 def _events(client: Client) -> Iterator[tuple[str, Alert]]:

@@ -13,8 +13,10 @@ from gateway.core.readings import NUMBER, Trace
 from gateway.findings.alerts.activity import Stopwatch
 
 # Fewer spells, or spells on fewer days, say too little about the next one.
-_LEAST_SPELLS, _LEAST_DAYS = 10, 4
+_LEAST_SPELLS, _LEAST_DAYS = 10, 3
 _LEAST_TOO_LONG = 10.0 * MINUTE
+# A spell this many times longer than any other was a fault, and is not learnt unless it recurs.
+_OUTLANDISH = 10
 # The longest few show how quickly long spells thin out.
 _KEPT = 7
 # A rest may pass the longest one by this many times the usual lead of a long rest, and at least by half.
@@ -62,9 +64,9 @@ class Lengths:
 
     @property
     def _usual(self) -> list[float]:
-        """A spell that would have raised an alert, and has not recurred, is left out."""
+        """The longest few, without a fault."""
         first, second = self.top[:2]
-        return self.top[1:] if first > max(TOLERANCE * second, _LEAST_TOO_LONG, self.vouched) else self.top[:-1]
+        return self.top[1:] if first > max(_OUTLANDISH * second, _LEAST_TOO_LONG, self.vouched) else self.top[:-1]
 
     @property
     def longest(self) -> float:

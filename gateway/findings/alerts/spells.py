@@ -93,10 +93,10 @@ class LongSpells(Detector):
                 self.learning[name] = lacking
             return
         spells = spells_of(trace, lesson.until, stopwatch, sensor.role == "event")
-        vouched = np.zeros(len(spells.rows))
-        for since, _ in lesson.normal.get(name, ()):
-            vouched[spells.starts == since] = spells.lengths[spells.starts == since]
-        over = np.append(np.ones(max(len(vouched) - 1, 0), bool), vouched[-1:] > 0)
+        normal = np.isin(spells.starts, [since for since, _ in lesson.normal.get(name, ())])
+        over = normal | (np.arange(len(normal)) < len(normal) - 1)
+        # What happened before anything could be judged is taken as the sensor's way.
+        vouched = spells.lengths * (normal | (spells.starts < lesson.history.start + _LEARNING))
 
         def lengths(chosen: "Floats | bool" = True) -> Lengths | None:
             rows = over & chosen
