@@ -91,7 +91,7 @@ def broken_relation(
     sensor: "SensorInfo", value: float, expected: float, since: str, others: Sequence["SensorInfo"]
 ) -> str:
     digits = _digits_to_tell(value, expected)
-    company = _listed([title(other) for other in others]) if others else "the readings around it"
+    company = _listed([title(other) for other in others]) if others else "the other readings"
     return (
         f"{title(sensor)} has been out of step with {company} since {since}. It reads "
         f"{amount(value, sensor, digits)}, where about {amount(expected, sensor, digits)} would be expected."

@@ -107,7 +107,7 @@ class Casebook:
                 self.changed.add(case.alert["id"])
 
     def faults(self, since: float) -> dict[str, list[Period]]:
-        """When each sensor was in a trouble that is still open, or that has not recurred."""
+        """When each sensor was in a trouble that is still open, or was grave and has not recurred."""
         found: dict[str, list[Period]] = defaultdict(list)
         ended: dict[str, dict[str, list[Period]]] = defaultdict(lambda: defaultdict(list))
         for case in self.cases.values():
@@ -115,7 +115,7 @@ class Casebook:
                 if trouble.kind in ("unusual", "stuck", "flapping"):
                     if trouble.ended is None:
                         found[trouble.sensor].append(_period(trouble))
-                    elif trouble.ended > since:
+                    elif trouble.ended > since and not trouble.slight:
                         ended[trouble.sensor][case.alert["id"]].append(_period(trouble))
         for sensor, by_alert in ended.items():
             if len(by_alert) < _RECURRING:
@@ -137,8 +137,8 @@ class Casebook:
 
     def _record(self, report: Report) -> Case | None:
         if isinstance(report, Recovery):
-            if report.key in self.troubles:
-                self.troubles.pop(report.key).ended = report.noticed
+            if trouble := self.troubles.pop(report.key, None):
+                trouble.ended, trouble.slight = report.noticed, report.slight
             return self._case_of.pop(report.key, None)
         if report.key in self.troubles or report.key in self._accepted:
             return None

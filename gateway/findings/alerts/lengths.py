@@ -12,15 +12,15 @@ from gateway.core.health import TOLERANCE
 from gateway.core.readings import NUMBER, Trace
 from gateway.findings.alerts.activity import Stopwatch
 
-# Fewer spells, or spells on fewer days, say too little about the next one.
+# Fewer spells, or spells on fewer days, say too little about the next one, unless all were brief.
 _LEAST_SPELLS, _LEAST_DAYS = 10, 3
 _LEAST_TOO_LONG = 10.0 * MINUTE
 # A spell this many times longer than any other was a fault, and is not learnt unless it recurs.
 _OUTLANDISH = 10
 # The longest few show how quickly long spells thin out.
 _KEPT = 7
-# A rest may pass the longest one by this many times the usual lead of a long rest, and at least by half.
-_TAIL_STEPS, _LEAST_MARGIN = 4, 1.5
+# A rest may pass the longest one by this many times the usual lead of a long rest, and at least by a third.
+_TAIL_STEPS, _LEAST_MARGIN = 4, 4 / 3
 
 
 class Spells(NamedTuple):
@@ -48,15 +48,17 @@ class Lengths:
     """What is known of the lengths of one sort of spell."""
 
     top: list[float]  # the longest, longest first
-    typical: float
+    total: float  # of them all, where none counts for more than a day
     vouched: float  # the longest that the owner has called normal
 
     @classmethod
     def of(cls, starts: Floats, lengths: Floats, vouched: float, pinned: bool) -> "Lengths | None":
-        if len(lengths) < _LEAST_SPELLS or not (pinned or len(np.unique(starts // DAY)) >= _LEAST_DAYS):
+        brief = len(lengths) >= _KEPT and lengths.max() < _LEAST_TOO_LONG
+        many = len(lengths) >= _LEAST_SPELLS and (pinned or len(np.unique(starts // DAY)) >= _LEAST_DAYS)
+        if not (brief or many):
             return None
         top = np.sort(lengths)[::-1][:_KEPT].tolist()
-        return cls(top, float(np.median(lengths)), math.inf if pinned else vouched)
+        return cls(top, float(np.minimum(lengths, DAY).sum()), math.inf if pinned else vouched)
 
     def add(self, length: float) -> None:
         if self.vouched < math.inf:

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from gateway.api.alerts import AlertKind
-from gateway.core.arrays import Floats
+from gateway.core.arrays import Bools
 from gateway.core.calendar import DAY, HOUR, MINUTE, WEEK
 from gateway.core.health import stuck_after
 from gateway.core.readings import NUMBER, Trace
@@ -26,11 +28,22 @@ _NEARBY: dict[AlertKind, float] = {"too_long": 30.0, "quiet": 12.0 * HOUR, "stuc
 Value = float | str | None
 
 
+class Limit(NamedTuple):
+    """How long a spell may last, what is raised after that, and the longest that is usual."""
+
+    seconds: float
+    kind: AlertKind
+    longest: float
+
+
+_NO_LIMIT = Limit(math.inf, "quiet", math.inf)
+
+
 @dataclass
 class Timing:
     """What one sensor's spells are like, and where the judging of them stands."""
 
-    overall: Lengths
+    overall: Lengths | None
     by_state: dict[Value, Lengths]
     measure: bool
     watched: float
@@ -38,20 +51,23 @@ class Timing:
     begun: float  # the start of the last spell that was seen
     next_look: float = -math.inf  # no spell can be too long before this
 
-    def limit(self, value: Value) -> tuple[float, AlertKind]:
+    def limit(self, value: Value) -> Limit:
         if self.measure:
-            may_rest = not isinstance(value, float) or value in self.rests
-            return math.inf if may_rest else stuck_after(self.overall.longest, self.watched, value), "stuck"  # type: ignore[arg-type]
-        still, own = self.overall.too_still, self.by_state.get(value)
-        if own and (own.too_long < still or still < _LEAST_QUIET):
-            return own.too_long, "too_long"
-        return still, "quiet"
+            if not (self.overall and isinstance(value, float)) or value in self.rests:
+                return _NO_LIMIT
+            return Limit(stuck_after(self.overall.longest, self.watched, value), "stuck", self.overall.longest)
+        own = self.by_state.get(value)
+        resting = own is max(self.by_state.values(), key=attrgetter("total"), default=None)
+        rests = own if own and resting else self.overall
+        quiet = Limit(rests.too_still, "quiet", rests.longest) if rests else _NO_LIMIT
+        if own and (own.too_long < _LEAST_QUIET or (not resting and own.too_long < quiet.seconds)):
+            return Limit(own.too_long, "too_long", own.longest)
+        return quiet
 
     @property
     def least_limit(self) -> float:
-        if self.measure:
-            return stuck_after(self.overall.longest, self.watched, 1.0)
-        return min(self.limit(value)[0] for value in [None, *self.by_state])
+        values: list[Value] = [math.inf] if self.measure else [None, *self.by_state]
+        return min(self.limit(value).seconds for value in values)
 
 
 class LongSpells(Detector):
@@ -98,19 +114,18 @@ class LongSpells(Detector):
         # What happened before anything could be judged is taken as the sensor's way.
         vouched = spells.lengths * (normal | (spells.starts < lesson.history.start + _LEARNING))
 
-        def lengths(chosen: "Floats | bool" = True) -> Lengths | None:
+        def lengths(chosen: Bools | bool = True) -> Lengths | None:
             rows = over & chosen
             most = float(vouched[rows].max(initial=0))
             return Lengths.of(spells.starts[rows], spells.lengths[rows], most, lesson.pinned or measure)
 
-        if overall := lengths():
-            values = np.where(trace.codes == NUMBER, trace.numbers, trace.codes)[spells.rows]
-            firsts = [] if measure or sensor.role == "event" else np.unique(values, return_index=True)[1]
-            states = {trace.value(spells.rows[first]): lengths(values == values[first]) for first in firsts}
-            by_state = {state: known for state, known in states.items() if known}
+        values = np.where(trace.codes == NUMBER, trace.numbers, trace.codes)[spells.rows]
+        firsts = [] if measure or sensor.role == "event" else np.unique(values, return_index=True)[1]
+        states = {trace.value(spells.rows[first]): lengths(values == values[first]) for first in firsts}
+        overall, by_state = lengths(), {state: known for state, known in states.items() if known}
+        if overall or by_state:
             rests = tuple(edge for edge in (values.min(), values.max()) if np.count_nonzero(values == edge) > 1)
-            begun = float(spells.starts[-1])
-            self._timings[name] = Timing(overall, by_state, measure, watched, rests, begun)
+            self._timings[name] = Timing(overall, by_state, measure, watched, rests, float(spells.starts[-1]))
 
     def judge(self, news: News) -> Iterator[Report]:
         heard = [
@@ -150,10 +165,9 @@ def _long_spells(name: str, timing: Timing, news: News, stopwatch: Stopwatch) ->
     ends = np.append(spells.starts[1:], math.inf)
     for spell in np.flatnonzero((spells.lengths > timing.least_limit) & (ends > news.since)).tolist():
         value, since, end = trace.value(spells.rows[spell]), float(spells.starts[spell]), float(ends[spell])
-        limit, kind = timing.limit(value)
+        limit, kind, longest = timing.limit(value)
         if spells.lengths[spell] <= limit:
             continue
-        usual = timing.by_state.get(value, timing.overall) if kind == "too_long" else timing.overall
         noticed = max(_reaches(limit, trace, spells, spell, stopwatch), news.since)
         if not (trouble and since <= trouble.noticed) and noticed < min(end, news.until):
             yield Trouble(
@@ -163,7 +177,7 @@ def _long_spells(name: str, timing: Timing, news: News, stopwatch: Stopwatch) ->
                 since=since,
                 noticed=noticed,
                 sentence=wording.long_spell(
-                    kind, news.sensors[name], value, news.clock(since, noticed), usual.longest
+                    kind, news.sensors[name], value, news.clock(since, noticed), longest
                 ),
                 state=value,
                 nearby=_NEARBY[kind],
@@ -174,7 +188,7 @@ def _long_spells(name: str, timing: Timing, news: News, stopwatch: Stopwatch) ->
             for known in filter(None, [timing.overall, timing.by_state.get(value)]):
                 known.add(float(spells.lengths[spell]))
     timing.begun = float(spells.starts[-1])
-    left = timing.limit(trace.value(spells.rows[-1]))[0] - spells.lengths[-1]
+    left = timing.limit(trace.value(spells.rows[-1])).seconds - spells.lengths[-1]
     timing.next_look = news.until + min(timing.least_limit, max(left, 0))
 
 

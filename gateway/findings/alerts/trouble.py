@@ -32,6 +32,7 @@ class Trouble:
     blame: float = 0.0  # orders the troubles that are noticed together
     nearby: float = 0.0  # a like trouble that began within this many seconds has the same cause
     ended: float | None = None
+    slight: bool = False  # it ended without going far, so it is learnt
 
 
 class Recovery(NamedTuple):
@@ -39,6 +40,7 @@ class Recovery(NamedTuple):
 
     key: str
     noticed: float
+    slight: bool = False
 
 
 Report = Trouble | Recovery
@@ -72,9 +74,6 @@ class Lesson(Stretch):
     faults: Mapping[str, Sequence[Period]]  # by sensor: what must not be learnt
     normal: Mapping[str, Sequence[Period]]  # by sensor: what the owner has called normal
     budget: Budget
-
-    def is_normal(self, name: str, since: float, until: float) -> bool:
-        return any(first < until and since < last for first, last in self.normal.get(name, ()))
 
     def watched(self, trace: Trace) -> float:
         """For how long a sensor has been known, within the period."""

@@ -1,18 +1,17 @@
 """Follows one group of numbers from tick to tick, and says when each leaves and regains what was learnt."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from gateway.core.arrays import Floats, Ints
-from gateway.core.calendar import HOUR
 from gateway.findings.alerts.numbers.expectations import Basis
-from gateway.findings.alerts.numbers.grid import Grid, samples
+from gateway.findings.alerts.numbers.grid import Grid, hours_of, samples
 from gateway.findings.alerts.numbers.model import GroupModel
 from gateway.findings.alerts.numbers.reach import Standard, strangeness
-from gateway.findings.alerts.trouble import News, Recovery, Report, Stretch, Trouble
+from gateway.findings.alerts.trouble import News, Recovery, Report, Trouble
 from gateway.wording import alerts as wording
 
 # A sensor is calm below this share of the margin, so that one which hovers at the margin alerts once.
@@ -21,6 +20,8 @@ _CALM = 0.75
 _RECOVERED = 0.1
 # A peak must last this many ticks, and fades by a factor of e in this many.
 _PEAK_TICKS, _PEAK_FADES = 4, 200
+# A trouble that stays below this many times the margin is the far end of normal life, as a heat wave is.
+_GRAVE = 2.0
 # Ticks judged at a time, which bounds the memory.
 _BATCH = 1024
 # Troubles that begin within this many ticks have one cause.
@@ -32,14 +33,14 @@ def key_of(name: str) -> str:
     return f"number {name}"
 
 
-def prepared(stretch: Stretch, names: Sequence[str], ticks: Floats, standard: Standard) -> tuple[Floats, Ints]:
-    """The readings at the ticks, and each tick's hour of the day."""
-    values = samples(stretch, names, ticks)
-    if standard.steadied:  # the middle one of each three
-        first, second, third = values[:-2], values[1:-1], values[2:]
-        middle = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
-        values[:2], values[2:] = np.nan, middle
-    return values, (stretch.calendar.times_of_day(ticks) // HOUR).astype(np.int64)
+def prepared(values: Floats, standard: Standard) -> Floats:
+    """If the standard steadies readings, each is replaced by the middle one of the last three."""
+    if not standard.steadied:
+        return values
+    first, second, third = values[:-2], values[1:-1], values[2:]
+    steadied = np.full_like(values, np.nan)
+    steadied[2:] = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
+    return steadied
 
 
 class Scored(NamedTuple):
@@ -53,18 +54,23 @@ class Scored(NamedTuple):
 
 
 class Follower:
-    """Reads again the ticks that its averages span, so it holds no readings between calls."""
+    """Between calls it holds only the ticks that its averages span."""
 
-    def __init__(self, model: GroupModel, grid: Grid, standard: Standard) -> None:
+    def __init__(self, model: GroupModel, grid: Grid, standard: Standard, gravest: Floats) -> None:
         self.model, self._grid, self._standard = model, grid, standard
-        self._calm_ticks = max(standard.calm_ticks, math.ceil(standard.calm_seconds / grid.step))
         self._lead = max(standard.spans) + _PEAK_TICKS + 2
+        self._held = np.empty((0, len(model.names)))  # the readings of the last ticks
+        self._next_tick = -math.inf
         self._calm_for = np.zeros(len(model.names), np.int64)
+        self.gravest = gravest  # each sensor's highest score in its present trouble
         self._peaks = np.zeros((len(Basis), len(model.names)))
 
     def judge(self, news: News) -> Iterator[Report]:
+        if news.until <= self._next_tick:
+            return
         troubled = np.array([key_of(name) in news.troubles for name in self.model.names])
         ticks = self._grid.ticks(news.since - self._lead * self._grid.step, news.until)
+        self._next_tick = ticks[-1] + self._grid.step
         for first in range(int(np.searchsorted(ticks, news.since)), len(ticks), _BATCH):
             lead = min(first, self._lead)
             scored = self._score(news, ticks[first - lead : first + _BATCH], lead)
@@ -75,15 +81,20 @@ class Follower:
                     continue
                 known = ~np.isnan(scored.values[row])  # a sensor that is unknown stays as it was
                 self._calm_for = np.where(worst[row] < _CALM, self._calm_for + known, 0)
-                for column in np.flatnonzero(troubled & (self._calm_for >= self._calm_ticks)).tolist():
+                self.gravest = np.maximum(np.where(troubled, self.gravest, 0), worst[row])
+                for column in np.flatnonzero(troubled & (self._calm_for >= self._standard.calm_ticks)).tolist():
                     troubled[column] = False
-                    yield Recovery(key_of(self.model.names[column]), float(scored.ticks[row]))
+                    slight = bool(self.gravest[column] < _GRAVE)
+                    yield Recovery(key_of(self.model.names[column]), float(scored.ticks[row]), slight)
                 for column in np.flatnonzero(~troubled & known & (worst[row] > 1)).tolist():
                     troubled[column] = True
                     yield self._trouble(news, scored, row, column)
 
     def _score(self, news: News, ticks: Floats, lead: int) -> Scored:
-        values, hours = prepared(news, self.model.names, ticks, self._standard)
+        held = self._held[max(len(self._held) - lead, 0) :]
+        raw = np.vstack([held, samples(news, self.model.names, ticks[len(held) :])])
+        self._held = raw[-self._lead - 1 :].copy()
+        values, hours = prepared(raw, self._standard), hours_of(news, ticks)
         departures = self.model.departures(values, hours)
         scores = strangeness(departures, self.model.reach, self._standard.spans) / self._standard.margin
         lasting = np.minimum.reduce([np.roll(scores, back, axis=0) for back in range(_PEAK_TICKS)])[lead:]

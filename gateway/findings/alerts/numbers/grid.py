@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.core.arrays import Floats
+from gateway.core.arrays import Floats, Ints
+from gateway.core.calendar import HOUR
 from gateway.core.readings import Trace
-from gateway.findings.alerts.trouble import Lesson, Stretch
+from gateway.findings.alerts.trouble import Lesson, Period, Stretch
 
 # Relations are sought within a group. Its cost grows with the square of its size.
 GROUP_SIZE = 48
 # A year by the hour, or four weeks at five minutes. More would add cost and little knowledge.
 MOST_TICKS = 9_000
-_LEAST_STEP = 1.0
 # A sensor's pace is that of its quicker changes, since a reading that repeats leaves no trace.
 _QUICK = 0.25
 # The samples from which sensors are sorted into groups.
@@ -33,15 +33,25 @@ class Grid(NamedTuple):
         return ticks[(ticks >= since) & (ticks < until)]
 
 
+def listened(since: float, until: float, outages: Sequence[Period]) -> list[Period]:
+    """The parts of a period that lie outside the outages."""
+    parts = []
+    for first, last in [*sorted(outages), (until, until)]:
+        if since < min(first, until):
+            parts.append((since, min(first, until)))
+        since = max(since, last)
+    return parts
+
+
 def pace_of(trace: Trace) -> float | None:
     gaps = np.sort(np.diff(trace.times))
     return float(gaps[int(_QUICK * len(gaps))]) if len(gaps) else None
 
 
-def grid_for(paces: Sequence[float], origin: float, span: float) -> Grid:
-    """A whole number of the usual pace, so that the ticks of a table fall on its rows."""
-    pace = max(sorted(paces)[(len(paces) - 1) // 2], _LEAST_STEP) if paces else _LEAST_STEP
-    return Grid(origin, pace * max(math.ceil(span / pace / MOST_TICKS), 1))
+def grid_for(paces: Sequence[float], origin: float, span: float, least_step: float) -> Grid:
+    """A whole number of the quicker sensors' pace, so that the ticks of a table fall on its rows."""
+    pace = sorted(paces)[int(_QUICK * len(paces))] if paces else least_step
+    return Grid(origin, pace * math.ceil(max(span / MOST_TICKS, least_step) / pace))
 
 
 def sample(trace: Trace, ticks: Floats) -> Floats:
@@ -61,6 +71,10 @@ def samples(stretch: Stretch, names: Sequence[str], ticks: Floats) -> Floats:
         for first, last in stretch.history.outages:
             values[np.searchsorted(ticks, first, "right") : np.searchsorted(ticks, last)] = np.nan
     return values
+
+
+def hours_of(stretch: Stretch, ticks: Floats) -> Ints:
+    return (stretch.calendar.times_of_day(ticks) // HOUR).astype(np.int64)
 
 
 def sketch(trace: Trace, lesson: Lesson) -> Floats:

@@ -1,14 +1,18 @@
 """How far the departures from each expectation are known to reach, and so how strange a new one is."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gateway.core.arrays import Floats
-from gateway.core.calendar import DAY, HOUR
+from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.findings.alerts.numbers.expectations import Basis
+
+# In ticks. Each is held in memory and judged again at every tick.
+_LONGEST_SPAN = 160
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,23 +20,39 @@ class Standard:
     """How closely numbers are held to what was learnt."""
 
     spans: tuple[int, ...]  # the ticks over which departures are averaged: a slight one must last longer
+    span_seconds: tuple[float, ...]  # more of them, by the clock
+    least_step: float  # the fewest seconds between ticks
     bases: tuple[Basis, ...]
     passed_by: float  # the share of the learnt departures that lie beyond the reach, on each side
     lopsided: float  # the reach on one side is at least this share of that on the other
     margin: float  # an alert is raised at this many times the reach
+    crowding: float  # which grows by this share with each doubling of the sensors, as each may cry wolf
     calm_ticks: int  # it ends after this many calm ticks in a row
     calm_seconds: float  # which must also cover this long
     learning: float  # the seconds of readings that a sensor needs
     steadied: bool  # a reading that lasts a single tick is passed over
 
+    def fitted(self, sensors: int, step: float) -> "Standard":
+        """For that many sensors, at ticks that are `step` seconds apart."""
+        timed = (min(max(round(seconds / step), 1), _LONGEST_SPAN) for seconds in self.span_seconds)
+        return replace(
+            self,
+            spans=tuple(sorted({*self.spans, *timed})),
+            margin=self.margin * (1 + self.crowding * math.log2(sensors)),
+            calm_ticks=max(self.calm_ticks, math.ceil(self.calm_seconds / step)),
+        )
+
 
 # The owner vouches for a pinned baseline, and wants to hear of any real departure from it.
 PINNED = Standard(
     spans=(1, 4, 16),
+    span_seconds=(),
+    least_step=1.0,
     bases=tuple(Basis),
     passed_by=0.005,
     lopsided=1.0,
     margin=2.2,
+    crowding=0.0,
     calm_ticks=4,
     calm_seconds=0.0,
     learning=0.0,
@@ -40,11 +60,14 @@ PINNED = Standard(
 )
 # Everyday life has weather and guests in it, so only what is well beyond all that was seen is worth a word.
 EVERYDAY = Standard(
-    spans=(1, 8, 64),
+    spans=(1,),
+    span_seconds=(HOUR, 4 * HOUR, 12 * HOUR),
+    least_step=MINUTE,
     bases=(Basis.LEVEL, Basis.HOUR, Basis.OTHERS),
     passed_by=0.0,
     lopsided=0.5,
-    margin=2.0,
+    margin=1.6,
+    crowding=0.1,
     calm_ticks=4,
     calm_seconds=HOUR,
     learning=DAY,

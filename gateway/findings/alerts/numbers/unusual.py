@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gateway.core.arrays import Floats
 from gateway.core.readings import NUMBER
 from gateway.findings.alerts.numbers import grid
 from gateway.findings.alerts.numbers.following import Follower, key_of, prepared
-from gateway.findings.alerts.numbers.model import learn_group
+from gateway.findings.alerts.numbers.model import GroupModel, learn_group
 from gateway.findings.alerts.numbers.reach import EVERYDAY, PINNED, Standard
 from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, is_measure
 
@@ -31,6 +32,9 @@ class UnusualNumbers(Detector):
     def learn(self, lesson: Lesson) -> None:
         standard = PINNED if lesson.pinned else EVERYDAY
         names, sketches, paces, first, last = [], [], [], math.inf, -math.inf
+        gravest = {
+            name: score for each in self._followers for name, score in zip(each.model.names, each.gravest, strict=True)
+        }
         self.learning, self._followers = {}, []
         for name, sensor in lesson.sensors.items():
             trace = lesson.trace(name)
@@ -47,30 +51,33 @@ class UnusualNumbers(Detector):
             paces += filter(None, [grid.pace_of(trace)])
             first, last = min(first, float(trace.times[0])), max(last, float(trace.times[-1]))
         if names:
-            since = max(first, lesson.since)
-            ticking = grid.grid_for(paces, last, lesson.until - since)
+            # A pinned baseline may end long before what it is compared with.
+            until = min(math.nextafter(last, math.inf), lesson.until) if lesson.pinned else lesson.until
+            periods = grid.listened(max(first, lesson.since), until, lesson.history.outages)
+            ticking = grid.grid_for(paces, last, sum(stop - start for start, stop in periods), standard.least_step)
+            ticks = np.concatenate([[], *(ticking.ticks(*period) for period in periods)])
+            standard = standard.fitted(len(names), ticking.step)
             for group in grid.grouped(names, sketches):
-                if not lesson.budget.stopped:
-                    self._learn_group(group, ticking, since, lesson, standard)
+                if not lesson.budget.stopped and (model := self._model(group, ticks, ticking.step, lesson, standard)):
+                    # After a restart, an open trouble is taken to have been grave.
+                    scores = np.array([gravest.get(name, math.inf) for name in model.names])
+                    self._followers.append(Follower(model, ticking, standard, scores))
         self._keys = {key_of(name) for follower in self._followers for name in follower.model.names}
 
-    def _learn_group(
-        self, names: list[str], ticking: grid.Grid, since: float, lesson: Lesson, standard: Standard
-    ) -> None:
-        ticks = ticking.ticks(since, lesson.until)
-        values, hours = prepared(lesson, names, ticks, standard)
+    def _model(
+        self, names: list[str], ticks: Floats, step: float, lesson: Lesson, standard: Standard
+    ) -> GroupModel | None:
+        values, hours = prepared(grid.samples(lesson, names, ticks), standard), grid.hours_of(lesson, ticks)
         for column, name in enumerate(names):
             for first, last in lesson.faults.get(name, ()):
                 values[np.searchsorted(ticks, first) : np.searchsorted(ticks, last), column] = np.nan
         enough = np.count_nonzero(~np.isnan(values), axis=0) >= _LEAST_TICKS
         for column in np.flatnonzero(~enough).tolist():
-            self.learning[names[column]] = _LEAST_TICKS * ticking.step
-        if enough.any():
-            heard = ~np.isnan(values).all(axis=1)
-            kept = [name for name, keep in zip(names, enough, strict=True) if keep]
-            values = values[np.ix_(heard, enough)]
-            model = learn_group(kept, values, hours[heard], ticking.step, standard)
-            self._followers.append(Follower(model, ticking, standard))
+            self.learning[names[column]] = _LEAST_TICKS * step
+        heard = ~np.isnan(values).all(axis=1)
+        kept = [name for name, keep in zip(names, enough, strict=True) if keep]
+        values = values[np.ix_(heard, enough)]
+        return learn_group(kept, values, hours[heard], step, standard) if kept else None
 
     def judge(self, news: News) -> Iterator[Report]:
         for key, trouble in news.troubles.items():
