@@ -10,7 +10,6 @@ from gateway.cli import columns, options
 from gateway.cli.output import Column, Listing, print_answer, print_csv, print_json, print_lines
 from gateway.cli.source import Source, with_source
 from gateway.client import Client
-from gateway.wording.sentences import counted
 
 FIELDS = ["id", "kind", "sensors", "sentence", "since", "raised", "cleared"]
 _ASK_EVERY = 1.0
@@ -20,13 +19,19 @@ _LOOK_BACK = 3_600.0
 
 @click.command("alerts")
 @options.flag("--open", "Only the alerts that have not cleared.")
-@click.option("--follow", is_flag=True, help="Print the open alerts, then each raising and clearing, until Ctrl-C.")
 @click.option(
-    "--baseline-until", metavar="TIME", help="With --file: learn only from before this time, and judge the rest."
+    "--follow", is_flag=True, help="Print the open alerts, then each raising and clearing, until Ctrl-C."
+)
+@click.option(
+    "--baseline-until",
+    metavar="TIME",
+    help="With --file: learn only from before this time, and judge the rest.",
 )
 @options.period
 @options.limit("Most alerts to print.")
-@click.option("--timeout", type=options.duration, help="With --file: stop playing after this long.  [default: 1h]")
+@click.option(
+    "--timeout", type=options.duration, help="With --file: stop playing after this long.  [default: 1h]"
+)
 @options.output_format()
 @with_source
 def command(source: Source, form: str, follow: bool, **params: Any) -> None:
@@ -74,7 +79,7 @@ def _summary(reply: AlertsReply, only_open: bool) -> Iterator[str]:
     if not reply["total"]:
         yield "No alert is open." if only_open else "No alerts."
     elif len(reply["alerts"]) < reply["total"]:
-        yield f"These are the newest {len(reply['alerts']):,} of {counted(reply['total'], 'alert')}. For more, raise --limit."
+        yield f"These are the newest {len(reply['alerts']):,} of {reply['total']:,}. For more, raise --limit."
     yield from reply["learning"]
 
 

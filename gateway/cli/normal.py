@@ -9,7 +9,9 @@ from gateway.client import Client
 
 @click.command("normal")
 @click.argument("alert_id", metavar="ID")
-@click.option("--format", "form", type=click.Choice(["table", "json"]), default="table", help="How to print the answer.")
+@click.option(
+    "--format", "form", type=click.Choice(["table", "json"]), default="table", help="How to print the answer."
+)
 @daemon_flags
 def command(alert_id: str, form: str, socket: Path | None, config: Path | None) -> None:
     """Tell the gateway that an alert was normal. It clears, and what happened is learnt as usual.

@@ -14,7 +14,9 @@ def answer(params: AlertsParams, data: QueryData, budget: Budget) -> AlertsReply
     history, period = data.history, data.period(params)
     if not history.sensors or not history.end:
         raise GatewayError("bad_request", "Alerts need sensors' readings with times, and this data has none.")
-    baseline_until = None if params.baseline_until is None else data.calendar.parse(params.baseline_until, data.now)
+    baseline_until = (
+        None if params.baseline_until is None else data.calendar.parse(params.baseline_until, data.now)
+    )
     if baseline_until is not None and not history.start < baseline_until <= history.end:
         first, last = (data.calendar.datetime(edge) for edge in (history.start, history.end))
         raise GatewayError(
@@ -41,7 +43,8 @@ def listed(
     chosen = [
         alert
         for alert in alerts
-        if alert["raised"] < until and (alert["cleared"] is None or (not params.open and alert["cleared"] >= since))
+        if alert["raised"] < until
+        and (alert["cleared"] is None or (not params.open and alert["cleared"] >= since))
     ]
     chosen.sort(key=lambda alert: -alert["raised"])
     return {"alerts": chosen[: params.limit], "total": len(chosen), "learning": learning, "complete": True}

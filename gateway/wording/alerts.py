@@ -15,7 +15,9 @@ _MOST_NAMED = 3
 _USUAL_DIGITS, _MOST_DIGITS = 3, 7
 
 
-def long_spell(kind: "AlertKind", sensor: "SensorInfo", value: float | str | None, since: str, longest: float) -> str:
+def long_spell(
+    kind: "AlertKind", sensor: "SensorInfo", value: float | str | None, since: str, longest: float
+) -> str:
     name, most = title(sensor), length(longest, at_most=True)
     if kind == "stuck":
         reading = _state(sensor, value)
@@ -28,11 +30,19 @@ def long_spell(kind: "AlertKind", sensor: "SensorInfo", value: float | str | Non
 
 
 def still_place(sensors: Sequence["SensorInfo"], since: str, longest: float) -> str:
-    subject = f"{title(sensors[0])} has not" if len(sensors) == 1 else f"None of the {len(sensors):,} sensors of states has"
-    return f"{subject} changed since {since}. There is usually a change within {length(longest, at_most=True)}."
+    subject = (
+        f"{title(sensors[0])} has not"
+        if len(sensors) == 1
+        else f"None of the {len(sensors):,} sensors of states has"
+    )
+    return (
+        f"{subject} changed since {since}. There is usually a change within {length(longest, at_most=True)}."
+    )
 
 
-def missed_habit(cause: str, outcome: str, within: float, misses: int, since: str, held: int, occasions: int) -> str:
+def missed_habit(
+    cause: str, outcome: str, within: float, misses: int, since: str, held: int, occasions: int
+) -> str:
     return (
         f"Usually after {cause}, {outcome} within {length(within, at_most=True)} "
         f"({held:,} of {occasions:,} times). That has failed {misses:,} times in a row since {since}."
@@ -70,10 +80,13 @@ def low_battery(sensor: "SensorInfo", percent: float | None) -> str:
     return f"The battery of {sensor.device if sensor.field and sensor.device else title(sensor)} is {level}."
 
 
-def unusual_level(sensor: "SensorInfo", value: float, mean: float, since: str, usual: tuple[float, float]) -> str:
+def unusual_level(
+    sensor: "SensorInfo", value: float, mean: float, since: str, usual: tuple[float, float]
+) -> str:
     lowest, highest = usual
     digits = _digits_to_tell(value, mean)
-    opening = f"{title(sensor)} has been {_side(value, mean)} since {since}, and reads {amount(value, sensor, digits)}."
+    reading = amount(value, sensor, digits)
+    opening = f"{title(sensor)} has been {_side(value, mean)} since {since}, and reads {reading}."
     if lowest == highest or lowest <= value <= highest:
         return f"{opening} It usually averages {amount(mean, sensor, digits)}."
     return f"{opening} It is usually between {number(lowest, digits)} and {amount(highest, sensor, digits)}."
@@ -83,7 +96,8 @@ def unusual_for_hour(sensor: "SensorInfo", value: float, expected: float, since:
     digits = _digits_to_tell(value, expected)
     return (
         f"{title(sensor)} has been {_side(value, expected)} for the time of day since {since}, and reads "
-        f"{amount(value, sensor, digits)}. At this hour it is usually about {amount(expected, sensor, digits)}."
+        f"{amount(value, sensor, digits)}. "
+        f"At this hour it is usually about {amount(expected, sensor, digits)}."
     )
 
 

@@ -132,7 +132,9 @@ class Casebook:
     def _accept(self, case: Case) -> None:
         """Where learning cannot make a trouble usual, it is never raised again. A battery always is."""
         for trouble in case.troubles:
-            if trouble.kind in ("silent", "offline", "missed") or (self._pinned and trouble.kind != "battery"):
+            if trouble.kind in ("silent", "offline", "missed") or (
+                self._pinned and trouble.kind != "battery"
+            ):
                 self._accepted.add(trouble.key)
 
     def _record(self, report: Report) -> Case | None:

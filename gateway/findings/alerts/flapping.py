@@ -48,7 +48,9 @@ class Flapping(Detector):
     def judge(self, news: News) -> Iterator[Report]:
         for name, trace in news.traces.items():
             key, pace = f"flapping {name}", self._paces.get(name)
-            if pace is None or not (key in news.troubles or (len(trace.times) and trace.times[-1] >= news.since)):
+            if pace is None or not (
+                key in news.troubles or (len(trace.times) and trace.times[-1] >= news.since)
+            ):
                 if key in news.troubles:
                     yield Recovery(key, news.since)
                 continue

@@ -40,7 +40,9 @@ def spells_of(trace: Trace, until: float, stopwatch: Stopwatch, events: bool = F
         codes, numbers = trace.codes[rows], trace.numbers[rows]
         moved = (codes[1:] != codes[:-1]) | ((codes[1:] == NUMBER) & (numbers[1:] != numbers[:-1]))
         rows = rows[np.append(True, moved)]
-    return Spells(rows, trace.times[rows], np.add.reduceat(counted, rows) if len(rows) else np.empty(0), counted)
+    return Spells(
+        rows, trace.times[rows], np.add.reduceat(counted, rows) if len(rows) else np.empty(0), counted
+    )
 
 
 @dataclass
@@ -68,7 +70,11 @@ class Lengths:
     def _usual(self) -> list[float]:
         """The longest few, without a fault."""
         first, second = self.top[:2]
-        return self.top[1:] if first > max(_OUTLANDISH * second, _LEAST_TOO_LONG, self.vouched) else self.top[:-1]
+        return (
+            self.top[1:]
+            if first > max(_OUTLANDISH * second, _LEAST_TOO_LONG, self.vouched)
+            else self.top[:-1]
+        )
 
     @property
     def longest(self) -> float:

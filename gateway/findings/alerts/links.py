@@ -117,7 +117,9 @@ def _trouble(absence: Absence, noticed: float, fellows: list[Absence], news: New
         sensor=absence.sensor,
         since=absence.since,
         noticed=noticed,
-        sentence=wording.away(kind, [news.sensors[name] for name in names], news.clock(absence.since, noticed)),
+        sentence=wording.away(
+            kind, [news.sensors[name] for name in names], news.clock(absence.since, noticed)
+        ),
         company=names[1:],
         nearby=_NEARBY[absence.code],
     )

@@ -50,7 +50,10 @@ class Promise:
     def sensors(self) -> list[str]:
         """The one that should have acted comes first."""
         condition = self.habit.condition if isinstance(self.habit, Follows) else None
-        return [*reversed(self.habit.sensors), *([condition.step.sensor.name] if isinstance(condition, WhileIn) else [])]
+        return [
+            *reversed(self.habit.sensors),
+            *([condition.step.sensor.name] if isinstance(condition, WhileIn) else []),
+        ]
 
     def note(self, time: float, held: bool) -> None:
         if not (held or self.misses):
@@ -83,7 +86,9 @@ class MissedHabits(Detector):
         for key, trouble in lesson.troubles.items():
             involved = [name for name in (trouble.sensor, *trouble.company) if name in lesson.sensors]
             if trouble.kind == "missed" and not lesson.pinned:
-                earlier = replace(lesson, since=min(lesson.since, trouble.since - 2 * WEEK), until=trouble.since)
+                earlier = replace(
+                    lesson, since=min(lesson.since, trouble.since - 2 * WEEK), until=trouble.since
+                )
                 if promise := _promises(earlier, involved).get(key):
                     self._promises[key] = promise
 
@@ -100,7 +105,9 @@ class MissedHabits(Detector):
                 yield _trouble(key, promise, news.since, news)
             if not _may_be_due(promise.habit, news):
                 continue
-            for time, decided, held in zip(*(each.tolist() for each in occasions_of(promise.habit, news)), strict=True):
+            for time, decided, held in zip(
+                *(each.tolist() for each in occasions_of(promise.habit, news)), strict=True
+            ):
                 promise.note(time, held)
                 if broken and promise.holds >= promise.holds_needed:
                     broken = False

@@ -41,7 +41,14 @@ class Monitor:
         self._baseline_until = baseline_until
         self._next_lesson = -math.inf
         self._lesson_time = 0.0
-        self._detectors: list[Detector] = [Links(), Batteries(), Flapping(), LongSpells(), MissedHabits(), UnusualNumbers()]
+        self._detectors: list[Detector] = [
+            Links(),
+            Batteries(),
+            Flapping(),
+            LongSpells(),
+            MissedHabits(),
+            UnusualNumbers(),
+        ]
 
     def advance(self, history: History, budget: Budget) -> None:
         """Judge all that is new. If the budget stops it, the next call goes on from there."""
@@ -77,7 +84,9 @@ class Monitor:
                 lessons = math.ceil(max(lacking) / _LESSON_EVERY)
                 left = self._lesson_time + lessons * _LESSON_EVERY - now
                 pinned = self._baseline_until is not None
-                sentences.append(wording.learning(detector.subject, lacking.total(), None if pinned else left))
+                sentences.append(
+                    wording.learning(detector.subject, lacking.total(), None if pinned else left)
+                )
         return sentences
 
     def _learn(self, history: History, now: float, budget: Budget) -> None:
@@ -113,7 +122,9 @@ class Monitor:
         traces = {name: history.trace(name, since, until) for name in sensors}
         troubles = self.casebook.troubles
         news = News(history, self._calendar, sensors, since, until, troubles, traces)
-        reports: list[Report] = [Recovery(key, since) for key in troubles if troubles[key].sensor not in sensors]
+        reports: list[Report] = [
+            Recovery(key, since) for key in troubles if troubles[key].sensor not in sensors
+        ]
         for detector in self._detectors:
             reports += detector.judge(news)
         self.casebook.record(reports)

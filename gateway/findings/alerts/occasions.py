@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gateway.core.arrays import Bools, Floats
+from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.calendar import DAY, MINUTE, is_weekend
 from gateway.core.items import Item
 from gateway.core.readings import NUMBER, UNKNOWN, SensorInfo, States, Trace
@@ -51,8 +52,8 @@ class Unbinned:
         return States(trace.times, np.where(trace.codes >= NUMBER, codes, UNKNOWN).astype(np.int32), items)
 
 
-def _labels(trace: Trace) -> "np.typing.NDArray[np.str_]":
-    """Each row's word. A switch that is written in numbers has the words 0 and 1, and the unknown has none."""
+def _labels(trace: Trace) -> NDArray[np.str_]:
+    """Each row's word, which is empty if it is unknown. A switch may be written as 0 and 1."""
     words = np.array([*trace.words, "", "0", "1"])
     unknown = len(trace.words)
     numbered = np.where(trace.codes == NUMBER, unknown + 1 + (trace.numbers != 0), unknown)
@@ -77,7 +78,7 @@ class Track(NamedTuple):
         entered = inside & np.append(False, (known & ~inside)[:-1])
         return cls(np.append(-math.inf, trace.times), known, inside, entered)
 
-    def rows(self, moments: Floats) -> "np.typing.NDArray[np.intp]":
+    def rows(self, moments: Floats) -> Ints:
         """Those in force just before the moments."""
         return np.searchsorted(self.times, moments) - 1
 

@@ -55,7 +55,9 @@ class Timing:
         if self.measure:
             if not (self.overall and isinstance(value, float)) or value in self.rests:
                 return _NO_LIMIT
-            return Limit(stuck_after(self.overall.longest, self.watched, value), "stuck", self.overall.longest)
+            return Limit(
+                stuck_after(self.overall.longest, self.watched, value), "stuck", self.overall.longest
+            )
         own = self.by_state.get(value)
         resting = own is max(self.by_state.values(), key=attrgetter("total"), default=None)
         rests = own if own and resting else self.overall
@@ -120,11 +122,13 @@ class LongSpells(Detector):
             return Lengths.of(spells.starts[rows], spells.lengths[rows], most, lesson.pinned or measure)
 
         values = np.where(trace.codes == NUMBER, trace.numbers, trace.codes)[spells.rows]
-        firsts = [] if measure or sensor.role == "event" else np.unique(values, return_index=True)[1]
+        firsts = np.unique(values[:0] if measure or sensor.role == "event" else values, return_index=True)[1]
         states = {trace.value(spells.rows[first]): lengths(values == values[first]) for first in firsts}
         overall, by_state = lengths(), {state: known for state, known in states.items() if known}
         if overall or by_state:
-            rests = tuple(edge for edge in (values.min(), values.max()) if np.count_nonzero(values == edge) > 1)
+            rests = tuple(
+                edge for edge in (values.min(), values.max()) if np.count_nonzero(values == edge) > 1
+            )
             self._timings[name] = Timing(overall, by_state, measure, watched, rests, float(spells.starts[-1]))
 
     def judge(self, news: News) -> Iterator[Report]:

@@ -22,7 +22,9 @@ class Stillness:
         self._gaps: Lengths | None = None
         self._busiest: list[str] = []
 
-    def learn(self, lesson: Lesson, changes: Mapping[str, Floats], times: Floats, listening: Stopwatch) -> None:
+    def learn(
+        self, lesson: Lesson, changes: Mapping[str, Floats], times: Floats, listening: Stopwatch
+    ) -> None:
         times = times[(times >= lesson.since) & (times < lesson.until)]
         self._busiest = sorted(changes, key=lambda name: -len(changes[name]))
         self._gaps = None
@@ -44,7 +46,11 @@ class Stillness:
         for row in np.flatnonzero(ends - times > DAY).tolist():
             since, end = float(times[row]), float(ends[row])
             noticed = max(round(listening.after(since, max(self._gaps.too_still, DAY)), 3), news.since)
-            if noticed >= end or (trouble and since <= trouble.noticed) or _is_explained(news, names, noticed):
+            if (
+                noticed >= end
+                or (trouble and since <= trouble.noticed)
+                or _is_explained(news, names, noticed)
+            ):
                 continue
             sensors = [news.sensors[name] for name in names]
             yield Trouble(

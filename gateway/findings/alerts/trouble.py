@@ -106,4 +106,5 @@ class Detector(ABC):
 def is_measure(trace: Trace) -> bool:
     """Whether it holds amounts, as opposed to words or a switch that is written as 0 and 1."""
     numbers = trace.numbers[trace.codes == NUMBER]
-    return bool(np.any((numbers != 0) & (numbers != 1))) and len(numbers) >= np.count_nonzero(trace.codes >= 0)
+    mostly_numbers = len(numbers) >= np.count_nonzero(trace.codes >= 0)
+    return bool(mostly_numbers and np.any((numbers != 0) & (numbers != 1)))

@@ -52,7 +52,9 @@ class Alerting(Part):
         self._host = host
         stored, pinned = host.stored(self.prefix), host.config.alerts.baseline_until
         baseline_until = None if pinned is None else host.calendar.parse(pinned, time.time())
-        self._monitor = Monitor(host.calendar, baseline_until, saved.cases_in(stored), saved.judged_in(stored))
+        self._monitor = Monitor(
+            host.calendar, baseline_until, saved.cases_in(stored), saved.judged_in(stored)
+        )
         self._cases = {case.alert["id"]: case for case in saved.cases_in(stored)}
         self._unsaved: dict[str, bytes | None] = {}
         self._learning = [_FIRST_LESSON]
@@ -124,7 +126,9 @@ class Alerting(Part):
             lessons, began = self._monitor.lessons, time.thread_time()
             work()
             book = self._monitor.casebook
-            cases = {key: saved.packed(book.cases[key]) if key in book.cases else None for key in book.changed}
+            cases = {
+                key: saved.packed(book.cases[key]) if key in book.cases else None for key in book.changed
+            }
             book.changed.clear()
             cost = time.thread_time() - began if self._monitor.lessons == lessons else 0.0
             return Round(cases, self._monitor.judged, self._monitor.learning()), cost
@@ -167,7 +171,7 @@ class Alerting(Part):
         if params.baseline_until is not None:
             raise GatewayError(
                 "bad_request",
-                "`baseline_until` is for a recording. For the daemon, set it under [alerts] in the configuration.",
+                "`baseline_until` is for a recording. For the daemon, set it under [alerts].",
             )
         with self._host.window.snapshot() as snapshot:
             period = QueryData(snapshot, calendar=self._host.calendar).period(params)
@@ -176,7 +180,8 @@ class Alerting(Part):
     async def _mark_normal(self, params: MarkNormalParams, peer: Peer) -> Alert:
         if params.id not in self._cases:
             raise GatewayError(
-                "bad_request", f"No alert has the id {params.id[:40]!r}. The list of alerts shows each one's id."
+                "bad_request",
+                f"No alert has the id {params.id[:40]!r}. The list of alerts shows each one's id.",
             )
         await asyncio.shield(self._in_thread(partial(self._monitor.mark_normal, params.id)))
         alert = self._cases[params.id].alert

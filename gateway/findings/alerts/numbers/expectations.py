@@ -54,11 +54,14 @@ class Moments(NamedTuple):
     def of(cls, inputs: Floats) -> "Moments":
         return cls(len(inputs), inputs.sum(axis=0), inputs.T @ inputs)
 
+    def plus(self, part: "Moments") -> "Moments":
+        return Moments(self.rows + part.rows, self.sums + part.sums, self.products + part.products)
+
     def without(self, part: "Moments") -> "Moments":
         return Moments(self.rows - part.rows, self.sums - part.sums, self.products - part.products)
 
     def regression(self, linked: Bools, sensors: int) -> Regression:
-        """Each of the first `sensors` inputs from all the other linked ones. `linked` covers the inputs used."""
+        """Each of the first `sensors` inputs from the other linked ones. Only `len(linked)` are used."""
         used = len(linked)
         centre = self.sums[:used] / max(self.rows, 1)
         covariance = self.products[:used, :used] / max(self.rows, 1) - np.outer(centre, centre)

@@ -82,7 +82,9 @@ class Follower:
                 known = ~np.isnan(scored.values[row])  # a sensor that is unknown stays as it was
                 self._calm_for = np.where(worst[row] < _CALM, self._calm_for + known, 0)
                 self.gravest = np.maximum(np.where(troubled, self.gravest, 0), worst[row])
-                for column in np.flatnonzero(troubled & (self._calm_for >= self._standard.calm_ticks)).tolist():
+                for column in np.flatnonzero(
+                    troubled & (self._calm_for >= self._standard.calm_ticks)
+                ).tolist():
                     troubled[column] = False
                     slight = bool(self.gravest[column] < _GRAVE)
                     yield Recovery(key_of(self.model.names[column]), float(scored.ticks[row]), slight)
@@ -140,7 +142,9 @@ class Follower:
 
     def _onset(self, scored: Scored, row: int, basis: Basis, column: int) -> int:
         """The tick from which the departure has, on the whole, been over half of what it is now."""
-        departures = np.nan_to_num(scored.departures[row - min(row, max(self._standard.spans)) : row + 1, basis, column])
+        departures = np.nan_to_num(
+            scored.departures[row - min(row, max(self._standard.spans)) : row + 1, basis, column]
+        )
         backwards = departures[::-1] * np.sign(departures[-1])
         return row - int(np.argmax(np.cumsum(backwards - backwards[0] / 2)))
 
@@ -152,4 +156,6 @@ class Follower:
         regression = expectations.others if basis == Basis.OTHERS else expectations.course
         weights = np.abs(regression.weights[: len(self.model.names), column])
         heavy = np.flatnonzero(weights > weights[column] / 4)
-        return [each for each in heavy[np.argsort(-weights[heavy])].tolist() if each != column][:_MOST_PARTNERS]
+        return [each for each in heavy[np.argsort(-weights[heavy])].tolist() if each != column][
+            :_MOST_PARTNERS
+        ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -20,8 +21,8 @@ from gateway.findings.alerts.numbers.reach import Reach, Standard, reach_of
 # The reach is measured on each fifth of the lesson, against what the other four suggest.
 _FOLDS = 5
 # A sensor's drift is the share of its variance that lies between the tenths of the lesson. The more it has
-# drifted, the less the lesson says of where it will go, so its reach is widened by this many times that.
-_DRIFT_PARTS, _DRIFT_ALLOWANCE = 10, 4
+# drifted, the less the lesson says of where it will go.
+_DRIFT_PARTS = 10
 # In a lesson shorter than a week, two sensors that drift more than this seem related whether they are or not.
 _MOST_DRIFT = 0.5
 # A sensor that is unknown more often than this would cost the others too many of their rows.
@@ -30,7 +31,7 @@ _ROWS_AN_INPUT = 5
 # The share of a sensor's variance that the hour or the others must explain, to be worth comparing with.
 _LEAST_EXPLAINED = 0.3
 # No reach is less than this share of the group's middle one, in case the lesson was calm by luck.
-_LEAST_REACH = 0.5
+_LEAST_REACH, _TINY = 0.5, 1e-3
 # The spread that a constant is given, as a share of its value.
 _SPREAD_OF_CONSTANT = 0.01
 
@@ -52,7 +53,9 @@ class GroupModel:
         return self.expectations.departures(readings, _tick_before(readings), hours)
 
 
-def learn_group(names: Sequence[str], values: Floats, hours: Ints, step: float, standard: Standard) -> GroupModel:
+def learn_group(
+    names: Sequence[str], values: Floats, hours: Ints, step: float, standard: Standard
+) -> GroupModel:
     mean = known_mean(values)
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
     spread = np.sqrt(known_mean((values - mean) ** 2))
@@ -71,8 +74,10 @@ def learn_group(names: Sequence[str], values: Floats, hours: Ints, step: float, 
     judged[Basis.OTHERS] &= linked & (1 - np.diag(expectations.others.weights) ** -2.0 >= _LEAST_EXPLAINED)
     judged[Basis.OTHERS] &= rows >= _ROWS_AN_INPUT * linked.sum()
     judged[Basis.COURSE] &= present & (rows >= _ROWS_AN_INPUT * 2 * present.sum())
-    reach = reach_of(departures, standard)
-    reach = Reach(*(_widened(side, judged, drift, watched, _resolution(readings), standard) for side in reach))
+    # A few days have not shown all that a week holds.
+    youth = np.sqrt(np.maximum(standard.full_lesson / watched, 1))
+    caution, resolution = youth * (1 + standard.drift_allowance * drift), _resolution(readings)
+    reach = Reach(*(_widened(side, judged, resolution, caution) for side in reach_of(departures, standard)))
     return GroupModel(names, mean, spread, lowest, highest, expectations, reach)
 
 
@@ -88,7 +93,7 @@ def _fit(readings: Floats, hours: Ints, present: Bools, linked: Bools) -> tuple[
     for fold in folds:
         inputs = np.where(np.tile(present, 2), np.hstack([readings[fold], before[fold]]), 0.0)
         parts.append(Moments.of(inputs[~np.isnan(inputs).any(axis=1)]))
-    whole = Moments(*(sum(each) for each in zip(*parts, strict=True)))
+    whole = reduce(Moments.plus, parts)
     profile = daily_profile(readings, hours)
 
     def expectations(moments: Moments) -> Expectations:
@@ -97,7 +102,9 @@ def _fit(readings: Floats, hours: Ints, present: Bools, linked: Bools) -> tuple[
 
     departures = np.empty((len(readings), len(Basis), sensors), np.float32)
     for fold, part in zip(folds, parts, strict=True):
-        departures[fold] = expectations(whole.without(part)).departures(readings[fold], before[fold], hours[fold])
+        departures[fold] = expectations(whole.without(part)).departures(
+            readings[fold], before[fold], hours[fold]
+        )
     return expectations(whole), departures, whole.rows  # type: ignore[return-value]
 
 
@@ -108,20 +115,8 @@ def _resolution(readings: Floats) -> Floats:
     return np.where(np.isfinite(least), least, 1.0)
 
 
-def _widened(
-    side: Floats, judged: Bools, drift: Floats, watched: Floats, resolution: Floats, standard: Standard
-) -> Floats:
+def _widened(side: Floats, judged: Bools, resolution: Floats, caution: Floats) -> Floats:
     middle = np.median(side[:, judged], axis=1)[:, None, None]
-    side = np.maximum(side, np.maximum(_LEAST_REACH * middle, 1e-3))
+    side = np.maximum(side, np.maximum(_LEAST_REACH * middle, _TINY))
     side[0, Basis.LEVEL] = np.maximum(side[0, Basis.LEVEL], resolution)
-    if standard.steadied:
-        side[:, Basis.LEVEL] = np.maximum(side[:, Basis.LEVEL], resolution)
-        side = side * np.maximum(WEEK / np.maximum(watched, 1), 1) ** TUNE["youth"] * (1 + TUNE["drift"] * drift)
-        side[:, Basis.OTHERS] *= TUNE["others"]
-        side[:, Basis.HOUR] *= TUNE["hour"]
-    else:
-        side = side * (1 + _DRIFT_ALLOWANCE * drift)
-    return np.where(judged, side, np.inf)
-
-
-TUNE = {"youth": 0.5, "drift": 0.0, "others": 1.0, "hour": 1.0}
+    return np.where(judged, side * caution, np.inf)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.core.arrays import Floats
-from gateway.core.calendar import DAY, HOUR, MINUTE
+from gateway.core.calendar import DAY, HOUR, MINUTE, WEEK
 from gateway.findings.alerts.numbers.expectations import Basis
 
 # In ticks. Each is held in memory and judged again at every tick.
@@ -30,6 +30,8 @@ class Standard:
     calm_ticks: int  # it ends after this many calm ticks in a row
     calm_seconds: float  # which must also cover this long
     learning: float  # the seconds of readings that a sensor needs
+    full_lesson: float  # with fewer seconds than this, the reach is widened
+    drift_allowance: float  # the reach is widened by this many times a sensor's drift
     steadied: bool  # a reading that lasts a single tick is passed over
 
     def fitted(self, sensors: int, step: float) -> "Standard":
@@ -56,6 +58,8 @@ PINNED = Standard(
     calm_ticks=4,
     calm_seconds=0.0,
     learning=0.0,
+    full_lesson=0.0,
+    drift_allowance=4.0,
     steadied=False,
 )
 # Everyday life has weather and guests in it, so only what is well beyond all that was seen is worth a word.
@@ -66,11 +70,13 @@ EVERYDAY = Standard(
     bases=(Basis.LEVEL, Basis.HOUR, Basis.OTHERS),
     passed_by=0.0,
     lopsided=0.5,
-    margin=1.6,
-    crowding=0.1,
+    margin=1.5,
+    crowding=0.125,
     calm_ticks=4,
     calm_seconds=HOUR,
     learning=DAY,
+    full_lesson=WEEK,
+    drift_allowance=0.0,
     steadied=True,
 )
 
@@ -96,7 +102,11 @@ def averages(departures: Floats, spans: tuple[int, ...]) -> Iterator[Floats]:
 
     latest = _LAST_WEIGHT * mean(_LAST_TICKS)
     for span in spans:
-        yield mean(span) if span <= _LAST_TICKS else np.clip(mean(span), np.minimum(latest, 0), np.maximum(latest, 0))
+        yield (
+            mean(span)
+            if span <= _LAST_TICKS
+            else np.clip(mean(span), np.minimum(latest, 0), np.maximum(latest, 0))
+        )
 
 
 def reach_of(departures: Floats, standard: Standard) -> Reach:
@@ -107,7 +117,7 @@ def reach_of(departures: Floats, standard: Standard) -> Reach:
     for basis in standard.bases:
         for span, means in enumerate(averages(departures[:, basis], standard.spans)):
             if beyond:
-                means = np.partition(means, (beyond, -1 - beyond), axis=0)[beyond:-beyond]  # noqa: PLW2901
+                means = np.partition(means, (beyond, -1 - beyond), axis=0)[beyond:-beyond]
             below[span, basis], above[span, basis] = -means.min(axis=0), means.max(axis=0)
     least = standard.lopsided * np.maximum(below, above)
     return Reach(np.maximum(below, least), np.maximum(above, least))

@@ -31,9 +31,12 @@ class UnusualNumbers(Detector):
 
     def learn(self, lesson: Lesson) -> None:
         standard = PINNED if lesson.pinned else EVERYDAY
-        names, sketches, paces, first, last = [], [], [], math.inf, -math.inf
+        names, sketches, first, last = [], [], math.inf, -math.inf
+        paces: list[float] = []
         gravest = {
-            name: score for each in self._followers for name, score in zip(each.model.names, each.gravest, strict=True)
+            name: score
+            for each in self._followers
+            for name, score in zip(each.model.names, each.gravest, strict=True)
         }
         self.learning, self._followers = {}, []
         for name, sensor in lesson.sensors.items():
@@ -54,11 +57,15 @@ class UnusualNumbers(Detector):
             # A pinned baseline may end long before what it is compared with.
             until = min(math.nextafter(last, math.inf), lesson.until) if lesson.pinned else lesson.until
             periods = grid.listened(max(first, lesson.since), until, lesson.history.outages)
-            ticking = grid.grid_for(paces, last, sum(stop - start for start, stop in periods), standard.least_step)
+            ticking = grid.grid_for(
+                paces, last, sum(stop - start for start, stop in periods), standard.least_step
+            )
             ticks = np.concatenate([[], *(ticking.ticks(*period) for period in periods)])
             standard = standard.fitted(len(names), ticking.step)
             for group in grid.grouped(names, sketches):
-                if not lesson.budget.stopped and (model := self._model(group, ticks, ticking.step, lesson, standard)):
+                if not lesson.budget.stopped and (
+                    model := self._model(group, ticks, ticking.step, lesson, standard)
+                ):
                     # After a restart, an open trouble is taken to have been grave.
                     scores = np.array([gravest.get(name, math.inf) for name in model.names])
                     self._followers.append(Follower(model, ticking, standard, scores))
