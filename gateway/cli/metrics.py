@@ -28,6 +28,7 @@ _FROM_STATUS = (
     (GaugeMetricFamily, "mqtt_connected", "Whether the daemon is subscribed.", "mqtt.connected"),
     (CounterMetricFamily, "mqtt_connections", "Connections made to the broker.", "mqtt.connections"),
     (GaugeMetricFamily, "storage_bytes", "Size of the stored state.", "storage.bytes"),
+    (GaugeMetricFamily, "alerts_open", "Alerts that are open and not muted.", "alerts.open"),
     (GaugeMetricFamily, "queries_running", "Queries running or waiting.", "queries.running"),
     (CounterMetricFamily, "queries_answered", "Queries answered.", "queries.answered"),
 )

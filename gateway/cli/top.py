@@ -14,10 +14,10 @@ from gateway.client import AsyncClient
 @options.where
 @with_source
 def command(source: Source, min_support: str, where: str | None) -> None:
-    """Open the live dashboard: ingest rate, window fill, sensor health, rules and recent changes.
+    """Open the live dashboard: open alerts, rules, habits, recent changes and sensor health.
 
     Press s or w to edit the support or the constraint, and the answer follows as you type.
-    m switches between rules and itemsets, and q quits.
+    m switches between rules and itemsets, h shows the habits, and q quits.
 
     \b
     Examples:

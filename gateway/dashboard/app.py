@@ -52,6 +52,7 @@ class Dashboard(App[None]):
         Binding("s", "focus('support')", "Support", priority=True),
         Binding("w", "focus('where')", "Where", priority=True),
         Binding("m", "switch", "Rules/itemsets"),
+        Binding("h", "habits", "Habits"),
         Binding("tab", "focus_next", "Next panel"),
         Binding("escape,enter", "focus('answer')", "Leave field", priority=True),
         Binding("q", "quit", "Quit"),
@@ -71,6 +72,7 @@ class Dashboard(App[None]):
     def compose(self) -> ComposeResult:
         yield Static(id="headline")
         yield Static(id="trouble")
+        yield Panel(id="alerts")
         with Horizontal(id="question"):
             yield Label("Support")
             yield Input(self._first_support, "auto", id="support", compact=True)
@@ -92,6 +94,10 @@ class Dashboard(App[None]):
 
     def action_switch(self) -> None:
         self._method = "mine" if self._method == "rules" else "rules"
+        self._follow_answer()
+
+    def action_habits(self) -> None:
+        self._method = "rules" if self._method == "habits" else "habits"
         self._follow_answer()
 
     def _panel(self, name: str) -> Panel:
@@ -117,6 +123,7 @@ class Dashboard(App[None]):
         if returned:
             self._follow_answer()
             self._follow_changes()
+            self._follow_alerts()
         self._note_rate(status["messages"]["received"])
         self.query_one("#headline", Static).update(panels.headline(status, list(self._rates)))
         self._show_trouble(panels.trouble(status))
@@ -155,6 +162,15 @@ class Dashboard(App[None]):
     async def _follow_changes(self) -> None:
         await self._repeat(self._show_changes, self._panel("changes"), every=30 * self._interval)
 
+    @work(group="alerts", exclusive=True)
+    async def _follow_alerts(self) -> None:
+        await self._repeat(self._show_alerts, self._panel("alerts"), every=3 * self._interval)
+
+    async def _show_alerts(self, panel: Panel) -> None:
+        reply = await self._call("alerts", open=True, limit=MOST_ROWS)
+        panel.show(panels.alerts(reply), counted(reply["total"], "open alert"))
+        panel.display = bool(reply["alerts"])
+
     async def _repeat(self, show: Callable[[Panel], Awaitable[None]], panel: Panel, every: float) -> None:
         """Ask again whenever the window has moved, for as long as the daemon is there."""
         shown_for = None
@@ -176,6 +192,11 @@ class Dashboard(App[None]):
         if self._method == "rules":
             reply = await self._call("rules", limit=MOST_ROWS, **params)
             content, title, noun = panels.rules(reply), "Rules, strongest first", "rule"
+        elif self._method == "habits":
+            reply = await self._call(
+                "habits", limit=MOST_ROWS, where=params.get("where"), timeout=QUERY_TIMEOUT
+            )
+            content, title, noun = panels.habits(reply), "Habits, best first", "habit"
         else:
             bound = {"limit" if "min_support" in params else "top": MOST_ROWS}
             reply = await self._call("mine", **params, **bound)

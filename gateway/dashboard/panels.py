@@ -7,7 +7,9 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from gateway.api.alerts import AlertsReply
 from gateway.api.findings import ChangesReply, RulesReply
+from gateway.api.habits import HabitsReply
 from gateway.api.mining import MineReply
 from gateway.api.status import SensorRow, Status
 from gateway.core.text import printable
@@ -56,6 +58,20 @@ def rules(reply: RulesReply) -> RenderableType:
     return _listing(rows, reply.get("note"))
 
 
+def habits(reply: HabitsReply) -> RenderableType:
+    rows = (
+        (plain(str(rank), ACCENT), _sentence(each["sentence"]))
+        for rank, each in enumerate(reply["habits"], 1)
+    )
+    return _listing(rows, reply.get("note"))
+
+
+def alerts(reply: AlertsReply) -> RenderableType:
+    return _listing(
+        ((plain("!", f"bold {BAD}"), plain(alert["sentence"])) for alert in reply["alerts"]), None
+    )
+
+
 def itemsets(reply: MineReply) -> RenderableType:
     transactions = reply["window"]["transactions"]
     rows = (
@@ -96,7 +112,7 @@ def message(text: str, style: str) -> Text:
 
 def _sentence(text: str) -> Text:
     shown = plain(text)
-    shown.highlight_regex(re.compile(r"[\d.]+%(?= of the time,| now)"), "bold")
+    shown.highlight_regex(re.compile(r"[\d.]+%(?= of the time| now)|[\d,]+ of [\d,]+"), "bold")
     return shown
 
 

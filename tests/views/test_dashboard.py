@@ -5,6 +5,7 @@ import time
 
 from gateway.client import AsyncClient
 from gateway.dashboard.app import Dashboard
+from tests.habits.test_habits import DOOR, MOTION, door_then_motion
 from tests.harness import ITEMS
 from tests.views.names import FORMULA, TERMINAL_MARKUP
 
@@ -61,6 +62,16 @@ async def test_the_answer_follows_the_support_and_the_constraint(offline):
         await until_shown(pilot, "'x' is not a share")
         await pilot.press("escape", "q")
         assert pilot.app.return_code == 0
+
+
+async def test_open_alerts_stand_on_top_and_habits_are_a_key_away(tmp_path):
+    home = door_then_motion()
+    home.set(DOOR, "on", left_open := max(time for _, time, _ in home.rows) + 600)
+    home.pulse(MOTION, left_open + 3 * 3_600)
+    async with on_recording(home.open(tmp_path)).run_test(size=SIZE) as pilot:
+        await until_shown(pilot, "1 open alert", f"{DOOR} has been")
+        await pilot.press("h")
+        await until_shown(pilot, "Habits, best first", f"After {DOOR}")
 
 
 async def test_it_survives_a_restart_of_the_daemon(broker, start_gateway):
