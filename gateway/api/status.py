@@ -2,6 +2,7 @@
 
 from typing import Any, NotRequired, TypedDict
 
+from gateway.api.alerts import AlertsStatus
 from gateway.api.declaring import Method, NoParams, Span
 
 
@@ -57,6 +58,7 @@ class Status(TypedDict):
     storage: NotRequired[StorageStatus]
     queries: NotRequired[QueryStatus]
     watches: NotRequired[list[dict[str, Any]]]
+    alerts: NotRequired[AlertsStatus]
 
 
 class SensorRow(TypedDict):

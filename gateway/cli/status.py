@@ -45,8 +45,10 @@ def command(source: Source, form: str, everything: bool) -> None:
 
 
 def _print_overview(status: Status) -> None:
+    learning = status["alerts"]["learning"] if "alerts" in status else []
     lines = [
         *overview(status).items(),
+        *(("Learning", sentence) for sentence in learning),
         *(("Watch", watch_line(watch)) for watch in status.get("watches", [])),
         *(("Warning", warning) for warning in status["warnings"]),
     ]

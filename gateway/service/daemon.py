@@ -22,6 +22,7 @@ from gateway.history.memory import NO_HISTORY
 from gateway.ingest import Pipeline
 from gateway.queries import QueryData
 from gateway.service import tasks
+from gateway.service.alerting import Alerting
 from gateway.service.mqtt import clients
 from gateway.service.mqtt.link import Link
 from gateway.service.muting import Muting
@@ -113,6 +114,7 @@ class Daemon:
 
     def status(self) -> Status:
         self._flush()
+        counters = self.pipeline.counters()
         status: Status = {
             "transactions": max(self.window.transactions, self._store.durable),
             "durable": self._store.durable,
@@ -120,7 +122,8 @@ class Daemon:
             "tree": self.window.describe(),
             "mode": self.config.transactions.mode,
             "sensors": len(self.pipeline.roster.sensors),
-            **self.pipeline.counters(),
+            "messages": counters["messages"],
+            "problems": counters["problems"],
             "mqtt": self._link.status(),
             "storage": self._committer.status(),
             "queries": self._workers.status(),
@@ -135,7 +138,7 @@ class Daemon:
 
     def _make_parts(self) -> list[Part]:
         self._muting = Muting(self)
-        return [self._muting]
+        return [self._muting, Alerting(self)]
 
     async def _sensors(self, params: SensorsParams, peer: Peer) -> Sensors:
         self._flush()
@@ -173,7 +176,7 @@ class Daemon:
     async def _load(self) -> None:
         self._methods.hold_status(kernels.is_compiled("window"))
         await kernels.load("window")
-        await self._stream.load(self._store.history(self.pipeline.restate))
+        await self._stream.load(self._store.transactions(self.pipeline.restate))
         if kernels.is_compiled("queries"):  # loading holds the GIL, which would slow the first messages
             await self._load_queries()
         self._watches = Watches(

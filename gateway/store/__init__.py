@@ -1,4 +1,4 @@
-"""Keeps transactions and held state in SQLite. The tree is rebuilt from them at each start."""
+"""Keeps transactions, the history and held state in SQLite. The tree is rebuilt at each start."""
 
 from gateway.store.store import Store
 

@@ -1,20 +1,22 @@
 """The SQLite file, and the statements that change it.
 
 A commit appends one record to `journal`, which dirties as few pages as a commit can. Now and then the journal
-is folded: its transactions become `segments`, and it starts again from one record of the whole held state. A
-segment names its own items, so damage to one costs no other. A journal record lists only the items new to the
-journal.
+is folded: its transactions become `segments`, its readings become `runs`, and it starts again from one record
+of the whole held state. A segment names its own items, so damage to one costs no other. A journal record
+lists only the items new to the journal.
 """
 
 import os
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 FILE_NAME = "window.db"
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = 0x44535347  # "DSSG"
-# The log takes whole pages, and most commits are under a kilobyte. This spares an SD card.
+# The log takes whole pages, and most commits are about a kilobyte. This spares an SD card.
 PAGE_SIZE = 1024
 FILE_MODE = 0o640
 
@@ -24,6 +26,7 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 CREATE TABLE segments (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE journal (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
+CREATE TABLE runs (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
 """
 _SETTINGS = """
 PRAGMA journal_mode = WAL;
@@ -31,6 +34,16 @@ PRAGMA synchronous = FULL;
 PRAGMA secure_delete = OFF;
 PRAGMA journal_size_limit = 2097152;
 """
+
+
+class Fold(NamedTuple):
+    """One transaction that replaces the journal. It is safe to repeat."""
+
+    head: bytes  # the journal's new first record
+    kept_segments: range  # by id
+    new_segments: Mapping[int, bytes]
+    dead_runs: Iterable[int]
+    new_runs: Mapping[int, bytes]
 
 
 def log_of(path: Path) -> Path:
@@ -49,33 +62,71 @@ def sync_directory(directory: Path) -> None:
         os.close(descriptor)
 
 
+def _make_empty(path: Path) -> None:
+    for leftover in files_of(path):
+        leftover.unlink(missing_ok=True)
+    path.touch(FILE_MODE)  # SQLite gives its other files the same mode
+
+
+def write_new_file(path: Path, fold: Fold) -> None:
+    """A new file gets its first contents before it has a log, so it is whole by itself."""
+    _make_empty(path)
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.executescript(SCHEMA)
+        _apply(connection, fold)
+
+
+def _apply(connection: sqlite3.Connection, fold: Fold) -> None:
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        connection.execute("DELETE FROM journal")
+        connection.execute("DELETE FROM segments WHERE id < ?", (fold.kept_segments.start,))
+        connection.execute("DELETE FROM segments WHERE id >= ?", (fold.kept_segments.stop,))
+        connection.executemany("DELETE FROM runs WHERE id = ?", zip(fold.dead_runs))
+        connection.executemany("INSERT INTO segments VALUES (?, ?)", fold.new_segments.items())
+        connection.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?)", fold.new_runs.items())
+        connection.execute("INSERT INTO journal VALUES (1, ?)", (fold.head,))
+
+
 class Database:
-    def __init__(self, path: Path, *, create: bool = False) -> None:
-        if create:
-            for leftover in files_of(path):
-                leftover.unlink(missing_ok=True)
-            path.touch(FILE_MODE)  # SQLite gives its other files the same mode
+    """The file, open for writing. `reader` is a second connection, so that no read waits for a write."""
+
+    def __init__(self, path: Path) -> None:
+        self._files = path, log_of(path)
         uri = f"{path.absolute().as_uri()}?mode=rw"
         self._connection = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=1)
         try:
-            # A new file gets its first contents before it has a log, so it is whole by itself.
-            self._connection.executescript(SCHEMA if create else _SETTINGS)
-        except sqlite3.Error:
-            self.close()
+            self._connection.executescript(_SETTINGS)
+            self.reader = sqlite3.connect(uri, uri=True, timeout=1, check_same_thread=False)
+            for each in (self._connection, self.reader):
+                each.execute("SELECT id FROM journal LIMIT 1").fetchall()  # which opens the log
+            self._identity = self._identify()
+        except (sqlite3.Error, OSError):
+            self._connection.close()
             raise
 
     def close(self) -> None:
+        self.reader.close()
         self._connection.close()
 
     def append(self, record: bytes) -> None:
         self._connection.execute("INSERT INTO journal (record) VALUES (?)", (record,))
 
-    def fold(self, segments: Iterable[tuple[int, bytes]], head: bytes, *, keep: range) -> None:
-        """Replace the journal, and every segment whose id is outside `keep`. It is safe to repeat."""
-        with self._connection as connection:
-            connection.execute("BEGIN IMMEDIATE")
-            connection.execute("DELETE FROM journal")
-            connection.execute("DELETE FROM segments WHERE id < ?", (keep.start,))
-            connection.execute("DELETE FROM segments WHERE id >= ?", (keep.stop,))
-            connection.executemany("INSERT INTO segments VALUES (?, ?)", segments)
-            connection.execute("INSERT INTO journal VALUES (1, ?)", (head,))
+    def fold(self, fold: Fold) -> None:
+        _apply(self._connection, fold)
+
+    def is_in_place(self) -> bool:
+        """SQLite goes on writing to files that were deleted, and says nothing."""
+        try:
+            return self._identify() == self._identity
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    def copy_to(self, path: Path) -> None:
+        """This works for as long as the connection is open, even if its files have been deleted."""
+        _make_empty(path)
+        with closing(sqlite3.connect(path)) as copy:
+            self._connection.backup(copy)
+
+    def _identify(self) -> list[int]:
+        return [file.stat().st_ino for file in self._files]

@@ -22,18 +22,29 @@ class Directory:
         self.path = path
         self.database = path / FILE_NAME
         self._mark = path / "durable"
+        self._lock = self._claim()
+
+    def claim_again(self) -> None:
+        """If the directory was deleted or moved, make it again and lock that one."""
+        if not (self.path.is_dir() and os.path.samestat(self.path.stat(), os.fstat(self._lock))):
+            old, self._lock = self._lock, self._claim()
+            os.close(old)
+
+    def _claim(self) -> int:
+        path = self.path
         path.mkdir(0o750, parents=True, exist_ok=True)
         # Locking the directory itself needs no write, so it works on a full or read-only disk.
-        self._lock = os.open(path, os.O_RDONLY)
+        lock = os.open(path, os.O_RDONLY)
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            self.close()
+            os.close(lock)
             message = f"Another gateway is using {path}. Stop it, or set storage.directory to another place."
             raise GatewayError("unavailable", message) from None
         if not any(path.iterdir()):  # a directory with other uses keeps its mode; our files are closed anyway
             with suppress(OSError):
                 path.chmod(path.stat().st_mode & ~stat.S_IRWXO)
+        return lock
 
     def close(self) -> None:
         os.close(self._lock)
@@ -42,7 +53,7 @@ class Directory:
         return [file for file in files_of(self.database) if file.exists()]
 
     def size(self) -> int:
-        """Safe from any thread, though a file may go at any moment, and on a failing disk."""
+        """A file may go at any moment, and the disk may be failing."""
         total = 0
         for file in files_of(self.database):
             with suppress(OSError):

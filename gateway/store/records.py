@@ -1,15 +1,19 @@
-"""Format 1 of a record, the unit that the database holds.
+"""Format 2 of a record, the unit in which the database holds transactions and commits.
 
     CRC-32 of the rest (4 bytes) | first transaction number (8) | transactions (4) | zlib of MessagePack
 
-The MessagePack is a map. `items` lists packed `[name, attributes]` pairs, `codes` holds positions among them,
-`lengths` says how many codes each transaction has, `times` when it happened, and `state` maps keys to bytes,
-or to nil for a deletion. An array is `[NumPy type, bytes]`. SQLite has no checksums, hence the CRC.
+The MessagePack is a map. `items` lists packed `[name, attributes, kind]`, `codes` holds positions among them,
+`lengths` says how many codes each transaction has, and `times` when it happened. An array is `[NumPy type,
+bytes]`. In the journal, `state` maps keys to bytes, or to nil for a deletion, and `readings` holds the
+history's new rows. The journal's first record lists the history's `runs`, so that a lost one is missed.
+SQLite has no checksums, hence the CRC.
 """
 
 import struct
 import zlib
 from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import msgpack
@@ -18,17 +22,23 @@ from numpy.typing import NDArray
 
 from gateway.core.arrays import Floats, Ids, Ints
 from gateway.core.items import Item
+from gateway.core.readings import Trace
+from gateway.history.traces import joined, picked, with_own_words
+from gateway.store.columns import pack_trace, unpack_trace
 
-_CHECK = struct.Struct("<I")
-_SPAN = struct.Struct("<QI")
-_BODY = _CHECK.size + _SPAN.size
 # JSON can spell half a surrogate pair, which strict UTF-8 cannot hold.
-_ANY_TEXT = "surrogatepass"
+ANY_TEXT = "surrogatepass"
+CHECK_BYTES = 4
 
-Changes = Mapping[str, bytes | None]
+_SPAN = struct.Struct("<QI")
+_BODY = CHECK_BYTES + _SPAN.size
+
+StateChanges = Mapping[str, bytes | None]
+# For each sensor, the id and the first time of each of its runs.
+RunList = Mapping[str, Sequence[tuple[int, float]]]
 
 
-class Run(NamedTuple):
+class CodedRows(NamedTuple):
     """Consecutive transactions, as positions in a list of items that is kept apart."""
 
     lengths: Ints
@@ -36,26 +46,48 @@ class Run(NamedTuple):
     times: Floats
 
 
-NO_RUN = Run(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.float64))
+class HistoryChanges(NamedTuple):
+    """What one commit does to the history: it forgets some sensors, and then adds rows."""
+
+    dropped: Sequence[str] = ()
+    added: Sequence[tuple[str, Trace]] = ()
+
+
+NO_TRANSACTIONS = CodedRows(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.float64))
+NO_READINGS = HistoryChanges()
 
 
 class Record(NamedTuple):
-    items: Sequence[bytes]
-    run: Run
-    state: Changes
+    """A segment has only items and transactions."""
+
+    items: Sequence[bytes] = ()
+    transactions: CodedRows = NO_TRANSACTIONS
+    state: StateChanges = MappingProxyType({})
+    readings: HistoryChanges = NO_READINGS
+    runs: RunList = MappingProxyType({})
 
 
-def join(runs: Sequence[Run]) -> Run:
-    return runs[0] if len(runs) == 1 else Run(*map(np.concatenate, zip(NO_RUN, *runs, strict=True)))
+def join(parts: Sequence[CodedRows]) -> CodedRows:
+    if len(parts) == 1:
+        return parts[0]
+    return CodedRows(*map(np.concatenate, zip(NO_TRANSACTIONS, *parts, strict=True)))
 
 
-def pack_item(item: Item) -> bytes:
-    pair = [item.name, dict(item.attributes)]
-    return bytes(msgpack.packb(pair, unicode_errors=_ANY_TEXT, default=_wide_integer))
+def apply_changes(state: dict[str, bytes], changes: StateChanges) -> None:
+    for key, value in changes.items():
+        if value is None:
+            state.pop(key, None)
+        else:
+            state[key] = value
 
 
-def unpack_item(packed: bytes) -> Item:
-    return Item(*msgpack.unpackb(packed, unicode_errors=_ANY_TEXT, ext_hook=lambda _, digits: int(digits)))
+def pack(value: object) -> bytes:
+    """MessagePack that takes any text and any whole number."""
+    return bytes(msgpack.packb(value, unicode_errors=ANY_TEXT, default=_wide_integer))
+
+
+def unpack(packed: bytes) -> Any:
+    return msgpack.unpackb(packed, unicode_errors=ANY_TEXT, ext_hook=lambda _, digits: int(digits))
 
 
 def _wide_integer(value: int) -> object:
@@ -63,34 +95,62 @@ def _wide_integer(value: int) -> object:
     return msgpack.ExtType(0, b"%d" % value)
 
 
+def pack_item(item: Item) -> bytes:
+    return pack([item.name, dict(item.attributes), item.kind])
+
+
+def unpack_item(packed: bytes) -> Item:
+    return Item(*unpack(packed))
+
+
 def encode(first: int, record: Record) -> bytes:
-    lengths, codes, times = record.run
-    body = {
+    lengths, codes, times = record.transactions
+    body: dict[str, object] = {
         "items": record.items,
         "lengths": _narrowed(lengths),
         "codes": _narrowed(codes),
         "times": ["<f8", times.astype("<f8", copy=False).tobytes()],
-        "state": record.state,
+        "state": dict(record.state),
     }
-    return _sealed(first, len(times), zlib.compress(msgpack.packb(body, unicode_errors=_ANY_TEXT), 1))
+    if any(record.readings):
+        body["readings"] = _pack_readings(record.readings)
+    if record.runs:
+        body["runs"] = record.runs
+    return _sealed(first, len(times), zlib.compress(pack(body), 1))
 
 
 def decode(data: bytes) -> Record:
-    body = msgpack.unpackb(zlib.decompress(data[_BODY:]), unicode_errors=_ANY_TEXT)
-    lengths, codes, times = (np.frombuffer(body[name][1], body[name][0]) for name in Run._fields)
-    run = Run(lengths.astype(np.int64), codes.astype(np.int32), times.astype(np.float64))
-    return Record(body["items"], run, body["state"])
+    body = unpack(zlib.decompress(data[_BODY:]))
+    lengths, codes, times = (np.frombuffer(body[name][1], body[name][0]) for name in CodedRows._fields)
+    transactions = CodedRows(lengths.astype(np.int64), codes.astype(np.int32), times.astype(np.float64))
+    readings = _unpack_readings(*body["readings"]) if "readings" in body else NO_READINGS
+    return Record(body["items"], transactions, body["state"], readings, body.get("runs", {}))
 
 
-def is_intact(data: object) -> bool:
+def _pack_readings(readings: HistoryChanges) -> list[object]:
+    names, traces = [name for name, _ in readings.added], [trace for _, trace in readings.added]
+    return [readings.dropped, names, [len(trace.times) for trace in traces], pack_trace(joined(traces))]
+
+
+def _unpack_readings(dropped: list[str], names: list[str], rows: list[int], packed: Any) -> HistoryChanges:
+    whole = unpack_trace(packed)
+    parts = (with_own_words(picked(whole, slice(*ends))) for ends in pairwise(accumulate(rows, initial=0)))
+    return HistoryChanges(dropped, list(zip(names, parts, strict=True)))
+
+
+def checked(data: bytes, seed: int = 0) -> bytes:
+    return zlib.crc32(data, seed).to_bytes(CHECK_BYTES, "little") + data
+
+
+def is_intact(data: object, seed: int = 0) -> bool:
     if not isinstance(data, bytes) or len(data) <= _BODY:
         return False
-    return data.startswith(_CHECK.pack(zlib.crc32(data[_CHECK.size :])))
+    return data.startswith(zlib.crc32(memoryview(data)[CHECK_BYTES:], seed).to_bytes(CHECK_BYTES, "little"))
 
 
 def numbers(data: bytes) -> range:
     """The numbers of a record's transactions."""
-    first, count = _SPAN.unpack_from(data, _CHECK.size)
+    first, count = _SPAN.unpack_from(data, CHECK_BYTES)
     return range(first, first + count)
 
 
@@ -98,9 +158,16 @@ def renumbered(data: bytes, first: int) -> bytes:
     return _sealed(first, len(numbers(data)), data[_BODY:])
 
 
+def cut_short(data: bytes, stop: int) -> bytes:
+    """A segment without its transactions from number `stop` on."""
+    first, record = numbers(data).start, decode(data)
+    lengths, codes, times = record.transactions
+    kept = lengths[: stop - first]
+    return encode(first, Record(record.items, CodedRows(kept, codes[: kept.sum()], times[: len(kept)])))
+
+
 def _sealed(first: int, count: int, body: bytes) -> bytes:
-    checked = _SPAN.pack(first, count) + body
-    return _CHECK.pack(zlib.crc32(checked)) + checked
+    return checked(_SPAN.pack(first, count) + body)
 
 
 def _narrowed(values: NDArray[Any]) -> list[str | bytes]:

@@ -1,199 +1,195 @@
-"""The store. Its calls block, and must all come from one thread.
+"""The store. Its calls block, and must all come from one thread. Only `archive` is shared with others.
 
-Invariants: segments and tail hold consecutive transaction numbers. The tail and the held state are whole in
-memory, so a failed write loses nothing: the next commit folds the journal and writes them again.
+Whatever a commit is given stays in memory until a write has succeeded, so a failure of any kind loses
+nothing: the next commit folds the journal and writes it all again.
 """
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
-from functools import lru_cache
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from gateway.core.arrays import Rows
 from gateway.core.errors import GatewayError
 from gateway.core.items import Batch, Item
-from gateway.store import records
-from gateway.store.database import Database, sync_directory
+from gateway.history.periods import ALWAYS, Period
+from gateway.store import records, recovery
+from gateway.store.archive import Archive
+from gateway.store.database import Fold, write_new_file
 from gateway.store.directory import Directory
-from gateway.store.reading import Contents, DamageError, read_whole, salvage
-from gateway.store.records import NO_RUN, Changes, Record
-from gateway.store.tail import SEGMENT_CODES, Tail
+from gateway.store.opening import open_state
+from gateway.store.reading import salvage
+from gateway.store.records import NO_READINGS, HistoryChanges, Record, StateChanges
+from gateway.store.runs import StoredRun
+from gateway.store.segments import Rewrite, batches_of
+from gateway.store.state_file import StateFile
 
 # Each fold writes the held state again, and each start replays the journal.
-JOURNAL_BYTES = 1 << 19
+JOURNAL_BYTES = 1 << 20
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class Store:
+    """The window's transactions, the history and the held state, in one file and the same commits."""
+
     def __init__(self, directory: Path) -> None:
-        self.state: dict[str, bytes] = {}
-        self.notices: list[str] = []  # what was lost, in sentences
-        self._database: Database | None = None  # None until the first commit, and after a failed one
-        self._segments: dict[int, range] = {}  # transaction numbers by id
-        self._history: list[bytes] = []
-        self._unwritten: list[bytes] = []  # segments that wait for the next fold
-        self._needs_new_file = False
-        self._journal_bytes = 0
-        self._tail = Tail(1)
         try:
             self._directory = Directory(directory)
+            self._file = StateFile(self._directory)
+            self.archive = Archive(self._file.read_runs)
             try:
-                self._open()
+                found = open_state(self._directory, self.archive)
             except BaseException:
                 self.close()
                 raise
         except OSError as error:
             message = f"Cannot use {error.filename or directory} for the state: {error.strerror}."
             raise GatewayError("unavailable", message) from None
-        self.durable = self._tail.numbers.stop - 1
-        self.first = records.numbers(self._history[0]).start if self._history else self.durable + 1
+        self.state = found.state
+        self.notices = found.notices  # what was lost or mended, in sentences
+        self.durable = found.segments.stop - 1
+        self.first = records.numbers(found.readable[0]).start if found.readable else self.durable + 1
+        self.size = self._directory.size()
+        self._segments, self._readable, self._runs_on_disk = found.segments, found.readable, found.run_ids
+        self._new_file = found.new_file
+        self._waiting: list[Batch] = []
+        self._rewrites: list[Rewrite] = []
+        self._journal_bytes = 0
+        self._must_fold = True
 
     def close(self) -> None:
-        self._disconnect()
+        self._file.disconnect()
         self._directory.close()
 
-    @property
-    def size(self) -> int:
-        return self._directory.size()
+    def transactions(self, restate: Callable[[Item], Item | None]) -> Iterator[Batch]:
+        """Those that were stored at opening, oldest first. They can be read once."""
+        return batches_of(self._readable, restate)
 
-    def history(self, restate: Callable[[Item], Item]) -> Iterator[Batch]:
-        """The transactions that were stored at opening, oldest first. It can be read once."""
-        item_of = lru_cache(1 << 17)(lambda packed: restate(records.unpack_item(packed)))
-        while self._history:
-            items, (lengths, codes, times), _ = records.decode(self._history.pop(0))
-            offsets = np.concatenate(([0], np.cumsum(lengths)))
-            yield Batch([item_of(packed) for packed in items], Rows(offsets, codes), times)
+    def rewrite(self, rewrite: Rewrite | None) -> None:
+        """Have the next commit store a changed past. Call it between commits, after `archive.replace`."""
+        if rewrite:
+            self._rewrites, self._waiting = [*self._rewrites, rewrite], []
+        self._must_fold = True
 
-    def commit(self, batches: Sequence[Batch], changes: Changes, *, first_kept: int) -> None:
-        """Make all of it durable, or raise GatewayError and keep it for the next commit."""
+    def commit(
+        self,
+        batches: Sequence[Batch],
+        changes: StateChanges,
+        *,
+        first_kept: int,
+        readings: HistoryChanges = NO_READINGS,
+        history_kept: Sequence[Period] = (ALWAYS,),
+    ) -> None:
+        """Make all of it durable, or raise and keep it. `readings` come from `archive.take_changes`."""
+        self._waiting += batches
         changes = {key: value for key, value in changes.items() if self.state.get(key) != value}
-        if self._database and not batches and not changes:
-            return
-        first = self._tail.numbers.stop
-        record = self._tail.add(batches)._replace(state=changes)
-        self._apply(changes)
+        records.apply_changes(self.state, changes)
+        must_fold, self._must_fold = self._must_fold, True  # until this commit has succeeded
         try:
-            if self._database and self._tail.weight < SEGMENT_CODES and self._journal_bytes < JOURNAL_BYTES:
-                data = records.encode(first, record)
-                self._database.append(data)
-                self._journal_bytes += len(data)
-            else:
-                self._fold(first_kept)
+            self._copy_back_if_deleted()
+            if self.archive.has_unreadable_runs and not self._new_file:
+                must_fold |= self._check_history()
+            if must_fold or self._waiting or changes or any(readings):
+                first, record = self._take_waiting()
+                if must_fold or self._segments.open.is_full or self._journal_bytes >= JOURNAL_BYTES:
+                    self._fold(first_kept, history_kept)
+                else:
+                    self._append(records.encode(first, record._replace(state=changes, readings=readings)))
+                self._copy_back_if_deleted()  # the files may have gone during the write
+                self.durable, self.size = self._segments.stop - 1, self._directory.size()
+                self._directory.mark(self.durable)
         except (sqlite3.Error, OSError) as error:
-            self._disconnect()
-            self._start_again_if_damaged(error)
+            self._after_failure(error)
             cause = error.strerror if isinstance(error, OSError) else error
             raise GatewayError("unavailable", f"Cannot write to {self._directory.path}: {cause}.") from None
-        self.durable = self._tail.numbers.stop - 1
-        self._directory.mark(self.durable)
+        self._must_fold = False
 
-    def _open(self) -> None:
-        path, marked = self._directory.database, self._directory.marked()
-        if not self._directory.database_files():
-            self._needs_new_file = True
-            if marked:
-                self.notices.append(f"{path} is missing. It had reached transaction {marked:,}.")
-            return
-        try:
-            contents = read_whole(path)
-            if records.numbers(contents.journal[len(contents.journal)]).stop <= marked:
-                raise DamageError("its last commits are missing")
-        except DamageError as damage:
-            contents = salvage(path)
-            self._replay_journal(contents)
-            self._adopt(contents, str(damage), marked)
-            self._history = list(self._unwritten)
-        else:
-            self._replay_journal(contents)
-            self._segments = {number: records.numbers(data) for number, data in contents.segments.items()}
-            self._history = list(contents.segments.values())
-        self._history += self._close_tail()
+    def _take_waiting(self) -> tuple[int, Record]:
+        while self._rewrites:
+            read = partial(self._file.read, "segments", is_intact=records.is_intact)
+            self._segments.rewrite(self._rewrites[0], read)
+            del self._rewrites[0]
+        first = self._segments.stop
+        record, self._waiting = self._segments.open.add(self._waiting), []
+        return first, record
 
-    def _replay_journal(self, contents: Contents) -> None:
-        head, journal = contents.journal.get(1), contents.usable_journal()
-        if opening := head or next(iter(journal), None):
-            self._tail = Tail(records.numbers(opening).start)
+    def _append(self, data: bytes) -> None:
+        self._file.connect().append(data)
+        self._journal_bytes += len(data)
+
+    def _fold(self, first_kept: int, history_kept: Sequence[Period]) -> None:
+        if not self._new_file:
+            self._file.connect()
+        kept, segments = self._segments.plan(first_kept)
+        self.archive.seal(history_kept)
+        runs = self.archive.runs()
+        head = records.encode(self._segments.stop, Record(state=self.state, runs=recovery.list_runs(runs)))
+        run_ids = {run.id for run in runs}
+        self._runs_on_disk |= run_ids  # a write that reports a failure may still have happened
+        new_runs = {run.id: run.data for run in runs if run.data}
+        fold = Fold(head, kept, segments, self._runs_on_disk - run_ids, new_runs)
+        if self._new_file:
+            self._file.replace(partial(write_new_file, fold=fold), keep_old=self._new_file == "damaged")
+            self._new_file = None
         else:
-            self._tail = Tail(
-                max((records.numbers(data).stop for data in contents.segments.values()), default=1)
+            self._file.connect().fold(fold)
+        self._segments.written(kept, segments)
+        self.archive.revise_runs(lambda run: run._replace(data=None) if run.data else run)
+        self._runs_on_disk, self._journal_bytes = run_ids, 0
+        self._file.connect()
+
+    def _copy_back_if_deleted(self) -> None:
+        database = self._file.database
+        if database and not database.is_in_place():
+            self._file.replace(database.copy_to, keep_old=True)
+            self._file.connect()
+            self._directory.mark(self.durable)
+            self._tell(
+                f"The files in {self._directory.path} were deleted or replaced while the gateway ran. "
+                "It has written them again, and nothing was lost. To start afresh, stop it first."
             )
-        for data in filter(None, [head, *journal]):
-            if records.numbers(data).start != self._tail.numbers.stop:  # a stale page from before a fold
-                break
-            record = records.decode(data)
-            self._tail.replay(record)
-            if head:  # changes mean nothing without the state that they change
-                self._apply(record.state)
 
-    def _adopt(self, contents: Contents, cause: str, marked: int) -> None:
-        """Queue the readable segments for a new file. Older ones move up in number to close each gap."""
-        readable = [*contents.segments.values(), *self._unwritten]
-        end = first = self._tail.numbers.start
-        self._unwritten = []
-        for data in sorted(readable, key=lambda data: -records.numbers(data).start):
-            if (numbers := records.numbers(data)).stop <= end:
-                end, first = numbers.start, first - len(numbers)
-                self._unwritten.insert(0, records.renumbered(data, first))
-        self._segments, self._needs_new_file = {}, True
-        stop = self._tail.numbers.stop
-        losses = [f"{marked + 1 - stop:,} of the newest transactions"] if marked >= stop else []
-        losses += [f"{first - end:,} transactions from the middle"] if first > end else []
-        losses += [f"anything older than transaction {first:,}"] if end > 1 else []
-        losses += [] if self.state else ["the held sensor state"]
-        self.notices.append(
-            f"The database was damaged ({cause}) and is set aside in {self._directory.path}/damaged-*. "
-            f"{stop - first:,} transactions were recovered. Lost: {', '.join(losses) or 'nothing known'}."
-        )
+    def _check_history(self) -> bool:
+        """A reader missed a run. Say whether the file must be replaced, or the fault has passed."""
+        self.archive.has_unreadable_runs = False
+        self._file.connect()
+        expected = [run.id for run in self.archive.runs() if not run.data]
+        if all(self._file.read_runs([number]) for number in expected):
+            return False
+        self._start_again("a read found it so")
+        return True
 
-    def _start_again_if_damaged(self, error: Exception) -> None:
+    def _after_failure(self, error: Exception) -> None:
         path, corrupt = self._directory.database, getattr(error, "sqlite_errorcode", 0) & 0xFF in _CORRUPT
         with suppress(OSError):  # on a failing disk, even asking whether a file exists
-            if not self._needs_new_file and (corrupt or not path.exists()):
-                self._adopt(salvage(path), "a write found it so", marked=0)
+            if self._file.database and not self._file.database.is_in_place() and not corrupt:
+                return  # the connection is the only way left to the deleted files
+        self._file.disconnect()
+        with suppress(OSError):
+            if not self._new_file and (corrupt or not path.exists()):
+                self._start_again("a write found it so")
 
-    def _apply(self, changes: Changes) -> None:
-        for key, value in changes.items():
-            if value is None:
-                self.state.pop(key, None)
-            else:
-                self.state[key] = value
+    def _start_again(self, cause: str) -> None:
+        """Gather what can still be read of the file, for a new one."""
+        self._file.disconnect()
+        contents = salvage(self._directory.database, self._runs_on_disk)
+        wanted = self._segments.on_disk
+        gaps = self._segments.adopt(data for number, data in contents.segments.items() if number in wanted)
+        lost: set[str] = set()
 
-    def _close_tail(self) -> list[bytes]:
-        segments = list(self._tail.segments())
-        self._unwritten += segments
-        self._tail = Tail(self._tail.numbers.stop)
-        return segments
+        def with_data(run: StoredRun) -> StoredRun:
+            if run.data or run.id in contents.runs:
+                return run if run.data else contents.runs[run.id]
+            lost.add(run.sensor)
+            return recovery.stand_in(run.id, run.sensor, run.first)
 
-    def _fold(self, first_kept: int) -> None:
-        if not self._database and not self._needs_new_file:
-            self._database = Database(self._directory.database)
-        self._close_tail()
-        self._unwritten = [data for data in self._unwritten if records.numbers(data).stop > first_kept]
-        kept = {number: span for number, span in self._segments.items() if span.stop > first_kept}
-        next_id = max(self._segments, default=0) + 1
-        new = dict(enumerate(self._unwritten, next_id))
-        head = records.encode(self._tail.numbers.start, Record([], NO_RUN, self.state))
-        if self._database:
-            self._database.fold(new.items(), head, keep=range(min(kept, default=next_id), next_id))
-        else:
-            self._replace_file(new, head)
-        self._segments = kept | {number: records.numbers(data) for number, data in new.items()}
-        self._unwritten, self._journal_bytes, self._needs_new_file = [], 0, False
-        self._database = self._database or Database(self._directory.database)
+        self.archive.revise_runs(with_data)
+        self._new_file = "damaged"
+        losses = recovery.transaction_losses(gaps, newest=0) + recovery.history_losses(lost)
+        self._tell(
+            recovery.damage_notice(self._directory.path, cause, self._segments.stop - gaps.first, losses)
+        )
 
-    def _replace_file(self, segments: dict[int, bytes], head: bytes) -> None:
-        """The old file stays in place until the new one is whole."""
-        draft = self._directory.database.with_suffix(".new")
-        with closing(Database(draft, create=True)) as database:
-            database.fold(segments.items(), head, keep=range(0))
-        self._directory.set_aside()
-        draft.rename(self._directory.database)
-        sync_directory(self._directory.path)
-
-    def _disconnect(self) -> None:
-        if self._database:
-            self._database.close()
-            self._database = None
+    def _tell(self, notice: str) -> None:
+        if notice not in self.notices:
+            self.notices.append(notice)

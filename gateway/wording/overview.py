@@ -50,6 +50,8 @@ def overview(status: Status) -> dict[str, str]:
     if queries := status.get("queries"):
         waiting = "" if queries["ready"] else "; they wait while the kernels compile"
         lines["Queries"] = f"{queries['running']:,} running, {queries['answered']:,} answered{waiting}"
+    if alerts := status.get("alerts"):
+        lines["Alerts"] = f"{alerts['open']:,} open"
     return lines
 
 

@@ -32,7 +32,7 @@ def fill(store, numbers, *, each=7, keep=None):
 def numbers_in(store):
     """Also checks each transaction against the one that had that number."""
     found = []
-    for stored in store.history(lambda item: item):
+    for stored in store.transactions(lambda item: item):
         for (start, stop), time in zip(pairwise(stored.rows.offsets), stored.times, strict=True):
             row = [stored.items[code] for code in stored.rows.items[start:stop]]
             expected = transaction(int(time))

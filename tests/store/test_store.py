@@ -61,7 +61,7 @@ def test_two_items_of_one_name_stay_apart_until_they_are_restated(tmp_path):
         for high in (18, 20):
             store.commit([Batch.of([[Item("t=cold", {"high": high})]], [0])], {}, first_kept=1)
     with opened(tmp_path) as store:
-        history = store.history(lambda item: Item(f"{item.name}<{item.attributes['high']}"))
+        history = store.transactions(lambda item: Item(f"{item.name}<{item.attributes['high']}"))
         names = [stored.items[code].name for stored in history for code in stored.rows.items]
     assert names == ["t=cold<18", "t=cold<20"]
 
@@ -71,7 +71,7 @@ def test_odd_names_and_numbers_are_stored(tmp_path):
     with opened(tmp_path) as store:
         store.commit([Batch.of([[item]], [0])], {}, first_kept=1)
     with opened(tmp_path) as store:
-        (stored,) = next(store.history(lambda item: item)).items
+        (stored,) = next(store.transactions(lambda item: item)).items
     assert (stored.name, stored.attributes) == (item.name, item.attributes)
 
 
@@ -84,9 +84,9 @@ def test_a_later_format_is_refused_and_left_alone(tmp_path):
     with opened(tmp_path) as store:
         fill(store, range(1, 10))
     with closing(sqlite3.connect(tmp_path / "window.db")) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 3")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    with pytest.raises(GatewayError, match="format 2, from a later release"):
+    with pytest.raises(GatewayError, match="format 3, from a later release"):
         Store(tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
@@ -96,7 +96,7 @@ def test_a_database_of_format_1_opens(tmp_path):
     with closing(sqlite3.connect(tmp_path / "window.db")) as connection:
         connection.executescript(Path(__file__).with_name("format-1.sql").read_text())
     with opened(tmp_path) as store:
-        history = list(store.history(lambda item: item))
+        history = list(store.transactions(lambda item: item))
         assert (store.first, store.durable, store.state, store.notices) == (1, 4, {"kept": b"\x01"}, [])
     names = [stored.items[code].name for stored in history for code in stored.rows.items]
     assert names == ["door=open", "t=18..20", "door=open", "t=18..20", "lamp=on"]

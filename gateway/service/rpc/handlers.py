@@ -1,6 +1,7 @@
 """An entry in the table of socket methods."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from gateway.api.declaring import Method, Params
@@ -21,5 +22,12 @@ def handler(
     method: Method[..., Params, Answered], answer: Callable[[Params, Peer], Awaitable[Answered]]
 ) -> Handler:
     """`answer` is given the checked parameters and the caller's connection."""
-    declared: Method[..., Params, Any] = method
-    return Handler(method.name, lambda request: answer(validated(declared, request.params), request.peer))
+
+    def answer_request(request: Request) -> Awaitable[Answered]:
+        wants_progress = request.params.pop("progress", None)
+        params: Any = validated(method, request.params)
+        if wants_progress and hasattr(params, "on_progress"):
+            params = replace(params, on_progress=request.report_progress)
+        return answer(params, request.peer)
+
+    return Handler(method.name, answer_request)

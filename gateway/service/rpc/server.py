@@ -32,6 +32,10 @@ class Request(NamedTuple):
     params: dict[str, object]
     peer: "Peer"
 
+    def report_progress(self, share_done: float) -> None:
+        if self.peer.caught_up.is_set():
+            self.peer.notify("progress", {"id": self.id, "done": share_done})
+
 
 Answerer = Callable[[Request], Coroutine[Any, Any, Mapping[str, object]]]
 

@@ -140,5 +140,4 @@ class Workers:
 async def _report_progress(request: Request, budget: Budget) -> None:
     while True:
         await asyncio.sleep(_PROGRESS_EVERY)
-        await request.peer.caught_up.wait()
-        request.peer.notify("progress", {"id": request.id, "done": float(budget.progress[0])})
+        request.report_progress(float(budget.progress[0]))
