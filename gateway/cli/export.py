@@ -2,6 +2,7 @@ from array import array
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,25 +10,36 @@ import click
 from gateway.api.mining import ExportReply
 from gateway.cli import columns, options
 from gateway.cli.output import Column, Listing, print_answer, print_json
+from gateway.cli.parquet import Lot, chosen_format, print_parquet
+from gateway.cli.saving import output_option, printing_to
 from gateway.cli.source import Source, with_source
 from gateway.client.paging import pages, transactions_of
 
 
 @click.command("export")
 @options.span
-@options.output_format()
+@options.output_format("parquet")
+@output_option
 @with_source
-def command(source: Source, form: str, **params: Any) -> None:
+def command(source: Source, form: str, output: Path | None, **params: Any) -> None:
     """Print the window's transactions, oldest first.
 
     \b
     Examples:
       gateway export --last 1h
       gateway export --format csv > window.csv
+      gateway export --output window.parquet
     """
     later = pages(source.call, params)
     first = next(later)
-    every_page = chain([first], later)
+    with printing_to(output):
+        _print(chosen_format(form, output), first, chain([first], later))
+
+
+def _print(form: str, first: ExportReply, every_page: Iterable[ExportReply]) -> None:
+    if form == "parquet":
+        print_parquet({"number": "whole", "time": "time", "items": "texts"}, map(_as_lot, every_page))
+        return
     if form == "json":
         _print_as_one_page(first, every_page)
         return
@@ -37,6 +49,11 @@ def command(source: Source, form: str, **params: Any) -> None:
         shown.insert(1, Column("Time", lambda row: _timestamp(row["time"])))
     transactions = chain.from_iterable(map(transactions_of, every_page))
     print_answer(form, first, Listing(transactions, shown, ["number", "time", "items"]))
+
+
+def _as_lot(page: ExportReply) -> Lot:
+    numbers = range(page["start"], page["start"] + len(page["times"]))
+    return {"number": numbers, "time": page["times"], "items": page["transactions"]}
 
 
 def _print_as_one_page(first: ExportReply, every_page: Iterable[ExportReply]) -> None:

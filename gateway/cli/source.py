@@ -11,6 +11,7 @@ import click
 
 from gateway.cli import options
 from gateway.cli.progress import progress_bar, reading_bar
+from gateway.cli.reading import reading_flags, say_how_read, with_reading
 from gateway.client import Client
 
 if TYPE_CHECKING:
@@ -30,11 +31,12 @@ class Source:
     file: Path | None = None
     attributes: Path | None = None
     window_flags: dict[str, Any] = field(default_factory=dict)
+    reading: dict[str, Any] = field(default_factory=dict)
 
     def call(self, method: str, /, **params: Any) -> Any:
         if method in QUICK_METHODS:
             with self._answerer(QUICK_PATIENCE) as answerer:
-                return answerer.call(method)
+                return answerer.call(method, **params)
         with self._answerer() as answerer, progress_bar("Searching") as show:
             return answerer.call(method, on_progress=show, **params)
 
@@ -55,12 +57,14 @@ class Source:
         from gateway.local.offline import Offline
 
         assert self.file
-        config = load_config(self.config)
+        config = with_reading(load_config(self.config), self.reading)
         if self.attributes:
             items = config.items.model_copy(update={"attributes_file": self.attributes})
             config = config.model_copy(update={"items": items})
         with reading_bar() as show:
-            return Offline(self.file, config, self.window_flags, show)
+            offline = Offline(self.file, config, self.window_flags, show)
+        say_how_read(offline._recording)
+        return offline
 
 
 daemon_flags = options.together(
@@ -95,16 +99,20 @@ def with_source(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the flags that choose a source, and pass it that source first."""
 
     @functools.wraps(command)
-    def run(socket: Path | None, config: Path | None, file: Path | None, **flags: Any) -> None:
+    def run(
+        socket: Path | None, config: Path | None, file: Path | None, reading: dict[str, Any], **flags: Any
+    ) -> None:
         for_file = {name: flags.pop(name) for name in ("attributes", *WINDOW_FLAGS)}
         given = {name: value for name, value in for_file.items() if value is not None}
         if file and socket:
             raise click.UsageError("Give --file or --socket, not both.")
+        if reading and not file:
+            raise click.UsageError(f"--{next(iter(reading)).replace('_', '-')} needs --file.")
         if given and not file:
             name = next(iter(given)).replace("_", "-")
             raise click.UsageError(f"--{name} needs --file. The daemon takes it from its configuration.")
         if "block_size" in given and "block_duration" in given:
             raise click.UsageError("Give --block-size or --block-duration, not both.")
-        command(Source(socket, config, file, given.pop("attributes", None), given), **flags)
+        command(Source(socket, config, file, given.pop("attributes", None), given, reading), **flags)
 
-    return options.together(daemon_flags, _recording_flags)(run)
+    return options.together(daemon_flags, _recording_flags, reading_flags)(run)

@@ -39,6 +39,7 @@ class Files:
         self.is_folder = path.is_dir()
         self.paths = _within(path) if self.is_folder else [path]
         self.warnings: list[str] = []
+        self.how_read = f"Read {path.name}."
         self.passes = 1  # how often each file will be read
         self._progress, self._done = progress, 0
         kinds = {each: _kind_of(each) for each in self.paths}
