@@ -47,7 +47,9 @@ def print_parquet(columns: Mapping[str, ColumnType], lots: Iterable[Lot]) -> Non
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise GatewayError("bad_input", f"Cannot write the Parquet file: {error.strerror or error}.") from None
+        raise GatewayError(
+            "bad_input", f"Cannot write the Parquet file: {error.strerror or error}."
+        ) from None
 
 
 def _microseconds(times: Sequence[float | None]) -> list[int | None]:
