@@ -1,101 +1,177 @@
-"""`changes`: what differs between the window, or its last part, and all that is kept before it."""
+"""`changes`: what differs between two periods. By default they are the window and all that came before."""
+
+import math
+from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 
-from gateway.api import findings as replies
-from gateway.api.findings import BrokenRule, ChangesParams, ChangesReply
-from gateway.findings.changes import Change, Comparison
-from gateway.findings.evidence import p_value
-from gateway.findings.periods import Periods, periods_of
-from gateway.findings.series import Series, affordable
+from gateway.api.findings import BrokenRule, Change, ChangeKind, ChangesParams, ChangesReply
+from gateway.core.errors import GatewayError
+from gateway.findings.changes import levels
+from gateway.findings.changes.comparison import Comparison
+from gateway.findings.changes.difference import Difference
+from gateway.findings.changes.periods import Periods, periods_of
+from gateway.findings.rules.candidates import MIN_COUNT, Wanted
+from gateway.findings.series import bits
+from gateway.findings.series.evidence import p_value
+from gateway.findings.series.series import Series, affordable
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
-from gateway.queries.data import QueryData
-from gateway.queries.rules import row, size_limit
+from gateway.queries.data import QueryData, during
+from gateway.queries.rules import measured, size_limit
 from gateway.window import View
+from gateway.wording import changes as say
+from gateway.wording import readings
+from gateway.wording.rules import Phrases
 
-# On either side, fewer transactions than this can show no change.
+# On either side, fewer transactions than this can show no change in a share.
 MIN_TRANSACTIONS = 10
 
 
 def answer(params: ChangesParams, data: QueryData, budget: Budget) -> ChangesReply:
-    return data.remembered(_changes, params, budget)
+    # An answer is remembered by its parameters, and "yesterday" will not always mean the same.
+    since, until = (
+        None if given is None else data.moment(given, math.nan)
+        for given in (params.baseline_since, params.baseline_until)
+    )
+    return data.remembered(_changes, replace(params, baseline_since=since, baseline_until=until), budget)
 
 
 def _changes(params: ChangesParams, data: QueryData, budget: Budget) -> ChangesReply:
-    current = data.view(params)
-    baseline = data.snapshot.before(current)
-    whole = data.snapshot.before(current.slice(len(current), len(current)))
-    constraint = Constraint(params.where, whole)
+    window = data.snapshot.select()
+    kept = data.snapshot.before(window.slice(len(window), len(window)))
+    baseline, current = _two_periods(params, data, kept)
+    constraint = Constraint(params.where, kept)
     reply = ChangesReply(
         window=current.span(), baseline=baseline.span(), changes=[], broken_rules=[], total=0, complete=True
     )
-    if min(len(baseline), len(current)) < MIN_TRANSACTIONS or not whole.counts.any():
+    shorter = min(len(baseline), len(current))
+    if shorter < levels.MIN_READINGS or not (baseline.counts.any() or current.counts.any()):
         reply["note"] = _too_little(params, baseline, current)
         return reply
 
     shares = np.maximum(baseline.counts / len(baseline), current.counts / len(current))
-    series = Series.load(whole, affordable(shares, len(whole), budget))
-    periods = periods_of(whole.times, len(baseline))
-    comparison = Comparison(series, periods, constraint, size_limit(params.max_size, constraint), budget)
-    changes = comparison.changes()
-    shown = changes[: params.limit]
-    reply["changes"] = [_change_row(series, change) for change in shown]
-    reply["broken_rules"] = _broken_rows(comparison, [change for change in shown if change.kind == "broken"])
-    reply["total"], reply["complete"] = len(changes), not budget.stopped
-    notes = _cautions(periods)
-    if len(series.ids) < np.count_nonzero(shares):
-        notes.append(f"Only the {len(series.ids):,} commonest items fit in one query.")
-    if budget.stopped:
-        notes.insert(0, "The search ran out of time. Raise --timeout, or set --max-size 2.")
-    elif not changes and not periods.lacks_hours:
-        hours = " at the same hours of earlier days" if periods.same_hours else " before them"
-        notes.insert(
-            0,
-            f"Nothing in these {len(current):,} transactions differs by more than chance "
-            f"from the {periods.baseline.sum():,}{hours}.",
-        )
+    ids = affordable(shares, len(baseline) + len(current), budget)
+    series = Series.load([baseline, current], ids, data.calendar)
+    periods = periods_of(series.times, len(baseline), data.calendar)
+    eligible = constraint.allowed[series.ids] & ~series.is_clock
+    wanted = Wanted(eligible, eligible, MIN_COUNT, 0, size_limit(params.max_size, constraint), constraint)
+    numbers = levels.Levels(series, periods, data.history)
+    found = list(numbers.far_outside(series.passes(constraint, np.arange(len(ids))[:, None]), budget))
+    comparison = Comparison(series, periods, wanted, budget)
+    if shorter >= MIN_TRANSACTIONS:
+        found += comparison.changes(found)
+    for change in sorted(found, key=_place)[: params.limit]:
+        row = _row(series, change._replace(values=change.values or numbers.values(change)), comparison, data)
+        reply["changes"].append(row)
+        if change.kind == "broken":
+            reply["broken_rules"].append(_broken_row(series, periods, change, comparison, row["sentence"]))
+    reply["total"], reply["complete"] = len(found), not budget.stopped
+
+    notes = _cautions(periods, bool(found), budget)
+    if shorter < MIN_TRANSACTIONS:
+        notes = [_too_little(params, baseline, current)]
+    if len(ids) < np.count_nonzero(shares):
+        notes.append(f"Only the {len(ids):,} commonest items fit in one query.")
     if notes:
         reply["note"] = " ".join(notes)
     return reply
 
 
-def _change_row(series: Series, change: Change) -> replies.Change:
-    entry = replies.Change(
+def _two_periods(params: ChangesParams, data: QueryData, kept: View) -> tuple[View, View]:
+    """The baseline and the current period. Whichever ends are not given stop short of the other period."""
+    current = data.view(params)
+    if params.baseline_since is None and params.baseline_until is None:
+        return data.snapshot.before(current), current
+    since, until = data.moment(params.baseline_since, -math.inf), data.moment(params.baseline_until, math.inf)
+    if since >= until:
+        raise GatewayError("bad_request", "`baseline_since` must be earlier than `baseline_until`.")
+    baseline = during(kept, since, until)
+    if params.baseline_until is None and baseline.start < current.start:
+        baseline = baseline.slice(0, current.start - baseline.start)
+    if params.baseline_since is None and baseline.stop > current.stop:
+        baseline = baseline.slice(current.stop - baseline.start, len(baseline))
+    if params.since is None and params.last is None and current.start < baseline.stop < current.stop:
+        current = current.slice(baseline.stop - current.start, len(current))
+    if max(baseline.start, current.start) < min(baseline.stop, current.stop):
+        raise GatewayError(
+            "bad_request",
+            "The two periods overlap. Set them apart with `since` and `until` for the current one, "
+            "and `baseline_since` and `baseline_until` for the other.",
+        )
+    return baseline, current
+
+
+def _place(change: Difference) -> int:
+    """What emerged and what faded stay together, in order of evidence."""
+    return get_args(ChangeKind).index("emerged" if change.kind == "faded" else change.kind)
+
+
+def _row(series: Series, change: Difference, comparison: Comparison, data: QueryData) -> Change:
+    since = float(series.times[change.onset]) or None
+    when = readings.moment(data.calendar.datetime(since)) if since else None
+    phrases, items = Phrases(data.history.sensors), [series.items[item] for item in change.itemset]
+    row = Change(
         kind=change.kind,
         items=series.names(change.itemset),
+        sensors=series.sensor_names(np.roll(change.itemset, -1)),
+        sentence=say.shares_sentence(phrases.clauses(items), change.before, change.now, when),
+        since=since,
         baseline_support=float(change.before),
         current_support=float(change.now),
         p_value=p_value(change.evidence),
     )
-    if change.sensor is not None:
-        entry["sensor"] = change.sensor
-    return entry
+    if change.kind == "broken":
+        row["sentence"] = say.shares_sentence(
+            phrases.claim(items), *comparison.confidences(change.itemset), when
+        )
+    elif change.name is not None:
+        word = say.added_sentence if change.kind == "added" else say.silent_sentence
+        row["sensor"], row["sentence"] = change.name, word(readings.title(phrases.sensor(change.name)), when)
+    elif change.values:
+        sensor = phrases.sensor(row["sensors"][0])
+        row["baseline_value"], row["current_value"], row["unit"] = *change.values, sensor.unit
+        row["sentence"] = say.values_sentence(sensor, *change.values, when, is_far=change.kind == "level")
+    return row
 
 
-def _broken_rows(comparison: Comparison, broken: list[Change]) -> list[BrokenRule]:
-    current = comparison.series.within(comparison.current)
-    rows: list[BrokenRule] = []
-    for change in broken:
-        before, now = comparison.confidences(change.itemset)
-        rule = row(current, change.itemset, p_value(change.evidence))
-        rows.append({**rule, "baseline_confidence": before, "current_confidence": now})
-    return rows
+def _broken_row(
+    series: Series, periods: Periods, change: Difference, comparison: Comparison, sentence: str
+) -> BrokenRule:
+    current, rule = (
+        series.only(change.itemset).within(bits.pack(periods.current)),
+        np.arange(len(change.itemset)),
+    )
+    row = measured(current.by_device(), rule, change.evidence)
+    before, now = comparison.confidences(change.itemset)
+    return {**row, "sentence": sentence, "baseline_confidence": before, "current_confidence": now}
 
 
 def _too_little(params: ChangesParams, baseline: View, current: View) -> str:
     if len(baseline) >= MIN_TRANSACTIONS:
-        return f"Too little to compare: this span has {len(current):,} transactions. Try a longer --last."
-    advice = "Try a shorter --last" if params.last else "Give --last, such as --last 1d, to split the window"
+        return f"Too little to compare: this span has {len(current):,} transactions. Try a longer one."
+    if params.baseline_since is not None or params.baseline_until is not None:
+        return f"Too little history: {len(baseline):,} transactions are kept from that baseline. Try another."
+    advice = "Try a shorter span" if params.last or params.since else "Split the window, as with `last=1d`"
     return f"Too little history: {len(baseline):,} transactions are kept from before this span. {advice}."
 
 
-def _cautions(periods: Periods) -> list[str]:
+def _cautions(periods: Periods, found_any: bool, budget: Budget) -> list[str]:
+    notes = []
+    if budget.stopped:
+        notes.append("The search ran out of time. Raise `timeout`, or set `max_size=2`.")
+    elif not found_any and not periods.lacks_hours:
+        hours = " at the same hours" if periods.same_hours else ""
+        notes.append(
+            f"Nothing in these {periods.current.sum():,} transactions differs by more than chance "
+            f"from the {periods.baseline.sum():,}{hours} in the baseline."
+        )
     if periods.lacks_hours:
-        return [
-            "Too little history: the baseline has not seen this time of day, "
-            "so only broken rules and added or silent sensors were looked for."
-        ]
-    if periods.lacks_days:
-        return ["The baseline has no day of this kind yet, so a weekend was compared with weekdays."]
-    return []
+        notes.append(
+            f"{'The' if found_any else 'Too little history: the'} baseline has not seen this time of day, so "
+            "only extreme levels, broken rules and added or silent sensors were looked for."
+        )
+    elif periods.lacks_days:
+        notes.append("The baseline has no day of this kind, so a weekend was compared with weekdays.")
+    return notes

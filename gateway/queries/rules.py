@@ -1,22 +1,28 @@
 """`rules` by default: a short ranked list of rules that are significant and do not repeat each other."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gateway.api.findings import Rule, RulesParams, RulesReply
 from gateway.core.arrays import Bools, Ints
-from gateway.findings import bits
-from gateway.findings.candidates import MAX_SIZE, MIN_COUNT, USUAL_SIZE, Wanted, candidates
-from gateway.findings.dependence import significant
-from gateway.findings.evidence import p_value
-from gateway.findings.ranking import rank
-from gateway.findings.series import Series, affordable
+from gateway.findings.rules import rhythm
+from gateway.findings.rules.candidates import MAX_SIZE, MIN_COUNT, USUAL_SIZE, Wanted, candidates
+from gateway.findings.rules.dependence import Link, significant
+from gateway.findings.rules.facts import Fact, facts_of, folded, rule_id
+from gateway.findings.rules.occasions import counts_of, occasions_of
+from gateway.findings.rules.ranking import rank
+from gateway.findings.rules.rooms import rooms_of
+from gateway.findings.series import hours, meanings
+from gateway.findings.series.evidence import p_value
+from gateway.findings.series.series import Series, affordable
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching
 from gateway.mining.measures import rule_row
 from gateway.mining.params import asked_count
 from gateway.queries import raw_rules
 from gateway.queries.data import QueryData
-from gateway.window import View
+from gateway.wording.rules import Phrases, tested_rule_sentence
 
 SHOWN = 20
 MIN_CONFIDENCE = 0.5
@@ -27,53 +33,78 @@ NEARLY_ALWAYS = 0.9
 
 
 def answer(params: RulesParams, data: QueryData, budget: Budget) -> RulesReply:
-    find = raw_rules.answer if params.raw else _default_rules
-    return data.remembered(find, params, budget)
+    if params.raw:
+        return data.remembered(raw_rules.answer, params, budget)
+    reply = data.remembered(_default_rules, params, budget)
+    if params.id is not None and params.then is None and reply["complete"] and not reply["total"]:
+        # The id may come from a list that was asked for with `then`, which takes weaker rules.
+        return data.remembered(_default_rules, replace(params, then="*"), budget)
+    return reply
 
 
 def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> RulesReply:
     view = data.view(params)
-    constraint = Constraint(params.where, view)
     ids = affordable(view.counts, len(view), budget)
     asked = asked_count(params, len(view))
     left_out = int(np.delete(view.counts, ids).max(initial=0))
     min_count = max(asked or MIN_COUNT, left_out + 1)
+    constraint = Constraint(params.where, view)
     reply = RulesReply(window=view.span(), rules=[], total=0, min_count=min_count, complete=True)
     if not len(ids):
-        reply["note"] = "The window holds no items yet. See `gateway status` for what has arrived."
+        reply["note"] = "No items were seen in this span. See `gateway status` for what has arrived."
         return reply
 
-    series = Series.load(view, ids).by_device()
-    wanted = _wanted(params, series, constraint, min_count)
-    findings = significant(series, candidates(series, wanted, budget), wanted, budget)
-    ranked = rank(series, findings, budget)[: params.top]
-    limit = params.most_rows if params.top or params.limit is not None else SHOWN
-    reply["rules"] = [row(series, found.rule, p_value(found.evidence)) for found in ranked[:limit]]
-    reply["total"] = len(ranked)
+    series = Series.load([view], ids, data.calendar).by_device()
+    wanted = _wanted(params, data, series, constraint, min_count)
+    links = significant(series, candidates(series, wanted, budget), wanted, budget)
+    found = folded(series, facts_of(series, links, budget), data.history.sensors) if links else []
+    facts = [fact for fact in found if not fact.is_muted(series, data.muted)]
+    if params.id is None:
+        ranked = rank(series, facts, budget)[: params.top]
+        limit = params.most_rows if params.top or params.limit is not None else SHOWN
+        reply["rules"] = [_worded(series, fact.link, fact.rooms, data) for fact in ranked[:limit]]
+        reply["total"] = len(ranked)
+    else:
+        reply["rules"] = _with_evidence(series, facts, params.id, data)
+        reply["total"] = len(reply["rules"])
+
     if budget.stopped:
         reply["complete"] = False
-        reply["note"] = "The search ran out of time. Raise --timeout, or narrow it with --then or --last."
+        reply["note"] = "The search ran out of time. Raise `timeout`, or narrow it with `then` or `last`."
     elif min_count > (asked or MIN_COUNT):
         reply["complete"] = asked is None
         reply["note"] = (
             f"Only items that occur at least {min_count:,} times fit in one query. "
-            "A shorter --last reaches rarer ones."
+            "A shorter `last` reaches rarer ones."
         )
-    elif not ranked:
-        reply["note"] = _why_none(params, view, series, wanted, significant=bool(findings))
+    elif not reply["total"] and params.id is not None:
+        reply["note"] = f"No rule has the id {params.id[:40]!r}. It may be muted, or no longer hold."
+    elif not reply["total"]:
+        muted = "Every rule that was found is muted. `gateway mute` lists what is."
+        reply["note"] = muted if found else _why_none(params, series, wanted, linked=bool(links))
+    elif hours.duration(series.times) and not rhythm.can_tell(series):
+        reply["note"] = (
+            "There is too little data to compare with other days, so some of these may only share their hours."
+        )
     return reply
 
 
-def row(series: Series, rule: Ints, p: float) -> Rule:
-    return rule_row(
+def measured(series: Series, rule: Ints, evidence: float) -> Rule:
+    """Support is of all transactions. The other measures are of those in which its sensors are known."""
+    counts, record = counts_of(series, rule), occasions_of(series, rule)
+    row = rule_row(
         series.names(rule[1:]),
         series.names(rule[:1]),
-        count=int(bits.count(series.holding(rule[None]))[0]),
-        body_count=int(bits.count(series.holding(rule[None, 1:]))[0]),
-        head_count=int(series.counts[rule[0]]),
-        transactions=len(series),
-        p_value=p,
+        count=counts.both,
+        body_count=counts.body,
+        head_count=counts.head,
+        transactions=counts.known,
+        p_value=p_value(evidence),
     )
+    row["id"], row["sensors"] = rule_id(series, rule), series.sensor_names(np.roll(rule, -1))
+    row["support"], row["known"] = counts.both / len(series), counts.known
+    row["occasions"], row["held"] = len(record.held), int(record.held.sum())
+    return row
 
 
 def size_limit(max_size: int | None, constraint: Constraint) -> int:
@@ -81,9 +112,33 @@ def size_limit(max_size: int | None, constraint: Constraint) -> int:
     return min(*stated, MAX_SIZE) if stated else USUAL_SIZE
 
 
-def _wanted(params: RulesParams, series: Series, constraint: Constraint, min_count: int) -> Wanted:
+def _worded(series: Series, link: Link, rooms: list[str], data: QueryData) -> Rule:
+    row, sensors = measured(series, link.rule, link.evidence), data.history.sensors
+    items = [series.items[item] for item in link.rule]
+    others = [room for room in rooms if room not in rooms_of(items, sensors)]
+    row["sentence"] = tested_rule_sentence(Phrases(sensors).claim(items), row, others)
+    if rooms:
+        row["rooms"] = rooms
+    return row
+
+
+def _with_evidence(series: Series, facts: list[Fact], wanted_id: str, data: QueryData) -> list[Rule]:
+    """The rule with that id, whichever wording and room now stand for its fact."""
+    for fact in facts:
+        for link in (link for each in (fact, *fact.repeats) for link in each.wordings):
+            if rule_id(series, link.rule) == wanted_id:
+                row, record = _worded(series, link, fact.rooms, data), occasions_of(series, link.rule)
+                row["evidence"] = {"times": record.times.tolist(), "held": record.held.tolist()}
+                return [row]
+    return []
+
+
+def _wanted(
+    params: RulesParams, data: QueryData, series: Series, constraint: Constraint, min_count: int
+) -> Wanted:
     usable = constraint.allowed[series.ids] & (series.counts >= min_count)
     usable &= series.counts <= NEARLY_ALWAYS * series.known_counts
+    usable &= [not data.muted.hides_sensor(meanings.sensor_of(item)) for item in series.items]
     heads = ~series.is_clock if params.then is None else _matching(params.then, series)
     usual_confidence = MIN_CONFIDENCE if params.then is None else MIN_CONFIDENCE_FOR_THEN
     confidence = usual_confidence if params.min_confidence is None else params.min_confidence
@@ -95,24 +150,26 @@ def _matching(glob: str, series: Series) -> Bools:
     return np.array(matching(glob, [item.name for item in series.items]), np.bool_)
 
 
-def _why_none(params: RulesParams, view: View, series: Series, wanted: Wanted, *, significant: bool) -> str:
-    frequent = f"occurs in at least {wanted.min_count:,} of {len(view):,} transactions"
-    usable = (
-        f"{frequent}, but in no more than {NEARLY_ALWAYS:.0%}{', and can pass --where' * bool(params.where)}"
-    )
+def _why_none(params: RulesParams, series: Series, wanted: Wanted, *, linked: bool) -> str:
+    frequent = f"occurs in at least {wanted.min_count:,} of {len(series):,} transactions"
+    passing = ", and can pass `where`" if params.where else ""
+    usable = f"{frequent}, but in no more than {NEARLY_ALWAYS:.0%}{passing}"
     if wanted.max_size < 2:
         return "A rule needs two items. Allow a size of at least 2."
     if params.then is not None and not _matching(params.then, series).any():
         return f"No item matches {params.then!r}. End it with * to match any label, or see `gateway items`."
     if params.then is not None and not wanted.heads.any():
-        return f"No item that matches {params.then!r} {usable}. Try --raw, or a longer window."
+        return f"No item that matches {params.then!r} {usable}. Try `raw=true`, or a longer window."
     if len(set(series.sensors[wanted.conditions].tolist())) < 2:
-        advice = "a lower --min-support" if asked_count(params, len(view)) else "a longer window"
-        return f"Fewer than two sensors have an item that {usable}. Try {advice}, or --raw."
-    if significant:
-        return "What goes together here only restates a quantity or shares a time of day. --raw lists it all."
+        advice = "a lower `min_support`" if asked_count(params, len(series)) else "a longer window"
+        return f"Fewer than two sensors have an item that {usable}. Try {advice}, or `raw=true`."
+    if linked:
+        return (
+            "What goes together here restates a quantity, or cannot yet be told from keeping the same hours. "
+            "More days may show a link, and `raw=true` lists it all."
+        )
     return (
-        f"No rule {'that passes --where ' * bool(params.where)}{frequent}, holds {wanted.min_confidence:.0%} "
-        "of the time and is more than chance. Slow sensors need to switch about ten times. "
-        "Try a longer window, a lower --min-confidence, or --raw for the untested list."
+        f"No rule {'that passes `where` ' if params.where else ''}{frequent}, holds "
+        f"{wanted.min_confidence:.0%} of the time and is more than chance. Slow sensors need to switch about "
+        "ten times. Try a longer window, a lower `min_confidence`, or `raw=true` for the untested list."
     )

@@ -12,14 +12,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gateway.api.declaring import Span
-from gateway.api.findings import BrokenRule, Change, ChangesReply, Rule
+from gateway.api.findings import ChangesReply, Rule
 from gateway.api.status import SensorRow
 from gateway.core.durations import format_duration
 
-_ITEM = re.compile(r"(.+)(=|->)(.+)", re.DOTALL)  # a topic is likelier than a label to hold a sign
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
 _BINS = {rf"{_NUMBER}\.\.{_NUMBER}": "{} to {}", rf"<{_NUMBER}": "below {}", rf"{_NUMBER}\+": "{} or more"}
-_CLOCK = {"weekday": "a weekday", "weekend": "the weekend"}
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -83,38 +81,26 @@ def level(label: str) -> str:
     return label
 
 
-def clause(item: str) -> str:
-    """An item as something that is the case."""
-    match = _ITEM.fullmatch(item)
-    if not match:
-        return f"{item} is present"
-    sensor, sign, label = match.groups()
-    if sensor in ("clock.daypart", "clock.day"):
-        return f"it is {_CLOCK.get(label, label)}"
-    return f"{sensor} {'is' if sign == '=' else 'turns'} {level(label)}"
-
-
-def clauses(items: Sequence[str]) -> str:
-    if len(items) > 1 and not any(map(_ITEM.fullmatch, items)):
-        return f"{listed(items)} are present"
-    return listed([clause(item) for item in items])
-
-
-def rule_claim(rule: Rule) -> str:
-    return f"When {clauses(rule['if'])}, {clauses(rule['then'])}"
-
-
 def usual_share(rule: Rule) -> float:
     """How often the rule's outcome is so, whatever else is."""
     return round(rule["confidence"] / rule["lift"], 12)
 
 
 def rule_sentence(rule: Rule) -> str:
+    """A default rule comes with its sentence. A raw one is told in its items' own names."""
+    if "sentence" in rule:
+        return rule["sentence"]
     holds, usually = percent(rule["confidence"]), percent(usual_share(rule))
     return f"{rule_claim(rule)}: {holds} of the time, against {usually} overall."
 
 
+def rule_claim(rule: Rule) -> str:
+    return f"When {listed(rule['if'])}, then {listed(rule['then'])}"
+
+
 class WordedChange(NamedTuple):
+    """A change, with the two shares that its sentence is about."""
+
     kind: str
     before: float  # a broken rule's confidence; otherwise the support
     now: float
@@ -123,30 +109,13 @@ class WordedChange(NamedTuple):
 
 def worded_changes(reply: ChangesReply) -> list[WordedChange]:
     """One for each of `changes`. Its broken ones stand for `broken_rules`, in the same order."""
-    broken = iter(reply["broken_rules"])
-    return [
-        _broken(next(broken)) if change["kind"] == "broken" else _shifted(change)
-        for change in reply["changes"]
-    ]
-
-
-def _broken(rule: BrokenRule) -> WordedChange:
-    return _worded("broken", f"{rule_claim(rule)}:", rule["baseline_confidence"], rule["current_confidence"])
-
-
-def _shifted(change: Change) -> WordedChange:
-    if "sensor" in change:
-        news = "is new" if change["kind"] == "added" else "fell silent"
-        what = f"{change['sensor']} {news}: it had a reading"
-    else:
-        what = f"{clauses(change['items'])}:"
-    return _worded(change["kind"], what, change["baseline_support"], change["current_support"])
-
-
-def _worded(kind: str, what: str, before: float, now: float) -> WordedChange:
-    return WordedChange(
-        kind, before, now, f"{what} {percent(before)} of the time before, {percent(now)} now."
-    )
+    broken = ((rule["baseline_confidence"], rule["current_confidence"]) for rule in reply["broken_rules"])
+    worded = []
+    for change in reply["changes"]:
+        supports = change["baseline_support"], change["current_support"]
+        before, now = next(broken) if change["kind"] == "broken" else supports
+        worded.append(WordedChange(change["kind"], before, now, change["sentence"]))
+    return worded
 
 
 def sparkline(counts: Sequence[float], totals: Sequence[int], width: int) -> str:

@@ -1,9 +1,12 @@
 """Simulated sensors, and the queries on them. A column is an array of labels; an empty label is unknown."""
 
+from datetime import UTC
+
 import numpy as np
 
 from gateway.api.findings import ChangesParams, RulesParams
 from gateway.core.arrays import Rows
+from gateway.core.calendar import Calendar
 from gateway.core.items import Batch, Item
 from gateway.mining.budget import Budget
 from gateway.queries import QueryData, changes, rules
@@ -12,6 +15,7 @@ from gateway.window import Window
 HOUR = 360  # ticks
 DAY = 24 * HOUR
 MONDAY = 1_704_067_200.0  # 1 January 2024, 00:00 UTC
+KINDS = {"clock.day": "clock", "clock.daypart": "clock", "device": "sender", "button.action": "event"}
 
 
 def slow(random, length, hold, share=0.5):
@@ -98,7 +102,8 @@ def labelled(column):
 def item(sensor, label):
     device, _, field = sensor.partition(".")
     attributes = {"sensor": sensor, "device": device, "field": field, "label": label}
-    return Item(f"{sensor}={label}", attributes | ({"low": int(label)} if label.isdecimal() else {}))
+    kind = KINDS.get(sensor, "state")
+    return Item(f"{sensor}={label}", attributes | ({"low": int(label)} if label.isdecimal() else {}), kind)
 
 
 def snapshots(columns, make=item):
@@ -124,14 +129,20 @@ def window_of(data, block_size=HOUR):
     return window
 
 
-def ask_rules(data, budget=None, **params):
+def query_data(snapshot, **given):
+    return QueryData(snapshot, **{"calendar": Calendar(UTC), **given})
+
+
+def ask_rules(data, budget=None, given=None, **params):
     with window_of(data).snapshot() as snapshot:
-        return rules.answer(RulesParams(**params), QueryData(snapshot), budget or Budget())
+        return rules.answer(RulesParams(**params), query_data(snapshot, **given or {}), budget or Budget())
 
 
-def ask_changes(data, budget=None, block_size=HOUR, **params):
+def ask_changes(data, budget=None, block_size=HOUR, given=None, **params):
     with window_of(data, block_size).snapshot() as snapshot:
-        return changes.answer(ChangesParams(**params), QueryData(snapshot), budget or Budget())
+        return changes.answer(
+            ChangesParams(**params), query_data(snapshot, **given or {}), budget or Budget()
+        )
 
 
 def sensors_in(names):

@@ -195,7 +195,7 @@ def test_a_stopped_search_says_so():
     budget.stop("deadline")
     reply = ask_changes(failing_pump(np.random.default_rng(0)), budget, last="1d")
     assert not reply["complete"]
-    assert "--timeout" in reply["note"]
+    assert "`timeout`" in reply["note"]
 
 
 @pytest.mark.parametrize("seed", range(40))

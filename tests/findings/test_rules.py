@@ -58,7 +58,7 @@ def test_unrelated_sensors_give_no_rule_in_nine_runs_of_ten(regime):
     replies = [ask_rules(UNRELATED[regime](np.random.default_rng(seed), days * DAY)) for seed in range(10)]
     empty = [reply for reply in replies if not reply["rules"]]
     assert len(empty) >= 9
-    assert all(reply["complete"] and "--raw" in reply["note"] for reply in empty)
+    assert all(reply["complete"] and "`raw=true`" in reply["note"] for reply in empty)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -234,7 +234,7 @@ def test_thresholds(house):
     assert {rule["confidence"] for rule in ask_rules(house, min_confidence=1)["rules"]} == {1}
     assert min(rule["support"] for rule in ask_rules(house, min_support=0.4)["rules"]) >= 0.4
     assert "two items" in ask_rules(house, max_size=1)["note"]
-    assert "lower --min-support" in ask_rules(house, min_support=0.99)["note"]
+    assert "lower `min_support`" in ask_rules(house, min_support=0.99)["note"]
 
 
 def test_three_conditions_need_a_larger_max_size():
@@ -272,7 +272,7 @@ def test_a_stopped_search_says_so(house):
     budget.stop("deadline")
     reply = ask_rules(house, budget)
     assert not reply["complete"]
-    assert "--timeout" in reply["note"]
+    assert "`timeout`" in reply["note"]
 
 
 def test_too_little_memory_raises_the_count_and_says_so(house):

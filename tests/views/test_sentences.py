@@ -5,43 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.core.text import parse_share, printable, spreadsheet_text
-from gateway.wording.sentences import clauses, percent, rule_sentence, sparkline, worded_changes
+from gateway.wording.sentences import percent, rule_sentence, sparkline
 
 
-@pytest.mark.parametrize(
-    ("items", "words"),
-    [
-        (["hall.light=on"], "hall.light is on"),
-        (["door.contact->open"], "door.contact turns open"),
-        (["t=-5..0.5"], "t is -5 to 0.5"),
-        (["t=<18", "h=70+"], "t is below 18 and h is 70 or more"),
-        (["clock.day=weekend", "clock.daypart=night"], "it is the weekend and it is night"),
-        (["bread"], "bread is present"),
-        (["bread", "eggs", "jam"], "bread, eggs and jam are present"),
-    ],
-)
-def test_items_in_words(items, words):
-    assert clauses(items) == words
-
-
-def test_a_rule_gives_its_confidence_and_what_is_usual():
+def test_a_raw_rule_gives_its_confidence_and_what_is_usual():
     rule = {"if": ["tank=low"], "then": ["pump=on"], "confidence": 0.9, "lift": 3.6}
-    assert rule_sentence(rule) == "When tank is low, pump is on: 90% of the time, against 25% overall."
-
-
-def test_each_change_is_worded_once_and_in_order():
-    shares = {"baseline_support": 0.5, "current_support": 0.0}
-    rule = {"if": ["tank=low"], "then": ["pump=on"], "baseline_confidence": 0.98, "current_confidence": 0.31}
-    changes = [
-        {"kind": "broken", "items": ["pump=on", "tank=low"], **shares},
-        {"kind": "silent", "items": ["shed=warm"], "sensor": "shed", **shares},
-        {"kind": "emerged", "items": ["door=open"], "baseline_support": 0.1, "current_support": 0.6},
-    ]
-    assert [change.sentence for change in worded_changes({"changes": changes, "broken_rules": [rule]})] == [
-        "When tank is low, pump is on: 98% of the time before, 31% now.",
-        "shed fell silent: it had a reading 50% of the time before, 0% now.",
-        "door is open: 10% of the time before, 60% now.",
-    ]
+    assert rule_sentence(rule) == "When tank=low, then pump=on: 90% of the time, against 25% overall."
 
 
 @given(st.integers(1, 10**9).flatmap(lambda total: st.tuples(st.integers(0, total), st.just(total))))

@@ -1,32 +1,50 @@
 """Whether a share differs between two periods by more than it wanders within them.
 
 The G statistic compares like strata. It is divided by the dispersion between stretches, taken at whichever
-length of stretch gives the most, and judged against F.
+length of stretch gives the most, and judged against F. This is a quasi-likelihood test (Wedderburn, 1974).
 """
 
 from math import log
+from typing import NamedTuple
 
 import numpy as np
 
 from gateway.core.arrays import Bools, Floats, Ints, Words
-from gateway.findings import bits, clock, names
-from gateway.findings.evidence import of_statistic
-from gateway.findings.kernels import contrast
-from gateway.findings.periods import Periods
-from gateway.findings.series import Series
+from gateway.core.calendar import DAY
+from gateway.findings.changes.periods import Periods
+from gateway.findings.series import bits, hours, meanings
+from gateway.findings.series.evidence import of_statistic
+from gateway.findings.series.g_statistic import contrast
+from gateway.findings.series.series import Series
 
-MAX_CELLS = 512
+MIN_CELLS = 16  # in the shorter period
+MAX_CELLS = 512  # in both
 MIN_STRETCHES = 7  # a week of days
 
 # A measured number also drifts more slowly than any baseline can show, so its memory is taken as longer.
 DRIFT = 1.5
+RHYTHM_DAYS = 3  # with this many, an item's daily rhythm is taken out of its swings
+
+# Two shares are far enough apart to matter if they differ by five points, or by half as much again.
+POINTS = 0.05
+RELATIVE = 0.5
+
+
+class Shift(NamedTuple):
+    """By test: the evidence that a share moved, and that share in each period."""
+
+    evidence: Floats
+    before: Floats
+    now: Floats
 
 
 class ShiftTest:
+    """The test for one pair of periods, which are cut into cells once."""
+
     def __init__(self, periods: Periods) -> None:
         compared = periods.baseline | periods.current
         before, now = int(periods.baseline.sum()), int(periods.current.sum())
-        size = max(min(before, now) // 16, (before + now) // MAX_CELLS, 1)
+        size = max(min(before, now) // MIN_CELLS, (before + now) // MAX_CELLS, 1)
         self._cells, starts = bits.cells_of(size, (periods.strata * 2 + periods.current) * 2 + compared)
         self._kept = compared[starts]
         self._sizes = np.diff(starts, append=len(compared))[self._kept].astype(np.float64)
@@ -60,7 +78,7 @@ class ShiftTest:
         dispersion, freedom = self._dispersion(
             rows[hopeful], hits[hopeful], tables[hopeful], episodes[hopeful]
         )
-        # Wallace's transform of Student's t to a normal deviate.
+        # Wallace's (1959) transform of Student's t to a normal deviate.
         evidence[hopeful] = _evidence((freedom - 0.5) * np.log1p(statistics[hopeful] / dispersion / freedom))
         return evidence
 
@@ -116,7 +134,7 @@ def memories(past: Series) -> Floats:
     own = np.maximum(spreads / np.maximum(past.runs, 1), _swings(past))
     usual = _ratio(np.bincount(past.sensors, own * spreads), np.bincount(past.sensors, spreads))
     # A label that is new, or a bin that a drifting number has only brushed, goes by its sensor's others.
-    numeric = np.array([names.is_numeric(item) for item in past.items])
+    numeric = np.array([meanings.is_numeric(item) for item in past.items])
     memory = np.where(numeric | (spreads == 0), np.maximum(own, usual[past.sensors]), own)
     return np.where(numeric, DRIFT * memory, memory)
 
@@ -124,8 +142,8 @@ def memories(past: Series) -> Floats:
 def _swings(past: Series) -> Floats:
     """By item: its largest dispersion between stretches of any length, less its daily rhythm."""
     strata = np.zeros(len(past.times), np.int64)
-    if clock.duration(past.times) >= 3 * clock.DAY:
-        strata = np.unique(clock.hours_of_week(past.times), return_inverse=True)[1]
+    if hours.duration(past.times) >= RHYTHM_DAYS * DAY:
+        strata = np.unique(hours.hours_of_week(past.times, past.calendar), return_inverse=True)[1]
     cells = bits.cells_of(-(-len(strata) // MAX_CELLS), strata)[0]
     items, swings = np.arange(len(past.items)), np.zeros(len(past.items))
     for batch in bits.batches(len(items), max(len(cells.strata), len(past.rows))):
@@ -140,8 +158,7 @@ def _swings(past: Series) -> Floats:
 
 
 def differs(before: Floats, now: Floats) -> Bools:
-    """Whether two shares are far enough apart to matter: by five points, or by half as much again."""
-    return np.abs(now - before) >= np.clip(np.minimum(before, now) / 2, 1e-9, 0.05)
+    return (now != before) & (np.abs(now - before) >= np.minimum(RELATIVE * np.minimum(before, now), POINTS))
 
 
 def _evidence(squared_deviates: Floats) -> Floats:

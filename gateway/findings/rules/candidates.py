@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.core.arrays import Bools, Floats, Ints
-from gateway.findings import bits
-from gateway.findings.series import STATE_RUN, Series
+from gateway.findings.series import bits
+from gateway.findings.series.series import STATE_RUN, Series
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
 
@@ -31,6 +31,13 @@ FINALISTS = 4_000
 SEED_WORDS = 2_000_000_000
 SEED_RULES = 3_000_000
 
+# This share of the seeds is kept for pairs that show no link but in the moments at which they switch.
+HIDDEN_SHARE = 0.25
+# However many heads there are, each keeps this many rules in the running.
+FEWEST_A_HEAD = 4
+# Counting reads every bitmap once for each batch, so batches are this much larger than a cache would like.
+BATCH_FACTOR = 2
+
 # A condition earns its place if it doubles the confidence or mends this share of the misses...
 MENDED = 0.25
 # ...and adds at least this much to it.
@@ -39,6 +46,8 @@ MIN_GAIN = 0.05
 
 @dataclass(frozen=True)
 class Wanted:
+    """Which rules are asked for."""
+
     heads: Bools  # by item
     conditions: Bools
     min_count: int
@@ -48,6 +57,8 @@ class Wanted:
 
 
 class Scored(NamedTuple):
+    """Rules of one size, and how promising each is."""
+
     rules: Ints
     scores: Floats
 
@@ -71,7 +82,7 @@ def candidates(series: Series, wanted: Wanted, budget: Budget) -> Iterator[Ints]
         if size == 2 and len(heads) * wanted.conditions.sum() <= most_seeds:
             seeds = _all_pairs(series, wanted)
         elif size == 2 < wanted.max_size:
-            hidden = _changing_together(series, wanted, budget)[: most_seeds // 4]
+            hidden = _changing_together(series, wanted, budget)[: int(most_seeds * HIDDEN_SHARE)]
             seeds = np.vstack([hidden, seeds])
         seeds = np.unique(seeds[:most_seeds], axis=0)
 
@@ -98,9 +109,8 @@ def _grow(series: Series, seeds: Ints, wanted: Wanted, budget: Budget) -> tuple[
     """Add a condition to each seed. Return the best rules that are wanted, and the best to grow further."""
     nothing = Scored(np.empty((0, seeds.shape[1] + 1), np.int64), np.empty(0))
     finalists, promising = [nothing], [nothing]
-    each = max(2 * FINALISTS // max(int(wanted.heads.sum()), 1), 4)
-    # Counting reads every bitmap once for each batch, so batches are larger than a cache would like.
-    for batch in bits.batches(len(seeds), max(series.bitmaps.shape) // 4, budget):
+    each = max(2 * FINALISTS // max(int(wanted.heads.sum()), 1), FEWEST_A_HEAD)
+    for batch in bits.batches(len(seeds), max(series.bitmaps.shape) // BATCH_FACTOR, budget):
         grown, confidences = _extensions(series, seeds[batch], wanted, budget)
         promising.append(_best(grown, each))
         keep = confidences >= wanted.min_confidence
@@ -132,6 +142,7 @@ def _extensions(series: Series, seeds: Ints, wanted: Wanted, budget: Budget) -> 
 
 
 def _divergence(share: Floats, expected: Floats) -> Floats:
+    """Kullback and Leibler's, between two shares."""
     rest = np.maximum(1 - share, 1e-12)
     divergence: Floats = share * np.log(share / expected) + rest * np.log(rest / (1 - expected))
     return divergence
@@ -147,7 +158,7 @@ def _fresh_share(series: Series, first: Ints, second: Ints) -> Floats:
 
 def _best(scored: Scored, each: int) -> Scored:
     """The best `each` rules of every head: all the heads' best, then their second best, and so on."""
-    order = np.argsort(scored.rules[:, 0] + 1 / (2 + scored.scores), kind="stable")
+    order = np.lexsort((-scored.scores, scored.rules[:, 0]))
     heads = scored.rules[order, 0]
     ranks = np.arange(len(order)) - np.searchsorted(heads, heads)
     order, ranks = order[ranks < each], ranks[ranks < each]

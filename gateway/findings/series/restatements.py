@@ -3,8 +3,8 @@
 import numpy as np
 
 from gateway.core.arrays import Ints
-from gateway.findings import bits, names
-from gateway.findings.series import Series
+from gateway.findings.series import bits, meanings
+from gateway.findings.series.series import Series
 
 # With fewer levels than this, one quantity in two units looks just like a lamp and its switch.
 LEVELS = 3
@@ -16,8 +16,8 @@ AGREEMENT = 0.995
 
 def subjects(series: Series, pairs: Ints) -> Ints:
     """By item: a number that restating sensors share. `pairs` are items that are known to go together."""
-    first: dict[str, int] = {}
-    quantities = [names.quantity_of(names.sensor_of(series.items[sensor])) for sensor in series.sensors]
+    first: dict[tuple[str, str], int] = {}
+    quantities = [meanings.quantity_of(series.items[sensor]) for sensor in series.sensors]
     subject = np.array([first.setdefault(quantity, at) for at, quantity in enumerate(quantities)], np.int64)
     for one, other in np.unique(np.sort(series.sensors[pairs], axis=1), axis=0):
         if subject[one] != subject[other] and _move_as_one(series, one, other):
@@ -31,8 +31,8 @@ def _move_as_one(series: Series, *sensors: int) -> bool:
     if min(map(len, labels)) < LEVELS:
         return False
     one, other = (series.items[items[0]] for items in labels)
-    numeric = names.is_numeric(one) and names.is_numeric(other)
-    if not numeric and names.device_of(one) != names.device_of(other):
+    numeric = meanings.is_numeric(one) and meanings.is_numeric(other)
+    if not numeric and meanings.device_of(one) != meanings.device_of(other):
         return False
     table = np.array([bits.count(series.bitmaps[labels[1]] & bitmap) for bitmap in series.bitmaps[labels[0]]])
     least = LEVEL_SHARE * table.sum()

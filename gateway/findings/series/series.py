@@ -1,6 +1,7 @@
 """A stretch of the stream as one time series for each item, grouped by sensor."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,8 +9,9 @@ from typing import Self
 import numpy as np
 
 from gateway.core.arrays import Bools, Floats, Ids, Ints, Rows, Words
+from gateway.core.calendar import Calendar
 from gateway.core.items import Item
-from gateway.findings import bits, names
+from gateway.findings.series import bits, meanings
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
 from gateway.window import View
@@ -17,11 +19,16 @@ from gateway.window import View
 # Every pair of items is counted, so time grows with the square of this. It holds 1,000 sensors of 8 labels.
 MAX_ITEMS = 8192
 
-# A sensor that has a label for this many transactions on end, on average, holds a state, and is unknown
-# when it has none. Any other reports events, and no label means that nothing happened.
+# Items that arrive with their names do not say whether they are states. One whose sensor has a label for
+# this many transactions on end, on average, is taken for a state, which is unknown when it has no label.
 STATE_RUN = 8
 
 USUAL = 0.6  # a label that holds for more of the time than this is its sensor's usual state
+
+# A query holds its items' bitmaps, those of where sensors are known, and two reordered or derived copies.
+BITMAP_COPIES = 4
+# The share of a query's memory that is left for them. The rest is for working arrays.
+BITMAP_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -33,13 +40,17 @@ class Series:
     bitmaps: Words
     times: Floats
     rows: Words  # the transactions that take part
+    calendar: Calendar
 
     @classmethod
-    def load(cls, view: View, ids: Ids) -> Self:
-        """In order of name, so that answers do not depend on the order in which items arrived."""
-        ordered = np.array(sorted(ids, key=lambda id_: names.natural_order(view.items[id_].name)), np.int32)
-        items = [view.items[id_] for id_ in ordered]
-        return cls(ordered, items, view.bitmaps(ordered), view.times, bits.pack(np.ones(len(view), np.bool_)))
+    def load(cls, views: Sequence[View], ids: Ids, calendar: Calendar) -> Self:
+        """The views' transactions, end to end. Items go by name, so the order of arrival does not matter."""
+        known = views[0].items
+        ordered = np.array(sorted(ids, key=lambda id_: meanings.natural_order(known[id_].name)), np.int32)
+        bitmaps = bits.joined([view.bitmaps(ordered) for view in views], [len(view) for view in views])
+        times = np.concatenate([view.times for view in views])
+        rows = bits.pack(np.ones(len(times), np.bool_))
+        return cls(ordered, [known[id_] for id_ in ordered], bitmaps, times, rows, calendar)
 
     def __len__(self) -> int:
         return int(bits.count(self.rows))
@@ -50,6 +61,16 @@ class Series:
         words = slice(first, last + 1)
         times = self.times[first * 64 : (last + 1) * 64]
         return replace(self, bitmaps=self.bitmaps[:, words] & rows[words], times=times, rows=rows[words])
+
+    def only(self, itemset: Ints) -> Self:
+        """These items first, in this order, and then only their sensors' other items."""
+        others = np.setdiff1d(np.flatnonzero(np.isin(self.sensors, self.sensors[itemset])), itemset)
+        kept = np.concatenate([itemset, others, np.setdiff1d(self.senders, [*itemset, *others])]).astype(
+            np.int64
+        )
+        return replace(
+            self, ids=self.ids[kept], items=[self.items[at] for at in kept], bitmaps=self.bitmaps[kept]
+        )
 
     def by_device(self) -> Self:
         """Put each device's messages together: a reading repeats that device's last, not the stream's."""
@@ -70,6 +91,10 @@ class Series:
 
     def names(self, itemset: Ints) -> list[str]:
         return sorted(self.items[item].name for item in itemset)
+
+    def sensor_names(self, itemset: Ints) -> list[str]:
+        """In the order of the items. The clock is no sensor."""
+        return [meanings.sensor_of(self.items[item]) for item in itemset if not self.is_clock[item]]
 
     def holding(self, itemsets: Ints) -> Words:
         """For each itemset, the transactions that have all of it."""
@@ -110,25 +135,22 @@ class Series:
 
     @cached_property
     def is_clock(self) -> Bools:
-        return np.array([names.is_clock(item) for item in self.items], np.bool_)
+        return np.array([item.kind == "clock" for item in self.items], np.bool_)
 
     @cached_property
-    def dullness(self) -> Floats:
-        """By item, from 0 to 1: how much better its sensor's other items would make the same point."""
-        usual = self.counts > USUAL * self.known_counts
-        dullness: Floats = np.maximum([names.dullness(item) for item in self.items], usual * 0.8)
-        return dullness
+    def is_usual(self) -> Bools:
+        return np.greater(self.counts, USUAL * self.known_counts)
 
     @cached_property
     def senders(self) -> list[int]:
-        """The `device=` items of `message` mode."""
-        return [at for at, item in enumerate(self.items) if item.name.startswith(f"{names.DEVICE}=")]
+        """The items that name a message's device, in `message` mode."""
+        return [at for at, item in enumerate(self.items) if item.kind == "sender"]
 
     @cached_property
     def sensors(self) -> Ints:
         """By item: its sensor's number, which is the position of that sensor's first item."""
         first: dict[str, int] = {}
-        numbers = [first.setdefault(names.sensor_of(item), at) for at, item in enumerate(self.items)]
+        numbers = [first.setdefault(meanings.sensor_of(item), at) for at, item in enumerate(self.items)]
         sensors = np.array(numbers, np.int64)
         for column in self._one_hot_columns:
             sensors[column] = column[0]
@@ -136,14 +158,14 @@ class Series:
 
     @cached_property
     def devices(self) -> Ints:
-        return np.unique([names.device_of(item) for item in self.items], return_inverse=True)[1]
+        return np.unique([meanings.device_of(item) for item in self.items], return_inverse=True)[1]
 
     @cached_property
     def labels(self) -> dict[int, list[int]]:
         """By sensor: the items that give its state, of which a transaction has at most one."""
         labels = defaultdict(list, {column[0]: column for column in self._one_hot_columns})
         for at, item in enumerate(self.items):
-            if names.is_reading(item):
+            if meanings.is_reading(item):
                 labels[int(self.sensors[at])].append(at)
         return dict(labels)
 
@@ -152,35 +174,28 @@ class Series:
         present: Words = np.bitwise_or.reduce(self.bitmaps[self.labels[sensor]])
         return present
 
+    def holds_state(self, sensor: int) -> bool:
+        """Whether a transaction without any of its labels means "unknown", not "nothing happened"."""
+        labels = self.labels[sensor]
+        first = self.items[labels[0]]
+        if first.kind != "plain" and not self.senders:
+            return first.kind == "state"
+        present = self.presence(sensor)
+        has_levels = len(labels) > 1 or meanings.is_numeric(first)
+        return has_levels and bool(bits.count(present) >= STATE_RUN * bits.runs(present))
+
     @cached_property
     def _one_hot_columns(self) -> list[list[int]]:
-        """Plain items with consecutive names, of which every transaction has just one: a table's column."""
-        columns: list[list[int]] = []
-        column: list[int] = []
-        covered = np.zeros_like(self.rows)
-        for at, item in enumerate(self.items):
-            if not names.is_plain(item):
-                continue
-            column.append(at)
-            while (covered & self.bitmaps[at]).any():
-                covered ^= self.bitmaps[column.pop(0)]
-            covered |= self.bitmaps[at]
-            if np.array_equal(covered, self.rows):
-                columns.append(column)
-                column, covered = [], np.zeros_like(self.rows)
-        return columns
+        bare = [at for at, item in enumerate(self.items) if meanings.is_bare(item)]
+        return bits.partitions(self.bitmaps, bare, self.rows)
 
     @cached_property
     def _known(self) -> tuple[Words, Ints]:
         """The different bitmaps of where a sensor is known, and which one each item has."""
-        bitmaps, positions = [self.rows], np.zeros(len(self.items), np.int64)
-        for sensor, labels in self.labels.items():
-            present = self.presence(sensor)
-            has_levels = len(labels) > 1 or names.is_numeric(self.items[labels[0]])
-            if has_levels and STATE_RUN * bits.runs(present) <= bits.count(present) < len(self):
-                positions[self.sensors == sensor] = len(bitmaps)
-                bitmaps.append(present)
-        return np.array(bitmaps), positions
+        found, positions = {self.rows.tobytes(): 0}, np.zeros(len(self.items), np.int64)
+        for sensor in filter(self.holds_state, self.labels):
+            positions[self.sensors == sensor] = found.setdefault(self.presence(sensor).tobytes(), len(found))
+        return np.frombuffer(b"".join(found), np.uint64).reshape(len(found), -1), positions
 
     @cached_property
     def _beats(self) -> tuple[Words, Ints]:
@@ -198,6 +213,7 @@ class Series:
 
 
 def affordable(weights: Floats | Ints, transactions: int, budget: Budget) -> Ids:
-    """The ids with a weight, or the heaviest if not all fit. A query holds three copies of their bitmaps."""
-    most = min(MAX_ITEMS, budget.memory * 8 // 3 // max(transactions, 1) + 1)
+    """The ids with a weight, or the heaviest if not all fit in the budget."""
+    bytes_an_item = BITMAP_COPIES * (transactions // 8 + 1)
+    most = min(MAX_ITEMS, int(BITMAP_SHARE * budget.memory) // bytes_an_item + 1)
     return np.argsort(-weights, kind="stable")[: min(most, np.count_nonzero(weights))].astype(np.int32)

@@ -1,11 +1,11 @@
 """Bitmaps as NumPy arrays. The last axis is time: bit t of its words stands for transaction t."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from gateway.core.arrays import Bools, Floats, Ints, Words
-from gateway.findings.kernels import Cells, count_in_cells, count_overlaps
+from gateway.findings.series.counting import Cells, count_in_cells, count_overlaps
 from gateway.mining.budget import Budget
 
 # Working arrays of this many entries stay in a processor's cache, and add little to a query's memory.
@@ -20,6 +20,33 @@ def pack(flags: Bools) -> Words:
 
 def unpack(bitmaps: Words, length: int) -> Bools:
     return np.unpackbits(bitmaps.view(np.uint8), axis=-1, count=length, bitorder="little").view(np.bool_)
+
+
+def joined(parts: Sequence[Words], lengths: Sequence[int]) -> Words:
+    """Each row of the parts, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    whole = np.empty((len(parts[0]), (sum(lengths) + 63) // 64), np.uint64)
+    for batch in batches(len(whole), sum(lengths) // 8):
+        flags = [unpack(part[batch], length) for part, length in zip(parts, lengths, strict=True)]
+        whole[batch] = pack(np.hstack(flags))
+    return whole
+
+
+def partitions(bitmaps: Words, among: Sequence[int], rows: Words) -> list[list[int]]:
+    """The runs of `among` in which each of the rows has just one bitmap set, as a table's column does."""
+    found: list[list[int]] = []
+    run: list[int] = []
+    covered = np.zeros_like(rows)
+    for at in among:
+        run.append(at)
+        while (covered & bitmaps[at]).any():
+            covered ^= bitmaps[run.pop(0)]
+        covered |= bitmaps[at]
+        if np.array_equal(covered, rows):
+            found.append(run)
+            run, covered = [], np.zeros_like(rows)
+    return found
 
 
 def count(bitmaps: Words) -> Ints:

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gateway.core.arrays import Words
-from gateway.findings import bits, names
-from gateway.findings.series import STATE_RUN, Series
+from gateway.findings.series import bits, meanings
+from gateway.findings.series.series import STATE_RUN, Series
 
 # An absence must be this many times the longest that the sensor has come back from...
 LONGER = 3
@@ -17,7 +17,9 @@ MIN_STEPS = 20
 
 
 class Absence(NamedTuple):
-    kind: Literal["added", "silent"]
+    """Something that is missing from the start of the series, or from its end."""
+
+    kind: Literal["added", "silent", "gone"]  # what is gone stopped before the current period
     name: str  # of a sensor, or of a device when it holds for all of that device's sensors
     sensors: list[list[int]]  # the items of each
     presence: Words
@@ -27,7 +29,7 @@ def absences(series: Series, first_current: int) -> list[Absence]:
     by_device: dict[str, list[Absence | None]] = defaultdict(list)
     for name, items, presence in _reporters(series, first_current):
         kind = _kind(series, presence, first_current)
-        device = name if series.senders else names.device_of(series.items[items[0]])
+        device = name if series.senders else meanings.device_of(series.items[items[0]])
         by_device[device].append(kind and Absence(kind, name, [items], presence))
     found = []
     for device, sensors in by_device.items():
@@ -39,27 +41,28 @@ def absences(series: Series, first_current: int) -> list[Absence]:
     return found
 
 
-def _kind(series: Series, presence: Words, first_current: int) -> Literal["added", "silent"] | None:
-    if bits.count(presence) == len(series):
+def _kind(series: Series, presence: Words, first_current: int) -> Literal["added", "silent", "gone"] | None:
+    if bits.count(presence) in (0, len(series)):
         return None
     seen = np.flatnonzero(bits.unpack(presence, len(series.times)))
     steps = np.diff(seen) if len(seen) > 1 else np.array([len(series)])
     unusual = max(LONGER * steps.max(), MIN_STEPS * steps.mean())
     if seen[0] < first_current and len(series) - seen[-1] > unusual:
-        return "silent"
+        # A snapshot has every sensor, but a sender is only missed when its next message is overdue.
+        missed_from = seen[-1] + (steps.max() if series.senders else 1)
+        return "silent" if missed_from >= first_current else "gone"
     return "added" if seen[0] >= max(first_current, unusual) else None
 
 
 def _reporters(series: Series, first_current: int) -> Iterator[tuple[str, list[int], Words]]:
     """Whatever is expected to keep appearing. An event, or a label with no opposite, may simply not occur."""
     for sender in series.senders:
-        yield series.items[sender].name.partition("=")[2], [sender], series.bitmaps[sender]
+        yield meanings.label_of(series.items[sender]), [sender], series.bitmaps[sender]
     if series.senders:
         return
     shorter_period = min(first_current, len(series) - first_current)
     for sensor, labels in series.labels.items():
         item, presence = series.items[labels[0]], series.presence(sensor)
-        has_levels = len(labels) > 1 or names.is_numeric(item)
-        least_run = STATE_RUN if has_levels else max(STATE_RUN, shorter_period // 2)
-        if not names.is_clock(item) and bits.count(presence) >= least_run * bits.runs(presence):
-            yield names.sensor_of(item), labels, presence
+        lasts_long = bits.count(presence) >= max(STATE_RUN, shorter_period // 2) * bits.runs(presence)
+        if series.holds_state(sensor) or (item.kind == "plain" and lasts_long):
+            yield meanings.sensor_of(item), labels, presence

@@ -1,0 +1,94 @@
+"""From links to facts: one wording for each set of sensors, and one fact for all the rooms that repeat it."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import combinations, compress
+
+import numpy as np
+
+from gateway.core.arrays import Ints
+from gateway.core.readings import SensorInfo
+from gateway.findings import weights
+from gateway.findings.muting import Muted, finding_id
+from gateway.findings.rules.appeal import appeal, is_exclusion
+from gateway.findings.rules.dependence import Link
+from gateway.findings.rules.occasions import occasions_of
+from gateway.findings.rules.rhythm import beyond_rhythm
+from gateway.findings.rules.rooms import Pattern, pattern_of, rooms_of
+from gateway.findings.series.restatements import subjects
+from gateway.findings.series.series import Series
+from gateway.mining.budget import Budget
+
+# The most appealing wording is not always the one with the best evidence, so this many are tested.
+WORDINGS = 3
+
+# A pair is the shadow of a longer rule whose correlation is higher by this much.
+SHADOW = 0.1
+
+About = frozenset[int]  # subjects: sensors, with those that restate each other taken as one
+
+
+@dataclass
+class Fact:
+    """What a set of sensors has to say."""
+
+    link: Link  # its best wording
+    about: About
+    appeal: float
+    wordings: list[Link]  # all of them
+    repeats: list["Fact"] = field(default_factory=list)  # the same in other rooms
+    rooms: list[str] = field(default_factory=list)  # its own first, if it has repeats
+
+    def is_muted(self, series: Series, muted: Muted) -> bool:
+        """By the id of any wording in any room, so that it does not come back in other words."""
+        links = (link for fact in (self, *self.repeats) for link in fact.wordings)
+        return bool(muted.targets) and any(muted.hides(rule_id(series, link.rule), []) for link in links)
+
+
+def rule_id(series: Series, rule: Ints) -> str:
+    return finding_id("r", [*series.names(rule[1:]), *series.names(rule[:1])])
+
+
+def facts_of(series: Series, links: list[Link], budget: Budget) -> list[Fact]:
+    """Leave out what restates one quantity or only shares its hours, and word the rest."""
+    pairs = np.array([link.rule for link in links if len(link.rule) == 2], np.int64)
+    subject = subjects(series, pairs.reshape(-1, 2))
+    groups: dict[About, list[Link]] = defaultdict(list)
+    for link in sorted(links, key=lambda link: -appeal(series, link)):
+        if len(about := frozenset(subject[link.rule].tolist())) == len(link.rule):
+            groups[about].append(link)
+    tested = [(about, link) for about, group in groups.items() for link in group[:WORDINGS]]
+    facts: dict[About, Fact] = {}
+    for about, link in compress(tested, beyond_rhythm(series, [link.rule for _, link in tested], budget)):
+        failed = 1 - float(occasions_of(series, link.rule).held.mean())
+        value = appeal(series, link) * (1 - weights.UNSTEADY * failed)
+        if about not in facts or value > facts[about].appeal:
+            facts[about] = Fact(link, about, value, groups[about])
+    _lift_above_shadows(facts)
+    return list(facts.values())
+
+
+def _lift_above_shadows(facts: Mapping[About, Fact]) -> None:
+    """If two conditions tell the whole story, the pairs among them must not come first."""
+    for about, fact in facts.items():
+        for pair in filter(None, map(facts.get, map(frozenset, combinations(about, 2)))):
+            if fact.link.shares.correlation >= pair.link.shares.correlation + SHADOW:
+                fact.appeal = max(fact.appeal, float(np.nextafter(pair.appeal, np.inf)))
+
+
+def folded(series: Series, facts: list[Fact], sensors: Mapping[str, SensorInfo]) -> list[Fact]:
+    """The best of the facts that differ only in their room stands for the others."""
+    kept: list[Fact] = []
+    firsts: dict[Pattern, Fact] = {}
+    for fact in sorted(facts, key=lambda fact: (is_exclusion(series, fact.link.rule), -fact.appeal)):
+        items = [series.items[item] for item in fact.link.rule]
+        pattern = pattern_of(items, sensors)
+        first = fact if pattern is None else firsts.setdefault(pattern, fact)
+        own = rooms_of([series.items[item] for item in first.link.rule], sensors)
+        if first is fact or set(rooms_of(items, sensors)) == set(own):
+            kept.append(fact)
+        else:
+            first.repeats.append(fact)
+            first.rooms = list(dict.fromkeys([*own, *first.rooms, *rooms_of(items, sensors)]))
+    return kept

@@ -1,0 +1,42 @@
+"""Changes in an owner's names, units and words. The results are plain text."""
+
+from gateway.core.readings import SensorInfo
+from gateway.wording import readings
+from gateway.wording.sentences import percent
+
+_FEWEST_DIGITS, _MOST_DIGITS = 2, 8
+# Two rounded values show their difference to within this share of it.
+_ROUNDING = 0.25
+
+
+def shares_sentence(what: str, before: float, now: float, when: str | None) -> str:
+    """`when` is the local time at which it began, in words."""
+    began = f" The change dates from about {when}." if when else ""
+    return f"{what}: {percent(before)} of the time before, {percent(now)} now.{began}"
+
+
+def values_sentence(sensor: SensorInfo, before: float, now: float, when: str | None, *, is_far: bool) -> str:
+    digits = _enough_digits(before, now)
+    start, end = readings.number(before, digits), readings.amount(now, sensor, digits)
+    far = " That is far outside its earlier range." if is_far else ""
+    return f"{readings.title(sensor)} went from about {start} to about {end}{_since(when, ',')}.{far}"
+
+
+def silent_sentence(name: str, when: str | None) -> str:
+    return f"{name} fell silent: it has had no reading{_since(when)}."
+
+
+def added_sentence(name: str, when: str | None) -> str:
+    return f"{name} is new: it has had readings{_since(when)}."
+
+
+def _since(when: str | None, joint: str = "") -> str:
+    return f"{joint} since {when}" if when else " of late"
+
+
+def _enough_digits(before: float, now: float) -> int:
+    for digits in range(_FEWEST_DIGITS, _MOST_DIGITS):
+        start, end = (float(f"{value:.{digits}g}") for value in (before, now))
+        if abs((end - start) - (now - before)) <= _ROUNDING * abs(now - before):
+            return digits
+    return _MOST_DIGITS
