@@ -84,7 +84,7 @@ def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> Rule
         reply["note"] = muted if found else _why_none(params, series, wanted, linked=bool(links))
     elif hours.duration(series.times) and not rhythm.can_tell(series):
         reply["note"] = (
-            "There is too little data to compare with other days, so some of these may only share their hours."
+            "There are no other days to compare with yet, so some of these may only share their hours."
         )
     return reply
 

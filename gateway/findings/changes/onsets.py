@@ -8,7 +8,7 @@ the time of a single step (Hinkley, 1970).
 
 import numpy as np
 
-from gateway.core.arrays import Words
+from gateway.core.arrays import Floats, Words
 from gateway.findings.changes.periods import Periods
 from gateway.findings.series import bits
 
@@ -20,8 +20,8 @@ def onset(outcome: Words, context: Words, periods: Periods, *, rising: bool) -> 
     past, present = counted & periods.baseline, np.flatnonzero(counted & periods.current)
     if not past.any() or not len(present):
         return periods.first_current
-    rows, found = (np.bincount(strata, weights) for weights in (past, past & hits))
-    usual = np.where(rows > 0, found / np.maximum(rows, 1), hits[past].mean())
+    rows, found = np.bincount(strata, past), np.bincount(strata, past & hits)
+    usual: Floats = np.where(rows > 0, found / np.maximum(rows, 1), hits[past].mean())
     excess = (hits[present] - usual[strata[present]]) * (1 if rising else -1)
     from_here = np.cumsum(excess[::-1])[::-1] / np.sqrt(np.arange(len(present), 0, -1))
     return int(present[from_here.argmax()])

@@ -158,7 +158,9 @@ def _swings(past: Series) -> Floats:
 
 
 def differs(before: Floats, now: Floats) -> Bools:
-    return (now != before) & (np.abs(now - before) >= np.minimum(RELATIVE * np.minimum(before, now), POINTS))
+    enough = np.minimum(RELATIVE * np.minimum(before, now), POINTS)
+    apart: Bools = (now != before) & (np.abs(now - before) >= enough)
+    return apart
 
 
 def _evidence(squared_deviates: Floats) -> Floats:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.core.arrays import Bools, Floats, Ints, Words
+from gateway.core.arrays import Bools, Ints, Words
 from gateway.core.calendar import DAY, HOUR, MINUTE, WEEKDAYS, is_weekend
 from gateway.findings.series import bits, evidence, hours
 from gateway.findings.series.series import Series
@@ -125,9 +125,13 @@ class _Grid:
         )
         return float(evidence.of_statistic(np.array([max(deviate, 0) ** 2]))[0])
 
-    def _counts(self, bitmap: Words) -> Floats:
+    def _counts(self, bitmap: Words) -> NDArray[np.float32]:
         by_cell = bits.count_by_cell(bitmap[None], self._cells)[0]
-        return np.bincount(self._cells.strata, by_cell, prod(self._shape)).reshape(self._shape)
+        return (
+            np.bincount(self._cells.strata, by_cell, prod(self._shape))
+            .astype(np.float32)
+            .reshape(self._shape)
+        )
 
     def _steps(self, item: int) -> _Steps:
         if item not in self._remembered:
@@ -141,10 +145,11 @@ class _Grid:
         shares = self._counts(self._series.bitmaps[item]) / np.maximum(rows, 1)
         known = (rows > 0) & np.roll(rows > 0, 1)
         known[0, 0] = False
-        taken = (np.sign(shares - np.roll(shares, 1)) * known).astype(np.float32)
+        is_moment = self._series.items[item].kind in ("event", "transition")  # which is itself a step
+        taken = (np.sign(shares if is_moment else shares - np.roll(shares, 1)) * known).astype(np.float32)
         witnesses = self._sum_on_other_days(known.astype(np.float32))
         usual = self._sum_on_other_days(taken) / np.maximum(witnesses, 1)
-        return _Steps(taken, taken - usual, known & (witnesses > 0))
+        return _Steps(taken, (taken - usual).astype(np.float32), known & (witnesses > 0))
 
     def _sum_on_other_days(self, table: NDArray[np.float32]) -> NDArray[np.float32]:
         padded = np.vstack([table, np.zeros_like(table[0])])

@@ -2,8 +2,8 @@
 
     G = 2 * sum over the four entries of observed * log(observed / expected)
 
-It is the likelihood-ratio test of independence (Wilks, 1938). A table is held as the four counts ROWS, MARKED,
-HITS and BOTH. Several strata are folded into one table, in the manner of Mantel and Haenszel (1959).
+It is the likelihood-ratio test of independence (Wilks, 1938). A table is held as the four counts ROWS,
+MARKED, HITS and BOTH. Several strata are folded into one table, after Mantel and Haenszel (1959).
 """
 
 from math import log

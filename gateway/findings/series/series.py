@@ -139,7 +139,8 @@ class Series:
 
     @cached_property
     def is_usual(self) -> Bools:
-        return np.greater(self.counts, USUAL * self.known_counts)
+        usual: Bools = self.counts > USUAL * self.known_counts
+        return usual
 
     @cached_property
     def senders(self) -> list[int]:
