@@ -68,7 +68,7 @@ async def _print_answers(client: AsyncClient) -> None:
     _heading("$ gateway rules")
     print_table((await client.rules())["rules"], rules.COLUMNS)
     _heading("$ gateway changes --last 1d")
-    print_table(changes.records_of(await client.changes(last="1d")), changes.COLUMNS)
+    print_table((await client.changes(last="1d"))["changes"], changes.COLUMNS)
     _heading("What the simulation planted, and the gateway was not told")
     print_lines(f"  {story}" for story in [*(habit.story for habit in HABITS), FAULT])
 

@@ -58,6 +58,7 @@ SECTIONS = {
     },
 }
 SUMMARIES = {name: summary for section in SECTIONS.values() for name, summary in section.items()}
+_MODULES = {"import": "importing"}  # a keyword cannot name a module
 
 
 class LazyGroup(click.Group):
@@ -69,7 +70,7 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, listed, rest = super().resolve_command(ctx, args)
-        return name, listed and import_module(f"gateway.cli.{name}").command, rest
+        return name, listed and import_module(f"gateway.cli.{_MODULES.get(name or '', name)}").command, rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in SECTIONS.items():

@@ -52,8 +52,7 @@ def trouble(status: Status) -> str:
 
 def rules(reply: RulesReply) -> RenderableType:
     rows = (
-        (plain(str(rank), ACCENT), _sentence(sentences.rule_sentence(rule)))
-        for rank, rule in enumerate(reply["rules"], 1)
+        (plain(str(rank), ACCENT), _sentence(rule["sentence"])) for rank, rule in enumerate(reply["rules"], 1)
     )
     return _listing(rows, reply.get("note"))
 
@@ -85,10 +84,7 @@ def itemsets(reply: MineReply) -> RenderableType:
 
 
 def changes(reply: ChangesReply) -> RenderableType:
-    rows = (
-        (plain("▲", NOTICE) if now > before else plain("▼", BAD), _sentence(sentence))
-        for _, before, now, sentence in sentences.worded_changes(reply)
-    )
+    rows = ((plain("•", NOTICE), _sentence(change["sentence"])) for change in reply["changes"])
     return _listing(rows, reply.get("note"))
 
 
