@@ -10,9 +10,9 @@ from gateway.cli.progress import reading_bar
 from gateway.config import Config
 from gateway.core.durations import format_duration
 from gateway.recordings import Message, open_recording
-from gateway.recordings.learning import Sample
 from gateway.recordings.proposal import proposal
-from gateway.recordings.survey import Survey
+from gateway.recordings.road.survey import Survey
+from gateway.sensors.learning import Sample
 
 
 @click.command("init")
@@ -74,7 +74,7 @@ def _listen(config: Config, seconds: float) -> list[Sample]:
 
     notice = f"Listening to {config.mqtt.address} for {format_duration(seconds)}. Ctrl-C finishes early."
     traffic.listen(config, seconds, take, lambda: traffic.say(notice))
-    received, sensors = survey.pipeline.counters()["messages"]["received"], survey.sensors
+    received, sensors = survey.pipeline.counters()["messages"]["received"], survey.pipeline.sensor_count
     advice = "" if sensors else " Is this the right broker? Some devices report only every few minutes."
     traffic.say(f"Heard {received:,} messages from {sensors:,} sensors.{advice}")
-    return survey.samples()
+    return survey.heard().samples

@@ -26,6 +26,7 @@ class Source(Section):
     topic: Annotated[str, AfterValidator(_topic_filter)] = "#"
     profile: str = "auto"  # "auto", "items" or the name of a device profile
     profile_file: Path | None = None  # a profile of the owner's, tried first
+    rebirth: bool = False  # ask Sparkplug B nodes to tell their metrics' names again
 
 
 class Transactions(Section):

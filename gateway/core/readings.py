@@ -11,6 +11,8 @@ from gateway.core.items import Item
 
 # A state holds until the next reading. An event happens once. A battery is read for alerts and is no item.
 Role = Literal["state", "event", "battery"]
+# What a source says that a field is. Counters and settings, which include diagnostics, are left out.
+Nature = Literal["reading", "event", "battery", "counter", "setting"]
 
 # A trace's code is a position in its words, or one of these.
 NUMBER = -1
@@ -35,6 +37,9 @@ class SensorInfo:
     words: Mapping[str, str] = dataclasses.field(default_factory=dict)  # the owner's word for a label
     beat: float | None = None  # seconds between reports, if it keeps a steady beat
     live: bool = True  # False if it is only known from an import, and so can raise no alarm
+    nature: Nature | None = None  # as a file states it, for the policy to choose the role by
+    on_change: bool = False  # it speaks only when its value changes, and so never falls silent
+    source: str = ""  # its name before the owner's alias, if it has one
 
 
 class Trace(NamedTuple):

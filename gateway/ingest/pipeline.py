@@ -1,64 +1,75 @@
-"""The one way from a message to a transaction, for the daemon, the demo and recordings."""
+"""The one way from a message to transactions and history, for the daemon, the demo and recordings."""
 
 import logging
-import math
-from collections.abc import Mapping
-from typing import TypedDict
+from collections.abc import Iterator, Mapping
 
 from gateway.api import status
 from gateway.config import Config
 from gateway.config.ingest import SensorRule
+from gateway.core.calendar import Calendar
 from gateway.core.items import Batch, Item
+from gateway.core.readings import SensorInfo, States, Trace
+from gateway.history import History
 from gateway.ingest.router import Router
 from gateway.ingest.routes import Route
-from gateway.sensors.clock_items import Clock
-from gateway.sensors.naming import Namer
-from gateway.sensors.presence import Word
+from gateway.sensors import labelling, learnt_bins, rows
+from gateway.sensors.clock_items import ClockItems
+from gateway.sensors.learnt_bins import LearntBins, LearntRow
+from gateway.sensors.origin import Origin
+from gateway.sensors.policy import SensorPolicy
+from gateway.sensors.problems import Counters as Counters
 from gateway.sensors.problems import DroppedError
-from gateway.sensors.registry import Roster, Shared
-from gateway.sensors.saved_state import Held
-from gateway.sensors.sensor import Site
+from gateway.sensors.registry import NewReadings
+from gateway.sensors.saved_state import SavedState
+from gateway.sensors.snapshots import snapshots, ticks_within
+from gateway.sensors.timekeeping import Timekeeper
 
-# Routes and fields remembered for each sensor allowed. Endless names fill the cache, which then starts again.
-_CACHED_A_SENSOR = 10
-_MIN_CACHED = 10_000
+_WARNINGS_SHOWN = 5
+# Discarding rows takes a pass over the sensors, so it waits for this many messages.
+_DISCARD_EVERY = 10_000
 
 _log = logging.getLogger(__name__)
 
 
-class Counters(TypedDict):
-    messages: status.MessageCounts
-    problems: list[status.Problem]
-
-
 class Pipeline:
+    """Messages in; transactions, traces and held state out. It has no clock and does no I/O."""
+
     def __init__(self, config: Config, learnt: Mapping[str, SensorRule] | None = None) -> None:
         """`learnt` holds bins by sensor name, for those whose rules give none."""
-        settings = config.transactions
-        self._namer = Namer(config, learnt)
-        self._site = Site(settings.every if settings.mode == "snapshot" else None)
-        self.roster = Roster(self._namer, self._site, config.items.max_sensors)
-        self._shared = Shared(self._namer, self._site, self.roster)
-        self._router = Router(config, self._shared)
-        self._clock = Clock(self._namer, settings.timezone)
-        self._held = Held(self._shared)
+        self.policy = policy = SensorPolicy(config, learnt)
+        self._namer, self._site, self._registry = policy.namer, policy.site, policy.registry
+        self.roster = policy.registry
+        self._every = config.transactions.every
+        self._router = Router(config, policy)
+        self._clock = ClockItems(self._namer, Calendar(config.transactions.timezone))
+        self._saved = SavedState(policy)
+        self._timekeeper = Timekeeper(self._site, self._registry, self._saved.checkpoint_next)
         self._routes: dict[str, Route] = {}
-        self._cache_limit = max(_MIN_CACHED, _CACHED_A_SENSOR * config.items.max_sensors)
+        self._presence_news = self._site.presence.news
         self._removals = 0
         self._received = 0
-        self._ticked = math.inf
         self._faulted = False
+        self._discarded = 0
         self._rows: list[list[Item]] = []
         self._times: list[float] = []
 
     def receive(self, topic: str, payload: bytes, retained: bool, now: float) -> bool:
         """Say whether the message was taken in. It never raises: any other is counted with its reason."""
         self._received += 1
-        if self._removals != self.roster.removals or self._shared.cached > self._cache_limit:
+        policy = self.policy
+        if (
+            policy.routes_are_stale
+            or self._removals != self._registry.removals
+            or policy.cached > policy.most_fields
+        ):
             self._forget_routes()
         try:
             route = self._routes.get(topic) or self._new_route(topic, payload)
+            if retained:
+                self._site.retained.note(topic, payload)
             row = route.follow(payload, retained, now)
+            if self._presence_news:
+                self._registry.spread_presence(now)
         except DroppedError as error:
             self._site.problems.drop(topic, error.kind, str(error))
         except Exception as error:
@@ -72,12 +83,12 @@ class Pipeline:
 
     def _new_route(self, topic: str, payload: bytes) -> Route:
         route = self._routes[topic] = self._router.find(topic, payload)
-        self._shared.cached += 1
+        self.policy.cached += 1
         return route
 
     def _forget_routes(self) -> None:
         self._routes.clear()
-        self._removals, self._shared.cached = self.roster.removals, 0
+        self._removals, self.policy.cached, self.policy.routes_are_stale = self._registry.removals, 0, False
 
     def _fault(self, topic: str, error: Exception) -> None:
         # The error's text may quote the payload, so only its type is told.
@@ -92,20 +103,27 @@ class Pipeline:
         self._received += 1
         self._site.problems.drop(topic, "rejected", reason)
 
+    def listen(self, now: float, broker_forgot: bool = False) -> None:
+        """A connection begins, before any of its messages. `broker_forgot`: it had lost our session."""
+        self._timekeeper.listen(now)
+        self._site.presence.doubt(now, broker_forgot)
+
+    def stop_listening(self, now: float) -> None:
+        self._timekeeper.stop_listening(now)
+
+    def shift(self, seconds: float) -> None:
+        """The wall clock stepped: keep every age as it was."""
+        self._timekeeper.shift(seconds)
+
     def tick(self, now: float, *, clock: bool = True) -> None:
         """Take one snapshot, unless no sensor is known."""
-        site = self._site
-        if not site.snapshots:
+        if not self._site.snapshots:
             return
-        if now - self._ticked > site.least_patience:
-            site.deaf_until = self._ticked
-        self._ticked = now
-        self.roster.review(now)
-        row = self.roster.held(now)
-        row += site.moments
-        site.moments.clear()
-        if row:
-            self._rows.append([*row, *self._clock.at(now)] if clock else row)
+        if not self._timekeeper.is_listening:
+            self.listen(now)
+        self._registry.review(now)
+        if row := self._registry.held() + self._site.take_moments():
+            self._rows.append(row + self._clock.at(now) if clock else row)
             self._times.append(now)
 
     def drain(self) -> Batch | None:
@@ -113,41 +131,86 @@ class Pipeline:
         if not self._rows:
             return None
         batch = Batch.of(self._rows, self._times)
-        self.roster.review(self._times[-1])
-        self.discard()
+        self._rows, self._times = [], []
         return batch
 
+    def take_readings(self, now: float, *, thin: bool = True) -> NewReadings:
+        """The rows of history made since the last call. They pile up until they are taken or discarded."""
+        self._registry.review(now)
+        readings = self._registry.take_readings(self._every if thin else None)
+        self._registry.tidy(now)
+        return readings
+
     def discard(self) -> None:
+        """For a caller that wants neither transactions nor history."""
         self._rows, self._times = [], []
+        if self._received - self._discarded >= _DISCARD_EVERY:
+            self._discarded = self._received
+            self._registry.take_readings(self._every)
 
     @property
     def pending(self) -> int:
         return len(self._rows)
 
-    def shift(self, seconds: float) -> None:
-        """The wall clock stepped: keep every age as it was."""
-        for sensor in self.roster.sensors.values():
-            sensor.shift(seconds)
-        said = self._site.presence.said
-        said.update({path: Word(word.online, word.since + seconds) for path, word in said.items()})
-        self._site.deaf_until += seconds
-        self._ticked += seconds
-        self._held.checkpoint_next()
+    @property
+    def sensor_count(self) -> int:
+        return len(self._registry.sensors) + len(self._registry.imported)
 
     def sensors(self, now: float) -> list[status.SensorRow]:
-        ordered = (sensor for _, sensor in sorted(self.roster.sensors.items()))
-        return [sensor.describe(now) for sensor in ordered if sensor.heard or not sensor.is_event]
+        self._registry.review(now)
+        listed = sorted((self._registry.imported | self._registry.sensors).items())
+        return [rows.row_of(sensor, now) for _, sensor in listed if sensor.heard or not sensor.is_event]
 
     def counters(self) -> Counters:
-        problems = self._site.problems
-        return {"messages": problems.counts(self._received), "problems": problems.listed()}
+        return self._site.problems.counters(self._received)
+
+    def unmatched_rules(self) -> list[str]:
+        known = [*self._registry, *self._registry.imported.values()]
+        names = [name for sensor in known for name in (sensor.meaning.source, sensor.meaning.name)]
+        return self._namer.unmatched([*names, *self.policy.left_out]) if names else []
+
+    def warnings(self, now: float) -> list[str]:
+        """Sentences for `status`."""
+        return self.unmatched_rules()[:_WARNINGS_SHOWN]
 
     def restate(self, item: Item) -> Item:
         return self._namer.restate(item)
 
     def changed_state(self) -> dict[str, bytes | None]:
         """Held state that changed since the last call. None deletes its key."""
-        return self._held.changes()
+        return self._saved.changes()
 
     def restore(self, state: Mapping[str, bytes]) -> None:
-        self._held.restore(state)
+        self._saved.restore(state)
+        self._timekeeper.restored()
+
+    def label(self, info: SensorInfo, trace: Trace) -> States:
+        """A trace's items under today's bins. Any thread may call it."""
+        return labelling.label(self._namer.meaning_of(info), trace)
+
+    def replay(self, history: History, since: float, until: float) -> Iterator[Batch]:
+        """The snapshots that would have been taken in a period, under today's bins. Any thread may call it."""
+        ticks = ticks_within(since, until, self._every, history.outages)
+        after = float(ticks[0]) - self._every if len(ticks) else since
+        return snapshots(history, self._namer, self._clock, ticks, after)
+
+    def propose_bins(self, info: SensorInfo, trace: Trace, until: float) -> LearntBins | None:
+        """Bins for a number that its present ones cannot see vary. Any thread may call it."""
+        return learnt_bins.propose_bins(self._namer, info, trace, until)
+
+    def adopt_bins(self, proposed: Mapping[str, LearntBins]) -> None:
+        self.policy.adopt({name: bins.rule() for name, bins in proposed.items()})
+
+    def learnt_bins(self) -> list[LearntRow]:
+        return learnt_bins.learnt_rows(self._namer.learnt)
+
+    def is_live(self, name: str) -> bool:
+        return self._registry.get(name) is not None
+
+    def take_over(self, history: History) -> None:
+        """List the sensors of an imported history that no message has come from."""
+        for name, info in history.sensors.items():
+            last = history.trace(name, history.end)
+            if info.role != "battery" and not self.is_live(name) and len(last.times):
+                sensor = self.policy.list_imported(Origin.of(info), info.role)
+                rows.recall(sensor, last, float(last.times[-1]))

@@ -15,14 +15,17 @@ from gateway.config import Config
 from gateway.core import sheets
 from gateway.core.items import Batch
 from gateway.core.sheets import file_error
+from gateway.history import History
+from gateway.history.memory import NO_HISTORY
 from gateway.ingest import Pipeline
-from gateway.ingest.pipeline import Counters
-from gateway.recordings import pacing
 from gateway.recordings.files import LOG_LINE, Files
-from gateway.recordings.learning import Sample, learn
 from gateway.recordings.recording import Message, Recording, without_times
-from gateway.recordings.survey import Survey
+from gateway.recordings.road import pacing
+from gateway.recordings.road.heard import Heard
+from gateway.recordings.road.survey import Survey
 from gateway.recordings.times import read_time
+from gateway.sensors.learning import Sample
+from gateway.sensors.problems import Counters
 
 _TIME_KEYS = ("time", "tst", "timestamp", "ts")
 _TRANSACTIONS_A_BATCH = 2_000
@@ -30,67 +33,59 @@ _RAW_BYTES = "surrogateescape"  # `mosquitto_sub` prints binary payloads as they
 
 
 class Log(Recording):
-    """Read twice: once to learn the bins, and once for the transactions."""
+    """Its snapshots come from its history. Other transactions take a second reading, with the learnt bins."""
 
     def __init__(self, files: Files, config: Config) -> None:
         super().__init__(files, config)
-        self._pipeline = Pipeline(config)
-        self._now = 0.0
+        self._survey = Survey(config)
 
     @cached_property
-    def _survey(self) -> Survey:
-        survey = Survey(self.config)
+    def _heard(self) -> Heard:
+        survey = self._survey
+        self.files.passes = 2 if self.mode == "message" else 1
         for message in self.messages():
             survey.receive(message)
-        return survey
-
-    def samples(self) -> list[Sample]:
-        return self._survey.samples()
-
-    def batches(self) -> Iterator[Batch]:
-        self.files.passes = 2
-        learnt = learn(self.samples(), self.mode == "message")
-        step = pacing.step_for(self.config.transactions, self._survey.sensors, self._survey.covered)
-        settings = self.config.transactions.model_copy(update={"every": step})
-        self._pipeline = Pipeline(self.config.model_copy(update={"transactions": settings}), learnt)
-        start = self._survey.start
-        for _ in self._untimed() if start is None else self._timed(start, step):
-            if self._pipeline.pending >= _TRANSACTIONS_A_BATCH:
-                yield from filter(None, [self._pipeline.drain()])
-        yield from filter(None, [self._pipeline.drain()])
+        heard, self.timed = survey.heard(), survey.timed
+        survey.pipeline.policy.adopt(heard.learnt)
         if rejected := self.counters()["messages"]["rejected"]:
             self.files.warn(
                 self.files.path, f"messages were rejected ({rejected:,}); `gateway status` says why."
             )
+        self.files.warnings += survey.pipeline.unmatched_rules()
+        return heard
 
-    def _timed(self, start: float, step: float) -> Iterator[None]:
-        """Feed the pipeline, pausing after each message and tick."""
-        pipeline, self._now, due = self._pipeline, start, start + step
-        for message in self.messages():
-            before, self._now = self._now, max(self._now, message.time or 0)
-            if self._now - before > pacing.PAUSE:
-                pipeline.tick(due)
-                due = self._now + step
-            while due < self._now:
-                pipeline.tick(due)
-                yield None
-                due += step
-            pipeline.receive(message.topic, message.payload, message.retained, self._now)
-            yield None
-        pipeline.tick(self._now)
+    def samples(self) -> list[Sample]:
+        return self._heard.samples
 
-    def _untimed(self) -> Iterator[None]:
+    def history(self) -> History:
+        heard = self._heard
+        return heard.history if self.timed else NO_HISTORY
+
+    def batches(self) -> Iterator[Batch]:
+        heard = self._heard
+        if self.timed and self.mode == "snapshot":
+            yield from heard.snapshots(pacing.even_ticks(heard.history, self.config.transactions))
+            return
+        pipeline = Pipeline(self.config, heard.learnt)
+        for now in self._feed(pipeline):
+            if pipeline.pending >= _TRANSACTIONS_A_BATCH:
+                pipeline.take_readings(now)
+                yield from filter(None, [pipeline.drain()])
+        yield from filter(None, [pipeline.drain()])
+
+    def _feed(self, pipeline: Pipeline) -> Iterator[float]:
         """With no clock, a snapshot follows each message that was taken in, or every few in a long log."""
-        pipeline, waiting = self._pipeline, 0
-        stride = self._survey.taken / pacing.most_ticks(self._survey.sensors)
+        now, waiting = float(self._heard.times[0]) if self.timed else 0.0, 0
+        stride = self._survey.taken / pacing.most_ticks(len(self._heard.sensors))
         for message in self.messages():
-            waiting += pipeline.receive(message.topic, message.payload, message.retained, 0)
+            now = max(now, message.time or 0.0)
+            waiting += pipeline.receive(message.topic, message.payload, message.retained, now)
             if waiting > stride:
-                pipeline.tick(0, clock=False)
+                pipeline.tick(now, clock=False)
                 waiting = 0
-            yield None
+            yield now
         if waiting:
-            pipeline.tick(0, clock=False)
+            pipeline.tick(now, clock=False)
 
     def messages(self) -> Iterator[Message]:
         return merge(*map(self._read, self.files.paths), key=lambda message: message.time or 0)
@@ -147,8 +142,9 @@ class Log(Recording):
         return Message(topic, data, retained, seconds)
 
     def sensors(self) -> list[status.SensorRow]:
-        described = self._pipeline.sensors(self._now)
-        return without_times(described) if self._survey.start is None else described
+        end = self._heard.end
+        described = self._survey.pipeline.sensors(end)
+        return described if self.timed else without_times(described)
 
     def counters(self) -> Counters:
-        return self._pipeline.counters()
+        return self._survey.pipeline.counters()

@@ -10,7 +10,7 @@ from gateway.config import Config
 from gateway.config.ingest import SensorRule
 from gateway.core.durations import format_duration
 from gateway.core.text import printable
-from gateway.recordings.learning import Sample, allowed, learn
+from gateway.sensors.learning import Sample, learn
 from gateway.sensors.naming import with_learnt
 
 # A sensor has shown its range once it was watched this long, or moved by this share of its level.
@@ -69,7 +69,7 @@ def _has_shown_range(sample: Sample) -> bool:
 
 
 def _summary(sample: Sample, rule: SensorRule) -> str:
-    values = sample.values[allowed(sample.meaning, sample.values) & ~np.isin(sample.values, rule.missing)]
+    values = sample.values[sample.meaning.allowed(sample.values) & ~np.isin(sample.values, rule.missing)]
     seen = f"from {values.min():g} to {values.max():g}" if len(values) else "no valid value"
     return printable(f"{sample.meaning.name}: {seen} in {format_duration(sample.seconds)}")
 

@@ -2,23 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gateway.api import status
 from gateway.config import Config
 from gateway.core.items import Batch
 from gateway.history import History
 from gateway.history.memory import NO_HISTORY
-from gateway.ingest.pipeline import Counters
 from gateway.recordings.files import Files
-from gateway.recordings.learning import Sample
-from gateway.sensors.problems import Problems
+from gateway.sensors.problems import Counters, Problems
+
+if TYPE_CHECKING:
+    from gateway.sensors.learning import Sample
 
 # A batch holds about this many items, which bounds the memory that reading takes.
 BATCH_ITEMS = 500_000
 
 
 class Message(NamedTuple):
+    """One MQTT message."""
+
     topic: str
     payload: bytes
     retained: bool = False
@@ -30,11 +33,14 @@ def without_times(sensors: list[status.SensorRow]) -> list[status.SensorRow]:
 
 
 class Recording(ABC):
+    """A file or folder, opened."""
+
     def __init__(self, files: Files, config: Config) -> None:
         self.files, self.config = files, config
         self.mode: str = config.transactions.mode
         self.problems = Problems()
         self.rows_read = 0
+        self.timed = False  # whether its rows have times. It is known once the history or batches are
 
     @abstractmethod
     def batches(self) -> Iterator[Batch]:
@@ -45,10 +51,10 @@ class Recording(ABC):
         """The recording as MQTT traffic."""
 
     def history(self) -> History:
-        """Each sensor's changes. It is known once the batches have been read."""
+        """Each sensor's changes."""
         return NO_HISTORY
 
-    def samples(self) -> list[Sample]:
+    def samples(self) -> list["Sample"]:
         """What its numeric sensors read."""
         return []
 
@@ -56,4 +62,4 @@ class Recording(ABC):
         return []
 
     def counters(self) -> Counters:
-        return {"messages": self.problems.counts(self.rows_read), "problems": self.problems.listed()}
+        return self.problems.counters(self.rows_read)

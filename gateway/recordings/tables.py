@@ -1,126 +1,192 @@
-"""A CSV file, or a folder of them, as a recording."""
+"""The series that a reader decoded, as a recording."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from heapq import merge
 from itertools import groupby
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 import orjson
 
 from gateway.api import status
 from gateway.config import Config
+from gateway.core.arrays import Floats
 from gateway.core.items import Batch
-from gateway.core.readings import NUMBER, UNKNOWN, Role, SensorInfo, States, Trace
+from gateway.core.readings import NUMBER, SensorInfo, States, Trace
 from gateway.core.sheets import file_error
-from gateway.history import History, MemoryHistory
-from gateway.recordings.assembly import Assembly
+from gateway.history import History
 from gateway.recordings.columns import BLANK
 from gateway.recordings.files import Files
-from gateway.recordings.learning import Sample, learn
-from gateway.recordings.readers.decoded import Decoded
+from gateway.recordings.readers.decoded import Decoded, RawSeries
 from gateway.recordings.recording import Message, Recording, without_times
-from gateway.recordings.series import Coded, Series
-from gateway.sensors import fields
-from gateway.sensors.naming import Namer, sensor_name
-from gateway.sensors.sensor import INVALID, Site
+from gateway.recordings.road import assembly, pacing
+from gateway.recordings.road.heard import Heard, HeardSensor
+from gateway.recordings.road.series import (
+    first_value,
+    readings_of,
+    rises_and_falls,
+    value_at,
+    why_no_readings,
+)
+from gateway.recordings.road.silences import with_silences
+from gateway.sensors import fields, rows
+from gateway.sensors.labelling import label_rows
+from gateway.sensors.learning import Sample
+from gateway.sensors.naming import Namer
+from gateway.sensors.origin import Origin
+from gateway.sensors.policy import Verdict, judge
+from gateway.sensors.registry import SENSOR_TYPES
+from gateway.sensors.site import Site
+from gateway.sensors.spelling import TEXT_AMONG_NUMBERS
+from gateway.sensors.tracing import changes_of, select, thinned
 from gateway.sensors.values import Reading
+
+_REASONS_SHOWN = 5
+
+
+class _Admitted(NamedTuple):
+    series: RawSeries
+    origin: Origin
+    info: SensorInfo
 
 
 class Tables(Recording):
+    """A recording whose readings are known a series at a time."""
+
     def __init__(self, files: Files, config: Config, decoded: Decoded) -> None:
         super().__init__(files, config)
-        self._timed, self._by_row = decoded.timed, decoded.by_row
+        self.timed, self._by_row = decoded.timed, decoded.by_row
         self.problems, self.rows_read = decoded.problems, decoded.rows_read
         if self._by_row:
             self.mode = "snapshot"
             settings = config.transactions.model_copy(update={"mode": "snapshot"})
             self.config = config.model_copy(update={"transactions": settings})
         self._namer = Namer(self.config)
-        series = (Series(info.device, info.field, *rest) for info, *rest in decoded.series)  # type: ignore[arg-type]
-        self._series = list(filter(self._is_sensor, series))
-        if not self._series:
-            reasons = "; ".join(f"{each['topic']}: {each['reason']}" for each in self.problems.listed()[:5])
+        self._site = Site(config.transactions.every, config.items.max_labels)
+        self._admitted = list(filter(None, map(self._admit, decoded.series)))
+        self._listed = [each for each in self._admitted if each.info.role != "battery"]
+        if not self._listed:
+            listed = self.problems.listed()[:_REASONS_SHOWN]
+            reasons = "; ".join(f"{each['topic']}: {each['reason']}" for each in listed)
             raise file_error(files.path, f"no column holds readings{f' ({reasons})' if reasons else ''}.")
+        names = [Origin.of(each.info).name for each in decoded.series]
+        for sentence in self._namer.unmatched(names + [each.info.name for each in self._admitted]):
+            files.warnings.append(sentence)
 
-    def _is_sensor(self, series: Series) -> bool:
-        name = sensor_name(series.device, series.field)
-        ignore = self._namer.rule(name).ignore
-        reason = "ignored by the configuration" if ignore else None
-        if fields.is_secret(series.field or series.device):
-            reason = "a secret"
-        elif ignore is None:
-            reason = series.why_not_a_sensor(self._namer.max_labels)
-        if reason:
-            self.problems.note(name, "skipped", reason, len(series.times))
-        return reason is None
-
-    def samples(self) -> list[Sample]:
-        return [
-            Sample(self._namer.meaning(each.device, each.field), each.numbers(), float(np.ptp(each.times)))
-            for each in self._series
-            if each.numeric
-        ]
+    def _admit(self, series: RawSeries) -> _Admitted | None:
+        origin = Origin.of(series.info)
+        # A column's name is all that a wide table declares, and its values may say otherwise.
+        undeclared = self._by_row and origin.nature is None and self._namer.rule(origin.name).ignore is None
+        if undeclared and fields.nature_of(origin.subject) == "counter" and rises_and_falls(series):
+            origin = origin._replace(nature="reading")
+        role, reason = judge(self._namer, origin, first_value(series))
+        if role and undeclared and (why := why_no_readings(series, origin.subject, self._site.max_labels)):
+            role, reason = Verdict(None, why)
+        if role is None:
+            self.problems.note(origin.name, "skipped", reason, len(series.times))
+            return None
+        return _Admitted(series, origin, self._namer.describe(origin, role))
 
     @cached_property
-    def _coded(self) -> list[Coded]:
-        namer = Namer(self.config, learn(self.samples(), self._namer.shared_items))
-        site = Site(None)
-        coded = [Coded(each, namer.meaning(each.device, each.field), site) for each in self._series]
-        for each in coded:
-            if each.invalid:
-                self.problems.note(each.meaning.name, "skipped", INVALID, each.invalid)
-            if each.lost_words:
-                self.problems.note(
-                    each.meaning.name, "skipped", "text that is not one of its labels", each.lost_words
-                )
-        if garbled := [each.meaning.name for each in coded if each.lost_words and each.series.numeric]:
+    def _readings(self) -> dict[str, Trace]:
+        """Every row of each sensor, by name."""
+        readings = {
+            info.name: readings_of(
+                series, origin, self._namer.meaning_of(info), self._site.max_labels, self.problems
+            )
+            for series, origin, info in self._admitted
+        }
+        if garbled := [
+            each["topic"] for each in self.problems.listed() if each["reason"] == TEXT_AMONG_NUMBERS
+        ]:
             self.files.warn(self.files.path, f"text among the numbers of {garbled[0]!r} was read as unknown.")
-        return coded
+        return readings
 
-    def batches(self) -> Iterator[Batch]:
-        assembly = Assembly(self._coded, self._namer, self.config.transactions, self._timed)
+    @cached_property
+    def _times(self) -> Floats:
+        distinct = {id(each.series.times): each.series.times for each in self._admitted}
+        return np.unique(np.concatenate(list(distinct.values())))
+
+    @cached_property
+    def _ticks_with_rows(self) -> bool:
+        """Whether the readings' own times are the snapshots', as when all sensors are logged together."""
+        if self._by_row or not self.timed:
+            return True
+        shared = pacing.share_their_times([each.series.times for each in self._listed], self._times)
+        return shared and not pacing.is_chosen(self.config.transactions)
+
+    @cached_property
+    def _heard(self) -> Heard:
+        sensors = {each.info.name: self._heard_sensor(each) for each in self._admitted}
+        return Heard(self.config, sensors, self._times, self.timed)
+
+    def _heard_sensor(self, admitted: _Admitted) -> HeardSensor:
+        series, origin, info = admitted
+        trace = self._readings[info.name]
+        numbers = trace.numbers[trace.codes == NUMBER] if self._by_row else None
         if self._by_row:
-            return assembly.rows()
-        return assembly.messages() if self.mode == "message" else assembly.snapshots()
+            trace = select(trace, series.cells.numbers != BLANK)
+        reports = len(trace.times)
+        if info.role == "event":
+            return HeardSensor(info, select(trace, trace.codes >= NUMBER), reports, numbers)
+        stale_after = self._namer.meaning_of(info).rule.stale_after
+        if self.timed and (stale_after or not origin.on_change):
+            trace, beat = with_silences(trace, float(self._times[-1]), stale_after, self._site.least_patience)
+            info = replace(info, beat=beat)
+        trace = changes_of(trace)
+        if not self._ticks_with_rows:
+            trace = thinned(trace, self.config.transactions.every)
+        return HeardSensor(info, trace, reports, numbers)
+
+    def samples(self) -> list[Sample]:
+        return self._heard.samples
 
     def history(self) -> History:
-        infos, traces, states = {}, {}, {}
-        for each in self._coded:
-            name, series = each.meaning.name, each.series
-            role: Role = "event" if each.is_event else "state"
-            infos[name] = SensorInfo(name, each.meaning.device, each.meaning.field, role)
-            rows = series.cells.numbers != BLANK
-            times, numbers, codes = series.times[rows], series.cells.numbers[rows], each.codes[rows]
-            is_number = np.isfinite(numbers) & (codes >= 0)
-            kinds = np.where(is_number, NUMBER, np.where(codes >= 0, codes, UNKNOWN)).astype(np.int32)
-            moved = (np.diff(np.where(is_number, numbers, kinds), prepend=np.nan) != 0) | each.is_event
-            words = [str(item.attributes["label"]) for item in each.items]
-            traces[name] = Trace(
-                times[moved], np.where(is_number, numbers, np.nan)[moved], kinds[moved], words
-            )
-            entered = (np.diff(codes, prepend=UNKNOWN) != 0) | each.is_event
-            states[name] = States(times[entered], codes[entered], each.items)
-        end = max(float(each.times[-1]) for each in self._series)
-        return MemoryHistory(infos, traces, lambda sensor, _: states[sensor.name], end)
+        return self._heard.history
+
+    def batches(self) -> Iterator[Batch]:
+        heard = self._heard
+        if self._by_row:
+            return assembly.by_row([self._rows(each.info) for each in self._listed], heard.clock)
+        if self.mode == "message":
+            senders = {each.info.device: heard.namer.device_item(each.info.device) for each in self._listed}
+            series = [(senders[each.info.device], self._rows(each.info)) for each in self._listed]
+            return assembly.by_message(series, self.timed)
+        if self._ticks_with_rows:
+            return heard.snapshots(self._times)
+        cadence = pacing.cadence_of([each.series.times for each in self._listed])
+        return heard.snapshots(pacing.even_ticks(heard.history, self.config.transactions, cadence))
+
+    def _rows(self, info: SensorInfo) -> States:
+        return label_rows(self._heard.namer.meaning_of(info), self._readings[info.name], dead_band=False)
 
     def sensors(self) -> list[status.SensorRow]:
-        end = max(float(each.times[-1]) for each in self._series)
-        described = sorted((each.sensor().describe(end) for each in self._coded), key=itemgetter("name"))
-        return described if self._timed else without_times(described)
+        described = sorted(map(self._row_of, self._listed), key=itemgetter("name"))
+        return described if self.timed else without_times(described)
+
+    def _row_of(self, admitted: _Admitted) -> status.SensorRow:
+        series, origin, info = admitted
+        heard, last = self._heard, int(np.flatnonzero(series.cells.numbers != BLANK)[-1])
+        sensor = SENSOR_TYPES[info.role](heard.namer.meaning_of(info), origin, self._site, heard.end)
+        rows.recall(sensor, heard.history.traces[info.name], float(series.times[last]))
+        if sensor.word is not None:
+            sensor.value = value_at(series, last)  # as the file spells it
+        return rows.row_of(sensor, heard.end)
 
     def messages(self) -> Iterator[Message]:
         """Each device's readings at one time make a JSON map. A wide file is one device."""
-        readings = merge(*map(self._readings, self._series), key=itemgetter(0))
+        readings = merge(*(self._fields(each.series) for each in self._admitted), key=itemgetter(0))
         for (time, _, topic), group in groupby(readings, itemgetter(0)):
             payload = orjson.dumps({field: value for _, field, value in group})
-            yield Message(topic, payload, time=time if self._timed else None)
+            yield Message(topic, payload, time=time if self.timed else None)
 
-    def _readings(self, series: Series) -> Iterator[tuple[tuple[float, int, str], str, Reading]]:
+    def _fields(self, series: RawSeries) -> Iterator[tuple[tuple[float, int, str], str, Reading]]:
         """The message that each belongs to (time, row of a wide file, topic), its field and its value."""
-        topic, field = series.device, series.field or "value"
+        topic, field = series.info.device, series.info.field or "value"
         if self._by_row:
-            topic, field = self.files.path.stem, series.device
+            topic, field = self.files.path.stem, series.info.device
         for row in map(int, np.flatnonzero(series.cells.numbers != BLANK)):
-            yield (float(series.times[row]), row if self._by_row else 0, topic), field, series.value(row)
+            yield (float(series.times[row]), row if self._by_row else 0, topic), field, value_at(series, row)

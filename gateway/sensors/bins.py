@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 # The dead band, as a share of the bin below. The owner's own edges also get at most a hundredth of the edge.
@@ -11,6 +12,8 @@ BAND_OF_EDGE = 0.01
 
 
 class Bin(NamedTuple):
+    """A range of numbers, and its label."""
+
     label: str
     low: float  # -inf and inf at the open ends; equal to `high` when the bin is one exact value
     high: float
@@ -66,3 +69,6 @@ class Scale:
             width = min(near.high - near.low for near in self.bins[index - 1 : index + 1])
             dead_band = min(BAND_OF_WIDTH * width, self._band_of_edge * abs(floor) if floor else math.inf)
         return floor - (dead_band if math.isfinite(dead_band) else 0), ceiling
+
+
+scale_of = lru_cache(maxsize=4096)(Scale)

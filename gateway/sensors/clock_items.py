@@ -1,20 +1,34 @@
 """The items that tell the local time of a snapshot."""
 
-from datetime import datetime, tzinfo
+import numpy as np
 
+from gateway.core.arrays import Floats, Ints
+from gateway.core.calendar import DAYPARTS, QUARTER_HOUR, Calendar, is_weekend
 from gateway.core.items import Item
-from gateway.sensors.naming import Namer
-
-_DAYPARTS = ("night", "morning", "afternoon", "evening")  # six hours each, from midnight
-_SATURDAY = 5
+from gateway.sensors.naming import CLOCK_LABELS, Namer
+from gateway.sensors.origin import sensor_name
 
 
-class Clock:
-    def __init__(self, namer: Namer, zone: tzinfo | None) -> None:
-        self._zone = zone
-        self._dayparts = [namer.state("clock", "daypart", label, "clock") for label in _DAYPARTS]
-        self._days = [namer.state("clock", "day", label, "clock") for label in ("weekday", "weekend")]
+class ClockItems:
+    """The part of the day, and whether it is the weekend."""
 
-    def at(self, now: float) -> tuple[Item, Item]:
-        local = datetime.fromtimestamp(now, self._zone)
-        return self._dayparts[local.hour // 6], self._days[local.weekday() >= _SATURDAY]
+    def __init__(self, namer: Namer, calendar: Calendar) -> None:
+        self._calendar = calendar
+        self.items = [
+            namer.state("clock", field, label, "clock")
+            for field in ("daypart", "day")
+            for label in CLOCK_LABELS[sensor_name("clock", field)]
+        ]
+        self._quarter: float | None = None
+        self._present: list[Item] = []
+
+    def codes(self, times: Floats) -> Ints:
+        """Two positions in `items` for each time."""
+        days = len(DAYPARTS) + is_weekend(self._calendar.days(times))
+        return np.column_stack((self._calendar.dayparts(times), days))
+
+    def at(self, now: float) -> list[Item]:
+        if now // QUARTER_HOUR != self._quarter:
+            self._quarter = now // QUARTER_HOUR
+            self._present = [self.items[code] for code in self.codes(np.array([now], np.float64))[0]]
+        return self._present

@@ -4,17 +4,22 @@ import fnmatch
 import math
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gateway.core.readings import Nature
 from gateway.sensors.bins import Scale
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
-_CHANNEL = re.compile(r"[._:]\d+(?=\.|$)|(?<=[a-z]{4})\d+(?=\.|$)")
+_CHANNEL = re.compile(
+    r"[._:]\d+(?=\.|$|_[cf]$)|(?<=[a-z]{4})\d+(?=\.|$)|_(?:l\d|ch\d|left|right|center|top|bottom)$"
+)
 _SEPARATORS = re.compile(r"[^\w.]+")
+
+LISTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 
 
 @lru_cache(maxsize=1024)
@@ -35,39 +40,102 @@ class Names:
 
 
 class Quantity(NamedTuple):
+    """A kind of number, such as a temperature. fields.toml explains the fields."""
+
     scale: Scale
     valid: tuple[float, float]
     missing: tuple[float, ...]
+    suspect: tuple[float, ...]
+    suspect_below: float
+    unit: str | None
+    device_class: str | None
 
 
 def _quantity(entry: dict[str, Any]) -> Quantity:
-    edges = {edge for first, last, step in entry.get("steps", ()) for edge in range(first, last + 1, step)}
-    lowest, highest = entry.get("valid", (-math.inf, math.inf))
-    return Quantity(Scale.built_in(sorted(edges)), (lowest, highest), tuple(entry.get("missing", ())))
+    model = next((each for each in LISTS["quantities"] if entry.get("like") in each["names"]), {})
+    numbers = model | entry
+    edges = {edge for first, last, step in numbers.get("steps", ()) for edge in range(first, last + 1, step)}
+    return Quantity(
+        Scale.built_in(sorted(edges)),
+        tuple(numbers.get("valid", (-math.inf, math.inf))),
+        tuple(numbers.get("missing", ())),
+        tuple(numbers.get("suspect", ())),
+        numbers.get("suspect_below", -math.inf),
+        entry.get("unit"),
+        entry.get("class"),
+    )
 
 
-_KNOWN = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-_SECRETS = Names(
-    [*_KNOWN["secret_endings"], *(name + rest for name in _KNOWN["secrets"] for rest in ("", "[._]*"))]
-)
-_DIAGNOSTICS = Names(_KNOWN["diagnostics"])
-_QUANTITIES = [(Names(entry["names"]), _quantity(entry)) for entry in _KNOWN["quantities"]]
+class Battery(NamedTuple):
+    """What a battery's readings mean."""
+
+    unit: str | None
+    words: Mapping[str, str]  # "low" for each label that means it
+
+
+_QUANTITIES = [(entry, Names(entry["names"]), _quantity(entry)) for entry in LISTS["quantities"]]
+_BY_UNIT = {unit: quantity for entry, _, quantity in _QUANTITIES for unit in entry.get("units", ())}
+_BY_CLASS = {quantity.device_class: quantity for _, _, quantity in _QUANTITIES if quantity.device_class}
 _ANY_NUMBER = _quantity({})
-COUNTERS = Names(_KNOWN["counters"])
-EVENTS = Names(_KNOWN["events"])
+_CLASSES = {name: Names(entry["names"]) for name, entry in LISTS["classes"].items() if entry["names"]}
+_LEVEL = Battery("%", {"on": "low", "low": "low"})
+_BATTERIES = [
+    (Names(LISTS["battery_volts"]), Battery("V", {})),
+    (Names(LISTS["battery_millivolts"]), Battery("mV", {})),
+    (Names(LISTS["battery_is_low"]), Battery(None, dict.fromkeys(("on", "1", "low"), "low"))),
+    (Names(LISTS["battery_is_ok"]), Battery(None, dict.fromkeys(("off", "0"), "low"))),
+    (Names(LISTS["battery_levels"]), _LEVEL),
+]
+_NATURES: list[tuple[Names, Nature]] = [
+    (Names(LISTS["readings"]), "reading"),
+    *((names, "battery") for names, _ in _BATTERIES),
+    (Names(LISTS["counters"]), "counter"),
+    (Names(LISTS["diagnostics"]), "setting"),
+    (Names(LISTS["events"]), "event"),
+]
 
 
-def is_secret(field: str) -> bool:
-    return field in _SECRETS
+def nature_of(field: str) -> Nature:
+    return next((nature for names, nature in _NATURES if field in names), "reading")
+
+
+def battery_of(field: str) -> Battery:
+    return next((battery for names, battery in _BATTERIES if field in names), _LEVEL)
 
 
 def is_diagnostic(field: str) -> bool:
-    return field in _DIAGNOSTICS
+    return nature_of(field) in ("setting", "battery")
 
 
 def is_quantity(field: str) -> bool:
     return quantity_of(field) is not _ANY_NUMBER
 
 
-def quantity_of(field: str) -> Quantity:
-    return next((quantity for names, quantity in _QUANTITIES if field in names), _ANY_NUMBER)
+@lru_cache(maxsize=4096)
+def quantity_of(field: str, unit: str | None = None, device_class: str | None = None) -> Quantity:
+    """By the name, unless a stated unit says otherwise. A class serves where the name says nothing."""
+    named = next((quantity for _, names, quantity in _QUANTITIES if field in names), _ANY_NUMBER)
+    if named is _ANY_NUMBER:
+        named = _BY_CLASS.get(device_class or "", named)
+    if unit in _BY_UNIT and unit != named.unit and (named is _ANY_NUMBER or named.device_class):
+        return _BY_UNIT[unit]
+    return named
+
+
+def two_state_class(field: str) -> str | None:
+    return next((name for name, names in _CLASSES.items() if field in names), None)
+
+
+def words_of(device_class: str | None) -> dict[str, str]:
+    """The owner's words for on and off: open and closed for a door."""
+    entry = LISTS["classes"].get(device_class)
+    return {label: entry[label] for label in ("on", "off")} if entry else {}
+
+
+def is_secret(field: str) -> bool:
+    from gateway.sensors import secrets
+
+    return secrets.is_secret(field)
+
+
+COUNTERS, EVENTS = Names(LISTS["counters"]), Names(LISTS["events"])

@@ -6,29 +6,32 @@ state. In message mode an item belongs to no device, so its field stands in for 
 """
 
 import math
-import sys
-from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from functools import cache
 
 from gateway.config import Config
 from gateway.config.ingest import SensorRule
+from gateway.core.calendar import DAYPARTS
 from gateway.core.items import Item, ItemKind, Value
-from gateway.core.text import composed
+from gateway.core.readings import Role, SensorInfo
+from gateway.core.text import composed, printable
 from gateway.sensors import fields
 from gateway.sensors.attributes import read_attributes
-from gateway.sensors.bins import Bin, Scale, range_label
+from gateway.sensors.bins import Bin, range_label, scale_of
+from gateway.sensors.meaning import Meaning
+from gateway.sensors.origin import Origin, subject_of
+from gateway.sensors.origin import sensor_name as sensor_name  # noqa: PLC0414
 
 _NO_RULE = SensorRule(match="*")
-_scale = cache(Scale)
-
-
-def sensor_name(device: str, field: str) -> str:
-    return f"{device}.{field}" if device and field else device or field
+# Finding the nearest name is slow, so only the first few unmatched rules get one.
+_HINTS = 3
+CLOCK_LABELS = {"clock.daypart": DAYPARTS, "clock.day": ("weekday", "weekend")}
 
 
 class Namer:
+    """Applies the owner's rules and the learnt bins. Any thread may use it."""
+
     def __init__(self, config: Config, learnt: Mapping[str, SensorRule] | None = None) -> None:
         self.shared_items = config.transactions.mode == "message"
         self.max_labels = config.items.max_labels
@@ -37,7 +40,7 @@ class Namer:
         self._by_match = {rule.match: at for at, rule in reversed(list(enumerate(self._rules)))}
         self._globs = [(at, rule) for at, rule in enumerate(self._rules) if set(rule.match) & set("*?[")]
         self._aliases = [(rule.alias, rule) for rule in self._rules if rule.alias]
-        self._learnt = learnt or {}
+        self.learnt = learnt or {}  # by sensor name; replaced, never changed
         path = config.items.attributes_file
         self._listed = read_attributes(path) if path else {}
 
@@ -50,16 +53,59 @@ class Namer:
             return self._rules[min(matching)]
         return next((rule for alias, rule in self._aliases if fnmatchcase(sensor, alias)), _NO_RULE)
 
-    def meaning(self, device: str, field: str) -> "Meaning":
-        source = sensor_name(device, field)
-        rule = self.rule(source)
-        # {"value": 21.5} on hall/temperature is a temperature.
-        quantity = fields.quantity_of(source.removesuffix(".value") if field in ("", "value") else field)
-        if rule.alias:
-            device, dot, renamed = rule.alias.rpartition(".")
+    def unmatched(self, sensors: Iterable[str]) -> list[str]:
+        """A sentence for each rule that matches none of these names."""
+        names = set(map(composed, sensors))
+        known = names | {name.rpartition(".")[2] for name in names}
+        known |= {name for alias, _ in self._aliases for name in (alias, alias.rpartition(".")[2])}
+        by_lower_case = {name.lower(): name for name in known}
+        sentences = []
+        for match in self._by_match:
+            if match not in known and not any(fnmatchcase(name, match) for name in names):
+                near = get_close_matches(match.lower(), by_lower_case, 1) if len(sentences) < _HINTS else []
+                advice = f'Did you mean "{by_lower_case[near[0]]}"?' if near else "Check its spelling."
+                sentences.append(printable(f'The [[sensors]] rule "{match}" matches no sensor. {advice}'))
+        return sentences
+
+    def describe(self, origin: Origin, role: Role = "state") -> SensorInfo:
+        """A sensor under its alias, with the unit and class that its name gives where its source does not."""
+        device, field, subject = origin.device, origin.field, origin.subject
+        if alias := self.rule(origin.name).alias:
+            device, dot, renamed = alias.rpartition(".")
             device, field = (device, field if renamed == "*" else renamed) if dot else (renamed, "")
-        learnt = self._learnt.get(sensor_name(device, field))
-        return Meaning(self, source, device, field, with_learnt(rule, learnt), quantity)
+        if role == "battery":
+            device_class: str | None = "battery"
+            unit, words = fields.battery_of(subject)
+        else:
+            quantity = fields.quantity_of(subject, origin.unit, origin.device_class)
+            device_class = origin.device_class or quantity.device_class or fields.two_state_class(subject)
+            # A name alone does not say whether "on" is open: some contacts are on while closed.
+            guessed = not origin.device_class and not origin.entity_id
+            unit = quantity.unit
+            words = {} if guessed and device_class in ("door", "window") else fields.words_of(device_class)
+        return SensorInfo(
+            name=sensor_name(device, field),
+            device=device,
+            field=field,
+            role=role,
+            unit=origin.unit or unit,
+            device_class=device_class,
+            title=origin.title,
+            room=origin.room,
+            entity_id=origin.entity_id,
+            words={**words, **origin.words},
+            on_change=origin.on_change,
+            source=origin.name if alias else "",
+        )
+
+    def meaning(self, device: str, field: str) -> Meaning:
+        return self.meaning_of(self.describe(Origin(device, field)))
+
+    def meaning_of(self, info: SensorInfo) -> Meaning:
+        device, _, field = info.source.rpartition(".") if info.source else (info.device, "", info.field)
+        quantity = fields.quantity_of(subject_of(device, field), info.unit, info.device_class)
+        rule = with_learnt(self.rule(info.source or info.name), self.learnt.get(info.name))
+        return Meaning(self, info, rule, quantity)
 
     def item(self, name: str, own: Mapping[str, Value], rule: SensorRule, kind: ItemKind) -> Item:
         configured = {**rule.attributes, **self._listed.get(str(own["sensor"]), {})}
@@ -91,7 +137,7 @@ class Namer:
         meanings: dict[str, Bin] = {}
         for rule in self._rules:
             if rule.labels and fnmatchcase(field.rpartition(".")[2], rule.match.rpartition(".")[2]):
-                meanings = {each.label: each for each in _scale(rule.edges, rule.labels).bins} | meanings
+                meanings = {each.label: each for each in scale_of(rule.edges, rule.labels).bins} | meanings
         return _label_among(list(meanings.values()), low, high)
 
     def restate(self, stored: Item) -> Item:
@@ -106,7 +152,7 @@ class Namer:
         head = stored.name.removesuffix(label)
         if "low" in own or "high" in own:
             low, high = float(own.get("low", -math.inf)), float(own.get("high", math.inf))
-            today = _scale(rule.edges, rule.labels).bins if rule.edges else []
+            today = scale_of(rule.edges, rule.labels).bins if rule.edges else []
             label = self.shared_label(sensor, low, high) if shared else _label_among(today, low, high)
         return self.item(head + label, {**kept, "label": label}, rule, stored.kind)
 
@@ -119,73 +165,18 @@ def with_learnt(rule: SensorRule, learnt: SensorRule | None) -> SensorRule:
     """What was learnt from data fills in only what the owner left open."""
     if learnt is None:
         return rule
-    edges = {} if rule.edges else {"edges": learnt.edges, "labels": learnt.labels}
+    # A learnt bin may be narrow or one value, and a dead band would then give labels that do not fit.
+    bins = {"edges": learnt.edges, "labels": learnt.labels, "dead_band": rule.dead_band or 0.0}
+    edges = bins if learnt.edges and not rule.edges else {}
     return rule.model_copy(update=edges | ({} if rule.missing or rule.valid else {"missing": learnt.missing}))
 
 
-class Meaning:
-    """How one sensor's values become items. Each item is made once."""
-
-    def __init__(
-        self, namer: Namer, source: str, device: str, field: str, rule: SensorRule, quantity: fields.Quantity
-    ) -> None:
-        self.source = source  # its name before any alias
-        self.name = sensor_name(device, field)
-        self.device, self.field, self.rule = device, field, rule
-        self.scale = _scale(rule.edges, rule.labels) if rule.edges else quantity.scale
-        self.valid = rule.valid or quantity.valid
-        self.missing = frozenset(rule.missing if rule.valid else rule.missing + quantity.missing)
-        self._namer = namer
-        self._bins: dict[int, Item] = {}
-        self._places: dict[int, tuple[Item, float, float]] = {}
-        self._words: dict[str, Item] = {}
-        self._moments: dict[tuple[Item, str], Item] = {}
-
-    def allows(self, number: float) -> bool:
-        return self.valid[0] <= number <= self.valid[1] and number not in self.missing
-
-    def place(self, number: float) -> tuple[Item, float, float]:
-        """A number's item, and the floor and ceiling between which a sensor then keeps that item."""
-        index = bisect_right(self.scale.cuts, number)
-        if index not in self._places:
-            # A message stands alone, so its label follows from its value unless the owner says otherwise.
-            band = (self.rule.dead_band or 0.0) if self._namer.shared_items else self.rule.dead_band
-            floor, ceiling = self.scale.reach(index, band)
-            floor, ceiling = max(floor, self.valid[0], -sys.float_info.max), min(ceiling, self.valid[1])
-            self._places[index] = self.bin(index), floor, ceiling
-        return self._places[index]
-
-    def bin(self, index: int) -> Item:
-        if index not in self._bins:
-            label, low, high = self.scale.bins[index]
-            if self._namer.shared_items and self.rule.labels:
-                label = self._namer.shared_label(self.field or self.device, low, high)
-            bounds = {"low": float(low), "high": float(high)}
-            self._bins[index] = self._make(
-                label, {key: end for key, end in bounds.items() if math.isfinite(end)}
-            )
-        return self._bins[index]
-
-    def knows(self, label: str) -> bool:
-        return label in self._words
-
-    def word(self, label: str) -> Item | None:
-        """None for a new label of a sensor that has too many."""
-        if label not in self._words and len(self._words) < self._namer.max_labels:
-            self._words[label] = self._make(label, {})
-        return self._words.get(label)
-
-    def moment(self, state: Item, kind: ItemKind) -> Item:
-        """The "event" or "transition" item of a state."""
-        if (state, kind) not in self._moments:
-            own = state.attributes
-            name = f"{own['sensor']}->{own['label']}" if kind == "transition" else state.name
-            self._moments[state, kind] = self._namer.item(name, {**own, "moment": kind}, self.rule, kind)
-        return self._moments[state, kind]
-
-    def _make(self, label: str, bounds: Mapping[str, Value]) -> Item:
-        device, field, sensor, rule = self.device, self.field or self.device, self.name, self.rule
-        if self._namer.shared_items:
-            device, sensor, rule = field, field, self._namer.shared_rule(field)
-        own = {"device": device, "field": field, "sensor": sensor, "label": label, **bounds}
-        return self._namer.item(f"{sensor}={label}", own, rule, "state")
+def format_1_kind(name: str, attributes: Mapping[str, Value]) -> ItemKind:
+    """The kind of an item from a format 1 state, which stored none."""
+    if "moment" in attributes:
+        return "event" if attributes["moment"] == "event" else "transition"
+    if "label" not in attributes or "field" not in attributes:
+        return "plain"
+    if attributes["sensor"] == attributes["field"] == "device":
+        return "sender"
+    return "clock" if attributes["label"] in CLOCK_LABELS.get(str(attributes["sensor"]), ()) else "state"

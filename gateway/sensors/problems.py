@@ -1,6 +1,7 @@
 """Why a message gave no reading. A reason never quotes the payload, which may hold a secret."""
 
 from collections import Counter
+from typing import TypedDict
 
 from gateway.api.status import MessageCounts, Problem
 
@@ -10,7 +11,16 @@ MAX_TOPIC_SHOWN = 200
 OTHER_TOPICS = "(other topics)"
 
 
+class Counters(TypedDict):
+    """What became of the messages, for `status`."""
+
+    messages: MessageCounts
+    problems: list[Problem]
+
+
 class DroppedError(Exception):
+    """A message or field that gave no reading."""
+
     kind: str
 
 
@@ -27,6 +37,8 @@ class RejectedError(DroppedError):
 
 
 class Problems:
+    """Counts what was dropped, by topic and reason."""
+
     def __init__(self) -> None:
         self._messages: Counter[str] = Counter()
         # One list a kind, so that a flood of skipped topics cannot hide a rejection.
@@ -55,6 +67,9 @@ class Problems:
         skipped, rejected = self._messages["skipped"], self._messages["rejected"]
         accepted = received - skipped - rejected
         return {"received": received, "accepted": accepted, "skipped": skipped, "rejected": rejected}
+
+    def counters(self, received: int) -> Counters:
+        return {"messages": self.counts(received), "problems": self.listed()}
 
     def listed(self) -> list[Problem]:
         return [

@@ -3,101 +3,190 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
+from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.items import Item
-from gateway.sensors.naming import Namer
+from gateway.core.readings import Role, SensorInfo, Trace
+from gateway.sensors.health import SAME_REPORT
+from gateway.sensors.meaning import Meaning
+from gateway.sensors.origin import Origin
+from gateway.sensors.presence import nested_in
 from gateway.sensors.problems import RejectedError
-from gateway.sensors.rhythm import DAY, LEARNING
-from gateway.sensors.sensor import SAME_REPORT, EventSensor, Origin, Sensor, Site
+from gateway.sensors.sensor import BatterySensor, EventSensor, Sensor
+from gateway.sensors.site import Site
+from gateway.sensors.tracing import thinned
 
+SENSOR_TYPES: dict[Role, type[Sensor]] = {"state": Sensor, "event": EventSensor, "battery": BatterySensor}
 _FORGOTTEN_AFTER = 30 * DAY
-_REVIEW_EVERY = 3_600.0
-# Searching a full roster takes a pass over it, so a vain search is not repeated at once.
-_SEARCH_AGAIN_AFTER = 60.0
+_TIDY_EVERY = HOUR
+# Searching a full registry takes a pass over it, so a vain search is not repeated at once.
+_SEARCH_AGAIN_AFTER = MINUTE
+# Making room frees one place in this many.
+_PLACES_A_FREED = 20
+# Phones change their Bluetooth address within this time. A sensor that was heard for longer is no passer-by.
+_PASSING = HOUR
 _FULL = "more sensors than items.max_sensors"
-_SERIAL_PART = re.compile(r"[0-9a-fA-F:-]+")
+_ADDRESS = re.compile(r"(?:[0-9a-fA-F][:_-]?){8,}")
 
 
-class Roster:
-    def __init__(self, namer: Namer, site: Site, cap: int) -> None:
-        self.sensors: dict[str, Sensor] = {}  # oldest first
+class NewReadings(NamedTuple):
+    """What the history has yet to store."""
+
+    series: list[tuple[SensorInfo, Trace]]  # a trace is empty if only the description changed
+    dropped: list[
+        str
+    ]  # sensors that turned out to be settings or junk. Their past goes before `series` comes
+
+
+class _Told(NamedTuple):
+    """The description that the history was last given."""
+
+    plain: SensorInfo
+    whole: SensorInfo  # with the beat
+
+
+class SensorRegistry:
+    """Sensors by name, oldest first. Batteries have a cap of their own."""
+
+    def __init__(self, site: Site, cap: int) -> None:
+        self.sensors: dict[str, Sensor] = {}  # live states and events
+        self.batteries: dict[str, Sensor] = {}
+        self.imported: dict[str, Sensor] = {}  # known only from an import
         self.removals = 0  # whoever caches sensors starts again when this changes
-        self._namer, self._site, self._cap = namer, site, cap
-        self._presence_seen = site.presence.version
-        self._reviewed = self._searched = -math.inf
+        self.dropped: list[str] = []  # the removed ones whose history is not wanted either
+        self._site, self._cap = site, cap
+        self._under: dict[str, set[Sensor]] = {}  # by presence path
+        self._told: dict[Sensor, _Told] = {}
+        self._tidied = self._searched = -math.inf
 
-    def enrol(self, origin: Origin, now: float) -> Sensor:
-        """The sensor of this origin, made if it is new."""
-        meaning = self._namer.meaning(origin.device, origin.field)
-        if meaning.name not in self.sensors:
-            if len(self.sensors) >= self._cap:
-                self._make_room(now)
-            event = origin.event if meaning.rule.event is None else meaning.rule.event
-            self.sensors[meaning.name] = (EventSensor if event else Sensor)(meaning, origin, self._site, now)
-        return self.sensors[meaning.name]
+    def __iter__(self) -> Iterator[Sensor]:
+        """The live ones."""
+        return iter([*self.sensors.values(), *self.batteries.values()])
 
-    def held(self, now: float) -> list[Item]:
-        if self._presence_seen != self._site.presence.version:
-            self.recheck()
-        return [
-            item
-            for sensor in self.sensors.values()
-            if (item := sensor.item)
-            and not sensor.is_event
-            and (now <= sensor.until or not sensor.absence(now))
-        ]
+    def get(self, name: str) -> Sensor | None:
+        return self.sensors.get(name) or self.batteries.get(name)
 
-    def recheck(self) -> None:
-        self._presence_seen = self._site.presence.version
-        for sensor in self.sensors.values():
-            sensor.until = -math.inf
+    def add(self, meaning: Meaning, origin: Origin, now: float) -> Sensor:
+        sensor = SENSOR_TYPES[meaning.info.role](meaning, origin, self._site, now)
+        group = self._group_of(sensor)
+        if len(group) >= self._cap:
+            self._make_room(list(group.values()), now)
+        group[meaning.name] = sensor
+        self._link(sensor)
+        past = self.imported.pop(meaning.name, None)
+        if past and past.item and not sensor.is_event:
+            # The first live reading may then be a transition, and the spelling carries on.
+            sensor.spelling.labels, sensor.discrete = past.spelling.labels, past.discrete
+            sensor.last_item = None if past.word is None else meaning.word(past.word)
+        self.removals += past is not None
+        return sensor
 
-    def review(self, now: float) -> None:
-        """Now and then, forget old habits and sensors that are long gone."""
-        if abs(now - self._reviewed) < _REVIEW_EVERY:
-            return
-        self._reviewed = now
-        for sensor in self.sensors.values():
-            for habit in (sensor.gaps, sensor.spells, sensor.flaps):
-                habit.forget(sensor.seen)
-        self._remove(sensor for sensor in self.sensors.values() if self._long_gone(sensor, now))
-        self._site.presence.keep({sensor.origin.presence for sensor in self.sensors.values()})
+    def redefine(self, sensor: Sensor, meaning: Meaning, origin: Origin) -> None:
+        self._unlink(sensor)
+        sensor.define(meaning, origin)
+        self._link(sensor)
+
+    def remove(self, sensors: Iterable[Sensor], *, with_history: bool = False) -> None:
+        for sensor in list(sensors):
+            del self._group_of(sensor)[sensor.meaning.name]
+            self._unlink(sensor)
+            self._told.pop(sensor, None)
+            self.removals += 1
+            if with_history:
+                self.dropped.append(sensor.meaning.name)
+
+    def _group_of(self, sensor: Sensor) -> dict[str, Sensor]:
+        return self.batteries if sensor.is_battery else self.sensors
 
     @staticmethod
-    def _long_gone(sensor: Sensor, now: float) -> bool:
-        return now - sensor.seen > _FORGOTTEN_AFTER and sensor.absence(now) is not None
+    def _paths(sensor: Sensor) -> set[str]:
+        return {path for own in (sensor.origin.presence, *sensor.origin.also) for path in nested_in(own)}
 
-    def _make_room(self, now: float) -> None:
-        """Only the long silent and the newest of the once heard can go, the most alike in name first."""
+    def _link(self, sensor: Sensor) -> None:
+        for path in self._paths(sensor):
+            self._under.setdefault(path, set()).add(sensor)
+
+    def _unlink(self, sensor: Sensor) -> None:
+        for path in self._paths(sensor):
+            self._under[path].discard(sensor)
+            if not self._under[path]:
+                del self._under[path]
+
+    def spread_presence(self, now: float) -> None:
+        """Tell the sensors whose devices have come or gone."""
+        news = self._site.presence.news
+        while news:
+            for sensor in self._under.get(news.pop(), ()):
+                sensor.review(now)
+
+    def review(self, now: float) -> None:
+        """Bring every sensor's absence up to date."""
+        if self._site.listening_since <= now:
+            self._site.presence.settle_doubts(now)
+        self.spread_presence(now)
+        for sensor in [sensor for sensor in self if now > sensor.until]:
+            sensor.review(now)
+
+    def held(self) -> list[Item]:
+        return [item for sensor in self.sensors.values() if (item := sensor.held) and not sensor.is_event]
+
+    def take_readings(self, every: float | None) -> NewReadings:
+        """Numbers are thinned to ticks of `every` seconds, if that is given."""
+        series = []
+        for sensor in self:
+            info, beat, told = sensor.meaning.info, sensor.beat.seconds, self._told.get(sensor)
+            news = told is None or told.plain is not info or told.whole.beat != beat
+            if told is None or news:
+                told = self._told[sensor] = _Told(info, replace(info, beat=beat))
+            if news or sensor.writer.flat:
+                trace = sensor.writer.take()
+                series.append((told.whole, thinned(trace, every) if every and not sensor.is_event else trace))
+        dropped, self.dropped = self.dropped, []
+        return NewReadings(series, dropped)
+
+    def tidy(self, now: float) -> None:
+        """Now and then, forget old habits and the sensors that are long gone."""
+        if abs(now - self._tidied) < _TIDY_EVERY:
+            return
+        self._tidied = now
+        for sensor in self:
+            sensor.spells.forget(sensor.seen)
+            sensor.flaps.forget(sensor.seen)
+        # After a long stop, devices first get the time to say that they are back.
+        if now - self._site.listening_since >= _TIDY_EVERY:
+            self.remove(each for each in self if each.absence and now - each.seen > _FORGOTTEN_AFTER)
+        self._site.presence.keep(set(self._under))
+
+    def _make_room(self, everyone: list[Sensor], now: float) -> None:
+        """Crowds of passing addresses go first, then the long absent, then the newest of the once heard."""
         if abs(now - self._searched) < _SEARCH_AGAIN_AFTER:
             raise RejectedError(_FULL)
-        share = max(1, self._cap // 20)
-        everyone = list(self.sensors.values())
-        spare = [each for each in everyone if now - each.seen > LEARNING and each.absence(now)]
-        spare += [each for each in reversed(everyone[-2 * share :]) if each.seen - each.first < SAME_REPORT]
-        if not spare:
+        share = max(1, self._cap // _PLACES_A_FREED)
+        shapes = {
+            each: _ADDRESS.sub("", each.meaning.name)
+            for each in everyone
+            if each.seen - each.first < _PASSING and _ADDRESS.search(each.meaning.name)
+        }
+        crowds = Counter(shapes.values())
+        passing = [each for each in reversed(shapes) if crowds[shapes[each]] > share]
+        passing.sort(key=lambda each: (now - each.seen < _PASSING, each.reports))
+        absent = [each for each in everyone if each.absence and now - each.seen > DAY]
+        once = [each for each in reversed(everyone[-2 * share :]) if each.seen - each.first < SAME_REPORT]
+        leaving = list(dict.fromkeys([*passing, *absent, *once]))[:share]
+        if not leaving:
             self._searched = now
             raise RejectedError(_FULL)
-        shapes = {sensor: _SERIAL_PART.sub("", sensor.meaning.name) for sensor in spare}
-        crowds = Counter(shapes.values())
-        leaving = sorted(shapes, key=lambda sensor: -crowds[shapes[sensor]])[:share]
         for sensor in leaving:
             self._site.problems.note(sensor.meaning.name, "rejected", _FULL)
-        self._remove(leaving)
-
-    def _remove(self, sensors: Iterable[Sensor]) -> None:
-        for sensor in list(sensors):
-            del self.sensors[sensor.meaning.name]
-            self.removals += 1
+            self.remove([sensor], with_history=sensor.seen - sensor.first < _PASSING)
 
 
-@dataclass
-class Shared:
-    """What the routes of one pipeline have in common."""
+from typing import TYPE_CHECKING, Any  # noqa: E402
 
-    namer: Namer
-    site: Site
-    roster: Roster
-    cached: int = 0  # routes, branches and fields remembered
+if TYPE_CHECKING:
+    from gateway.sensors.policy import SensorPolicy as Shared  # noqa: F401
+else:
+    Shared = Any

@@ -1,145 +1,151 @@
-"""Held state as bytes for the store: a checkpoint of everything, then a journal of what was heard since.
+"""Held state as bytes for the store: a checkpoint of everything, then a journal of what changed since.
 
 A commit then writes one short row, where a row for each sensor would rewrite most pages of the table.
 """
 
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import count
-from operator import attrgetter
 from typing import Any
 
 import msgpack
 
-from gateway.sensors.presence import Word
+from gateway.config.ingest import SensorRule
+from gateway.sensors import sensor_records
+from gateway.sensors.policy import SensorPolicy
+from gateway.sensors.presence import Announcement
 from gateway.sensors.problems import DroppedError
-from gateway.sensors.registry import Shared
-from gateway.sensors.sensor import Origin, Sensor
-from gateway.sensors.values import word_label
+from gateway.sensors.sensor import Sensor
 
-_VERSION = 1
 _CHECKPOINT = "checkpoint"
 _JOURNAL = "journal/"
 # An hour at the default pace of commits.
 _ENTRIES_A_CHECKPOINT = 360
-_STATE = ("anchor", "value", "seen", "changed", "heard", "serial")
-_PLAIN = ("first", "discrete", "periodic", "flaps_now", "flaps_since")
-_HABITS = ("gaps", "spells", "flaps")
-_read_state = attrgetter(*_STATE)
 _DAMAGED = (ValueError, TypeError, LookupError, AttributeError, zlib.error, DroppedError)
+_ANY_TEXT = "surrogatepass"
 
 
-class Held:
-    """Each entry holds `new` sensors in full, numbered in turn, and `heard` rows by those numbers."""
+def _packable(value: object) -> object:
+    """What MessagePack has no form for, such as an integer beyond 64 bits, is stored as unknown."""
+    return dict(value) if isinstance(value, Mapping) else None
 
-    def __init__(self, shared: Shared) -> None:
-        self._shared = shared
+
+class SavedState:
+    """Each entry holds `new` sensors in full, numbered in turn, and `heard` rows by those numbers.
+
+    It also holds the tables that changed: some whole, and the large ones by key.
+    """
+
+    def __init__(self, policy: SensorPolicy) -> None:
+        self._policy = policy
         self._numbers: dict[Sensor, int] = {}
         self._next_number = count()
         self._journal: list[str] = []
         self._must_checkpoint = True
-        self._presence_saved = 0
-        self._moments_saved: list[Any] = []
+        self._versions_saved: dict[str, object] = {}
         self._removals_saved = 0
 
     def checkpoint_next(self) -> None:
         self._must_checkpoint = True
 
     def changes(self) -> dict[str, bytes | None]:
-        roster, presence = self._shared.roster, self._shared.site.presence
-        changed = [sensor for sensor in roster.sensors.values() if sensor.seen != sensor.saved]
-        moments = self._moments()
-        if not changed and presence.version == self._presence_saved and moments == self._moments_saved:
+        policy, registry = self._policy, self._policy.registry
+        everyone = [*registry, *registry.imported.values()]
+        changed = [sensor for sensor in everyone if sensor.seen != sensor.saved]
+        tables = self._changed_tables()
+        removed = registry.removals != self._removals_saved
+        if not (changed or tables or removed or policy.unsaved_declarations or policy.unsaved_keys):
             return {}
-        self._moments_saved = moments
-        full = len(self._journal) >= _ENTRIES_A_CHECKPOINT
-        if self._must_checkpoint or full or roster.removals != self._removals_saved:
+        if self._must_checkpoint or removed or len(self._journal) >= _ENTRIES_A_CHECKPOINT:
             stale: dict[str, bytes | None] = dict.fromkeys(self._journal)
-            self._numbers, self._next_number, self._journal, self._presence_saved = {}, count(), [], -1
-            self._must_checkpoint, self._removals_saved = False, roster.removals
-            return stale | {_CHECKPOINT: self._entry(list(roster.sensors.values()))}
+            self._numbers, self._next_number, self._journal, self._versions_saved = {}, count(), [], {}
+            self._must_checkpoint, self._removals_saved = False, registry.removals
+            entry = self._entry(everyone, self._changed_tables(), policy.declared, policy.kept)
+            return stale | {_CHECKPOINT: entry}
         self._journal.append(f"{_JOURNAL}{len(self._journal):04}")
-        return {self._journal[-1]: self._entry(changed)}
+        return {
+            self._journal[-1]: self._entry(changed, tables, policy.unsaved_declarations, policy.unsaved_keys)
+        }
 
-    def _moments(self) -> list[Any]:
-        return [
-            [sensor.meaning.name, dict(item.attributes)] for item, sensor in self._shared.site.moments.items()
-        ]
+    def _changed_tables(self) -> dict[str, Any]:
+        site, learnt = self._policy.site, self._policy.namer.learnt
+        moments = [[sensor.meaning.name, dict(item.attributes)] for item, sensor in site.moments.items()]
+        versions = {
+            "presence": site.presence.version,
+            "retained": site.retained.version,
+            "moments": moments,
+            "learnt": learnt,
+        }
+        tables = {"presence": site.presence.said, "retained": site.retained.checksums, "moments": moments}
+        changed = [name for name, version in versions.items() if self._versions_saved.get(name) != version]
+        if "learnt" in changed:
+            tables["learnt"] = {name: [rule.edges, rule.missing] for name, rule in learnt.items()}
+        self._versions_saved = versions
+        return {name: tables[name] for name in changed}
 
-    def _entry(self, sensors: list[Sensor]) -> bytes:
-        presence = self._shared.site.presence
-        entry: dict[str, Any] = {"version": _VERSION, "new": [], "heard": [], "moments": self._moments_saved}
+    def _entry(
+        self, sensors: list[Sensor], tables: dict[str, Any], declared: Iterable[str], kept: Iterable[str]
+    ) -> bytes:
+        policy = self._policy
+        entry: dict[str, Any] = {"new": [], "heard": [], **tables}
         for sensor in sensors:
-            sensor.saved = sensor.seen
-            if sensor in self._numbers and not sensor.learnt:
-                entry["heard"].append((self._numbers[sensor], *_read_state(sensor)))
+            if sensor in self._numbers and not math.isnan(sensor.saved):
+                entry["heard"].append((self._numbers[sensor], *sensor_records.reading_of(sensor)))
             else:
-                self._numbers[sensor], sensor.learnt = next(self._next_number), False
-                entry["new"].append(_record(sensor))
-        if presence.version != self._presence_saved:
-            entry["presence"], self._presence_saved = presence.said, presence.version
-        return zlib.compress(msgpack.packb(entry), 1)
+                self._numbers[sensor] = next(self._next_number)
+                entry["new"].append(sensor_records.record_of(sensor))
+            sensor.saved = sensor.seen
+        if declared:
+            origins = {name: policy.declared.get(name) for name in declared}
+            entry["declared"] = {name: origin and origin.said() for name, origin in origins.items()}
+        if kept:
+            entry["kept"] = {key: policy.kept.get(key) for key in kept}
+        policy.unsaved_declarations, policy.unsaved_keys = set(), set()
+        return zlib.compress(msgpack.packb(entry, default=_packable, unicode_errors=_ANY_TEXT), 1)
 
     def restore(self, state: Mapping[str, bytes]) -> None:
         """Take up what is readable. Held state is only a head start: sensors report again."""
         self._journal = sorted(key for key in state if key.startswith(_JOURNAL))
-        numbered: list[Sensor | None] = []
-        entry: dict[str, Any] = {"moments": []}
+        records: list[dict[str, Any]] = []
+        tables: dict[str, Any] = {"declared": {}, "kept": {}}
         with suppress(*_DAMAGED):
             for key in (_CHECKPOINT, *self._journal):
-                entry = msgpack.unpackb(zlib.decompress(state[key]))
-                self._replay(entry, numbered)
-            for name, attributes in entry["moments"]:
+                data = zlib.decompress(state[key])
+                entry = msgpack.unpackb(data, unicode_errors=_ANY_TEXT, strict_map_key=False)
+                records += entry.pop("new")
+                for number, *reading in entry.pop("heard"):
+                    records[number] |= dict(zip(sensor_records.READING, reading, strict=False))
+                tables |= entry | {name: tables[name] | entry.get(name, {}) for name in ("declared", "kept")}
+        with suppress(*_DAMAGED):
+            self._restore_tables(tables)
+        for record in {sensor_records.source_of(each): each for each in records}.values():
+            with suppress(*_DAMAGED):
+                sensor_records.revive(self._policy, record)
+        with suppress(*_DAMAGED):
+            for name, attributes in tables.get("moments", ()):
                 self._revive_moment(name, attributes)
-        site = self._shared.site
-        site.deaf_until = max((sensor.seen for sensor in numbered if sensor), default=-math.inf)
 
-    def _replay(self, entry: dict[str, Any], numbered: list[Sensor | None]) -> None:
-        numbered += map(self._revive, entry["new"])
-        for number, *state in entry["heard"]:
-            if sensor := numbered[number]:
-                _write_state(sensor, dict(zip(_STATE, state, strict=True)))
-        if "presence" in entry:
-            self._shared.site.presence.said = {path: Word(*word) for path, word in entry["presence"].items()}
-
-    def _revive(self, record: dict[str, Any]) -> Sensor | None:
-        origin = Origin(*record["origin"])
-        if self._shared.namer.meaning(origin.device, origin.field).rule.ignore:
-            return None
-        sensor = self._shared.roster.enrol(origin, record["first"])
-        _write_state(sensor, record)
-        for name in _PLAIN:
-            setattr(sensor, name, record[name])
-        for name in _HABITS:
-            getattr(sensor, name).restore(record[name])
-        return sensor
+    def _restore_tables(self, tables: dict[str, Any]) -> None:
+        policy, site = self._policy, self._policy.site
+        site.presence.said = {path: Announcement(*each) for path, each in tables.get("presence", {}).items()}
+        site.retained.checksums = tables.get("retained", {})
+        policy.kept |= {key: value for key, value in tables["kept"].items() if value is not None}
+        policy.declared |= {
+            name: sensor_records.origin_from(said) for name, said in tables["declared"].items() if said
+        }
+        learnt = tables.get("learnt", {}).items()
+        policy.adopt(
+            {name: SensorRule(match="*", edges=edges, missing=codes) for name, (edges, codes) in learnt}
+        )
 
     def _revive_moment(self, name: str, attributes: dict[str, Any]) -> None:
-        site, sensor = self._shared.site, self._shared.roster.sensors.get(name)
+        site, sensor = self._policy.site, self._policy.registry.sensors.get(name)
         if sensor and site.snapshots:
             meaning = sensor.meaning
-            numeric = "low" in attributes or "high" in attributes
-            if (
-                state := meaning.place(attributes.get("low", -math.inf))[0]
-                if numeric
-                else meaning.word(attributes["label"])
-            ):
-                site.moments[meaning.moment(state, attributes["moment"])] = sensor
-
-
-def _write_state(sensor: Sensor, state: dict[str, Any]) -> None:
-    if isinstance(state["value"], str):
-        sensor.meaning.word(word_label(state["value"]))  # a numeric sensor takes only words that it knows
-    sensor.take(None)
-    sensor.take(state["anchor"])
-    sensor.take(state["value"])
-    sensor.seen, sensor.changed = state["seen"], state["changed"]
-    sensor.heard, sensor.serial = state["heard"], state["serial"]
-
-
-def _record(sensor: Sensor) -> dict[str, Any]:
-    record = {name: getattr(sensor, name) for name in (*_STATE, *_PLAIN)}
-    record |= {name: getattr(sensor, name).largest for name in _HABITS}
-    return record | {"origin": [*sensor.origin[:-1], dict(sensor.origin.labels)]}
+            if "low" in attributes or "high" in attributes:
+                state = meaning.place(attributes.get("low", -math.inf))[0]
+            else:
+                state = meaning.word(attributes["label"])
+            site.moments[meaning.moment(state, attributes["moment"])] = sensor

@@ -1,90 +1,130 @@
-"""One sensor: its held value, its item, and its health against its own habit."""
+"""One live sensor: its held value, its item, and whether it is still there."""
 
 import math
-from collections.abc import Mapping
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
-from gateway.api import status
 from gateway.core.items import Item
-from gateway.sensors.naming import Meaning
-from gateway.sensors.presence import Presence
-from gateway.sensors.problems import Problems
-from gateway.sensors.rhythm import DAY, LEARNING, TOLERANCE, Habit
-from gateway.sensors.values import UNREADABLE, Reading, interpret, is_switch, word_label
+from gateway.core.readings import OFFLINE, SILENT, UNKNOWN
+from gateway.sensors.beat import Beat, next_sample
+from gateway.sensors.bins import spell
+from gateway.sensors.health import Flaps, Spells
+from gateway.sensors.meaning import Meaning
+from gateway.sensors.origin import Origin as Origin
+from gateway.sensors.pulses import Excursion
+from gateway.sensors.secrets import Secrecy, secrecy_of
+from gateway.sensors.site import Site
+from gateway.sensors.spelling import Spelling
+from gateway.sensors.tracing import TraceWriter
+from gateway.sensors.values import LARGEST_WHOLE, UNREADABLE, Reading, interpret, interpret_event, is_switch
 
-# Messages closer together than this are one report.
-SAME_REPORT = 0.05
 SAME_PRESS = 1.0
-# Label changes are counted by period. Fewer than this many in one are never flapping.
-FLAP_PERIOD = 600.0
-MIN_FLAPS = 12
-MIN_STUCK = 1_800.0
-# Until a sensor has been watched for a day, its habit may only be that of the hour.
-EARLY_TOLERANCE = 30
-
 INVALID = "outside its valid range, or an error code"
+SECRET = "a secret"
+RESTING_LABELS = ("off", "closed")
+# A remote may have dozens of buttons, each with several ways to press it.
+_EVENTS_A_LABEL = 8
 
 
-class Origin(NamedTuple):
-    """Where a sensor comes from, as its profile read it and before any alias."""
-
-    device: str
-    field: str
-    presence: str = ""  # the path under which its device says that it is online
-    event: bool = False
-    labels: Mapping[str, str] = MappingProxyType({})  # the profile's own words for "on" and "off"
+def spelling_for(origin: Origin, meaning: Meaning, max_labels: int) -> Spelling:
+    return Spelling(origin.labels, max_labels * (_EVENTS_A_LABEL if meaning.info.role == "event" else 1))
 
 
-class Site:
-    """What all sensors share."""
-
-    def __init__(self, every: float | None) -> None:
-        self.snapshots = every is not None
-        self.least_patience = TOLERANCE * (every or 0.0)
-        self.moments: dict[Item, Sensor] = {}  # events and transitions since the last tick
-        self.presence = Presence()
-        self.problems = Problems()
-        self.deaf_until = -math.inf  # a gap that began by then may be the gateway's own absence
+def is_switch_only(origin: Origin) -> bool:
+    return Secrecy.SWITCH_ONLY in (secrecy_of(origin.path), secrecy_of(origin.name))
 
 
 class Sensor:
-    is_event = False
+    """A state. It holds until a reading, its device going offline, or missed beats say otherwise."""
+
+    is_event = is_battery = False
+    _interpret = staticmethod(interpret)
 
     def __init__(self, meaning: Meaning, origin: Origin, site: Site, now: float) -> None:
-        self.meaning, self.origin, self._site = meaning, origin, site
+        self._site = site
         self.value: Reading = None
-        self.anchor: Reading = None  # the value that brought it into its bin
+        self.word: str | None = None  # the label, if the value is no number
         self.item: Item | None = None
+        self.held: Item | None = None  # the item, unless the sensor is absent
+        self.last_item: Item | None = None  # the last that was known, for a transition across `unavailable`
+        self.anchor: float = math.nan  # the last number that brought it into a bin
+        self.last_number: float = math.nan  # while the value is no number: the last that was allowed
+        self.discrete = True  # it has only ever given words, 0 and 1
+        self.absence: int | None = None  # SILENT or OFFLINE
+        self.first = self.seen = self.changed = now
+        self.heard = False  # live, and not only as a retained message
+        self.seeded = -math.inf  # when a retained message last brought news
+        self.live = True  # not only known from an import
+        self.reports = 0
         self.serial: Any = None  # the device's own count of its events
         self.via: object = None  # the route of its last event
-        self.first = self.seen = self.changed = self.flaps_since = now
-        self.heard = False  # live, and not only as a retained message
-        self.discrete = True  # it has only ever given words and exact values
-        self.periodic = False
-        self.gaps, self.spells, self.flaps = Habit(SAME_REPORT), Habit(SAME_REPORT), Habit(-1)
-        self.flaps_now = 0
-        self.until = -math.inf  # known to be held until then
-        self.saved = math.nan  # `seen` when it was last stored
-        self.learnt = True  # its gaps have changed since they were stored
+        self.beat, self.spells, self.flaps = Beat(), Spells(), Flaps(now)
+        self.writer = TraceWriter()
+        self.until = -math.inf  # it needs no review until then
+        self.saved = math.nan  # `seen` when it was last stored; NaN has it stored in full
+        self.spelling = spelling_for(origin, meaning, site.max_labels)
+        self._flat = self.writer.flat
+        self._attend_at = -math.inf  # from then on, a report takes the long way
+        self._patience = math.inf
+        self.define(meaning, origin)
+
+    def define(self, meaning: Meaning, origin: Origin) -> None:
+        """Take up a new description or new bins. The value stays, and may get another label."""
+        self.meaning, self.origin, self.spelling.renamed = meaning, origin, origin.labels
+        self._switch_only = is_switch_only(origin)
+        self._special = meaning.missing | meaning.suspect  # numbers that must be looked at
         self._floor = self._ceiling = 0.0  # a number between them leaves the item as it is
-        self._missing = meaning.missing
+        self.until, self.saved = -math.inf, math.nan
+        if self.item:
+            word = self.word
+            self.take(self.value)
+            self.last_item = self.item
+            if self.word != word and not (self.absence or self.is_event):
+                self.write(max(self.seen, self.changed))
 
     def report(self, raw: Any, now: float) -> Item | None:
         """Take a live value. This runs for every reading, so the usual case makes no further call."""
-        if now - self.seen > self.gaps.floor:
-            self._note_gap(now)
+        self.reports += 1
+        if now >= self._attend_at or now - self.seen > self._patience:
+            return self._report_in_full(raw, now)
         self.seen = now
         kind = type(raw)
-        if (kind is float or kind is int) and self._floor <= raw < self._ceiling and raw not in self._missing:
+        if (kind is float or kind is int) and self._floor <= raw < self._ceiling and raw not in self._special:
             if raw != self.value:
                 if now - self.changed > self.spells.floor:
-                    self._note_spell(now)
+                    self.spells.note(now - self.changed, now)
                 self.value, self.changed = raw, now
+                self._flat += (now, raw)
         elif raw != self.value or kind is not type(self.value):
             self._change(raw, now)
-        self.heard = True
         return self.item
+
+    def _report_in_full(self, raw: Any, now: float) -> Item | None:
+        """For the first report, one that samples the beat, and one that may end an absence."""
+        self._notice_silence(now)
+        before, first = self.seen, not self.heard and self.item is None and not self.absence
+        sampled = self.heard and before >= self._site.listening_since and now >= next_sample(before)
+        moved = self._change(raw, now)
+        if sampled:
+            self.beat.note(now - before, not moved, self._is_resting())
+        if first and not moved:
+            self.write(now)
+        self.seen, self.heard, self.saved = now, True, math.nan
+        self.review(now, spoke=True)
+        self._attend_at = -math.inf if self.absence else next_sample(now)
+        return self.item
+
+    def seed(self, raw: Any, now: float) -> None:
+        """Take a retained value. It is no transition, and no sign of life unless it is news."""
+        if self._site.retained.is_repeat and (self.heard or self.item):
+            return
+        before = self._reading()
+        self.take(raw)
+        if self._reading() != before:
+            self.changed = self.seeded = now
+            self.last_item, self.saved = self.item, math.nan
+            if not self.absence:
+                self.write(now)
+            self.review(now, spoke=True)
 
     def is_new(self, raw: Any, serial: int | None, via: object, now: float) -> bool:
         """Whether an event is neither resent with its old count nor the echo of one on another topic."""
@@ -94,150 +134,182 @@ class Sensor:
             self.serial, self.via = serial, via
         return not (resent or echo)
 
-    def seed(self, raw: Any, now: float) -> None:
-        """Take a value of unknown age: it is no transition and no sign of life."""
-        before = self.value
-        self.take(raw)
-        if self.value != before:
-            self.changed, self.saved = now, math.nan
+    def _reading(self) -> Reading:
+        """The value as the history keeps it, where `true` and `ON` are the same."""
+        return self.value if self.word is None else self.word
 
-    def _change(self, raw: Any, now: float) -> None:
-        value, item = self.value, self.item
+    def _is_resting(self) -> bool:
+        return self.value == 0 if self.word is None else self.word in RESTING_LABELS
+
+    def _change(self, raw: Any, now: float) -> bool:
+        before, anchor = self._reading(), self.anchor
         self.take(raw)
-        if self.value != value:
-            if now - self.changed > self.spells.floor:
-                self._note_spell(now)
-            self.changed = now
-        if self.item is not item and item and self.item:
-            if now - self.flaps_since >= FLAP_PERIOD:
-                self.flaps.note(self.flaps_now, now)
-                self.flaps_since, self.flaps_now = now, 0
-            self.flaps_now += 1
-            if self.discrete and self._site.snapshots:
-                self._site.moments[self.meaning.moment(self.item, "transition")] = self
+        if self._reading() == before:
+            return False
+        if self.heard and now - self.changed > self.spells.floor:
+            self.spells.note(now - self.changed, now)
+        self.changed = now
+        if not self.absence:
+            self.write(now)
+        item, last = self.item, self.last_item
+        if item and item is not last:
+            self.last_item = item
+            if last:
+                self.flaps.add(now)
+                if self._site.snapshots and not self.is_battery:
+                    self._note_entry(item, anchor)
+        return True
+
+    def _note_entry(self, item: Item, anchor_before: float) -> None:
+        if self.discrete:
+            self._site.moments[self.meaning.moment(item, "transition")] = self
+        elif self.word is None:
+            if (excursion := self._site.excursions.get(self)) is None:
+                self._site.excursions[self] = Excursion(anchor_before, self.anchor, self.anchor)
+            elif self.anchor > excursion.highest:
+                excursion.highest = self.anchor
+            elif self.anchor < excursion.lowest:
+                excursion.lowest = self.anchor
+
+    def write(self, now: float) -> None:
+        """Add the value to the trace."""
+        if self.item is None:
+            self.writer.add_other(now, UNKNOWN)
+        elif self.word is None:
+            self._flat += (now, self.value)  # type: ignore[arg-type]
+        else:
+            self.writer.add_other(now, self.word)
 
     def take(self, raw: Any) -> None:
+        """Set the value and its item, and nothing else."""
         kind = type(raw)
-        plain = kind is int or kind is bool or (kind is float and math.isfinite(raw))
-        value: Any = raw if plain else interpret(raw)
+        plain = kind is bool or ((kind is int or kind is float) and -LARGEST_WHOLE < raw < LARGEST_WHOLE)
+        value: Any = raw if plain else self._interpret(raw)
         if value is None or value is UNREADABLE:
             self._hold(None, None)
+        elif self._switch_only and not is_switch(value):
+            self._lose(SECRET)
         elif type(value) is bool or type(value) is str:
-            self._take_word(value)
-        elif not self.meaning.allows(value):
-            self._lose(INVALID)
-        elif self._floor <= value < self._ceiling:
-            self.value = value
+            self._take_word(value, value)
+        elif self.origin.labels and spell(value) in self.origin.labels:
+            self._take_word(value, spell(value))
         else:
-            self.item, self._floor, self._ceiling = self.meaning.place(value)
-            self.value = self.anchor = value
-            self.discrete = self.discrete and value in (0, 1)
+            self._take_number(value)
+        self.held = None if self.absence else self.item
 
-    def _take_word(self, value: bool | str) -> None:
-        label = word_label(value)
-        if not (self.discrete or is_switch(value) or self.meaning.knows(label)):
-            return self._lose("text from a numeric sensor")
-        item = self.meaning.word(self.origin.labels.get(label, label))
-        return self._hold(value, item) if item else self._lose("more labels than items.max_labels")
+    def _take_number(self, number: float) -> None:
+        meaning = self.meaning
+        if not meaning.allows(number):
+            return self._lose(INVALID)
+        before: Any = self.value if self.item and self.word is None else self.last_number
+        if meaning.is_glitch(number, before):
+            self._lose(INVALID)
+            self.last_number = number
+            return None
+        if not self._floor <= number < self._ceiling:
+            self.item, self._floor, self._ceiling = meaning.place(number)
+            if self.item is not self.last_item:
+                self.anchor = number
+            self.discrete = self.discrete and number in (0, 1)
+            if self.discrete:
+                # While it may be a switch, any other number must come this way, to show that it is not.
+                self._floor = self._ceiling = 0.0
+        self.value, self.word = number, None
+        return None
 
-    def _hold(self, value: Reading, item: Item | None) -> None:
-        self.value = self.anchor = value
-        self.item = item
+    def _take_word(self, value: Reading, word: bool | str) -> None:
+        known = len(self.spelling.labels)
+        label = self.spelling.label(word, not self.discrete)
+        if len(self.spelling.labels) > known:
+            self.saved = math.nan
+        if label is None:
+            self._lose(str(self.spelling.refusal(not self.discrete)))
+        else:
+            self._hold(value, label)
+
+    def _hold(self, value: Any, label: str | None) -> None:
+        if self.item and self.word is None:
+            self.last_number = self.value  # type: ignore[assignment]
+        self.value, self.word = value, label
+        self.item = None if label is None else self.meaning.word(label)
         self._floor = self._ceiling = 0.0
 
     def _lose(self, reason: str) -> None:
         self._site.problems.note(self.meaning.name, "skipped", reason)
         self._hold(None, None)
 
-    def _note_gap(self, now: float) -> None:
-        if self.heard and self.seen > self._site.deaf_until:
-            self.gaps.note(now - self.seen, now)
-            # A switch that speaks only when it changes has no period, however evenly it is worked.
-            repeats = not self.discrete or self.changed < self.seen
-            self.periodic = self.periodic or (repeats and self.gaps.steady)
-            self.until, self.learnt = -math.inf, True
+    def review(self, now: float, *, spoke: bool = False) -> None:
+        """Decide whether it is absent, and write any change of that. `until` says when to look again."""
+        self._notice_silence(now)
+        heard = self.seen if self.heard else -math.inf
+        said = [self._site.presence.online(path, heard) for path in (self.origin.presence, *self.origin.also)]
+        stated = self.meaning.rule.stale_after or self.origin.expires
+        vouched = True in said and not stated
+        if stated:
+            self._patience = stated
+        elif vouched or self.origin.on_change:
+            self._patience = math.inf
+        else:
+            self._patience = max(self.beat.patience, self._site.least_patience)
+        still_silent = self.absence == SILENT and not (spoke or vouched)
+        silent = still_silent or now > self._silent_at()
+        self._set_absence(OFFLINE if False in said else SILENT if silent else None, now)
+        self.until = math.inf if self.absence else min(self._silent_at(), now + self._patience)
 
-    def _note_spell(self, now: float) -> None:
-        if self.heard:
-            self.spells.note(now - self.changed, now)
+    def _silent_at(self) -> float:
+        stated = self.meaning.rule.stale_after or self.origin.expires
+        if not (stated or self.beat.would_repeat(self._is_resting(), not self.discrete)):
+            return math.inf
+        return max(self.seen, self.seeded, self._site.listening_since) + self._patience
+
+    def _notice_silence(self, now: float) -> None:
+        if not self.absence and now - self.seen > self._patience and now > (silent_at := self._silent_at()):
+            self._set_absence(SILENT, silent_at)
+
+    def _set_absence(self, absence: int | None, when: float) -> None:
+        if absence != self.absence:
+            self.absence, self.saved, self._attend_at = absence, math.nan, -math.inf
+            self.held = None if absence else self.item
+            if absence or self.is_event:
+                self.writer.add_other(when, absence or UNKNOWN)
+            else:
+                self.write(when)
 
     def shift(self, seconds: float) -> None:
-        for name in ("first", "seen", "changed", "flaps_since", "until"):
+        for name in ("first", "seen", "changed", "seeded"):
             setattr(self, name, getattr(self, name) + seconds)
-        for habit in (self.gaps, self.spells, self.flaps):
-            habit.restore([(amount, when + seconds) for amount, when in habit.largest])
+        for part in (self.spells, self.flaps, self.writer):
+            part.shift(seconds)
+        self.until = self._attend_at = -math.inf
 
-    @property
-    def patience(self) -> float:
-        """How long it is held without a report."""
-        if self.meaning.rule.stale_after:
-            return self.meaning.rule.stale_after
-        if self.periodic:
-            return max(TOLERANCE * self.gaps.usual, self._site.least_patience)
-        if self.gaps.formed and self.seen - self.first >= LEARNING:
-            return max(TOLERANCE * self.gaps.most, self._site.least_patience)
-        return max(LEARNING, TOLERANCE * self.gaps.most if self.gaps.largest else 0)
 
-    def absence(self, now: float) -> str | None:
-        """Why it is left out of snapshots, if it is. Otherwise `until` says how long that stays so."""
-        online = self._site.presence.online(self.origin.presence, self.seen if self.heard else -math.inf)
-        if online is False:
-            return "offline"
-        held = online and not self.meaning.rule.stale_after
-        self.until = math.inf if held else self.seen + self.patience
-        return "silent" if now > self.until else None
+class BatterySensor(Sensor):
+    """A device's battery. It is traced for alerts, and gives no item."""
 
-    def describe(self, now: float) -> status.SensorRow:
-        absence = self.absence(now)
-        item = None if absence else self.item
-        return {
-            "name": self.meaning.name,
-            "value": self.value if item else None,
-            "label": str(item.attributes["label"]) if item else None,
-            "health": absence or self._health(now),
-            "last_seen": self.seen if self.heard else None,
-            "last_changed": self.changed if self.heard else None,
-        }
+    is_battery = True
 
-    def _health(self, now: float) -> str:
-        if self.item is None:
-            return "unknown"
-        return "stuck" if self._stuck() else "flapping" if self._flapping(now) else "ok"
-
-    def _stuck(self) -> bool:
-        watched = self.changed - self.first
-        if not self.spells.formed or (watched < DAY and not self.value):  # zero all night is no fault
-            return False
-        # A switch's longest rest may be the weekend.
-        tolerance = TOLERANCE if watched >= (7 * DAY if self.discrete else DAY) else EARLY_TOLERANCE
-        return self.seen - self.changed > max(tolerance * self.spells.most, MIN_STUCK)
-
-    def _flapping(self, now: float) -> bool:
-        if not self.flaps.formed or now - self.flaps_since > 2 * FLAP_PERIOD:
-            return False
-        recent = [count for count, ended in self.flaps.largest if now - ended < FLAP_PERIOD]
-        earlier = [count for count, ended in self.flaps.largest if now - ended >= DAY / 4]
-        usual = max(earlier) if earlier else self.flaps.floor
-        return max([self.flaps_now, *recent]) >= max(MIN_FLAPS, TOLERANCE * usual)
+    def report(self, raw: Any, now: float) -> None:
+        Sensor.report(self, raw, now)
 
 
 class EventSensor(Sensor):
     """Each report happens once and is not held. `value` and `item` are the last one's."""
 
     is_event = True
+    _interpret = staticmethod(interpret_event)
 
     def report(self, raw: Any, now: float) -> Item | None:
+        self.reports += 1
+        self._notice_silence(now)
         self.take(raw)
         self.seen = self.changed = now
-        self.heard = True
+        self.heard, self.until = True, -math.inf
         self._floor = self._ceiling = 0.0
         if self.item is None:
             return None
+        self.absence = None
+        self.write(now)
         event = self.meaning.moment(self.item, "event")
         if self._site.snapshots:
             self._site.moments[event] = self
         return event
-
-    @property
-    def patience(self) -> float:
-        return self.meaning.rule.stale_after or math.inf

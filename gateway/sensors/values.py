@@ -1,6 +1,5 @@
 """What one decoded value means: a number, a word, unknown, or nothing that a sensor would say."""
 
-import math
 import re
 from enum import Enum
 from functools import lru_cache
@@ -19,6 +18,10 @@ UNREADABLE: Final = _Unreadable.UNREADABLE
 # A state's name is a few short words. Anything longer is a log line, a message or a key.
 MAX_LABEL = 48
 MAX_WORDS = 4
+# Beyond this are only the fill values that stand for no data.
+LARGEST = 1e30
+# A float holds every whole number up to this, and every format can store it.
+LARGEST_WHOLE = 2**53
 
 # An exponent needs a one-digit or decimal mantissa, or the id 12E4 would be a number.
 _NUMBER = re.compile(
@@ -36,6 +39,7 @@ _UNKNOWN = frozenset(
 _SAME_STATE = {"true": "on", "on": "on", "false": "off", "off": "off", "close": "closed"}
 # Addresses, data, times and serial numbers: each is new, so none can be a state.
 _NAMELIKE = re.compile(r"(?i)://|\{|(?:\d\D{0,2}){4}|\d:\d\d|\b[0-9a-f]{8,}\b|(?:[0-9a-f]{2}:){3}")
+_EVENT_NAME = re.compile(rf"[\w-]{{1,{MAX_LABEL}}}")
 _SECRET = re.compile(
     r"(?i:(?:pass(?:word|wd)?|pwd|token|secret|api_?key|[?&\"]key)\\?\"?\s{0,3}[=:]|\bbearer\s)"
     r"|://[^/\s]{1,200}@|eyJ[\w-]{8}|(?<![^\W_])(?=[A-Za-z]{0,23}\d)[A-Za-z0-9]{24}"
@@ -58,9 +62,16 @@ def interpret(raw: object) -> Reading | Literal[_Unreadable.UNREADABLE]:
         raw = read_number(_DECIMAL_COMMA.sub(".", plain) if "," in plain else plain)
         if raw is None:
             return _word(text) if len(text) <= MAX_LABEL else UNREADABLE
-    if isinstance(raw, float):
-        return raw if math.isfinite(raw) else None
-    return raw if raw is None or isinstance(raw, int) else UNREADABLE
+    if isinstance(raw, int | float):
+        return raw if abs(raw) < LARGEST_WHOLE else float(raw) if abs(raw) < LARGEST else None
+    return None if raw is None else UNREADABLE
+
+
+def interpret_event(raw: object) -> Reading | Literal[_Unreadable.UNREADABLE]:
+    """An event's name may look like a number or a serial, as `recall_1000` and a radio code do."""
+    value = interpret(raw)
+    named = isinstance(raw, str) and _EVENT_NAME.fullmatch(raw) and not holds_secret(raw)
+    return str(raw) if named and value is not None else value
 
 
 @lru_cache(maxsize=1024)
@@ -77,8 +88,11 @@ def holds_secret(text: str) -> bool:
     return _SECRET.search(text) is not None
 
 
-def is_switch(value: bool | str) -> bool:
-    return word_label(value) in ("on", "off")
+def is_switch(value: object) -> bool:
+    """Whether a value is one of two opposites, as from a switch or a contact."""
+    if isinstance(value, str):
+        return word_label(value).lower() in ("on", "off", "open", "closed", "0", "1")
+    return value in (0, 1)
 
 
 def word_label(value: bool | str) -> str:

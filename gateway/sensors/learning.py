@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.config.ingest import SensorRule
-from gateway.core.arrays import Bools, Floats, Ints
+from gateway.core.arrays import Floats, Ints
+from gateway.core.readings import NUMBER, Trace
 from gateway.sensors.bins import Scale, spell
-from gateway.sensors.naming import Meaning
+from gateway.sensors.meaning import Meaning
 
 # With fewer values than this, the built-in bins say more than learnt ones would.
 MIN_VALUES = 20
@@ -18,13 +19,15 @@ _MAX_LEVELS = 5  # so few different values are settings or states, and each is a
 _LEAST_SHARE = 0.08  # of the values, in any bin
 _TWO_STATES = 0.9  # the share of the variance that two bins must explain, for there to be no third
 _SLACK = 0.035  # the share of the values that an edge may pass on its way to a round number
-_MOST_SAMPLED = 50_000
+_LEAST_SAMPLED, _MOST_SAMPLED = 2_000, 50_000
 _USUAL_CODES = frozenset(
     {-99, -127, -200, -999, -9999, -99.9, -999.9, -32768, 999, 999.9, 9999, 32767, 65535, 99999}
 )
 
 
 class Sample(NamedTuple):
+    """The numbers that one sensor read, in any order."""
+
     meaning: Meaning
     values: Floats
     seconds: float  # how long it was watched
@@ -37,16 +40,24 @@ def learn(samples: Iterable[Sample], pooled: bool) -> dict[str, SensorRule]:
         groups.setdefault((pooled and sample.meaning.field) or sample.meaning.name, []).append(sample)
     rules: dict[str, SensorRule] = {}
     for name, group in groups.items():
-        values = np.concatenate([each.values[allowed(each.meaning, each.values)] for each in group])
+        values = np.concatenate([each.values[each.meaning.allowed(each.values)] for each in group])
         if rule := learn_rule(name, values):
             rules |= {each.meaning.name: rule for each in group}
     return rules
 
 
-def allowed(meaning: Meaning, values: Floats) -> Bools:
-    """`Meaning.allows`, for an array."""
-    lowest, highest = meaning.valid
-    return (values >= lowest) & (values <= highest) & ~np.isin(values, list(meaning.missing))
+def sample_of(meaning: Meaning, trace: Trace, until: float) -> Sample:
+    """The numbers that a sensor held at even times, so that each counts by how long it lasted."""
+    numbers = trace.numbers[trace.codes == NUMBER]
+    if not len(numbers):
+        return Sample(meaning, numbers, 0.0)
+    count = min(max(_LEAST_SAMPLED, 4 * len(numbers)), _MOST_SAMPLED)
+    times = np.linspace(trace.times[0], max(until, trace.times[-1]), count)
+    held = trace.numbers[np.searchsorted(trace.times, times, "right") - 1]
+    levels = np.unique(numbers)
+    # However brief, each level needs a bin, and an error code is among the extremes.
+    brief = levels if len(levels) <= _MAX_LEVELS + 1 else levels[[0, 1, -1]]
+    return Sample(meaning, np.concatenate((held[~np.isnan(held)], brief)), float(times[-1] - times[0]))
 
 
 def learn_rule(match: str, values: Floats) -> SensorRule | None:

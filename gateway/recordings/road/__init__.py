@@ -1,0 +1,1 @@
+"""From what a reader decoded to history and transactions, by the one sensor policy."""

@@ -1,0 +1,61 @@
+"""Which values are secrets, judged by the whole path to them: the topic's levels, then the payload's keys."""
+
+import re
+from enum import Enum
+from functools import lru_cache
+
+from gateway.core.items import Item
+from gateway.core.readings import NUMBER, SensorInfo, Trace
+from gateway.sensors.fields import LISTS, Names, is_quantity
+from gateway.sensors.values import holds_secret, is_switch
+
+_LEVELS = re.compile(r"[/.]")
+_NUMBERS = re.compile(r"\d+")
+_ACRONYM_END = re.compile(r"(?<=[A-Z]{2})(?=[A-Z][a-z])")
+_SECRET_WORDS = Names(name + rest for name in LISTS["secrets"] for rest in ("", "_*"))
+_SECRET_ENDINGS = Names(LISTS["secret_endings"])
+
+
+class Secrecy(Enum):
+    """How much of what comes by a path may be read."""
+
+    OPEN = 0
+    SWITCH_ONLY = 1  # on and off give nothing away: `car_key`, or the contact of a `secret_door`
+    SECRET = 2
+
+
+@lru_cache(maxsize=4096)
+def secrecy_of(path: str) -> Secrecy:
+    levels = (_NUMBERS.sub("_", _ACRONYM_END.sub("_", each)).strip("_:- ") for each in _LEVELS.split(path))
+    named = [level for level in levels if level]
+    *above, name = [level for level in named if level.lower() not in LISTS["wrappers"]] or [""]
+    if name in _SECRET_WORDS:
+        return Secrecy.SECRET
+    if name in _SECRET_ENDINGS:
+        return Secrecy.SWITCH_ONLY
+    under_a_secret = any(each in _SECRET_WORDS or each.lower() in LISTS["secret_endings"] for each in above)
+    measured = under_a_secret and is_quantity(_LEVELS.split(path.removesuffix("/state"))[-1])
+    return Secrecy.SWITCH_ONLY if under_a_secret and not measured else Secrecy.OPEN
+
+
+def is_secret(path: str, value: object = None) -> bool:
+    secrecy = secrecy_of(path)
+    return secrecy is Secrecy.SECRET or (secrecy is Secrecy.SWITCH_ONLY and not is_switch(value))
+
+
+def is_secret_item(item: Item) -> bool:
+    """Whether a stored item must not be shown, since today's policy would not have read it."""
+    if item.kind in ("clock", "plain"):
+        return False
+    label = str(item.attributes.get("label", ""))
+    if item.kind == "sender":
+        return secrecy_of(label) is Secrecy.SECRET
+    return is_secret(str(item.attributes.get("sensor", "")), label) or holds_secret(label)
+
+
+def is_secret_sensor(info: SensorInfo, trace: Trace | None = None) -> bool:
+    """The same for a stored sensor. One that may be a switch is judged by its trace, if that is given."""
+    values: list[object] = [True]
+    if trace is not None:
+        values += [*trace.words, *set(trace.numbers[trace.codes == NUMBER].tolist())]
+    return any(is_secret(info.source or info.name, value) for value in values)

@@ -1,0 +1,136 @@
+"""The snapshots that a listening gateway would have taken of a history."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from gateway.core.arrays import Floats, Ids, Ints, Rows
+from gateway.core.items import Batch, Item
+from gateway.core.readings import OFFLINE, States, Trace
+from gateway.history import History
+from gateway.sensors.clock_items import ClockItems
+from gateway.sensors.labelling import entering, label_rows
+from gateway.sensors.meaning import Meaning
+from gateway.sensors.naming import Namer
+from gateway.sensors.pulses import is_dip, is_peak
+
+# A batch holds about this many items, which bounds the memory that making it takes.
+BATCH_ITEMS = 500_000
+_LEAST_ROWS = 1_000
+NO_ITEM = -1
+
+
+class BatchMaker:
+    """Puts columns of items together as transactions. Without a clock, they have no times."""
+
+    def __init__(self, clock: ClockItems | None) -> None:
+        self._clock = clock
+        self.positions: dict[Item, int] = {}
+
+    def place(self, items: Sequence[Item]) -> Ids:
+        """The position of each item in the batches. Every negative code then maps to NO_ITEM."""
+        positions = [self.positions.setdefault(item, len(self.positions)) for item in items]
+        return np.array(positions + [NO_ITEM] * -OFFLINE, np.int32)
+
+    @staticmethod
+    def parts(rows: int, columns: int) -> Iterator[slice]:
+        size = max(_LEAST_ROWS, BATCH_ITEMS // max(columns, 1))
+        return (slice(start, start + size) for start in range(0, rows, size))
+
+    def batch(self, times: Floats, columns: list[Ids], moments: tuple[Ints, Ids] | None = None) -> Batch:
+        """With `moments` (rows, rising, and items) these are snapshots: none is taken while nothing is known."""
+        clock = np.empty((len(times), 0), np.int32)
+        if self._clock:
+            clock = self.place(self._clock.items)[self._clock.codes(times)]
+        table = np.column_stack([*columns, clock])
+        present = table != NO_ITEM
+        kept = np.ones(len(times), np.bool_)
+        if moments:
+            moment_rows, moment_items = moments
+            kept = present[:, : len(columns)].any(axis=1)
+            kept[moment_rows] = True
+            present &= kept[:, None]
+        sizes, codes = present.sum(axis=1), table[present]
+        if moments:
+            codes = np.insert(codes, np.cumsum(sizes)[moment_rows], moment_items)
+            sizes += np.bincount(moment_rows, minlength=len(times))
+        offsets = np.concatenate(([0], np.cumsum(sizes[kept])))
+        return Batch(list(self.positions), Rows(offsets, codes), times[kept] * bool(self._clock))
+
+
+def snapshots(
+    history: History, namer: Namer, clock: ClockItems | None, ticks: Floats, after: float = -np.inf
+) -> Iterator[Batch]:
+    """One at each tick, under the namer's bins. What happened up to `after` belongs to an earlier tick."""
+    if not len(ticks):
+        return
+    maker = BatchMaker(clock)
+    held: list[tuple[Floats, Ids]] = []
+    when, what = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
+    for name, info in history.sensors.items():
+        if info.role == "battery":
+            continue
+        meaning = namer.meaning_of(info)
+        trace = history.trace(name, after, float(np.nextafter(ticks[-1], np.inf)))
+        rows = label_rows(meaning, trace)
+        if info.role == "state":
+            entered = entering(meaning, rows)
+            placed = maker.place(rows.items)[rows.codes[entered]]
+            held.append((rows.times[entered], np.insert(placed, 0, NO_ITEM)))
+        momentary = (
+            np.flatnonzero(rows.codes >= 0) if info.role == "event" else _transitions(trace, rows, ticks)
+        )
+        momentary = momentary[rows.times[momentary] > after]
+        codes, code_of = np.unique(rows.codes[momentary], return_inverse=True)
+        when.append(np.searchsorted(ticks, rows.times[momentary]))
+        what.append(maker.place(_moments(meaning, (rows.items[code] for code in codes)))[code_of])
+    order = np.argsort(np.concatenate(when), kind="stable")
+    moment_ticks, moments = np.concatenate(when)[order], np.concatenate(what)[order]
+    for part in maker.parts(len(ticks), len(held)):
+        within = slice(*np.searchsorted(moment_ticks, (part.start, part.stop)))
+        columns = [items[np.searchsorted(times, ticks[part], "right")] for times, items in held]
+        if batch := maker.batch(ticks[part], columns, (moment_ticks[within] - part.start, moments[within])):
+            yield batch
+
+
+def _moments(meaning: Meaning, items: Iterable[Item]) -> list[Item]:
+    return [item if item.kind == "event" else meaning.moment(item, "transition") for item in items]
+
+
+def _transitions(trace: Trace, rows: States, ticks: Floats) -> Ints:
+    """The rows that enter a label from another while the sensor is a switch, and then those of its pulses."""
+    known = np.flatnonzero(rows.codes >= 0)
+    entries = known[np.diff(rows.codes[known], prepend=NO_ITEM) != 0]
+    numbers = trace.numbers[known]
+    measured = known[~np.isnan(numbers) & (numbers != 0) & (numbers != 1)]
+    if not len(measured):
+        return entries[1:]
+    switching = max(int(np.searchsorted(entries, measured[0])), 1)
+    return np.concatenate((entries[1:switching], _pulses(trace, entries[switching - 1 :], ticks)))
+
+
+def _pulses(trace: Trace, entries: Ints, ticks: Floats) -> Ints:
+    """The first entry only gives the number before the others."""
+    entries = entries[~np.isnan(trace.numbers[entries])]
+    if len(entries) < 3:
+        return entries[:0]
+    anchors, later = trace.numbers[entries], entries[1:]
+    first = np.diff(np.searchsorted(ticks, trace.times[later]), prepend=-1) != 0
+    starts, tick_of = np.flatnonzero(first), np.cumsum(first) - 1
+    before, after = anchors[starts], anchors[np.append(starts[1:], len(later))]
+    found = np.zeros(len(later), np.bool_)
+    for extreme, is_pulse in ((np.maximum, is_peak), (np.minimum, is_dip)):
+        furthest = extreme.reduceat(anchors[1:], starts)
+        found |= is_pulse(furthest, before, after)[tick_of] & (anchors[1:] == furthest[tick_of])
+    return later[found]
+
+
+def ticks_within(since: float, until: float, every: float, outages: Sequence[tuple[float, float]]) -> Floats:
+    """The multiples of `every` from `since` and before `until`, except while nobody listened."""
+    runs = [np.empty(0)]
+    for start, stop in [*sorted(outages), (until, until)]:
+        # The tick that follows the last reading before an outage still shows it.
+        end = min(start + every, stop, until)
+        runs.append(every * np.arange(np.ceil(since / every), np.ceil(end / every)))
+        since = max(since, stop)
+    return np.concatenate(runs)
