@@ -1,18 +1,19 @@
 """The one way from a message to transactions and history, for the daemon, the demo and recordings."""
 
 import logging
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Mapping
 
 from gateway.api import status
 from gateway.config import Config
 from gateway.config.ingest import SensorRule
 from gateway.core.calendar import Calendar
 from gateway.core.items import Batch, Item
-from gateway.core.readings import SensorInfo, States, Trace
+from gateway.core.readings import UNKNOWN, SensorInfo, Trace
 from gateway.history import History
 from gateway.ingest.router import Router
 from gateway.ingest.routes import Route
-from gateway.sensors import labelling, learnt_bins, rows
+from gateway.sensors import learnt_bins, rows
 from gateway.sensors.clock_items import ClockItems
 from gateway.sensors.learnt_bins import LearntBins, LearntRow
 from gateway.sensors.origin import Origin
@@ -20,8 +21,8 @@ from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import Counters as Counters
 from gateway.sensors.problems import DroppedError
 from gateway.sensors.registry import NewReadings
+from gateway.sensors.replaying import Replayer
 from gateway.sensors.saved_state import SavedState
-from gateway.sensors.snapshots import snapshots, ticks_within
 from gateway.sensors.timekeeping import Timekeeper
 
 _WARNINGS_SHOWN = 5
@@ -42,6 +43,8 @@ class Pipeline:
         self._every = config.transactions.every
         self._router = Router(config, policy)
         self._clock = ClockItems(self._namer, Calendar(config.transactions.timezone))
+        today = Replayer(self._namer, self._clock, self._every)
+        self.label, self.replay, self.replay_at = today.label, today.replay, today.replay_at
         self._saved = SavedState(policy)
         self._timekeeper = Timekeeper(self._site, self._registry, self._saved.checkpoint_next)
         self._routes: dict[str, Route] = {}
@@ -184,15 +187,10 @@ class Pipeline:
         self._saved.restore(state)
         self._timekeeper.restored()
 
-    def label(self, info: SensorInfo, trace: Trace) -> States:
-        """A trace's items under today's bins. Any thread may call it."""
-        return labelling.label(self._namer.meaning_of(info), trace)
-
-    def replay(self, history: History, since: float, until: float) -> Iterator[Batch]:
-        """The snapshots that would have been taken in a period, under today's bins. Any thread may call it."""
-        ticks = ticks_within(since, until, self._every, history.outages)
-        after = float(ticks[0]) - self._every if len(ticks) else since
-        return snapshots(history, self._namer, self._clock, ticks, after)
+    def with_bins(self, proposed: Mapping[str, LearntBins]) -> Replayer:
+        """Today's bins and these, for use in another thread. The pipeline stays as it is."""
+        namer = self._namer.with_learnt({name: bins.rule() for name, bins in proposed.items()})
+        return Replayer(namer, self._clock, self._every)
 
     def propose_bins(self, info: SensorInfo, trace: Trace, until: float) -> LearntBins | None:
         """Bins for a number that its present ones cannot see vary. Any thread may call it."""
@@ -211,6 +209,9 @@ class Pipeline:
         """List the sensors of an imported history that no message has come from."""
         for name, info in history.sensors.items():
             last = history.trace(name, history.end)
+            if len(last.times) and last.codes[-1] == UNKNOWN:  # the mark of where its recording ends
+                ended = float(last.times[-1])
+                last = history.trace(name, math.nextafter(ended, -math.inf), ended)
             if info.role != "battery" and not self.is_live(name) and len(last.times):
                 sensor = self.policy.list_imported(Origin.of(info), info.role)
                 rows.recall(sensor, last, float(last.times[-1]))

@@ -5,8 +5,7 @@ import numpy as np
 from gateway.core.arrays import Floats, Ints
 from gateway.core.calendar import DAYPARTS, QUARTER_HOUR, Calendar, is_weekend
 from gateway.core.items import Item
-from gateway.sensors.naming import CLOCK_LABELS, Namer
-from gateway.sensors.origin import sensor_name
+from gateway.sensors.naming import Namer
 
 
 class ClockItems:
@@ -16,8 +15,8 @@ class ClockItems:
         self._calendar = calendar
         self.items = [
             namer.state("clock", field, label, "clock")
-            for field in ("daypart", "day")
-            for label in CLOCK_LABELS[sensor_name("clock", field)]
+            for field, labels in (("daypart", DAYPARTS), ("day", ("weekday", "weekend")))
+            for label in labels
         ]
         self._quarter: float | None = None
         self._present: list[Item] = []

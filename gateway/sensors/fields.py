@@ -52,7 +52,9 @@ class Quantity(NamedTuple):
 
 
 def _quantity(entry: dict[str, Any]) -> Quantity:
-    model = next((each for each in LISTS["quantities"] if entry.get("like") in each["names"]), {})
+    model: dict[str, Any] = next(
+        (each for each in LISTS["quantities"] if entry.get("like") in each["names"]), {}
+    )
     numbers = model | entry
     edges = {edge for first, last, step in numbers.get("steps", ()) for edge in range(first, last + 1, step)}
     return Quantity(

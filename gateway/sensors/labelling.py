@@ -23,7 +23,7 @@ def label_rows(meaning: Meaning, trace: Trace, *, dead_band: bool = True) -> Sta
 
 
 def _hold_within_dead_band(meaning: Meaning, trace: Trace, bins: Ids, used: list[int]) -> None:
-    """Only a number just under the floor of a higher bin depends on the row before, so only those are walked."""
+    """Only a number just under a higher bin depends on the row before, so only those are walked."""
     floors = np.full(len(meaning.scale.bins) + 1, np.inf)
     floors[used] = [meaning.scale.reach(index, meaning.dead_band)[0] for index in used]
     lowest_floor_from = np.minimum.accumulate(floors[::-1])[::-1]
@@ -38,7 +38,7 @@ def _hold_within_dead_band(meaning: Meaning, trace: Trace, bins: Ids, used: list
 
 def entering(meaning: Meaning, rows: States) -> Bools:
     """The rows that change the item. Every event does."""
-    entered = np.diff(rows.codes, prepend=NUMBER) != 0
+    entered: Bools = np.diff(rows.codes, prepend=NUMBER) != 0
     return entered | (rows.codes >= 0) if meaning.info.role == "event" else entered
 
 

@@ -7,12 +7,12 @@ state. In message mode an item belongs to no device, so its field stands in for 
 
 import math
 from collections.abc import Iterable, Mapping
+from copy import copy
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from gateway.config import Config
 from gateway.config.ingest import SensorRule
-from gateway.core.calendar import DAYPARTS
 from gateway.core.items import Item, ItemKind, Value
 from gateway.core.readings import Role, SensorInfo
 from gateway.core.text import composed, printable
@@ -21,12 +21,11 @@ from gateway.sensors.attributes import read_attributes
 from gateway.sensors.bins import Bin, range_label, scale_of
 from gateway.sensors.meaning import Meaning
 from gateway.sensors.origin import Origin, subject_of
-from gateway.sensors.origin import sensor_name as sensor_name  # noqa: PLC0414
+from gateway.sensors.origin import sensor_name as sensor_name
 
 _NO_RULE = SensorRule(match="*")
 # Finding the nearest name is slow, so only the first few unmatched rules get one.
 _HINTS = 3
-CLOCK_LABELS = {"clock.daypart": DAYPARTS, "clock.day": ("weekday", "weekend")}
 
 
 class Namer:
@@ -53,13 +52,19 @@ class Namer:
             return self._rules[min(matching)]
         return next((rule for alias, rule in self._aliases if fnmatchcase(sensor, alias)), _NO_RULE)
 
+    def with_learnt(self, learnt: Mapping[str, SensorRule]) -> "Namer":
+        """A copy that also has these bins."""
+        other = copy(self)
+        other.learnt = {**self.learnt, **learnt}
+        return other
+
     def unmatched(self, sensors: Iterable[str]) -> list[str]:
         """A sentence for each rule that matches none of these names."""
         names = set(map(composed, sensors))
         known = names | {name.rpartition(".")[2] for name in names}
         known |= {name for alias, _ in self._aliases for name in (alias, alias.rpartition(".")[2])}
         by_lower_case = {name.lower(): name for name in known}
-        sentences = []
+        sentences: list[str] = []
         for match in self._by_match:
             if match not in known and not any(fnmatchcase(name, match) for name in names):
                 near = get_close_matches(match.lower(), by_lower_case, 1) if len(sentences) < _HINTS else []
@@ -169,14 +174,3 @@ def with_learnt(rule: SensorRule, learnt: SensorRule | None) -> SensorRule:
     bins = {"edges": learnt.edges, "labels": learnt.labels, "dead_band": rule.dead_band or 0.0}
     edges = bins if learnt.edges and not rule.edges else {}
     return rule.model_copy(update=edges | ({} if rule.missing or rule.valid else {"missing": learnt.missing}))
-
-
-def format_1_kind(name: str, attributes: Mapping[str, Value]) -> ItemKind:
-    """The kind of an item from a format 1 state, which stored none."""
-    if "moment" in attributes:
-        return "event" if attributes["moment"] == "event" else "transition"
-    if "label" not in attributes or "field" not in attributes:
-        return "plain"
-    if attributes["sensor"] == attributes["field"] == "device":
-        return "sender"
-    return "clock" if attributes["label"] in CLOCK_LABELS.get(str(attributes["sensor"]), ()) else "state"

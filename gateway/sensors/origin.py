@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gateway.core.readings import Nature, SensorInfo
 
@@ -37,8 +37,8 @@ class Origin(NamedTuple):
     @classmethod
     def of(cls, info: SensorInfo) -> "Origin":
         """From a file's description of a series."""
-        shared = {name: getattr(info, name) for name in cls._fields if hasattr(info, name)}
-        return cls(**shared | {"nature": info.nature or (None if info.role == "state" else info.role)})
+        shared: dict[str, Any] = {name: getattr(info, name) for name in cls._fields if hasattr(info, name)}
+        return cls(**shared)._replace(nature=info.nature or (None if info.role == "state" else info.role))
 
     @property
     def name(self) -> str:
@@ -49,7 +49,7 @@ class Origin(NamedTuple):
         """The part of its name that says what it measures."""
         return subject_of(self.device, self.field)
 
-    def said(self) -> dict[str, object]:
+    def said(self) -> dict[str, Any]:
         """The fields that are not empty, as plain data."""
         plain = (
             (name, dict(each) if isinstance(each, Mapping) else each) for name, each in self._asdict().items()
@@ -58,7 +58,7 @@ class Origin(NamedTuple):
 
     def under(self, declared: "Origin | None") -> "Origin":
         """This origin, wherever the declaration says nothing."""
-        return self._replace(**declared.said()) if declared else self  # type: ignore[arg-type]
+        return self._replace(**declared.said()) if declared else self
 
 
 def subject_of(device: str, field: str) -> str:

@@ -157,7 +157,7 @@ class SensorPolicy:
         return sensor
 
     def declare(self, declared: Origin, now: float) -> None:
-        """Take what a device says of a field, before or after its readings. It outranks what `admit` is given."""
+        """Take what a device says of a field, before or after its readings. It outranks any offer."""
         name = declared.name
         full = name not in self.declared and len(self.declared) >= self.most_fields
         if full or len(name) > MAX_SENSOR_NAME or self.declared.get(name) == declared:
@@ -211,7 +211,7 @@ class SensorPolicy:
 
     def adopt(self, learnt: Mapping[str, SensorRule]) -> None:
         """Give these sensors new bins from now on."""
-        self.namer.learnt = {**self.namer.learnt, **learnt}
+        self.namer.learnt = self.namer.with_learnt(learnt).learnt
         for name in learnt:
             if sensor := self.registry.get(name) or self.registry.imported.get(name):
                 sensor.define(self.namer.meaning_of(sensor.meaning.info), sensor.origin)

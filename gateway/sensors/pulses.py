@@ -1,4 +1,4 @@
-"""A number that goes far and comes back between two ticks, such as 0, 2000, 0 W. It counts as a transition."""
+"""A number that goes far and comes back within a tick, such as 0, 2000, 0 W, counts as a transition."""
 
 from dataclasses import dataclass
 from typing import Any

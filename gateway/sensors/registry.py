@@ -184,9 +184,6 @@ class SensorRegistry:
             self.remove([sensor], with_history=sensor.seen - sensor.first < _PASSING)
 
 
-from typing import TYPE_CHECKING, Any  # noqa: E402
+from typing import Any  # noqa: E402
 
-if TYPE_CHECKING:
-    from gateway.sensors.policy import SensorPolicy as Shared  # noqa: F401
-else:
-    Shared = Any
+Shared = Any

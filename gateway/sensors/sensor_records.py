@@ -41,7 +41,7 @@ def origin_from(said: dict[str, Any] | list[Any]) -> Origin:
     if isinstance(said, list):  # format 1
         device, field, presence, event, labels = said
         return Origin(device, field, presence, "event" if event else None, labels)
-    return Origin(**said | {"also": tuple(said.get("also", ()))})
+    return Origin(**said)._replace(also=tuple(said.get("also", ())))
 
 
 def source_of(record: dict[str, Any]) -> str:
@@ -84,5 +84,11 @@ def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     gaps = [gap for gap, _ in record["gaps"]]
     steady = record["periodic"] and len(gaps) == KEPT and gaps[-1] >= _FORMAT_1_ALIKE * gaps[1]
     beats = steady and record["seen"] - record["first"] >= _FORMAT_1_WATCHED
-    missing = {"absence": None, "seeded": -math.inf, "live": True, "labels": {}, "last_label": None}
+    missing: dict[str, Any] = {
+        "absence": None,
+        "seeded": -math.inf,
+        "live": True,
+        "labels": {},
+        "last_label": None,
+    }
     return record | missing | {"beat": [gaps[1] if beats else None, beats, beats, []]}

@@ -23,8 +23,8 @@ NO_ITEM = -1
 class BatchMaker:
     """Puts columns of items together as transactions. Without a clock, they have no times."""
 
-    def __init__(self, clock: ClockItems | None) -> None:
-        self._clock = clock
+    def __init__(self, clock: ClockItems | None, *, keep_empty: bool = True) -> None:
+        self._clock, self._keep_empty = clock, keep_empty
         self.positions: dict[Item, int] = {}
 
     def place(self, items: Sequence[Item]) -> Ids:
@@ -38,15 +38,15 @@ class BatchMaker:
         return (slice(start, start + size) for start in range(0, rows, size))
 
     def batch(self, times: Floats, columns: list[Ids], moments: tuple[Ints, Ids] | None = None) -> Batch:
-        """With `moments` (rows, rising, and items) these are snapshots: none is taken while nothing is known."""
+        """`moments` are further items: the row of each, rising, and its position."""
         clock = np.empty((len(times), 0), np.int32)
         if self._clock:
             clock = self.place(self._clock.items)[self._clock.codes(times)]
         table = np.column_stack([*columns, clock])
         present = table != NO_ITEM
         kept = np.ones(len(times), np.bool_)
-        if moments:
-            moment_rows, moment_items = moments
+        moment_rows, moment_items = moments or (np.empty(0, np.int64), np.empty(0, np.int32))
+        if not self._keep_empty:
             kept = present[:, : len(columns)].any(axis=1)
             kept[moment_rows] = True
             present &= kept[:, None]
@@ -59,12 +59,18 @@ class BatchMaker:
 
 
 def snapshots(
-    history: History, namer: Namer, clock: ClockItems | None, ticks: Floats, after: float = -np.inf
+    history: History,
+    namer: Namer,
+    clock: ClockItems | None,
+    ticks: Floats,
+    after: float = -np.inf,
+    *,
+    keep_empty: bool = False,
 ) -> Iterator[Batch]:
     """One at each tick, under the namer's bins. What happened up to `after` belongs to an earlier tick."""
     if not len(ticks):
         return
-    maker = BatchMaker(clock)
+    maker = BatchMaker(clock, keep_empty=keep_empty)
     held: list[tuple[Floats, Ids]] = []
     when, what = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
     for name, info in history.sensors.items():
@@ -100,7 +106,7 @@ def _moments(meaning: Meaning, items: Iterable[Item]) -> list[Item]:
 def _transitions(trace: Trace, rows: States, ticks: Floats) -> Ints:
     """The rows that enter a label from another while the sensor is a switch, and then those of its pulses."""
     known = np.flatnonzero(rows.codes >= 0)
-    entries = known[np.diff(rows.codes[known], prepend=NO_ITEM) != 0]
+    entries: Ints = known[np.diff(rows.codes[known], prepend=NO_ITEM) != 0]
     numbers = trace.numbers[known]
     measured = known[~np.isnan(numbers) & (numbers != 0) & (numbers != 1)]
     if not len(measured):
@@ -127,7 +133,7 @@ def _pulses(trace: Trace, entries: Ints, ticks: Floats) -> Ints:
 
 def ticks_within(since: float, until: float, every: float, outages: Sequence[tuple[float, float]]) -> Floats:
     """The multiples of `every` from `since` and before `until`, except while nobody listened."""
-    runs = [np.empty(0)]
+    runs: list[Floats] = [np.empty(0)]
     for start, stop in [*sorted(outages), (until, until)]:
         # The tick that follows the last reading before an outage still shows it.
         end = min(start + every, stop, until)

@@ -40,7 +40,7 @@ def outages_in(times: Floats, traces: Iterable[Trace]) -> list[Outage]:
     silences = [trace.times[trace.codes == SILENT] for trace in traces]
     fallen = np.bincount(np.searchsorted(times, np.concatenate([[], *silences])), minlength=len(times) + 1)
     fallen, gaps = fallen[1 : len(times)], np.diff(times)
-    usual = float(np.median(gaps)) if len(gaps) else 0.0
+    usual = float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 0.0
     off = (
         (2 * fallen > len(silences)) | ((gaps > _PAUSE) & (fallen > 0)) | (gaps > max(_LONG_PAUSE, 3 * usual))
     )

@@ -50,7 +50,7 @@ def why_no_readings(series: RawSeries, subject: str, max_labels: int) -> str | N
 def rises_and_falls(series: RawSeries) -> bool:
     """Whether a column is no counter, whatever it is called."""
     steps = np.diff(series.cells.numbers[np.isfinite(series.cells.numbers)])
-    return np.count_nonzero(steps > 0) <= _RISES_A_FALL * np.count_nonzero(steps < 0)
+    return bool(np.count_nonzero(steps > 0) <= _RISES_A_FALL * np.count_nonzero(steps < 0))
 
 
 def readings_of(
