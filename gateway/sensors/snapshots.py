@@ -1,5 +1,6 @@
 """The snapshots that a listening gateway would have taken of a history."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -137,6 +138,6 @@ def ticks_within(since: float, until: float, every: float, outages: Sequence[tup
     for start, stop in [*sorted(outages), (until, until)]:
         # The tick that follows the last reading before an outage still shows it.
         end = min(start + every, stop, until)
-        runs.append(every * np.arange(np.ceil(since / every), np.ceil(end / every)))
+        runs.append(np.arange(math.ceil(since / every), math.ceil(end / every), dtype=np.float64))
         since = max(since, stop)
-    return np.concatenate(runs)
+    return np.concatenate(runs) * every
