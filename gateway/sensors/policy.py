@@ -123,9 +123,9 @@ class SensorPolicy:
     def _apart_from_namesake(self, offered: Origin, origin: Origin) -> Origin:
         """Two systems may each have a device of one name. The later one is called by its whole path."""
         namesake = self.registry.get(origin.name)
-        if not namesake or namesake.meaning.rule.alias or origin.name in self.declared:
+        if not namesake or namesake.meaning.rule.alias:
             return origin
-        if f"/{offered.presence}".endswith(f"/{namesake.origin.presence}"):
+        if namesake.origin.presence in (offered.presence, origin.presence):
             return origin
         own_path = origin.presence and origin.presence != origin.device
         return origin._replace(device=origin.presence if own_path else f"{origin.family}/{origin.device}")
