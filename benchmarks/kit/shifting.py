@@ -1,7 +1,7 @@
 """Real recordings with every link between sensors cut, and every rhythm kept.
 
-Each sensor is moved by its own number of whole days, or of weeks if the recording is long, and what passes the
-end comes round to the start. Whatever is then found between two sensors is false.
+Each sensor is moved by its own number of whole days, or of weeks if the recording is long, and what passes
+the end comes round to the start. Whatever is then found between two sensors is false.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

@@ -2,7 +2,6 @@ from typing import Any
 
 import click
 
-from gateway.api.findings import Change, ChangesReply
 from gateway.cli import columns, options
 from gateway.cli.output import Listing, print_answer
 from gateway.cli.source import Source, with_source
@@ -46,7 +45,3 @@ def command(source: Source, form: str, **params: Any) -> None:
     if not reply["total"] and not (params["last"] or params["since"]) and reply["baseline"]["transactions"]:
         advice.append("A whole window can hide a recent change. Try --last 1d.")
     print_answer(form, reply, Listing(records, COLUMNS, FIELDS), summary, advice)
-
-
-def records_of(reply: ChangesReply) -> list[Change]:
-    return reply["changes"]

@@ -51,4 +51,5 @@ def tested_rule_sentence(claim: str, rule: Rule, other_rooms: Sequence[str]) -> 
         f"{claim}: on {rule['held']:,} of {counted(rule['occasions'], 'occasion')} and "
         f"{percent(rule['confidence'])} of the time, against {percent(usual_share(rule))} overall."
     )
-    return f"{sentence} Likewise in {listed(other_rooms, _ROOMS_SHOWN)}." if other_rooms else sentence
+    where = "in" if len(other_rooms) + 1 == len(rule.get("rooms", ())) else "with"  # it links two rooms
+    return f"{sentence} Likewise {where} {listed(other_rooms, _ROOMS_SHOWN)}." if other_rooms else sentence
