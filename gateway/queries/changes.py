@@ -14,12 +14,13 @@ from gateway.findings.changes.difference import Difference
 from gateway.findings.changes.periods import Periods, periods_of
 from gateway.findings.rules.candidates import MIN_COUNT, Wanted
 from gateway.findings.series import bits
+from gateway.findings.series.affording import afforded
 from gateway.findings.series.evidence import p_value
-from gateway.findings.series.series import Series, affordable
+from gateway.findings.series.series import Series
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
 from gateway.queries.data import QueryData, during
-from gateway.queries.rules import measured, size_limit
+from gateway.queries.rules import measured, sensors_left_out, size_limit
 from gateway.window import View
 from gateway.wording import changes as say
 from gateway.wording import readings
@@ -52,7 +53,12 @@ def _changes(params: ChangesParams, data: QueryData, budget: Budget) -> ChangesR
         return reply
 
     shares = np.maximum(baseline.counts / len(baseline), current.counts / len(current))
-    ids = affordable(shares, len(baseline) + len(current), budget)
+    ids, heaviest_name, left_out = afforded(
+        kept.items, shares, constraint.allowed, len(baseline) + len(current), budget
+    )
+    if not len(ids):
+        reply["note"] = sensors_left_out(left_out)
+        return reply
     series = Series.load([baseline, current], ids, data.calendar)
     periods = periods_of(series.times, len(baseline), data.calendar)
     eligible = constraint.allowed[series.ids] & ~series.is_clock
@@ -72,7 +78,9 @@ def _changes(params: ChangesParams, data: QueryData, budget: Budget) -> ChangesR
     notes = _cautions(periods, bool(found), budget)
     if shorter < MIN_TRANSACTIONS:
         notes = [_too_little(params, baseline, current)]
-    if len(ids) < np.count_nonzero(shares):
+    if left_out:
+        notes.append(sensors_left_out(left_out))
+    if heaviest_name:
         notes.append(f"Only the {len(ids):,} commonest items fit in one query.")
     if notes:
         reply["note"] = " ".join(notes)

@@ -14,8 +14,9 @@ from gateway.findings.rules.occasions import counts_of, occasions_of
 from gateway.findings.rules.ranking import rank
 from gateway.findings.rules.rooms import rooms_of
 from gateway.findings.series import hours, meanings
+from gateway.findings.series.affording import afforded
 from gateway.findings.series.evidence import p_value
-from gateway.findings.series.series import Series, affordable
+from gateway.findings.series.series import Series
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching
 from gateway.mining.measures import rule_row
@@ -23,6 +24,7 @@ from gateway.mining.params import asked_count
 from gateway.queries import raw_rules
 from gateway.queries.data import QueryData
 from gateway.wording.rules import Phrases, tested_rule_sentence
+from gateway.wording.sentences import counted
 
 SHOWN = 20
 MIN_CONFIDENCE = 0.5
@@ -44,17 +46,17 @@ def answer(params: RulesParams, data: QueryData, budget: Budget) -> RulesReply:
 
 def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> RulesReply:
     view = data.view(params)
-    ids = affordable(view.counts, len(view), budget)
-    asked = asked_count(params, len(view))
-    left_out = int(np.delete(view.counts, ids).max(initial=0))
-    min_count = max(asked or MIN_COUNT, left_out + 1)
     constraint = Constraint(params.where, view)
+    taken = afforded(view.items, view.counts, constraint.allowed, len(view), budget)
+    asked = asked_count(params, len(view))
+    min_count = max(asked or MIN_COUNT, int(taken.heaviest_name_left_out) + 1)
     reply = RulesReply(window=view.span(), rules=[], total=0, min_count=min_count, complete=True)
-    if not len(ids):
-        reply["note"] = "No items were seen in this span. See `gateway status` for what has arrived."
+    if not len(taken.ids):
+        empty = "No items were seen in this span. See `gateway status` for what has arrived."
+        reply["note"] = sensors_left_out(taken.sensors_left_out) if taken.sensors_left_out else empty
         return reply
 
-    series = Series.load([view], ids, data.calendar).by_device()
+    series = Series.load([view], taken.ids, data.calendar).by_device()
     wanted = _wanted(params, data, series, constraint, min_count)
     links = significant(series, candidates(series, wanted, budget), wanted, budget)
     found = folded(series, facts_of(series, links, budget), data.history.sensors) if links else []
@@ -71,6 +73,8 @@ def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> Rule
     if budget.stopped:
         reply["complete"] = False
         reply["note"] = "The search ran out of time. Raise `timeout`, or narrow it with `then` or `last`."
+    elif taken.sensors_left_out:
+        reply["complete"], reply["note"] = asked is None, sensors_left_out(taken.sensors_left_out)
     elif min_count > (asked or MIN_COUNT):
         reply["complete"] = asked is None
         reply["note"] = (
@@ -107,6 +111,13 @@ def measured(series: Series, rule: Ints, evidence: float) -> Rule:
     return row
 
 
+def sensors_left_out(number: int) -> str:
+    return (
+        f"{counted(number, 'sensor')} did not fit in one query: those that change least. "
+        "To reach them, name them in `where`, take a shorter span or raise server.query_memory_mb."
+    )
+
+
 def size_limit(max_size: int | None, constraint: Constraint) -> int:
     stated = [size for size in (max_size, constraint.max_size) if size is not None]
     return min(*stated, MAX_SIZE) if stated else USUAL_SIZE
@@ -115,10 +126,10 @@ def size_limit(max_size: int | None, constraint: Constraint) -> int:
 def _worded(series: Series, link: Link, rooms: list[str], data: QueryData) -> Rule:
     row, sensors = measured(series, link.rule, link.evidence), data.history.sensors
     items = [series.items[item] for item in link.rule]
-    others = [room for room in rooms if room not in rooms_of(items, sensors)]
-    row["sentence"] = tested_rule_sentence(Phrases(sensors).claim(items), row, others)
     if rooms:
         row["rooms"] = rooms
+    others = [room for room in rooms if room not in rooms_of(items, sensors)]
+    row["sentence"] = tested_rule_sentence(Phrases(sensors).claim(items), row, others)
     return row
 
 

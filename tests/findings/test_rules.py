@@ -275,11 +275,20 @@ def test_a_stopped_search_says_so(house):
     assert "`timeout`" in reply["note"]
 
 
-def test_too_little_memory_raises_the_count_and_says_so(house):
-    reply = ask_rules(house, Budget(memory=200_000), min_count=5)
+def test_too_little_memory_for_baskets_raises_the_count_and_says_so():
+    random = np.random.default_rng(0)
+    rows = [list(map(str, random.geometric(0.05, 5))) for _ in range(2000)]
+    reply = ask_rules(baskets(rows), Budget(memory=40_000), min_count=5)
     assert reply["min_count"] > 5
     assert not reply["complete"]
     assert f"{reply['min_count']:,}" in reply["note"]
+
+
+def test_too_little_memory_leaves_out_whole_sensors_and_where_reaches_them(house):
+    exact = {rule["id"]: rule["confidence"] for rule in ask_rules(house)["rules"]}
+    assert "did not fit" in ask_rules(house, Budget(memory=200_000))["note"]
+    (rule,) = ask_rules(house, Budget(memory=200_000), where='all(device in ("tank", "pump"))')["rules"]
+    assert rule["confidence"] == exact[rule["id"]]
 
 
 @pytest.mark.parametrize("rows", [[], [[]], [["a"]], [["a", "b"]] * 64, [["a", "b"], []]])

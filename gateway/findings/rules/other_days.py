@@ -8,7 +8,7 @@ is cut into slots, and each item's step from one slot to the next is noted as up
 
 with neighbouring slots summed before they are squared. This is a self-normalised sum (Efron, 1969), which a
 few large terms cannot make large. Where steps are rare, a dozen that coincide say more than z can show, so
-Bennett's (1962) bound is taken if it is stronger. With S the sum, and E the coincidences on a usual other day:
+Bennett's (1962) bound is taken if it is stronger. With S that sum, and E the coincidences on other days:
 
     evidence = ((E + S) * log(1 + S / E) - S) / the size of a usual term
 

@@ -12,23 +12,14 @@ from gateway.core.arrays import Bools, Floats, Ids, Ints, Rows, Words
 from gateway.core.calendar import Calendar
 from gateway.core.items import Item
 from gateway.findings.series import bits, meanings
-from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
 from gateway.window import View
-
-# Every pair of items is counted, so time grows with the square of this. It holds 1,000 sensors of 8 labels.
-MAX_ITEMS = 8192
 
 # Items that arrive with their names do not say whether they are states. One whose sensor has a label for
 # this many transactions on end, on average, is taken for a state, which is unknown when it has no label.
 STATE_RUN = 8
 
 USUAL = 0.6  # a label that holds for more of the time than this is its sensor's usual state
-
-# A query holds its items' bitmaps, those of where sensors are known, and two reordered or derived copies.
-BITMAP_COPIES = 4
-# The share of a query's memory that is left for them. The rest is for working arrays.
-BITMAP_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -211,10 +202,3 @@ class Series:
         for column in itemsets.T:
             result &= bitmaps[column]
         return result
-
-
-def affordable(weights: Floats | Ints, transactions: int, budget: Budget) -> Ids:
-    """The ids with a weight, or the heaviest if not all fit in the budget."""
-    bytes_an_item = BITMAP_COPIES * (transactions // 8 + 1)
-    most = min(MAX_ITEMS, int(BITMAP_SHARE * budget.memory) // bytes_an_item + 1)
-    return np.argsort(-weights, kind="stable")[: min(most, np.count_nonzero(weights))].astype(np.int32)
