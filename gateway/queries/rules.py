@@ -59,7 +59,8 @@ def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> Rule
     series = Series.load([view], taken.ids, data.calendar).by_device()
     wanted = _wanted(params, data, series, constraint, min_count)
     links = significant(series, candidates(series, wanted, budget), wanted, budget)
-    found = folded(series, facts_of(series, links, budget), data.history.sensors) if links else []
+    sensors = data.history.sensors if links else {}
+    found = folded(series, facts_of(series, links, sensors, budget), sensors)
     facts = [fact for fact in found if not fact.is_muted(series, data.muted)]
     if params.id is None:
         ranked = rank(series, facts, budget)[: params.top]

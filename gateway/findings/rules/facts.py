@@ -50,7 +50,9 @@ def rule_id(series: Series, rule: Ints) -> str:
     return finding_id("r", [*series.names(rule[1:]), *series.names(rule[:1])])
 
 
-def facts_of(series: Series, links: list[Link], budget: Budget) -> list[Fact]:
+def facts_of(
+    series: Series, links: list[Link], sensors: Mapping[str, SensorInfo], budget: Budget
+) -> list[Fact]:
     """Leave out what restates one quantity or only shares its hours, and word the rest."""
     pairs = np.array([link.rule for link in links if len(link.rule) == 2], np.int64)
     subject = subjects(series, pairs.reshape(-1, 2))
@@ -59,8 +61,13 @@ def facts_of(series: Series, links: list[Link], budget: Budget) -> list[Fact]:
         if len(about := frozenset(subject[link.rule].tolist())) == len(link.rule):
             groups[about].append(link)
     tested = [(about, link) for about, group in groups.items() for link in group[:WORDINGS]]
+    patterns = [pattern_of([series.items[item] for item in link.rule], sensors) for _, link in tested]
+    # Any two rooms may look alike by their hours alone, so only a pattern within a room vouches for others.
+    vouching = [pattern if pattern and not pattern.between_rooms else None for pattern in patterns]
     facts: dict[About, Fact] = {}
-    for about, link in compress(tested, beyond_rhythm(series, [link.rule for _, link in tested], budget)):
+    for about, link in compress(
+        tested, beyond_rhythm(series, [link.rule for _, link in tested], budget, vouching)
+    ):
         failed = 1 - float(occasions_of(series, link.rule).held.mean())
         value = appeal(series, link) * (1 - weights.UNSTEADY * failed)
         if about not in facts or value > facts[about].appeal:

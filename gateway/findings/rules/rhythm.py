@@ -4,6 +4,8 @@ A link may be quick or slow, so each is tried at several lengths of slot.
 """
 
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from itertools import compress
 from math import log
 
 import numpy as np
@@ -32,8 +34,13 @@ def can_tell(series: Series) -> bool:
     return hours.duration(series.times) >= MIN_SECONDS and bool(_slot_lengths(series))
 
 
-def beyond_rhythm(series: Series, rules: list[Ints], budget: Budget) -> Bools:
-    """By rule: whether every condition, but for the clock, goes with the head more than on other days."""
+def beyond_rhythm(
+    series: Series, rules: list[Ints], budget: Budget, patterns: Sequence[Hashable | None] = ()
+) -> Bools:
+    """By rule: whether every condition, but for the clock, goes with the head more than on other days.
+
+    Once a rule has passed, others with its pattern are no longer a search, and need no correction for one.
+    """
     passed = np.ones(len(rules), np.bool_)
     if not rules or not can_tell(series):
         return passed
@@ -43,21 +50,23 @@ def beyond_rhythm(series: Series, rules: list[Ints], budget: Budget) -> Bools:
     for at, rule in enumerate(rules):
         if conditions := _conditions(series, rule):
             families[bool((series.devices[conditions] == series.devices[rule[0]]).all())].append(at)
+    found = np.zeros(len(rules))
     for family in families.values():
-        passed[family] = _pass_together(series, [rules[at] for at in family], grids, budget)
+        tried = log(len(family) * len(grids)) + SELECTION
+        for at in family:
+            found[at] = 0 if budget.stopped else _weakest(series, rules[at], grids, tried)
+        corrected, links = found[family] - tried, _link_numbers(series, [rules[at] for at in family])
+        passed[family] = corrected + log(evidence.discoveries(corrected, links[:, None])) >= evidence.ENOUGH
+    proven = set(compress(patterns, passed)) - {None}
+    for at, pattern in enumerate(patterns):
+        passed[at] |= pattern in proven and found[at] >= evidence.ENOUGH + SELECTION
     return passed
 
 
-def _pass_together(series: Series, rules: list[Ints], grids: list[DayGrid], budget: Budget) -> Bools:
-    """Test rules at one false discovery rate. Those about the same sensors are one discovery."""
-    tried = log(len(rules) * len(grids)) + SELECTION
-    corrected = np.array(
-        [-np.inf if budget.stopped else _weakest(series, rule, grids, tried) - tried for rule in rules]
-    )
+def _link_numbers(series: Series, rules: list[Ints]) -> Ints:
+    """By rule: a number that those about the same sensors share."""
     numbers: dict[frozenset[int], int] = {}
-    links = [[numbers.setdefault(frozenset(series.sensors[rule].tolist()), len(numbers))] for rule in rules]
-    passed: Bools = corrected + log(evidence.discoveries(corrected, np.array(links))) >= evidence.ENOUGH
-    return passed
+    return np.array([numbers.setdefault(frozenset(series.sensors[rule]), len(numbers)) for rule in rules])
 
 
 def _conditions(series: Series, rule: Ints) -> list[int]:
