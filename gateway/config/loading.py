@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import SettingsError
 
 from gateway.config.model import Config
-from gateway.config.service import PASSWORD_NAME
+from gateway.config.service import NOTIFY_URLS_NAME, PASSWORD_NAME
 from gateway.core.errors import GatewayError
 
 _PLAIN_WORDS = {
@@ -35,16 +35,23 @@ def load_config(path: Path | None) -> Config:
         raise GatewayError("bad_input", "\n".join(origin + _word(one) for one in error.errors())) from None
     except SettingsError as error:
         raise GatewayError("bad_input", f"A GATEWAY_ environment variable is not JSON: {error}") from None
-    return _with_password_beside(config, path) if path else config
+    if path and "CREDENTIALS_DIRECTORY" not in os.environ:
+        return _with_secrets_in(path.absolute().parent, config)
+    return config
 
 
-def _with_password_beside(config: Config, path: Path) -> Config:
-    """Commands that run outside the unit get no credential, so they read the file that it comes from."""
-    mqtt, file = config.mqtt, path.absolute().with_name(PASSWORD_NAME)
-    has_one = mqtt.password or mqtt.password_file or "CREDENTIALS_DIRECTORY" in os.environ
-    if has_one or not mqtt.username or not file.exists():
-        return config
-    return config.model_copy(update={"mqtt": mqtt.model_copy(update={"password_file": file})})
+def _with_secrets_in(folder: Path, config: Config) -> Config:
+    """Commands that run outside the unit get no credentials, so they read the files that those come from."""
+    mqtt, alerts = config.mqtt, config.alerts
+    if mqtt.username and not (mqtt.password or mqtt.password_file) and _has_text(folder / PASSWORD_NAME):
+        mqtt = mqtt.model_copy(update={"password_file": folder / PASSWORD_NAME})
+    if not alerts.notify_file and _has_text(folder / NOTIFY_URLS_NAME):
+        alerts = alerts.model_copy(update={"notify_file": folder / NOTIFY_URLS_NAME})
+    return config.model_copy(update={"mqtt": mqtt, "alerts": alerts})
+
+
+def _has_text(file: Path) -> bool:
+    return file.is_file() and file.stat().st_size > 0
 
 
 def _read(path: Path) -> dict[str, Any]:

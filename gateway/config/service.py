@@ -10,11 +10,15 @@ from gateway.config.base import Duration, Section, Whole
 from gateway.core import paths
 
 TLS_PORT = 8883
-# Of the systemd credential, and of the file beside the configuration that the unit loads it from.
-PASSWORD_NAME = "mqtt-password"
+# The web's own ports, where a proxy or a hosted broker usually takes WebSockets.
+WEBSOCKET_PORT, TLS_WEBSOCKET_PORT = 80, 443
+# Each names a systemd credential, and the file beside the configuration that the unit loads it from.
+PASSWORD_NAME, NOTIFY_URLS_NAME = "mqtt-password", "notify-urls"
 
 
 class Mqtt(Section):
+    """Where the broker is, and how to log in."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     host: str = Field(default="127.0.0.1", min_length=1)
@@ -22,6 +26,8 @@ class Mqtt(Section):
     username: str | None = None
     password: SecretStr | None = None
     password_file: Path | None = None
+    transport: Literal["tcp", "websockets"] = "tcp"
+    websocket_path: str = Field(default="/mqtt", pattern=r"^/[!-~]*$")
     tls: bool = False
     ca_file: Path | None = None
     cert_file: Path | None = None
@@ -34,18 +40,23 @@ class Mqtt(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _implied_by_tls(cls, given: Any) -> Any:
-        """A certificate turns TLS on, and TLS has a port of its own."""
+    def _implied(cls, given: Any) -> Any:
+        """A certificate turns TLS on, and a path WebSockets. Each has a port of its own."""
         if not isinstance(given, dict):
             return given
         if given.get("ca_file") or given.get("cert_file"):
             given = {"tls": True, **given}
-        return {"port": TLS_PORT, **given} if str(given.get("tls")).lower() in ("true", "1") else given
+        if given.get("websocket_path"):
+            given = {"transport": "websockets", **given}
+        tls = str(given.get("tls")).lower() in ("true", "1")
+        if given.get("transport") == "websockets":
+            return {"port": TLS_WEBSOCKET_PORT if tls else WEBSOCKET_PORT, **given}
+        return {"port": TLS_PORT, **given} if tls else given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if "://" in self.host or self.host.count(":") == 1:
-            raise ValueError('host is only a name or address, like "broker.local". Set port and tls apart')
+            raise ValueError('host is only a name or address, like "broker.local". Set port, tls and transport apart')
         try:
             self.host.encode("idna")
         except UnicodeError:
@@ -56,8 +67,9 @@ class Mqtt(Section):
             raise ValueError("a password needs a username")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
-        if self.embedded and (self.tls or self.protocol not in ("auto", "3.1.1")):
-            raise ValueError("the embedded broker speaks only MQTT 3.1.1 without TLS. Use Mosquitto for more")
+        if self.embedded and (self.tls or self.transport != "tcp" or self.protocol not in ("auto", "3.1.1")):
+            advice = "Use Mosquitto for more"
+            raise ValueError(f"the embedded broker speaks only MQTT 3.1.1 without TLS or WebSockets. {advice}")
         return self
 
     @property
@@ -66,6 +78,8 @@ class Mqtt(Section):
 
 
 class WindowSettings(Section):
+    """How many transactions are kept, and in what blocks."""
+
     block_size: Whole = Field(default=360, ge=1, le=100_000_000)
     block_duration: Duration | None = None
     blocks: Whole = Field(default=168, ge=1, le=1_000_000)
@@ -79,6 +93,8 @@ class WindowSettings(Section):
 
 
 class Server(Section):
+    """The socket, and what its queries may use."""
+
     socket: Path = Field(default_factory=paths.listening_socket)
     max_connections: Whole = Field(default=64, ge=1)
     max_queries: Whole = Field(default=2, ge=1, le=64)
@@ -88,6 +104,8 @@ class Server(Section):
 
 
 class Storage(Section):
+    """Where the state is kept, and how often it is committed."""
+
     directory: Path = Field(default_factory=paths.default_state_directory)
     sync_every: Duration = 10.0
     # Half of Mosquitto's default in-flight window, so the broker keeps sending during a commit.

@@ -27,6 +27,8 @@ Topic = Annotated[str, Field(max_length=200), AfterValidator(_topic)]
 
 
 class WatchSettings(Section):
+    """One `[[watches]]` entry."""
+
     name: Annotated[str, Field(max_length=64), AfterValidator(_name)]
     min_support: float = Field(gt=0, le=1)
     max_size: int = Field(default=3, ge=1)
@@ -37,8 +39,11 @@ class WatchSettings(Section):
 
 
 class Publish(Section):
+    """What goes out over MQTT, and under which topics."""
+
     enabled: bool = False
     prefix: Topic = "gateway"
+    alerts: bool = True
     health: bool = True
     recover_after: Duration = 300.0  # how long a sensor must stay healthy before that is announced
     home_assistant: bool = False

@@ -14,6 +14,8 @@ Entries = NDArray[np.void]
 
 
 class Auxiliary:
+    """The counts that a watch with a delay has yet to complete."""
+
     def __init__(self) -> None:
         self.entries: Entries = np.zeros(0, _ENTRY)
         self._proven: list[Entries] = []

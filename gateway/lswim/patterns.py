@@ -23,6 +23,8 @@ _NODE = np.dtype(
 
 
 class PatternTree:
+    """The itemsets that are frequent in some block of the window, with their counts."""
+
     def __init__(self) -> None:
         self.nodes = np.zeros(1, _NODE)
         self.nodes[["parent", "last_frequent"]] = (ROOT, NEVER)

@@ -45,6 +45,8 @@ class SlideBudget(Budget):
 
 @dataclass(frozen=True)
 class Question:
+    """What a watch asks of each window."""
+
     min_support: float
     max_size: int = 3
     where: str | None = None

@@ -7,6 +7,7 @@ import numpy as np
 
 from gateway.api.declaring import Span
 from gateway.api.mining import Itemset
+from gateway.api.watches import LateItemset, WatchChanges
 from gateway.core.arrays import Ints
 from gateway.core.errors import GatewayError
 from gateway.lswim.auxiliary import Auxiliary
@@ -21,19 +22,6 @@ MAX_PATTERNS = 500_000
 MAX_ITEMSETS = 200_000
 # Trying LSWIM again reads the whole window, so wait a turnover, and at least this many blocks.
 MIN_RETRY_BLOCKS = 16
-
-
-class Late(Itemset):
-    window: Span
-
-
-class Changes(TypedDict):
-    window: Span
-    min_count: int
-    total: int  # frequent itemsets, after these changes
-    entered: list[Itemset]
-    left: list[list[str]]
-    late: list[Late]
 
 
 class StandingQuery:
@@ -62,7 +50,7 @@ class StandingQuery:
     def itemsets(self) -> int:
         return int(np.count_nonzero(self._tree.nodes["reported"]))
 
-    def slide(self, window: View, budget: SlideBudget) -> Changes:
+    def slide(self, window: View, budget: SlideBudget) -> WatchChanges:
         """Take the window one sealed block on. The first call takes any window, and all enters."""
         frequent = self._follow(window, budget) if self._retry_in == 0 else None
         if frequent is None:
@@ -101,7 +89,7 @@ class StandingQuery:
         self._tree.nodes["count"][frequent] = found.counts
         return frequent
 
-    def _changes(self, window: View, frequent: Ints) -> Changes:
+    def _changes(self, window: View, frequent: Ints) -> WatchChanges:
         if len(frequent) > MAX_ITEMSETS:
             raise _too_many()
         nodes = self._tree.nodes
@@ -114,7 +102,7 @@ class StandingQuery:
             for items, count in zip(self._names(new, window), nodes["count"][new].tolist(), strict=True)
         ]
         previous = window if self._previous is None else self._previous
-        return Changes(
+        return WatchChanges(
             window=window.span(),
             min_count=self._question.min_count(window),
             total=len(frequent),
@@ -123,11 +111,11 @@ class StandingQuery:
             late=self._late(previous),
         )
 
-    def _late(self, view: View) -> list[Late]:
+    def _late(self, view: View) -> list[LateItemset]:
         proven = self._auxiliary.take_proven()
         details = proven[["count", "first", "last", "transactions"]].tolist()
         late = [
-            Late(items=items, count=count, window=Span(first=first, last=last, transactions=size))
+            LateItemset(items=items, count=count, window=Span(first=first, last=last, transactions=size))
             for items, (count, first, last, size) in zip(
                 self._names(proven["node"], view), details, strict=True
             )

@@ -14,11 +14,11 @@ from amqtt.session import Session
 from gateway.core.errors import GatewayError
 
 
-class Login(BaseAuthPlugin):  # type: ignore[misc]
+class LoginPlugin(BaseAuthPlugin):  # type: ignore[misc]
     """Lets in anyone, or with a username set, only those who have it and the password."""
 
     @dataclass
-    class Config:
+    class Config:  # amqtt looks for this name
         username: str | None = None
         password: str | None = None
 
@@ -53,7 +53,7 @@ async def embedded_broker(
     broker = Broker(
         {
             "listeners": {"default": {"bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}"}},
-            "plugins": {f"{__name__}.Login": {"username": username, "password": password}},
+            "plugins": {f"{__name__}.LoginPlugin": {"username": username, "password": password}},
         }
     )
     await broker.start()

@@ -2,18 +2,17 @@
 
 import asyncio
 import logging
-import os
 import re
 import secrets
 import ssl
 from collections.abc import Callable, Coroutine, Sequence
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import aiomqtt
 
 from gateway.config.service import PASSWORD_NAME, Mqtt
 from gateway.core.errors import GatewayError
+from gateway.service.system.credentials import read_secret
 
 _REFUSED = 0x80
 VERSIONS = {
@@ -40,7 +39,7 @@ def _heeding_cancellation(call: Call) -> Call:
     return cast(Call, heeding)
 
 
-class Client(aiomqtt.Client):
+class CancellableClient(aiomqtt.Client):
     """aiomqtt uses `wait_for`, which in Python 3.11 swallows a cancellation that comes with the reply."""
 
     __aenter__ = _heeding_cancellation(aiomqtt.Client.__aenter__)
@@ -58,16 +57,20 @@ def random_id(kind: str) -> str:
 def side_client(settings: Mqtt, **options: Any) -> aiomqtt.Client:
     """A client with a throwaway id, which cannot take over the daemon's session."""
     protocol = VERSIONS.get(settings.protocol, aiomqtt.ProtocolVersion.V311)
-    return Client(
+    return CancellableClient(
         **client_options(settings), identifier=random_id("gatewaycmd"), protocol=protocol, **options
     )
 
 
-async def subscribe(client: aiomqtt.Client, filters: list[str], qos: int) -> None:
-    grants: Sequence[Any] = await client.subscribe([(text, qos) for text in filters])
+async def subscribe(client: aiomqtt.Client, filters: list[str], qos: int) -> int:
+    """Return the lowest QoS that the broker granted."""
+    replies: Sequence[Any] = await client.subscribe([(text, qos) for text in filters])
+    grants = [reply if isinstance(reply, int) else reply.value for reply in replies]
     for text, grant in zip(filters, grants, strict=False):
-        if (grant if isinstance(grant, int) else grant.value) >= _REFUSED:
-            raise aiomqtt.MqttError(f"it refused the subscription to {text}. Check its access rules")
+        if grant >= _REFUSED:
+            advice = "Check its access rules, or name narrower topics"
+            raise aiomqtt.MqttError(f"it refused the subscription to {text}. {advice}")
+    return min(grants, default=qos)
 
 
 def client_options(settings: Mqtt) -> dict[str, Any]:
@@ -79,6 +82,8 @@ def client_options(settings: Mqtt) -> dict[str, Any]:
         "password": password(settings),
         "keepalive": round(settings.keepalive),
         "tls_context": _tls_context(settings) if settings.tls else None,
+        "transport": settings.transport,
+        "websocket_path": settings.websocket_path,
         "logger": _SILENT,
     }
 
@@ -86,17 +91,7 @@ def client_options(settings: Mqtt) -> dict[str, Any]:
 def password(settings: Mqtt) -> str | None:
     if settings.password:
         return settings.password.get_secret_value()
-    path = settings.password_file or _credential()
-    try:
-        return (path and path.read_text(encoding="utf-8-sig").rstrip("\r\n")) or None
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-        raise GatewayError("bad_input", f"Cannot read the password file {path}: {cause}.") from None
-
-
-def _credential() -> Path | None:
-    directory = os.environ.get("CREDENTIALS_DIRECTORY")
-    return path if directory and (path := Path(directory) / PASSWORD_NAME).exists() else None
+    return read_secret(settings.password_file, PASSWORD_NAME, "the password file") or None
 
 
 def _tls_context(settings: Mqtt) -> ssl.SSLContext:
@@ -115,18 +110,27 @@ def _tls_context(settings: Mqtt) -> ssl.SSLContext:
     return context
 
 
+def _has_credential() -> bool:
+    return bool(read_secret(None, PASSWORD_NAME, "the password file"))
+
+
 def explain(error: aiomqtt.MqttError, settings: Mqtt) -> str:
     """Why the broker cannot be used, and what to try."""
     cause = re.sub(r"^\[(Errno |code:)-?\d+\] | \(_ssl\.c:\d+\)", "", str(error)).rstrip(".")
+    login = "Check mqtt.username and the password."
+    if settings.username and not (settings.password or settings.password_file or _has_credential()):
+        login = f"No password was given: put it in the file {PASSWORD_NAME} beside the configuration."
     advice = {
         "Connection refused": "Is it running?",
-        "authorized": "Check mqtt.username and the password.",
-        "user name or password": "Check mqtt.username and the password.",
+        "authorized": login,
+        "user name or password": login,
+        "WebSocket": "Check mqtt.transport, mqtt.websocket_path and mqtt.port.",
+        "hung up": "Check mqtt.port, mqtt.tls and mqtt.transport.",
         "CERTIFICATE_VERIFY_FAILED": "Check mqtt.ca_file, and that its certificate names mqtt.host.",
         "name resolution": "Check mqtt.host.",
         "not known": "Check mqtt.host.",
         "SSL": "Check mqtt.tls and mqtt.port.",
-        "timed out": "Check mqtt.host, mqtt.port and mqtt.tls.",
+        "timed out": "Check mqtt.host, mqtt.port, mqtt.tls and mqtt.transport.",
     }
     hint = next((text for sign, text in advice.items() if sign in cause), "")
     return f"Cannot use the broker at {settings.address}: {cause}. {hint}".rstrip()

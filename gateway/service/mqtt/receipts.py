@@ -38,9 +38,9 @@ class Receipts:
             self._known.update(dict.fromkeys(receipts, number))
             self._next = number + 1
 
-    def is_new(self, packet_id: int, topic: str, payload: bytes, duplicate: bool) -> bool:
+    def is_new(self, packet_id: int, topic: bytes, payload: bytes, duplicate: bool) -> bool:
         """Ids wrap and payloads repeat, so a match counts only when the broker says that it is resending."""
-        receipt = packet_id << 32 | zlib.crc32(payload, zlib.crc32(topic.encode()))
+        receipt = packet_id << 32 | zlib.crc32(payload, zlib.crc32(topic))
         seen = duplicate and receipt in self._known
         self._known[receipt] = self._next
         self._new.append(receipt)

@@ -1,6 +1,6 @@
-"""Standing queries in the daemon, and what is published about them and about sensor health."""
+"""Standing queries in the daemon."""
 
-from gateway.service.watches.hub import Watches
+from gateway.service.watches.moving import OldWatches as Watches
 from gateway.service.watches.requests import validate
 
 __all__ = ["Watches", "validate"]

@@ -1,15 +1,12 @@
-"""What is worth announcing: something enters at once, and leaves only when it is clearly over."""
+"""What is worth announcing: an itemset enters at once, and leaves only when it is clearly over."""
 
 from collections.abc import Iterable
 
-from gateway.api.status import SensorRow
+from gateway.api.watches import WatchChanges
 from gateway.core.arrays import rows_of
 from gateway.lswim.question import SlideBudget, count_in
-from gateway.lswim.standing import Changes
-from gateway.service.watches.board import Member, Posting
+from gateway.service.publishing.announced import Member, Posting
 from gateway.window import View
-
-UNHEALTHY = ("silent", "offline", "stuck", "flapping")
 
 
 class ItemsetLatch:
@@ -20,7 +17,7 @@ class ItemsetLatch:
         self._frequent: set[Member] = set()
         self._hysteresis = hysteresis
 
-    def update(self, changes: Changes, window: View, budget: SlideBudget) -> Posting:
+    def update(self, changes: WatchChanges, window: View, budget: SlideBudget) -> Posting:
         entered = {tuple(itemset["items"]): itemset["count"] for itemset in changes["entered"]}
         self._frequent.difference_update(map(tuple, changes["left"]))
         self._frequent.update(entered)
@@ -44,19 +41,3 @@ def _counts(itemsets: list[Member], window: View, budget: SlideBudget) -> dict[M
     possible = [itemset for itemset in itemsets if all(name in ids for name in itemset)]
     counts = count_in(window, rows_of([[ids[name] for name in itemset] for itemset in possible]), budget)
     return dict.fromkeys(itemsets, 0) | dict(zip(possible, counts.tolist(), strict=True))
-
-
-class HealthLatch:
-    """Holds a (sensor, trouble) pair until it has not been seen for `recover_after` seconds."""
-
-    def __init__(self, held: Iterable[Member], recover_after: float, now: float) -> None:
-        self._last_seen = dict.fromkeys(held, now)
-        self._recover_after = recover_after
-
-    def update(self, sensors: Iterable[SensorRow], now: float) -> Posting:
-        troubled = [(sensor["name"], sensor["health"]) for sensor in sensors if sensor["health"] in UNHEALTHY]
-        recent = {
-            member: seen for member, seen in self._last_seen.items() if now - seen < self._recover_after
-        }
-        self._last_seen = recent | dict.fromkeys(troubled, now)
-        return Posting(dict.fromkeys(self._last_seen, 0))

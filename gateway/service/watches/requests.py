@@ -1,10 +1,6 @@
 """Turns a `watch` request or a `[[watches]]` entry into a question, or refuses it."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from gateway.api.validation import validated
-from gateway.api.watches import WATCH
+from gateway.api.watches import WatchParams
 from gateway.config import Config
 from gateway.config.watches import WatchSettings
 from gateway.core.errors import GatewayError
@@ -28,9 +24,7 @@ def configured_question(settings: WatchSettings, config: Config) -> Question:
         raise GatewayError("bad_input", f"The watch {settings.name}: {error.message}") from None
 
 
-def requested_question(request: Mapping[str, Any], config: Config, window: View) -> tuple[Question, bool]:
-    """The question, and whether to answer it now as well as at each sealed block."""
-    given = validated(WATCH, request)
+def requested_question(given: WatchParams, config: Config, window: View) -> Question:
     asked = {name: value for name, value in vars(given).items() if name in _ASKED and value is not None}
     if given.name is not None:
         asked = _named(given.name, config).model_dump(include=_ASKED) | asked
@@ -41,7 +35,7 @@ def requested_question(request: Mapping[str, Any], config: Config, window: View)
     question = _checked(Question(**asked), config)
     if doubt := question.doubt(window):
         raise GatewayError("bad_request", doubt)
-    return question, given.now
+    return question
 
 
 def _named(name: str, config: Config) -> WatchSettings:

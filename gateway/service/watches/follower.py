@@ -3,53 +3,55 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar, cast
 
+from gateway.api.watches import WatchChanges, WatchProgress, WatchStatus
 from gateway.core.errors import GatewayError
 from gateway.lswim.question import NARROW, Question, SlideBudget
-from gateway.lswim.standing import Changes, StandingQuery
-from gateway.service.watches.backlog import Backlog, Moment
+from gateway.lswim.standing import StandingQuery
+from gateway.service.watches.backlog import Backlog, SealedWindow
 from gateway.window import View, Window
 
 Result = TypeVar("Result")
-Digest: TypeAlias = Callable[[Changes, View, SlideBudget], Result]
+Digest: TypeAlias = Callable[[WatchChanges, View, SlideBudget], Result]
 Deliver: TypeAlias = Callable[[Result], Awaitable[None]]
 
 # The default deadline of a query.
 SLIDE_SECONDS = 30.0
 
 
-class Runner:
-    def __init__(self, question: Question, window: Window, turn: asyncio.Lock, memory: int) -> None:
+class BlockFollower:
+    """One watch: its question, the sealed windows that wait for it, and how it is doing."""
+
+    def __init__(self, question: Question, turn: asyncio.Lock, memory: int) -> None:
         self.error: str | None = None
         self._question = question
-        self._window = window
         self._turn = turn  # all watches together use one thread
         self._memory = memory
         self._backlog = Backlog()
         self._open = False
         self._overrun: asyncio.Timeout | None = None
-        self._progress: dict[str, Any] = {"method": "lswim", "patterns": 0, "itemsets": 0, "note": None}
+        self._progress = WatchProgress(method="lswim", patterns=0, itemsets=0, note=None)
 
-    def open(self, *, now: bool) -> None:
-        """Start keeping sealed blocks, and with `now` the window as it stands."""
+    def open(self, first: Window | None) -> None:
+        """Start keeping sealed windows, beginning with `first` as it stands."""
         self._open = True
-        if now:
-            moment = Moment(self._window)
-            self._backlog.put(moment)
-            moment.release()
+        if first is not None:
+            sealed = SealedWindow(first)
+            self._backlog.put(sealed)
+            sealed.release()
 
     def close(self) -> None:
         self._open = False
         self._backlog.clear()
 
-    def block_sealed(self, moment: Moment) -> None:
+    def offer(self, sealed: SealedWindow) -> None:
         if self._backlog.full:
             self.close()
             if self._overrun:
                 self._overrun.reschedule(0)
         elif self._open:
-            self._backlog.put(moment)
+            self._backlog.put(sealed)
 
     async def follow(self, digest: Digest[Result], deliver: Deliver[Result]) -> None:
         """Pass each block's changes through `digest`, in the thread, to `deliver`. Ends only by raising."""
@@ -65,28 +67,31 @@ class Runner:
             self._overrun = None
             self.close()
 
-    def status(self) -> dict[str, Any]:
-        return {**asdict(self._question), **self._progress, "behind": len(self._backlog), "error": self.error}
+    def status(self, number: int, name: str | None) -> WatchStatus:
+        own = {"id": number, "name": name, "behind": len(self._backlog), "error": self.error}
+        return cast(WatchStatus, {**own, **asdict(self._question), **self._progress})
 
     async def _follow(self, digest: Digest[Result], deliver: Deliver[Result]) -> None:
-        query = StandingQuery(self._question, self._window.blocks or 0)
-        held: list[Moment] = []  # the newest, and during a slide the one before
+        held = [await self._backlog.get()]  # the newest, and during a slide the one before
+        query = StandingQuery(self._question, held[0].source.blocks or 0)
 
         def slide(budget: SlideBudget) -> tuple[Result, str | None]:
             window = held[-1].window
-            return digest(query.slide(window, budget), window, budget), self._question.doubt(window)
+            is_same = held[0].source is held[-1].source
+            changes = query.slide(window, budget) if is_same else query.start_again(window, budget)
+            return digest(changes, window, budget), self._question.doubt(window)
 
         try:
             while True:
-                held.append(await self._backlog.get())
                 result, doubt = await self._in_thread(slide)
                 if len(held) > 1:
                     held.pop(0).release()
                 self._note_progress(query, doubt)
                 await deliver(result)
+                held.append(await self._backlog.get())
         finally:
-            for moment in held:
-                moment.release()
+            for sealed in held:
+                sealed.release()
 
     def _note_progress(self, query: StandingQuery, doubt: str | None) -> None:
         self.error = None

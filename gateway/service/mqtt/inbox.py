@@ -1,0 +1,87 @@
+"""Takes each message once, and has it acknowledged only after the commit that holds it."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+
+from gateway.service.mqtt.drops import TOTAL_TOPIC, DropCount
+from gateway.service.mqtt.receipts import Receipts
+from gateway.service.storage.stream import Stream
+
+log = logging.getLogger(__name__)
+
+_DROPS_KEY = "drops"
+_DROP_ADVICE = (
+    "its queue for the gateway was full. "
+    "Raise max_queued_messages in its configuration, as systemd/mosquitto.conf does, and restart it."
+)
+
+
+class Inbox:
+    """The messages of one session with the broker, across connections and restarts."""
+
+    def __init__(
+        self, stream: Stream, stored: Mapping[str, bytes], *, delivery_time: float, total_is_a_source: bool
+    ) -> None:
+        self.redelivered = self.dropped = 0
+        self.uncommitted = 0  # the end of `_unacknowledged`, which no commit has taken yet
+        self._stream = stream
+        self._receipts = Receipts(stored, delivery_time=delivery_time)
+        self._drops = DropCount(**json.loads(stored.get(_DROPS_KEY, b"{}")))
+        self._total_is_a_source = total_is_a_source
+        self._unacknowledged: list[int] = []  # on the present connection
+
+    def connected(self, *, session_kept: bool) -> None:
+        self._receipts.connected(session_present=session_kept)
+        if not session_kept:
+            self._drops.new_session()
+
+    def disconnected(self) -> None:
+        self._unacknowledged, self.uncommitted = [], 0
+
+    def receive(self, raw_topic: bytes, payload: bytes, packet_id: int, retained: bool, resent: bool) -> None:
+        if packet_id:
+            self._unacknowledged.append(packet_id)
+            self.uncommitted += 1
+            if not self._receipts.is_new(packet_id, raw_topic, payload, resent):
+                self.redelivered += 1
+                return
+            self._drops.saw(packet_id)
+        try:
+            topic = raw_topic.decode()
+        except UnicodeDecodeError:  # a broker should refuse these; one that does not would resend it for ever
+            topic = ""
+        if topic == TOTAL_TOPIC:
+            self._count_drops(payload, retained)
+            if not self._total_is_a_source:
+                return
+        if topic:
+            self._stream.receive(topic, payload, retained)
+        else:
+            self._stream.pipeline.reject("?", "the topic is not UTF-8 text")
+
+    def checkpoint(
+        self, acknowledge: Callable[[list[int]], None]
+    ) -> tuple[dict[str, bytes | None], Callable[[], None]]:
+        """What a commit must store for the messages so far, and what to call once it has."""
+        changes = self._receipts.take_changes()
+        changes[_DROPS_KEY] = json.dumps(asdict(self._drops)).encode()
+        waiting, count, position = self._unacknowledged, len(self._unacknowledged), self._receipts.position
+        self.uncommitted = 0
+
+        def on_stored() -> None:
+            if waiting is self._unacknowledged:  # else the connection has ended, and the broker will resend
+                acknowledge(waiting[:count])
+                del waiting[:count]
+                self._receipts.acknowledged(position)
+
+        return changes, on_stored
+
+    def warnings(self) -> list[str]:
+        return [f"The broker dropped about {self.dropped:,} messages: {_DROP_ADVICE}"] if self.dropped else []
+
+    def _count_drops(self, payload: bytes, retained: bool) -> None:
+        if dropped := self._drops.confirmed_by(payload, retained):
+            self.dropped += dropped
+            log.warning("The broker dropped about %s messages: %s", f"{dropped:,}", _DROP_ADVICE)

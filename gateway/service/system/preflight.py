@@ -1,0 +1,14 @@
+"""Finds the mistakes in a configuration that only the daemon's parts can, before any of them starts."""
+
+from gateway.config import Config
+from gateway.service.mqtt.clients import client_options
+from gateway.service.notifying.destinations import destinations
+from gateway.service.watches.requests import configured_question
+
+
+def validate(config: Config) -> None:
+    """Raise GatewayError for a watch, a login, a certificate or a notification URL that cannot work."""
+    for settings in config.watches:
+        configured_question(settings, config)
+    client_options(config.mqtt)
+    destinations(config.alerts)
