@@ -5,8 +5,10 @@ umask 022
 
 usage() {
     cat <<END
-Usage: sudo $0 [--remove] [--root DIRECTORY]
+Usage: sudo $0 [--web | --no-web] [--remove] [--root DIRECTORY]
 
+  --web             also serve the web page, from now on
+  --no-web          stop serving the web page
   --remove          remove the program and its units; keep the configuration, the data and the user
   --root DIRECTORY  put the files under DIRECTORY, and leave the running system alone
 END
@@ -20,9 +22,12 @@ fail() {
 here=$(cd "$(dirname "$0")" && pwd)
 action=install_service
 root=
+web=
 while [ $# -gt 0 ]; do
     case $1 in
         --remove) action=remove_service ;;
+        --web) web=on ;;
+        --no-web) web=off ;;
         --root)
             [ -n "${2:-}" ] || fail "--root needs a directory."
             mkdir -p "$2"
@@ -40,12 +45,20 @@ program=$root/opt/gateway
 settings=$root/etc/gateway
 cache=$root/var/cache/gateway
 units=$root/etc/systemd/system
+# In the order in which they stop, so that none starts another again.
+all_units="gateway-web.service gateway.socket gateway.service"
 snippet=$root/etc/mosquitto/conf.d/gateway.conf
 command=$root/usr/local/bin/gateway
 
 # Runs a command that changes the running system, unless --root was given.
 live() {
     if [ -z "$root" ]; then "$@"; fi
+}
+
+installed_units() {
+    for unit in $all_units; do
+        if [ -e "$units/$unit" ]; then echo "$unit"; fi
+    done
 }
 
 check_machine() {
@@ -64,8 +77,10 @@ install_program() {
     trap 'rm -rf "$wheels"' EXIT
     "$python" -m venv "$program"
     "$program/bin/python" -m pip wheel --quiet --wheel-dir "$wheels" "${here%/*}[all]"
-    if [ -e "$units/gateway.service" ]; then live systemctl stop gateway.socket gateway.service; fi
-    "$program/bin/python" -m pip install --quiet --no-deps --force-reinstall "$wheels"/*.whl
+    for unit in $(installed_units); do live systemctl stop "$unit"; done
+    # Only the libraries that changed are replaced. The gateway always is: two checkouts may share a version.
+    "$program/bin/python" -m pip install --quiet --no-deps --force-reinstall "$wheels"/dss_gateway-*.whl
+    "$program/bin/python" -m pip install --quiet --no-deps "$wheels"/*.whl
     mkdir -p "${command%/*}"
     ln -sf /opt/gateway/bin/gateway "$command"
 }
@@ -75,13 +90,28 @@ install_settings() {
     live systemd-sysusers /etc/sysusers.d/gateway.conf
     mkdir -p "$settings"
     [ -e "$settings/config.toml" ] || install -m 640 "${here%/*}/config.example.toml" "$settings/config.toml"
-    [ -e "$settings/mqtt-password" ] || install -m 600 /dev/null "$settings/mqtt-password"
+    for secret in mqtt-password notify-urls; do
+        [ -e "$settings/$secret" ] || install -m 600 /dev/null "$settings/$secret"
+    done
     live chgrp gateway "$settings/config.toml"
-    install -D -m 644 -t "$units" "$here/gateway.service" "$here/gateway.socket"
-    if [ -d "${snippet%/*}" ] && [ ! -e "$snippet" ]; then
-        install -m 644 "$here/mosquitto.conf" "$snippet"
-        live systemctl try-reload-or-restart mosquitto.service || echo "Restart Mosquitto to apply $snippet."
-    fi
+    for unit in $all_units; do install -D -m 644 -t "$units" "$here/$unit"; done
+}
+
+# Mosquitto reads its limits only when it starts, so a reload would not do.
+install_snippet() {
+    [ -d "${snippet%/*}" ] || return 0
+    added=
+    [ -e "$snippet" ] || { install -m 644 "$here/mosquitto.conf" "$snippet" && added=yes; }
+    [ -z "$root" ] && systemctl is-active --quiet mosquitto.service || return 0
+    started=$(systemctl show --timestamp=unix --property=ExecMainStartTimestamp --value mosquitto.service)
+    [ "${started#@}" -le "$(stat --format=%Y "$snippet")" ] || return 0
+    echo "Restarting Mosquitto, so that it keeps more messages for a gateway that is away."
+    systemctl restart mosquitto.service && return 0
+    [ -n "$added" ] || fail "Mosquitto did not start again. See: journalctl -u mosquitto"
+    echo "Mosquitto did not start with $snippet, so that is removed again." >&2
+    rm "$snippet"
+    systemctl reset-failed mosquitto.service
+    systemctl restart mosquitto.service
 }
 
 compile_kernels() {
@@ -95,21 +125,38 @@ compile_kernels() {
     (cd / && "$@")
 }
 
+start_service() {
+    systemctl daemon-reload
+    systemctl enable --quiet gateway.socket gateway.service
+    if ! systemctl start gateway.socket gateway.service; then
+        fail "The gateway is installed, but cannot run. $(systemctl show -P StatusText gateway.service)"
+    fi
+    case $web in
+        on) systemctl enable --quiet gateway-web.service ;;
+        off) systemctl disable --quiet gateway-web.service ;;
+    esac
+    if systemctl is-enabled --quiet gateway-web.service; then
+        systemctl start gateway-web.service
+        echo "The web page is on. For its address, run: sudo journalctl -u gateway-web"
+    fi
+}
+
 install_service() {
     check_machine
     install_program
     install_settings
+    install_snippet
     compile_kernels
-    live systemctl daemon-reload
-    live systemctl enable --now gateway.socket gateway.service
     if [ "${SUDO_USER:-root}" != root ]; then live usermod --append --groups gateway "$SUDO_USER"; fi
+    live start_service
     echo "Installed. The configuration is $settings/config.toml."
     echo "Members of the group gateway can ask questions. Log in again, then try: gateway status"
 }
 
 remove_service() {
-    if [ -e "$units/gateway.service" ]; then live systemctl disable --now gateway.socket gateway.service; fi
-    rm -f "$units/gateway.service" "$units/gateway.socket" "$command"
+    for unit in $(installed_units); do live systemctl disable --quiet --now "$unit"; done
+    for unit in $all_units; do rm -f "$units/$unit"; done
+    rm -f "$command"
     rm -rf "$program" "$cache"
     # A snippet that the owner has edited is theirs.
     if cmp -s "$here/mosquitto.conf" "$snippet"; then rm "$snippet"; fi

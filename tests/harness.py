@@ -245,11 +245,15 @@ def broker(tmp_path):
 
 
 @pytest.fixture
-def mosquitto(request):
-    """The same broker, for tests that need persistent sessions or speed."""
+def needs_mosquitto():
     if not MOSQUITTO:
         pytest.skip("Mosquitto is not installed")
-    return request.getfixturevalue("broker")
+
+
+@pytest.fixture
+def mosquitto(needs_mosquitto, broker):
+    """The same broker, for tests that need persistent sessions or speed."""
+    return broker
 
 
 @pytest.fixture

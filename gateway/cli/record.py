@@ -53,6 +53,11 @@ def command(
         traffic.listen(config, duration, recorder.take, start)
     left_out = recorder.pipeline.counters()["messages"]["received"] - recorder.saved
     traffic.say(f"Saved {recorder.saved:,} messages, and left out {left_out:,} that held no reading.")
+    if not (recorder.saved or left_out):
+        # Mosquitto's access rules grant any subscription, and then withhold its messages.
+        traffic.say(
+            "Nothing arrived. Check the topics, and that the broker's access rules let this user read them."
+        )
 
 
 class _Recorder:

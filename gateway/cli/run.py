@@ -6,6 +6,10 @@ from pathlib import Path
 
 import click
 
+from gateway.core.errors import GatewayError
+from gateway.core.text import printable
+from gateway.service.system import systemd
+
 
 @click.command()
 @click.option("--config", "path", type=click.Path(dir_okay=False, path_type=Path), help="A TOML file.")
@@ -19,7 +23,7 @@ def command(path: Path | None) -> None:
     Example:
       gateway run --config config.toml
     """
-    # A quicker start: importing makes many objects and little garbage. The runner turns this on again.
+    # A quicker start: importing makes many objects and little garbage. The process turns this on again.
     gc.disable()
     # Numba would load SciPy where it is installed, for linear algebra that no kernel uses.
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
@@ -27,7 +31,14 @@ def command(path: Path | None) -> None:
     import uvloop
 
     from gateway.service.system.logs import start_logging
-    from gateway.service.system.process import Runner
+    from gateway.service.system.process import ServiceProcess
 
     start_logging()
-    uvloop.run(Runner(path).run())
+    try:
+        uvloop.run(ServiceProcess(path).run())
+    except GatewayError as error:
+        if error.code != "bad_input" or not systemd.is_supervising():
+            raise
+        for line in error.message.splitlines():
+            click.echo(printable(line), err=True)
+        click.get_current_context().exit(systemd.BAD_CONFIGURATION)

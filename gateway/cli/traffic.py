@@ -5,13 +5,11 @@ import functools
 import os
 import signal
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-import aiomqtt
 import click
 from pydantic import ValidationError
 
@@ -22,10 +20,8 @@ from gateway.config.service import Mqtt
 from gateway.core.errors import GatewayError
 from gateway.core.text import printable
 from gateway.recordings import Message
-from gateway.service.mqtt.clients import explain, side_client
-from gateway.service.mqtt.topics import without_overlap
-
-_RETRY_AFTER = 2.0
+from gateway.service.mqtt import listening
+from gateway.service.tasks import first_of
 
 topics = click.option(
     "--topic", "topics", multiple=True, help="A topic filter.  [default: the sources, or #]"
@@ -95,46 +91,11 @@ def listen(
     """Pass messages to `take` until it returns False, the time is up, or Ctrl-C. `ready` is called once."""
 
     async def until_stopped() -> None:
-        async with asyncio.timeout(None) as deadline:
-            loop = asyncio.get_running_loop()
+        stopped = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+        lost = f"Lost the broker at {config.mqtt.address}. Trying again until it is back."
+        hearing = listening.listen(config, seconds, take, on_ready=ready, on_lost=lambda cause: say(lost))
+        await first_of(hearing, stopped.wait())
 
-            def stop() -> None:
-                if not deadline.expired():
-                    deadline.reschedule(0)
-
-            for number in (signal.SIGINT, signal.SIGTERM):
-                loop.add_signal_handler(number, stop)
-
-            def subscribed() -> None:
-                deadline.reschedule(None if seconds is None else loop.time() + seconds)
-                ready()
-
-            await _receive(config, take, subscribed)
-
-    with suppress(TimeoutError):
-        asyncio.run(until_stopped())
-
-
-async def _receive(config: Config, take: Callable[[Message], bool], subscribed: Callable[[], None]) -> None:
-    """The first connection must succeed. A later one is tried until it does."""
-    filters = [(each, config.mqtt.qos) for each in without_overlap(source.topic for source in config.sources)]
-    first, connected = True, False
-    while True:
-        try:
-            async with side_client(config.mqtt) as client:
-                await client.subscribe(filters)
-                if first:
-                    subscribed()
-                first, connected = False, True
-                async for message in client.messages:
-                    if not take(
-                        Message(message.topic.value, bytes(message.payload), message.retain, time.time())
-                    ):
-                        return
-        except aiomqtt.MqttError as error:
-            if first:
-                raise GatewayError("unavailable", explain(error, config.mqtt)) from None
-            if connected:
-                say(f"Lost the broker at {config.mqtt.address}. Trying again until it is back.")
-            connected = False
-            await asyncio.sleep(_RETRY_AFTER)
+    asyncio.run(until_stopped())

@@ -1,3 +1,5 @@
+"""`gateway watch`."""
+
 import time
 from collections.abc import Iterator
 from itertools import islice

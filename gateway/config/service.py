@@ -56,7 +56,9 @@ class Mqtt(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if "://" in self.host or self.host.count(":") == 1:
-            raise ValueError('host is only a name or address, like "broker.local". Set port, tls and transport apart')
+            raise ValueError(
+                'host is only a name or address, like "broker.local". Set port, tls and transport apart'
+            )
         try:
             self.host.encode("idna")
         except UnicodeError:
@@ -69,7 +71,9 @@ class Mqtt(Section):
             raise ValueError("key_file needs cert_file")
         if self.embedded and (self.tls or self.transport != "tcp" or self.protocol not in ("auto", "3.1.1")):
             advice = "Use Mosquitto for more"
-            raise ValueError(f"the embedded broker speaks only MQTT 3.1.1 without TLS or WebSockets. {advice}")
+            raise ValueError(
+                f"the embedded broker speaks only MQTT 3.1.1 without TLS or WebSockets. {advice}"
+            )
         return self
 
     @property

@@ -1,7 +1,6 @@
 """A standing query: windows in, the changes to its frequent itemsets out."""
 
 from itertools import pairwise
-from typing import TypedDict
 
 import numpy as np
 
@@ -35,6 +34,9 @@ class StandingQuery:
         self._question = question
         self._blocks = blocks
         self._max_patterns = max_patterns
+        self._forget()
+
+    def _forget(self) -> None:
         self._tree = PatternTree()
         self._auxiliary = Auxiliary()
         self._incremental: Incremental | None = None
@@ -60,6 +62,17 @@ class StandingQuery:
         nodes = self._tree.nodes
         self._auxiliary.renumber(self._tree.prune(nodes["reported"] | (nodes["last_frequent"] != NEVER)))
         self._previous = window
+        return changes
+
+    def start_again(self, window: View, budget: SlideBudget) -> WatchChanges:
+        """Take a window that does not follow from the last, as after an import. Say only what differs."""
+        reported = np.flatnonzero(self._tree.nodes["reported"])
+        before = set(map(tuple, self._names(reported, window if self._previous is None else self._previous)))
+        self._forget()
+        changes = self.slide(window, budget)
+        now = {tuple(itemset["items"]): itemset for itemset in changes["entered"]}
+        changes["entered"] = [itemset for items, itemset in now.items() if items not in before]
+        changes["left"] = sorted(map(list, before - now.keys()))
         return changes
 
     def _follow(self, window: View, budget: SlideBudget) -> Ints | None:

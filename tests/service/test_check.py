@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from gateway.config import Config
+from gateway.service.system import footprint
 from tests.harness import ITEMS, MOSQUITTO, ROOT, Broker, clean_environment, publish
 from tests.service.test_systemd import script
 
@@ -38,7 +40,7 @@ def test_check_tries_the_broker_and_creates_nothing(broker, make_gateway, check)
 def test_check_warns_of_a_window_that_will_not_fit(broker, make_gateway, check):
     result = check(make_gateway(broker.port, window={"blocks": 5000}), "--sensors", "1000")
     assert result.returncode == 0
-    assert "MemoryMax is 2.0 GB" in result.stdout
+    assert "MemoryMax is 2.0 GiB" in result.stdout
 
 
 @pytest.mark.skipif(not (MOSQUITTO and shutil.which("openssl")), reason="needs Mosquitto and openssl")
@@ -73,3 +75,11 @@ def test_tls_with_a_client_certificate_and_a_password(tmp_path, make_gateway, ch
     assert "hunter2" not in told
     assert "wrong-secret" not in told
     assert "Traceback" not in told
+
+
+def test_the_memory_estimate_allows_for_every_query_that_may_run_at_once():
+    def shortage(queries):
+        return footprint.shortage(Config(server={"max_queries": queries}), 0, 1 << 30, "the cap")
+
+    assert shortage(2) == []
+    assert "4 large queries at once" in shortage(4)[0]

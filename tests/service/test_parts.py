@@ -58,14 +58,14 @@ def saved(known, stored):
 
 def test_only_a_resent_message_with_the_same_id_and_content_is_old():
     before = Receipts({}, delivery_time=60)
-    before.is_new(1, "a", b"x", False)
+    before.is_new(1, b"a", b"x", False)
     stored = saved(before, {})
     for message, new in [
-        ((1, "a", b"x", True), False),
-        ((1, "a", b"x", False), True),
-        ((2, "a", b"x", True), True),
-        ((1, "b", b"x", True), True),
-        ((1, "a", b"y", True), True),
+        ((1, b"a", b"x", True), False),
+        ((1, b"a", b"x", False), True),
+        ((2, b"a", b"x", True), True),
+        ((1, b"b", b"x", True), True),
+        ((1, b"a", b"y", True), True),
     ]:
         assert Receipts(stored, delivery_time=60).is_new(*message) == new
 
@@ -73,10 +73,10 @@ def test_only_a_resent_message_with_the_same_id_and_content_is_old():
 def test_an_id_is_forgotten_before_it_comes_round_again():
     known, stored = Receipts({}, delivery_time=60), {}
     for packet_id in range(1, 65_536):
-        known.is_new(packet_id, "a", b"x", False)
+        known.is_new(packet_id, b"a", b"x", False)
     stored = saved(known, stored)
     for packet_id, new in [(receipts.MOST_IN_FLIGHT, True), (65_536 - receipts.MOST_IN_FLIGHT, False)]:
-        assert Receipts(stored, delivery_time=60).is_new(packet_id, "a", b"x", True) == new
+        assert Receipts(stored, delivery_time=60).is_new(packet_id, b"a", b"x", True) == new
 
 
 def test_a_receipt_expires_only_once_its_acknowledgement_must_have_arrived(monkeypatch):
@@ -84,7 +84,7 @@ def test_a_receipt_expires_only_once_its_acknowledgement_must_have_arrived(monke
     monkeypatch.setattr(receipts, "time", clocks)
     known, stored, positions = Receipts({}, delivery_time=60), {}, []
     for packet_id in (1, 2):
-        known.is_new(packet_id, "a", b"x", False)
+        known.is_new(packet_id, b"a", b"x", False)
         stored = saved(known, stored)
         positions.append(known.position)
     known.acknowledged(positions[0])

@@ -1,15 +1,17 @@
-"""The units, the installer, and the daemon's side of systemd's protocols. No systemd manager runs here."""
+"""The units, the installer, and the daemon's side of systemd's protocols. tests/system has a real systemd."""
 
 import os
+import re
 import shutil
-import signal
 import socket
 import subprocess
 import sys
 
 import pytest
 
+from gateway.core.errors import GatewayError
 from gateway.service.system.footprint import SHIPPED_CAP
+from gateway.service.system.systemd import BAD_CONFIGURATION
 from tests.harness import MOSQUITTO, PATIENCE, ROOT, Broker, clean_environment, wait_until
 
 UNITS = ROOT / "systemd"
@@ -32,20 +34,38 @@ def script(path, text):
 
 
 @needs("systemd-analyze")
-def test_the_units_verify_and_are_hardened(tmp_path):
+@pytest.mark.parametrize("name", ["gateway.service", "gateway-web.service"])
+def test_the_units_verify_and_are_hardened(tmp_path, name):
+    for unit in (*UNITS.glob("*.service"), *UNITS.glob("*.socket")):
+        # `verify` wants each program to exist.
+        (tmp_path / unit.name).write_text(re.sub(r"/opt/gateway/bin/\w+", sys.executable, unit.read_text()))
+    verifying = [
+        "systemd-analyze",
+        "verify",
+        "--recursive-errors=no",
+        tmp_path / name,
+        tmp_path / "gateway.socket",
+    ]
+    verified = subprocess.run(verifying, capture_output=True)
+    assert (verified.returncode, verified.stderr) == (0, b"")
+    scoring = ["systemd-analyze", "security", "--offline=true", "--threshold=15", tmp_path / name]
+    assert subprocess.run(scoring, capture_output=True).returncode == 0
+
+
+def test_the_unit_and_the_daemon_agree():
     service = (UNITS / "gateway.service").read_text()
     assert f"MemoryMax={SHIPPED_CAP >> 30}G" in service
-    # `verify` wants each program to exist.
-    for program in ("/opt/gateway/bin/gateway", "/bin/kill"):
-        service = service.replace(program, sys.executable)
-    units = [tmp_path / "gateway.service", shutil.copy(UNITS / "gateway.socket", tmp_path)]
-    units[0].write_text(service)
-    verified = subprocess.run(
-        ["systemd-analyze", "verify", "--recursive-errors=no", *units], capture_output=True
-    )
-    assert (verified.returncode, verified.stderr) == (0, b"")
-    scoring = ["systemd-analyze", "security", "--offline=true", "--threshold=15", units[0]]
-    assert subprocess.run(scoring, capture_output=True).returncode == 0
+    assert f"RestartPreventExitStatus={BAD_CONFIGURATION}" in service
+
+
+@needs("systemd-socket-activate")
+def test_a_daemon_with_a_bad_configuration_tells_the_client_that_started_it(make_gateway):
+    gateway = make_gateway(1, window={"block_sise": 3})
+    gateway.launch(wrapper=["systemd-socket-activate", "--listen", gateway.socket])
+    wait_until(lambda: "Listening on" in gateway.log)
+    with pytest.raises(GatewayError, match=r"cannot run.*Did you mean window\.block_size"):
+        gateway.call("status")
+    assert gateway.process.wait(PATIENCE) == BAD_CONFIGURATION
 
 
 @pytest.mark.skipif(not MOSQUITTO, reason="Mosquitto is not installed")
@@ -66,7 +86,13 @@ def test_activation_readiness_watchdog_reload_and_stop(broker, make_gateway):
         def hear(word):
             return wait_until(lambda: word in (text := manager.recv(4096).decode()) and text)
 
+        def reload():
+            command = [sys.executable, "-m", "gateway.service.system.reloading", str(gateway.process.pid)]
+            environment = clean_environment(RUNTIME_DIRECTORY=str(gateway.directory))
+            return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+
         passed = [f"-ENOTIFY_SOCKET={manager.getsockname()}", "-EWATCHDOG_USEC=1500000"]
+        passed += [f"-ERUNTIME_DIRECTORY={gateway.directory}"]
         passed += [f"-E{name}" for name in ("XDG_CACHE_HOME", "NUMBA_CACHE_DIR") if name in os.environ]
         gateway.launch(wrapper=["systemd-socket-activate", "--listen", gateway.socket, *passed])
         gateway.wait_for()  # the first connection starts it
@@ -74,10 +100,14 @@ def test_activation_readiness_watchdog_reload_and_stop(broker, make_gateway):
         hear("WATCHDOG=1")
         hear("WATCHDOG=1")
         gateway.client.close()
-        gateway.process.send_signal(signal.SIGHUP)
+        assert reload().returncode == 0
         hear("RELOADING=1")
         hear("READY=1")
         assert gateway.call("status")["transactions"] == 0
+        gateway.configure(window={"block_sise": 3})
+        refused = reload()
+        assert (refused.returncode, "Did you mean window.block_size" in refused.stderr) == (1, True)
+        hear("WATCHDOG=1")
         gateway.process.terminate()
         hear("STOPPING=1")
         assert gateway.process.wait(PATIENCE) == 0
@@ -98,16 +128,23 @@ def test_install_upgrade_and_remove_in_a_scratch_root(tmp_path):
         subprocess.run([UNITS / "install.sh", "--root", root, *flags], env=environment, check=True)
         return {str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()}
 
-    kept = {"etc/gateway/config.toml", "etc/gateway/mqtt-password", "etc/sysusers.d/gateway.conf"}
+    kept = {
+        "etc/gateway/config.toml",
+        "etc/gateway/mqtt-password",
+        "etc/gateway/notify-urls",
+        "etc/sysusers.d/gateway.conf",
+    }
     assert run() - kept == {
         "etc/mosquitto/conf.d/gateway.conf",
         "etc/systemd/system/gateway.service",
         "etc/systemd/system/gateway.socket",
+        "etc/systemd/system/gateway-web.service",
         "opt/gateway/bin/python",
         "usr/local/bin/gateway",
     }
     assert f"{root}/var/cache/gateway -m gateway.service.system.kernels" in calls.read_text()
-    assert (root / "etc/gateway/mqtt-password").stat().st_mode & 0o777 == 0o600
+    for secret in ("mqtt-password", "notify-urls"):
+        assert (root / "etc/gateway" / secret).stat().st_mode & 0o777 == 0o600
 
     (root / "etc/gateway/config.toml").write_text("# mine")
     (root / "var/lib/gateway").mkdir(parents=True)

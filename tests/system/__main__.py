@@ -21,7 +21,9 @@ def main():
     drive = f"file={disk},format=raw,if=virtio,cache=unsafe"
     command = [QEMU, *MACHINE.split(), "-drive", drive, "-kernel", kernel, "-initrd", initrd, "-append", BOOT]
     passed = False
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, errors="replace") as qemu:
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, errors="replace"
+    ) as qemu:
         for line in qemu.stdout:
             print(line, end="", flush=True)
             passed |= ALL_PASSED in line

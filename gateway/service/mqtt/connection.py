@@ -72,7 +72,9 @@ def _session_options(protocol: str, persistent: bool) -> dict[str, Any]:
 class Connection:
     """Entered once: a reused aiomqtt client enters even when the broker refuses it."""
 
-    def __init__(self, options: dict[str, Any], terms: Terms, callbacks: Callbacks, *, persistent: bool) -> None:
+    def __init__(
+        self, options: dict[str, Any], terms: Terms, callbacks: Callbacks, *, persistent: bool
+    ) -> None:
         self.terms = terms
         will = terms.will and aiomqtt.Will(terms.will.topic, terms.will.payload, terms.qos, terms.retain)
         self.client = CancellableClient(
@@ -98,7 +100,11 @@ class Connection:
         self._their_connect: Any = paho.on_connect
         self._their_disconnect: Any = paho.on_disconnect
         self._their_publish: Any = paho.on_publish
-        paho.on_connect, paho.on_disconnect, paho.on_publish = self._connect, self._disconnect, self._published
+        paho.on_connect, paho.on_disconnect, paho.on_publish = (
+            self._connect,
+            self._disconnect,
+            self._published,
+        )
 
     async def __aenter__(self) -> Self:
         # aiomqtt would wait out its timeout for a broker that has already hung up.

@@ -111,7 +111,9 @@ class BrokerLink:
     def _session_began(self, kept: bool) -> None:
         self._error = None
         if self._subscribed and self._qos and not kept:
-            log.warning("The broker has forgotten the gateway's session, and any messages that it had queued.")
+            log.warning(
+                "The broker has forgotten the gateway's session, and any messages that it had queued."
+            )
         self._inbox.connected(session_kept=kept)
 
     def _after_reading(self, more_waiting: bool) -> None:

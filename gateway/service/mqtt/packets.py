@@ -73,7 +73,9 @@ class PacketReader:
                 raise IndexError
         except IndexError:
             raise MalformedPacketError("a message is shorter than its header says") from None
-        self._on_message(body[2:topic_end], body[payload:], packet_id, flags & _RETAINED > 0, flags & _RESENT > 0)
+        self._on_message(
+            body[2:topic_end], body[payload:], packet_id, flags & _RETAINED > 0, flags & _RESENT > 0
+        )
 
 
 def _length_at(data: bytes, start: int) -> tuple[int, int]:

@@ -16,7 +16,7 @@ FIRST_RETRY, LONGEST_RETRY = 0.1, 10.0
 async def keep_connecting(
     settings: Mqtt, serve: Callable[[], Awaitable[None]], on_failure: Callable[[str], None]
 ) -> None:
-    """Run `serve`, which lasts as long as one connection, again and again. End it by raising or cancelling."""
+    """Run `serve`, which lasts for one connection, again and again. Any error but MqttError ends it."""
     delay = FIRST_RETRY
     while True:
         started = time.monotonic()

@@ -26,7 +26,7 @@ _ROOM_FOR_A_BURST = 8 << 20
 
 
 class Wire:
-    """The traffic of one connection. After each turn of reading, `on_read` is told whether more is waiting."""
+    """The traffic of one connection. After each turn of reading, `on_read` is told whether more waits."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The services to notify. Their URLs hold tokens, so nothing here shows one, or anything that Apprise says."""
+"""The services to notify. Their URLs hold tokens, so neither they nor Apprise's log are ever shown."""
 
 import hashlib
 import logging
@@ -61,4 +61,6 @@ def destinations(settings: AlertSettings) -> list[Destination]:
         return [Destination(url, place) for url, place in places.items()]
     except ModuleNotFoundError:
         advice = 'In a checkout of dss-gateway, run: pip install ".[notify]"'
-        raise GatewayError("bad_input", f"Notifications need Apprise, from the `notify` extra. {advice}") from None
+        raise GatewayError(
+            "bad_input", f"Notifications need Apprise, from the `notify` extra. {advice}"
+        ) from None

@@ -31,7 +31,9 @@ class Ledger:
         self._in_doubt: dict[str, bool] = record["under_way"]
 
     def encode(self) -> bytes:
-        return json.dumps({"told_open": self._told_open, "under_way": self._in_doubt | self._under_way}).encode()
+        return json.dumps(
+            {"told_open": self._told_open, "under_way": self._in_doubt | self._under_way}
+        ).encode()
 
     def owed(self, alerts: Sequence[Alert]) -> list[Alert]:
         """The alerts that have news, oldest first. It forgets those that are no longer among `alerts`."""

@@ -27,7 +27,9 @@ _STOPPING_PATIENCE = 5.0
 class Courier:
     """Serves one destination, so that a service that is down delays no other."""
 
-    def __init__(self, host: Host, source: AlertSource, destination: Destination, stored: bytes | None) -> None:
+    def __init__(
+        self, host: Host, source: AlertSource, destination: Destination, stored: bytes | None
+    ) -> None:
         self.destination = destination
         self.failing = False
         self._host, self._source = host, source

@@ -67,4 +67,6 @@ def _decode(stored: bytes, name: str) -> dict[Member, Any]:
     except zlib.error:  # which checks the contents too
         log.warning("The stored state of %s is damaged, so all of it will be announced again", name)
         return {}
-    return dict(zip(record["members"], record.get("details", repeat(None)), strict=False))  # format 1 had none
+    return dict(
+        zip(record["members"], record.get("details", repeat(None)), strict=False)
+    )  # format 1 had none

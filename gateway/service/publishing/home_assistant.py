@@ -64,7 +64,9 @@ def _message(settings: Publish, name: str, component: str, fields: dict[str, obj
 
 
 def _topic(settings: Publish, name: str, component: str) -> str:
-    return f"{settings.discovery_prefix}/{component}/{_identifier(settings.prefix)}/{_identifier(name)}/config"
+    return (
+        f"{settings.discovery_prefix}/{component}/{_identifier(settings.prefix)}/{_identifier(name)}/config"
+    )
 
 
 def _identifier(text: str) -> str:

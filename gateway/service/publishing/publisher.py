@@ -83,14 +83,18 @@ class Publisher(Part):
         if self._hang_ups >= _HANG_UPS_IN_A_ROW:
             warnings.append(f"The broker hangs up when the gateway publishes. {_ACCESS_ADVICE}")
         if not self._broker_retains:
-            warnings.append("The broker does not retain messages, so the gateway repeats its state every minute.")
+            warnings.append(
+                "The broker does not retain messages, so the gateway repeats its state every minute."
+            )
         return warnings
 
     async def _clear_unregistered(self, connection: Connection) -> None:
         """Remove the topics of subjects that the configuration no longer has."""
         for name in sorted(self._unregistered):
             entities = home_assistant.removal(self._settings, name) if self._settings.home_assistant else []
-            await self._send(connection, [*entities, Publication(state_topic(self._settings.prefix, name), "")])
+            await self._send(
+                connection, [*entities, Publication(state_topic(self._settings.prefix, name), "")]
+            )
             del self._unregistered[name]
             self._cleared.add(name)
 
@@ -141,5 +145,7 @@ class Publisher(Part):
                 self._refused.pop(message.topic, None)
                 continue
             if not self._refused:
-                log.warning("The broker refused to publish %s: %s. %s", message.topic, refusal, _ACCESS_ADVICE)
+                log.warning(
+                    "The broker refused to publish %s: %s. %s", message.topic, refusal, _ACCESS_ADVICE
+                )
             self._refused[message.topic] = refusal

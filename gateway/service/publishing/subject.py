@@ -43,7 +43,12 @@ class Subject:
         events = []
         for kind, members in zip(self.event_types, (came, went), strict=True):
             if members:
-                event = {"origin": ORIGIN, "event_type": kind, "total": len(members), **self._listing(members)}
+                event = {
+                    "origin": ORIGIN,
+                    "event_type": kind,
+                    "total": len(members),
+                    **self._listing(members),
+                }
                 if after.window:
                     event["window"] = after.window
                 events.append(Publication(event_topic(prefix, self.name), json.dumps(event), retain=False))

@@ -2,75 +2,100 @@
 
 import asyncio
 import os
-import time
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import aiomqtt
-
 from gateway.config import Config
 from gateway.core.durations import format_duration
+from gateway.core.errors import GatewayError
 from gateway.ingest import Pipeline
+from gateway.recordings import Message
 from gateway.service.daemon import Daemon
-from gateway.service.mqtt.clients import explain, side_client, subscribe
-from gateway.service.mqtt.topics import without_overlap
+from gateway.service.mqtt.listening import listen
+from gateway.service.notifying.destinations import Notification, destinations
 from gateway.service.rpc.listener import check_socket_path
 from gateway.service.system import footprint
 
 # A short listen hears only part of a site, so the estimate assumes at least a large house.
 USUAL_SENSORS, USUAL_FIELDS, USUAL_MESSAGES_A_SECOND = 200, 10, 20
+_TEST = Notification("Gateway: test", "This is a test from `gateway check`. Alerts will arrive here.", False)
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
+    """One line of the command's output."""
+
     level: Literal["ok", "warning", "failed"]
     text: str
 
 
-async def check(config: Config, listen: float, sensors: int | None) -> AsyncIterator[Finding]:
+async def check(
+    config: Config, seconds: float, sensors: int | None, *, notify: bool
+) -> AsyncIterator[CheckResult]:
     pipeline = Daemon(config).pipeline
     check_socket_path(config.server.socket)
-    yield Finding("ok", "The configuration is valid.")
+    yield CheckResult("ok", "The configuration is valid.")
     yield _check_directory(config.storage.directory)
-    yield await _check_broker(config, pipeline, listen)
+    yield await _check_broker(config, pipeline, seconds)
     for problem in pipeline.counters()["problems"]:
         if problem["kind"] == "rejected":
-            yield Finding("warning", f"A message on {problem['topic']} was rejected: {problem['reason']}.")
-    for finding in _check_memory(config, pipeline, listen, sensors):
-        yield finding
+            yield CheckResult(
+                "warning", f"A message on {problem['topic']} was rejected: {problem['reason']}."
+            )
+    for result in _check_memory(config, pipeline, seconds, sensors):
+        yield result
+    async for result in _check_notifications(config, send=notify):
+        yield result
 
 
-def _check_directory(directory: Path) -> Finding:
+def _check_directory(directory: Path) -> CheckResult:
     nearest = next(path for path in (directory, *directory.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir():
-        return Finding("failed", f"The state cannot go in {directory}: {nearest} is not a directory.")
+        return CheckResult("failed", f"The state cannot go in {directory}: {nearest} is not a directory.")
     if not os.access(nearest, os.W_OK | os.X_OK):
-        return Finding("warning", f"This user cannot write the state in {directory}.")
-    return Finding("ok", f"The state can be written in {directory}.")
+        return CheckResult("warning", f"This user cannot write the state in {directory}.")
+    return CheckResult("ok", f"The state can be written in {directory}.")
 
 
-async def _check_broker(config: Config, pipeline: Pipeline, seconds: float) -> Finding:
+async def _check_broker(config: Config, pipeline: Pipeline, seconds: float) -> CheckResult:
     settings = config.mqtt
     if settings.embedded:
         import_module("gateway.service.mqtt.broker")  # fails without the extra
-        return Finding("ok", f"The daemon will run its own broker on {settings.address}.")
+        return CheckResult("ok", f"The daemon will run its own broker on {settings.address}.")
+
+    def take(message: Message) -> bool:
+        pipeline.receive(message.topic, message.payload, message.retained, message.time or 0)
+        return True
+
+    losses: list[str] = []
     try:
-        async with side_client(settings, timeout=5) as client:
-            await subscribe(client, without_overlap(source.topic for source in config.sources), qos=0)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    async for message in client.messages:
-                        pipeline.receive(str(message.topic), message.payload, message.retain, time.time())
-    except aiomqtt.MqttError as error:
-        return Finding("failed", explain(error, settings))
+        await listen(config, seconds, take, on_lost=losses.append)
+    except GatewayError as error:
+        return CheckResult("failed", error.message)
+    if losses:
+        return CheckResult("failed", losses[0])
     messages, sensors = pipeline.counters()["messages"]["received"], len(pipeline.roster.sensors)
     heard = f"Messages in {format_duration(seconds)}: {messages:,}. Sensors among them: {sensors:,}."
-    return Finding("ok", f"The broker at {settings.address} works. {heard}")
+    return CheckResult("ok", f"The broker at {settings.address} works. {heard}")
 
 
-def _check_memory(config: Config, pipeline: Pipeline, seconds: float, sensors: int | None) -> list[Finding]:
+async def _check_notifications(config: Config, *, send: bool) -> AsyncIterator[CheckResult]:
+    services = destinations(config.alerts)
+    if send and not services:
+        yield CheckResult("failed", "There is nobody to notify. Put an Apprise URL in alerts.notify.")
+    for service in services:
+        if not send:
+            yield CheckResult("ok", f"Alerts will go to {service.name}. To send a test, add --notify.")
+        elif await asyncio.to_thread(service.send, _TEST):
+            yield CheckResult("ok", f"{service.name} took a test notification.")
+        else:
+            yield CheckResult("failed", service.failure)
+
+
+def _check_memory(
+    config: Config, pipeline: Pipeline, seconds: float, sensors: int | None
+) -> list[CheckResult]:
     rate = max(USUAL_MESSAGES_A_SECOND, pipeline.counters()["messages"]["accepted"] / max(seconds, 1))
     snapshots = config.transactions.mode == "snapshot"
     items = sensors or (max(USUAL_SENSORS, len(pipeline.roster.sensors)) if snapshots else USUAL_FIELDS)
@@ -85,4 +110,4 @@ def _check_memory(config: Config, pipeline: Pipeline, seconds: float, sensors: i
         *footprint.shortage(config, size, footprint.machine_memory(), "all that this machine has"),
         *footprint.shortage(config, size, footprint.unit_cap(), "the systemd unit's MemoryMax"),
     ]
-    return [Finding("ok", estimate), *(Finding("warning", text) for text in warnings)]
+    return [CheckResult("ok", estimate), *(CheckResult("warning", text) for text in warnings)]

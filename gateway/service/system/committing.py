@@ -11,7 +11,7 @@ DISK_PATIENCE = 3.0
 
 
 async def commit_if_possible(commit: Callable[[], Awaitable[object]]) -> None:
-    """Wait for a commit, unless the disk fails or hangs. `status` tells of that, and the commit carries on."""
+    """Wait for a commit, unless the disk fails or hangs. The commit itself is never given up."""
     with suppress(GatewayError, TimeoutError):
         async with asyncio.timeout(DISK_PATIENCE):
             await commit()

@@ -26,7 +26,7 @@ _HEAP_SETTINGS = {
 
 
 def size_text(size: float) -> str:
-    return f"{size / (1 << 30):,.1f} GB" if size >= 1 << 30 else f"{size / (1 << 20):,.0f} MB"
+    return f"{size / (1 << 30):,.1f} GiB" if size >= 1 << 30 else f"{size / (1 << 20):,.0f} MiB"
 
 
 def kept_transactions(config: Config, messages_a_second: float) -> int:
@@ -41,13 +41,16 @@ def window_bytes(transactions: int, items_each: int) -> int:
 
 
 def shortage(config: Config, window: float, available: int, limit_name: str) -> list[str]:
-    """A warning if the window and one query at its limit do not fit."""
-    needed = BASE_BYTES + window + (config.server.query_memory_mb << 20)
+    """A warning if the window, and as many queries as may run at once, each at its limit, do not fit."""
+    server = config.server
+    needed = BASE_BYTES + window + server.max_queries * (server.query_memory_mb << 20)
     if needed <= available:
         return []
+    queries = "a large query" if server.max_queries == 1 else f"{server.max_queries} large queries at once"
     return [
-        f"A full window and a large query need about {size_text(needed)} of memory, and {limit_name} is "
-        f"{size_text(available)}. Lower window.blocks, window.baseline_blocks or server.query_memory_mb."
+        f"A full window and {queries} need about {size_text(needed)} of memory, and {limit_name} is "
+        f"{size_text(available)}. Lower window.blocks, window.baseline_blocks, server.max_queries or "
+        "server.query_memory_mb."
     ]
 
 

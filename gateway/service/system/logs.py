@@ -19,6 +19,8 @@ class _Period:
 
 
 class RateLimit(logging.Filter):
+    """Passes a few lines a period from each place, and then says how many it held back."""
+
     def __init__(self) -> None:
         super().__init__()
         self._periods: dict[tuple[str, int], _Period] = {}

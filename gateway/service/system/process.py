@@ -8,17 +8,21 @@ import sys
 import time
 from contextlib import AsyncExitStack
 from pathlib import Path
+from typing import NoReturn
 
 from gateway.api.status import Status
 from gateway.config import load_config
 from gateway.core.errors import GatewayError
 from gateway.service.daemon import Daemon
-from gateway.service.system import footprint, systemd
+from gateway.service.rpc.server import Request, serving
+from gateway.service.system import footprint, reloading, systemd
 from gateway.service.tasks import first_of
 
 log = logging.getLogger(__name__)
 
 _REPORT_EVERY = 5.0
+# How long a daemon that cannot start stays to tell the clients that were waiting for it.
+_LAST_WORDS, _MOST_TOLD = 0.5, 64
 # The loop gives up the GIL at every read, and waits this long to get it back from a busy thread.
 _SWITCH_INTERVAL = 0.0005
 # More than the rows that wait for the window, which would otherwise be examined over and over.
@@ -33,7 +37,29 @@ def status_line(status: Status) -> str:
     return f"{window:,} transactions in the window, {received:,} messages received.{warnings}"
 
 
-class Runner:
+def _end_reload(daemon: Daemon, refusal: GatewayError | None) -> None:
+    if refusal:
+        daemon.notice = f"The last reload was refused. {refusal.message}"
+    reloading.tell_outcome(refusal.message if refusal else "")
+
+
+async def _say_why_not(error: GatewayError) -> None:
+    """systemd's socket outlives us, so a client would wait there with no word of the cause."""
+
+    async def refuse(request: Request) -> NoReturn:
+        advice = "Once that is mended, run: sudo systemctl restart gateway"
+        raise GatewayError("unavailable", f"The gateway cannot run. {error.message}\n{advice}")
+
+    systemd.notify(STATUS=error.message)
+    if passed := systemd.passed_socket():
+        with passed:
+            async with serving(passed, refuse, _MOST_TOLD):
+                await asyncio.sleep(_LAST_WORDS)
+
+
+class ServiceProcess:
+    """Runs one daemon at a time, until a signal stops it."""
+
     def __init__(self, path: Path | None) -> None:
         self._path = path
         self._daemon: Daemon | None = None  # while one is up
@@ -47,7 +73,11 @@ class Runner:
         loop.add_signal_handler(signal.SIGTERM, self._stop.set)
         loop.add_signal_handler(signal.SIGINT, self._stop.set)
         loop.add_signal_handler(signal.SIGHUP, self._reload.set)
-        await first_of(self._serve(), self._report(), self._wait_for_stop())
+        try:
+            await first_of(self._serve(), self._report(), self._wait_for_stop())
+        except GatewayError as error:
+            await _say_why_not(error)
+            raise
         if self._daemon and self._daemon.storage_error:
             raise GatewayError("unavailable", f"{self._daemon.storage_error} The newest data is not stored.")
         log.info("Stopped.")
@@ -60,14 +90,17 @@ class Runner:
         daemon, fallback = Daemon(load_config(self._path)), None
         while True:
             async with AsyncExitStack() as stack:
+                refusal = None
                 try:
                     await stack.enter_async_context(daemon)
                 except GatewayError as error:
                     if not fallback:
                         raise
                     log.error("%s Going back to the old configuration.", error.message)
-                    daemon = await stack.enter_async_context(Daemon(fallback))
+                    daemon, refusal = await stack.enter_async_context(Daemon(fallback)), error
                 self._announce(daemon)
+                if fallback:
+                    _end_reload(daemon, refusal)
                 daemon, fallback = await self._successor(daemon), daemon.config
                 systemd.notify(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
             self._daemon = None
@@ -99,7 +132,7 @@ class Runner:
                 successor = Daemon(load_config(self._path))
             except GatewayError as error:
                 log.error("Not reloading. %s", error.message)
-                daemon.notice = f"The last reload was refused. {error.message}"
+                _end_reload(daemon, error)
             else:
                 log.info("Reloading the configuration.")
                 return successor

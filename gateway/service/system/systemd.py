@@ -4,7 +4,13 @@ import os
 import socket
 from contextlib import suppress
 
+# The unit does not restart a daemon that ends with this, which is EX_CONFIG in sysexits.h.
+BAD_CONFIGURATION = 78
 _FIRST_PASSED = 3
+
+
+def is_supervising() -> bool:
+    return "NOTIFY_SOCKET" in os.environ or "LISTEN_FDS" in os.environ
 
 
 def notify(**fields: object) -> bool:

@@ -27,9 +27,11 @@ class OldWatches(Publisher):
     async def run(self) -> None:
         import asyncio
 
-        await first_of(self._watches.run(), asyncio.gather(super().run(), self._health.run(), asyncio.Future()))
+        await first_of(
+            self._watches.run(), asyncio.gather(super().run(), self._health.run(), asyncio.Future())
+        )
 
-    def subscribe(self, params: Any, send: Any) -> Any:
+    def subscribe(self, params: Any, send: Any) -> Mapping[str, Any]:
         return self._watches.subscribe(validated(WATCH, params), send)
 
     def changed_state(self) -> dict[str, bytes | None]:

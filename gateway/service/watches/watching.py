@@ -8,7 +8,15 @@ from functools import partial
 from itertools import count
 
 from gateway.api.status import Status
-from gateway.api.watches import WATCH, WatchEvent, WatchFailure, WatchParams, WatchReply, WatchStatus
+from gateway.api.watches import (
+    WATCH,
+    WatchChanges,
+    WatchEvent,
+    WatchFailure,
+    WatchParams,
+    WatchReply,
+    WatchStatus,
+)
 from gateway.config.watches import WatchSettings
 from gateway.core.errors import GatewayError
 from gateway.lswim.question import Question
@@ -52,7 +60,9 @@ class Watches(Part):
         self._turn = asyncio.Lock()
         self._ids = count(1)
         self._configured = {next(self._ids): settings for settings in host.config.watches}
-        self._published = {each.name: publisher.register(watch_subject(each.name)) for each in host.config.watches}
+        self._published = {
+            each.name: publisher.register(watch_subject(each.name)) for each in host.config.watches
+        }
         self._subscriptions: dict[int, asyncio.Task[None]] = {}
         self._followers: dict[int, BlockFollower] = {}
         for number, settings in self._configured.items():
@@ -133,7 +143,7 @@ class Watches(Part):
     async def _serve(self, number: int, follower: BlockFollower, send: Send) -> None:
         await self._host.kernels_loaded()
         try:
-            await follower.follow(lambda changes, *_: WatchEvent(id=number, **changes), send)
+            await follower.follow(lambda changes, *_: _event(number, changes), send)
         except ConnectionError:
             self._forget(number)
         except Exception as failure:
@@ -151,13 +161,19 @@ class Watches(Part):
         await self._host.kernels_loaded()
         while True:
             try:
-                await follower.follow(ItemsetLatch(published.latest.members, settings.hysteresis).update, post)
+                await follower.follow(
+                    ItemsetLatch(published.latest.members, settings.hysteresis).update, post
+                )
             except Exception as failure:
                 follower.error = _explained(failure).message
             log.warning("The watch %s has stopped for now. %s", settings.name, follower.error)
             published.post(published.latest._replace(error=follower.error))
             await asyncio.sleep(RETRY_SECONDS)
             follower.open(self._host.window)
+
+
+def _event(number: int, changes: WatchChanges) -> WatchEvent:
+    return {**changes, "id": number}
 
 
 def _explained(failure: Exception) -> GatewayError:

@@ -4,11 +4,17 @@ from random import Random
 
 import pytest
 
+from gateway.api.validation import validated
+from gateway.api.watches import WATCH
 from gateway.config import Config
 from gateway.core.errors import GatewayError
 from gateway.lswim import standing
-from gateway.service.watches import Watches, backlog, hub, runner, validate
+from gateway.service.publishing import Publisher
+from gateway.service.system.preflight import validate
+from gateway.service.watches import backlog, follower, watching
+from gateway.service.watches.watching import Watches
 from gateway.window import Window
+from tests.publishing.host import FakeHost
 from tests.watches.streams import apply, counted, drifting_block, frequent_in
 from tests.windows import ask, batch_of
 
@@ -18,7 +24,7 @@ WINDOW = {"block_size": 10, "blocks": 3, "baseline_blocks": 0}
 
 @pytest.fixture(autouse=True)
 def _time_to_compile(monkeypatch):
-    monkeypatch.setattr(runner, "SLIDE_SECONDS", PATIENCE)
+    monkeypatch.setattr(follower, "SLIDE_SECONDS", PATIENCE)
 
 
 async def until(condition):
@@ -30,8 +36,8 @@ async def until(condition):
 @asynccontextmanager
 async def running(window=None, **settings):
     window = window or Window(**WINDOW)
-    watches = Watches(Config(window=WINDOW, **settings), window, list, {})
-    window.on_seal = watches.block_sealed
+    host = FakeHost(Config(window=WINDOW, **settings), window)
+    watches = Watches(host, Publisher(host))
     task = asyncio.create_task(watches.run())
     await asyncio.sleep(0)
     try:
@@ -44,7 +50,7 @@ async def running(window=None, **settings):
 
 def subscribe(watches, **params):
     events = asyncio.Queue()
-    reply = watches.subscribe(params, events.put)
+    reply = watches.subscribe(validated(WATCH, params), events.put)
     return reply["id"], lambda: asyncio.wait_for(events.get(), PATIENCE)
 
 
@@ -101,6 +107,20 @@ async def test_the_first_event_comes_with_the_next_block_unless_asked_for_now():
         assert (await now())["left"] == [["b"]]
 
 
+async def test_after_an_import_a_watch_says_only_what_differs_and_goes_on():
+    async with running() as (window, watches):
+        window.add(batch_of(["ab"] * 10))
+        _, next_event = subscribe(watches, min_support=0.5, max_size=1, now=True)
+        await next_event()
+        watches._host.window = imported = Window(**WINDOW)
+        imported.add(batch_of(["ca"] * 30))
+        watches.window_replaced()
+        event = await next_event()
+        assert (counted(event["entered"]), event["left"], event["total"]) == ({("c",): 30}, [["b"]], 2)
+        imported.add(batch_of(["a"] * 20))
+        assert [(await next_event())["left"] for _ in range(2)] == [[], [["c"]]]
+
+
 @pytest.mark.parametrize("events_read", [0, 2])
 async def test_a_cancelled_watch_lets_its_blocks_go(events_read):
     async with running() as (window, watches):
@@ -125,7 +145,7 @@ async def test_a_client_that_stops_reading_loses_only_its_own_watch(monkeypatch)
             await asyncio.Future()
 
     async with running() as (window, watches):
-        watches.subscribe({"min_support": 0.5}, never_drains)
+        watches.subscribe(validated(WATCH, {"min_support": 0.5}), never_drains)
         reader, next_event = subscribe(watches, min_support=0.5)
         for block in range(12):
             window.add(batch_of([[f"item{block}"]] * 10))
@@ -142,7 +162,7 @@ async def test_a_watch_past_its_deadline_ends_with_what_to_narrow(monkeypatch):
             budget.check()
 
     monkeypatch.setattr(standing.StandingQuery, "slide", endless)
-    monkeypatch.setattr(runner, "SLIDE_SECONDS", 0.01)
+    monkeypatch.setattr(follower, "SLIDE_SECONDS", 0.01)
     async with running() as (_, watches):
         _, next_event = subscribe(watches, min_support=0.5, now=True)
         assert "time budget. Raise min_support" in (await next_event())["error"]["message"]
@@ -163,7 +183,7 @@ async def test_status_shows_a_block_too_dense_for_the_pattern_tree():
 
 async def test_a_configured_watch_that_passed_its_budget_starts_again(monkeypatch):
     monkeypatch.setattr(standing, "MAX_ITEMSETS", 5)
-    monkeypatch.setattr(hub, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(watching, "RETRY_SECONDS", 0.01)
     async with running(watches=[{"name": "all", "min_support": 0.5}]) as (window, watches):
         window.add(batch_of(["abc"] * 10))
         await until(watches.warnings)
@@ -201,7 +221,7 @@ async def test_status_points_out_an_attribute_that_no_item_has():
 
 async def test_the_number_of_watches_is_limited():
     async with running() as (_, watches):
-        numbers = [subscribe(watches, min_support=0.5)[0] for _ in range(hub.MAX_SUBSCRIPTIONS)]
+        numbers = [subscribe(watches, min_support=0.5)[0] for _ in range(watching.MAX_SUBSCRIPTIONS)]
         with pytest.raises(GatewayError, match="Cancel one"):
             subscribe(watches, min_support=0.5)
         watches.cancel(numbers[0])

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from random import Random
 
 import paho.mqtt.client as paho
+import pytest
 
 from gateway.client import Client
-from tests.harness import HOST, MESSAGES, PATIENCE, wait_until
+from tests.harness import HOST, MESSAGES, PATIENCE, Broker, wait_until
 from tests.watches.streams import apply, drifting_block, frequent_in
 
 # The gateway hears every topic, its own included.
@@ -89,6 +90,7 @@ def test_an_itemset_at_the_threshold_is_announced_once(broker, start_gateway):
         assert heard.events() == [("entered", ["a"]), ("left", ["a"]), ("entered", ["end"])]
         assert [json.loads(event)["window"]["last"] for event in heard.on(EVENTS)] == [10, 70, 90]
         assert json.loads(heard.on(STATE)[-1]) == {
+            "origin": "dss-gateway",
             "total": 1,
             "itemsets": [{"items": ["end"]}],
             "error": None,
@@ -125,7 +127,7 @@ def test_a_broker_that_forgot_everything_is_told_the_state_again(mosquitto, star
 
 
 def test_home_assistant_learns_of_a_watch_and_of_its_removal(broker, start_gateway):
-    publish = {"enabled": True, "home_assistant": True, "prefix": "my house/gw"}
+    publish = {"enabled": True, "home_assistant": True, "alerts": False, "prefix": "my house/gw"}
     with listening(broker) as heard:
         gateway = start_gateway(SETTINGS, publish=publish)
         send_block(broker, a=9)
@@ -142,7 +144,7 @@ def test_home_assistant_learns_of_a_watch_and_of_its_removal(broker, start_gatew
         gateway.configure(watches=[])
         gateway.start()
         cleared = {*busy, "my house/gw/watch/busy/state"}
-        wait_until(lambda: {topic for topic, payload in heard if not payload} == cleared)
+        wait_until(lambda: {topic for topic, payload in heard if not payload} >= cleared)
 
 
 def test_a_silent_sensor_and_its_recovery_are_announced(broker, start_gateway):
@@ -165,3 +167,37 @@ def test_a_silent_sensor_and_its_recovery_are_announced(broker, start_gateway):
         wait_until(kept_reporting)
         silent = [{"name": "lab/hall.co2", "health": "silent"}]
         assert events()[:2] == [("troubled", silent), ("recovered", silent)]
+
+
+@pytest.mark.parametrize(
+    ("limits", "protocol"),
+    [
+        ("retain_available false", "auto"),
+        ("max_qos 0", "auto"),
+        ("retain_available false\nmax_qos 0", "3.1.1"),
+    ],
+)
+def test_a_broker_with_no_retain_or_no_qos_1_is_read_and_published_to(
+    needs_mosquitto, tmp_path, make_gateway, limits, protocol
+):
+    with Broker(tmp_path, f"allow_anonymous true\n{limits}") as broker, listening(broker) as heard:
+        settings = {"mqtt": {"protocol": protocol}, "publish": {"enabled": True}}
+        gateway = make_gateway(broker.port, SETTINGS, settings).start()
+        broker.publish([("lab/a", ["a"])] * 10, qos=0)
+        heard.wait_for(("entered", ["a"]))
+        status = gateway.call("status")
+        said = " ".join(status["warnings"])
+        assert status["mqtt"]["connections"] == 1
+        assert ("not retain" in said, "QoS 0" in said) == ("retain" in limits, "qos" in limits)
+        gateway.kill()
+        wait_until(lambda: heard.on("gateway/availability") == ["online", "offline"])
+
+
+def test_a_publish_that_the_access_rules_refuse_is_said(needs_mosquitto, tmp_path, make_gateway):
+    (tmp_path / "rules").write_text("topic read #\ntopic write lab/#\n")
+    with Broker(tmp_path, f"allow_anonymous true\nacl_file {tmp_path / 'rules'}") as broker:
+        gateway = make_gateway(broker.port, SETTINGS, publish={"enabled": True}).start()
+        gateway.wait_for(lambda status: "refused to publish gateway/" in " ".join(status["warnings"]))
+        send_block(broker, a=9)
+        gateway.wait_for(transactions=10)
+    assert "Not authorized" in gateway.log

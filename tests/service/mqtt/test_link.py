@@ -1,0 +1,115 @@
+"""The link against brokers that drop, refuse, or speak WebSockets, and against a disk that hangs."""
+
+import json
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+
+from gateway.service.mqtt.drops import DropCount
+from tests.harness import HOST, ITEMS, ROOT, Broker, clean_environment, free_port, wait_until
+
+# Commits hang while the file named "hang" exists in the state's parent.
+HANGING_DISK = """
+import pathlib, sys, time, gateway.__main__ as entry, gateway.service.system.committing as committing
+from gateway.store import Store
+committing.DISK_PATIENCE = 0.1
+def commit(*arguments, commit=Store.commit, **options):
+    while pathlib.Path(sys.argv[-1]).with_name("hang").exists():
+        time.sleep(0.01)
+    return commit(*arguments, **options)
+Store.commit = commit
+entry.main()
+"""
+
+
+def test_messages_that_a_full_queue_dropped_are_counted(needs_mosquitto, tmp_path, make_gateway):
+    with Broker(tmp_path, "allow_anonymous true\nmax_queued_messages 100\nsys_interval 1") as broker:
+        gateway = make_gateway(broker.port, ITEMS).start()
+        gateway.stop()
+        broker.publish([("lab/a", ["x"])] * 500)
+        status = gateway.start().wait_for(lambda status: status["mqtt"]["dropped"])
+    # The broker's own total is a message too, and may be among those dropped.
+    assert status["mqtt"]["dropped"] == pytest.approx(500 - status["transactions"], abs=3)
+    assert status["messages"]["received"] == status["transactions"]
+    assert "max_queued_messages" in gateway.log
+
+
+@pytest.mark.parametrize(
+    ("packet_ids", "total", "dropped"),
+    [([1, 2, 3], b"70", 0), ([1, 51, 101], b"0", 0), ([1, 9], b"70", 7), ([1, 9], b"many", 0)],
+)
+def test_drops_need_both_a_gap_in_the_ids_and_a_rise_in_the_total(packet_ids, total, dropped):
+    count = DropCount()
+    count.new_session()
+    for packet_id in packet_ids:
+        count.saw(packet_id)
+    assert count.confirmed_by(total, retained=False) == dropped
+
+
+def test_ids_that_wrap_are_no_gap():
+    count = DropCount()
+    for packet_id in (65_534, 65_535, 1):
+        count.saw(packet_id)
+    assert count.confirmed_by(b"70", retained=False) == 0
+
+
+def test_a_hung_disk_neither_stops_reconnecting_nor_is_blamed_on_the_broker(mosquitto, make_gateway):
+    gateway = make_gateway(mosquitto.port, ITEMS).start(program=("-c", HANGING_DISK))
+    (gateway.directory / "hang").touch()
+    mosquitto.stop()
+    mosquitto.start()
+    status = gateway.wait_for(lambda status: status["mqtt"]["connections"] == 2)
+    assert status["mqtt"]["error"] is None
+    mosquitto.publish([("lab/a", ["x"])] * 10)
+    assert gateway.wait_for(transactions=10)["durable"] == 0
+    (gateway.directory / "hang").unlink()
+    gateway.wait_for(durable=10)
+
+
+def test_websockets_carry_small_and_large_messages(needs_mosquitto, tmp_path, make_gateway):
+    port = free_port()
+    settings = f"allow_anonymous true\nlistener {port} {HOST}\nprotocol websockets\nsocket_domain ipv4"
+    with Broker(tmp_path, settings) as broker:
+        gateway = make_gateway(port, ITEMS, mqtt={"transport": "websockets"}).start()
+        broker.publish([("lab/a", ["x"])] * 300 + [("lab/a", json.dumps(["y"]) + " " * 100_000)] * 10)
+        assert gateway.wait_for(durable=310)["mqtt"]["connections"] == 1
+        assert gateway.call("count", itemsets=[["x"], ["y"]])["counts"] == [300, 10]
+
+
+def test_steady_traffic_alone_keeps_the_connection_alive(mosquitto, make_gateway):
+    """paho does not see the messages, so it must be told that they came."""
+    deaf_to_pings = (
+        "import paho.mqtt.client as paho, gateway.__main__ as entry; "
+        "paho.Client._handle_pingresp = lambda _: paho.MQTT_ERR_SUCCESS; entry.main()"
+    )
+    gateway = make_gateway(mosquitto.port, ITEMS, mqtt={"keepalive": 2}, storage={"sync_after_messages": 1})
+    gateway.start(program=("-c", deaf_to_pings))
+    for _ in range(25):
+        mosquitto.publish([("lab/a", ["x"])])
+        time.sleep(0.2)
+    assert gateway.wait_for(transactions=25)["mqtt"]["connections"] == 1
+
+
+@pytest.mark.parametrize("command", ["record", "init"])
+def test_a_refused_subscription_ends_a_command_with_its_cause(tmp_path, command):
+    def refuse(server):
+        with server.accept()[0] as client:
+            client.recv(1024)
+            client.sendall(b"\x20\x02\x00\x00")  # CONNACK
+            packet_id = client.recv(1024)[2:4]
+            client.sendall(b"\x90\x03" + packet_id + b"\x80")  # SUBACK: failure
+            client.recv(1024)
+
+    with socket.create_server((HOST, 0)) as server:
+        broker = threading.Thread(target=refuse, args=[server])
+        broker.start()
+        flags = ["--port", str(server.getsockname()[1]), "--duration", "1s", "--output", tmp_path / "out"]
+        run = [sys.executable, "-m", "gateway", command, *flags]
+        result = subprocess.run(run, cwd=ROOT, env=clean_environment(), capture_output=True, text=True)
+        wait_until(lambda: not broker.is_alive())
+    assert (result.returncode, "refused the subscription to #" in result.stderr) == (1, True)
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,78 @@
+"""The packet reader, against messages that paho wrote and against rubbish."""
+
+from contextlib import suppress
+from itertools import pairwise
+
+import paho.mqtt.client as paho
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+
+from gateway.service.mqtt.packets import MalformedPacketError, PacketReader
+
+PING_REPLY = b"\xd0\x00"
+# Either side of where a length needs another byte.
+sizes = st.sampled_from([0, 1, 100, 120, 130, 16_370, 16_390])
+messages = st.tuples(
+    st.text(min_size=1, max_size=9).map(str.encode),
+    sizes.flatmap(lambda size: st.binary(min_size=1, max_size=1).map(lambda byte: byte * size)),
+    st.sampled_from([0, 1, 256, 65_535]),
+    st.booleans(),
+    st.booleans(),
+)
+
+
+def written_by_paho(message, mqtt_5, property_size):
+    topic, payload, packet_id, retained, resent = message
+    client = paho.Client(paho.CallbackAPIVersion.VERSION2, protocol=paho.MQTTv5 if mqtt_5 else paho.MQTTv311)
+    properties, written = Properties(PacketTypes.PUBLISH), []
+    if property_size:
+        properties.UserProperty = ("name", "v" * property_size)
+    client._sock, client._packet_queue = object(), lambda _, packet, *__: written.append(bytes(packet))
+    client._send_publish(packet_id, topic, payload, min(packet_id, 1), retained, resent, None, properties)
+    client._sock = None
+    return written[0]
+
+
+@given(st.lists(messages | st.just(PING_REPLY), max_size=5), st.booleans(), sizes, st.data())
+def test_packets_come_out_whole_however_the_bytes_are_cut(sent, mqtt_5, property_size, data):
+    stream = b"".join(
+        each if each == PING_REPLY else written_by_paho(each, mqtt_5, property_size) for each in sent
+    )
+    cuts = data.draw(st.sets(st.integers(0, len(stream)) | st.integers(0, 4), max_size=8))
+    heard = []
+    reader = PacketReader(lambda *message: heard.append(message), heard.append, mqtt_5=mqtt_5)
+    for start, stop in pairwise([0, *sorted(cuts), None]):
+        reader.feed(stream[start:stop])
+    assert heard == sent
+
+
+@given(
+    st.lists(st.binary(max_size=6) | st.sampled_from([b"\x30\x04", b"\x32\x05\x00", b"\xff"])), st.booleans()
+)
+def test_rubbish_raises_nothing_but_its_own_error(pieces, mqtt_5):
+    heard = []
+    reader = PacketReader(
+        lambda topic, payload, *_: heard.append(topic + payload), heard.append, mqtt_5=mqtt_5
+    )
+    with suppress(MalformedPacketError):
+        for piece in pieces:
+            reader.feed(piece)
+    assert sum(map(len, heard)) <= sum(map(len, pieces))
+
+
+@pytest.mark.parametrize(
+    "packet",
+    [
+        b"\x30\x00",
+        b"\x30\x03\x00\x09a",
+        b"\x32\x03\x00\x01a",
+        b"\x30\x04\x00\x01a\x05",
+        b"\x30\xff\xff\xff\xff",
+    ],
+)
+def test_a_packet_that_contradicts_itself_is_refused(packet):
+    with pytest.raises(MalformedPacketError):
+        PacketReader(print, print, mqtt_5=True).feed(packet)
