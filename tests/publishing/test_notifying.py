@@ -16,6 +16,8 @@ from tests.harness import PATIENCE
 from tests.publishing.host import FakeHost, FakeMonitor, alert
 from tests.publishing.receiver import TOKEN, Receiver
 
+pytestmark = pytest.mark.filterwarnings("ignore:.imghdr. is deprecated")  # Apprise imports it
+
 FRIDGE, LEAK = alert(1, "The fridge is open."), alert(2, "The cellar is wet.")
 
 

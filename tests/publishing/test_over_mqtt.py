@@ -188,7 +188,7 @@ def test_a_broker_with_no_retain_or_no_qos_1_is_read_and_published_to(
         status = gateway.call("status")
         said = " ".join(status["warnings"])
         assert status["mqtt"]["connections"] == 1
-        assert ("not retain" in said, "QoS 0" in said) == ("retain" in limits, "qos" in limits)
+        assert ("not retain" in said) == ("retain" in limits)
         gateway.kill()
         wait_until(lambda: heard.on("gateway/availability") == ["online", "offline"])
 

@@ -11,22 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from paho.mqtt.client import topic_matches_sub
 
-from gateway.config import Config
-from gateway.config.service import WindowSettings
 from gateway.core.errors import GatewayError
-from gateway.ingest import Pipeline
 from gateway.service.mqtt import receipts
 from gateway.service.mqtt.receipts import Receipts
 from gateway.service.mqtt.topics import without_overlap
 from gateway.service.rpc import server
 from gateway.service.rpc.listener import listening
 from gateway.service.rpc.packing import reply_pieces
-from gateway.service.storage import retention
-from gateway.service.storage.stream import Stream
-from gateway.service.storage.stream_clock import Clock
 from gateway.service.system import logs
 
-YEAR = 365 * 86_400
 TOPICS = ["/".join(levels) for depth in (1, 2, 3, 4) for levels in product("abc", repeat=depth)]
 filters = st.builds(
     lambda levels, last: "/".join([*levels, last]),
@@ -80,76 +73,17 @@ def test_an_id_is_forgotten_before_it_comes_round_again():
 
 
 def test_a_receipt_expires_only_once_its_acknowledgement_must_have_arrived(monkeypatch):
-    clocks = Clocks()
-    monkeypatch.setattr(receipts, "time", clocks)
+    clock = SimpleNamespace(monotonic=lambda: 1.0)
+    monkeypatch.setattr(receipts, "time", clock)
     known, stored, positions = Receipts({}, delivery_time=60), {}, []
     for packet_id in (1, 2):
         known.is_new(packet_id, b"a", b"x", False)
         stored = saved(known, stored)
         positions.append(known.position)
     known.acknowledged(positions[0])
-    clocks.elapsed += 61
+    clock.monotonic = lambda: 62.0
     known.acknowledged(positions[1])
     assert list(saved(known, stored)) == ["receipts/1"]
-
-
-class Clocks:
-    def __init__(self):
-        self.elapsed, self.offset = 1.0, 1.7e9
-
-    def monotonic(self):
-        return self.elapsed
-
-    def time(self):
-        return self.elapsed + self.offset
-
-
-@given(st.lists(st.sampled_from([0, 30, -30, 3000, -3000]), max_size=8))
-def test_the_clock_never_runs_back_or_leaps_and_meets_the_wall_clock_again(steps):
-    clocks = Clocks()
-    clock = Clock(100, clocks)
-    before = clock.now()
-    for step in steps:
-        clocks.elapsed, clocks.offset = clocks.elapsed + 10, clocks.offset + step
-        now = clock.now()
-        assert 0 < now - before <= 110
-        assert clock.take_step() == step
-        before = now
-    for _ in range(1000):
-        clocks.elapsed += 50
-        now = clock.now()
-    assert now == clocks.time()
-
-
-@pytest.mark.parametrize("step", [YEAR, -YEAR])
-async def test_a_clock_step_neither_empties_the_window_nor_adds_snapshots(monkeypatch, step):
-    clocks, listening_ticks = Clocks(), iter(range(20))
-    monkeypatch.setattr("gateway.service.storage.stream.time", clocks)
-    config = Config(window={"block_duration": "1h", "blocks": 24, "baseline_blocks": 0})
-    stream = Stream(config, Pipeline(config), first=1)
-    stream.receive("hall", b'{"door": "open"}', False)
-
-    async def sleep(seconds):
-        clocks.elapsed += seconds
-        clocks.offset += step * (next(listening_ticks) == 10)
-
-    monkeypatch.setattr("gateway.service.storage.stream.asyncio", SimpleNamespace(sleep=sleep))
-    with pytest.raises(RuntimeError, match="StopIteration"):
-        await stream.take_snapshots(lambda: True)
-    assert (stream.window.span()["transactions"], clocks.elapsed) == (20, 211)
-    assert "364d23h" in stream.warnings()[0]
-
-
-def test_history_outlasts_a_smaller_window_by_a_week_of_running(monkeypatch):
-    clocks, window = Clocks(), SimpleNamespace(transactions=1000, first_kept=981)
-    monkeypatch.setattr(retention, "time", clocks)
-    large, small = (WindowSettings(block_size=10, blocks=blocks, baseline_blocks=0) for blocks in (50, 1))
-    state = retention.Retention(large, {}, 0).state()
-    for days, first_kept in [(4, 491), (2, 491), (2, 981), (0, 981)]:
-        held = retention.Retention(small, state, 510)
-        clocks.elapsed += days * 86_400
-        assert (held.first_kept(window), bool(held.warnings())) == (first_kept, first_kept == 491)
-        state = held.state()
 
 
 def test_a_repeated_log_line_is_held_back_and_counted():

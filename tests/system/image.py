@@ -1,4 +1,4 @@
-"""Builds the disk of the test machine: Debian 12, Mosquitto, the released gateway installed, and this checkout.
+"""Builds the test machine's disk: Debian 12, Mosquitto, the released gateway installed, and this checkout.
 
 Emulation is some twenty times slower than the host, so the libraries are installed and the kernels compiled
 here, in a chroot. The root is kept in the user's cache between runs.

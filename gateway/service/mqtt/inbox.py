@@ -45,7 +45,7 @@ class Inbox:
             self._unacknowledged.append(packet_id)
             self.uncommitted += 1
             if not self._receipts.is_new(packet_id, raw_topic, payload, resent):
-                self.redelivered += 1
+                self.redelivered += raw_topic != TOTAL_TOPIC.encode()
                 return
             self._drops.saw(packet_id)
         try:

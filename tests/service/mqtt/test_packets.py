@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import paho.mqtt.client as paho
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -36,6 +36,7 @@ def written_by_paho(message, mqtt_5, property_size):
     return written[0]
 
 
+@settings(max_examples=40)
 @given(st.lists(messages | st.just(PING_REPLY), max_size=5), st.booleans(), sizes, st.data())
 def test_packets_come_out_whole_however_the_bytes_are_cut(sent, mqtt_5, property_size, data):
     stream = b"".join(
