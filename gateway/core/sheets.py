@@ -1,6 +1,7 @@
 """Text files and CSV as people save them: recordings and the attributes file."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -28,6 +29,7 @@ _NUMERAL = re.compile(
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
+_SPACED_SIGN = re.compile(r"^([-+\u2212]) +(?=\d)")  # as multimeters write it
 _NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
 
 
@@ -39,6 +41,7 @@ def tidy(cell: str) -> str:
 
 
 def _numeral(text: str) -> re.Match[str] | None:
+    text = _SPACED_SIGN.sub(r"\1", text)
     negative = _NEGATIVE.fullmatch(text)
     return _NUMERAL.fullmatch(f"-{negative[1] or negative[2]}" if negative else text)
 
@@ -53,16 +56,26 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise file_error(path, f"{error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise file_error(path, 'this is not UTF-8 text. Save it as "CSV UTF-8" or convert it.') from None
     except csv.Error as error:
         raise file_error(path, f"broken CSV ({error}). Look for a quote that is never closed.") from None
 
 
+def text_of(data: bytes) -> str:
+    """Bytes in UTF-8, UTF-16 or Windows-1252, as text with plain line ends."""
+    from bs4.dammit import UnicodeDammit  # files of numbered items and binary files do without it
+
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 @contextmanager
-def open_text(path: Path, errors: str = "strict") -> Iterator[TextIO]:
-    with explained(path), path.open(encoding="utf-8-sig", errors=errors) as file:
-        yield file
+def open_text(path: Path) -> Iterator[TextIO]:
+    with explained(path):
+        yield io.StringIO(text_of(path.read_bytes()))
+
+
+def may_have_comments(text: str) -> bool:
+    return any(start in text for start in (*_COMMENTS, "sep="))
 
 
 def without_comments(lines: list[str]) -> list[str]:

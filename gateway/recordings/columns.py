@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from gateway.core import sheets
 from gateway.core.arrays import Bools, Floats, Ids, Ints
-from gateway.sensors.values import UNREADABLE, interpret
 
 BLANK = math.inf  # no reading, where NaN is a reading of unknown
 WORD = -math.inf
-_LARGEST = 1e30  # beyond this are only the fill values that stand for no data
+LARGEST = 1e30  # beyond this are only the fill values that stand for no data
 
 
 class Cells(NamedTuple):
+    """A run of cells. Each is a number, a word, unknown or blank."""
+
     numbers: Floats  # or BLANK, NaN or WORD
     words: Ids | None  # positions in the vocabulary, where the number is WORD
 
@@ -44,14 +47,66 @@ class Vocabulary(dict[str, int]):
         return np.fromiter(map(self.__getitem__, texts), np.int32)
 
 
-def read_cells(texts: Sequence[str], decimal: str, vocabulary: Vocabulary) -> Cells:
-    if (numbers := _only_numbers(texts, decimal)) is not None:
-        return Cells(numbers, None)
-    different = Vocabulary()
-    positions = different.numbers(texts)
-    read = [_read_cell(sheets.tidy(text), decimal, vocabulary) for text in different]
-    numbers, words = np.array([number for number, _ in read]), np.array([word for _, word in read], np.int32)
-    return Cells(numbers[positions], words[positions] if WORD in numbers else None)
+class Labels(NamedTuple):
+    """A column as names: row r says `names[codes[r]]`."""
+
+    codes: Ids
+    names: list[str]
+
+
+@dataclass(eq=False)
+class Column:
+    """One column of a table. What is not a plain number is still the text that the file has."""
+
+    name: str
+    cells: Cells
+    texts: list[str]  # what the cells' words point to
+    unit: str | None = None
+
+    @cached_property
+    def labels(self) -> Labels:
+        numbers, words = self.cells
+        is_word = numbers == WORD
+        different, positions = np.unique(numbers[~is_word], return_inverse=True)
+        codes = np.zeros(len(numbers), np.int32) if words is None else words.copy()
+        codes[~is_word] = positions + len(self.texts)
+        spelt = [f"{number:.17g}" if number.is_integer() else str(number) for number in different.tolist()]
+        return Labels(codes, self.texts + ["" if text in ("inf", "nan") else text for text in spelt])
+
+    @cached_property
+    def variety(self) -> int:
+        """How many different cells it has."""
+        return int(np.count_nonzero(np.bincount(self.labels.codes)))
+
+
+class ColumnBuilder:
+    """Gathers a column. One that may hold names keeps their spelling, so that 007 does not become 7."""
+
+    def __init__(self, keeps_spelling: bool) -> None:
+        self.keeps_spelling = keeps_spelling
+        self._parts: list[Cells] = []
+        self._texts = Vocabulary()
+
+    def add(self, texts: Sequence[str], decimal: str) -> None:
+        if not self.keeps_spelling and (numbers := _only_numbers(texts, decimal)) is not None:
+            self._parts.append(Cells(numbers, None))
+            return
+        different = Vocabulary()
+        positions = different.numbers(texts)
+        numbers, words = np.full(len(different), WORD), np.zeros(len(different), np.int32)
+        for position, text in enumerate(map(sheets.tidy, different)):
+            if not text:
+                numbers[position] = BLANK
+            elif not self.keeps_spelling and text.removeprefix("-").replace(decimal, "", 1).isdecimal():
+                number = float(text.replace(",", "."))
+                numbers[position] = number if abs(number) < LARGEST else math.nan
+            else:
+                words[position] = self._texts[text]
+        self._parts.append(Cells(numbers[positions], words[positions] if WORD in numbers else None))
+
+    def finish(self, name: str, unit: str | None = None) -> Column:
+        cells, self._parts = Cells.join(self._parts), []
+        return Column(name, cells, list(self._texts), unit)
 
 
 def _only_numbers(texts: Sequence[str], decimal: str) -> Floats | None:
@@ -63,18 +118,4 @@ def _only_numbers(texts: Sequence[str], decimal: str) -> Floats | None:
         numbers = np.fromiter(map(float, texts), np.float64, len(texts))
     except ValueError:
         return None
-    return np.where(np.abs(numbers) < _LARGEST, numbers, np.nan)
-
-
-def _read_cell(text: str, decimal: str, vocabulary: Vocabulary) -> tuple[float, int]:
-    if not text:
-        return BLANK, 0
-    plain = decimal == "." and text.replace(".", "", 1).isdecimal()
-    value = interpret(text if plain else sheets.plain_number(text, decimal))
-    if value is None:
-        return math.nan, 0
-    if value is UNREADABLE:
-        return WORD, vocabulary[""]
-    if isinstance(value, str):
-        return WORD, vocabulary[value]
-    return value if abs(value) < _LARGEST else math.nan, 0
+    return np.where(np.abs(numbers) < LARGEST, numbers, np.nan)

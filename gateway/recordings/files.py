@@ -1,145 +1,160 @@
-"""The files of a recording: which they are, what kind they are, and how far reading has got."""
+"""The files of a recording: which they are, their contents, and what to tell the user about them."""
 
+import gzip
+import io
 import re
-from collections import Counter
+import zlib
 from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import islice
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Self, cast
 
 from gateway.core import sheets
+from gateway.core.errors import GatewayError
 from gateway.core.sheets import file_error
 
-Kind = Literal["baskets", "messages", "tables"]
 Progress = Callable[[int, int], None]  # bytes read, and to be read
 
 # No row of a recording comes near this. A file that does has no line breaks, and is not one.
 MAX_LINE = 4 << 20
-_CHUNK = 1 << 20
-_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl", ".ndjson", ".basket", ".fimi"})
-_NOT_TEXT = frozenset({".xlsx", ".xls", ".ods", ".parquet", ".zip", ".gz", ".db", ".sqlite"})
+# A few kilobytes can unpack to any size. Reading this much text takes about 1 GB.
+MAX_UNPACKED_MB = 250
+CHUNK = 1 << 20
+_GZIP = b"\x1f\x8b"
+_UTF_16 = (b"\xff\xfe", b"\xfe\xff")
+_SUFFIXES = frozenset(
+    {".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl", ".ndjson", ".basket", ".fimi", ".arff"}
+    | {".parquet", ".xlsx"}
+)
 _NOTES = re.compile(r"(?i)[._~]|read ?me|licen[cs]e")
-_JSON_ARRAY = re.compile(r'\s*\[\s*[{\["]')
-_MEASUREMENT = re.compile(r'"?(\d+[-/.:]\d+[-/.:]\d|-?\d+[.,]\d+"?$)')  # a time or a decimal
-_PLACE = re.compile(r"(?i)(item|product)[ _]?\d+")
+_ROTATED = re.compile(r"(?i)(\.\d{1,3})?(\.gz)?$")  # events.log.2.gz
+_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
+NAMED_DAY = re.compile(rf"(?<!\d)({_YEAR})[-_./]?({_MONTH})[-_./]?({_DAY})")
+_DATE_IN_NAME = re.compile(
+    rf"(?:year=|month=|date=|dt=)?(?:{NAMED_DAY.pattern}(?:[-_T ]?\d\d(?:[-_:.h]?\d\d){{0,2}}Z?)?"
+    rf"|(?<!\d)(?:{_DAY}[-_.]{_DAY}[-_.]{_YEAR}|{_YEAR}[-_./]?{_MONTH}|{_YEAR}-?W\d\d))(?!\d)"
+)
 # What `mosquitto_sub -v` prints, after a time if it was asked for one.
 LOG_LINE = re.compile(
     r"(?:(?P<time>\d{10}(?:\.\d+)?|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*(?:Z|[-+][\d:]+)?)[ \t])?"
     r"(?P<topic>[^{\"]+?(?= \{)|[^\s/]*(?:/(?:[^/{\"]{0,60}/)*+\S*)?) (?P<payload>.*)"
 )
-_LOOKS_LOGGED = re.compile(
-    r'(?:\d[-\d:.TZ+ ]{9,40}\s)?(?:[^\s,;"=]*[^\W\d][^\s,;"=]*/[^\s,;"=]*|\S+(?= \{)) .'
-)
 
 
 class Files:
-    def __init__(self, path: Path, progress: Progress | None) -> None:
+    """A file, or the recordings in a folder."""
+
+    def __init__(self, path: Path, progress: Progress | None = None, *, on_disk: bool = True) -> None:
         self.path = path
-        self.is_folder = path.is_dir()
+        self.is_folder = on_disk and path.is_dir()
         self.paths = _within(path) if self.is_folder else [path]
         self.warnings: list[str] = []
         self.how_read = f"Read {path.name}."
         self.passes = 1  # how often each file will be read
         self._progress, self._done = progress, 0
-        kinds = {each: _kind_of(each) for each in self.paths}
-        self.paths = [each for each, kind in kinds.items() if kind]
-        if not self.paths:
-            raise file_error(path, "there is no data in it.")
-        self.kind: Kind = next(filter(None, kinds.values()))
-        if odd := next((each for each in self.paths if kinds[each] != self.kind), None):
-            cause = f"{self.paths[0].name} holds {self.kind} and {odd.name} holds {kinds[odd]}"
-            raise file_error(path, f"{cause}. Keep one kind of recording in a folder.")
-        self._size = sum(each.stat().st_size for each in self.paths)
+        self._sizes = {each: _unpacked_size(each) for each in self.paths} if on_disk else {}
+        self._size = sum(self._sizes.values())
+
+    @classmethod
+    def in_memory(cls, name: str) -> Self:
+        """For a data frame or a list, which has a name in messages but no file."""
+        return cls(Path(name), on_disk=False)
 
     def device(self, path: Path) -> str:
-        return str(path.relative_to(self.path).with_suffix("")) if self.is_folder else path.stem
+        """The device that a file is named after. Files that differ only by a date are one device's."""
+        if not self.is_folder:
+            return plain_name(path).stem
+        name = str(plain_name(path.relative_to(self.path)).with_suffix(""))
+        undated = _DATE_IN_NAME.sub("\0", name)
+        parts = (re.sub(r"[-_. ]*\0[-_. \0]*", "_", part).strip("_") for part in undated.split("/"))
+        return name if undated == name else "/".join(filter(None, parts)) or self.path.resolve().name
 
-    def chunks(self, path: Path, errors: str = "strict") -> Iterator[list[str]]:
-        """A file's lines, about a megabyte at a time."""
-        with sheets.open_text(path, errors) as file:
-            while lines := file.readlines(_CHUNK):
-                yield lines
-                self._done += sum(map(len, lines))
-                if self._progress:
-                    self._progress(self._done, self._size * self.passes)
+    def content(self, path: Path) -> bytes:
+        with open_unpacked(path) as file:
+            return file.read()
+
+    def text_chunks(self, path: Path) -> Iterator[str]:
+        """A file's text, in pieces of about a megabyte that end with a line."""
+        text, start = sheets.text_of(self.content(path)), 0
+        while start < len(text):
+            stop = text.find("\n", start + CHUNK) + 1 or len(text)
+            if stop - start > CHUNK + MAX_LINE:
+                raise line_too_long(path)
+            yield text[start:stop]
+            self.advance(self._sizes[path] * (stop - start) // len(text))
+            start = stop
+
+    def lines(self, path: Path) -> Iterator[str]:
+        for text in self.text_chunks(path):
+            yield from io.StringIO(text)
+
+    def chunks(self, path: Path, errors: str) -> Iterator[list[str]]:
+        """A message log's lines. MQTT's text is UTF-8, so a log of any size can be streamed."""
+        with open_unpacked(path) as file:
+            encoding = "utf-16" if file.read(2) in _UTF_16 else "utf-8-sig"  # PowerShell's `>` writes UTF-16
+            file.seek(0)
+            with io.TextIOWrapper(file, encoding, errors) as text:
+                while lines := text.readlines(CHUNK):
+                    yield lines
+                    self.advance(sum(map(len, lines)))
+
+    def advance(self, size: int) -> None:
+        self._done += size
+        if self._progress:
+            self._progress(self._done, self._size * self.passes)
 
     def warn(self, path: Path, what: str) -> None:
         if (warning := f"{path.name}: {what}") not in self.warnings:
             self.warnings.append(warning)
+
+    def say(self, how: str) -> None:
+        """Complete the sentence "Read FILE as ..."."""
+        count = f" ({len(self.paths):,} files)" if self.is_folder else ""
+        self.how_read = f"Read {self.path.name or self.path}{count} as {how}."
+
+
+def plain_name(path: Path) -> Path:
+    """Without the endings that log rotation and gzip add."""
+    plain = _ROTATED.sub("", path.name, count=1)
+    return path.with_name(plain) if plain.strip(".") else path
+
+
+def line_too_long(path: Path) -> GatewayError:
+    return file_error(
+        path, f"a line is longer than {MAX_LINE >> 20} MiB. A recording has a row on each line."
+    )
+
+
+@contextmanager
+def open_unpacked(path: Path) -> Iterator[BinaryIO]:
+    with sheets.explained(path), path.open("rb") as file:
+        if not file.peek(len(_GZIP)).startswith(_GZIP):
+            yield file
+            return
+        try:
+            with gzip.open(file) as unpacked:
+                yield cast(BinaryIO, unpacked)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise file_error(path, "this gzip file is damaged or cut short. Copy it again.") from None
+
+
+def _unpacked_size(path: Path) -> int:
+    """A gzip file is unpacked once into nothing, since the size that it states may be wrong."""
+    if path.exists() and not path.is_file():
+        raise file_error(path, "a recording is read more than once, so it must be a file and not a pipe.")
+    with open_unpacked(path) as file:
+        if not isinstance(file, gzip.GzipFile):
+            return path.stat().st_size
+        if file.seek(MAX_UNPACKED_MB * 10**6 + 1) > MAX_UNPACKED_MB * 10**6:
+            cause = f"it unpacks to more than {MAX_UNPACKED_MB} MB, the limit for a compressed file"
+            raise file_error(path, f"{cause}. Unpack it with gunzip, or export a shorter period.")
+        return file.tell()
 
 
 def _within(folder: Path) -> list[Path]:
     def in_natural_order(path: Path) -> list[str]:
         return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
 
-    found = (each for each in folder.rglob("*") if each.suffix.lower() in _SUFFIXES and each.is_file())
+    found = (each for each in folder.rglob("*") if plain_name(each).suffix.lower() in _SUFFIXES)
     wanted = (each for each in found if not any(map(_NOTES.match, each.relative_to(folder).parts)))
-    return sorted(wanted, key=in_natural_order)
-
-
-def _head(path: Path) -> list[str]:
-    """The first lines that are not blank."""
-    with sheets.open_text(path, "replace") as file:
-        lines = filter(str.strip, iter(partial(file.readline, MAX_LINE), ""))
-        first = list(islice(lines, sheets.SAMPLE_LINES))
-    if any(len(line) >= MAX_LINE for line in first):
-        raise file_error(
-            path, f"a line is longer than {MAX_LINE >> 20} MiB. A recording has a row on each line."
-        )
-    if any("\0" in line for line in first[:1]):
-        raise file_error(path, 'this is not UTF-8 text. Save it as "CSV UTF-8" or convert it.')
-    return first
-
-
-def delimiter_in(path: Path) -> str | None:
-    """None where cells are set apart by any white space, or a line is one cell."""
-    first = _head(path)
-    below_title = "".join(first[len(first) // 4 :])
-    if re.fullmatch(r"[\d\s]*", "".join(first)) or re.fullmatch(r"[\d\n]* [\d \n]*", below_title):
-        return None
-    return sheets.delimiter_of(first)
-
-
-def _kind_of(path: Path) -> Kind | None:
-    suffix = path.suffix.lower()
-    if suffix in _NOT_TEXT:
-        raise file_error(path, "only plain text is read. Unpack it, or save it as CSV.")
-    if path.exists() and not path.is_file():
-        raise file_error(path, "a recording is read more than once, so it must be a file and not a pipe.")
-    lines = sheets.without_comments(_head(path))
-    if not lines:
-        return None
-    if _JSON_ARRAY.match("".join(lines)):
-        raise file_error(path, "this is a JSON array. Put one message on each line: jq -c '.[]' does that.")
-    logged = suffix != ".csv" and 2 * sum(bool(_LOOKS_LOGGED.match(line)) for line in lines) > len(lines)
-    if logged or lines[0].lstrip().startswith("{"):
-        return "messages"
-    delimiter = delimiter_in(path)
-    rows = [[cell.strip() for cell in line.split(delimiter)] for line in lines]
-    if suffix in (".basket", ".fimi"):
-        return "baskets"
-    if 2 * sum(any(map(_MEASUREMENT.match, row)) for row in rows) >= len(rows):
-        return "tables"
-    # Between spaces, cells are a table's only if they fill a grid and rows repeat a value.
-    grid = len(set(map(len, rows))) == 1 and 2 * sum(len(set(row)) < len(row) for row in rows) >= len(rows)
-    spaced = delimiter is None and suffix != ".csv" and not grid
-    return "baskets" if spaced or _are_baskets(rows) else "tables"
-
-
-def _are_baskets(rows: list[list[str]]) -> bool:
-    """A table has rows of one width under a header, whose names are no items and do not come back."""
-    names = [cell for cell in rows[0] if cell]
-    body = [row for row in rows[1:] if row != rows[0] and any(row)]
-    if all(name.isdigit() or "=" in name for name in names) or are_places(names):
-        return True
-    if any(cell in names for row in body for cell in row):
-        return True
-    # A spreadsheet pads short baskets to the longest, and so the first one too.
-    widths = Counter(len(row) if rows[0][-1] else sum(map(bool, row)) for row in body)
-    return len(widths) > 1 and 3 * max(widths.values()) <= 2 * widths.total()
-
-
-def are_places(names: list[str]) -> bool:
-    """Whether a header only numbers the places in a basket: Item1, Item2 and so on."""
-    return len(names) > 1 and all(map(_PLACE.fullmatch, names))
+    return sorted(filter(Path.is_file, wanted), key=in_natural_order)

@@ -1,150 +1,159 @@
-"""What each column of a table is, judged from its name and its first rows."""
+"""What the columns of a table of readings are: which name a series, and which hold its values."""
 
-import re
-from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
-from gateway.core import sheets
+import numpy as np
+
+from gateway.config.recordings import Recordings
+from gateway.core.arrays import Floats
 from gateway.core.sheets import file_error
-from gateway.recordings import times
+from gateway.recordings import column_names as named
+from gateway.recordings.columns import Column
+from gateway.recordings.table import Table, setting_hint
+from gateway.recordings.telling import could_name_series, is_text, splits, telling_columns
 from gateway.sensors import fields
 
-_TIME = fields.Names(["time*", "date*", "ts", "tst", "epoch*", "unix*", "last_changed", "last_updated", "at"])
-_VALUE = re.compile(r"(?i)_?(value|val|state|status|reading|payload|(sensor|numeric)[ _]?value)( ?[(\[].*)?")
-_STATE = re.compile(r"(?i)state|status")
-_ID = r"([ _-]?(id|name))?"
-_SENSOR = re.compile(
-    rf"(?i)_?(entity|sensor|statistic|metric|measurement|field|variable|parameter|topic|tag){_ID}"
-)
-_LOOSE_SENSOR = re.compile(
-    rf"(?i)(name|id|key|item|type|channel|point|signal|quantity|property|attribute){_ID}"
-)
-_DEVICE = re.compile(rf"(?i)(device|node|mote|host|station|machine){_ID}")
-_PLACE = re.compile(rf"(?i)(location|room|zone|site|area){_ID}")
-_UNIX = re.compile(r"[12]\d{9}(\d{3})*(\.\d+)?")
-_TITLE_ROWS = 30
+# rtl_433 names a device by these, as it does over MQTT, and describes the radio in the others.
+_RADIO_NAME = ("type", "model", "subtype", "channel", "id")
+_ABOUT_THE_RADIO = {"msg", "codes", "mic", "mod", "freq", "freq1", "freq2", "noise", "protocol", "flags"}
 
 
 @dataclass
 class Layout:
-    names: list[str]
-    time: list[int]  # one column, or a date and a time of day
-    device: list[int]  # the columns that say whose reading a row is
-    field: list[int]  # and of what, in a file with a reading on each row
-    values: list[int]  # in such a file, the first is that reading
+    """The part that each column plays."""
 
-    @property
-    def keys(self) -> list[int]:
-        return self.device + self.field
+    keys: list[Column]  # together they name a row's series
+    values: list[Column]
+    is_long: bool = False  # the first of `values` is the row's reading, and the last key says of what
+    unit: Column | None = None  # of that reading
 
-    @property
-    def reading(self) -> str | None:
-        return self.names[self.values[0]] if self.field else None
-
-    @property
-    def unused(self) -> list[str]:
-        used = {*self.time, *self.keys, *self.values}
-        return [name for at, name in enumerate(self.names) if name and at not in used]
-
-
-def _is_data(cell: str) -> bool:
-    return bool(sheets.decimal_marks(cell)) or times.is_date(cell) or times.is_time(cell)
-
-
-def find_header(path: Path, rows: list[list[str]]) -> int:
-    """Titles and notes may stand above it. It is about as full as the rows below, and starts with a name."""
-    filled = [[cell.strip() for cell in row if cell.strip()] for row in rows[: 2 * _TITLE_ROWS]]
-    width = Counter(len(row) for row in rows[: 2 * _TITLE_ROWS] if any(row)).most_common(1)[0][0]
-    fullest = min(width, max(map(len, filled)))
-    for position, cells in enumerate(filled[:_TITLE_ROWS]):
-        if 3 * len(cells) >= 2 * fullest and not _is_data(cells[0]) and not any(map(times.is_date, cells)):
-            if any(len(above) >= fullest and _is_data(above[0]) for above in filled[:position]):
-                break
-            return position
-    raise file_error(path, "no row names the columns. Start the file with a line like: time,temperature,door")
-
-
-def column_names(path: Path, header: list[str], body: list[list[str]]) -> list[str]:
-    names = [sheets.tidy(name) for name in header]
-    longer = [row for row in body if len(row) == len(names) + 1 and row[-1].strip()]
-    if 2 * len(longer) > len(body):
-        # R writes no name above its row names.
-        if len({row[0] for row in longer}) < len(longer) or (
-            names[0] in _TIME and not times.is_date(longer[0][1])
-        ):
-            raise file_error(path, f"its rows have {len(names) + 1} cells under {len(names)} column names.")
-        names.insert(0, "")
-    repeated = [name for name, count in Counter(filter(None, names)).items() if count > 1]
-    if repeated:
-        raise file_error(path, f"two columns are named {repeated[0]!r}. Rename one of them.")
-    return names
-
-
-def layout_of(names: list[str], body: list[list[str]]) -> Layout:
-    columns = [list(map(sheets.tidy, column)) for column in zip(*body, strict=True)]
-    time = _time_columns(names, columns)
-    rest = [at for at, name in enumerate(names) if name and at not in time]
-
-    def named(pattern: re.Pattern[str]) -> list[int]:
-        return [at for at in rest if pattern.fullmatch(names[at])]
-
-    def varies(at: int) -> bool:
-        return len(set(columns[at])) > 1
-
-    def repeats(at: int) -> bool:
-        return len(set(columns[at])) < len(body) or not _mostly(columns[at], str.isdigit)
-
-    value, device, place = named(_VALUE)[:1], named(_DEVICE)[:1], named(_PLACE)[:1]
-    sensor = named(_SENSOR)[:2] or list(filter(repeats, named(_LOOSE_SENSOR)))[:1]
-    if value and sensor:
-        owner = device or place or sensor[:-1]
-        # Beside a state there may be measures too, as for a thermostat in Home Assistant's history.
-        others = [at for at in rest if at not in value + owner + sensor + place]
-        beside = (
-            [at for at in others if not fields.is_diagnostic(names[at])] if named(_STATE) == value else []
+    def describe(self, in_folder: bool) -> str:
+        keys = ", ".join(repr(each.name) for each in self.keys) or ("the file" if in_folder else "")
+        if not self.values:
+            return f"sensors named by {keys or 'the file'}, each on from a start to an end"
+        is_one = self.is_long or len(self.values) == 1
+        values = (
+            f"values from {self.values[0].name!r}" if is_one else f"{len(self.values):,} columns of values"
         )
-        return Layout(names, time, owner, sensor[-1:], value + beside)
-    keys = list(filter(varies, device or named(_SENSOR)[:1])) if time else []
-    if time and not keys:
-        keys = _tells_rows_apart(columns, time, [at for at in rest if at in place or _is_text(columns[at])])
-    return Layout(names, time, keys, [], [at for at in rest if at not in keys])
+        return f"{'sensors' if self.is_long else 'devices'} named by {keys}; {values}" if keys else values
 
 
-def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
-    filled = [cell for cell in cells[:100] if cell]
-    return bool(filled) and 2 * sum(map(test, filled)) >= len(filled)
+def layout_of(table: Table, seconds: Floats, settings: Recordings) -> Layout:
+    given_keys = list(map(table.column, settings.sensor_column))
+    given_values = list(map(table.column, settings.value_column))
+    rest = [each for each in table.columns if each not in given_keys + given_values]
+    rest = [each for each in rest if not is_row_id(each, table)]
+    reading = given_values if len(given_values) == 1 else [] if given_values else _named(rest, named.VALUE)
+    if not reading and not given_values and (settings.layout == "long" or not table.has_header):
+        reading = rest[-1:] if settings.layout == "long" or len(rest) + len(given_keys) == 2 else []
+    if reading and settings.layout != "wide":
+        # Where both exist, a state is a remark on the value.
+        value = min(reading, key=lambda each: each.name in named.STATE)
+        others = [each for each in rest if each is not value]
+        if keys := given_keys or _long_keys(table, others, seconds, settings.layout == "long"):
+            return _long(value, keys, [] if given_values else others, _named(others, named.UNIT))
+    if settings.layout == "long":
+        raise file_error(
+            table.path, f"no column names the sensors. Give {setting_hint('sensor_column', 'NAME')}."
+        )
+    keys = given_keys or (_wide_keys(table, rest, seconds) if table.times and not settings.layout else [])
+    if _radio_name(table):
+        rest = [each for each in rest if each.name not in _ABOUT_THE_RADIO]
+    return Layout(keys, given_values or [each for each in rest if each not in keys])
 
 
-def _is_text(cells: list[str]) -> bool:
-    return not _mostly(cells, _is_data)
+def interval_layout(table: Table, settings: Recordings) -> Layout | None:
+    """Each row is a spell of whatever its columns name. None if the rows only hold measurements."""
+    columns = [each for each in table.columns if not is_row_id(each, table)]
+    value = (list(map(table.column, settings.value_column)) or _named(columns, named.VALUE))[:1]
+    others = [each for each in columns if each not in value]
+    naming = [each for each in others if each.name in named.SENSOR or each.name in named.IDENTIFIER]
+    texts = [each for each in others if is_text(each) and each.name not in named.UNIT]
+    keys = list(map(table.column, settings.sensor_column)) or naming[:1] or texts[:1]
+    if not keys and settings.layout:
+        return Layout([], value, True)
+    measures = [each for each in others if not is_text(each) and not named.may_hold_names(each.name)]
+    if not keys or (not value and any(fields.is_quantity(each.name) for each in measures)):
+        return None
+    for column in others:
+        is_name = named.may_hold_names(column.name) and not settings.sensor_column
+        if is_name and column.name not in named.ANNOTATION and splits(column, keys):
+            keys.insert(0, column)
+    return Layout(keys, value, True, next(iter(_named(others, named.UNIT)), None))
 
 
-def _time_columns(names: list[str], columns: list[list[str]]) -> list[int]:
-    named_first = sorted(range(len(names)), key=lambda at: names[at] not in _TIME)
-    for at in named_first:
-        cells = columns[at]
-        if _mostly(cells, times.is_date) or (names[at] in _TIME and _mostly(cells, _is_moment)):
-            clocks = [other for other in named_first if _mostly(columns[other], times.is_time)]
-            dates_only = _mostly(cells, lambda cell: not times.has_time(cell))
-            return [at, *clocks[:1]] if dates_only else [at]
-    return [0] if _is_unix_time(columns[0]) else []
+def is_row_id(column: Column, table: Table) -> bool:
+    """It is named like one, and no two rows share it. With few rows, it must be a plain id or number."""
+    name = column.name
+    if name not in named.ROW_ID or name in named.SENSOR or name in named.DEVICE or name in named.PLACE:
+        return False
+    is_whole = bool(np.all(np.nan_to_num(column.cells.numbers, posinf=0, neginf=0) % 1 == 0))
+    return is_whole and column.variety == table.rows > 1 and not _radio_name(table)
 
 
-def _is_unix_time(cells: list[str]) -> bool:
-    """Whatever its name, a first column that rises through Unix times holds times."""
-    return all(map(_UNIX.fullmatch, cells)) and cells == sorted(cells) and cells[0] != cells[-1]
+def _named(columns: list[Column], purpose: named.Purpose) -> list[Column]:
+    return [each for each in columns if each.name in purpose]
 
 
-def _is_moment(cell: str) -> bool:
-    return times.read_time(cell, None) > 0
+def _long(value: Column, keys: list[Column], others: list[Column], units: list[Column]) -> Layout:
+    # Beside a state there may be measures too, as for a thermostat in Home Assistant's history.
+    beside = [
+        each
+        for each in others
+        if value.name in named.STATE
+        and not (each in keys or each.name in named.PLACE or fields.is_diagnostic(each.name))
+    ]
+    return Layout(keys, [value, *beside], True, units[0] if units else None)
 
 
-def _tells_rows_apart(columns: list[list[str]], time: list[int], candidates: list[int]) -> list[int]:
-    """Where rows share their times, the column that differs between them names a device."""
-    moments = list(zip(*(columns[at] for at in time), strict=True))
-    if 3 * len(set(moments)) > 2 * len(moments):
+def _long_keys(table: Table, columns: list[Column], seconds: Floats, is_certain: bool) -> list[Column]:
+    """The columns that are named like a sensor and its owner, and then any that tell more series apart."""
+    sensors = _named(columns, named.SENSOR)
+    sensors.sort(key=lambda each: (each.name in named.MEASURE, each.name not in named.ENTITY))
+    sensors = sensors or _named(columns, named.MAYBE_SENSOR)[:1] or _named(columns, named.MEASURE)[:1]
+    if not sensors and not is_certain and table.has_header:
         return []
-    telling = (at for at in candidates if len(set(zip(moments, columns[at], strict=True))) == len(moments))
-    return [at for at in telling if 2 * len(set(columns[at])) <= len(moments)][:1]
+    owners = _named(columns, named.DEVICE) or _named(columns, named.PLACE) or sensors[:-1]
+    keys = [each for each in owners[:1] if each not in sensors[-1:]] + sensors[-1:]
+    if domains := [each for each in columns if each.name == "domain" and _named(sensors, named.ENTITY)]:
+        keys = [domains[0], sensors[0], *sensors[1:][-1:]]  # Home Assistant's entity ids, kept by InfluxDB
+    remarks = (named.ANNOTATION, named.UNIT)
+    others = [each for each in columns if each not in keys and not any(each.name in r for r in remarks)]
+    are_tags = "_value" in table.names
+    for column in others:
+        if (
+            (are_tags or named.may_hold_names(column.name))
+            and could_name_series(column)
+            and splits(column, keys)
+        ):
+            keys.append(column)
+    keys += telling_columns(keys, others, seconds, may_take_turns=others)
+    if not keys and (is_certain or not table.has_header):
+        keys = [each for each in others if is_text(each) and could_name_series(each)][:1]
+    last = (_named(keys, named.MEASURE) or sensors or keys)[-1:]
+    return domains + [each for each in keys if each not in last + domains] + last
+
+
+def _wide_keys(table: Table, columns: list[Column], seconds: Floats) -> list[Column]:
+    if radio := _radio_name(table):
+        return radio
+    keys: list[Column] = []
+    for purpose in (named.DEVICE, named.SENSOR, named.IDENTIFIER):
+        for column in _named(columns, purpose):
+            is_certain = purpose is not named.IDENTIFIER or 2 * column.variety <= table.rows
+            if (
+                is_certain
+                and len(keys) + 1 < len(columns)
+                and could_name_series(column)
+                and splits(column, keys)
+            ):
+                keys.append(column)
+    others = [each for each in columns if each not in keys]
+    likely = [each for each in others if named.may_hold_names(each.name) or not table.has_header]
+    return keys + (telling_columns(keys, others, seconds, may_take_turns=likely) if len(others) > 1 else [])
+
+
+def _radio_name(table: Table) -> list[Column]:
+    by_name = {each.name: each for each in table.columns}
+    is_radio = "model" in by_name and "time" in table.names and ("id" in by_name or "channel" in by_name)
+    return [by_name[name] for name in _RADIO_NAME if is_radio and name in by_name]

@@ -1,132 +1,106 @@
-"""Reads one CSV file into columns."""
+"""A table in columns, which every tabular format is read into."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
 from pathlib import Path
 
-import numpy as np
-
-from gateway.config import Config
-from gateway.core import sheets
-from gateway.core.arrays import Floats, Ids
-from gateway.core.errors import GatewayError
+from gateway.config.recordings import LayoutName, Recordings
 from gateway.core.sheets import file_error
-from gateway.recordings.columns import Cells, Vocabulary, read_cells
-from gateway.recordings.files import Files, delimiter_in
-from gateway.recordings.layout import column_names, find_header, layout_of
+from gateway.recordings import column_names as named
+from gateway.recordings.baskets import Lot
+from gateway.recordings.columns import Column
+from gateway.recordings.header import Row, TimeColumns, joined, position_of, time_columns
 from gateway.recordings.times import Times
 
-_FIRST_ROWS = 500
-_CELLS_A_CHUNK = 10_000  # small enough to stay in the processor's cache
-_CELLS_FOR_DECIMAL = 300
+# A binary file may unpack to any size. This many cells take about 1 GB while they are read.
+MAX_CELLS = 30_000_000
+# InfluxDB 2 writes these about the query, beside the data.
+_ABOUT_THE_QUERY = {"result", "table", "_start", "_stop"}
+
+
+@dataclass
+class Table:
+    """The times of its rows, and its other columns."""
+
+    path: Path
+    names: list[str]  # of all the file's columns, in order
+    columns: list[Column] = field(default_factory=list)
+    rows: int = 0
+    times: list[Times] = field(default_factory=list)  # none, one, or a start and an end
+    time_names: list[str] = field(default_factory=list)
+    lot: Lot | None = None  # if a column holds a list of items in each cell
+    has_header: bool = True
+    decimal: str = "."
+    too_long: int = 0  # rows that were left out for their extra cells
+    # What the file says of itself.
+    layout: LayoutName | None = None
+    on_change: bool = False  # it has a row only when a sensor changes
+    zone: tzinfo | None = None
+    date_order: str | None = None
+    titles: dict[str, str] = field(default_factory=dict)  # of sensors that it lists by number
+
+    def column(self, wanted: str) -> Column:
+        name = self.names[position_of(self.path, self.names, wanted)]
+        for column in self.columns:
+            if column.name == name:
+                return column
+        raise file_error(self.path, f"the column {wanted!r} holds times. Name another one.")
+
+    def choose_times(
+        self, sample: Sequence[Row], settings: Recordings
+    ) -> tuple[list[TimeColumns], list[int]]:
+        """From the tidy cells of each column's first rows: the row's times, and the columns that remain."""
+        names = self.names
+        found = time_columns(self.path, names, sample)
+        spent = {at for each in found for at in each.columns}
+        if "_value" in names or "_time" in names:
+            spent |= {at for at, name in enumerate(names) if name in _ABOUT_THE_QUERY}
+            found = [each for each in found if names[each.columns[0]] not in _ABOUT_THE_QUERY] or found
+        if settings.time_column:
+            given = [position_of(self.path, names, name) for name in settings.time_column]
+            chosen = self._as_given(given, found, settings)
+        else:
+            chosen = self._start_and_end(found, settings) or found[:1]
+        spent |= {at for each in chosen for at in each.columns}
+        self.times = [Times() for _ in chosen]
+        self.time_names = [" and ".join(repr(names[at]) for at in each.columns) for each in chosen]
+        return chosen, [at for at, name in enumerate(names) if name and at not in spent]
+
+    @staticmethod
+    def _as_given(given: list[int], found: list[TimeColumns], settings: Recordings) -> list[TimeColumns]:
+        if settings.layout == "intervals" and len(given) % 2 == 0:
+            return [joined(given[: len(given) // 2]), joined(given[len(given) // 2 :])]
+        return [next((each for each in found if each.columns == given), joined(given))]
+
+    def _start_and_end(self, found: list[TimeColumns], settings: Recordings) -> list[TimeColumns]:
+        if settings.layout not in (None, "intervals"):
+            return []
+        starts, ends = (
+            [each for each in found if self.names[each.columns[0]] in purpose]
+            for purpose in (named.START, named.END)
+        )
+        if starts and ends:
+            return [starts[0], ends[0]]
+        return sorted(found)[:2] if settings.layout else []
 
 
 def setting_hint(key: str, value: str) -> str:
-    variable = f"GATEWAY_RECORDINGS__{key.upper()}"
-    return f'Say which with recordings.{key} = "{value}" in --config, or with {variable}={value}'
+    """How to give a setting. It is for the command line and for Python alike."""
+    return f'--{key.replace("_", "-")} {value} (or recordings.{key} = "{value}")'
 
 
-class Table:
-    def __init__(self, files: Files, path: Path, config: Config, vocabulary: Vocabulary) -> None:
-        self.path, self._files, self._vocabulary = path, files, vocabulary
-        self._delimiter = delimiter_in(path) or ("," if path.suffix.lower() == ".csv" else " ")
-        self._decimal: str | None = config.recordings.decimal
-        self._max_sensors = config.items.max_sensors
-        self.rows = self.too_long = self.timeless = 0
-        self.times = Times(config.transactions.timezone)
-        self.key_names = Vocabulary()  # each is its key columns' cells, joined by NUL
-        self._keys: list[Ids] = []
-        with sheets.explained(path):
-            self._read()
-
-    def _read(self) -> None:
-        lines = chain.from_iterable(map(sheets.without_comments, self._files.chunks(self.path)))
-        rows = filter(any, sheets.read_rows(lines, self._delimiter))
-        first = list(islice(rows, _FIRST_ROWS))
-        start = find_header(self.path, first) if first else 0
-        if len(first) < start + 2:
-            raise file_error(self.path, "it has no rows below its column names.")
-        self._header, body = first[start], first[start + 1 :]
-        self._names = column_names(self.path, self._header, body)
-        body = self._squared(body)
-        if not body or self.too_long > len(body):
-            raise file_error(self.path, "its rows have more cells than it has column names.")
-        self.layout = layout_of(self._names, body)
-        self._parts: dict[int, list[Cells]] = {at: [] for at in self.layout.values}
-        self._take(body)
-        while chunk := list(islice(rows, max(100, _CELLS_A_CHUNK // len(self._names)))):
-            self._take(self._squared(chunk))
-
-    def _squared(self, rows: list[list[str]]) -> list[list[str]]:
-        """Rows of the header's width. One with cells beyond it has slipped, and is left out."""
-        width = len(self._names)
-        if set(map(len, rows)) != {width}:
-            rows = [row[:width] + [""] * (width - len(row)) for row in rows if self._fits(row)]
-        return [row for row in rows if row != self._header]
-
-    def _fits(self, row: list[str]) -> bool:
-        if "".join(row[len(self._names) :]).strip():
-            self.too_long += 1
-            if self.too_long == 1:
-                self._files.warn(
-                    self.path, f"rows with too many cells were left out, the first at {row[0]!r}."
-                )
-            return False
-        return bool("".join(row).strip())
-
-    def _take(self, rows: list[list[str]]) -> None:
-        if not rows:
-            return
-        columns = list(zip(*rows, strict=True))
-        layout = self.layout
-        self.rows += len(rows)
-        if layout.time:
-            self.times.add(_joined(columns, layout.time, " "))
-        if layout.keys:
-            self._keys.append(self.key_names.numbers(_joined(columns, layout.keys, "\0")))
-        if max(len(self.key_names), 1) * (1 if layout.field else len(layout.values)) > self._max_sensors:
-            cause = f"it has more than {self._max_sensors:,} sensors"
-            raise file_error(self.path, f"{cause}. If that is right, raise items.max_sensors.")
-        decimal = self._decimal_mark([columns[at] for at in layout.values])
-        for at in layout.values:
-            self._parts[at].append(read_cells(columns[at], decimal, self._vocabulary))
-
-    def _decimal_mark(self, columns: list[Sequence[str]]) -> str:
-        if self._decimal:
-            return self._decimal
-        marked = (cell for row in zip(*columns, strict=True) for cell in row if "." in cell or "," in cell)
-        numerals = list(islice(filter(sheets.decimal_marks, map(str.strip, marked)), _CELLS_FOR_DECIMAL))
-        decimal = sheets.decimal_of(numerals, self._delimiter)
-        if decimal is None:
-            raise self._doubt(f"{numerals[0]!r} could have decimals or thousands", "decimal", ",")
-        self._decimal = decimal if numerals else None
-        return decimal
-
-    def _doubt(self, cause: str, key: str, value: str) -> GatewayError:
-        return file_error(self.path, f"{cause}. {setting_hint(key, value)}")
-
-    def keys(self) -> Ids:
-        return np.concatenate(self._keys)
-
-    def columns(self) -> Iterator[tuple[str, Cells]]:
-        """Each is handed over once, so that only one is held twice at a time."""
-        for at in self.layout.values:
-            yield self._names[at], Cells.join(self._parts.pop(at))
-
-    def seconds(self, order: str) -> Floats:
-        """Each row's time. NaN marks a row to leave out, such as units or totals."""
-        seconds = self.times.finish(order)
-        if timeless := int(np.isnan(seconds).sum()):
-            self.timeless = timeless
-            name = self._names[self.layout.time[0]]
-            cause = f"{timeless:,} of {self.rows:,} rows have no readable time under {name!r}"
-            if 2 * timeless > self.rows:
-                raise file_error(self.path, f"{cause}. Write times like 2026-03-10 09:00:00.")
-            self._files.warn(self.path, f"{cause}, and were left out.")
-        return seconds
+def check_cells(path: Path, cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise file_error(path, f"it has more than {MAX_CELLS:,} cells, the limit. Export a shorter period.")
 
 
-def _joined(columns: list[tuple[str, ...]], chosen: list[int], glue: str) -> Sequence[str]:
-    if len(chosen) == 1:
-        return columns[chosen[0]]
-    return [glue.join(map(str.strip, cells)) for cells in zip(*(columns[at] for at in chosen), strict=True)]
+def numbered_names(count: int) -> list[str]:
+    return [f"column{number}" for number in range(1, count + 1)]
+
+
+def titles_in(lines: Sequence[str]) -> dict[str, str]:
+    """A key above the table, with lines like `[5] 'Back door'` or `5: Back door`."""
+    entries = (re.fullmatch(r"""(?:\[(\d+)\]|(\d+) ?[:=]) *['"]?(.+?)['"]?""", line) for line in lines)
+    return {entry[1] or entry[2]: entry[3] for entry in entries if entry}

@@ -1,16 +1,19 @@
-"""A column of timestamps as Unix seconds. The order of day and month is settled by the whole column."""
+"""A column of timestamps as Unix seconds."""
 
 import math
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from dateutil import parser
 
-from gateway.core.arrays import Floats
+from gateway.core.arrays import Floats, Ids
 from gateway.core.sheets import tidy
+from gateway.recordings.columns import Vocabulary
+from gateway.recordings.dates import calendar_day
+from gateway.recordings.zones import ABBREVIATIONS, EPOCH, HOUR, unix_times
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -20,24 +23,32 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _TIME = re.compile(
-    r"(\d\d?)[:.](\d\d?)(?:[:.](\d\d?(?:[.,]\d+)?))? *(?:([ap])\.?m\.?)?"
-    r" *(Z|UTC|GMT)? *(?:([-+]\d\d):?(\d\d)?)?",
+    r"(\d\d?)(?:[:.h](\d\d?)(?:[:.](\d\d?(?:[.,:]\d+)?))?)? *(?:([ap])\.?m\.?)?"
+    r" *(Z|[A-Z]{3,4})? *(?:([-+]\d\d?):?(\d\d)?)?(?: [A-Z]{3,4}| \([\w ]+\))?",
     re.IGNORECASE,
 )
+_PLAIN_ISO = re.compile(r"(?:(?:19[7-9]|20[0-8])\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?\n)+")
+_COMPACT = re.compile(r"(?:19[7-9]|20[0-8])\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _LATEST = 4e9  # 2096
 _FIRST_UNIX = 1e8  # 1973; smaller numbers count from the start of the recording
 _DAY_SECONDS = 86_400
+_UNIX_UNITS = (1, 1e3, 1e6, 1e9)
+_FIRST_SPREADSHEET_DAY, _LAST_SPREADSHEET_DAY = 30_000, 70_000  # 1982 and 2091
 
 
-class AmbiguousDateError(ValueError):
-    pass
+class Stamp(NamedTuple):
+    """A time as a cell has it."""
+
+    clock: float = math.nan  # seconds since 1970 on the cell's own clock, or since the midnight of `day`
+    offset: float = math.nan  # seconds east of UTC, or NaN for a local time
+    day: str = ""  # a date that waits for the order of day and month
 
 
 def is_date(text: str) -> bool:
     match = _DATE.match(text)
-    return match is not None and (match.end() == len(text) or is_time(text[match.end() :]))
+    return match is not None and _time_of_day(text[match.end() :]) is not None
 
 
 def has_time(text: str) -> bool:
@@ -48,115 +59,122 @@ def is_time(text: str) -> bool:
     return _TIME.fullmatch(text) is not None and (":" in text or text.count(".") > 1)
 
 
-def is_number(text: str) -> bool:
-    return _NUMBER.fullmatch(text) is not None
+def _from_number(number: float) -> Stamp:
+    """Unix time in seconds, milli-, micro- or nanoseconds, or a spreadsheet's count of days."""
+    if _FIRST_SPREADSHEET_DAY < number < _LAST_SPREADSHEET_DAY:
+        return Stamp(round((_SPREADSHEET_EPOCH + timedelta(days=number) - EPOCH).total_seconds()))
+    unit = next((unit for unit in _UNIX_UNITS if _FIRST_UNIX < number / unit < _LATEST), math.nan)
+    return Stamp(number / unit, 0)
 
 
-def from_number(number: float, zone: tzinfo | None) -> float:
-    """Unix time in seconds, milli-, micro- or nanoseconds, or a spreadsheet's count of days. Else NaN."""
-    if 30_000 < number < 70_000:
-        return round((_SPREADSHEET_EPOCH + timedelta(days=number)).replace(tzinfo=zone).timestamp())
-    return next(
-        (number / unit for unit in (1, 1e3, 1e6, 1e9) if _FIRST_UNIX < number / unit < _LATEST), math.nan
-    )
+def _standard_stamp(text: str) -> Stamp:
+    """An ISO 8601 or numeric time."""
+    if _COMPACT.fullmatch(text):
+        text = f"{text[:8]}T{text[8:] or '00'}"
+    elif _NUMBER.fullmatch(text):
+        return _from_number(float(text.replace(",", ".")))
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return Stamp()
+    clock, offset = moment.replace(tzinfo=UTC).timestamp(), moment.utcoffset()
+    if not -_DAY_SECONDS <= clock < _LATEST:
+        return Stamp()
+    return Stamp(clock, math.nan if offset is None else offset.total_seconds())
 
 
 def read_time(text: str, zone: tzinfo | None) -> float:
     """An ISO 8601 or numeric time. Else NaN."""
-    try:
-        moment = datetime.fromisoformat(text)
-        seconds = (moment if moment.tzinfo or not zone else moment.replace(tzinfo=zone)).timestamp()
-    except (ValueError, OverflowError):
-        return from_number(float(text.replace(",", ".")), zone) if is_number(text) else math.nan
-    if text.isdigit() and len(text) > 8:
-        return from_number(float(text), zone)
-    return seconds if -_DAY_SECONDS <= seconds < _LATEST else math.nan
+    clock, offset, _ = _standard_stamp(text)
+    if math.isnan(offset) and not math.isnan(clock):
+        return (EPOCH + timedelta(seconds=clock)).replace(tzinfo=zone).timestamp()
+    return clock - offset
+
+
+def _stamp(cell: str) -> Stamp:
+    if not math.isnan((stamp := _standard_stamp(cell.strip())).clock):
+        return stamp
+    match = _DATE.match(text := tidy(cell))
+    clock = _time_of_day(text[match.end() :]) if match else None
+    return clock._replace(day=match[1]) if match and clock else Stamp()
 
 
 @lru_cache(maxsize=100_000)
-def _time_of_day(text: str) -> tuple[float, float] | None:
-    """Seconds since midnight, and the zone's offset or NaN."""
-    match = _TIME.fullmatch(text or "0:0")
+def _time_of_day(text: str) -> Stamp | None:
+    match = _TIME.fullmatch(text or "0")
     if match is None:
         return None
-    hour, minute, second, half, utc, offset_hours, offset_minutes = match.groups()
+    hour, minute, second, half, zone, offset_hours, offset_minutes = match.groups("")
     hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
-    seconds = 3600 * hours + 60 * int(minute) + float((second or "0").replace(",", "."))
-    offset = 0.0 if utc else math.nan
+    seconds = HOUR * hours + 60 * int(minute or 0) + float(re.sub("[,:]", ".", second) or 0)
+    offset = HOUR * ABBREVIATIONS.get(zone.upper(), math.nan)
     if offset_hours:
-        offset = 3600 * int(offset_hours) + 60 * int(offset_hours[0] + (offset_minutes or "0"))
-    return (seconds, offset) if seconds <= _DAY_SECONDS and int(minute) < 60 else None
-
-
-def _calendar_day(text: str, order: str) -> date | None:
-    try:
-        if re.search("[a-z]", text, re.IGNORECASE):
-            return parser.parse(text).date()
-        parts = re.findall(r"\d+", text)
-        named = dict(zip("ymd" if len(parts[0]) > 2 else order, map(int, parts), strict=True))
-        year = named["y"] + (0 if named["y"] > 99 else 2000 if named["y"] < 70 else 1900)
-        return date(year, named["m"], named["d"]) if 1970 <= year < 2096 else None
-    except (ValueError, OverflowError):
-        return None
+        offset = HOUR * int(offset_hours) + 60 * int(offset_hours[0] + (offset_minutes or "0"))
+    return Stamp(seconds, offset) if seconds <= _DAY_SECONDS and int(minute or 0) < 60 else None
 
 
 class Times:
-    def __init__(self, zone: tzinfo | None) -> None:
-        self._zone = zone
-        self._seconds: list[Floats] = []
-        self._count = 0
-        # Times that wait for the order of day and month: row, date's number, seconds into it, zone offset.
-        self._waiting: list[Floats] = []
-        self.dates: dict[str, int] = {}
+    """Gathers a column of times, a chunk at a time."""
+
+    def __init__(self) -> None:
+        self.dates: dict[str, int] = {"": 0}  # numbered as they are met
+        self.has_local = False  # whether any time has no zone of its own
+        self._chunks: list[tuple[Floats, Floats | float, Ids | int]] = []  # as a Stamp's three fields
+
+    def add_clock(self, clock: Floats, offset: Floats | float, days: Ids | int = 0) -> None:
+        self.has_local |= bool(np.any(np.isnan(offset) & ~np.isnan(clock)))
+        self._chunks.append((clock, offset, days))
 
     def add(self, cells: Sequence[str]) -> None:
-        known = {cell: read_time(cell.strip(), self._zone) for cell in set(cells)}
-        seconds = np.fromiter(map(known.__getitem__, cells), np.float64, len(cells))
-        waiting = []
-        for row in np.flatnonzero(np.isnan(seconds)).tolist():
-            text = tidy(cells[row])
-            match = _DATE.match(text)
-            if match and (clock := _time_of_day(text[match.end() :])):
-                waiting.append((self._count + row, self.dates.setdefault(match[1], len(self.dates)), *clock))
-        self._waiting.append(np.array(waiting, np.float64).reshape(-1, 4))
-        self._seconds.append(seconds)
-        self._count += len(cells)
+        if uniform := _all_plain_iso(cells) or _all_unix(cells):
+            self.add_clock(*uniform)
+            return
+        different = Vocabulary()
+        positions = different.numbers(cells)
+        clocks, offsets, days = zip(*map(_stamp, different), strict=True)
+        numbered = np.array([self.dates.setdefault(day, len(self.dates)) for day in days], np.int32)
+        self.add_clock(
+            np.array(clocks, float)[positions], np.array(offsets, float)[positions], numbered[positions]
+        )
 
-    def finish(self, order: str) -> Floats:
-        """NaN where a cell was no time."""
-        seconds = np.concatenate(self._seconds)
-        days = [_calendar_day(text, order) for text in self.dates]
-        for waiting in self._waiting:
-            for row, number, into_day, offset in waiting.tolist():
-                if day := days[int(number)]:
-                    moment = datetime(day.year, day.month, day.day) + timedelta(seconds=into_day)
-                    zoned = moment.replace(tzinfo=self._zone).timestamp() if math.isnan(offset) else None
-                    seconds[int(row)] = zoned or (moment - datetime(1970, 1, 1)).total_seconds() - offset
+    def finish(self, order: str, zone: tzinfo | None) -> Floats:
+        """Unix seconds, or NaN where a cell was no time."""
+        days = (calendar_day(text, order) if text else EPOCH.date() for text in self.dates)
+        midnights = np.array([(day - EPOCH.date()).total_seconds() if day else math.nan for day in days])
+        clock = np.concatenate([clock + midnights[day] for clock, _, day in self._chunks])
+        offset = np.concatenate([np.broadcast_to(offset, len(clock)) for clock, offset, _ in self._chunks])
+        local = np.isnan(offset) & ~np.isnan(clock)
+        seconds: Floats = clock - offset
+        seconds[local] = unix_times(clock[local], zone)
         return seconds
 
 
-def date_order(dates: Sequence[str], within_days: bool) -> str:
-    """The one order under which the dates make sense. `within_days` says that rows are under a day apart."""
-    readings = {order: [_calendar_day(text, order) for text in dates] for order in ("dmy", "mdy", "ymd")}
-    failures = {order: days.count(None) for order, days in readings.items()}
-    fitting = [order for order in readings if failures[order] == min(failures.values())]
-    spans = {order: _span(readings[order]) for order in fitting}
-    if "ymd" in fitting and spans["ymd"] >= min(spans[order] for order in fitting[:-1] or fitting):
-        fitting = fitting[:-1] or fitting  # a two-digit year comes last unless the dates show otherwise
-    if all(readings[order] == readings[fitting[0]] for order in fitting):
-        return fitting[0]
-    if "dmy" in fitting and all("." in text for text in dates):
-        return "dmy"
-    # Read the other way, a run of days would be one day in each month.
-    unbroken = [order for order in fitting if spans[order] < 2 * len(dates)]
-    if len(unbroken) == 1 and within_days:
-        return unbroken[0]
-    first, second = readings[fitting[0]], readings[fitting[1]]
-    raise AmbiguousDateError(
-        next(text for text, *days in zip(dates, first, second, strict=True) if days[0] != days[1])
+def _all_plain_iso(cells: Sequence[str]) -> tuple[Floats, float] | None:
+    """NumPy reads ISO 8601 ten times faster than Python, but takes no zone and is lax about the rest."""
+    text = "\n".join(cells) + "\n"
+    in_utc = text.count("Z\n") == len(cells)
+    text = text.replace("Z\n", "\n") if in_utc else text
+    if not _PLAIN_ISO.fullmatch(text) or text.count("\n") != len(cells):
+        return None
+    try:
+        moments = np.array(text.split("\n")[:-1], "datetime64[us]")
+    except ValueError:
+        return None
+    return moments.astype(np.int64) / 1e6, 0 if in_utc else math.nan
+
+
+def _all_unix(cells: Sequence[str]) -> tuple[Floats, float] | None:
+    try:
+        numbers = np.fromiter(map(float, cells), np.float64, len(cells))
+    except ValueError:
+        return None
+    seconds = as_unix_times(numbers)
+    return None if seconds is None or _COMPACT.fullmatch(cells[0].strip()) else (seconds, 0)
+
+
+def as_unix_times(numbers: Floats) -> Floats | None:
+    """In seconds, if they are all Unix times in one unit."""
+    units = (
+        unit for unit in _UNIX_UNITS if _FIRST_UNIX < numbers.min() / unit <= numbers.max() / unit < _LATEST
     )
-
-
-def _span(days: list[date | None]) -> int:
-    known = [day for day in days if day]
-    return (max(known) - min(known)).days if known else 0
+    return next((numbers / unit for unit in units), None)

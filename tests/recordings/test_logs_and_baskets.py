@@ -28,8 +28,8 @@ def json_lines(*messages):
 )
 def test_a_log_is_played_on_its_own_times(tmp_path, text):
     read = Read(write(tmp_path, text, "house.log"))
-    assert read.times == [10, 15]
-    assert read.rows == [{"front door.contact=open"}, {"front door.contact=open", "hall.lamp=on"}]
+    assert read.times == [0, 10, 20]
+    assert read.rows == [{"front door.contact=open"}] * 2 + [{"front door.contact=open", "hall.lamp=on"}]
 
 
 def test_a_log_without_times_gives_a_snapshot_after_each_reading(tmp_path):

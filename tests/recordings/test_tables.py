@@ -44,13 +44,11 @@ def test_ways_of_saving_a_wide_file_give_the_same_transactions(tmp_path, text):
     [
         ("", "no data"),
         ("time,x\n", "no rows"),
-        ("2026-03-13 22:00,1.5\n2026-03-13 23:00,2.5\n", "no row names the columns"),
         ("time,x,x\n2026-03-13,1,2\n", "two columns are named 'x'"),
         ("time,x\n01/02/2026,1\n01/03/2026,2\n", "recordings.date_order"),
         ('time,x\n2026-03-13,"1,234"\n', "recordings.decimal"),
         ("time,x\n2026-03-13,1,5\n2026-03-14,2,5\n", "3 cells under 2"),
         ('time,x\n2026-03-13,"1.5\n2026-03-14,2.5\n', "never closed"),
-        ("time,t °C\n2026-03-13,1\n".encode("cp1252"), "UTF-8"),
         ("time,x\n2026-03-13,1\n".encode("utf-16-le"), "UTF-8"),
         ('[\n{"topic": "a"}\n]\n', "JSON array"),
     ],
@@ -107,12 +105,12 @@ def test_a_table_without_times_keeps_its_order(tmp_path):
 
 
 def test_a_folder_is_joined_on_its_times_and_a_silent_file_drops_out(tmp_path):
-    write(tmp_path, table("time,fan", [(stamp(60 * n), 1) for n in range(30)]), "den.csv")
-    write(tmp_path, table("time,fan", [(stamp(60 * n + 5), 0) for n in range(10)]), "up/loft.csv")
+    write(tmp_path, table("time,fan", [(stamp(600 * n), 1) for n in range(30)]), "den.csv")
+    write(tmp_path, table("time,fan", [(stamp(600 * n + 5), 0) for n in range(20)]), "up/loft.csv")
     write(tmp_path, "About these files", "README.txt")
     read = Read(tmp_path)
-    assert read.times == [60 * n for n in range(30)]
-    assert read.rows == [{"den.fan=1", "up/loft.fan=0"} if 1 <= n <= 12 else {"den.fan=1"} for n in range(30)]
+    assert read.times == [600 * n for n in range(30)]
+    assert read.rows == [{"den.fan=1", "up/loft.fan=0"} if 1 <= n <= 22 else {"den.fan=1"} for n in range(30)]
     assert [sensor["health"] for sensor in read.recording.sensors()] == ["ok", "silent"]
 
 
@@ -212,6 +210,8 @@ def test_elapsed_time_is_no_sensor_but_an_even_ramp_is(tmp_path):
 
 
 @pytest.mark.parametrize("delimiter", [" ", "\t"])
-def test_a_table_of_zeros_and_ones_is_not_baskets(tmp_path, delimiter):
+def test_zeros_and_ones_with_no_times_are_one_hot_unless_said_to_be_wide(tmp_path, delimiter):
     text = "door lamp fan\n1 0 1\n0 0 1\n1 1 1\n0 1 0\n".replace(" ", delimiter)
-    assert Read(write(tmp_path, text, "a.txt")).rows[0] == {"door=1", "lamp=0", "fan=1"}
+    path = write(tmp_path, text, "a.txt")
+    assert Read(path).rows[0] == {"door", "fan"}
+    assert Read(path, recordings={"layout": "wide"}).rows[0] == {"door=1", "lamp=0", "fan=1"}

@@ -1,107 +1,87 @@
-"""Reads a CSV file, or a folder of them."""
+"""CSV in all its dialects, and columns that are lined up with spaces."""
 
+import io
+import re
 from collections.abc import Iterator
-
-import numpy as np
+from itertools import chain
+from pathlib import Path
 
 from gateway.config import Config
-from gateway.core.arrays import Floats
-from gateway.core.readings import SensorInfo
-from gateway.core.sheets import file_error, tidy
-from gateway.recordings.columns import BLANK, Cells, Vocabulary
+from gateway.core import sheets
+from gateway.recordings import times
 from gateway.recordings.files import Files
-from gateway.recordings.readers.decoded import Decoded, RawSeries
-from gateway.recordings.table import Table, setting_hint
-from gateway.recordings.times import AmbiguousDateError, date_order
-from gateway.sensors.naming import Namer, sensor_name
-from gateway.sensors.problems import Problems
+from gateway.recordings.grid import tables_of
+from gateway.recordings.head import Head
+from gateway.recordings.header import is_data
+from gateway.recordings.table import Table
 
-Piece = tuple[Floats, Cells]
-
-
-class DelimitedReader:
-    def __init__(self, files: Files, config: Config) -> None:
-        self.files, self.config = files, config
-        self.problems, self.rows_read = Problems(), 0
-        self._namer = Namer(config)
-
-    def read(self) -> Decoded:
-        vocabulary = Vocabulary()
-        tables = [Table(self.files, path, self.config, vocabulary) for path in self.files.paths]
-        self._timed = all(table.layout.time for table in tables)
-        self._by_row = not self.files.is_folder and not tables[0].layout.keys
-        series = list(self._gather(tables, vocabulary))
-        return Decoded(series, self._timed, self._by_row, self.rows_read, self.problems)
-
-    def _gather(self, tables: list[Table], vocabulary: Vocabulary) -> Iterator[RawSeries]:
-        order = self._date_order(tables)
-        pieces: dict[str, list[Piece]] = {}
-        parts: dict[str, tuple[str, str]] = {}
-        for table in tables:
-            if self.files.is_folder and not table.layout.time:
-                raise file_error(table.path, "it has no column of times, and a folder is joined on them.")
-            seconds = table.seconds(order) if self._timed else np.arange(table.rows, dtype=np.float64)
-            self.rows_read += table.rows + table.too_long
-            for reason, rows in (("too many cells", table.too_long), ("no readable time", table.timeless)):
-                if rows:
-                    self.problems.drop(table.path.name, "rejected", reason, rows)
-            for column in table.layout.unused:
-                self.problems.note(column, "skipped", "a column beside the one with the readings", table.rows)
-            for device, field, piece in self._pieces(table, seconds):
-                name = sensor_name(device, field) if self._by_row else self._namer.meaning(device, field).name
-                parts.setdefault(name, (device, field))
-                pieces.setdefault(name, []).append(piece)
-        words = list(vocabulary)
-        for name, (device, field) in parts.items():
-            yield RawSeries(
-                SensorInfo(sensor_name(device, field), device, field),
-                *_in_time_order(pieces.pop(name)),
-                words,
-            )
-
-    def _date_order(self, tables: list[Table]) -> str:
-        dates = list(dict.fromkeys(text for table in tables for text in table.times.dates))
-        if self.config.recordings.date_order or not dates:
-            return self.config.recordings.date_order or "ymd"
-        try:
-            return date_order(dates, within_days=max(table.rows for table in tables) > 2 * len(dates))
-        except AmbiguousDateError as error:
-            cause = f"the date {str(error)!r} could have the day or the month first"
-            raise file_error(
-                self.files.path, f"{cause}. {setting_hint('date_order', 'dmy')} (or mdy)."
-            ) from None
-
-    def _pieces(self, table: Table, seconds: Floats) -> Iterator[tuple[str, str, Piece]]:
-        rows = np.argsort(seconds, kind="stable")[: np.count_nonzero(~np.isnan(seconds))]
-        groups = [("", rows, seconds[rows])]
-        if table.layout.keys:
-            keys = table.keys()
-            rows = rows[np.argsort(keys[rows], kind="stable")]
-            split = np.split(rows, np.cumsum(np.bincount(keys[rows], minlength=len(table.key_names)))[:-1])
-            groups = [(key, own, seconds[own]) for key, own in zip(table.key_names, split, strict=True)]
-        for column, cells in table.columns():
-            only_value = column == table.layout.reading
-            for key, own, times in groups:
-                piece = cells.select(own)
-                filled = piece.numbers != BLANK
-                names = self._names(table, key, "" if only_value else column)
-                if filled.any() and names[0]:
-                    # Beside other columns a blank is no reading. As a row's only value it says unknown.
-                    whole = self._by_row or filled.all() or only_value
-                    yield *names, (times, piece) if whole else (times[filled], piece.select(filled))
-
-    def _names(self, table: Table, key: str, column: str) -> tuple[str, str]:
-        """A reading's device and field."""
-        if not table.layout.keys:
-            return (column, "") if self._by_row else (self.files.device(table.path), column)
-        device, *rest = [tidy(part) for part in key.split("\0")]
-        field = sensor_name("".join(rest), column)
-        return (device, field) if device else (field if rest else "", "")
+_ALIGNED_CELL = re.compile(r"\S+(?: \S+)*")
+_DATE_AND_CLOCK = re.compile(r"(?<=\d) +(?=\d\d?:\d\d)|(?<=:\d\d) (?=[AP]M\b)")
 
 
-def _in_time_order(pieces: list[Piece]) -> Piece:
-    if len(pieces) == 1:
-        return pieces[0]
-    times = np.concatenate([times for times, _ in pieces])
-    order = np.argsort(times, kind="stable")
-    return times[order], Cells.join([cells for _, cells in pieces]).select(order)
+def read(files: Files, path: Path, config: Config) -> Iterator[Table]:
+    head = Head(path)
+    lines = chain.from_iterable(map(_lines, files.text_chunks(path)))
+    last = head.lines[len(head.lines) // 2 :]
+    # A comma in a title or a remark does not make the rows comma-separated.
+    delimiter = head.delimiter
+    if delimiter and not any(delimiter in line for line in last):
+        delimiter = None
+    if delimiter or (head.suffix == ".csv" and all(len(line.split()) < 3 for line in head.lines)):
+        rows: Iterator[list[str]] = sheets.read_rows(lines, delimiter or ",")
+        if head.is_wrapped and delimiter:
+            rows = sheets.read_rows(map("".join, rows), delimiter)
+    else:
+        rows = _spaced_rows(lines, head)
+    if config.recordings.header_line is None and (names := _commented_header(head, delimiter)):
+        rows = chain([names], rows)
+    with sheets.explained(path):
+        yield from tables_of(files, path, rows, config.recordings, delimiter or ",")
+
+
+def _lines(text: str) -> Iterator[str]:
+    """A comment leaves an empty line, so that lines keep their numbers."""
+    lines = io.StringIO(text)
+    return (
+        ("\n" if sheets.is_comment(line) else line for line in lines)
+        if sheets.may_have_comments(text)
+        else lines
+    )
+
+
+def _commented_header(head: Head, delimiter: str | None) -> list[str] | None:
+    """NumPy and gnuplot write the names as a comment, just above rows of data."""
+    above = head.all_lines[: head.all_lines.index(head.lines[0])][-1:]
+    names = above[0].lstrip("#/ ").strip().split(delimiter) if above else []
+    cells = [cell.strip() for cell in head.lines[0].split(delimiter)]
+    return names if len(names) == len(cells) > 1 and is_data(cells[0]) else None
+
+
+def _spaced_rows(lines: Iterator[str], head: Head) -> Iterator[list[str]]:
+    """Where two spaces or more part the names, a single space belongs to its cell."""
+    last = head.lines[-1]
+    first_row = next((at for at, line in enumerate(head.lines) if is_data(line.split()[0])), len(head.lines))
+    named = [line for line in head.lines[:first_row] if any(map(str.isalpha, line))]
+    header = max(named[-3:], key=lambda line: len(_ALIGNED_CELL.findall(line)), default="")
+    spans = [cell.span() for cell in _ALIGNED_CELL.finditer(header)]
+    widths = [len(_ALIGNED_CELL.findall(line)) for line in head.lines[first_row:]]
+    if len(spans) > 1 and max(widths, default=0) == len(spans):
+        return (_aligned_cells(line, spans) for line in lines)
+    # One name may stand above both a date and its time of day.
+    if named and len(named[-1].split()) < len(last.split()) and any(map(times.is_time, last.split())):
+        return (
+            [cell.replace("\0", " ") for cell in _DATE_AND_CLOCK.sub("\0", line).split()] for line in lines
+        )
+    return sheets.read_rows((line.strip().replace("\t", " ") for line in lines), " ")
+
+
+def _aligned_cells(line: str, spans: list[tuple[int, int]]) -> list[str]:
+    """In a row with gaps, each cell belongs to the name that it stands nearest to."""
+    cells = list(_ALIGNED_CELL.finditer(line))
+    if len(cells) >= len(spans):
+        return [cell[0] for cell in cells]
+    row = [""] * len(spans)
+    for cell in cells:
+        distances = [max(start - cell.end(), cell.start() - stop) for start, stop in spans]
+        row[distances.index(min(distances))] = cell[0]
+    return row

@@ -1,0 +1,108 @@
+"""Whether lines of text are baskets or the rows of a table. The first rule that applies decides."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+
+from gateway.core import sheets
+from gateway.core.sheets import file_error
+from gateway.recordings import column_names as named
+from gateway.recordings.head import Head
+
+_MEASUREMENT = re.compile(
+    r"\d+[-/.:]\d+[-/.:]\d|\d+[- ][A-Za-z]{3}[- ]\d\d|-?\d+[.,]\d+$|[12]\d{9}(\d{3}){0,3}$"
+)
+_ID = re.compile(r"(\D*)(\d+):?")
+PRINTED_LIST = re.compile(r"""\s*"?[\[{].*[\]}]"?\s*""")
+LIST_MARKS = "[]{}'\" "  # around the items of a list that Python or R printed
+
+
+def split_lines(lines: list[str], head: Head) -> list[list[str]]:
+    if head.delimiter is None:
+        return list(map(str.split, lines))
+    rows = list(sheets.read_rows(lines, head.delimiter))
+    if head.is_wrapped:
+        rows = list(sheets.read_rows(map("".join, rows), head.delimiter))
+    return [list(map(str.strip, row)) for row in rows]
+
+
+def are_printed_lists(lines: list[str]) -> bool:
+    return all(map(PRINTED_LIST.fullmatch, lines))
+
+
+def holds_baskets(head: Head) -> bool:
+    if head.suffix in (".basket", ".fimi") or head.lines[0].startswith(("@CONVERTED_FROM", "@ITEM=")):
+        return True
+    try:
+        rows = [row for row in split_lines(head.lines, head) if any(row)]
+    except csv.Error:  # the reader will say so, if it is still broken in the whole file
+        return are_printed_lists(head.lines)
+    if len(rows) < 2:
+        return bool(rows) and (head.suffix != ".csv" or all(map(_is_plainly_an_item, rows[0])))
+    if 2 * sum(any(_MEASUREMENT.match(cell.strip('"')) for cell in row) for row in rows) >= len(rows):
+        return False
+    first = rows[0]
+    if len(first) > 1 and (first[0] in named.BASKET or first[-1] in named.ITEM_NAME):
+        # Under a header such as TID,Items, rows that are wider than it hold a whole basket each.
+        return named.are_places(first[1:]) or (len(first) == 2 and max(map(len, rows)) > 2)
+    if is_item_rows(rows):
+        return False
+    # Between spaces, cells are a table's only if they fill a grid and rows repeat a value.
+    is_grid = len(set(map(len, rows))) == 1 and 2 * sum(len(set(row)) < len(row) for row in rows) >= len(rows)
+    if head.delimiter is None and head.suffix != ".csv" and not is_grid:
+        return True
+    return _has_no_header(rows, head)
+
+
+def _is_plainly_an_item(cell: str) -> bool:
+    return cell.isdigit() or "=" in cell
+
+
+def is_item_rows(rows: Sequence[Sequence[str]]) -> bool:
+    """Two columns and no header: an id that stays for some rows, and a word."""
+    if any(len(row) != 2 or not _ID.fullmatch(row[0]) or row[1].isdigit() for row in rows):
+        return False
+    ids = {row[0] for row in rows}
+    return 1 < len(ids) < len(rows) and ids.isdisjoint(row[1] for row in rows)
+
+
+def _has_no_header(rows: list[list[str]], head: Head) -> bool:
+    """A table has rows of one width under a header, whose names are no items and do not come back."""
+    names = [cell for cell in rows[0] if cell]
+    body = [row for row in rows[1:] if row != rows[0] and any(row)]
+    if all(map(_is_plainly_an_item, names)) or named.are_places(names):
+        return True
+    if any(cell in names for row in body for cell in row):
+        return True
+    # A spreadsheet pads short baskets to the longest, and so the first one too.
+    widths = Counter(len(row) if rows[0][-1] else sum(map(bool, row)) for row in body)
+    if not rows[0][0] and len(set(map(len, rows))) == 1:  # the index of a data frame
+        return False
+    if len(widths) > 1 and 3 * max(widths.values()) <= 2 * widths.total():
+        return True
+    if _words_wander(body):
+        cause = "its first line could be a table's header or a basket like the others"
+        raise file_error(head.path, f"{cause}. Say which with --layout wide or --layout baskets.")
+    return False
+
+
+def _words_wander(body: list[list[str]]) -> bool:
+    """In a table a word keeps to its column, or else fills several cells of a row, as yes and no do."""
+    filled = [list(filter(None, row)) for row in body]
+    if any(len(set(row)) < len(row) for row in filled) or any(map(sheets.decimal_marks, chain(*filled))):
+        return False
+    places = Counter(word for word, _ in {(word, at) for row in body for at, word in enumerate(row) if word})
+    return len(places) > 2 and 2 * sum(count > 1 for count in places.values()) > len(places)
+
+
+def starts_with_ids(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether each line starts with its own number, such as 7 or T7, above items that are not like it."""
+    ids = [_ID.fullmatch(row[0]) for row in rows if row]
+    if len(ids) < 3 or not all(ids) or len({match[1] for match in ids if match}) > 1:
+        return False
+    numbers = [int(match[2][:18]) for match in ids if match]
+    prefix = ids[0][1] if ids[0] else ""
+    alike = (match and match[1] == prefix for row in rows for match in map(_ID.fullmatch, row[1:]))
+    return numbers == sorted(set(numbers)) and not any(alike) and any(len(row) > 1 for row in rows)

@@ -1,0 +1,86 @@
+"""What a column's name says that the column is for."""
+
+import re
+from functools import lru_cache
+
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+_REMARK = re.compile(r"\s*[(\[].*")
+_ID = r"(_?(id|name))?"
+_NUMBERED = r"(_?(id|no|nr|num|number|key|code))?"
+_MOMENT = r"(_?(time|date|datetime|timestamp|ts|at)(_\w+)?)?"
+
+
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> str:
+    """ "SensorID (hex)" is sensor_id."""
+    return re.sub(r"[\W_]+", "_", _WORD_START.sub("_", _REMARK.sub("", name)).lower()).strip("_")
+
+
+class Purpose:
+    """The names that columns with one purpose go by. Test one with `in`."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = re.compile(pattern)
+
+    def __contains__(self, name: str) -> bool:
+        return self._pattern.fullmatch(words_of(name)) is not None
+
+
+TIME = Purpose(
+    r"(?!.*(zone|format|step|range|interval)$)"
+    r"(\w+_)?(time\w*|date\w*|ts|tst|epoch\w*|unix\w*|at|last_changed|last_updated|created|utc|when"
+    r"|datum|zeit\w*|uhrzeit|tijd|heure|fecha|hora)"
+)
+START = Purpose(rf"(\w+_)?(start(ed)?|begin|from|since){_MOMENT}")
+END = Purpose(rf"(\w+_)?(end(ed)?|stop(ped)?|finish(ed)?|to|until){_MOMENT}")
+DATE_PARTS = [
+    Purpose(f"{part}|{short}") for part, short in (("year", "yyyy|yr"), ("month", "mo"), ("day", "dd|dy"))
+]
+CLOCK_PARTS = [Purpose(part) for part in ("hour|hh|hr", "minute|mn", "second|sec")]
+
+VALUE = Purpose(r"value|val|state|status|reading|payload|(sensor|numeric)_?value")
+STATE = Purpose(r"state|status")
+UNIT = Purpose(r"units?|uom|unit_of_measure(ment)?")
+
+# These name a series. They are listed from the one that says whose a reading is to the one that says of what.
+DEVICE = Purpose(rf"(device|node|mote|host|station|machine){_ID}")
+PLACE = Purpose(rf"(location|room|zone|site|area){_ID}")
+ENTITY = Purpose(r"(entity|statistic)_id")
+SENSOR = Purpose(
+    rf"(entity|sensor|statistic|metric|measurement|field|variable|parameter|topic|tag|feed){_ID}"
+)
+MEASURE = Purpose(rf"(field|metric|variable|parameter|quantity|property|attribute){_ID}|(\w+_)?type")
+# These name a series only if their cells repeat, and may be readings or row ids otherwise.
+MAYBE_SENSOR = Purpose(rf"(name|id|key|item|type|channel|point|signal|quantity|property|attribute){_ID}")
+IDENTIFIER = Purpose(r"(\w+_)?(id|uid|eui|mac|address|serial(_number)?)|tags|model")
+
+ROW_ID = Purpose(r"|(\w+_)?(id|uuid|guid)|no|nr|num|number|index|idx|row|record|line|sample|seq|unnamed_\d+")
+# Remarks on a reading. They neither name a series nor are one.
+ANNOTATION = Purpose(
+    r"(\w+_)?(quality|qc|qualifier|flags?|status|valid|comments?|notes?|remarks?|description|activity|label"
+    r"|annotation|friendly_name|lat|latitude|lon|lng|longitude|ele|elevation)"
+)
+
+BASKET = Purpose(
+    rf"(order|transaction|trans|txn|basket|invoice|receipt|bill|ticket|cart|session|sale|visit){_NUMBERED}|tid"
+)
+CUSTOMER = Purpose(rf"(member|customer|user|client){_NUMBERED}")
+ITEM_NAME = Purpose(r"(item|product|article)s?(_?(name|description|list))?|description")
+ITEM_CODE = Purpose(rf"(item|product|article|stock|sku){_NUMBERED}")
+ITEM_PLACE = Purpose(r"(item|product)_?\d+")
+
+_NAMING = (DEVICE, PLACE, SENSOR, MEASURE, MAYBE_SENSOR, IDENTIFIER, BASKET, CUSTOMER, ITEM_NAME, ITEM_CODE)
+
+
+def may_hold_names(name: str) -> bool:
+    return any(name in purpose for purpose in _NAMING)
+
+
+def are_places(names: list[str]) -> bool:
+    """Whether a header only numbers the places in a basket: Item1, Item2 and so on."""
+    return len(names) > 1 and all(name in ITEM_PLACE for name in names)
+
+
+def are_positions(names: list[str]) -> bool:
+    """Whether a header is 0, 1, 2 and so on, which pandas writes for columns that have no names."""
+    return len(names) > 1 and names == list(map(str, range(len(names))))

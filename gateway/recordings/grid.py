@@ -1,0 +1,189 @@
+"""Rows of text, from a CSV file, a workbook or a log, gathered into tables."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, takewhile
+from pathlib import Path
+
+from gateway.config.recordings import Recordings
+from gateway.core import sheets
+from gateway.core.sheets import file_error
+from gateway.recordings import column_names as named
+from gateway.recordings.columns import ColumnBuilder
+from gateway.recordings.dates import order_named_in
+from gateway.recordings.files import Files
+from gateway.recordings.header import Header, Row, find_header, is_data, names_of
+from gateway.recordings.table import Table, numbered_names, setting_hint, titles_in
+from gateway.recordings.units import unit_in_name
+from gateway.recordings.zones import zone_named_in
+
+_FIRST_ROWS = 300
+_CELLS_A_CHUNK = 10_000  # small enough to stay in the processor's cache
+_CELLS_FOR_DECIMAL = 300
+_SPEAKS_OF_ZONE = re.compile(r"(?i)time ?_?zone|\btz\b|times? (are )?in\b")
+
+
+def tables_of(
+    files: Files, path: Path, rows: Iterable[Row], settings: Recordings, delimiter: str = ","
+) -> Iterator[Table]:
+    """A file is one table, unless a header with other names starts another, as in InfluxDB's exports.
+
+    A format that knows its names gives them as the first row, and says so in `settings.header_line`.
+    """
+    remaining = iter(rows)
+    above = list(islice(remaining, max((settings.header_line or 0) - 1, 0)))
+    remaining, is_first = filter(any, remaining), True
+    while first := [row for row in islice(remaining, _FIRST_ROWS) if "".join(row).strip()]:
+        gatherer = _Gatherer(files, path, settings, delimiter)
+        body = gatherer.start(first, above, is_first)
+        next_header = gatherer.gather(body, remaining)
+        yield gatherer.finish()
+        if not next_header:
+            return
+        remaining, above, is_first = chain(next_header, remaining), [], False
+    raise file_error(path, "there is no data in it.")
+
+
+class _Gatherer:
+    def __init__(self, files: Files, path: Path, settings: Recordings, delimiter: str) -> None:
+        self._files, self._path, self._settings, self._delimiter = files, path, settings, delimiter
+        self._decimal: str | None = settings.decimal
+
+    def start(self, first: list[Row], above: list[Row], is_first: bool) -> list[Row]:
+        """Learn the columns from the first rows, and return those of them that are data."""
+        tidy = [list(map(sheets.tidy, row)) for row in first]
+        header = self._header_among(tidy, is_first)
+        body = tidy[header.body :]
+        if header.names is not None:  # the sample ends where another table starts
+            own = tidy[header.names]
+            markers = {name for name in own if name in named.TIME}
+            body = list(takewhile(lambda row: markers.isdisjoint(row), (row for row in body if row != own)))
+        if not body:
+            raise file_error(self._path, "it has no rows below its column names.")
+        if header.names is None:
+            self._header: Row = []
+            widths = Counter(map(len, body))
+            names = numbered_names(
+                max(widths) if self._settings.layout == "baskets" else widths.most_common(1)[0][0]
+            )
+        else:
+            self._header = first[header.names]
+            names = names_of(self._path, tidy[header.names], body)
+        table = self._table = Table(self._path, names, has_header=header.names is not None)
+        sample = [
+            _padded(row, len(names)) for row in body if not table.has_header or not any(row[len(names) :])
+        ]
+        if 2 * len(sample) < len(body):
+            raise file_error(self._path, "its rows have more cells than it has column names.")
+        self._times, kept = table.choose_times(list(zip(*sample, strict=True)), self._settings)
+        given = (*self._settings.sensor_column, *self._settings.basket_column)
+        self._builders = {
+            at: ColumnBuilder(names[at] in given or named.may_hold_names(names[at])) for at in kept
+        }
+        below = tidy[header.names + 1 : header.body] if header.names is not None else []
+        self._read_remarks([*above, *tidy[: header.body if header.names is None else header.names]], below)
+        return first[header.body :]
+
+    def _header_among(self, rows: list[list[str]], is_first: bool) -> Header:
+        settings = self._settings
+        if settings.header_line or not is_first:
+            return Header(0, 1)
+        if settings.header_line == 0:
+            return Header(None, 0)
+        if settings.layout == "baskets" and not (named.are_places(rows[0]) or named.are_positions(rows[0])):
+            return Header(None, 0)
+        return find_header(rows)
+
+    def _read_remarks(self, above: list[Row], below: list[list[str]]) -> None:
+        """Take the zone, the order of dates and the units from the header and the lines around it."""
+        table = self._table
+        lines = [", ".join(filter(None, row)) for row in above]
+        below = [_padded(row, len(table.names)) for row in below]
+        of_time = [row[at] for each in self._times for at in each.columns for row in (table.names, *below)]
+        # The zone may stand on the line after the word, where metadata has a header of its own.
+        of_zone = [
+            " ".join(lines[at : at + 2]) for at, line in enumerate(lines) if _SPEAKS_OF_ZONE.search(line)
+        ]
+        table.zone = next(filter(None, map(zone_named_in, [" ".join(of_time), *of_zone])), None)
+        table.date_order = next(filter(None, map(order_named_in, [*of_time, *lines])), None)
+        table.titles = titles_in(lines)
+        units = [cell.strip("()[]") if cell.strip("-=+: ") else "" for cell in below[0]] if below else []
+        self._units = {at: unit for at, unit in enumerate(units) if unit and not is_data(unit)}
+
+    def gather(self, body: Iterable[Row], remaining: Iterator[Row]) -> list[Row]:
+        """Take rows up to a different header. Return that header and the rows already read past it."""
+        size = max(100, _CELLS_A_CHUNK // len(self._table.names))
+        has_marker = self._table.has_header and self._times
+        marker = self._table.names[self._times[0].columns[0]] if has_marker else ""
+        for chunk in chain([list(body)], iter(lambda: list(islice(remaining, size)), [])):
+            if self._header in chunk:
+                chunk = [row for row in chunk if row != self._header]
+            stop = next((at for at, row in enumerate(chunk) if marker in row), None) if marker else None
+            self._take(self._squared(chunk[:stop]))
+            if stop is not None:
+                return chunk[stop:]
+        return []
+
+    def _squared(self, rows: list[Row]) -> list[Row]:
+        """Rows of the header's width. One with cells beyond it has slipped, and is left out."""
+        width = len(self._table.names)
+        if set(map(len, rows)) == {width}:
+            return rows
+        return [_padded(row, width) for row in rows if self._fits(row)]
+
+    def _fits(self, row: Row) -> bool:
+        table = self._table
+        if "".join(row[len(table.names) :]).strip():
+            table.too_long += 1
+            if table.too_long == 1:
+                self._files.warn(
+                    self._path, f"rows with too many cells were left out, the first at {row[0]!r}."
+                )
+            return False
+        return bool("".join(row).strip())
+
+    def _take(self, rows: list[Row]) -> None:
+        if not rows:
+            return
+        columns = list(zip(*rows, strict=True))
+        self._table.rows += len(rows)
+        for times, chosen in zip(self._table.times, self._times, strict=True):
+            times.add(chosen.cells(columns))
+        measured = [columns[at] for at, builder in self._builders.items() if not builder.keeps_spelling]
+        decimal = self._decimal or self._decimal_mark(measured)
+        for at, builder in self._builders.items():
+            builder.add(columns[at], decimal)
+
+    def _decimal_mark(self, columns: Sequence[Sequence[str]]) -> str:
+        """The first numbers that have a mark settle it for the whole table."""
+        columns = [column for column in columns if re.search(r"[.,]\d", " ".join(column))]
+        marked = (cell for row in zip(*columns, strict=True) for cell in row if "." in cell or "," in cell)
+        numerals = list(islice(filter(sheets.decimal_marks, map(str.strip, marked)), _CELLS_FOR_DECIMAL))
+        decimal = sheets.decimal_of(numerals, self._delimiter)
+        if decimal is None:
+            cause = f"{numerals[0]!r} could have decimals or thousands"
+            raise file_error(
+                self._path, f"{cause}. Give the decimal mark with {setting_hint('decimal', ',')}."
+            )
+        self._decimal = decimal if numerals else None
+        return decimal
+
+    def finish(self) -> Table:
+        table = self._table
+        if not table.rows:
+            raise file_error(self._path, "it has no rows below its column names.")
+        table.decimal = self._decimal or "."
+        for at, builder in self._builders.items():
+            name = table.names[at]
+            table.columns.append(builder.finish(name, unit_in_name(name) or self._units.get(at)))
+        return table
+
+
+def _padded(row: Row, width: int) -> list[str]:
+    return [*row[:width], *[""] * (width - len(row))]
+
+
+def with_known_header(settings: Recordings, decimal: str | None = ".") -> Recordings:
+    """For a format whose first row is certain to be its names, and whose numbers have a point."""
+    return settings.model_copy(update={"header_line": 1, "decimal": settings.decimal or decimal})

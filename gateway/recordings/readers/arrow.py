@@ -1,0 +1,125 @@
+"""An Arrow table as a Table. Numbers and times stay arrays, and each different text is made once."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import compute, types
+
+from gateway.config.recordings import Recordings
+from gateway.core import sheets
+from gateway.core.arrays import Floats
+from gateway.core.sheets import file_error
+from gateway.recordings.baskets import Lot, rows_of_sizes
+from gateway.recordings.column_names import ITEM_NAME
+from gateway.recordings.columns import BLANK, LARGEST, WORD, Cells, Column, Labels, Vocabulary
+from gateway.recordings.header import TimeColumns, names_of
+from gateway.recordings.table import Table
+from gateway.recordings.times import Times, as_unix_times
+from gateway.recordings.units import unit_in_name
+from gateway.recordings.zones import zone_named_in
+
+_FIRST_ROWS = 100
+_ROWS_A_CHUNK = 50_000
+_TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_EXACT = 2**53  # a float holds every whole number up to this
+
+
+def table_of(path: Path, frame: pa.Table, settings: Recordings) -> Table:
+    while any(map(types.is_struct, frame.schema.types)):
+        frame = frame.flatten()
+    if not frame.num_rows or not frame.num_columns:
+        raise file_error(path, "there is no data in it.")
+    # pandas gives this name to an index that has none.
+    names = ["" if name.startswith("__index_level_") else sheets.tidy(name) for name in frame.column_names]
+    table = Table(path, names_of(path, names, []), rows=frame.num_rows, decimal=settings.decimal or ".")
+    try:
+        chosen, kept = table.choose_times([_texts(each[:_FIRST_ROWS]) for each in frame.columns], settings)
+        for times, columns in zip(table.times, chosen, strict=True):
+            _add_times(times, frame, columns)
+        table.zone = zone_named_in(" ".join(table.time_names))
+        lists = [at for at in kept if _holds_lists(frame.column(at))]
+        if lists and (len(kept) <= 2 or names[lists[0]] in ITEM_NAME or settings.layout == "baskets"):
+            table.lot = lot_of_lists(frame.column(lists[0]))
+        table.columns = [_column(names[at], frame.column(at)) for at in kept if _is_plain(frame.column(at))]
+    except pa.ArrowException as error:
+        raise file_error(path, f"a column cannot be read ({error}).") from None
+    return table
+
+
+def lot_of_lists(column: pa.ChunkedArray) -> Lot:
+    codes, names = _labels(compute.list_flatten(column))
+    sizes = compute.list_value_length(column).fill_null(0).to_numpy()
+    is_item = np.array(list(map(bool, names)))[codes]
+    ends = np.concatenate(([0], np.cumsum(is_item)))[np.cumsum(sizes)]
+    return Lot(names, rows_of_sizes(np.diff(ends, prepend=0), codes[is_item]))
+
+
+def _holds_lists(column: pa.ChunkedArray) -> bool:
+    is_list = types.is_list(column.type) or types.is_large_list(column.type)
+    return bool(is_list and not types.is_floating(column.type.value_type))
+
+
+def _is_plain(column: pa.ChunkedArray) -> bool:
+    kind = column.type.value_type if types.is_dictionary(column.type) else column.type
+    return not (types.is_nested(kind) or types.is_binary(kind) or types.is_large_binary(kind))
+
+
+def _labels(column: pa.ChunkedArray) -> Labels:
+    """A missing value has the label ""."""
+    names, codes = Vocabulary({"": 0}), [np.zeros(0, np.int32)]
+    if not types.is_dictionary(column.type):
+        column = pa.chunked_array(
+            [compute.dictionary_encode(column.cast(pa.large_string()).combine_chunks())]
+        )
+    for chunk in column.chunks:
+        texts = chunk.dictionary.cast(pa.large_string()).to_pylist()
+        numbered = names.numbers(sheets.tidy(text or "") for text in [*texts, ""])
+        codes.append(numbered[chunk.indices.cast(pa.int64()).fill_null(-1).to_numpy()])
+    return Labels(np.concatenate(codes), list(names))
+
+
+def _texts(column: pa.ChunkedArray) -> list[str]:
+    if not _is_plain(column):
+        return [""] * len(column)
+    if types.is_timestamp(column.type):
+        column = column.cast(pa.timestamp("s"), safe=False)
+    return [sheets.tidy(text or "") for text in column.cast(pa.large_string()).to_pylist()]
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
+
+
+def _floats(column: pa.ChunkedArray, missing: float) -> Floats:
+    if types.is_float32(column.type):  # 21.3 would become 21.299999237
+        column = column.cast(pa.string())
+    numbers: Floats = column.cast(pa.float64(), safe=False).fill_null(missing).to_numpy()
+    return numbers
+
+
+def _column(name: str, column: pa.ChunkedArray) -> Column:
+    if _is_number(column.type):
+        numbers = _floats(column, math.nan)
+        # A long id would lose digits as a float.
+        if not (types.is_integer(column.type) and np.nan_to_num(np.abs(numbers)).max() > _EXACT):
+            numbers = np.where(np.abs(numbers) < LARGEST, numbers, np.where(np.isnan(numbers), BLANK, np.nan))
+            return Column(name, Cells(numbers, None), [], unit_in_name(name))
+    codes, texts = _labels(column)
+    cells = Cells(np.where(codes > 0, WORD, BLANK), np.maximum(codes - 1, 0))
+    return Column(name, cells, texts[1:], unit_in_name(name))
+
+
+def _add_times(times: Times, frame: pa.Table, chosen: TimeColumns) -> None:
+    column = frame.column(chosen.columns[0])
+    if chosen.template == "{}" and types.is_timestamp(column.type):
+        clock = _floats(column.cast(pa.int64()), math.nan) / _TICKS_A_SECOND[column.type.unit]
+        times.add_clock(clock, 0 if column.type.tz else math.nan)
+    elif _is_number(column.type) and (seconds := as_unix_times(_floats(column, math.nan))) is not None:
+        times.add_clock(seconds, 0)
+    else:
+        for start in range(0, frame.num_rows, _ROWS_A_CHUNK):
+            part = frame.slice(start, _ROWS_A_CHUNK)
+            columns = [_texts(each) if at in chosen.columns else [] for at, each in enumerate(part.columns)]
+            times.add(chosen.cells(columns))

@@ -1,0 +1,141 @@
+"""Home Assistant's recorder database, home-assistant_v2.db. It is only read, and may be in use."""
+
+import dataclasses
+import math
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+
+from gateway.config import Config
+from gateway.core.arrays import Floats
+from gateway.core.readings import SensorInfo
+from gateway.core.sheets import file_error
+from gateway.recordings.cells import values_of
+from gateway.recordings.columns import ColumnBuilder, Labels, Vocabulary
+from gateway.recordings.entities import MEASURED_ATTRIBUTES, NOT_SENSORS, describe_entity, domain_of
+from gateway.recordings.files import Files
+from gateway.recordings.readers.decoded import Decoded, RawSeries
+from gateway.recordings.units import in_one_unit
+from gateway.sensors.problems import Problems
+
+MAX_STATES = 20_000_000  # each takes about 20 bytes once read
+_NEEDED_COLUMNS = {
+    "states": {"metadata_id", "last_updated_ts", "attributes_id"},
+    "states_meta": {"entity_id"},
+}
+_STATES = """
+    SELECT last_updated_ts, CAST(coalesce(state, '') AS TEXT), attributes_id FROM states
+    WHERE metadata_id = ? AND last_updated_ts BETWEEN 0 AND 4e9 ORDER BY last_updated_ts
+"""
+
+
+def read(files: Files, path: Path, config: Config) -> Decoded:
+    # With no write-ahead log beside it the database is closed, and SQLite must not make one to read it.
+    path = path.resolve()
+    in_use = any(path.with_name(path.name + ending).exists() for ending in ("-wal", "-journal"))
+    address = f"{path.as_uri()}?mode=ro{'' if in_use else '&immutable=1'}"
+    try:
+        with closing(sqlite3.connect(address, uri=True, isolation_level=None)) as database:
+            database.execute("BEGIN")  # one snapshot for all the queries
+            decoded = _Recorder(database, files).read(config.items.max_sensors)
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        advice = "If Home Assistant is using it, you need to be able to read its -wal and -shm files too"
+        raise file_error(files.path, f"the database cannot be read ({error}). {advice}.") from None
+    files.say(f"Home Assistant's database: {decoded.rows_read:,} states, each entity under its id")
+    return decoded
+
+
+class _Recorder:
+    def __init__(self, database: sqlite3.Connection, files: Files) -> None:
+        self._database, self._files = database, files
+        self._vocabulary, self._problems, self._rows_read = Vocabulary(), Problems(), 0
+        self._attributes = lru_cache(maxsize=10_000)(self._fetch_attributes)
+
+    def read(self, max_sensors: int) -> Decoded:
+        path = self._files.path
+        self._check_schema()
+        entities = self._database.execute("SELECT metadata_id, entity_id FROM states_meta").fetchall()
+        if len(entities) > max_sensors:
+            cause = f"it has more than {max_sensors:,} entities"
+            raise file_error(path, f"{cause}. If that is right, raise items.max_sensors.")
+        words: list[str] = []
+        series: list[RawSeries] = []
+        for number, entity_id in entities:
+            series += self._series_of(number, str(entity_id), words)
+            self._files.advance(path.stat().st_size // len(entities))
+        words += self._vocabulary
+        return Decoded(series, True, False, self._rows_read, self._problems)
+
+    def _check_schema(self) -> None:
+        path, execute = self._files.path, self._database.execute
+        tables = {name for (name,) in execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        for table, needed in _NEEDED_COLUMNS.items():
+            columns = {name for (name,) in execute("SELECT name FROM pragma_table_info(?)", [table])}
+            if table not in tables or not needed <= columns:
+                cause = "this SQLite file is not the database of Home Assistant 2023.4 or later"
+                raise file_error(path, f"{cause}. Export its readings as CSV.")
+        if execute("SELECT 1 FROM states LIMIT 1 OFFSET ?", [MAX_STATES]).fetchone():
+            cause = f"it has more than {MAX_STATES:,} states, the limit"
+            raise file_error(path, f"{cause}. Download a shorter period from the History panel.")
+
+    def _fetch_attributes(self, number: int | None) -> dict[str, Any]:
+        query = "SELECT shared_attrs FROM state_attributes WHERE attributes_id = ?"
+        try:
+            attributes = orjson.loads((self._database.execute(query, [number]).fetchone() or ["{}"])[0])
+        except orjson.JSONDecodeError:
+            return {}
+        return attributes if isinstance(attributes, dict) else {}
+
+    def _series_of(self, number: int, entity_id: str, words: list[str]) -> Iterator[RawSeries]:
+        domain = domain_of(entity_id)
+        rows = [] if domain in NOT_SENSORS else self._database.execute(_STATES, [number]).fetchall()
+        if not rows:
+            return
+        self._rows_read += len(rows)
+        moments, states, attribute_ids = zip(*rows, strict=True)
+        times = np.array(moments, np.float64)
+        attributes = {each: self._attributes(each) for each in dict.fromkeys(attribute_ids)}
+        if any(each.get("mode") == "password" for each in attributes.values()):
+            self._problems.note(entity_id, "skipped", "a secret", len(rows))
+            return
+        # An unavailable or removed entity may have lost its attributes, so the last said of each holds.
+        latest = {
+            key: value for each in (*attributes, attribute_ids[-1]) for key, value in attributes[each].items()
+        }
+
+        def over_time(name: str) -> list[str]:
+            said = {
+                each: "" if (value := own.get(name)) is None else str(value)
+                for each, own in attributes.items()
+            }
+            return list(map(said.__getitem__, attribute_ids))
+
+        if info := describe_entity(entity_id, "", latest):
+            units = over_time("unit_of_measurement") if info.unit else None
+            yield self._changes(info, times, list(states), units, words)
+        for field in MEASURED_ATTRIBUTES.get(domain, ()):
+            if field in latest and (info := describe_entity(entity_id, field, latest)):
+                yield self._changes(info, times, over_time(field), None, words)
+
+    def _changes(
+        self, info: SensorInfo, times: Floats, texts: list[str], units: list[str] | None, words: list[str]
+    ) -> RawSeries:
+        """A row is written when the state or any attribute changes, so most rows repeat this value."""
+        builder = ColumnBuilder(keeps_spelling=False)
+        builder.add([text or "unknown" for text in texts], ".")
+        cells = values_of(builder.finish(info.name), ".", self._vocabulary).cells
+        if units:
+            names = Vocabulary()
+            numbers, unit = in_one_unit(cells.numbers, Labels(names.numbers(units), list(names)), info.unit)
+            info, cells = dataclasses.replace(info, unit=unit), cells._replace(numbers=numbers)
+        comparable = np.nan_to_num(cells.numbers, nan=math.inf, neginf=-math.inf)
+        changed = np.concatenate(([True], comparable[1:] != comparable[:-1]))
+        if cells.words is not None:
+            changed[1:] |= np.diff(cells.words) != 0
+        return RawSeries(info, times[changed], cells.select(changed), words)

@@ -1,0 +1,134 @@
+"""Which columns tell the series of a table apart, judged from all its rows and whatever they are called.
+
+A column does so if, without it, a series would
+- have several readings at one time,
+- go back in time and start again, or
+- take turns between the column's labels, row after row.
+"""
+
+import numpy as np
+
+from gateway.core.arrays import Floats, Ints
+from gateway.recordings.columns import BLANK, Column
+from gateway.recordings.header import is_data, mostly
+from gateway.sensors import fields
+from gateway.sensors.values import is_switch
+
+
+def series_numbers(keys: list[Column], rows: int) -> Ints:
+    """For each row, a number that it shares with the rows that have the same keys. They count from 0."""
+    numbers = np.zeros(rows, np.int64)
+    for key in keys:
+        numbers = numbers * len(key.labels.names) + key.labels.codes
+        if numbers.max() < rows + len(key.labels.names):  # spares a sort
+            numbers = (np.cumsum(np.bincount(numbers) > 0) - 1)[numbers]
+        else:
+            numbers = np.unique(numbers, return_inverse=True)[1]
+    return numbers
+
+
+def is_text(column: Column) -> bool:
+    return (
+        not np.isfinite(column.cells.numbers).any()
+        and bool(column.texts)
+        and not mostly(column.texts, is_data)
+    )
+
+
+def could_name_series(column: Column) -> bool:
+    """It holds words or whole numbers. On and off are readings, and so is a known quantity."""
+    numbers = column.cells.numbers
+    if any(map(is_switch, column.texts[:100])) or (not is_text(column) and fields.is_quantity(column.name)):
+        return False
+    has_fractions = mostly(column.texts, lambda text: is_data(text) and not text.isdecimal())
+    return not has_fractions and bool(np.all(numbers[np.isfinite(numbers)] % 1 == 0))
+
+
+def splits(column: Column, keys: list[Column]) -> bool:
+    rows = len(column.cells.numbers)
+    return bool(series_numbers([*keys, column], rows).max() > series_numbers(keys, rows).max())
+
+
+def count_clashes(keys: list[Column], seconds: Floats) -> int:
+    """How many rows have the series and the time of an earlier row."""
+    series = series_numbers(keys, len(seconds))
+    order = np.lexsort((seconds, series))
+    return int(np.count_nonzero((np.diff(series[order]) == 0) & (np.diff(seconds[order]) == 0)))
+
+
+def telling_columns(
+    keys: list[Column], columns: list[Column], seconds: Floats, may_take_turns: list[Column]
+) -> list[Column]:
+    """Those of `columns` that are needed beside `keys`.
+
+    A reading may change at every row too, so only those in `may_take_turns` are judged by that.
+    """
+    candidates = [each for each in columns if each not in keys and could_name_series(each) and _repeats(each)]
+    found: list[Column] = []
+    for column in filter(is_text, candidates):
+        known = keys + found
+        by_turns = column in may_take_turns
+        if splits(column, known) and (
+            _starts_again(known, column, seconds) or (by_turns and _takes_turns(known, column, seconds))
+        ):
+            found.append(column)
+    return found + _parting_clashes(keys + found, candidates, seconds)
+
+
+def _repeats(column: Column) -> bool:
+    """It varies, and its labels have two rows each or more."""
+    return 1 < column.variety <= int(np.count_nonzero(column.cells.numbers != BLANK)) // 2
+
+
+def _parting_clashes(keys: list[Column], candidates: list[Column], seconds: Floats) -> list[Column]:
+    """The fewest candidates that part the rows that share a time, words before numbers."""
+    clashes = count_clashes(keys, seconds) if candidates else 0
+    # In a table with no key yet, a few shared times only show that its clock is coarse.
+    if clashes < (2 if keys else len(seconds) / 3):
+        return []
+    needed = sorted(candidates, key=is_text, reverse=True)
+    fewest = count_clashes(keys + needed, seconds)  # rows that were written twice remain
+    for column in needed[::-1]:
+        fewer = [each for each in needed if each is not column]
+        if count_clashes(keys + fewer, seconds) == fewest:
+            needed = fewer
+    series = series_numbers(keys + needed, len(seconds)).max() + 1
+    # Readings part some rows by chance, but only names part nearly all and leave series of some length.
+    return (
+        needed
+        if 10 * fewest <= clashes and 2 * series <= len(seconds) and _always_clash(keys, needed, clashes)
+        else []
+    )
+
+
+def _always_clash(keys: list[Column], needed: list[Column], clashes: int) -> bool:
+    """Whether at least half of the rows of the series that `needed` would add clash."""
+    rows = len((keys + needed)[0].cells.numbers)
+    before, after = series_numbers(keys, rows), series_numbers(keys + needed, rows)
+    longest = np.zeros(before.max() + 1, np.int64)
+    np.maximum.at(longest, before, np.bincount(after)[after])
+    return bool(2 * clashes >= rows - longest.sum())
+
+
+def _steps_back(keys: list[Column], seconds: Floats) -> int:
+    """How often a series goes against the file's own direction of time."""
+    series = series_numbers(keys, len(seconds))
+    order = np.argsort(series, kind="stable")
+    steps = np.diff(seconds[order])[np.diff(series[order]) == 0]
+    return int(min(np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)))
+
+
+def _starts_again(keys: list[Column], column: Column, seconds: Floats) -> bool:
+    """Rows that are merely sorted by a reading do so too, but their labels then last from row to row."""
+    goes_back = _steps_back(keys, seconds) > 0 == _steps_back([*keys, column], seconds)
+    return goes_back and _takes_turns(keys, column, seconds)
+
+
+def _takes_turns(keys: list[Column], column: Column, seconds: Floats) -> bool:
+    """In order of time, the label changes at most rows of the series in which it changes at all."""
+    series = series_numbers(keys, len(seconds))
+    order = np.lexsort((seconds, series))
+    later = series[order][1:]
+    same_series = np.diff(series[order]) == 0
+    changes = same_series & (np.diff(column.labels.codes[order]) != 0)
+    return bool(2 * changes.sum() > np.count_nonzero(same_series & np.isin(later, later[changes])))
