@@ -18,6 +18,7 @@ from gateway.core.items import Batch
 from gateway.core.readings import NUMBER, SensorInfo, States, Trace
 from gateway.core.sheets import file_error
 from gateway.history import History
+from gateway.history.traces import picked, without_repeats
 from gateway.recordings.columns import BLANK
 from gateway.recordings.files import Files
 from gateway.recordings.readers.decoded import Decoded, RawSeries
@@ -41,7 +42,7 @@ from gateway.sensors.policy import Verdict, judge
 from gateway.sensors.registry import SENSOR_TYPES
 from gateway.sensors.site import Site
 from gateway.sensors.spelling import TEXT_AMONG_NUMBERS
-from gateway.sensors.tracing import changes_of, select, thinned
+from gateway.sensors.tracing import thinned
 from gateway.sensors.values import Reading
 
 _REASONS_SHOWN = 5
@@ -128,15 +129,15 @@ class Tables(Recording):
         trace = self._readings[info.name]
         numbers = trace.numbers[trace.codes == NUMBER] if self._by_row else None
         if self._by_row:
-            trace = select(trace, series.cells.numbers != BLANK)
+            trace = picked(trace, series.cells.numbers != BLANK)
         reports = len(trace.times)
         if info.role == "event":
-            return HeardSensor(info, select(trace, trace.codes >= NUMBER), reports, numbers)
+            return HeardSensor(info, picked(trace, trace.codes >= NUMBER), reports, numbers)
         stale_after = self._namer.meaning_of(info).rule.stale_after
         if self.timed and (stale_after or not origin.on_change):
             trace, beat = with_silences(trace, float(self._times[-1]), stale_after, self._site.least_patience)
             info = replace(info, beat=beat)
-        trace = changes_of(trace)
+        trace = without_repeats(trace)
         if not self._ticks_with_rows:
             trace = thinned(trace, self.config.transactions.every)
         return HeardSensor(info, trace, reports, numbers)

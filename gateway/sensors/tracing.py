@@ -1,12 +1,11 @@
 """A sensor's changes, gathered into traces."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from gateway.core.arrays import Bools
 from gateway.core.readings import NUMBER, Trace
+from gateway.history.traces import picked, without_repeats
 
 
 class TraceWriter:
@@ -42,22 +41,6 @@ class TraceWriter:
         return Trace(times, numbers, codes, list(words))
 
 
-def select(trace: Trace, rows: Bools) -> Trace:
-    return Trace(trace.times[rows], trace.numbers[rows], trace.codes[rows], trace.words)
-
-
-def differs(trace: Trace) -> Bools:
-    """The rows whose value is not that of the row before."""
-    changed = np.ones(len(trace.times), np.bool_)
-    numbers, codes = trace.numbers, trace.codes
-    changed[1:] = (codes[1:] != codes[:-1]) | ((codes[1:] == NUMBER) & (numbers[1:] != numbers[:-1]))
-    return changed
-
-
-def changes_of(trace: Trace) -> Trace:
-    return select(trace, differs(trace))
-
-
 def thinned(trace: Trace, every: float) -> Trace:
     """Within a tick, a run of numbers keeps its lowest, highest and last. A switch's 0 and 1 all stay."""
     if len(trace.times) < 3:
@@ -72,16 +55,4 @@ def thinned(trace: Trace, every: float) -> Trace:
     for extreme in (np.minimum, np.maximum):
         rows = np.flatnonzero(numbers == extreme.reduceat(numbers, starts)[run_of])
         kept[rows[np.diff(run_of[rows], prepend=-1) != 0]] = True
-    return changes_of(select(trace, kept))
-
-
-def joined(traces: Sequence[Trace]) -> Trace:
-    """One sensor's traces end to end, with one list of words."""
-    words: dict[str, int] = {}
-    codes = []
-    for trace in traces:
-        positions = np.array([words.setdefault(word, len(words)) for word in trace.words], np.int32)
-        codes.append(trace.codes.copy())
-        codes[-1][trace.codes >= 0] = positions[trace.codes[trace.codes >= 0]]
-    times, numbers = [each.times for each in traces], [each.numbers for each in traces]
-    return Trace(np.concatenate(times), np.concatenate(numbers), np.concatenate(codes), list(words))
+    return without_repeats(picked(trace, kept))

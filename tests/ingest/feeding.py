@@ -50,6 +50,9 @@ class Feed:
         self.pipeline.tick(self.now)
         return {item.name: item for item in self.pipeline.drain().items}
 
+    def traces(self):
+        return {info.name: trace for info, trace in self.pipeline.take_readings(self.now).series}
+
     def column(self, key):
         return {sensor["name"]: sensor[key] for sensor in self.pipeline.sensors(self.now)}
 

@@ -13,13 +13,13 @@ from gateway.core.calendar import Calendar
 from gateway.core.items import Batch
 from gateway.core.readings import NUMBER, UNKNOWN, SensorInfo, States, Trace
 from gateway.history import MemoryHistory
+from gateway.history.traces import without_repeats
 from gateway.recordings.road.pacing import outages_in
 from gateway.sensors.clock_items import ClockItems
 from gateway.sensors.labelling import label
 from gateway.sensors.learning import MIN_VALUES, Sample, learn, sample_of
 from gateway.sensors.naming import Namer
 from gateway.sensors.snapshots import snapshots
-from gateway.sensors.tracing import changes_of
 
 
 class HeardSensor(NamedTuple):
@@ -79,7 +79,7 @@ class Heard:
         wrong = (trace.codes == NUMBER) & ~self.namer.meaning_of(sensor.info).allowed(trace.numbers)
         codes = np.where(wrong, np.int32(UNKNOWN), trace.codes)
         trace = Trace(trace.times, np.where(wrong, np.nan, trace.numbers), codes, trace.words)
-        return trace if sensor.info.role == "event" else changes_of(trace)
+        return trace if sensor.info.role == "event" else without_repeats(trace)
 
     def _label(self, info: SensorInfo, trace: Trace) -> States:
         return label(self.namer.meaning_of(info), trace)

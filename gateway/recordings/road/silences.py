@@ -9,7 +9,6 @@ from gateway.core.arrays import Bools
 from gateway.core.readings import NUMBER, SILENT, Trace
 from gateway.sensors.beat import SAMPLE_PERIOD, Beat
 from gateway.sensors.sensor import RESTING_LABELS
-from gateway.sensors.tracing import differs
 
 
 def with_silences(
@@ -40,7 +39,11 @@ def _beats(readings: Trace, resting: Bools) -> list[tuple[int, Beat]]:
     """Each row from which more is known of the beat, with what is known then."""
     times = readings.times
     rows = np.flatnonzero(np.diff(times // SAMPLE_PERIOD) > 0) + 1
-    samples = (rows, times[rows] - times[rows - 1], ~differs(readings)[rows], resting[rows])
+    numbers, codes = readings.numbers, readings.codes
+    repeats = np.where(
+        codes[rows] == NUMBER, numbers[rows] == numbers[rows - 1], codes[rows] == codes[rows - 1]
+    )
+    samples = (rows, times[rows] - times[rows - 1], repeats, resting[rows])
     beat = Beat()
     beats = [(0, copy(beat))]
     for row, gap, repeated, at_rest in zip(*(column.tolist() for column in samples), strict=True):

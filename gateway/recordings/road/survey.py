@@ -6,10 +6,10 @@ import numpy as np
 
 from gateway.config import Config
 from gateway.core.readings import SensorInfo, Trace
+from gateway.history.traces import joined
 from gateway.ingest import Pipeline
 from gateway.recordings.recording import Message
 from gateway.recordings.road.heard import Heard, HeardSensor
-from gateway.sensors.tracing import joined
 
 # Rows are taken from the pipeline after about this many messages, since they are smaller as arrays.
 _MESSAGES_A_TAKING = 100_000
