@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, NotRequired, TypedDict
 
-from gateway.api.declaring import Answer, Count, Method, Positive, Range, Span, Support, Total, WindowParams
+from gateway.api.declaring import MAX_COUNT, Answer, Count, Method, Positive, Range, Span, Support, Total, WindowParams
 
 Kind = Literal["all", "closed", "maximal"]
 DEFAULT_LIMIT = 1000
+ALL = MAX_COUNT  # as a limit: no answer reaches it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,11 +38,16 @@ class SearchParams(WindowParams):
 
 @dataclass(frozen=True, kw_only=True)
 class MineParams(SearchParams):
+    """What `mine` takes."""
+
     packed: bool = False
+    first_look: bool = False  # leave out single items, and items that are nearly always true
 
 
 @dataclass(frozen=True, kw_only=True)
 class CountParams(WindowParams):
+    """What `count` takes."""
+
     itemsets: list[list[str | int]]
     by_block: bool = False
     parts: Annotated[int, Range(ge=1, le=10_000)] | None = None  # equal runs to count by, in place of blocks
@@ -49,6 +55,8 @@ class CountParams(WindowParams):
 
 @dataclass(frozen=True, kw_only=True)
 class TreeParams(WindowParams):
+    """What `tree` takes."""
+
     prefix: list[str] = field(default_factory=list)  # show only this path's node and those below it
     depth: Positive | None = None
     limit: Count = DEFAULT_LIMIT
@@ -56,22 +64,30 @@ class TreeParams(WindowParams):
 
 @dataclass(frozen=True, kw_only=True)
 class ExportParams(WindowParams):
+    """What `export` takes. `start` and `stop` are the numbers of the first and last transactions."""
+
     start: Positive | None = None
     stop: Count | None = None
     limit: Positive | None = None  # a page also ends at a fixed number of items
 
 
 class ItemRow(TypedDict):
+    """An item, and how many transactions have it."""
+
     name: str
     count: int
     attributes: dict[str, str | int | float]
 
 
 class ItemsReply(Answer):
+    """The items, commonest first."""
+
     items: list[ItemRow]
 
 
 class Itemset(TypedDict):
+    """Items in name order, and how many transactions have them all."""
+
     items: list[str]
     count: int
 
@@ -90,6 +106,8 @@ ExplainedPart = TypedDict("ExplainedPart", {"text": str, "class": str, "use": st
 
 
 class Explanation(TypedDict):
+    """How a constraint was used, and how much was searched."""
+
     parts: list[ExplainedPart]  # one for each part of `where` under its top-level `and`
     frequent_items: int
     searched_items: int  # those that the constraint lets in
@@ -98,6 +116,8 @@ class Explanation(TypedDict):
 
 
 class MineReply(Answer):
+    """Itemsets by falling count, then rising size, then name."""
+
     itemsets: Sequence[Itemset]  # empty when `packed` was asked for
     total: Total
     min_count: int
@@ -107,25 +127,33 @@ class MineReply(Answer):
 
 
 class Block(Span):
+    """One block's transactions."""
+
     start: float | None  # Unix times of its first and last transactions; None when empty or without a clock
     end: float | None
 
 
 class CountReply(Answer):
+    """A count for each itemset that was given."""
+
     counts: list[int]
-    blocks: NotRequired[list[Block]]  # with `by_block`, oldest first
-    by_block: NotRequired[list[list[int]]]  # for each itemset, its count in each block
+    blocks: NotRequired[Sequence[Block]]  # with `by_block`, oldest first
+    by_block: NotRequired[Sequence[list[int]]]  # for each itemset, its count in each block
 
 
 class TreeNode(TypedDict):
+    """The transactions whose items, in name order, begin with a path."""
+
     path: list[str]  # from the root
     count: int
     counts: list[int]  # in each block, oldest first
 
 
 class TreeReply(Answer):
-    nodes: list[TreeNode]  # parents before children, siblings by name
-    blocks: list[Block]
+    """The nodes of the DSSTree, and the blocks that their counts are for."""
+
+    nodes: Sequence[TreeNode]  # parents before children, siblings by name
+    blocks: Sequence[Block]
     truncated: bool  # `limit` or `depth` left nodes out
 
 
@@ -139,6 +167,8 @@ class ExportReply(Answer):
 
 
 class Transaction(TypedDict):
+    """One transaction of an export."""
+
     number: int
     time: float | None
     items: list[str]

@@ -1,13 +1,16 @@
 """Itemsets that stay in the reply's arrays until they are read."""
 
+import gc
 import sys
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from itertools import accumulate, islice
-from typing import cast, overload
+from itertools import accumulate
+from typing import Any, cast
 
-from gateway.api.mining import Itemset, MineReply, Packed
+from gateway.api.mining import MINE, Itemset, MineReply, Packed
+from gateway.client.paging import LazyList
 
 _TYPE_OF_WIDTH = {1: "B", 2: "H", 4: "I"}
 
@@ -19,7 +22,19 @@ def _numbers(data: bytes, width: int) -> "array[int]":
     return numbers
 
 
-class PackedItemsets(Sequence[Itemset]):
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Python would search the new objects for garbage again and again, and take five times as long."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+class PackedItemsets(LazyList[Itemset]):
     """Reads like the plain list. The arrays also work with `numpy.asarray`, with no copy."""
 
     def __init__(self, packed: Packed) -> None:
@@ -27,35 +42,45 @@ class PackedItemsets(Sequence[Itemset]):
         self.items = _numbers(packed["items"], packed["item_bytes"])
         self.sizes = _numbers(packed["sizes"], 2)
         self.counts = _numbers(packed["counts"], 4)
+        self._read_to = 0, 0  # an itemset and its start in `items`: the next read most often begins there
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} packed itemsets>"
 
     @cached_property
     def _starts(self) -> "array[int]":
         return array("Q", accumulate(self.sizes, initial=0))
 
-    def __len__(self) -> int:
-        return len(self.counts)
-
-    @overload
-    def __getitem__(self, index: int) -> Itemset: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Itemset]: ...
-    def __getitem__(self, index: int | slice) -> Itemset | list[Itemset]:
-        if isinstance(index, slice):
-            return [self[position] for position in range(len(self))[index]]
-        position = range(len(self))[index]
-        codes = self.items[self._starts[position] : self._starts[position + 1]]
-        return {"items": [self.names[code] for code in codes], "count": self.counts[position]}
-
-    def __iter__(self) -> Iterator[Itemset]:
-        names = map(self.names.__getitem__, self.items)
-        for size, count in zip(self.sizes, self.counts, strict=True):
-            yield {"items": list(islice(names, size)), "count": count}
-
-    def __repr__(self) -> str:
-        return f"<{len(self):,} packed itemsets>"
+    def rows(self, start: int, stop: int) -> list[Itemset]:
+        position, first = self._read_to
+        if start != position:
+            first = self._starts[start] if start else 0
+        ends, names = list(accumulate(self.sizes[start:stop], initial=0)), self.names
+        self._read_to = stop, first + ends[-1]
+        flat = [names[code] for code in self.items[first : first + ends[-1]]]
+        return [
+            {"items": flat[begin:end], "count": count}
+            for begin, end, count in zip(ends, ends[1:], self.counts[start:stop], strict=False)
+        ]
 
 
-def unpacked(reply: MineReply) -> MineReply:
+def unpacked(reply: MineReply, as_list: bool = False) -> MineReply:
     """Put a packed reply's itemsets where a plain reply has them."""
-    packed = reply.pop("packed", None)
-    return cast(MineReply, {**reply, "itemsets": PackedItemsets(packed)} if packed else reply)
+    if "packed" not in reply:
+        return reply
+    itemsets = PackedItemsets(reply.pop("packed"))
+    with _collector_paused():
+        return cast(MineReply, {**reply, "itemsets": list(itemsets) if as_list else itemsets})
+
+
+def as_sent(method: str, params: dict[str, Any]) -> dict[str, Any]:
+    """A typed method's parameters. Itemsets always travel packed, which is many times quicker."""
+    return {**params, "packed": True} if method == MINE.name else params
+
+
+def as_asked(method: str, params: dict[str, Any], reply: Any) -> Any:
+    """The reply to `as_sent`, in the form that the caller asked for."""
+    return unpacked(reply, as_list=not params.get("packed")) if method == MINE.name else reply

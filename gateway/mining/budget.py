@@ -13,9 +13,10 @@ DEFAULT_MEMORY = 256 << 20
 class Budget:
     """Shared by the thread that searches and the one that times or cancels it."""
 
-    def __init__(self, memory: int = DEFAULT_MEMORY, threads: int = 1) -> None:
+    def __init__(self, memory: int = DEFAULT_MEMORY, threads: int = 1, *, streams: bool = False) -> None:
         self.memory = memory  # bytes
         self.threads = threads
+        self.streams = streams  # whether a long answer may be worked out while it is read
         self.flag = np.zeros(1, np.uint8)  # kernels poll flag[0]
         self.progress = np.zeros(1, np.float64)  # the search writes its share done, from 0 to 1
         self.reason: Reason | None = None

@@ -5,6 +5,9 @@ from fractions import Fraction
 
 from gateway.api.mining import SearchParams
 
+# An item that is true more often than this goes with everything, so it says nothing.
+NEARLY_ALWAYS = 0.9
+
 
 def exact(number: float) -> Fraction:
     """The decimal that a number is written as, rather than its binary neighbour."""

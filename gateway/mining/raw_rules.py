@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.core.arrays import Bools, Ids, Ints, Rows, Words
+from gateway.core.arrays import Bools, Floats, Ids, Ints, Rows, Words
 from gateway.jit.compiled import kernel, step
 from gateway.mining.budget import Budget
 from gateway.mining.counting import count_itemsets
@@ -14,7 +14,7 @@ from gateway.mining.search import Found
 from gateway.window import View
 
 _ITEMSETS_AT_ONCE = 1 << 15
-_BYTES_A_RULE = 1024  # once it has its names and measures
+_BYTES_A_RULE = 160  # with as many again that may beat it, and their share of sorting
 _UNKNOWN = -1
 
 
@@ -25,20 +25,33 @@ class RawRules(NamedTuple):
     head: Ints
     body_count: Ints
 
-    def pick(self, which: Ints | Bools) -> "RawRules":
+    def pick(self, which: Ints | Bools | slice) -> "RawRules":
         return RawRules(*(column[which] for column in self))
 
 
+def most_rules(found: Found, budget: Budget) -> int:
+    """How many can be put in order at once."""
+    return max(budget.memory - found.nbytes, budget.memory // 8) // _BYTES_A_RULE + 1
+
+
 def raw_rules(
-    view: View, found: Found, heads: Bools, min_confidence: float, limit: int, budget: Budget
+    view: View,
+    found: Found,
+    heads: Bools,
+    min_confidence: float,
+    limit: int,
+    budget: Budget,
+    after: RawRules | None = None,
 ) -> tuple[RawRules, int]:
-    """The strongest `limit` rules, and how many there are. `heads` says by id which items may be one."""
+    """The strongest `limit` rules that are weaker than the last of `after`, and how many there are in all.
+
+    `heads` says by id which items may be one.
+    """
     offsets, items = found.itemsets
     keys = np.random.default_rng(0).integers(1 << 64, size=len(heads), dtype=np.uint64)
     table = np.full(2 << len(found.counts).bit_length(), _UNKNOWN, np.int32)
     _fill_table(found.itemsets, keys, table)
-    best, total = RawRules(*np.empty((3, 0), np.int64)), 0
-    most = min(limit, budget.memory // _BYTES_A_RULE)
+    parts, total = [RawRules(*np.empty((3, 0), np.int64))], 0
     for first in range(0, len(found.counts), _ITEMSETS_AT_ONCE):
         sizes = np.diff(offsets[first : first + _ITEMSETS_AT_ONCE + 1])
         itemset = np.repeat(np.arange(first, first + len(sizes)), sizes)
@@ -51,12 +64,12 @@ def raw_rules(
             break
         rules = rules.pick(found.counts[rules.itemset] >= _needed(min_confidence, rules.body_count))
         total += len(rules.head)
-        best = _strongest(view, found, RawRules(*map(np.concatenate, zip(best, rules, strict=True))), most)
+        parts.append(rules if after is None else _weaker(view, found, rules, after))
+        if sum(len(part.head) for part in parts) > limit + limit // 2:
+            parts = [_strongest(view, found, parts, limit)]
         if budget.stopped:
             break
-    if most < min(limit, total):
-        budget.stop("memory")
-    return best, total
+    return _strongest(view, found, parts, limit), total
 
 
 def _needed(min_confidence: float, body_counts: Ints) -> Ints:
@@ -65,14 +78,28 @@ def _needed(min_confidence: float, body_counts: Ints) -> Ints:
     return np.array([math.ceil(confidence * count) for count in distinct.tolist()], np.int64)[positions]
 
 
-def _strongest(view: View, found: Found, rules: RawRules, limit: int) -> RawRules:
-    """By confidence, then lift, then the order of their itemsets."""
+def _weakness(view: View, found: Found, rules: RawRules) -> tuple[Floats, Ints, Ints]:
+    """What rules are ordered by: falling confidence, then falling lift, then the order of their itemsets."""
     doubt = -found.counts[rules.itemset] / rules.body_count
+    return doubt, view.counts[found.itemsets.items[rules.head]], rules.head
+
+
+def _weaker(view: View, found: Found, rules: RawRules, after: RawRules) -> RawRules:
+    last = _weakness(view, found, after.pick(slice(-1, None)))
+    weaker, tied = np.zeros(len(rules.head), np.bool_), np.ones(len(rules.head), np.bool_)
+    for measure, bound in zip(_weakness(view, found, rules), last, strict=True):
+        weaker |= tied & (measure > bound)
+        tied &= measure == bound
+    return rules.pick(weaker)
+
+
+def _strongest(view: View, found: Found, parts: list[RawRules], limit: int) -> RawRules:
+    rules = RawRules(*map(np.concatenate, zip(*parts, strict=True)))
+    parts.clear()  # their memory is needed
+    doubt, *_ = _weakness(view, found, rules)
     if 0 < limit < len(doubt):
-        contenders = doubt <= np.partition(doubt, limit)[limit]
-        rules, doubt = rules.pick(contenders), doubt[contenders]
-    head_counts = view.counts[found.itemsets.items[rules.head]]
-    return rules.pick(np.lexsort((rules.head, head_counts, doubt))[:limit])
+        rules = rules.pick(doubt <= np.partition(doubt, limit)[limit])
+    return rules.pick(np.lexsort(_weakness(view, found, rules)[::-1])[:limit])
 
 
 def _count_other_bodies(view: View, itemsets: Rows, rules: RawRules, budget: Budget) -> bool:

@@ -12,11 +12,11 @@ from typing import Any
 from gateway.api.declaring import QueryParams
 from gateway.api.methods import QUERIES
 from gateway.api.validation import validated
+from gateway.client.paging import LazyList
 from gateway.core.errors import GatewayError
 from gateway.mining.budget import Budget
 from gateway.queries.data import QueryData
 from gateway.queries.memo import Memo
-from gateway.queries.replies import Itemsets
 
 _MEMO_BYTES = 16 << 20
 
@@ -36,10 +36,10 @@ class Query:
 
     def run(self, data: QueryData, budget: Budget) -> dict[str, Any]:
         reply = self.run_lazily(data, budget)
-        return {key: value[:] if isinstance(value, Itemsets) else value for key, value in reply.items()}
+        return {key: list(value) if isinstance(value, LazyList) else value for key, value in reply.items()}
 
     def run_lazily(self, data: QueryData, budget: Budget) -> Mapping[str, object]:
-        """As `run`, but `itemsets` is a Sequence to take in slices. It outlives the snapshot."""
+        """As `run`, but a list that may be long is a LazyList, to take in slices. It outlives the snapshot."""
         reply = self.answer(self.params, replace(data, memo=self.memo), budget)
         if budget.reason == "cancelled":
             raise GatewayError("cancelled", "The query was cancelled.")

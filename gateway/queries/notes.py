@@ -5,6 +5,7 @@ from decimal import ROUND_DOWN, Context
 from gateway.api.declaring import WindowParams
 from gateway.api.mining import DEFAULT_LIMIT, SearchParams
 from gateway.mining.budget import Budget
+from gateway.mining.params import NEARLY_ALWAYS
 from gateway.mining.search import Found
 from gateway.window import View
 
@@ -33,6 +34,11 @@ def no_itemsets(view: View, params: SearchParams, min_count: int, found: Found) 
     cause = "" if found.searched_items else " It lets in none of the items that do."
     advice = f"Loosen it, or try {_support(min_count // 2, view)}."
     return f"No itemset that passes the constraint reaches {reach}.{cause} {advice}"
+
+
+def left_out(items: int) -> str:
+    subject = "1 item that is" if items == 1 else f"{items:,} items that are"
+    return f"This leaves out {subject} true over {NEARLY_ALWAYS:.0%} of the time. Give `min_support` to see all."
 
 
 def incomplete(params: SearchParams, budget: Budget) -> str:

@@ -1,21 +1,27 @@
 """The `rules` query with `raw`."""
 
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import cast
+
 import numpy as np
 
 from gateway.api.findings import Rule, RulesParams, RulesReply
+from gateway.client.paging import LazyList, Streamed
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching
 from gateway.mining.measures import rule_row
 from gateway.mining.params import asked_count
-from gateway.mining.raw_rules import RawRules, raw_rules
+from gateway.mining.raw_rules import RawRules, most_rules, raw_rules
 from gateway.mining.search import Found, Goal, search
 from gateway.queries import notes
 from gateway.queries.data import QueryData
-from gateway.queries.replies import explanation
+from gateway.queries.replies import MOST_STREAMED, explanation
 from gateway.window import View
 
 DEFAULT_CONFIDENCE = 0.5
 DEFAULT_ITEMSETS = 10_000  # with no support, rules come from those as frequent as the last of this many
+_MOST_AS_A_LIST = 10_000  # a rule takes about a kilobyte once it has its names and measures
 
 
 def answer(params: RulesParams, data: QueryData, budget: Budget) -> RulesReply:
@@ -28,12 +34,28 @@ def answer(params: RulesParams, data: QueryData, budget: Budget) -> RulesReply:
     min_count = asked_count(params, len(view)) or _default_count(view, params, constraint, budget)
     found = search(view, Goal(min_count, params.kind, params.max_size, constraint=constraint), budget)
     confidence = DEFAULT_CONFIDENCE if params.min_confidence is None else params.min_confidence
-    rules, total = raw_rules(
-        view, found, heads, confidence, min(params.most_rows, params.top or params.most_rows), budget
-    )
+    strongest = partial(raw_rules, view, found, heads, confidence)
+    limit, most = min(params.most_rows, params.top or params.most_rows), most_rules(found, budget)
+    first, total = strongest(min(limit, most), budget)
+    length = min(limit, total)
+
+    def pages(page: RawRules) -> Iterator[_Rules]:
+        yield _Rules(view, found, page)
+        for done in range(most, length, most):
+            page, _ = strongest(min(most, length - done), budget, page.pick(np.array([-1])))
+            yield _Rules(view, found, page)
+
+    rules: Collection[Rule] | Streamed[Rule] = _Rules(view, found, first)
+    if length <= _MOST_AS_A_LIST:
+        rules = list(rules)
+    if length > most:
+        if budget.streams and not budget.stopped and length <= MOST_STREAMED:
+            rules = Streamed(length, pages(first))
+        else:
+            budget.stop("memory")
     reply: RulesReply = {
         "window": view.span(),
-        "rules": _rows(view, found, rules),
+        "rules": cast(list[Rule], rules),
         "total": min(total, params.top or total),
         "min_count": min_count,
         "complete": not budget.stopped,
@@ -61,16 +83,32 @@ def _default_count(view: View, params: RulesParams, constraint: Constraint, budg
     return 1 if len(counts) < DEFAULT_ITEMSETS else int(min(counts[-1] + 1, counts[0]))
 
 
-def _rows(view: View, found: Found, rules: RawRules) -> list[Rule]:
-    offsets, items = found.itemsets
-    rows = []
-    for itemset, head, body_count in zip(*(column.tolist() for column in rules), strict=True):
-        names = [view.items[item].name for item in items[offsets[itemset] : offsets[itemset + 1]].tolist()]
-        then = [names.pop(head - offsets[itemset])]
-        count, head_count = int(found.counts[itemset]), int(view.counts[items[head]])
-        rows.append(
-            rule_row(
-                names, then, count=count, body_count=body_count, head_count=head_count, transactions=len(view)
-            )
+class _Rules(LazyList[Rule]):
+    """Rules that get their names and measures as they are read."""
+
+    def __init__(self, view: View, found: Found, rules: RawRules) -> None:
+        self._names = [item.name for item in view.items[: len(view.counts)]]
+        self._item_counts, self._transactions = view.counts, len(view)
+        self._found, self._rules = found, rules
+
+    def __len__(self) -> int:
+        return len(self._rules.head)
+
+    def rows(self, start: int, stop: int) -> list[Rule]:
+        rules, (offsets, items) = self._rules.pick(slice(start, stop)), self._found.itemsets
+        columns = (
+            offsets[rules.itemset],
+            offsets[rules.itemset + 1],
+            rules.head,
+            self._found.counts[rules.itemset],
+            rules.body_count,
+            self._item_counts[items[rules.head]],
         )
-    return rows
+        return list(map(self._row, *(column.tolist() for column in columns)))
+
+    def _row(self, first: int, end: int, head: int, count: int, body_count: int, head_count: int) -> Rule:
+        body = [self._names[item] for item in self._found.itemsets.items[first:end].tolist()]
+        then = [body.pop(head - first)]
+        return rule_row(
+            body, then, count=count, body_count=body_count, head_count=head_count, transactions=self._transactions
+        )

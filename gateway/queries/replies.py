@@ -1,79 +1,56 @@
 """Turns arrays into the parts of a reply. Only the rows that are returned get their names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
-from itertools import pairwise
-from typing import overload
+from itertools import pairwise, starmap
+from typing import Any
 
 import numpy as np
 
 from gateway.api.declaring import Total
-from gateway.api.mining import Block, Explanation, Itemset, Packed
+from gateway.api.mining import Block, Explanation, Packed
+from gateway.client.paging import Computed
 from gateway.core.arrays import Ids, Ints, Rows
 from gateway.mining.constraints import Constraint
 from gateway.mining.search import Found
 from gateway.window import View
 from gateway.window.view import span_of
 
-
-class NamedRows:
-    """Rows that no longer depend on the view's ids."""
-
-    def __init__(self, view: View, rows: Rows) -> None:
-        items: Ids | Ints
-        if len(rows.items) > 4 * len(view.counts):  # then naming every item costs less than renumbering
-            ids, items = np.arange(len(view.counts)), rows.items
-        else:
-            ids, items = np.unique(rows.items, return_inverse=True)
-        self.names = [item.name for item in map(view.items.__getitem__, ids.tolist())]
-        self.offsets = rows.offsets
-        self.items = items.astype(np.min_scalar_type(len(ids)))
-
-    def lists(self, start: int, stop: int) -> list[list[str]]:
-        offsets = self.offsets[start : stop + 1]
-        flat = list(map(self.names.__getitem__, self.items[offsets[0] : offsets[-1]].tolist()))
-        return [flat[first:last] for first, last in pairwise((offsets - offsets[0]).tolist())]
+# A longer answer is not streamed: it would fill a disk, and is more likely a mistake than a wish.
+MOST_STREAMED = 100_000_000
 
 
-class Itemsets(Sequence[Itemset]):
-    """Spelt out a slice at a time: as Python objects, a long answer would take ten times the memory."""
+def names_of(view: View, ids: Ids) -> list[str]:
+    return [item.name for item in map(view.items.__getitem__, ids.tolist())]
 
-    def __init__(self, view: View, itemsets: Rows, counts: Ints) -> None:
-        self._rows = NamedRows(view, itemsets)
-        self._counts = counts
 
-    def __len__(self) -> int:
-        return len(self._counts)
+def named(view: View, rows: Rows) -> tuple[list[str], Rows]:
+    """Names, and the rows as positions among them, so that they no longer depend on the view's ids."""
+    if len(rows.items) > 4 * len(view.counts):  # then naming every item costs less than renumbering
+        return [item.name for item in view.items[: len(view.counts)]], rows
+    ids, items = np.unique(rows.items, return_inverse=True)
+    return names_of(view, ids), Rows(rows.offsets, items.astype(np.int32))
 
-    def __iter__(self) -> Iterator[Itemset]:
-        return iter(self[:])
 
-    @overload
-    def __getitem__(self, index: int) -> Itemset: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Itemset]: ...
-    def __getitem__(self, index: int | slice) -> Itemset | list[Itemset]:
-        chosen = range(len(self))[index]
-        if isinstance(chosen, int):
-            return self[chosen : chosen + 1][0]
-        if chosen.step != 1:
-            return [self[position] for position in chosen]
-        rows = zip(
-            self._rows.lists(chosen.start, max(chosen.start, chosen.stop)),
-            self._counts[index].tolist(),
-            strict=True,
-        )
-        return [{"items": items, "count": count} for items, count in rows]
+def packed(names: list[str], itemsets: Rows, counts: Ints) -> Packed:
+    width = np.min_scalar_type(len(names)).itemsize
+    return {
+        "names": names,
+        "item_bytes": width,
+        "items": itemsets.items.astype(f"<u{width}").tobytes(),
+        "sizes": np.diff(itemsets.offsets).astype("<u2").tobytes(),
+        "counts": counts.astype("<u4").tobytes(),
+    }
 
-    def packed(self) -> Packed:
-        rows = self._rows
-        return {
-            "names": rows.names,
-            "item_bytes": rows.items.itemsize,
-            "items": rows.items.astype(f"<u{rows.items.itemsize}", copy=False).tobytes(),
-            "sizes": np.diff(rows.offsets).astype("<u2").tobytes(),
-            "counts": self._counts.astype("<u4").tobytes(),
-        }
+
+def joined(pages: list[Packed]) -> Packed:
+    """Pages that share their names, as one."""
+    return {
+        **pages[0],
+        "items": b"".join(page["items"] for page in pages),
+        "sizes": b"".join(page["sizes"] for page in pages),
+        "counts": b"".join(page["counts"] for page in pages),
+    }
 
 
 def total_of(total: int) -> Total:
@@ -81,15 +58,22 @@ def total_of(total: int) -> Total:
     return total if total < 1 << 64 else str(Decimal(total))
 
 
-def blocks_of(view: View) -> list[Block]:
-    return [
-        {
-            **span_of(view.start + start, view.start + stop),
-            "start": float(view.times[start]) or None if stop > start else None,
-            "end": float(view.times[stop - 1]) or None if stop > start else None,
+def blocks_of(view: View) -> Sequence[Block]:
+    origin, times, bounds = view.start, view.times, view.bounds
+
+    def block(start: int, stop: int) -> Block:
+        return {
+            **span_of(origin + start, origin + stop),
+            "start": float(times[start]) or None if stop > start else None,
+            "end": float(times[stop - 1]) or None if stop > start else None,
         }
-        for start, stop in pairwise(view.bounds.tolist())
-    ]
+
+    return Computed(len(bounds) - 1, lambda first, end: list(starmap(block, pairwise(bounds[first : end + 1].tolist()))))
+
+
+def type_for_counts(bounds: Ints) -> np.dtype[Any]:
+    """The narrowest that holds a count in any of these blocks."""
+    return np.min_scalar_type(int(np.diff(bounds).max(initial=0)))
 
 
 def explanation(constraint: Constraint, found: Found) -> Explanation:

@@ -20,7 +20,7 @@ class _Arrays(NamedTuple):
         return self.ends[entries], self.times[entries]
 
 
-class Log:
+class ArrivalLog:
     """Addressed by position in the stream, from 0. An entry is never overwritten, so slices stay valid."""
 
     def __init__(self, start: int) -> None:

@@ -41,7 +41,7 @@ class Tree(NamedTuple):
     usage: NDArray[Any]  # one USAGE
 
 
-class Scratch(NamedTuple):
+class DecodeSpace(NamedTuple):
     """Room for the longest transaction in each of its forms."""
 
     items: Ids
@@ -95,7 +95,7 @@ def _fetch_ahead(tree: Tree, ends: Ids, index: int) -> None:
 
 
 @step
-def decode(tree: Tree, ends: Ids, index: int, scratch: Scratch) -> int:
+def decode(tree: Tree, ends: Ids, index: int, scratch: DecodeSpace) -> int:
     """Write the items of the transaction that ends at `ends[index]` to `scratch.items`. Returns how many."""
     _fetch_ahead(tree, ends, index)
     node, depth = np.uint32(ends[index]), 0
@@ -121,7 +121,7 @@ def decode(tree: Tree, ends: Ids, index: int, scratch: Scratch) -> int:
 
 
 @kernel
-def remove(tree: Tree, ends: Ids, kept: Ints, vanished: Ids, scratch: Scratch) -> int:
+def remove(tree: Tree, ends: Ids, kept: Ints, vanished: Ids, scratch: DecodeSpace) -> int:
     """Take transactions out and prune. Lists the items whose count reached zero, and returns how many."""
     usage = tree.usage[0]
     gone = 0

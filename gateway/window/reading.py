@@ -4,19 +4,19 @@ import numpy as np
 
 from gateway.core.arrays import Ids, Ints, Words
 from gateway.jit.compiled import kernel
-from gateway.window.nodes import Scratch, Tree, decode
+from gateway.window.nodes import DecodeSpace, Tree, decode
 from gateway.window.sorter import bit
 
 
 @kernel
-def tally(tree: Tree, ends: Ids, first: int, scratch: Scratch, counts: Ints, change: int) -> None:
+def tally(tree: Tree, ends: Ids, first: int, scratch: DecodeSpace, counts: Ints, change: int) -> None:
     for index in range(len(ends)):
         for item in scratch.items[: decode(tree, ends, index, scratch)]:
             counts[np.uint32(item)] += change
 
 
 @kernel
-def mark(tree: Tree, ends: Ids, first: int, scratch: Scratch, lines: Ids, bitmaps: Words) -> None:
+def mark(tree: Tree, ends: Ids, first: int, scratch: DecodeSpace, lines: Ids, bitmaps: Words) -> None:
     """Set bit `first + t` in `bitmaps[lines[item]]` for each item of transaction t. Line -1 is spare."""
     # A word for every line is gathered first, so that the bitmaps are touched once in 64 transactions.
     gathered = np.zeros(len(bitmaps) + 1, np.uint64)
@@ -32,7 +32,7 @@ def mark(tree: Tree, ends: Ids, first: int, scratch: Scratch, lines: Ids, bitmap
 
 
 @kernel
-def copy_rows(tree: Tree, ends: Ids, first: int, scratch: Scratch, offsets: Ints, items: Ids) -> None:
+def copy_rows(tree: Tree, ends: Ids, first: int, scratch: DecodeSpace, offsets: Ints, items: Ids) -> None:
     for index in range(len(ends)):
         size = offsets[first + index]
         for item in scratch.items[: decode(tree, ends, index, scratch)]:

@@ -11,7 +11,7 @@ from gateway.core.items import Item
 from gateway.jit.instructions import LANE_INTS
 from gateway.window import inserting, nodes
 from gateway.window.catalogue import Catalogue
-from gateway.window.nodes import MAX_ITEM_BYTES, NODE, USAGE, Scratch, Tree
+from gateway.window.nodes import MAX_ITEM_BYTES, NODE, USAGE, DecodeSpace, Tree
 
 # A turn at the tree handles about this many items, a few milliseconds' work, so nobody waits long.
 _ITEMS_A_TURN = 1 << 18
@@ -102,7 +102,7 @@ class DSSTree:
         nodes.rehash(self._arrays)
 
 
-def _scratch_for(items: int) -> Scratch:
+def _scratch_for(items: int) -> DecodeSpace:
     items += 2 * LANE_INTS
     code = items * MAX_ITEM_BYTES
-    return Scratch(np.empty(items, np.int32), np.empty(code, np.uint8), np.empty(code, np.int32))
+    return DecodeSpace(np.empty(items, np.int32), np.empty(code, np.uint8), np.empty(code, np.int32))

@@ -8,7 +8,7 @@ import numpy as np
 from gateway.api.declaring import Span
 from gateway.core.arrays import Floats, Rows
 from gateway.core.items import Batch
-from gateway.window.log import Log
+from gateway.window.log import ArrivalLog
 from gateway.window.reading import tally
 from gateway.window.tree import DSSTree
 from gateway.window.view import Snapshot, View, span_of
@@ -40,7 +40,7 @@ class Window:
         self.seal_listeners: list[Callable[[], None]] = []  # called in turn after each block is sealed
         self.on_seal: Callable[[], None] = lambda: None
         self._tree = DSSTree()
-        self._log = Log(first - 1)
+        self._log = ArrivalLog(first - 1)
         # Where each kept block starts in the stream. The last is the filling block.
         self._starts = deque([first - 1], maxlen=None if blocks is None else blocks + baseline_blocks + 1)
         self._recent_from = first - 1  # the catalogue's `recent` counts cover the stream from here

@@ -38,6 +38,10 @@ class Constraint:
         """Add `has(glob)`."""
         self._parts.append(Condition(f"has({glob!r})", 0, "has", "", "==", glob))
 
+    def require_size(self, least: int) -> None:
+        """Add `size >= least`."""
+        self._parts.append(Condition(f"size >= {least}", 0, "size", "", ">=", Fraction(least)))
+
     @property
     def max_size(self) -> int | None:
         """The size that no passing itemset exceeds, where the constraint states one."""

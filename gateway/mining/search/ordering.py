@@ -16,10 +16,10 @@ def most_itemsets(items: int) -> int:
     return (1 << (63 - items.bit_length()) // 2) - 1
 
 
-def in_answer_order(itemsets: Rows, counts: Ints, limit: int, ids: Ids) -> tuple[Rows, Ints]:
-    """The first `limit`. Items come as name ranks, rising within each itemset, and leave as `ids[rank]`."""
+def in_answer_order(itemsets: Rows, counts: Ints, limit: int, ranks: int) -> tuple[Rows, Ints]:
+    """The first `limit`. Items are name ranks under `ranks`, rising within each itemset."""
     size = len(itemsets.offsets) - 1
-    number_bits, item_bits = size.bit_length(), len(ids).bit_length()
+    number_bits, item_bits = size.bit_length(), ranks.bit_length()
     order, places = np.empty(size, np.int32), np.arange(size, dtype=np.int32)
     keys = counts[:size].max(initial=0) - counts[:size]
     keys <<= number_bits
@@ -31,7 +31,7 @@ def in_answer_order(itemsets: Rows, counts: Ints, limit: int, ids: Ids) -> tuple
         keys.sort()
         tied = _settle(keys, places, number_bits, limit, order)
         keys, places, depth = keys[:tied], places[:tied], depth + more
-    offsets, items, counts = _gather(itemsets, counts, order[:limit], ids)
+    offsets, items, counts = _gather(itemsets, counts, order[:limit])
     return Rows(offsets, items), counts
 
 
@@ -79,7 +79,7 @@ def _settle(keys: Ints, places: Ids, number_bits: int, limit: int, order: Ids) -
 
 
 @kernel
-def _gather(itemsets: Rows, counts: Ints, order: Ids, ids: Ids) -> tuple[Ints, Ids, Ints]:
+def _gather(itemsets: Rows, counts: Ints, order: Ids) -> tuple[Ints, Ids, Ints]:
     offsets, ordered_counts = np.empty(len(order) + 1, np.int64), np.empty(len(order), np.int64)
     items = np.empty(itemsets.offsets[-1] + LANE_INTS, np.int32)
     offsets[0] = end = 0
@@ -92,6 +92,4 @@ def _gather(itemsets: Rows, counts: Ints, order: Ids, ids: Ids) -> tuple[Ints, I
             copy_lane(itemsets.items, start + copied, items, end + copied)
         end += size
         offsets[place + 1], ordered_counts[place] = end, counts[number]
-    for cell in range(end):
-        items[cell] = ids[np.uint32(items[cell])]
     return offsets, items[:end], ordered_counts

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gateway.core.arrays import Ids, Ints, Rows
 from gateway.jit.compiled import in_python, kernel, step
-from gateway.jit.instructions import LANE_INTS
+from gateway.jit.instructions import LANE_INTS, prefetch
 from gateway.mining.search.ordering import in_answer_order, most_itemsets
 from gateway.mining.search.state import Families, standing
 from gateway.window.sorter import Sorter, new_sorter, sort_unique
@@ -16,6 +16,7 @@ _BYTES_AN_ITEMSET = 48  # its offset and count, and its share of sorting
 _BYTES_AN_ITEM = 8  # it is copied once when sorted
 
 FILL = np.dtype([("held", np.int64), ("last", np.int64), ("memory", np.int64)])
+_FROM_THE_START = np.empty(0, np.int32)
 
 
 class Shelf(NamedTuple):
@@ -24,20 +25,31 @@ class Shelf(NamedTuple):
     itemsets: Rows
     counts: Ints
     fill: NDArray[Any]  # one FILL
+    after: Ids  # only itemsets that follow this one are shelved; it has the same count as all of them
+
+
+def longest_page(items: int, max_size: int, memory: int) -> int:
+    """The highest limit with which a ranking cannot overflow."""
+    return max(min(memory // (_BYTES_AN_ITEMSET + _BYTES_AN_ITEM * max_size), most_itemsets(items)) // 4, 1)
 
 
 class Ranking:
-    def __init__(self, name_ranks: Ids, limit: int, max_size: int, memory: int) -> None:
+    """The best `limit` itemsets of the families added so far. Items are name ranks, under `items`."""
+
+    def __init__(
+        self, items: int, limit: int, max_size: int, memory: int, after: Ids = _FROM_THE_START
+    ) -> None:
         self.overflowed = False  # the answer outgrew its memory, so the limit was lowered
-        self._name_ranks = name_ranks
-        self._sorter = new_sorter(len(name_ranks))
+        self._items = items
+        self._sorter = new_sorter(items)
         self._limit = limit
         self._max_size = max_size
         memory = max(memory, 4 * (_BYTES_AN_ITEMSET + _BYTES_AN_ITEM * max_size))
-        itemsets = min(4 * limit, memory // _BYTES_AN_ITEMSET, most_itemsets(len(name_ranks)))
-        items = np.empty(min(itemsets * max_size, memory // _BYTES_AN_ITEM) + LANE_INTS, np.int32)
-        rows = Rows(np.zeros(itemsets + 1, np.int64), items)
-        self._shelf = Shelf(rows, np.empty(itemsets, np.int64), np.array([(0, -1, memory)], FILL))
+        itemsets = min(4 * limit, memory // _BYTES_AN_ITEMSET, most_itemsets(items))
+        cells = np.empty(min(itemsets * max_size, memory // _BYTES_AN_ITEM) + LANE_INTS, np.int32)
+        rows = Rows(np.empty(itemsets + 1, np.int64), cells)
+        rows.offsets[0] = 0
+        self._shelf = Shelf(rows, np.empty(itemsets, np.int64), np.array([(0, -1, memory)], FILL), after)
         self._fill = self._shelf.fill[0]
 
     @property
@@ -48,10 +60,13 @@ class Ranking:
         return 0 if last < 0 else in_python(standing)(int(self._shelf.counts[last]), int(size))
 
     def add(self, families: Families) -> None:
-        heads = families.heads
-        if self._fill["held"] + families.members.size > self._limit:  # best first, so that the rest fail fast
+        heads, members = families
+        if self._fill["held"] + members.size > self._limit:  # best first, so that the rest fail fast
             heads = heads.take(np.argsort(-heads["count"]))
-        members = self._name_ranks.take(families.members)
+        self.add_in_order(Families(heads, members))
+
+    def add_in_order(self, families: Families) -> None:
+        heads, members = families
         while len(heads):
             done = _spell_out(
                 Families(heads, members), self._limit, self._max_size, self._sorter, self._shelf
@@ -64,15 +79,15 @@ class Ranking:
             if self._fill["held"] >= self._limit and (not done or 4 * unsorted > self._limit):
                 self._trim()
 
-    def finish(self, ids: Ids) -> tuple[Rows, Ints]:
-        """The answer, with each name rank replaced by `ids[rank]`."""
+    def finish(self) -> tuple[Rows, Ints]:
+        """The itemsets in order, and their counts."""
         offsets, items = self._shelf.itemsets
         return in_answer_order(
-            Rows(offsets[: self._fill["held"] + 1], items), self._shelf.counts, self._limit, ids
+            Rows(offsets[: self._fill["held"] + 1], items), self._shelf.counts, self._limit, self._items
         )
 
     def _trim(self) -> None:
-        (offsets, items), counts = self.finish(np.arange(len(self._name_ranks), dtype=np.int32))
+        (offsets, items), counts = self.finish()
         self._shelf.itemsets.offsets[: len(offsets)] = offsets
         self._shelf.itemsets.items[: len(items)] = items
         self._shelf.counts[: len(counts)] = counts
@@ -106,17 +121,23 @@ def _merge(path: Ids, aside: Ids, choice: Ids, itemset: Ids) -> None:
 
 
 @step
+def _comes_first(itemset: Ids, other: Ids) -> bool:
+    """Among itemsets with the same count."""
+    if len(itemset) == len(other):
+        for index in range(len(other)):
+            if itemset[index] != other[index]:
+                return bool(itemset[index] < other[index])
+    return len(itemset) < len(other)
+
+
+@step
 def _beats_last(shelf: Shelf, count: int, itemset: Ids) -> bool:
     last, offsets = shelf.fill[0]["last"], shelf.itemsets.offsets
     if last < 0:
         return True
-    other = shelf.itemsets.items[offsets[last] : offsets[last + 1]]
-    lead = standing(count, len(itemset)) - standing(shelf.counts[last], len(other))
-    if lead == 0:
-        for index in range(len(other)):
-            if itemset[index] != other[index]:
-                return bool(itemset[index] < other[index])
-    return lead > 0
+    if count != shelf.counts[last]:
+        return bool(count > shelf.counts[last])
+    return _comes_first(itemset, shelf.itemsets.items[offsets[last] : offsets[last + 1]])
 
 
 @step
@@ -126,7 +147,7 @@ def _shelve_family(
     """Write a family's itemsets, best first, after those held. Returns their end, or -1 if out of room."""
     offsets, items = shelf.itemsets
     held = end = int(shelf.fill[0]["held"])
-    for chosen in range(min(len(aside), max_size - len(path)) + 1):
+    for chosen in range(max(len(shelf.after) - len(path), 0), min(len(aside), max_size - len(path)) + 1):
         choice = choices[:chosen]
         for index in range(chosen):
             choice[index] = index
@@ -138,11 +159,12 @@ def _shelve_family(
                 or _BYTES_AN_ITEMSET * end + _BYTES_AN_ITEM * stop > shelf.fill[0]["memory"]
             ):
                 return -1
-            _merge(path, aside, choice, items[offsets[end] : stop])
-            if end - held == limit or not _beats_last(shelf, count, items[offsets[end] : stop]):
+            itemset = items[offsets[end] : stop]
+            _merge(path, aside, choice, itemset)
+            if end - held == limit or not _beats_last(shelf, count, itemset):
                 return end
             shelf.counts[end], offsets[end + 1] = count, stop
-            end += 1
+            end += _comes_first(shelf.after, itemset)
             more = _next_choice(choice, len(aside))
     return end
 
@@ -152,6 +174,7 @@ def _spell_out(families: Families, limit: int, max_size: int, sorter: Sorter, sh
     """Shelve whole families, and return how many. Stops when it is full, or worth trimming."""
     choices = np.empty(max_size, np.int32)
     for index, head in enumerate(families.heads):
+        prefetch(families.members, families.heads[min(index + 8, len(families.heads) - 1)]["start"])
         members = families.members[head["start"] :][: head["size"] + head["aside"]]
         path, aside = members[: head["size"]], members[head["size"] :]
         sort_unique(sorter, path)

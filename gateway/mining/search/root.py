@@ -13,7 +13,7 @@ from gateway.mining.search.plan import Plan
 from gateway.mining.search.rows import HEADER, list_row, suits_bitmaps
 from gateway.mining.search.state import ENTRY, FRAME
 from gateway.window import View
-from gateway.window.nodes import ROOT, Scratch, Tree, decode
+from gateway.window.nodes import ROOT, DecodeSpace, Tree, decode
 from gateway.window.reading import mark
 from gateway.window.sorter import Sorter, new_sorter, sort_unique
 
@@ -95,7 +95,7 @@ def _as_rows(view: View, plan: Plan, ends: Ids, weights: Ints, arena: Words, roo
 
 
 @kernel
-def _write_rows(tree: Tree, ends: Ids, first: int, scratch: Scratch, into: _Projection) -> None:
+def _write_rows(tree: Tree, ends: Ids, first: int, scratch: DecodeSpace, into: _Projection) -> None:
     row, ints = scratch.items, into.ints
     for index in range(len(ends)):
         length = highest = 0

@@ -5,17 +5,16 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.core.arrays import Ints, Rows, rows_of
+from gateway.core.arrays import Ids, Ints
 from gateway.jit.instructions import LANE_INTS, LANE_WORDS
 from gateway.mining.budget import Budget
 from gateway.mining.search import state
 from gateway.mining.search.plan import Plan
-from gateway.mining.search.ranking import Ranking
 from gateway.mining.search.root import Root, project_root
 from gateway.mining.search.state import Families, Search
 from gateway.mining.search.walk import walk
@@ -51,7 +50,24 @@ def _run_together(work: Callable[[Search], None], set_ups: list[Callable[[], Sea
             helper.result()
 
 
-class Run:
+class Keeper(Protocol):
+    """Takes the families that a search finds, with their items as name ranks."""
+
+    overflowed: bool  # it has run out of memory, which stops the search
+
+    @property
+    def bar(self) -> int:
+        """The standing under which it wants nothing more."""
+
+    def add(self, families: Families) -> None: ...
+
+
+Kept = TypeVar("Kept", bound=Keeper)
+
+
+class SearchRun(Generic[Kept]):
+    """One search, and what it has counted and kept."""
+
     def __init__(self, view: View, plan: Plan, target: NDArray[Any], budget: Budget) -> None:
         self._view, self._plan = view, plan
         self._target = target
@@ -62,24 +78,19 @@ class Run:
         self._arena = words[-words.ctypes.data // 8 % LANE_WORDS : -LANE_WORDS]  # from a cache line's start
         self._tickets = np.zeros(1, np.int64)
         self._lock = threading.Lock()
-        self._ranking: Ranking | None = None
-        self._by_name = plan.ids
+        self._name_ranks = np.empty(0, np.int32)
+        self.kept: Kept | None = None
+        self.by_name: Ids = plan.ids  # by name rank: the item's id
         self.total = self.visited = self.pruned = 0
         self.by_count = np.zeros(view.counts[plan.ids].max() + 1, np.int64)
         self.complete = True
 
-    def search(self, limit: int) -> tuple[Rows, Ints]:
-        """Returns the first `limit` itemsets, as ids, and their counts."""
+    def search(self, limit: int, keeper: Callable[[int, int, int, int], Kept]) -> None:
+        """`keeper` is given the number of items, the limit, the largest size and its memory."""
         root = project_root(self._view, self._plan, self._arena, self._max_size > 1)
         if root is None:
             self._give_up()
-        else:
-            self._search_from(root, limit)
-        if self._ranking is None:
-            return rows_of([]), np.empty(0, np.int64)
-        return self._ranking.finish(self._by_name)
-
-    def _search_from(self, root: Root, limit: int) -> None:
+            return
         start = int(root.frame["top"][0])
         free = len(self._arena) - start
         threads = self._budget.threads
@@ -87,18 +98,18 @@ class Run:
         largest = start * len(self.by_count) // len(self._view)
         share = min(max(free // 4, 2 * largest * threads), free * 3 // 4) if limit else free
         if limit:
-            self._start_ranking(limit, 8 * (free - share))
+            self._rank_names()
+            self.kept = keeper(len(self._plan.ids), limit, self._max_size, 8 * (free - share))
         else:
             self._target["bar"] = _NOTHING_CLEARS
         share = share // threads & -LANE_WORDS
         regions = [(start + thread * share, start + (thread + 1) * share) for thread in range(threads)]
         _run_together(self._work, [partial(self._new_search, root, limit, *region) for region in regions])
 
-    def _start_ranking(self, limit: int, memory: int) -> None:
+    def _rank_names(self) -> None:
         names = [self._view.items[item].name for item in self._plan.ids.tolist()]
         order = np.array(sorted(range(len(names)), key=names.__getitem__))
-        self._by_name = self._plan.ids[order]
-        self._ranking = Ranking(order.argsort().astype(np.int32), limit, self._max_size, memory)
+        self.by_name, self._name_ranks = self._plan.ids[order], order.argsort().astype(np.int32)
 
     def _work(self, search: Search) -> None:
         status = state.FAMILIES_FULL
@@ -115,12 +126,13 @@ class Run:
 
     def _hand_in(self, search: Search) -> None:
         progress, (heads, members) = search.progress[0], search.families
-        if self._ranking and progress["families"]:
+        if self.kept and progress["families"]:
+            ranks = self._name_ranks.take(members[: progress["members"]])
             with self._lock:
-                self._ranking.add(Families(heads[: progress["families"]], members[: progress["members"]]))
-                self._target["bar"] = self._ranking.bar
+                self.kept.add(Families(heads[: progress["families"]], ranks))
+                self._target["bar"] = self.kept.bar
             progress["families"] = progress["members"] = 0
-            if self._ranking.overflowed:
+            if self.kept.overflowed:
                 self._give_up()
 
     def _give_up(self) -> None:

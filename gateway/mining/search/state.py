@@ -76,7 +76,7 @@ PROGRESS = _record(
     "effort",  # entries tried against a branch
 )
 
-FAMILY = _record("count", "start", "size", "aside")
+FAMILY = np.dtype([(name, np.int32) for name in ("count", "start", "size", "aside")])
 
 
 class Families(NamedTuple):
