@@ -4,7 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, NotRequired, TypedDict
 
-from gateway.api.declaring import MAX_COUNT, Answer, Count, Method, Positive, Range, Span, Support, Total, WindowParams
+from gateway.api.declaring import (
+    MAX_COUNT,
+    Answer,
+    Count,
+    Method,
+    Positive,
+    Range,
+    Span,
+    Support,
+    Total,
+    WindowParams,
+)
 
 Kind = Literal["all", "closed", "maximal"]
 DEFAULT_LIMIT = 1000

@@ -51,7 +51,7 @@ def split_items(text: str) -> list[str]:
 def _trends(listing: Listing, records: list[Record], reply: CountReply, form: str) -> Listing:
     totals = [block["transactions"] for block in reply["blocks"]]
     trend = Column("Trend", lambda record: sparkline(record["by_block"], totals, TREND_WIDTH))
-    trends = [{**record, "by_block": row} for record, row in zip(records, reply["by_block"], strict=True)]
+    trends = ({**record, "by_block": row} for record, row in zip(records, reply["by_block"], strict=True))
     return Listing(
         _row_a_block(trends, reply) if form == "csv" else trends,
         [*listing.columns[:-1], trend, columns.ITEMS],
@@ -59,13 +59,13 @@ def _trends(listing: Listing, records: list[Record], reply: CountReply, form: st
     )
 
 
-def _row_a_block(trends: list[dict[str, Any]], reply: CountReply) -> Iterator[Record]:
+def _row_a_block(trends: Iterator[dict[str, Any]], reply: CountReply) -> Iterator[Record]:
     for trend in trends:
         for block, count in zip(reply["blocks"], trend["by_block"], strict=True):
             yield {"items": trend["items"], "count": count, **block}
 
 
 def _trend_key(reply: CountReply) -> str:
-    times = block_times(reply["blocks"])
+    times = block_times(list(reply["blocks"]))
     period = f", from {local_time(times[0])} to {local_time(times[-1])}" if times else ""
     return f"Trends cover {counted(len(reply['blocks']), 'block')}{period}, each scaled to its own peak."

@@ -1,15 +1,20 @@
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
 
 from gateway.cli import columns, options
-from gateway.cli.output import Listing, Record, print_answer
+from gateway.cli.output import Column, Listing, Prepared, Record, print_answer
 from gateway.cli.searches import summary
 from gateway.cli.source import Source, with_source
 from gateway.client.packed import unpacked
+from gateway.client.paging import Streamed
 
 FIRST_LOOK = 20
+# Longer lists are printed by compiled code. Starting Numba for that takes as long as 100,000 rows do.
+MOST_ROW_BY_ROW = 2_000
+MOST_BEFORE_STARTING_NUMBA = 100_000
 
 
 @click.command("mine")
@@ -20,7 +25,8 @@ FIRST_LOOK = 20
 def command(source: Source, form: str, **params: Any) -> None:
     """Find the items that occur together, most frequent first.
 
-    With no support and no --top, it shows the 20 most frequent closed itemsets of two items or more.
+    With no support, --top or --where, it shows the 20 most frequent closed itemsets of two items or more,
+    and leaves out the items that are nearly always true.
 
     \b
     Examples:
@@ -33,22 +39,29 @@ def command(source: Source, form: str, **params: Any) -> None:
     if first_look and params["kind"] != "maximal":
         params = _first_look(params)
     reply = unpacked(source.call("mine", packed=True, **params))
-    itemsets, transactions = reply["itemsets"], reply["window"]["transactions"]
-    records: Iterator[Record] = iter(itemsets)
-    if form == "csv":
-        records = ({**itemset, "support": itemset["count"] / transactions} for itemset in records)
+    itemsets = reply["itemsets"]
     lines = list(summary(reply, len(itemsets), "itemset"))
     if first_look and itemsets:
         lines.append("Ask for more with --top or --min-support. `gateway rules` shows what is surprising.")
-    listing = Listing(
-        records, [*columns.frequency(reply["window"]), columns.ITEMS], ["items", "count", "support"]
-    )
+    shown = [*columns.frequency(reply["window"]), columns.ITEMS]
+    records = _records(form, itemsets, shown, reply["window"]["transactions"])
+    listing = Listing(records, shown, ["items", "count", "support"])
     print_answer(form, {**reply, "itemsets": records}, listing, lines)
 
 
 def _first_look(params: dict[str, Any]) -> dict[str, Any]:
-    """Single items would fill the top of the list, and `gateway items` already shows those."""
-    chosen = {"top": FIRST_LOOK if params["limit"] in (None, 0) else params["limit"]}
-    if not params["where"] and params["max_size"] != 1:
-        return params | chosen | {"where": "size >= 2", "kind": params["kind"] or "closed"}
-    return params | chosen
+    params = params | {"top": FIRST_LOOK if params["limit"] in (None, 0) else params["limit"]}
+    return params if params["where"] else params | {"first_look": True, "kind": params["kind"] or "closed"}
+
+
+def _records(
+    form: str, itemsets: Sequence[Record], shown: Sequence[Column], transactions: int
+) -> Iterable[Record] | Prepared:
+    if len(itemsets) > (MOST_ROW_BY_ROW if "numba" in sys.modules else MOST_BEFORE_STARTING_NUMBA):
+        from gateway.cli.output.itemsets import as_text
+
+        pages: Any = itemsets.pages if isinstance(itemsets, Streamed) else iter([itemsets])
+        return as_text(form, pages, shown, transactions)
+    if form == "csv":
+        return ({**itemset, "support": itemset["count"] / transactions} for itemset in itemsets)
+    return iter(itemsets)

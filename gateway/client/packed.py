@@ -3,7 +3,7 @@
 import gc
 import sys
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import accumulate
@@ -50,6 +50,17 @@ class PackedItemsets(LazyList[Itemset]):
     def __repr__(self) -> str:
         return f"<{len(self):,} packed itemsets>"
 
+    @classmethod
+    def joined(cls, pages: Iterable["PackedItemsets"]) -> "PackedItemsets":
+        """The pages of one answer. The first, which must not have been read, grows by the others."""
+        remaining = iter(pages)
+        whole = next(remaining)
+        for page in remaining:
+            whole.items += page.items
+            whole.sizes += page.sizes
+            whole.counts += page.counts
+        return whole
+
     @cached_property
     def _starts(self) -> "array[int]":
         return array("Q", accumulate(self.sizes, initial=0))
@@ -69,9 +80,7 @@ class PackedItemsets(LazyList[Itemset]):
 
 def unpacked(reply: MineReply, as_list: bool = False) -> MineReply:
     """Put a packed reply's itemsets where a plain reply has them."""
-    if "packed" not in reply:
-        return reply
-    itemsets = PackedItemsets(reply.pop("packed"))
+    itemsets = PackedItemsets(reply.pop("packed")) if "packed" in reply else reply["itemsets"]
     with _collector_paused():
         return cast(MineReply, {**reply, "itemsets": list(itemsets) if as_list else itemsets})
 

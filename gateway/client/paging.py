@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, count
+from operator import eq
 from typing import Any, Generic, TypeVar, overload
 
 from gateway.api.mining import ExportReply, Transaction
@@ -17,6 +18,9 @@ class LazyList(Sequence[Row]):
 
     @abstractmethod
     def rows(self, start: int, stop: int) -> list[Row]: ...
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | LazyList) and len(self) == len(other) and all(map(eq, self, other))
 
     def __iter__(self) -> Iterator[Row]:
         starts = range(0, len(self), _ROWS_AT_ONCE)

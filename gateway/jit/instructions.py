@@ -12,6 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+LANE_BYTES = 64
 LANE_WORDS = 8
 LANE_INTS = 16
 

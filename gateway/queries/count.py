@@ -40,7 +40,8 @@ def answer(params: CountParams, data: QueryData, budget: Budget) -> CountReply:
     counts[~known] = 0
     reply: CountReply = {"window": view.span(), "counts": counts.sum(axis=1).tolist()}
     if params.by_block:
-        reply["blocks"], reply["by_block"] = blocks_of(view), Computed(len(counts), lambda start, stop: counts[start:stop].tolist())
+        reply["blocks"] = blocks_of(view)
+        reply["by_block"] = Computed(len(counts), lambda start, stop: counts[start:stop].tolist())
     if unknown := next((name for itemset in itemsets for name in itemset if name not in ids), None):
         reply["note"] = (
             f"No transaction here has the item {unknown[:200]!r}. `gateway items` lists the items."

@@ -39,7 +39,7 @@ class Query:
         return {key: list(value) if isinstance(value, LazyList) else value for key, value in reply.items()}
 
     def run_lazily(self, data: QueryData, budget: Budget) -> Mapping[str, object]:
-        """As `run`, but a list that may be long is a LazyList, to take in slices. It outlives the snapshot."""
+        """As `run`, but a list that may be long is left as a LazyList, which outlives the snapshot."""
         reply = self.answer(self.params, replace(data, memo=self.memo), budget)
         if budget.reason == "cancelled":
             raise GatewayError("cancelled", "The query was cancelled.")

@@ -71,7 +71,10 @@ def _nearly_always_true(view: View) -> tuple[int, ...]:
     """A sensor's state is judged over the transactions in which that sensor is known."""
     ids = view.present().tolist()
     counts = view.counts[ids].tolist()
-    sensors = [item.attributes.get("sensor") if item.kind == "state" else None for item in map(view.items.__getitem__, ids)]
+    sensors = [
+        item.attributes.get("sensor") if item.kind == "state" else None
+        for item in map(view.items.__getitem__, ids)
+    ]
     known: Counter[object] = Counter()
     for sensor, count in zip(sensors, counts, strict=True):
         known[sensor] += count

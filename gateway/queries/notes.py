@@ -38,7 +38,7 @@ def no_itemsets(view: View, params: SearchParams, min_count: int, found: Found) 
 
 def left_out(items: int) -> str:
     subject = "1 item that is" if items == 1 else f"{items:,} items that are"
-    return f"This leaves out {subject} true over {NEARLY_ALWAYS:.0%} of the time. Give `min_support` to see all."
+    return f"This leaves out {subject} true over {NEARLY_ALWAYS:.0%} of the time. `min_support` shows all."
 
 
 def incomplete(params: SearchParams, budget: Budget) -> str:

@@ -110,5 +110,10 @@ class _Rules(LazyList[Rule]):
         body = [self._names[item] for item in self._found.itemsets.items[first:end].tolist()]
         then = [body.pop(head - first)]
         return rule_row(
-            body, then, count=count, body_count=body_count, head_count=head_count, transactions=self._transactions
+            body,
+            then,
+            count=count,
+            body_count=body_count,
+            head_count=head_count,
+            transactions=self._transactions,
         )

@@ -68,7 +68,9 @@ def blocks_of(view: View) -> Sequence[Block]:
             "end": float(times[stop - 1]) or None if stop > start else None,
         }
 
-    return Computed(len(bounds) - 1, lambda first, end: list(starmap(block, pairwise(bounds[first : end + 1].tolist()))))
+    return Computed(
+        len(bounds) - 1, lambda first, end: list(starmap(block, pairwise(bounds[first : end + 1].tolist())))
+    )
 
 
 def type_for_counts(bounds: Ints) -> np.dtype[Any]:

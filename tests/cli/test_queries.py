@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import random
 from itertools import combinations
 
 import pytest
@@ -71,12 +72,38 @@ def test_csv_has_every_itemset_with_its_count(ask, monkeypatch):
     assert all(float(row["support"]) == int(row["count"]) / 6 for row in rows)
 
 
-def test_mine_with_no_flags_shows_combinations(ask):
+def test_mine_with_no_flags_shows_combinations_of_what_varies(ask):
     assert ask("mine").stdout.splitlines()[:3] == [
         "Count  Support  Items",
-        "    5      83%  a, c",
-        "    5      83%  a, d",
+        "    4      67%  c, d",
+        "    3      50%  b, c",
     ]
+    assert "leaves out 1 item that is true over 90% of the time. --min-support" in ask("mine").stdout
+
+
+@pytest.mark.parametrize("flags", ["--min-support 50%", "--where 'size > 1'", "--top 5"])
+def test_mine_keeps_what_is_nearly_always_true_when_asked_for_anything(ask, flags):
+    assert "83%  a, c" in ask(f"mine {flags}").stdout
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "json"])
+def test_a_long_list_prints_as_a_short_one_does(run, tmp_path, monkeypatch, form):
+    names = ["-5", "=1+2", "a,b", 'say "hi"', "\u00e9\u4e16", "x\x1b[2J", "long" * 40, *"ab"]
+    chance, path = random.Random(0), tmp_path / "baskets.tsv"
+    with path.open("w", newline="") as file:
+        csv.writer(file, delimiter="\t").writerows(
+            chance.sample(names, chance.randint(1, 9)) for _ in range(40)
+        )
+    line = f"mine --min-count 1 --limit all --format {form} --file {path}"
+    short = run(line).stdout
+    assert "=1+2" in short
+    assert short.count("longlong" * 20) == 2**8
+    monkeypatch.setattr("gateway.cli.mine.MOST_ROW_BY_ROW", 0)
+    monkeypatch.setattr("gateway.cli.output.itemsets._LINES_AT_ONCE", 7)
+    assert run(line).stdout == short
+    monkeypatch.setattr("gateway.queries.mine._MOST_REMEMBERED", 0)
+    monkeypatch.setattr("gateway.mining.search.stockpile.PAGE", 50)
+    assert run(line).stdout == short
 
 
 def test_a_cut_list_says_how_long_it_is(ask):

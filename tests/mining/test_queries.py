@@ -5,7 +5,9 @@ from fractions import Fraction
 import pytest
 
 from gateway.client.packed import unpacked
+from gateway.client.paging import pages
 from gateway.core.errors import GatewayError
+from gateway.core.items import Batch, Item
 from gateway.mining.search import search
 from gateway.queries import Engine, mine
 from gateway.queries.memo import Memo
@@ -214,3 +216,35 @@ def test_bad_parameters_name_the_cause(params, message):
     with pytest.raises(GatewayError) as error:
         ask(window_of(["a"]), "mine", **params)
     assert message in error.value.message
+
+
+def test_every_query_keeps_to_a_period_even_in_the_baseline():
+    rows = [[f"i{number}", "both"] for number in range(40)]
+    window = window_of(rows, times=[1000 + number for number in range(40)], block_size=10, blocks=1)
+    period = {"since": 1005, "until": 1017}
+    exported = pages(lambda method, **params: ask(window, method, **{**params, "limit": 5}), period)
+    assert [row for page in exported for row in page["transactions"]] == list(map(sorted, rows[5:17]))
+    assert ask(window, "count", itemsets=[["both"], ["i17"]], **period)["counts"] == [12, 0]
+    assert ask(window, "mine", min_count=2, **period)["itemsets"] == [{"items": ["both"], "count": 12}]
+    assert len(ask(window, "items", **period)["items"]) == 13
+    assert ask(window, "tree", depth=1, **period)["nodes"][0]["counts"] == [5, 7]
+    assert ask(window, "rules", raw=True, min_count=1, **period)["total"] == 12
+
+
+def test_a_first_look_judges_a_state_over_the_time_that_its_sensor_was_known():
+    still, door, shut, light = (
+        Item(f"{sensor}={label}", {"sensor": sensor}, "state")
+        for sensor, label in [("pir", 0), ("door", "open"), ("door", "shut"), ("light", "on")]
+    )
+    dark = Item("light=off", {"sensor": "light"}, "state")
+    window = Window()
+    window.add(Batch.of([[still, door, light]] * 6 + [[shut, dark]] * 4, [0] * 10))
+    assert [i["items"] for i in ask(window, "mine", top=5, first_look=True)["itemsets"]] == [
+        ["door=open", "light=on"],
+        ["door=shut", "light=off"],
+    ]
+
+
+def test_a_first_look_shows_what_is_always_true_if_there_is_nothing_else():
+    reply = ask(window_of(["ab", "ab"]), "mine", top=5, first_look=True)
+    assert reply["itemsets"] == [{"items": ["a", "b"], "count": 2}]

@@ -15,6 +15,7 @@ import click
 
 from gateway.cli.main import INCOMPLETE
 from gateway.cli.output.respelling import with_flags
+from gateway.client.paging import LazyList, Streamed
 from gateway.core.text import printable, spreadsheet_text
 
 # Rows written at a time. The first lot also sets a table's column widths.
@@ -28,13 +29,23 @@ Record = Mapping[str, Any]
 
 
 class Column(NamedTuple):
+    """A column of a table."""
+
     heading: str
     show: Callable[[Any], str]  # given a record
     right: bool = False
 
 
+class Prepared(NamedTuple):
+    """Rows that are already the bytes of their format. A table's include its headings."""
+
+    text: Iterator[bytes | memoryview]
+
+
 class Listing(NamedTuple):
-    records: Iterable[Record]
+    """An answer's rows, and how they are shown."""
+
+    records: Iterable[Record] | Prepared
     columns: Sequence[Column]  # for people
     fields: Sequence[str]  # for CSV
 
@@ -68,12 +79,16 @@ def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
 
 
 def print_json(result: Record) -> None:
-    """Write one map on one line. A value that is an iterator is written as a list, lot by lot."""
+    """Write one map on one line. A list whose rows are made as they are read is written lot by lot."""
     write = sys.stdout.write
     write("{")
     for position, (key, value) in enumerate(result.items()):
         write(f"{', ' if position else ''}{json.dumps(key)}: ")
-        if isinstance(value, Iterator):
+        if isinstance(value, Prepared):
+            write("[")
+            _write_prepared(value)
+            write("]")
+        elif isinstance(value, Iterator | LazyList | Streamed):
             write("[")
             for number, lot in enumerate(_lots(value)):
                 write((", " if number else "") + json.dumps(lot, check_circular=False)[1:-1])
@@ -84,11 +99,23 @@ def print_json(result: Record) -> None:
     sys.stdout.flush()
 
 
-def print_csv(records: Iterable[Record], fields: Sequence[str], *, header: bool = True) -> None:
+def print_csv(records: Iterable[Record] | Prepared, fields: Sequence[str], *, header: bool = True) -> None:
     if header:
         _write_csv([map(_csv_cell, fields)])
+    if isinstance(records, Prepared):
+        _write_prepared(records)
+        return
     for lot in _lots(records):
         _write_csv(zip(*([_csv_cell(row.get(name)) for row in lot] for name in fields), strict=True))
+
+
+def _write_prepared(rows: Prepared) -> None:
+    sys.stdout.flush()
+    for part in rows.text:
+        rest = memoryview(part)
+        while rest:  # with PYTHONUNBUFFERED, a write may take only some
+            rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.flush()
 
 
 def _write_csv(rows: Iterable[Iterable[Any]]) -> None:
@@ -104,23 +131,39 @@ def _csv_cell(value: Any) -> Any:
     return spreadsheet_text(printable(value)) if type(value) is str else value
 
 
-def print_table(records: Iterable[Record], columns: Sequence[Column], *, wrap: bool = True) -> bool:
+def print_table(
+    records: Iterable[Record] | Prepared, columns: Sequence[Column], *, wrap: bool = True
+) -> bool:
     """Return whether there was anything to print. In a pipe, a row is always one line."""
-    lots = ([list(map(printable, map(column.show, lot))) for column in columns] for lot in _lots(records))
+    if isinstance(records, Prepared):
+        _write_prepared(records)
+        return True
+    lots = (cells_of(lot, columns) for lot in _lots(records))
     first = next(lots, None)
     if first is None:
         return False
     if wrap and sys.stdout.isatty() and len(first[0]) <= MOST_WRAPPED_ROWS:
         _print_wrapped(first, columns)
         return True
-    first = [[column.heading, *cells] for column, cells in zip(columns, first, strict=True)]
-    widths = [max(map(len, cells)) for cells in first]
-    places = [f"%{width if column.right else -width}s" for column, width in zip(columns, widths, strict=True)]
-    line = "  ".join(places)
-    for lot in chain([first], lots):
+    line = row_format(first, columns)
+    for lot in chain([[[column.heading] for column in columns], first], lots):
         sys.stdout.write("\n".join([(line % row).rstrip() for row in zip(*lot, strict=True)]) + "\n")
     sys.stdout.flush()
     return True
+
+
+def cells_of(records: Sequence[Record], columns: Sequence[Column]) -> list[list[str]]:
+    """By column."""
+    return [list(map(printable, map(column.show, records))) for column in columns]
+
+
+def row_format(cells: list[list[str]], columns: Sequence[Column]) -> str:
+    """For the % operator, with columns as wide as these cells and their headings."""
+    places = []
+    for column, its_cells in zip(columns, cells, strict=True):
+        width = max(map(len, [column.heading, *its_cells]))
+        places.append(f"%{width}s" if column.right else "%s" if column is columns[-1] else f"%-{width}s")
+    return "  ".join(places)
 
 
 def _print_wrapped(cells: list[list[str]], columns: Sequence[Column]) -> None:

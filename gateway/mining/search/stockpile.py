@@ -103,7 +103,8 @@ class Stockpile:
         ways = np.ones((most_aside + 1, most_chosen + 1))
         for options in range(1, most_aside + 1):
             ways[options, 1:] = np.minimum(ways[options - 1, 1:] + ways[options - 1, :-1], 2.0**40)
-        return ways[aside, np.minimum(self._max_size - heads["size"], most_chosen)]
+        itemsets: Floats = ways[aside, np.minimum(self._max_size - heads["size"], most_chosen)]
+        return itemsets
 
     def _held(self) -> Families:
         return Families(self._heads[: self._families], self._members[: self._filled])
@@ -115,7 +116,7 @@ class Stockpile:
         )
 
     def _make_room(self, families: int, members: int) -> None:
-        """A short answer gets short arrays. A longer one gets all it may need: untouched pages cost nothing."""
+        """A short answer gets short arrays, and a longer one all it may need: untouched pages are free."""
         held = self._held()
         if self._families:
             families = max(2 * families, self._families + families + self._memory // _BYTES_A_FAMILY)
