@@ -23,7 +23,7 @@ def _numbers(data: bytes, width: int) -> "array[int]":
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Python would search the new objects for garbage again and again, and take five times as long."""
     was_on = gc.isenabled()
     gc.disable()
@@ -81,7 +81,7 @@ class PackedItemsets(LazyList[Itemset]):
 def unpacked(reply: MineReply, as_list: bool = False) -> MineReply:
     """Put a packed reply's itemsets where a plain reply has them."""
     itemsets = PackedItemsets(reply.pop("packed")) if "packed" in reply else reply["itemsets"]
-    with _collector_paused():
+    with collector_paused():
         return cast(MineReply, {**reply, "itemsets": list(itemsets) if as_list else itemsets})
 
 

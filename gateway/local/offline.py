@@ -1,5 +1,7 @@
 """Answers queries from a recording, with the daemon's engine and no daemon."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,24 +27,36 @@ class Offline(Queries):
     """A recording in a window. A long list in an answer is a LazyList, or Streamed."""
 
     def __init__(
-        self, path: Path, config: Config, window_flags: dict[str, Any], progress: Progress | None = None
+        self, source: Any, config: Config, window_flags: dict[str, Any], progress: Progress | None = None
     ) -> None:
         """The whole recording is the window, unless `window_flags` gives it a number of blocks."""
+        self._name = str(source) if isinstance(source, Path) else "The data"
         self._server = config.server
         self._calendar = Calendar(config.transactions.timezone)
         self._engine, self._compiler = Engine(), Compiler()
-        self.recording = self._recording = open_recording(path, config, progress)
         settings = config.window.model_dump(include={"block_size", "block_duration", "baseline_blocks"})
         if "block_size" in window_flags:
             settings["block_duration"] = None
         self._window = Window(**{**settings, "blocks": None, **window_flags})
+        with self._minding_memory("Keep only its end with `blocks`, or give a part of it."):
+            self.recording = self._recording = open_recording(source, config, progress)
+            self._fill_window(needs_times="block_duration" in window_flags)
+
+    def _fill_window(self, needs_times: bool) -> None:
         for batch in self.recording.batches():
-            if "block_duration" in window_flags and len(batch) and not batch.times[-1]:
+            if needs_times and len(batch) and not batch.times[-1]:
                 raise GatewayError(
-                    "bad_request", f"{path} has no times. Use `block_size`, not `block_duration`."
+                    "bad_request", f"{self._name} has no times. Use `block_size`, not `block_duration`."
                 )
             with self._compiler.watched():
                 self._window.add(batch)
+
+    @contextmanager
+    def _minding_memory(self, advice: str) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            raise GatewayError("limit", f"{self._name} needs more memory than is free. {advice}") from None
 
     def call(self, method: str, /, *, on_progress: OnProgress | None = None, **params: Any) -> Any:
         if method == "status":
@@ -61,7 +75,8 @@ class Offline(Queries):
         query = self._engine.prepare(method, params)
         budget = Budget(self._server.query_memory_mb << 20, self._server.query_threads, streams=True)
         # The window never moves, so an answer may go on reading it once the snapshot is closed.
-        with self._window.snapshot() as snapshot:
+        advice = "Ask about less of it with `last`, or lower server.query_memory_mb."
+        with self._minding_memory(advice), self._window.snapshot() as snapshot:
             work = partial(query.run_lazily, self._data(snapshot), budget)
             reply = run_in_time(work, budget, query.timeout, self._compiler, on_progress)
         return {key: _for_the_reader(value, budget) for key, value in reply.items()}

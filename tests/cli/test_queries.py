@@ -119,7 +119,7 @@ def test_an_empty_answer_says_why(ask):
 
 
 def test_a_rule_reads_as_a_sentence(ask):
-    sentence = "When b is present, a is present: 100% of the time, against 100% overall."
+    sentence = "When b, then a: 100% of the time, against 100% overall."
     assert sentence in ask("rules --raw --min-count 4").stdout
 
 

@@ -64,7 +64,7 @@ class Stockpile:
         if self._families > 2 * self._limit:
             self._keep_best(self._limit)
             self._limit = max(self._limit, self._families)  # with many ties, do not try again at once
-        if self._share_used() > 1 and self._sheds:
+        if self._sheds:
             self._shed()
         self.overflowed |= self._share_used() > 1
 
@@ -129,8 +129,9 @@ class Stockpile:
         self._drop_under(int(np.partition(self._held().heads["count"], -families)[-families]))
 
     def _shed(self) -> None:
-        counts = self._held().heads["count"]
-        self._drop_under(min(int(np.median(counts)) + 1, int(counts.max())))
+        """Drop the worse half until the rest fits, or only one count is left."""
+        while self._share_used() > 1 and np.ptp(counts := self._held().heads["count"]):
+            self._drop_under(min(int(np.median(counts)) + 1, int(counts.max())))
 
     def _drop_under(self, count: int) -> None:
         self.least_count = max(self.least_count, count)
