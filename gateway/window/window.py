@@ -38,7 +38,6 @@ class Window:
         self.blocks = blocks
         self.baseline_blocks = baseline_blocks
         self.seal_listeners: list[Callable[[], None]] = []  # called in turn after each block is sealed
-        self.on_seal: Callable[[], None] = lambda: None
         self._tree = DSSTree()
         self._log = ArrivalLog(first - 1)
         # Where each kept block starts in the stream. The last is the filling block.
@@ -136,7 +135,6 @@ class Window:
 
     def _seal(self) -> None:
         self._starts.append(self._log.stop)
-        self.on_seal()
         for listener in self.seal_listeners:
             listener()
 
