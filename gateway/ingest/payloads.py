@@ -12,6 +12,9 @@ from gateway.sensors.values import read_number
 
 # Readings take a few hundred bytes, and the longest list of ready-made items about this much.
 MAX_PAYLOAD = 256 << 10
+# Zigbee2MQTT's device list takes about 5 KiB a device.
+MAX_DEVICE_LIST = 16 << 20
+MAX_TOPIC = 300
 # The deepest known device nests five levels.
 MAX_DEPTH = 16
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
@@ -20,16 +23,28 @@ _PADDING = b" \t\r\n\0"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _LOG_TAG = re.compile(rb'\[[^][{",]{1,40}\][^,\]]')  # as in "[WARN] low memory"
 # Strings are matched too, so that what stands inside them is left alone.
-_NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|-?(?:NaN|Infinity|[\d.]{1,30}[eE]\+?\d{3,9})', re.DOTALL)
+_NOT_FINITE = re.compile(
+    rb'("(?:[^"\\]|\\.)*+"?)|-?(?:(?i:nan|inf(?:inity)?)|[\d.]{1,30}[eE]\+?\d{3,9})', re.DOTALL
+)
+_OPENING_BRACE = ord("{")
+# MessagePack's maps, lists, texts and numbers beyond 127 start with this byte or a higher one.
+_FIRST_PACKED = 0x80
 
 
-def decode(payload: bytes) -> Any:
+def check_size(payload: bytes, limit: int = MAX_PAYLOAD) -> None:
+    if len(payload) > limit:
+        raise RejectedError(f"larger than {limit >> 10:,} KiB")
+
+
+def decode(payload: bytes, limit: int = MAX_PAYLOAD) -> Any:
     """Return a map, a list, a number, a boolean, text or None."""
-    if len(payload) > MAX_PAYLOAD:
-        raise RejectedError(f"larger than {MAX_PAYLOAD >> 10} KiB")
+    if len(payload) > limit:  # nearly every message is spared the call
+        check_size(payload, limit)
     if not payload:
         raise SkippedError("empty payload")
-    if payload[0] >= 0x80 or (len(payload) == 1 and payload < b" " and payload not in _PADDING):
+    if payload[0] == _OPENING_BRACE:
+        return _json(payload.rstrip(_PADDING))
+    if payload[0] >= _FIRST_PACKED or (len(payload) == 1 and _is_control(payload)):
         try:
             return msgpack.unpackb(payload, strict_map_key=False)
         except msgpack.StackError:
@@ -49,13 +64,28 @@ def decode(payload: bytes) -> Any:
     return text if number is None else number
 
 
+def is_packed(payload: bytes) -> bool:
+    """Whether a payload can only be MessagePack. A lone printable byte could also be text."""
+    if not payload or (payload[0] < _FIRST_PACKED and not (len(payload) == 1 and _is_control(payload))):
+        return False
+    try:
+        msgpack.unpackb(payload, strict_map_key=False)
+    except (ValueError, TypeError):
+        return False
+    return True
+
+
+def _is_control(byte: bytes) -> bool:
+    return byte < b" " and byte not in _PADDING
+
+
 def _json(payload: bytes) -> Any:
     try:
         return orjson.loads(payload)
     except orjson.JSONDecodeError:
         pass
     try:
-        # Python and several firmwares write NaN and Infinity, which JSON lacks.
+        # Python and several firmwares write NaN, nan and Infinity, which JSON lacks.
         return orjson.loads(_NOT_FINITE.sub(_finite, payload))
     except orjson.JSONDecodeError as error:
         raise RejectedError(TOO_DEEP if "depth" in error.msg else "broken JSON") from None

@@ -7,12 +7,14 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from gateway.config.base import Section
 from gateway.config.ingest import Source
 from gateway.core.errors import GatewayError
+from gateway.ingest.decoders import DECODERS
 from gateway.sensors.fields import Names
+from gateway.sensors.origin import Nature
 
 _BUILT_IN = Path(__file__).with_name("profiles")
 GENERIC = "generic"
@@ -21,6 +23,12 @@ _PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w.]*)(\+?)\}")
 Texts = Annotated[
     tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 ]
+
+
+def _known_decoder(name: str) -> str:
+    if name not in DECODERS:
+        raise ValueError(f"use one of {', '.join(DECODERS)}")
+    return name
 
 
 class Layout(Section):
@@ -35,7 +43,12 @@ class Layout(Section):
     device: str = "{device}"
     field: str | None = None
     presence: str | None = None
-    decoder: Literal["fields", "records", "senml"] = "fields"
+    decoder: Annotated[str, AfterValidator(_known_decoder)] = "fields"
+    carries: Literal["readings", "discovery", "device_list", "attribute", "sparkplug"] = "readings"
+    nature: Nature | None = None
+    unit: str | None = None
+    entity: bool = False
+    shared: bool = False
     root: str = ""
     records: tuple[str, str] = ("events", "component")
     unless: dict[str, str] = Field(default_factory=dict)
@@ -49,6 +62,8 @@ class Layout(Section):
 
 
 class Profile(Section):
+    """One family of devices. docs/devices.md describes each key."""
+
     name: str
     order: int = 50
     base: str = ""
@@ -56,6 +71,13 @@ class Profile(Section):
     noise: Texts = ()
     noise_above: dict[str, float] = Field(default_factory=dict)
     events: Texts = ()
+    batteries: Texts = ()
+    units: dict[str, str] = Field(default_factory=dict)
+    unit_keys: dict[str, str] = Field(default_factory=dict)
+    suffix: re.Pattern[str] | None = None
+    guesses: bool = False
+    on_change: bool = False
+    new_ids: bool = False
     sleepers: Texts = ()
     resends: bool = False
     repeats_within: float = 0.0
@@ -88,18 +110,39 @@ class Profile(Section):
     def momentary(self) -> Names:
         return Names(self.events)
 
+    @cached_property
+    def battery_fields(self) -> Names:
+        return Names(self.batteries)
+
+    def without_suffix(self, field: str) -> str:
+        return self.suffix.sub("", field) if self.suffix else field
+
     def sleeps(self, device: str) -> bool:
         return any(fnmatchcase(device.lower().rpartition("/")[2], pattern) for pattern in self.sleepers)
 
 
-class Match(NamedTuple):
+class TopicMatch(NamedTuple):
+    """A topic, and the route of a profile that it fits."""
+
+    topic: str
     layout: Layout
     profile: Profile
     groups: dict[str, Any]  # what the topic's placeholders stood for
+    prefix: str = ""  # what a replay put before the topic
 
 
-def presence_path(match: Match, device: str) -> str:
+def presence_path(match: TopicMatch, device: str) -> str:
     return fill(match.layout.presence or match.profile.presence, {**match.groups, "device": device})
+
+
+def by_name(table: dict[str, str], field: str) -> str | None:
+    """The entry of the first pattern that fits a field."""
+    return next((entry for pattern, entry in table.items() if field in _names(pattern)), None)
+
+
+@cache
+def _names(pattern: str) -> Names:
+    return Names([pattern])
 
 
 def lookup(data: Any, path: str) -> Any:

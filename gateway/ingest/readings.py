@@ -1,199 +1,179 @@
-"""The route of a topic that carries readings: from a payload's fields to their sensors."""
+"""The route of a topic that carries readings: from a payload to its devices, and on to their sensors."""
 
-import math
+from contextlib import suppress
 from typing import Any
 
+import msgpack
+
 from gateway.core.items import Item
-from gateway.ingest import decoders
-from gateway.ingest.payloads import MAX_DEPTH, TOO_DEEP, decode
-from gateway.ingest.profile import Match, fill, lookup, presence_path, reads_payload
-from gateway.sensors import fields
-from gateway.sensors.naming import sensor_name
+from gateway.ingest.branches import BARE, LONG_PATH, MAX_FIELDS, MAX_PATH, Branch, FieldWalker, Found
+from gateway.ingest.decoders import DECODERS
+from gateway.ingest.decoders.report import DeviceReport
+from gateway.ingest.decoders.wrappers import VALUE_KEYS
+from gateway.ingest.new_ids import note_new_id
+from gateway.ingest.origins import FieldOffers
+from gateway.ingest.payloads import is_packed
+from gateway.ingest.profile import TopicMatch, fill, lookup, presence_path, reads_payload
+from gateway.ingest.senders import Senders, sender_keys
+from gateway.ingest.topics import LARGEST_REMEMBERED, TopicMemory
+from gateway.ingest.unpacking import reports_in
+from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
-from gateway.sensors.registry import Shared
-from gateway.sensors.sensor import Origin, Sensor
-from gateway.sensors.values import UNREADABLE, interpret
 
-MAX_SENSOR_NAME = 300
-_LONG_NAME = f"a name that is empty or longer than {MAX_SENSOR_NAME} characters"
-# A meter has a few channels. A longer list is a waveform, a schedule or a table.
-MAX_CHANNELS = 16
-# Room for a site of 1,000 sensors in one message. Meeting this many new fields must not stall the loop.
-MAX_FIELDS = 1_500
-
-Found = list[tuple[Sensor, Any]]
+_NESTED = (dict, list)
 
 
-class Branch:
-    """One level of one device's payloads, with what each key there turned out to be."""
+class ReadingRoute:
+    """Reads one topic's payloads into sensors."""
 
-    __slots__ = ("branches", "depth", "device", "device_item", "path", "presence", "sensors")
-
-    def __init__(self, device: str, presence: str, path: str, depth: int = 0) -> None:
-        self.device, self.presence, self.path, self.depth = device, presence, path, depth
-        self.sensors: dict[Any, Sensor | None] = {}  # None is noise
-        self.branches: dict[Any, Branch] = {}
-        self.device_item: Item | None = None
-
-    def field(self, key: Any) -> str:
-        return sensor_name(self.path, str(key))
-
-
-class Readings:
-    def __init__(self, shared: Shared, match: Match) -> None:
-        self._shared, self._match = shared, match
-        self._layout, self._profile, self._groups = layout, profile, groups = match
-        self._makes_rows = not shared.site.snapshots
-        self._named_by_payload = reads_payload(layout.device, groups)
-        self._roots: dict[str, Branch] = {}
-        self._left_out: DroppedError | None = None  # why the last new field was not taken
-        special = layout.root or layout.unless or layout.only_with or layout.decoder != "fields"
-        # Most topics send one device's fields as a plain map, and those go straight to their root.
-        plain = not (special or self._named_by_payload)
-        self._plain = self._root(fill(layout.device, groups)) if plain else None
-        self._may_repeat = bool(profile.repeats_within)
-        self._bare: tuple[Branch, str] | None = None
+    def __init__(self, policy: SensorPolicy, match: TopicMatch, memory: TopicMemory, offers: FieldOffers) -> None:
+        self._policy, self._match, self._memory, self._offers = policy, match, memory, offers
+        self._layout = layout = match.layout
+        self._decoder = DECODERS[layout.decoder]
+        self._parse = self._decoder.parse
+        self._walker = FieldWalker(policy, match, offers)
+        self._makes_rows = not policy.site.snapshots
+        self._repeats_within = match.profile.repeats_within
+        self._named_by_payload = reads_payload(layout.device, match.groups)
+        self._roots: dict[tuple[str, tuple[str, ...], bool], Branch] = {}
+        # Most topics send one device's plain map or bare value, and those go straight to their root.
+        special = layout.root or layout.unless or layout.only_with or layout.decoder == "records"
+        self._simple = not (special or self._named_by_payload or self._decoder.reports)
+        self._map_root: Branch | None = None
+        self._bare_root: Branch | None = None
 
     def follow(self, payload: bytes, retained: bool, now: float) -> list[Item] | None:
-        data = decode(payload)
-        root, values = self._plain, data
-        if root is None or type(data) is not dict:
-            root, values = self._unwrap(data, now)
+        memory, size = self._memory, len(payload)
+        data = self._parse(payload) if size != 1 else self._lone_byte(payload)
+        walker, root = self._walker, self._map_root
+        walker.message = data
         found: Found = []
-        self._collect(root, values, found, now, MAX_FIELDS)
-        if not found:
-            raise self._left_out.with_traceback(None) if self._left_out else SkippedError("no reading in it")
-        if retained:
-            self._seed(found, now)
-            return None
-        if self._may_repeat:
-            found = self._without_repeats(found, data, now)
-        row = [sensor.report(value, now) for sensor, value in found]
-        return self._transaction(root, found[0][0], row) if self._makes_rows else None
+        senders = memory.senders
+        if (
+            root
+            and type(data) is dict
+            and VALUE_KEYS.isdisjoint(data)
+            and (senders is None or senders.last.items() <= data.items())
+        ):
+            walker.collect(root, data, found, now, MAX_FIELDS)
+        elif (root := self._bare_root) and type(data) not in _NESTED:
+            walker.collect(root, {BARE: data}, found, now, MAX_FIELDS)
+        else:
+            try:
+                self._notice_senders(data, now)
+                root = self._collect(self._reports(data, now), data, found, now)
+            finally:
+                memory.note(payload, now)
+        memory.payload, memory.time = payload if size <= LARGEST_REMEMBERED else b"", now
+        walker.message = None
+        if not found or retained or self._makes_rows or self._repeats_within or walker.has_events:
+            return self._deliver(root, found, data, retained, now)
+        for sensor, value in found:
+            sensor.report(value, now)
+        return None
 
-    def _collect(self, branch: Branch, values: dict[Any, Any], found: Found, now: float, room: int) -> int:
-        """Add the readings to `found`, and return how many more fields the message may have."""
-        room -= len(values)
-        if room < 0:
-            raise RejectedError(f"more than {MAX_FIELDS:,} fields")
-        known = branch.sensors
-        for key, value in values.items():
-            kind = type(value)
-            if kind is dict:
-                room = self._collect(self._branch(branch, key), value, found, now, room)
-            elif kind is list:
-                if len(value) <= MAX_CHANNELS:
-                    room = self._collect(self._branch(branch, key), dict(enumerate(value)), found, now, room)
-            else:
-                sensor = known[key] if key in known else self._meet(branch, key, value, now)
-                # An empty event only resets the one before.
-                if sensor and (value or not (sensor.is_event and value in ("", None))):
-                    found.append((sensor, value))
-        return room
+    def take(self, reports: list[DeviceReport], retained: bool, now: float) -> list[Item] | None:
+        """Take in what was decoded elsewhere."""
+        found: Found = []
+        return self._deliver(self._collect(reports, None, found, now), found, None, retained, now)
 
-    def _unwrap(self, data: Any, now: float) -> tuple[Branch, dict[Any, Any]]:
-        """Find the device and its map of fields, in any payload but a plain map."""
-        layout = self._layout
-        if layout.decoder == "senml":
-            data = decoders.senml(data, now)
-        elif type(data) is list and len(data) <= MAX_CHANNELS:
-            data = dict(enumerate(data))
-        if not isinstance(data, dict):
-            if layout.root or self._named_by_payload or isinstance(data, list):
-                raise SkippedError("no reading in it")
-            root, key = self._bare = self._bare or self._place_of_bare_value()
-            return root, {key: data}
-        if any(lookup(data, path) == value for path, value in layout.unless.items()):
-            raise SkippedError("a passing device")
-        if any(lookup(data, path) is None for path in layout.only_with):
-            raise SkippedError("a device that the receiver could not decode")
-        values = lookup(data, layout.root) if layout.root else data
-        device = fill(layout.device, self._groups, data)
-        if not isinstance(values, dict):
-            raise SkippedError(f"no {layout.root} in it")
-        if layout.decoder == "records":
-            values = decoders.named_records(values, *layout.records)
-        return self._root(device), values
+    def revisit(self, now: float) -> None:
+        """Give their last values to the fields that have only now become sensors."""
+        found: Found = []
+        data = self._walker.message = self._parse(self._memory.payload)
+        self._collect(self._reports(data, now), data, found, now)
+        for sensor, value in found:
+            if sensor.value is None and not sensor.heard and not sensor.is_event:
+                sensor.seed(value, now)
 
-    def _place_of_bare_value(self) -> tuple[Branch, str]:
-        """Unless the profile names the field, it is the last level of the device."""
-        device, field = fill(self._layout.device, self._groups), self._prefix()
-        if self._layout.field is None and "/" in device.strip("/"):
+    def _lone_byte(self, payload: bytes) -> Any:
+        """The byte of the text "2" is also MessagePack's 50. The topic's earlier payloads decide."""
+        key, before = f"packed:{self._match.topic}", self._memory.payload
+        known = key in self._policy.kept
+        packed = is_packed(before) if len(before) > 1 else known or is_packed(before)
+        if packed != known:
+            self._policy.keep(key, packed or None)
+        return msgpack.unpackb(payload) if packed and payload.isascii() else self._parse(payload)
+
+    def _notice_senders(self, data: Any, now: float) -> None:
+        memory = self._memory
+        if not self._layout.shared or type(data) is not dict:
+            return
+        key = f"senders:{self._match.topic}"
+        if memory.senders is None:
+            stored, keys = self._policy.kept.get(key), sender_keys(data)
+            if not (stored or keys or "id" in data):
+                return
+            memory.senders = Senders(tuple(stored or keys), several=bool(stored))
+        if not memory.senders.several and memory.senders.is_second(data):
+            self._policy.keep(key, list(memory.senders.keys))
+            self._offers.withdraw(now)
+            self._map_root, self._roots = None, {}
+            with suppress(DroppedError):
+                self.revisit(now)
+
+    def _reports(self, data: Any, now: float) -> list[DeviceReport]:
+        if self._decoder.reports:
+            return self._decoder.reports(data, now)
+        if type(data) is not dict and (self._layout.root or self._named_by_payload):
+            raise SkippedError("no reading in it")
+        return reports_in(data, self._layout, self._memory.senders)
+
+    def _collect(self, reports: list[DeviceReport], data: Any, found: Found, now: float) -> Branch | None:
+        """Return the root of the first device that gave a reading."""
+        first, room = None, MAX_FIELDS
+        device = fill(self._layout.device, self._match.groups, data) if self._named_by_payload else ""
+        for report in reports:
+            key = (device, report.levels, BARE in report.values)
+            root = self._roots.get(key) or self._new_root(*key)
+            root.units = report.units
+            room = self._walker.collect(root, report.values, found, now, room)
+            first = first or (root if found else None)
+        return first
+
+    def _new_root(self, named: str, levels: tuple[str, ...], bare: bool) -> Branch:
+        layout, groups = self._layout, self._match.groups
+        device = named if self._named_by_payload else fill(layout.device, groups)
+        field = fill(layout.field or "", groups).replace("/", ".")
+        # Unless the profile names the field, that of a bare value is the last level of the device.
+        if bare and layout.field is None and "/" in device.strip("/"):
             device, _, field = device.rstrip("/").rpartition("/")
-        return Branch(device, presence_path(self._match, device), ""), field
+        device = "/".join([device, *(level for level in levels if level not in device.split("/"))])
+        if len(device) > MAX_PATH:
+            raise RejectedError(LONG_PATH)
+        keys = None if named or levels else tuple(filter(None, layout.root.split(".")))
+        root = self._roots[named, levels, bare] = Branch(device, presence_path(self._match, device), field, keys)
+        self._policy.cached += 1
+        senders = self._memory.senders
+        if self._simple and not levels and bare:
+            self._bare_root = root
+        elif self._simple and not levels and not (senders and senders.several):
+            self._map_root = root
+        if self._match.profile.new_ids:
+            note_new_id(self._policy, device)
+        return root
 
-    def _prefix(self) -> str:
-        return fill(self._layout.field or "", self._groups).replace("/", ".")
-
-    def _root(self, device: str) -> Branch:
-        if device not in self._roots:
-            if len(device) > MAX_SENSOR_NAME:
-                raise RejectedError(_LONG_NAME)
-            self._roots[device] = Branch(device, presence_path(self._match, device), self._prefix())
-            self._shared.cached += 1
-        return self._roots[device]
-
-    def _branch(self, parent: Branch, key: Any) -> Branch:
-        if key not in parent.branches:
-            path = parent.field(key)
-            if parent.depth + 1 >= MAX_DEPTH:
-                raise RejectedError(TOO_DEEP)
-            if len(path) > MAX_SENSOR_NAME:
-                raise RejectedError(_LONG_NAME)
-            parent.branches[key] = Branch(parent.device, parent.presence, path, parent.depth + 1)
-            self._shared.cached += 1
-        return parent.branches[key]
-
-    def _meet(self, branch: Branch, key: Any, raw: Any, now: float) -> Sensor | None:
-        """Decide what a new field is. One whose value settles nothing is looked at again next time."""
-        field = branch.field(key)
-        try:
-            sensor = branch.sensors[key] = self._enrol(branch, field, raw, now)
-        except DroppedError as error:
-            self._left_out = error
-            if isinstance(error, RejectedError):
-                self._shared.site.problems.note(sensor_name(branch.device, field), error.kind, str(error))
+    def _deliver(
+        self, root: Branch | None, found: Found, data: Any, retained: bool, now: float
+    ) -> list[Item] | None:
+        if root is None or not found:
+            left_out = self._walker.left_out
+            raise left_out.with_traceback(None) if left_out else SkippedError("no reading in it")
+        if retained:
+            states = [(sensor, value) for sensor, value in found if not sensor.is_event]
+            if not states:
+                raise SkippedError("a retained event, which did not happen now")
+            for sensor, value in states:
+                sensor.seed(value, now)
             return None
-        self._shared.cached += 1
-        self._may_repeat = self._may_repeat or bool(sensor and sensor.is_event)
-        return sensor
-
-    def _enrol(self, branch: Branch, field: str, raw: Any, now: float) -> Sensor | None:
-        profile, roster = self._profile, self._shared.roster
-        device, name = branch.device, sensor_name(branch.device, field)
-        if not 0 < len(name) <= MAX_SENSOR_NAME:
-            raise RejectedError(_LONG_NAME)
-        value = interpret(raw)
-        if reason := self._noise(name, field or device, value):
-            self._left_out = SkippedError(reason)
-            self._shared.site.problems.note(name, "skipped", reason)
+        if self._repeats_within or self._walker.has_events:
+            found = self._without_repeats(found, data, now)
+        items = [sensor.report(value, now) for sensor, value in found]
+        if not self._makes_rows or (self._walker.has_batteries and all(each.is_battery for each, _ in found)):
             return None
-        event = field in fields.EVENTS or field in profile.momentary
-        if value is UNREADABLE or (value is None and (event or field in profile.noise_above)):
-            raise SkippedError("no reading in it" if value is None else "not a number or a short word")
-        namesake = roster.sensors.get(name)
-        if namesake and namesake.origin.presence != branch.presence and not namesake.meaning.rule.alias:
-            device = branch.presence if branch.presence != device else f"{profile.name}/{device}"
-        return roster.enrol(Origin(device, field, branch.presence, event, profile.labels.get(field, {})), now)
-
-    def _noise(self, name: str, field: str, value: object) -> str | None:
-        if fields.is_secret(field):
-            return "a secret"
-        ignore = self._shared.namer.rule(name).ignore
-        if ignore is not None:
-            return "ignored by the configuration" if ignore else None
-        if field in fields.COUNTERS:
-            return "a counter"
-        large = isinstance(value, int | float) and value > self._profile.noise_above.get(field, math.inf)
-        listed = fields.is_diagnostic(field) or field in self._profile.noisy or field not in self._layout.kept
-        return "a diagnostic or a setting" if large or listed else None
-
-    def _seed(self, found: Found, now: float) -> None:
-        states = [(sensor, value) for sensor, value in found if not sensor.is_event]
-        if not states:
-            raise SkippedError("a retained event, which did not happen now")
-        for sensor, value in states:
-            sensor.seed(value, now)
+        if root.device_item is None:
+            root.device_item = self._policy.namer.device_item(found[0][0].meaning.device)
+        return [root.device_item, *filter(None, items)]
 
     def _without_repeats(self, found: Found, data: Any, now: float) -> Found:
         """Leave out an event that was counted already, and a radio frame that was just heard."""
@@ -202,14 +182,9 @@ class Readings:
         found = [
             (each, value)
             for each, value in found
-            if not each.is_event or each.is_new(value, serial, self, now)
+            if not each.is_event or each.is_new(value, serial, self._memory, now)
         ]
-        within = self._profile.repeats_within
+        within = self._repeats_within
         if all(each.heard and now - each.seen < within and each.value == value for each, value in found):
             raise SkippedError("a repeat")
         return found
-
-    def _transaction(self, root: Branch, first: Sensor, items: list[Item | None]) -> list[Item]:
-        if root.device_item is None:
-            root.device_item = self._shared.namer.device_item(first.meaning.device)
-        return [root.device_item, *filter(None, items)]

@@ -1,69 +1,129 @@
-"""Finds each topic's route, from the sources and their profiles."""
+"""Finds each topic's route, from the sources, their profiles and what devices say about themselves."""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+
+from paho.mqtt.matcher import MQTTMatcher
 
 from gateway.config import Config
+from gateway.config.ingest import Source
 from gateway.core.errors import GatewayError
-from gateway.ingest.payloads import decode
-from gateway.ingest.profile import Layout, Match, Profile, layouts_for, lookup
-from gateway.ingest.readings import MAX_SENSOR_NAME, Readings
+from gateway.ingest.decoders import DECODERS
+from gateway.ingest.decoders.sparkplug import SparkplugNodes
+from gateway.ingest.discovery.catalogue import Catalogue, entity_subject
+from gateway.ingest.discovery.home_assistant import EntityConfigs
+from gateway.ingest.discovery.routes import DescribingRoute
+from gateway.ingest.origins import FieldOffers
+from gateway.ingest.own_output import is_from_a_gateway, own_entity_ids
+from gateway.ingest.payloads import MAX_TOPIC, decode
+from gateway.ingest.profile import Layout, Profile, TopicMatch, fill, layouts_for, lookup
+from gateway.ingest.readings import ReadingRoute
 from gateway.ingest.ready_made import ReadyMade
-from gateway.ingest.routes import Availability, ItemList, Route, Skip
-from gateway.sensors.problems import RejectedError
-from gateway.sensors.registry import Shared
+from gateway.ingest.routes import Availability, ItemList, Revisitable, Route, SignalledAvailability, Skip
+from gateway.ingest.sparkplug_route import SparkplugRoute
+from gateway.ingest.topics import TopicMemories
+from gateway.sensors.policy import SensorPolicy
+from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 
 # Topics under this are read like the originals, as devices of their own.
 REPLAY_PREFIX = "replay/"
-
-
-def _filter_pattern(topic_filter: str) -> re.Pattern[str]:
-    topic_filter = re.sub(r"^\$share/[^/]+/", "", topic_filter)
-    pattern = re.escape(topic_filter).replace(r"\+", "[^/]*").replace(r"/\#", "(/.*)?").replace(r"\#", ".*")
-    return re.compile(pattern, re.DOTALL)
+_SHARED_SUBSCRIPTION = re.compile(r"^\$share/[^/]+/")
+_OWN = "the gateway's own topic"
 
 
 class Router:
-    def __init__(self, config: Config, shared: Shared) -> None:
+    """Works out a route once for each topic."""
+
+    def __init__(self, config: Config, policy: SensorPolicy) -> None:
         if config.transactions.mode != "message" and any(each.profile == "items" for each in config.sources):
             raise GatewayError(
                 "bad_input", 'sources: the profile "items" needs transactions.mode = "message".'
             )
-        self._shared = shared
-        self._own = _filter_pattern(f"{config.publish.prefix}/#")
-        self._item_list = ItemList(ReadyMade(shared.namer))
-        self._sources = [
-            (_filter_pattern(source.topic), None if source.profile == "items" else layouts_for(source))
-            for source in config.sources
-        ]
+        self.routes: dict[str, Route] = {}  # may be cleared at any time
+        self._policy, self._sources = policy, config.sources
+        self._own_prefix, self._own_entities = f"{config.publish.prefix}/", own_entity_ids(config)
+        self._item_list = ItemList(ReadyMade(policy.namer))
+        self._layouts = [None if each.profile == "items" else layouts_for(each) for each in config.sources]
+        self._filters = MQTTMatcher()  # type: ignore[no-untyped-call]
+        for position, source in reversed(list(enumerate(config.sources))):
+            self._filters[_SHARED_SUBSCRIPTION.sub("", source.topic)] = position
+        self._catalogue, self._configs = Catalogue(), EntityConfigs()
+        self._memories, self._sparkplug = TopicMemories(), SparkplugNodes(policy)
 
     def find(self, topic: str, payload: bytes) -> Route:
         """Where two profiles use the same topics, the first payload decides."""
-        if len(topic) > MAX_SENSOR_NAME:
-            raise RejectedError(f"a topic longer than {MAX_SENSOR_NAME} characters")
-        if self._own.fullmatch(topic):
-            return Skip("the gateway's own topic")
-        for topic_filter, layouts in self._sources:
-            if not topic_filter.fullmatch(topic):
-                continue
-            if layouts is None:
-                return self._item_list
-            original = topic.removeprefix(REPLAY_PREFIX)
-            matches = (
-                Match(layout if original == topic else _replayed(layout, profile), profile, match.groupdict())
-                for pattern, layout, profile in layouts
-                if (match := pattern.fullmatch(original)) and _has_shape(layout, payload)
-            )
-            return self._first(matches)
-        return Skip("outside every source")
+        if len(topic) > MAX_TOPIC:
+            raise RejectedError(f"a topic longer than {MAX_TOPIC} characters")
+        route = self._route(topic, payload)
+        if payload:  # an empty one has no shape to decide by
+            self.routes[topic] = route
+            self._policy.cached += 1
+        return route
 
-    def _first(self, matches: Iterator[Match]) -> Route:
+    def take_requests(self) -> list[tuple[str, bytes]]:
+        """The topics and payloads that should be published to devices."""
+        requests, self._sparkplug.requests = self._sparkplug.requests, []
+        return requests
+
+    def _route(self, topic: str, payload: bytes) -> Route:
+        if f"{topic}/".startswith(self._own_prefix):
+            return Skip(_OWN)
+        position = min(self._filters.iter_match(topic), default=None)  # type: ignore[no-untyped-call]
+        if position is None:
+            return Skip("outside every source")
+        layouts = self._layouts[position]
+        if layouts is None:
+            return self._item_list
+        original = topic.removeprefix(REPLAY_PREFIX)
+        prefix = topic.removesuffix(original)
+        matches = (
+            TopicMatch(topic, _replayed(layout, profile) if prefix else layout, profile, found.groupdict(), prefix)
+            for pattern, layout, profile in layouts
+            if (found := pattern.fullmatch(original)) and _has_shape(layout, payload)
+        )
+        route = self._first(matches, self._sources[position], payload)
+        if signals := self._catalogue.signals(topic):
+            return SignalledAvailability(self._policy.site.presence, prefix, signals, self._memories[topic], route)
+        return route
+
+    def _first(self, matches: Iterator[TopicMatch], source: Source, payload: bytes) -> Route:
         match = next(matches, None)
         if match is None:
             return Skip("no profile reads it")
-        if match.layout.offline:
-            return Availability(self._shared.site.presence, match, self._first(matches))
-        return Skip(match.layout.skip) if match.layout.skip else Readings(self._shared, match)
+        topic, layout, presence = match.topic, match.layout, self._policy.site.presence
+        if layout.carries in ("discovery", "device_list", "attribute"):
+            return DescribingRoute(match, self._catalogue, self._configs, self._revise)
+        if is_from_a_gateway(payload):
+            return Skip("another gateway's topic")
+        if layout.offline:
+            return Availability(presence, match, self._memories[topic], self._first(matches, source, payload))
+        # Discovery outranks a profile that only guesses from the topic's name.
+        if layout.skip and not (match.profile.guesses and self._catalogue.has_readings(topic)):
+            return Skip(layout.skip, self._memories[topic] if match.profile.guesses else None)
+        if layout.entity:
+            entity_id = fill(layout.device, match.groups).removeprefix(match.prefix)
+            if entity_id in self._own_entities:
+                return Skip(_OWN)
+            self._memories.link(match.prefix + entity_subject(entity_id), topic)
+        memory = self._memories[topic]
+        memory.offers = FieldOffers(self._policy, self._catalogue, match, memory.offers)
+        readings = ReadingRoute(self._policy, match, memory, memory.offers)
+        if layout.carries == "sparkplug":
+            return SparkplugRoute(match, self._sparkplug, presence, readings, source.rebirth and not match.prefix)
+        return readings
+
+    def _revise(self, subject: str, now: float) -> None:
+        """Something new has been said of a topic or an entity that may have been heard already."""
+        topic = self._memories.topic_of(subject)
+        self.routes.pop(topic, None)
+        if (memory := self._memories.get(topic)) is None:
+            return
+        with suppress(DroppedError):
+            if memory.offers:
+                memory.offers.offer_again(now)
+            if memory.payload and isinstance(route := self.find(topic, memory.payload), Revisitable):
+                route.revisit(now)
 
 
 def _replayed(layout: Layout, profile: Profile) -> Layout:
@@ -75,7 +135,7 @@ def _replayed(layout: Layout, profile: Profile) -> Layout:
 
 def _has_shape(layout: Layout, payload: bytes) -> bool:
     if not layout.needs:
-        return True
+        return DECODERS[layout.decoder].recognises(payload)
     # Looking for the key first spares nearly every topic a decoding here.
     keys = [key for key in layout.needs if f'"{key.rpartition(".")[2]}"'.encode() in payload]
     if not keys or payload.lstrip()[:1] not in (b"{", b"["):

@@ -1,37 +1,57 @@
 """What is done with the messages of one topic. A route is worked out once and then only followed."""
 
 import math
-from typing import Any, Protocol
+from contextlib import suppress
+from typing import Any, Protocol, runtime_checkable
 
 from gateway.core.items import Item
+from gateway.ingest.discovery.catalogue import Keys, OnlineSignal
 from gateway.ingest.payloads import decode
-from gateway.ingest.profile import Match, fill, presence_path
+from gateway.ingest.profile import TopicMatch, fill, presence_path
 from gateway.ingest.ready_made import MAX_ITEMS, ReadyMade
+from gateway.ingest.topics import TopicMemory
 from gateway.sensors.presence import Presence
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 
+_WORD_KEYS = ("state", "status", "value")
+
 
 class Route(Protocol):
+    """The way of one topic's messages."""
+
     def follow(self, payload: bytes, retained: bool, now: float) -> list[Item] | None:
         """Take a message in, and return its transaction if it makes one."""
 
 
+@runtime_checkable
+class Revisitable(Protocol):
+    """A route for which discovery may change what the last message meant."""
+
+    def revisit(self, now: float) -> None:
+        """Read the topic's last message again, as a state of unknown age."""
+
+
 class Skip:
-    def __init__(self, reason: str) -> None:
-        self.reason = reason
+    """A topic that is not read. It has a memory if discovery could yet say otherwise."""
+
+    def __init__(self, reason: str, memory: TopicMemory | None = None) -> None:
+        self.reason, self._memory = reason, memory
 
     def follow(self, payload: bytes, retained: bool, now: float) -> None:
+        if self._memory:
+            self._memory.note(payload, now)
         raise SkippedError(self.reason)
 
 
 class Availability:
     """A topic that says online or offline. Whatever else it says goes the other way."""
 
-    def __init__(self, presence: Presence, match: Match, otherwise: Route) -> None:
-        layout, profile, groups = match
-        device = fill(layout.device, groups)
-        self._presence, self._otherwise, self._resends = presence, otherwise, profile.resends
-        self._path = presence_path(match, device)
+    def __init__(self, presence: Presence, match: TopicMatch, memory: TopicMemory, otherwise: Route) -> None:
+        layout, profile = match.layout, match.profile
+        device = fill(layout.device, match.groups)
+        self._presence, self._memory, self._otherwise = presence, memory, otherwise
+        self._path, self._resends = presence_path(match, device), profile.resends
+        self._wrapped = layout.decoder == "wrapped"
         sleeps = profile.sleeps(device)
         self._meanings: dict[str, bool | None] = (
             dict.fromkeys(layout.online, None if sleeps else True)
@@ -43,18 +63,63 @@ class Availability:
         word = self._word(payload)
         if word not in self._meanings:
             return self._otherwise.follow(payload, retained, now)
+        self._memory.note(payload, now)
         self._presence.say(self._path, self._meanings[word], math.inf if self._resends else now, retained)
         return None
 
-    @staticmethod
-    def _word(payload: bytes) -> str:
-        try:
-            data = decode(payload)
-        except DroppedError:
-            return ""
-        if isinstance(data, dict) and len(data) == 1:
-            data = data.get("state", data.get("status"))
-        return str(data).lower() if isinstance(data, str | int) else ""
+    def revisit(self, now: float) -> None:
+        if self._word(self._memory.payload) not in self._meanings and isinstance(self._otherwise, Revisitable):
+            self._otherwise.revisit(now)
+
+    def _word(self, payload: bytes) -> str:
+        data = _decoded(payload)
+        if isinstance(data, dict) and (len(data) == 1 or self._wrapped):
+            data = next((data[key] for key in _WORD_KEYS if key in data), None)
+        return _word_at(data, ())
+
+
+class SignalledAvailability:
+    """A topic that discovery names for availability. It may carry readings as well."""
+
+    def __init__(
+        self, presence: Presence, prefix: str, signals: list[OnlineSignal], memory: TopicMemory, also: Route
+    ) -> None:
+        self._presence, self._prefix, self._signals = presence, prefix, signals
+        self._memory, self._also = memory, also
+
+    def follow(self, payload: bytes, retained: bool, now: float) -> list[Item] | None:
+        if not self._say(payload, retained, now):
+            return self._also.follow(payload, retained, now)
+        self._memory.note(payload, now)
+        with suppress(SkippedError):
+            return self._also.follow(payload, retained, now)
+        return None
+
+    def revisit(self, now: float) -> None:
+        self._say(self._memory.payload, True, self._memory.time)
+        if isinstance(self._also, Revisitable):
+            self._also.revisit(now)
+
+    def _say(self, payload: bytes, retained: bool, now: float) -> bool:
+        data, said = _decoded(payload), False
+        for signal in self._signals:
+            if (word := _word_at(data, signal.keys)) in (signal.online, signal.offline):
+                self._presence.say(self._prefix + signal.path, word == signal.online, now, retained)
+                said = True
+        return said
+
+
+def _decoded(payload: bytes) -> Any:
+    try:
+        return decode(payload)
+    except DroppedError:
+        return None
+
+
+def _word_at(data: Any, keys: Keys) -> str:
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return str(data).lower() if isinstance(data, str | int) else ""
 
 
 class ItemList:

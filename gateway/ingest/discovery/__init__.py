@@ -1,0 +1,1 @@
+"""What devices say about themselves: which fields are readings, and their units, names and rooms."""

@@ -1,0 +1,135 @@
+"""Everything that has been said about each topic's fields. The order in which it was said does not matter."""
+
+from collections import Counter
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from gateway.sensors.origin import Nature
+from gateway.sensors.problems import RejectedError
+
+# A Zigbee device makes about 20 claims, so this is room for several times the largest site.
+MAX_CLAIMS = 100_000
+MAX_TEXT = 120
+
+Keys = tuple[str, ...]  # the way to a value in a payload; none for the whole payload
+
+
+class Authority(IntEnum):
+    """Who is believed first."""
+
+    OWN = 0  # the entity is a gateway's
+    ENTITY = 1  # the value is an entity's state
+    DETAIL = 2  # it is one of an entity's details, such as a thermostat's temperature
+    DEVICE_LIST = 3  # but first on a field's nature: only the list says what can be set
+    SIGNAL = 4  # it is only known to say whether something is online
+
+
+class OnlineSignal(NamedTuple):
+    """How a topic says that something is online."""
+
+    path: str  # the presence path that it speaks for
+    keys: Keys
+    online: str
+    offline: str
+
+
+class FieldDescription(NamedTuple):
+    """What one source says of one field. None is "not said"."""
+
+    authority: Authority = Authority.ENTITY
+    nature: Nature | None = None
+    unit: str | None = None
+    device_class: str | None = None
+    title: str | None = None
+    room: str | None = None
+    entity_id: str | None = None
+    words: tuple[tuple[str, str], ...] | None = None
+    presence: str | None = None
+    expires: float | None = None
+    signal: OnlineSignal | None = None
+
+
+class Claim(NamedTuple):
+    """A description, and what it is of."""
+
+    subject: str  # a topic, or what `entity_subject` gives
+    keys: Keys
+    description: FieldDescription
+
+
+def entity_subject(entity_id: str) -> str:
+    """No topic has a "#" in it, so entities and topics cannot be confused."""
+    return f"#{entity_id}"
+
+
+def short_text(value: Any) -> str | None:
+    """Text from a payload that is fit to be a name or a unit."""
+    return " ".join(value[:MAX_TEXT].split()) or None if isinstance(value, str) else None
+
+
+class Catalogue:
+    """Claims by the topic that made them, and by what they are about."""
+
+    def __init__(self) -> None:
+        self._by_source: dict[str, frozenset[Claim]] = {}
+        self._by_subject: dict[str, dict[Keys, Counter[FieldDescription]]] = {}
+        self._size = 0
+
+    def replace(self, source: str, claims: Iterable[Claim]) -> set[str]:
+        """Take what a source now says in place of what it said, and return the subjects that changed."""
+        new, old = frozenset(claims), self._by_source.get(source, frozenset())
+        if self._size + len(new) - len(old) > MAX_CLAIMS:
+            raise RejectedError(f"descriptions of more than {MAX_CLAIMS:,} fields")
+        self._size += len(new) - len(old)
+        self._by_source[source] = new
+        if not new:
+            del self._by_source[source]
+        changed = {claim.subject for claim in new - old if self._add(claim)}
+        return changed | {claim.subject for claim in old - new if self._remove(claim)}
+
+    def _add(self, claim: Claim) -> bool:
+        said = self._by_subject.setdefault(claim.subject, {}).setdefault(claim.keys, Counter())
+        said[claim.description] += 1
+        return said[claim.description] == 1
+
+    def _remove(self, claim: Claim) -> bool:
+        fields = self._by_subject[claim.subject]
+        said = fields[claim.keys]
+        said[claim.description] -= 1
+        if said[claim.description]:
+            return False
+        del said[claim.description]
+        if not said:
+            del fields[claim.keys]
+        if not fields:
+            del self._by_subject[claim.subject]
+        return True
+
+    def has_readings(self, subject: str) -> bool:
+        return any(each.nature in ("reading", "event", "battery") for each in self._all(subject))
+
+    def signals(self, subject: str) -> list[OnlineSignal]:
+        return sorted(each.signal for each in self._all(subject) if each.signal)
+
+    def _all(self, subject: str) -> Iterable[FieldDescription]:
+        return (each for said in self._by_subject.get(subject, {}).values() for each in said)
+
+    def describe(self, subject: str, keys: Keys) -> FieldDescription | None:
+        """All that is said of a field. One that nobody names is a setting if it lies within a setting."""
+        fields = self._by_subject.get(subject, {})
+        if keys in fields:
+            return _merged(fields[keys])
+        around = (_merged(fields[keys[:end]]) for end in range(1, len(keys)) if keys[:end] in fields)
+        return next((FieldDescription(nature="setting") for each in around if each.nature == "setting"), None)
+
+
+def _merged(descriptions: Iterable[FieldDescription]) -> FieldDescription:
+    ranked = sorted(descriptions, key=lambda each: (each.authority, repr(each)))
+    if len(ranked) == 1:
+        return ranked[0]
+    columns = zip(*ranked, strict=True)
+    said: list[Any] = [next((value for value in column if value is not None), None) for column in columns]
+    merged = FieldDescription(*said)
+    listed = (each.nature for each in ranked if each.authority == Authority.DEVICE_LIST and each.nature)
+    return merged._replace(nature=next(listed, merged.nature))

@@ -1,0 +1,96 @@
+"""Zigbee2MQTT's `bridge/devices`, which lists what each device exposes."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from gateway.ingest.discovery.catalogue import Authority, Claim, FieldDescription, Keys, short_text
+from gateway.ingest.discovery.classes import nature_of
+from gateway.ingest.payloads import MAX_DEPTH
+from gateway.sensors.origin import Nature
+from gateway.sensors.problems import RejectedError
+
+# The bits of an expose's `access`.
+_PUBLISHED, _SETTABLE = 1, 2
+# Of all that can be set, these are worked every day.
+_CONTROLS = re.compile(
+    r"state|brightness|color_temp|position|tilt|system_mode|running_state|preset|fan_(mode|speed)|alarm"
+    r"|(occupied|current)_(heating|cooling)_setpoint|target_temperature|pi_heating_demand|local_temperature"
+)
+_FAN_CONTROLS = ("mode", "speed")
+_BATTERIES = re.compile(r"battery(_low|_state)?")
+# Many converters give no category. These can only be read, yet tell of the device and not of its world.
+_UNFILED = re.compile(
+    r"uptime|linkquality|rssi|device_temperature|action_.*|schedule.*|abs_m(in|ax)_.*"
+    r"|.*(_id|version|serial_number)|(rejoin|reboot|outage)_count|reported_packages"
+)
+_COUNTING_UNITS = ("kWh", "Wh", "MWh", "kVArh", "kvarh", "varh", "m³")
+_CLASSES = {
+    **{name: name for name in ("temperature", "humidity", "illuminance", "pressure", "battery", "tamper")},
+    **{name: name for name in ("power", "voltage", "current", "occupancy", "smoke", "gas", "vibration")},
+    "local_temperature": "temperature",
+    "co2": "carbon_dioxide",
+    "carbon_monoxide": "carbon_monoxide",
+    "contact": "door",
+    "presence": "occupancy",
+    "water_leak": "moisture",
+    "soil_moisture": "moisture",
+    "battery_low": "battery",
+}
+
+
+def device_list_claims(base: str, devices: Any) -> Iterator[Claim]:
+    if not isinstance(devices, list):
+        raise RejectedError("not a list of devices")
+    for device in _maps(devices):
+        name, definition = device.get("friendly_name"), device.get("definition")
+        if isinstance(name, str) and isinstance(definition, dict):
+            for keys, expose, nature in _fields(definition.get("exposes"), (), "", 0):
+                yield Claim(f"{base}/{name}", keys, _description(name, expose, nature))
+
+
+def _maps(listed: Any) -> list[dict[str, Any]]:
+    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+
+
+def _fields(
+    exposes: Any, keys: Keys, group: Any, depth: int
+) -> Iterator[tuple[Keys, dict[str, Any], Nature | None]]:
+    """A light or a thermostat only groups its features. A composite's are nested in the payload."""
+    for expose in _maps(exposes) if depth < MAX_DEPTH else ():
+        field = short_text(expose.get("property"))
+        nature = _nature(expose, group) if field else None
+        own_keys = (*keys, field) if field else keys
+        if field:
+            yield own_keys, expose, nature
+        if "features" in expose and nature != "setting":
+            yield from _fields(expose["features"], own_keys, expose.get("type"), depth + 1)
+
+
+def _nature(expose: dict[str, Any], group: Any) -> Nature | None:
+    name, access, category = str(expose.get("name")), expose.get("access"), expose.get("category")
+    unit = short_text(expose.get("unit"))
+    if name == "action":
+        return "event"
+    if _BATTERIES.fullmatch(name):
+        return "battery"
+    if not isinstance(access, int):
+        return None
+    if category == "config" or not access & _PUBLISHED or _UNFILED.fullmatch(name):
+        return "setting"
+    if access & _SETTABLE:
+        control = _CONTROLS.fullmatch(name) or (group == "fan" and name in _FAN_CONTROLS)
+        return "reading" if control else "setting"
+    if unit in _COUNTING_UNITS:
+        return "counter"
+    return nature_of(_CLASSES.get(name), unit, diagnostic=category == "diagnostic" or unit == "mV")
+
+
+def _description(device: str, expose: dict[str, Any], nature: Nature | None) -> FieldDescription:
+    if nature in ("setting", "counter"):
+        return FieldDescription(Authority.DEVICE_LIST, nature)
+    name, field = str(expose.get("name")), expose["property"]
+    title = short_text(device if field == "state" else f"{device} {field.replace('_', ' ')}")
+    # A class's words are for true and false, so they would be wrong for a list of states.
+    device_class = None if expose.get("type") == "enum" else _CLASSES.get(name)
+    return FieldDescription(Authority.DEVICE_LIST, nature, short_text(expose.get("unit")), device_class, title)

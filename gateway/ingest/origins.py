@@ -1,0 +1,107 @@
+"""Tells the sensor policy all that is known of a field: what its profile says, and what its device does."""
+
+from typing import Any
+
+from gateway.ingest.discovery.catalogue import (
+    Authority,
+    Catalogue,
+    FieldDescription,
+    Keys,
+    entity_subject,
+)
+from gateway.ingest.profile import TopicMatch, by_name
+from gateway.sensors.origin import Nature, Origin
+from gateway.sensors.policy import SensorPolicy
+from gateway.sensors.problems import SkippedError
+from gateway.sensors.sensor import Sensor
+from gateway.sensors.values import interpret
+
+_WRAPPED: Keys = ("value",)
+# More than any device has. It bounds what a topic with endless field names can occupy.
+_MAX_REMEMBERED = 200
+
+
+class FieldOffers:
+    """Offers one topic's fields to the policy."""
+
+    def __init__(self, policy: SensorPolicy, catalogue: Catalogue, match: TopicMatch, earlier: "FieldOffers | None") -> None:
+        self._policy, self._catalogue, self._match = policy, catalogue, match
+        self._admitted: dict[Keys, Origin] = earlier._admitted if earlier else {}
+        self._declared: set[Keys] = earlier._declared if earlier else set()
+
+    def offer(self, origin: Origin, keys: Keys | None, raw: Any, now: float) -> Sensor | None:
+        """`keys` is None where the topic's descriptions cannot be about this field."""
+        layout, profile = self._match.layout, self._match.profile
+        field = profile.without_suffix(origin.field)
+        origin = origin._replace(
+            nature=self._nature(field or origin.device, raw),
+            labels=profile.labels.get(field, {}),
+            unit=origin.unit or layout.unit or by_name(profile.units, field),
+            entity_id=origin.device.removeprefix(self._match.prefix) if layout.entity else None,
+            on_change=profile.on_change or layout.entity,
+            family=profile.name,
+        )
+        if keys is not None:
+            self._declare(origin, keys, now)
+        sensor = self._policy.admit(origin, raw, now)
+        if sensor and keys is not None and len(self._admitted) < _MAX_REMEMBERED:
+            self._admitted[keys] = origin
+        return sensor
+
+    def offer_again(self, now: float) -> None:
+        """The topic's descriptions have changed."""
+        for keys, origin in self._admitted.items():
+            self._declare(origin, keys, now)
+
+    def withdraw(self, now: float) -> None:
+        for origin in self._admitted.values():
+            self._policy.withdraw(origin.device, origin.field)
+        self._admitted.clear()
+
+    def _nature(self, field: str, raw: Any) -> Nature | None:
+        layout, profile = self._match.layout, self._match.profile
+        if field in profile.battery_fields:
+            return "battery"
+        # A skipped topic is read only for the fields that discovery names.
+        if layout.skip or field in profile.noisy or field not in layout.kept:
+            return "setting"
+        if field in profile.noise_above:
+            value = interpret(raw)
+            if value is None:
+                raise SkippedError("no reading in it")
+            if isinstance(value, int | float) and value > profile.noise_above[field]:
+                return "setting"
+        return "event" if field in profile.momentary else layout.nature
+
+    def _declare(self, origin: Origin, keys: Keys, now: float) -> None:
+        said = self._description(origin, keys)
+        if said is None:
+            if keys in self._declared:
+                self._declared.remove(keys)
+                self._policy.undeclare(origin.device, origin.field, now)
+            return
+        if len(self._declared) < _MAX_REMEMBERED:
+            self._declared.add(keys)
+        # A profile that knows its devices also knows which of them sleep, and whose states are resent.
+        signalled = said.presence and self._match.profile.guesses
+        declared = origin._replace(
+            nature=said.nature,
+            presence=f"{self._match.prefix}{said.presence}" if signalled else origin.presence,
+            unit=said.unit,
+            device_class=said.device_class,
+            title=said.title,
+            room=said.room,
+            entity_id=origin.entity_id or said.entity_id,
+            words=dict(said.words or ()),
+            expires=said.expires,
+        )
+        self._policy.declare(declared, now)
+
+    def _description(self, origin: Origin, keys: Keys) -> FieldDescription | None:
+        describe, topic = self._catalogue.describe, self._match.topic
+        whole = describe(topic, ())
+        if whole and (not keys or whole.authority == Authority.OWN):
+            return whole
+        if origin.entity_id:
+            return describe(self._match.prefix + entity_subject(origin.entity_id), keys)
+        return describe(topic, keys or _WRAPPED)
