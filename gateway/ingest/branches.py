@@ -9,8 +9,7 @@ from gateway.ingest.discovery.catalogue import Keys, short_text
 from gateway.ingest.origins import FieldOffers
 from gateway.ingest.payloads import MAX_DEPTH, TOO_DEEP
 from gateway.ingest.profile import TopicMatch, by_name
-from gateway.sensors.naming import sensor_name
-from gateway.sensors.origin import Origin
+from gateway.sensors.origin import Origin, sensor_name
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 from gateway.sensors.sensor import Sensor
@@ -107,7 +106,7 @@ class FieldWalker:
     def _meet(self, branch: Branch, key: Any, values: dict[Any, Any], now: float) -> Sensor | None:
         """Offer a new field. One whose value settles nothing is offered again next time."""
         field = branch.field(key)
-        path = "/".join(filter(None, (self._match.topic, branch.device, field)))
+        path = self._match.topic if key is BARE else f"{self._match.topic}/{field}"
         unit = self._unit(branch, key, values)
         origin = Origin(device=branch.device, field=field, presence=branch.presence, path=path, unit=unit)
         try:

@@ -10,7 +10,8 @@ from gateway.ingest.discovery.catalogue import (
     entity_subject,
 )
 from gateway.ingest.profile import TopicMatch, by_name
-from gateway.sensors.origin import Nature, Origin
+from gateway.core.readings import Nature
+from gateway.sensors.origin import Origin
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import SkippedError
 from gateway.sensors.sensor import Sensor
@@ -53,9 +54,11 @@ class FieldOffers:
         for keys, origin in self._admitted.items():
             self._declare(origin, keys, now)
 
-    def withdraw(self, now: float) -> None:
-        for origin in self._admitted.values():
-            self._policy.withdraw(origin.device, origin.field)
+    def withdraw(self) -> None:
+        """The topic's sensors go on under other names."""
+        registry, namer = self._policy.registry, self._policy.namer
+        sensors = (registry.get(namer.describe(origin).name) for origin in self._admitted.values())
+        registry.remove(list(dict.fromkeys(filter(None, sensors))))
         self._admitted.clear()
 
     def _nature(self, field: str, raw: Any) -> Nature | None:
@@ -82,20 +85,22 @@ class FieldOffers:
             return
         if len(self._declared) < _MAX_REMEMBERED:
             self._declared.add(keys)
-        # A profile that knows its devices also knows which of them sleep, and whose states are resent.
-        signalled = said.presence and self._match.profile.guesses
-        declared = origin._replace(
+        declared = Origin(
+            origin.device,
+            origin.field,
             nature=said.nature,
-            presence=f"{self._match.prefix}{said.presence}" if signalled else origin.presence,
+            also=tuple(self._match.prefix + path for path in said.also or ()),
+            expires=said.expires,
             unit=said.unit,
             device_class=said.device_class,
             title=said.title,
             room=said.room,
-            entity_id=origin.entity_id or said.entity_id,
+            entity_id=said.entity_id,
             words=dict(said.words or ()),
-            expires=said.expires,
         )
-        self._policy.declare(declared, now)
+        # After a restart descriptions come back one by one, and the first must not undo the others.
+        stored = self._policy.declared.get(origin.name)
+        self._policy.declare(stored.under(declared) if stored else declared, now)
 
     def _description(self, origin: Origin, keys: Keys) -> FieldDescription | None:
         describe, topic = self._catalogue.describe, self._match.topic

@@ -14,7 +14,7 @@ from gateway.config.ingest import Source
 from gateway.core.errors import GatewayError
 from gateway.ingest.decoders import DECODERS
 from gateway.sensors.fields import Names
-from gateway.sensors.origin import Nature
+from gateway.core.readings import Nature
 
 _BUILT_IN = Path(__file__).with_name("profiles")
 GENERIC = "generic"

@@ -107,7 +107,7 @@ class ReadingRoute:
             memory.senders = Senders(tuple(stored or keys), several=bool(stored))
         if not memory.senders.several and memory.senders.is_second(data):
             self._policy.keep(key, list(memory.senders.keys))
-            self._offers.withdraw(now)
+            self._offers.withdraw()
             self._map_root, self._roots = None, {}
             with suppress(DroppedError):
                 self.revisit(now)

@@ -73,7 +73,7 @@ def test_one_number_does_not_cost_a_sensor_its_words():
 
 def test_numbers_that_json_lacks_are_unknown_but_text_is_untouched():
     feed = Feed()
-    feed.send("lab/a", '{"x": NaN, "y": -Infinity, "z": 1e999, "w": 1e100, "mode": "NaN check"}')
+    feed.send("lab/a", '{"x": nan, "y": -Infinity, "z": 1e999, "w": 1e100, "mode": "NaN check"}')
     assert list(feed.column("value").values()) == ["NaN check", 1e100, None, None, None]
 
 
@@ -90,7 +90,6 @@ def test_spellings_of_a_boolean_are_one_state_and_not_a_number():
     [
         ('{"temp": 14.2, "hum', "rejected", "broken JSON"),
         ('{"temp": 14.2,}', "rejected", "broken JSON"),
-        ('{"temp": nan}', "rejected", "broken JSON"),
         ('{"a":' * 40 + "1" + "}" * 40, "rejected", "nested"),
         ("[" * 50_000, "rejected", ""),
         (b"\x91" * 5_000, "rejected", "nested"),

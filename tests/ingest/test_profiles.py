@@ -154,6 +154,76 @@ CASES = {
         ],
         ["barn.a/x=100..200", "barn.a/y=off"],
     ),
+    "zigbee2mqtt's endpoints": (
+        [("zigbee2mqtt/a", {"state_l2": "ON", "contact_2": True, "energy_left": 5, "switch_type_l2": "x"})],
+        ["a.state_l2=on", "a.contact_2=closed"],
+    ),
+    "tasmota under more levels, with switches and radio codes": (
+        [
+            ("flat/tele/fan/STATE", {"POWER": "ON", "LoadAvg": 19}),
+            ("stat/gate/RESULT", {"Switch2": {"Action": "OFF"}}),
+            ("tele/rf/RESULT", {"RfReceived": {"Sync": 9000, "Data": "7F30C1"}}),
+            ("tele/attic/SENSOR", {"AM2301": {"Temperature": 41}, "TempUnit": "F"}),
+        ],
+        ["flat/fan.POWER=on", "gate.Switch2=off", "rf.RfReceived.Data=7F30C1", "attic.AM2301.Temperature=40..45"],
+    ),
+    "shelly's radiator valve": (
+        [("shellies/shellytrv-1/info", {"thermostats": [{"pos": 72, "schedule": True}], "ram_free": 9})],
+        ["shellytrv-1.thermostats.0.pos=70..80"],
+    ),
+    "statestream's thermostat": (
+        [("ha/climate/den/hvac_action", '"idle"'), ("ha/climate/den/max_temp", "30")],
+        ["climate.den.hvac_action=idle"],
+    ),
+    "zwave": (
+        [
+            ("zwave/loft/plug/switch_binary/endpoint_0/currentValue", {"time": 1, "value": True}),
+            ("zwave/loft/plug/switch_binary/endpoint_0/targetValue", {"time": 1, "value": True}),
+            ("zwave/loft/plug/meter/endpoint_2/value/66049", {"time": 1, "value": 60, "nodeName": "plug"}),
+            ("zwave/loft/plug/meter/endpoint_2/value/65537", {"time": 1, "value": 812}),
+            ("zwave/7/49/0/Humidity", "44"),
+            ("zwave/7/112/0/3", "5"),
+            ("zwave/7/99/0/userCode/1", {"value": "1234"}),
+            ("zwave/7/128/0/level", {"value": 80}),
+            ("zwave/knob/central_scene/endpoint_0/scene/001", {"time": 1, "value": 0}),
+            ("zwave/knob/central_scene/endpoint_0/scene/001", {"time": 2}),
+        ],
+        [
+            "loft/plug.switch_binary.currentValue=on",
+            "loft/plug.2.power=50..100",
+            "7.49.Humidity=40..50",
+            "knob.scene.001=0",
+        ],
+    ),
+    "victron": (
+        [
+            ("N/a1b2c3d4e5f6/system/0/Dc/Battery/Soc", {"value": 85}),
+            ("N/a1b2c3d4e5f6/grid/30/Ac/L1/Power", {"value": 700}),
+            ("N/a1b2c3d4e5f6/grid/30/ProductId", {"value": 45069}),
+            ("N/a1b2c3d4e5f6/solarcharger/2/History/Daily/0/MaxPower", {"value": 900}),
+            ("N/a1b2c3d4e5f6/settings/0/Settings/CGwacs/BatteryLife/State", {"value": 2, "max": 12}),
+            ("W/a1b2c3d4e5f6/vebus/257/Mode", {"value": 3}),
+        ],
+        ["system/0.Dc.Battery.Soc=80..90", "grid/30.Ac.L1.Power=500..1000"],
+    ),
+    "frigate": (
+        [
+            ("frigate/yard/dog", "1"),
+            ("frigate/yard/motion", "ON"),
+            ("frigate/yard/motion/state", "ON"),
+            ("frigate/reviews", {"type": "new", "after": {"severity": "alert"}}),
+        ],
+        ["frigate/yard.dog=1", "frigate/yard.motion=on"],
+    ),
+    "opendtu": (
+        [
+            ("solar/114182000001/1/power", "120"),
+            ("solar/114182000001/1/yieldday", "700"),
+            ("solar/114182000001/radio/rx_success", "70"),
+            ("solar/dtu/temperature", "50"),
+        ],
+        ["solar/114182000001/1.power=100..200"],
+    ),
     "generic": (
         [
             ("lab/rig", {"flow": 3, "uptime_s": 9, "deviceId": 4, "total": 7, "timestamp": 1773133200}),
@@ -194,6 +264,10 @@ def test_a_replay_is_read_alike_but_kept_apart(family):
         (("shellies/shelly1-a/relay/0", "on"), "shellies/shelly1-a/online", "true", "false"),
         (("boiler/status/switch:0", {"output": True}), "boiler/online", "true", "false"),
         (("homie/5/a/n/x", "1"), "homie/5/a/$state", "ready", "lost"),
+        (("zwave/a/49/0/x", "1"), "zwave/a/status", {"value": True, "status": "Asleep"}, {"status": "Dead"}),
+        (("frigate/a/cat", "1"), "frigate/available", "online", "stopped"),
+        (("solar/ac/power", "1"), "solar/dtu/status", "online", "offline"),
+        (("rtl_433/pi/events", {"model": "a", "x": 1}), "rtl_433/pi/availability", "online", "offline"),
     ],
 )
 def test_a_device_is_held_while_online_and_dropped_when_offline(reading, topic, online, offline):
@@ -297,8 +371,7 @@ def test_public_sample_messages_give_the_readings_that_they_name(shared):
         for _ in range(2 if "periodic repeat" in sample["note"] else 1):
             taken = feed.send(sample["topic"], payload, retained=sample["retain"], after=30)
         values = list(feed.column("value").values()) if taken else []
-        # JSON with a bare nan is rejected whole, and empty text is unknown.
-        named = [] if "INVALID" in sample["note"] else list(sample["readings"].values())
+        named = list(sample["readings"].values())  # empty text is unknown
         assert sorted(map(str, values)) == sorted(str(None if each == "" else each) for each in named), line
 
 
@@ -307,6 +380,15 @@ def test_rtl_433_needs_no_host_in_its_topics():
     feed.send("rtl_433/events", {"model": "Nexus-TH", "id": 5, "humidity": 41})
     feed.send("rtl_433/devices/Nexus-TH/6/humidity", "77")
     assert feed.snapshot() == {"Nexus-TH/5.humidity=40..50", "Nexus-TH/6.humidity=70..80"}
+
+
+def test_a_radio_sensor_with_a_new_id_is_pointed_out():
+    feed = Feed()
+    for channel, number in ((1, 12), (2, 30), (1, 201)):
+        feed.send("rtl_433/events", {"model": "Oak", "channel": channel, "id": number, "humidity": 41})
+    notes = {device: reason for device, reason in feed.reasons("skipped").items() if "battery" in reason}
+    assert list(notes) == ["Oak/1/201"]
+    assert "may be Oak/1/12" in notes["Oak/1/201"]
 
 
 def test_a_log_is_skipped_even_if_it_starts_like_json():

@@ -8,8 +8,8 @@ from line_protocol_parser import LineFormatError, parse_line
 from gateway.ingest.decoders.report import DeviceReport
 from gateway.ingest.decoders.wrappers import UNIT_KEYS, VALUE, opened_records, record_name, unit_beside
 from gateway.ingest.payloads import check_size
-from gateway.sensors import fields
 from gateway.sensors.problems import RejectedError
+from gateway.sensors.secrets import is_secret
 
 _FIRST_LINE = re.compile(rb'\s*+(?:#.*+\s*+)*+\w(?:[^\s,=\\]|\\.)*+(?:,(?:[^\s\\]|\\.)++)? [^\s=]++=[-+.\d"tTfF]')
 
@@ -39,7 +39,7 @@ def newest_values(points: list[dict[str, Any]], now: float) -> list[DeviceReport
     for point in sorted(points, key=lambda point: (point["time"] is None, point["time"] or 0)):
         tags, read = point["tags"], point["fields"]
         # A tag's text becomes part of a name, where nothing could hide it later.
-        named = (tags[key] for key in sorted(tags) if key not in UNIT_KEYS and not fields.is_secret(key))
+        named = (tags[key] for key in sorted(tags) if key not in UNIT_KEYS and not is_secret(key, tags[key]))
         device = (point["measurement"], *named)
         values.setdefault(device, {}).update(opened_records([read])[0] if record_name(read) else read)
         units.setdefault(device, {})[VALUE] = unit_beside(tags) or ""

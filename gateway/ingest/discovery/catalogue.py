@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from gateway.sensors.origin import Nature
+from gateway.core.readings import Nature
 from gateway.sensors.problems import RejectedError
 
 # A Zigbee device makes about 20 claims, so this is room for several times the largest site.
@@ -45,7 +45,7 @@ class FieldDescription(NamedTuple):
     room: str | None = None
     entity_id: str | None = None
     words: tuple[tuple[str, str], ...] | None = None
-    presence: str | None = None
+    also: tuple[str, ...] | None = None  # the presence paths of its availability topics
     expires: float | None = None
     signal: OnlineSignal | None = None
 
@@ -132,4 +132,5 @@ def _merged(descriptions: Iterable[FieldDescription]) -> FieldDescription:
     said: list[Any] = [next((value for value in column if value is not None), None) for column in columns]
     merged = FieldDescription(*said)
     listed = (each.nature for each in ranked if each.authority == Authority.DEVICE_LIST and each.nature)
-    return merged._replace(nature=next(listed, merged.nature))
+    # The list has no word for a counter.
+    return merged if merged.nature == "counter" else merged._replace(nature=next(listed, merged.nature))

@@ -1,30 +1,15 @@
 """What Home Assistant's device classes say of a sensor."""
 
-from gateway.sensors.origin import Nature
+import re
 
-# The words for on and for off.
-BINARY_WORDS = {
-    **dict.fromkeys(("door", "garage_door", "opening", "window"), ("open", "closed")),
-    **dict.fromkeys(
-        ("carbon_monoxide", "gas", "motion", "occupancy", "smoke", "sound", "tamper", "vibration"),
-        ("detected", "clear"),
-    ),
-    "battery": ("low", "normal"),
-    "battery_charging": ("charging", "not charging"),
-    "cold": ("cold", "normal"),
-    "connectivity": ("connected", "disconnected"),
-    "heat": ("hot", "normal"),
-    "light": ("light", "dark"),
-    "lock": ("unlocked", "locked"),
-    "moisture": ("wet", "dry"),
-    "moving": ("moving", "still"),
-    "plug": ("plugged in", "unplugged"),
-    "presence": ("home", "away"),
-    "problem": ("faulty", "fine"),
-    "running": ("running", "stopped"),
-    "safety": ("unsafe", "safe"),
-}
+from gateway.core.readings import Nature
+
 COUNTING_STATE_CLASSES = ("total", "total_increasing")
+# Of all the fields that can be set, these are worked every day.
+CONTROLS = re.compile(
+    r"(state|brightness|color_temp|position|tilt|system_mode|running_state|preset|fan_(mode|speed)|alarm"
+    r"|(occupied|current)_(heating|cooling)_setpoint|target_temperature|pi_heating_demand|local_temperature)"
+)
 _COUNTING = ("energy", "reactive_energy")
 _ABOUT_THE_DEVICE = ("timestamp", "date", "uptime", "signal_strength", "firmware", "update")
 # Devices file these under diagnostics, though they tell of the world around the device.

@@ -15,10 +15,11 @@ from gateway.ingest.discovery.catalogue import (
     entity_subject,
     short_text,
 )
-from gateway.ingest.discovery.classes import BINARY_WORDS, COUNTING_STATE_CLASSES, nature_of
+from gateway.ingest.discovery.classes import CONTROLS, COUNTING_STATE_CLASSES, nature_of
 from gateway.ingest.discovery.templates import path_of
 from gateway.ingest.payloads import MAX_TOPIC
-from gateway.sensors.origin import Nature
+from gateway.core.readings import Nature
+from gateway.sensors.fields import words_of
 from gateway.sensors.values import word_label
 
 _EVENTS = ("event", "device_automation")
@@ -66,7 +67,7 @@ class DiscoveredEntity:
         said = FieldDescription(Authority.ENTITY, self._nature(), self._unit, self._class, self._title, room)
         if entity_id:  # for statestream, whose own attributes know of later changes by the owner
             yield Claim(entity_subject(entity_id), (), said._replace(authority=Authority.DETAIL))
-        said = said._replace(presence=signals[-1][1].path if signals else None, expires=self._expires())
+        said = said._replace(also=tuple(signal.path for _, signal in signals) or None, expires=self._expires())
         yield from self._state_claims(said, entity_id)
         for topic_key, template_key, name in _DETAILS:
             if (topic := self._topic(topic_key)) and (path := path_of(self._text(template_key))):
@@ -93,24 +94,25 @@ class DiscoveredEntity:
         return ("state",) if self._component == "vacuum" or self._options.get("schema") == "json" else ()
 
     def _nature(self) -> Nature | None:
-        category = self._options.get("entity_category")
+        category, path = self._options.get("entity_category"), path_of(self._text("value_template"))
+        field = path.keys[-1] if path and path.keys else ""
         if self._component in _EVENTS:
             return "event"
-        if category == "config" or self._component in _SETTINGS:
+        if category == "config":
             return "setting"
+        if self._component in _SETTINGS:
+            return "reading" if CONTROLS.fullmatch(field) and self._component == "number" else "setting"
         if self._options.get("state_class") in COUNTING_STATE_CLASSES:
             return "counter"
-        if self._component == "select" and category is None:
-            return None  # as often a setting as a mode
-        nature = nature_of(self._class, self._unit, diagnostic=category == "diagnostic")
-        # Zigbee2MQTT can also offer a button's presses as a sensor, which it calls diagnostic.
-        template = path_of(self._text("value_template"))
-        return None if template and template.keys[-1:] in (("action",), ("click",)) else nature
+        # A choice is as often a setting as a mode, and a button's presses may be offered as a sensor.
+        if (self._component == "select" and category is None) or field in ("action", "click"):
+            return None
+        return nature_of(self._class, self._unit, diagnostic=category == "diagnostic")
 
     def _words(self) -> tuple[tuple[str, str], ...] | None:
         if self._component not in _ON_OR_OFF:
             return None
-        words = BINARY_WORDS.get(self._class or "", ("on", "off"))
+        words = (words_of(self._class) or {"on": "on", "off": "off"}).values()
         sent = (
             self._options.get(f"state_{state}", self._options.get(f"payload_{state}", state))
             for state in ("on", "off")
@@ -138,21 +140,20 @@ class DiscoveredEntity:
         return f"{self._component}.{slug}" if slug else None
 
     def _signals(self) -> Iterator[tuple[str, OnlineSignal]]:
-        """Each one's path lies under that of the one before, so any of them takes the entity offline."""
         listed = self._options.get("availability")
         single = {"topic": self._options.get("availability_topic")}
         single["value_template"] = self._options.get("availability_template")
         entries = listed if isinstance(listed, list) else [listed or single]
         if len(entries) > 1 and self._options.get("availability_mode") == "any":
             return
-        presence = "availability"
         for entry in entries[:_MAX_SIGNALS]:
             if not isinstance(entry, dict):
                 continue
             topic, template = self._expanded(entry.get("topic")), entry.get("value_template")
             path = path_of(template if isinstance(template, str) else None)
             if topic and path and path.unchanged:
-                presence += "/" + topic.replace("/", "#")
+                # One level, so that no other path lies under it.
+                presence = "#".join(["availability", *topic.split("/"), *path.keys])
                 words = self._options | entry
                 online = str(words.get("payload_available", "online"))[:100].lower()
                 offline = str(words.get("payload_not_available", "offline"))[:100].lower()

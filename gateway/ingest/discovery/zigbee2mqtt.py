@@ -5,18 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from gateway.ingest.discovery.catalogue import Authority, Claim, FieldDescription, Keys, short_text
-from gateway.ingest.discovery.classes import nature_of
+from gateway.ingest.discovery.classes import CONTROLS, nature_of
 from gateway.ingest.payloads import MAX_DEPTH
-from gateway.sensors.origin import Nature
+from gateway.core.readings import Nature
 from gateway.sensors.problems import RejectedError
 
 # The bits of an expose's `access`.
 _PUBLISHED, _SETTABLE = 1, 2
-# Of all that can be set, these are worked every day.
-_CONTROLS = re.compile(
-    r"state|brightness|color_temp|position|tilt|system_mode|running_state|preset|fan_(mode|speed)|alarm"
-    r"|(occupied|current)_(heating|cooling)_setpoint|target_temperature|pi_heating_demand|local_temperature"
-)
 _FAN_CONTROLS = ("mode", "speed")
 _BATTERIES = re.compile(r"battery(_low|_state)?")
 # Many converters give no category. These can only be read, yet tell of the device and not of its world.
@@ -79,7 +74,7 @@ def _nature(expose: dict[str, Any], group: Any) -> Nature | None:
     if category == "config" or not access & _PUBLISHED or _UNFILED.fullmatch(name):
         return "setting"
     if access & _SETTABLE:
-        control = _CONTROLS.fullmatch(name) or (group == "fan" and name in _FAN_CONTROLS)
+        control = CONTROLS.fullmatch(name) or (group == "fan" and name in _FAN_CONTROLS)
         return "reading" if control else "setting"
     if unit in _COUNTING_UNITS:
         return "counter"
