@@ -9,7 +9,7 @@ from gateway.ingest.discovery.catalogue import (
     Keys,
     entity_subject,
 )
-from gateway.ingest.profile import TopicMatch, by_name
+from gateway.ingest.profile import TopicMatch, by_name, fill
 from gateway.core.readings import Nature
 from gateway.sensors.origin import Origin
 from gateway.sensors.policy import SensorPolicy
@@ -25,7 +25,9 @@ _MAX_REMEMBERED = 200
 class FieldOffers:
     """Offers one topic's fields to the policy."""
 
-    def __init__(self, policy: SensorPolicy, catalogue: Catalogue, match: TopicMatch, earlier: "FieldOffers | None") -> None:
+    def __init__(
+        self, policy: SensorPolicy, catalogue: Catalogue, match: TopicMatch, earlier: "FieldOffers | None"
+    ) -> None:
         self._policy, self._catalogue, self._match = policy, catalogue, match
         self._admitted: dict[Keys, Origin] = earlier._admitted if earlier else {}
         self._declared: set[Keys] = earlier._declared if earlier else set()
@@ -41,6 +43,10 @@ class FieldOffers:
             entity_id=origin.device.removeprefix(self._match.prefix) if layout.entity else None,
             on_change=profile.on_change or layout.entity,
             family=profile.name,
+            also=(self._match.prefix + fill(profile.receiver, self._match.groups),)
+            if profile.receiver
+            else (),
+            note=self._new_id_note(origin.device) if profile.new_ids else None,
         )
         if keys is not None:
             self._declare(origin, keys, now)
@@ -56,10 +62,17 @@ class FieldOffers:
 
     def withdraw(self) -> None:
         """The topic's sensors go on under other names."""
-        registry, namer = self._policy.registry, self._policy.namer
-        sensors = (registry.get(namer.describe(origin).name) for origin in self._admitted.values())
-        registry.remove(list(dict.fromkeys(filter(None, sensors))))
+        for origin in self._admitted.values():
+            self._policy.withdraw(origin.device, origin.field)
         self._admitted.clear()
+
+    def _new_id_note(self, device: str) -> str | None:
+        """Many radio sensors draw a new id when their battery is changed. It could also be a neighbour's."""
+        model = device.rpartition("/")[0]
+        known = (sensor.origin.device for sensor in self._policy.registry.sensors.values())
+        # Sensors are listed oldest first, so this stops at the device itself if it is the first of its kind.
+        older = next((each for each in known if each.rpartition("/")[0] == model), device)
+        return f"a new id; it may be {older} after a change of battery" if model and older != device else None
 
     def _nature(self, field: str, raw: Any) -> Nature | None:
         layout, profile = self._match.layout, self._match.profile

@@ -78,6 +78,7 @@ class Profile(Section):
     guesses: bool = False
     on_change: bool = False
     new_ids: bool = False
+    receiver: str = ""
     sleepers: Texts = ()
     resends: bool = False
     repeats_within: float = 0.0

@@ -10,7 +10,6 @@ from gateway.ingest.branches import BARE, LONG_PATH, MAX_FIELDS, MAX_PATH, Branc
 from gateway.ingest.decoders import DECODERS
 from gateway.ingest.decoders.report import DeviceReport
 from gateway.ingest.decoders.wrappers import VALUE_KEYS
-from gateway.ingest.new_ids import note_new_id
 from gateway.ingest.origins import FieldOffers
 from gateway.ingest.payloads import is_packed
 from gateway.ingest.profile import TopicMatch, fill, lookup, presence_path, reads_payload
@@ -26,7 +25,9 @@ _NESTED = (dict, list)
 class ReadingRoute:
     """Reads one topic's payloads into sensors."""
 
-    def __init__(self, policy: SensorPolicy, match: TopicMatch, memory: TopicMemory, offers: FieldOffers) -> None:
+    def __init__(
+        self, policy: SensorPolicy, match: TopicMatch, memory: TopicMemory, offers: FieldOffers
+    ) -> None:
         self._policy, self._match, self._memory, self._offers = policy, match, memory, offers
         self._layout = layout = match.layout
         self._decoder = DECODERS[layout.decoder]
@@ -83,7 +84,7 @@ class ReadingRoute:
         data = self._walker.message = self._parse(self._memory.payload)
         self._collect(self._reports(data, now), data, found, now)
         for sensor, value in found:
-            if sensor.value is None and not sensor.heard and not sensor.is_event:
+            if not (sensor.heard or sensor.is_event):
                 sensor.seed(value, now)
 
     def _lone_byte(self, payload: bytes) -> Any:
@@ -142,15 +143,15 @@ class ReadingRoute:
         if len(device) > MAX_PATH:
             raise RejectedError(LONG_PATH)
         keys = None if named or levels else tuple(filter(None, layout.root.split(".")))
-        root = self._roots[named, levels, bare] = Branch(device, presence_path(self._match, device), field, keys)
+        root = self._roots[named, levels, bare] = Branch(
+            device, presence_path(self._match, device), field, keys
+        )
         self._policy.cached += 1
         senders = self._memory.senders
         if self._simple and not levels and bare:
             self._bare_root = root
         elif self._simple and not levels and not (senders and senders.several):
             self._map_root = root
-        if self._match.profile.new_ids:
-            note_new_id(self._policy, device)
         return root
 
     def _deliver(

@@ -40,7 +40,6 @@ class Router:
             raise GatewayError(
                 "bad_input", 'sources: the profile "items" needs transactions.mode = "message".'
             )
-        self.routes: dict[str, Route] = {}  # may be cleared at any time
         self._policy, self._sources = policy, config.sources
         self._own_prefix, self._own_entities = f"{config.publish.prefix}/", own_entity_ids(config)
         self._item_list = ItemList(ReadyMade(policy.namer))
@@ -55,18 +54,6 @@ class Router:
         """Where two profiles use the same topics, the first payload decides."""
         if len(topic) > MAX_TOPIC:
             raise RejectedError(f"a topic longer than {MAX_TOPIC} characters")
-        route = self._route(topic, payload)
-        if payload:  # an empty one has no shape to decide by
-            self.routes[topic] = route
-            self._policy.cached += 1
-        return route
-
-    def take_requests(self) -> list[tuple[str, bytes]]:
-        """The topics and payloads that should be published to devices."""
-        requests, self._sparkplug.requests = self._sparkplug.requests, []
-        return requests
-
-    def _route(self, topic: str, payload: bytes) -> Route:
         if f"{topic}/".startswith(self._own_prefix):
             return Skip(_OWN)
         position = min(self._filters.iter_match(topic), default=None)  # type: ignore[no-untyped-call]
@@ -78,14 +65,23 @@ class Router:
         original = topic.removeprefix(REPLAY_PREFIX)
         prefix = topic.removesuffix(original)
         matches = (
-            TopicMatch(topic, _replayed(layout, profile) if prefix else layout, profile, found.groupdict(), prefix)
+            TopicMatch(
+                topic, _replayed(layout, profile) if prefix else layout, profile, found.groupdict(), prefix
+            )
             for pattern, layout, profile in layouts
             if (found := pattern.fullmatch(original)) and _has_shape(layout, payload)
         )
         route = self._first(matches, self._sources[position], payload)
         if signals := self._catalogue.signals(topic):
-            return SignalledAvailability(self._policy.site.presence, prefix, signals, self._memories[topic], route)
+            return SignalledAvailability(
+                self._policy.site.presence, prefix, signals, self._memories[topic], route
+            )
         return route
+
+    def take_requests(self) -> list[tuple[str, bytes]]:
+        """The topics and payloads that should be published to devices."""
+        requests, self._sparkplug.requests = self._sparkplug.requests, []
+        return requests
 
     def _first(self, matches: Iterator[TopicMatch], source: Source, payload: bytes) -> Route:
         match = next(matches, None)
@@ -101,6 +97,10 @@ class Router:
         # Discovery outranks a profile that only guesses from the topic's name.
         if layout.skip and not (match.profile.guesses and self._catalogue.has_readings(topic)):
             return Skip(layout.skip, self._memories[topic] if match.profile.guesses else None)
+        if layout.skip:
+            match = match._replace(groups={"device": topic.removeprefix(match.prefix)})
+        if layout.shared and not payload:  # it has no shape to decide by, so the route waits for the next
+            raise SkippedError("empty payload")
         if layout.entity:
             entity_id = fill(layout.device, match.groups).removeprefix(match.prefix)
             if entity_id in self._own_entities:
@@ -110,15 +110,17 @@ class Router:
         memory.offers = FieldOffers(self._policy, self._catalogue, match, memory.offers)
         readings = ReadingRoute(self._policy, match, memory, memory.offers)
         if layout.carries == "sparkplug":
-            return SparkplugRoute(match, self._sparkplug, presence, readings, source.rebirth and not match.prefix)
+            return SparkplugRoute(
+                match, self._sparkplug, presence, readings, source.rebirth and not match.prefix
+            )
         return readings
 
     def _revise(self, subject: str, now: float) -> None:
         """Something new has been said of a topic or an entity that may have been heard already."""
         topic = self._memories.topic_of(subject)
-        self.routes.pop(topic, None)
         if (memory := self._memories.get(topic)) is None:
             return
+        self._policy.forget_routes()
         with suppress(DroppedError):
             if memory.offers:
                 memory.offers.offer_again(now)

@@ -68,7 +68,9 @@ class Availability:
         return None
 
     def revisit(self, now: float) -> None:
-        if self._word(self._memory.payload) not in self._meanings and isinstance(self._otherwise, Revisitable):
+        if self._word(self._memory.payload) not in self._meanings and isinstance(
+            self._otherwise, Revisitable
+        ):
             self._otherwise.revisit(now)
 
     def _word(self, payload: bytes) -> str:

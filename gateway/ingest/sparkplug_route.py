@@ -15,7 +15,12 @@ class SparkplugRoute:
     """Reads one kind of message from one node or device."""
 
     def __init__(
-        self, match: TopicMatch, nodes: SparkplugNodes, presence: Presence, readings: ReadingRoute, rebirth: bool
+        self,
+        match: TopicMatch,
+        nodes: SparkplugNodes,
+        presence: Presence,
+        readings: ReadingRoute,
+        rebirth: bool,
     ) -> None:
         self._nodes, self._presence, self._readings, self._rebirth = nodes, presence, readings, rebirth
         groups = match.groups

@@ -72,7 +72,10 @@ def test_an_id_names_a_device_only_if_it_comes_back():
 
 def test_a_room_names_a_thermometer_but_is_what_a_tracker_reports():
     rooms = ("den", "loft")
-    assert set(values_after("a", *({"room": each, "temp": 9} for each in rooms))) == {"a/den.temp", "a/loft.temp"}
+    assert set(values_after("a", *({"room": each, "temp": 9} for each in rooms))) == {
+        "a/den.temp",
+        "a/loft.temp",
+    }
     assert values_after("a", *({"room": each} for each in rooms)) == {"a.room": "loft"}
 
 
@@ -120,7 +123,27 @@ def test_another_gateway_is_not_read():
     assert feed.column("value") == {}
 
 
-PIECES = ["a", "b", ",", " ", "=", "\\", '"', "\n", "\0", "#", "1", "9" * 30, "i", "u", "e", "-", ".", "t", "é"]
+PIECES = [
+    "a",
+    "b",
+    ",",
+    " ",
+    "=",
+    "\\",
+    '"',
+    "\n",
+    "\0",
+    "#",
+    "1",
+    "9" * 30,
+    "i",
+    "u",
+    "e",
+    "-",
+    ".",
+    "t",
+    "é",
+]
 lines = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 WORDS = ["value", "val", "name", "unit", "id", "device", "room", "temp", "bn", "bv", "n", "v", "t", "u"]
 records = st.dictionaries(st.sampled_from(WORDS), json_values(WORDS), max_size=4)

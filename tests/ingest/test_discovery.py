@@ -55,8 +55,17 @@ def test_an_entity_gives_its_unit_class_names_and_room():
         entity("b", "binary_sensor", dev_cla="door", pl_on=1, pl_off="0", def_ent_id="binary_sensor.way_in"),
     ):
         air, door = info(feed, "shed/data.a"), info(feed, "shed/data.b")
-        assert (air.title, air.unit, air.room, air.entity_id) == ("Shed Air", "°C", "Garden", "sensor.shed_air")
-        assert (door.entity_id, door.words["1"], door.words["0"]) == ("binary_sensor.way_in", "open", "closed")
+        assert (air.title, air.unit, air.room, air.entity_id) == (
+            "Shed Air",
+            "°C",
+            "Garden",
+            "sensor.shed_air",
+        )
+        assert (door.entity_id, door.words["1"], door.words["0"]) == (
+            "binary_sensor.way_in",
+            "open",
+            "closed",
+        )
         assert feed.snapshot() == {"shed/data.a=20..22", "shed/data.b=1"}
 
 
@@ -64,10 +73,19 @@ def test_a_whole_device_message_shares_its_topics():
     components = {
         "t": {"p": "sensor", "name": "Water", "val_tpl": "{{ value_json['x']['y'] | round(1) }}"},
         "s": {"p": "sensor", "ent_cat": "diagnostic", "val_tpl": "{{ value_json.noise }}"},
-        "v": {"p": "sensor", "ent_cat": "diagnostic", "dev_cla": "voltage", "unit_of_meas": "V", "stat_t": "pond/u"},
+        "v": {
+            "p": "sensor",
+            "ent_cat": "diagnostic",
+            "dev_cla": "voltage",
+            "unit_of_meas": "V",
+            "stat_t": "pond/u",
+        },
     }
     for feed in in_every_order(
-        ("homeassistant/device/pond/config", {"dev": {"name": "Pond"}, "stat_t": "pond/d", "cmps": components}),
+        (
+            "homeassistant/device/pond/config",
+            {"dev": {"name": "Pond"}, "stat_t": "pond/d", "cmps": components},
+        ),
         ("pond/d", {"x": {"y": 9}, "noise": 3}),
         ("pond/u", "230"),
     ):
@@ -239,7 +257,20 @@ def test_a_replayed_description_is_of_the_replay_alone():
 
 
 WORDS = [
-    *("~", "stat_t", "t", "val_tpl", "avty", "avty_t", "avty_mode", "pl_on", "pl_avail", "dev", "ids", "name"),
+    *(
+        "~",
+        "stat_t",
+        "t",
+        "val_tpl",
+        "avty",
+        "avty_t",
+        "avty_mode",
+        "pl_on",
+        "pl_avail",
+        "dev",
+        "ids",
+        "name",
+    ),
     *("cmps", "p", "o", "dev_cla", "unit_of_meas", "exp_aft", "stat_cla", "ent_cat", "def_ent_id", "pos_t"),
     *("type", "property", "features", "access", "unit", "category", "binary_sensor", "door", "a"),
     *("zigbee2mqtt/a", "{{ value_json.a }}"),
@@ -249,7 +280,9 @@ descriptions = st.one_of(
     options.map(lambda more: entity("a", "binary_sensor", **{"stat_t": "zigbee2mqtt/a"} | more)),
     options.map(lambda more: ("homeassistant/device/x/config", {"cmps": {"a": more}} | more)),
     options.map(lambda more: device_list(a=[expose("a") | more])),
-    st.tuples(st.sampled_from(["zigbee2mqtt/bridge/devices", "ha/sensor/a/device_class"]), json_values(WORDS)),
+    st.tuples(
+        st.sampled_from(["zigbee2mqtt/bridge/devices", "ha/sensor/a/device_class"]), json_values(WORDS)
+    ),
 )
 
 

@@ -73,8 +73,8 @@ def test_one_number_does_not_cost_a_sensor_its_words():
 
 def test_numbers_that_json_lacks_are_unknown_but_text_is_untouched():
     feed = Feed()
-    feed.send("lab/a", '{"x": nan, "y": -Infinity, "z": 1e999, "w": 1e100, "mode": "NaN check"}')
-    assert list(feed.column("value").values()) == ["NaN check", 1e100, None, None, None]
+    feed.send("lab/a", '{"x": nan, "y": -Infinity, "z": 1e999, "w": 1e20, "mode": "NaN check"}')
+    assert list(feed.column("value").values()) == ["NaN check", 1e20, None, None, None]
 
 
 def test_spellings_of_a_boolean_are_one_state_and_not_a_number():

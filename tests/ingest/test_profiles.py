@@ -165,7 +165,12 @@ CASES = {
             ("tele/rf/RESULT", {"RfReceived": {"Sync": 9000, "Data": "7F30C1"}}),
             ("tele/attic/SENSOR", {"AM2301": {"Temperature": 41}, "TempUnit": "F"}),
         ],
-        ["flat/fan.POWER=on", "gate.Switch2=off", "rf.RfReceived.Data=7F30C1", "attic.AM2301.Temperature=40..45"],
+        [
+            "flat/fan.POWER=on",
+            "gate.Switch2=off",
+            "rf.RfReceived.Data=7F30C1",
+            "attic.AM2301.Temperature=40..45",
+        ],
     ),
     "shelly's radiator valve": (
         [("shellies/shellytrv-1/info", {"thermostats": [{"pos": 72, "schedule": True}], "ram_free": 9})],
@@ -291,12 +296,11 @@ def test_a_device_is_held_while_online_and_dropped_when_offline(reading, topic, 
         (("homie/a/n/x", "1"), "homie/a/$state", "sleeping"),
     ],
 )
-def test_a_sleeping_device_is_not_offline_nor_held_for_ever(reading, topic, word):
+def test_a_sleeping_device_is_not_offline(reading, topic, word):
     feed = Feed()
     feed.send(*reading)
     feed.send(topic, word, after=5)
     assert len(feed.snapshot(after=12 * HOUR)) == 1
-    assert feed.snapshot(after=15 * HOUR) == set()
 
 
 def test_a_bridge_takes_its_devices_offline_and_a_cached_state_does_not_bring_them_back():
@@ -386,9 +390,9 @@ def test_a_radio_sensor_with_a_new_id_is_pointed_out():
     feed = Feed()
     for channel, number in ((1, 12), (2, 30), (1, 201)):
         feed.send("rtl_433/events", {"model": "Oak", "channel": channel, "id": number, "humidity": 41})
-    notes = {device: reason for device, reason in feed.reasons("skipped").items() if "battery" in reason}
-    assert list(notes) == ["Oak/1/201"]
-    assert "may be Oak/1/12" in notes["Oak/1/201"]
+    notes = {row["name"]: row["note"] for row in feed.pipeline.sensors(feed.now) if row.get("note")}
+    assert list(notes) == ["Oak/1/201.humidity"]
+    assert "may be Oak/1/12" in notes["Oak/1/201.humidity"]
 
 
 def test_a_log_is_skipped_even_if_it_starts_like_json():

@@ -67,7 +67,9 @@ def test_data_takes_its_names_and_types_from_the_birth_even_after_a_restart():
 
 def test_a_value_of_bad_quality_is_unknown():
     feed = born()
-    feed.send(DATA, payload({"alias": 1, "int": 7, "properties": field(1, "Quality") + field(2, field(3, 0))}))
+    feed.send(
+        DATA, payload({"alias": 1, "int": 7, "properties": field(1, "Quality") + field(2, field(3, 0))})
+    )
     assert values(feed)["Tilt"] is None
 
 
@@ -112,7 +114,11 @@ def test_a_secret_metric_is_neither_read_nor_recorded():
 
 metrics = st.dictionaries(
     st.sampled_from(list(NUMBERS)),
-    st.integers(0, 20) | st.integers(0, 2**64 - 1) | st.floats(width=32) | st.binary(max_size=4) | st.just(BIRTH),
+    st.integers(0, 20)
+    | st.integers(0, 2**64 - 1)
+    | st.floats(width=32)
+    | st.binary(max_size=4)
+    | st.just(BIRTH),
 )
 damaged = st.tuples(st.integers(0, len(BIRTH)), st.binary(max_size=3)).map(
     lambda change: BIRTH[: change[0]] + change[1] + BIRTH[change[0] + 1 :]

@@ -21,8 +21,10 @@ class PayloadDecoder(NamedTuple):
 DECODERS = {
     "fields": PayloadDecoder(),
     "records": PayloadDecoder(),  # the route's `records` key says which list to lift
-    "wrapped": PayloadDecoder(lambda payload: maps.only_value(decode(payload))),
+    "wrapped": PayloadDecoder(lambda payload: maps.only_value(decode(payload) if payload else None)),
     "tasmota": PayloadDecoder(lambda payload: maps.tasmota_switches(decode(payload))),
     "senml": PayloadDecoder(decode, senml.newest_values),
-    "line_protocol": PayloadDecoder(line_protocol.parse, line_protocol.newest_values, line_protocol.recognises),
+    "line_protocol": PayloadDecoder(
+        line_protocol.parse, line_protocol.newest_values, line_protocol.recognises
+    ),
 }

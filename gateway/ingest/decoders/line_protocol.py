@@ -11,7 +11,9 @@ from gateway.ingest.payloads import check_size
 from gateway.sensors.problems import RejectedError
 from gateway.sensors.secrets import is_secret
 
-_FIRST_LINE = re.compile(rb'\s*+(?:#.*+\s*+)*+\w(?:[^\s,=\\]|\\.)*+(?:,(?:[^\s\\]|\\.)++)? [^\s=]++=[-+.\d"tTfF]')
+_FIRST_LINE = re.compile(
+    rb'\s*+(?:#.*+\s*+)*+\w(?:[^\s,=\\]|\\.)*+(?:,(?:[^\s\\]|\\.)++)? [^\s=]++=[-+.\d"tTfF]'
+)
 
 
 def parse(payload: bytes) -> list[dict[str, Any]]:

@@ -139,9 +139,7 @@ def _blank(metrics: Iterable[Any], is_secret: Callable[[str], bool], prefix: str
                 metric.ClearField(field)
 
 
-def _named(
-    metrics: Iterable[Any], known: Metrics, prefix: str = ""
-) -> Iterator[tuple[str, Any]]:
+def _named(metrics: Iterable[Any], known: Metrics, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Each metric that has a name, with a template's members under the template's."""
     for metric in metrics:
         aliased = known.get(metric.alias) if metric.HasField("alias") else None
@@ -195,7 +193,9 @@ def _text(field: str | bytes) -> str:
 
 
 def _session(message: Any) -> int | None:
-    return next((each.long_value or each.int_value for each in message.metrics if each.name == _SESSION), None)
+    return next(
+        (each.long_value or each.int_value for each in message.metrics if each.name == _SESSION), None
+    )
 
 
 def _rebirth_request(node_path: str, now: float) -> tuple[str, bytes]:

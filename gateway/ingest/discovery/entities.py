@@ -67,7 +67,9 @@ class DiscoveredEntity:
         said = FieldDescription(Authority.ENTITY, self._nature(), self._unit, self._class, self._title, room)
         if entity_id:  # for statestream, whose own attributes know of later changes by the owner
             yield Claim(entity_subject(entity_id), (), said._replace(authority=Authority.DETAIL))
-        said = said._replace(also=tuple(signal.path for _, signal in signals) or None, expires=self._expires())
+        said = said._replace(
+            also=tuple(signal.path for _, signal in signals) or None, expires=self._expires()
+        )
         yield from self._state_claims(said, entity_id)
         for topic_key, template_key, name in _DETAILS:
             if (topic := self._topic(topic_key)) and (path := path_of(self._text(template_key))):
@@ -84,7 +86,11 @@ class DiscoveredEntity:
         if self._component == "device_automation":  # one of a button's triggers, which share a topic
             yield Claim(topic, path.keys, said)
         elif path.unchanged:
-            yield Claim(topic, path.keys or self._usual_keys(), said._replace(entity_id=entity_id, words=self._words()))
+            yield Claim(
+                topic,
+                path.keys or self._usual_keys(),
+                said._replace(entity_id=entity_id, words=self._words()),
+            )
         elif path.keys:
             yield Claim(topic, path.keys, said._replace(unit=None))
 
@@ -118,7 +124,9 @@ class DiscoveredEntity:
             for state in ("on", "off")
         )
         labels = (word_label(str(each)[:100]) for each in sent)
-        return tuple((label, word) for label, word in zip(labels, words, strict=True) if label != word) or None
+        return (
+            tuple((label, word) for label, word in zip(labels, words, strict=True) if label != word) or None
+        )
 
     def _full_name(self) -> str | None:
         """The device's name and then the entity's, as Home Assistant shows them."""

@@ -88,4 +88,6 @@ def _description(device: str, expose: dict[str, Any], nature: Nature | None) -> 
     title = short_text(device if field == "state" else f"{device} {field.replace('_', ' ')}")
     # A class's words are for true and false, so they would be wrong for a list of states.
     device_class = None if expose.get("type") == "enum" else _CLASSES.get(name)
-    return FieldDescription(Authority.DEVICE_LIST, nature, short_text(expose.get("unit")), device_class, title)
+    return FieldDescription(
+        Authority.DEVICE_LIST, nature, short_text(expose.get("unit")), device_class, title
+    )
