@@ -18,6 +18,7 @@ from benchmarks.kit import Figure
 from gateway.config import Config
 from gateway.ingest import Pipeline
 
+PACKAGE = "zigbee2mqtt@2.14.1"  # it names one version of its converters
 PUBLISHED, SETTABLE = 1, 2
 MAIN_CONTROLS = {
     *("state", "brightness", "color_temp", "position", "tilt", "mode", "speed", "fan_mode", "preset"),
@@ -27,9 +28,11 @@ DEVICES_A_SITE = 20
 Expose = dict[str, Any]
 
 
-def published(installed: Path) -> list[dict[str, Any]]:
+def published(folder: Path) -> list[dict[str, Any]]:
+    install = ["npm", "install", "--ignore-scripts", "--no-audit", "--prefix", str(folder), PACKAGE]
+    subprocess.run(install, check=True, capture_output=True)
     script = Path(__file__).with_name("zigbee2mqtt.js")
-    printed = subprocess.run(["node", script, installed], check=True, capture_output=True).stdout
+    printed = subprocess.run(["node", script, folder], check=True, capture_output=True).stdout
     return [json.loads(line) for line in printed.splitlines()]
 
 
