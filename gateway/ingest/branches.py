@@ -10,12 +10,10 @@ from gateway.ingest.origins import FieldOffers
 from gateway.ingest.payloads import MAX_DEPTH, TOO_DEEP
 from gateway.ingest.profile import TopicMatch, by_name
 from gateway.sensors.origin import Origin, sensor_name
-from gateway.sensors.policy import SensorPolicy
+from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 from gateway.sensors.sensor import Sensor
 
-MAX_PATH = 300
-LONG_PATH = f"a name that is empty or longer than {MAX_PATH} characters"
 # A meter has a few channels. A longer list is a waveform, a schedule or a table.
 MAX_CHANNELS = 16
 # Room for a site of 1,000 sensors in one message. Meeting this many new fields must not stall the loop.
@@ -96,8 +94,8 @@ class FieldWalker:
         path = parent.field(key)
         if parent.depth + 1 >= MAX_DEPTH:
             raise RejectedError(TOO_DEEP)
-        if len(path) > MAX_PATH:
-            raise RejectedError(LONG_PATH)
+        if len(path) > MAX_SENSOR_NAME:
+            raise RejectedError(LONG_NAME)
         branch = Branch(parent.device, parent.presence, path, parent.keys_to(key), parent.depth + 1)
         parent.branches[key] = branch
         self._policy.cached += 1

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gateway.core.readings import Nature
 from gateway.ingest.discovery.catalogue import (
     Authority,
     Catalogue,
@@ -10,7 +11,6 @@ from gateway.ingest.discovery.catalogue import (
     entity_subject,
 )
 from gateway.ingest.profile import TopicMatch, by_name, fill
-from gateway.core.readings import Nature
 from gateway.sensors.origin import Origin
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import SkippedError

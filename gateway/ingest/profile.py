@@ -12,9 +12,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, mo
 from gateway.config.base import Section
 from gateway.config.ingest import Source
 from gateway.core.errors import GatewayError
+from gateway.core.readings import Nature
 from gateway.ingest.decoders import DECODERS
 from gateway.sensors.fields import Names
-from gateway.core.readings import Nature
 
 _BUILT_IN = Path(__file__).with_name("profiles")
 GENERIC = "generic"

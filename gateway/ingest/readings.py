@@ -6,7 +6,7 @@ from typing import Any
 import msgpack
 
 from gateway.core.items import Item
-from gateway.ingest.branches import BARE, LONG_PATH, MAX_FIELDS, MAX_PATH, Branch, FieldWalker, Found
+from gateway.ingest.branches import BARE, MAX_FIELDS, Branch, FieldWalker, Found
 from gateway.ingest.decoders import DECODERS
 from gateway.ingest.decoders.report import DeviceReport
 from gateway.ingest.decoders.wrappers import VALUE_KEYS
@@ -16,7 +16,7 @@ from gateway.ingest.profile import TopicMatch, fill, lookup, presence_path, read
 from gateway.ingest.senders import Senders, sender_keys
 from gateway.ingest.topics import LARGEST_REMEMBERED, TopicMemory
 from gateway.ingest.unpacking import reports_in
-from gateway.sensors.policy import SensorPolicy
+from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 
 _NESTED = (dict, list)
@@ -140,8 +140,8 @@ class ReadingRoute:
         if bare and layout.field is None and "/" in device.strip("/"):
             device, _, field = device.rstrip("/").rpartition("/")
         device = "/".join([device, *(level for level in levels if level not in device.split("/"))])
-        if len(device) > MAX_PATH:
-            raise RejectedError(LONG_PATH)
+        if len(device) > MAX_SENSOR_NAME:
+            raise RejectedError(LONG_NAME)
         keys = None if named or levels else tuple(filter(None, layout.root.split(".")))
         root = self._roots[named, levels, bare] = Branch(
             device, presence_path(self._match, device), field, keys

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gateway.config.watches import ORIGIN
+from gateway.core.readings import Nature
 from gateway.ingest.discovery.catalogue import (
     Authority,
     Claim,
@@ -18,7 +19,6 @@ from gateway.ingest.discovery.catalogue import (
 from gateway.ingest.discovery.classes import CONTROLS, COUNTING_STATE_CLASSES, nature_of
 from gateway.ingest.discovery.templates import path_of
 from gateway.ingest.payloads import MAX_TOPIC
-from gateway.core.readings import Nature
 from gateway.sensors.fields import words_of
 from gateway.sensors.values import word_label
 
@@ -111,7 +111,7 @@ class DiscoveredEntity:
         if self._options.get("state_class") in COUNTING_STATE_CLASSES:
             return "counter"
         # A choice is as often a setting as a mode, and a button's presses may be offered as a sensor.
-        if (self._component == "select" and category is None) or field in ("action", "click"):
+        if (self._component == "select" and category is None) or field.startswith(("action", "click")):
             return None
         return nature_of(self._class, self._unit, diagnostic=category == "diagnostic")
 

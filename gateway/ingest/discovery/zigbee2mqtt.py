@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from gateway.core.readings import Nature
 from gateway.ingest.discovery.catalogue import Authority, Claim, FieldDescription, Keys, short_text
 from gateway.ingest.discovery.classes import CONTROLS, nature_of
 from gateway.ingest.payloads import MAX_DEPTH
-from gateway.core.readings import Nature
 from gateway.sensors.problems import RejectedError
 
 # The bits of an expose's `access`.
@@ -16,7 +16,7 @@ _FAN_CONTROLS = ("mode", "speed")
 _BATTERIES = re.compile(r"battery(_low|_state)?")
 # Many converters give no category. These can only be read, yet tell of the device and not of its world.
 _UNFILED = re.compile(
-    r"uptime|linkquality|rssi|device_temperature|action_.*|schedule.*|abs_m(in|ax)_.*"
+    r"uptime|linkquality|rssi|device_temperature|action_(transaction|group)|schedule.*|abs_m(in|ax)_.*"
     r"|.*(_id|version|serial_number)|(rejoin|reboot|outage)_count|reported_packages"
 )
 _COUNTING_UNITS = ("kWh", "Wh", "MWh", "kVArh", "kvarh", "varh", "m³")
@@ -76,9 +76,13 @@ def _nature(expose: dict[str, Any], group: Any) -> Nature | None:
     if access & _SETTABLE:
         control = CONTROLS.fullmatch(name) or (group == "fan" and name in _FAN_CONTROLS)
         return "reading" if control else "setting"
+    if name.startswith("action_") and category is None:  # such as who opened a lock
+        return "event"
     if unit in _COUNTING_UNITS:
         return "counter"
-    return nature_of(_CLASSES.get(name), unit, diagnostic=category == "diagnostic" or unit == "mV")
+    return nature_of(
+        _CLASSES.get(name), unit, diagnostic=category == "diagnostic" or (name, unit) == ("voltage", "mV")
+    )
 
 
 def _description(device: str, expose: dict[str, Any], nature: Nature | None) -> FieldDescription:
