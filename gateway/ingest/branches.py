@@ -7,8 +7,9 @@ from gateway.core.items import Item
 from gateway.ingest.decoders.wrappers import VALUE_KEYS, opened_records, record_name, unit_beside
 from gateway.ingest.discovery.catalogue import Keys, short_text
 from gateway.ingest.origins import FieldOffers
-from gateway.ingest.payloads import MAX_DEPTH, TOO_DEEP
-from gateway.ingest.profile import TopicMatch, by_name
+from gateway.ingest.payloads import MAX_DEPTH, TOO_DEEP, decode
+from gateway.ingest.profile import TopicMatch, by_name, lookup
+from gateway.ingest.topics import TopicMemory
 from gateway.sensors.origin import Origin, sensor_name
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
@@ -49,12 +50,12 @@ BARE = object()
 class FieldWalker:
     """Pairs the values of one topic's messages with their sensors."""
 
-    def __init__(self, policy: SensorPolicy, match: TopicMatch, offers: FieldOffers) -> None:
-        self._policy, self._match, self._offers = policy, match, offers
-        self.message: Any = None  # the one in hand
+    def __init__(
+        self, policy: SensorPolicy, match: TopicMatch, memory: TopicMemory, offers: FieldOffers
+    ) -> None:
+        self._policy, self._match, self._memory, self._offers = policy, match, memory, offers
         self.left_out: DroppedError | None = None  # why the last new field was not taken
         self.has_events = False
-        self.has_batteries = False
 
     def collect(self, branch: Branch, values: dict[Any, Any], found: Found, now: float, room: int) -> int:
         """Add the readings to `found`, and return how many more fields the message may have."""
@@ -119,13 +120,12 @@ class FieldWalker:
             self.left_out = SkippedError(self._policy.why_left_out)
         else:
             self.has_events |= sensor.is_event
-            self.has_batteries |= sensor.is_battery
         return sensor
 
     def _unit(self, branch: Branch, key: Any, values: dict[Any, Any]) -> str | None:
         unit = branch.units.get(key) or (unit_beside(values) if key in VALUE_KEYS else None)
         unit_key = by_name(self._match.profile.unit_keys, branch.field(key))
-        if unit_key and type(self.message) is dict:
-            unit = self.message.get(unit_key)
+        if unit_key and self._memory.payload:
+            unit = lookup(decode(self._memory.payload), unit_key)
         text = short_text(unit)
         return f"°{text}" if text in ("C", "F") else text

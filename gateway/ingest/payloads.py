@@ -27,6 +27,7 @@ _NOT_FINITE = re.compile(
     rb'("(?:[^"\\]|\\.)*+"?)|-?(?:(?i:nan|inf(?:inity)?)|[\d.]{1,30}[eE]\+?\d{3,9})', re.DOTALL
 )
 _OPENING_BRACE = ord("{")
+_SHORT_NUMBER = 15  # digits, which a float holds exactly
 # MessagePack's maps, lists, texts and numbers beyond 127 start with this byte or a higher one.
 _FIRST_PACKED = 0x80
 
@@ -42,8 +43,14 @@ def decode(payload: bytes, limit: int = MAX_PAYLOAD) -> Any:
         check_size(payload, limit)
     if not payload:
         raise SkippedError("empty payload")
+    # A JSON map and a plain number are nearly all traffic, so they are tried first.
     if payload[0] == _OPENING_BRACE:
-        return _json(payload.rstrip(_PADDING))
+        try:
+            return orjson.loads(payload)
+        except orjson.JSONDecodeError:
+            return _json(payload.rstrip(_PADDING))
+    if len(payload) <= _SHORT_NUMBER and payload.replace(b".", b"", 1).isdigit():
+        return int(payload) if payload.isdigit() else float(payload)
     if payload[0] >= _FIRST_PACKED or (len(payload) == 1 and _is_control(payload)):
         try:
             return msgpack.unpackb(payload, strict_map_key=False)

@@ -9,7 +9,7 @@ from gateway.core.items import Item
 from gateway.ingest.branches import BARE, MAX_FIELDS, Branch, FieldWalker, Found
 from gateway.ingest.decoders import DECODERS
 from gateway.ingest.decoders.report import DeviceReport
-from gateway.ingest.decoders.wrappers import VALUE_KEYS
+from gateway.ingest.decoders.wrappers import VALUE_KEYS, is_wrapper, value_key
 from gateway.ingest.origins import FieldOffers
 from gateway.ingest.payloads import is_packed
 from gateway.ingest.profile import TopicMatch, fill, lookup, presence_path, reads_payload
@@ -18,8 +18,6 @@ from gateway.ingest.topics import LARGEST_REMEMBERED, TopicMemory
 from gateway.ingest.unpacking import reports_in
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
-
-_NESTED = (dict, list)
 
 
 class ReadingRoute:
@@ -32,7 +30,7 @@ class ReadingRoute:
         self._layout = layout = match.layout
         self._decoder = DECODERS[layout.decoder]
         self._parse = self._decoder.parse
-        self._walker = FieldWalker(policy, match, offers)
+        self._walker = FieldWalker(policy, match, memory, offers)
         self._makes_rows = not policy.site.snapshots
         self._repeats_within = match.profile.repeats_within
         self._named_by_payload = reads_payload(layout.device, match.groups)
@@ -42,33 +40,35 @@ class ReadingRoute:
         self._simple = not (special or self._named_by_payload or self._decoder.reports)
         self._map_root: Branch | None = None
         self._bare_root: Branch | None = None
+        self._wrapper_keys: frozenset[Any] | None = None  # those of the last wrapper
+        self._value_key: str | None = None
+        self._packed = f"packed:{match.topic}" in policy.kept
 
     def follow(self, payload: bytes, retained: bool, now: float) -> list[Item] | None:
+        """This runs for every message, so a payload shaped like the one before makes few calls."""
         memory, size = self._memory, len(payload)
         data = self._parse(payload) if size != 1 else self._lone_byte(payload)
-        walker, root = self._walker, self._map_root
-        walker.message = data
-        found: Found = []
-        senders = memory.senders
-        if (
-            root
-            and type(data) is dict
-            and VALUE_KEYS.isdisjoint(data)
-            and (senders is None or senders.last.items() <= data.items())
-        ):
-            walker.collect(root, data, found, now, MAX_FIELDS)
-        elif (root := self._bare_root) and type(data) not in _NESTED:
-            walker.collect(root, {BARE: data}, found, now, MAX_FIELDS)
-        else:
-            try:
-                self._notice_senders(data, now)
-                root = self._collect(self._reports(data, now), data, found, now)
-            finally:
-                memory.note(payload, now)
+        root, values = None, data
+        if type(data) is not dict:
+            if type(data) is not list:
+                root, values = self._bare_root, {BARE: data}
+        elif memory.senders is None or memory.senders.last.items() <= data.items():
+            if VALUE_KEYS.isdisjoint(data):
+                root = self._map_root
+            elif data.keys() == self._wrapper_keys:
+                root, values = self._bare_root, {BARE: data[self._value_key]}
+        if root is None:
+            self._notice_senders(data, now)
         memory.payload, memory.time = payload if size <= LARGEST_REMEMBERED else b"", now
-        walker.message = None
-        if not found or retained or self._makes_rows or self._repeats_within or walker.has_events:
+        found: Found = []
+        if root is None:
+            root = self._collect(self._reports(data, now), data, found, now)
+        else:
+            self._walker.collect(root, values, found, now, MAX_FIELDS)
+        if not found or retained or self._repeats_within or self._walker.has_events:
             return self._deliver(root, found, data, retained, now)
+        if self._makes_rows:
+            return self._transaction(root, found, now)
         for sensor, value in found:
             sensor.report(value, now)
         return None
@@ -81,7 +81,7 @@ class ReadingRoute:
     def revisit(self, now: float) -> None:
         """Give their last values to the fields that have only now become sensors."""
         found: Found = []
-        data = self._walker.message = self._parse(self._memory.payload)
+        data = self._parse(self._memory.payload)
         self._collect(self._reports(data, now), data, found, now)
         for sensor, value in found:
             if not (sensor.heard or sensor.is_event):
@@ -89,12 +89,13 @@ class ReadingRoute:
 
     def _lone_byte(self, payload: bytes) -> Any:
         """The byte of the text "2" is also MessagePack's 50. The topic's earlier payloads decide."""
-        key, before = f"packed:{self._match.topic}", self._memory.payload
-        known = key in self._policy.kept
-        packed = is_packed(before) if len(before) > 1 else known or is_packed(before)
-        if packed != known:
-            self._policy.keep(key, packed or None)
-        return msgpack.unpackb(payload) if packed and payload.isascii() else self._parse(payload)
+        before = self._memory.payload
+        if len(before) > 1 or not b" " <= before < b"\x80":  # any other is as doubtful as this one
+            packed = is_packed(before) or (self._packed and len(before) <= 1)
+            if packed != self._packed:
+                self._packed = packed
+                self._policy.keep(f"packed:{self._match.topic}", packed or None)
+        return msgpack.unpackb(payload) if self._packed and payload.isascii() else self._parse(payload)
 
     def _notice_senders(self, data: Any, now: float) -> None:
         memory = self._memory
@@ -109,7 +110,7 @@ class ReadingRoute:
         if not memory.senders.several and memory.senders.is_second(data):
             self._policy.keep(key, list(memory.senders.keys))
             self._offers.withdraw()
-            self._map_root, self._roots = None, {}
+            self._map_root, self._bare_root, self._roots = None, None, {}
             with suppress(DroppedError):
                 self.revisit(now)
 
@@ -118,6 +119,8 @@ class ReadingRoute:
             return self._decoder.reports(data, now)
         if type(data) is not dict and (self._layout.root or self._named_by_payload):
             raise SkippedError("no reading in it")
+        if is_wrapper(data):
+            self._wrapper_keys, self._value_key = frozenset(data), value_key(data)
         return reports_in(data, self._layout, self._memory.senders)
 
     def _collect(self, reports: list[DeviceReport], data: Any, found: Found, now: float) -> Branch | None:
@@ -148,10 +151,8 @@ class ReadingRoute:
         )
         self._policy.cached += 1
         senders = self._memory.senders
-        if self._simple and not levels and bare:
-            self._bare_root = root
-        elif self._simple and not levels and not (senders and senders.several):
-            self._map_root = root
+        if self._simple and not levels and not (senders and senders.several):
+            self._bare_root, self._map_root = (root, self._map_root) if bare else (self._bare_root, root)
         return root
 
     def _deliver(
@@ -169,8 +170,14 @@ class ReadingRoute:
             return None
         if self._repeats_within or self._walker.has_events:
             found = self._without_repeats(found, data, now)
+        return self._transaction(root, found, now)
+
+    def _transaction(self, root: Branch | None, found: Found, now: float) -> list[Item] | None:
+        """Report the readings. In message mode they are a transaction, unless all are of batteries."""
         items = [sensor.report(value, now) for sensor, value in found]
-        if not self._makes_rows or (self._walker.has_batteries and all(each.is_battery for each, _ in found)):
+        if root is None or not self._makes_rows:
+            return None
+        if found[0][0].is_battery and all(sensor.is_battery for sensor, _ in found):
             return None
         if root.device_item is None:
             root.device_item = self._policy.namer.device_item(found[0][0].meaning.device)

@@ -131,7 +131,9 @@ def _written_out(options: Any) -> Options:
 
 
 def _renamed(options: Any) -> Options:
-    return {_WRITTEN_OUT.get(key) or key: options[key] for key in options} if isinstance(options, dict) else {}
+    return (
+        {_WRITTEN_OUT.get(key) or key: options[key] for key in options} if isinstance(options, dict) else {}
+    )
 
 
 def _identifier(device: Options) -> str:
