@@ -101,10 +101,6 @@ class Pipeline:
             self._faulted = True
             _log.error("A message on %r met %s.", topic, reason)
 
-    def take_requests(self) -> list[tuple[str, bytes]]:
-        """The topics and payloads that should be published to devices."""
-        return self._router.take_requests()
-
     def reject(self, topic: str, reason: str) -> None:
         """Count a message that was dropped before it got here."""
         self._received += 1
