@@ -8,9 +8,7 @@ from gateway.wording import alerts as wording
 
 # In percent. A reading wavers with the cold, so the alert ends only well above where it begins.
 _LOW, _REPLACED = 15, 40
-# A flag is named for the trouble ("battery_low") or for its absence ("battery_ok").
-_RAISED = ("on", "true", "yes", "1")
-_LOW_WORDS = ("low", "critical", "empty")
+_LOW_WORD = "low"
 
 
 class Batteries(Detector):
@@ -42,13 +40,14 @@ class Batteries(Detector):
 
 
 def _is_flag(sensor: SensorInfo, value: float | str) -> bool:
-    return isinstance(value, str) or sensor.field.lower().endswith(("ok", "low"))
+    """A flag's `words` say which of its labels means "low"."""
+    return isinstance(value, str) or _LOW_WORD in sensor.words.values()
 
 
 def _is_low(sensor: SensorInfo, value: float | str, was_low: bool) -> bool:
     if _is_flag(sensor, value):
-        word = value.lower() if isinstance(value, str) else "on" if value else "off"
-        return word in _LOW_WORDS or (word in _RAISED) != sensor.field.lower().endswith("ok")
+        label = value if isinstance(value, str) else f"{value:g}"
+        return sensor.words.get(label, label) == _LOW_WORD
     return sensor.unit in (None, "%") and float(value) <= (_REPLACED if was_low else _LOW)
 
 

@@ -60,7 +60,10 @@ def _share_a_cause(old: Trouble, new: Trouble) -> bool:
         return True
     if new.sensor in old.company and old.kind != "missed":
         return True
-    return abs(new.since - old.since) < min(old.nearby, new.nearby)
+    apart = abs(new.since - old.since)
+    if new.kind == "unusual":  # when a number began to stray is only an estimate
+        apart = min(apart, new.noticed - old.noticed)
+    return apart < min(old.nearby, new.nearby)
 
 
 class Casebook:
@@ -121,6 +124,14 @@ class Casebook:
             if len(by_alert) < _RECURRING:
                 found[sensor] += [period for periods in by_alert.values() for period in periods]
         return found
+
+    def ended(self) -> dict[str, float]:
+        troubles = (trouble for case in self.cases.values() for trouble in case.troubles)
+        return dict(sorted((trouble.key, trouble.ended) for trouble in troubles if trouble.ended is not None))
+
+    def passing(self, since: float) -> int:
+        alerts = (case.alert for case in self.cases.values())
+        return sum(alert["kind"] == "unusual" and (alert["cleared"] or -math.inf) > since for alert in alerts)
 
     def normal(self) -> dict[str, list[Period]]:
         found: dict[str, list[Period]] = defaultdict(list)

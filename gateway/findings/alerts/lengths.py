@@ -82,7 +82,9 @@ class Lengths:
 
     @property
     def too_long(self) -> float:
-        return max(TOLERANCE * self.longest, _LEAST_TOO_LONG)
+        """A state that has been left for long before, and for very different lengths, is given more room."""
+        spread = self.longest / max(self._usual[-1], 1.0) if self.longest > _LEAST_TOO_LONG else 1.0
+        return max(min(max(spread, TOLERANCE), _OUTLANDISH) * self.longest, _LEAST_TOO_LONG)
 
     @property
     def too_still(self) -> float:

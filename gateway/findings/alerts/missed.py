@@ -19,7 +19,7 @@ from gateway.wording import alerts as wording
 # Habits are tested against other days, so they need a few.
 _LEARNING = 4 * DAY
 # Only what can be counted on is missed.
-_LEAST_OCCASIONS, _LEAST_SHARE = 10, 0.8
+_LEAST_OCCASIONS, _LEAST_SHARE = {"follows": 15, "routine": 7}, 0.8
 # Misses in a row are reported once they are this unlikely. A routine is tested only once a day.
 _UNLIKELY = {"follows": 1e-4, "routine": 1e-3}
 _LEAST_MISSES = {"follows": 3, "routine": 2}
@@ -151,7 +151,7 @@ def _promise(habit: Follows | Routine, known: Occasions, until: float) -> Promis
     faulty = len(runs) > 0 and runs[-1] > _misses_needed(habit, held, int(runs[:-1].sum()))
     runs = runs[:-1] if faulty else runs
     occasions = held + int(runs.sum())
-    if occasions < _LEAST_OCCASIONS or held < _LEAST_SHARE * occasions:
+    if occasions < _LEAST_OCCASIONS[habit.kind] or held < _LEAST_SHARE * occasions:
         return None
     needed = max(_misses_needed(habit, held, occasions - held), int(runs.max(initial=0)) + 2)
     promise = Promise(habit, held, occasions, needed)
@@ -187,5 +187,6 @@ def _trouble(key: str, promise: Promise, noticed: float, news: News) -> Trouble:
         noticed=noticed,
         sentence=sentence,
         company=promise.sensors[1:],
+        blame=1.0,  # it says more than that the sensor is quiet
         nearby=DAY if isinstance(habit, Routine) else 0.0,
     )

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from gateway.core.calendar import DAY, Calendar
+from gateway.core.calendar import DAY, WEEK, Calendar
 from gateway.findings.alerts.batteries import Batteries
 from gateway.findings.alerts.casebook import Case, Casebook
 from gateway.findings.alerts.flapping import Flapping
@@ -108,6 +108,8 @@ class Monitor:
             pinned=pin is not None,
             faults=self.casebook.faults(since),
             normal=self.casebook.normal(),
+            ended=self.casebook.ended(),
+            passing=self.casebook.passing(now - WEEK),
             budget=budget,
         )
         for detector in self._detectors:

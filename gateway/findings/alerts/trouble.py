@@ -73,6 +73,8 @@ class Lesson(Stretch):
     pinned: bool  # the owner vouches for the period
     faults: Mapping[str, Sequence[Period]]  # by sensor: what must not be learnt
     normal: Mapping[str, Sequence[Period]]  # by sensor: what the owner has called normal
+    ended: Mapping[str, float]  # by key: when that trouble last ended
+    passing: int  # how many alerts for unusual numbers came and went in the last week
     budget: Budget
 
     def watched(self, trace: Trace) -> float:

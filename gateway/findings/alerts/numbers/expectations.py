@@ -79,14 +79,14 @@ class Expectations(NamedTuple):
     others: Regression
     course: Regression
 
-    def departures(self, readings: Floats, before: Floats, hours: Ints) -> Floats:
-        """How far each reading is from each expectation: by tick, basis and sensor."""
+    def departures(self, readings: Floats, trusted: Floats, before: Floats, hours: Ints) -> Floats:
+        """By tick, basis and sensor. Relations see only the `trusted` readings, and those of the tick before."""
         return np.stack(
             [
                 readings - self.level,
                 (readings - self.hourly[hours]) / self.hourly_spread[hours],
-                self.others.errors(readings),
-                self.course.errors(np.hstack([readings, before])),
+                self.others.errors(trusted),
+                self.course.errors(np.hstack([trusted, before])),
             ],
             axis=1,
             dtype=np.float32,

@@ -28,6 +28,8 @@ _MOST_DRIFT = 0.5
 # A sensor that is unknown more often than this would cost the others too many of their rows.
 _MOST_UNKNOWN = 0.25
 _ROWS_AN_INPUT = 5
+# An average is judged once the lesson holds this many of its span.
+_SPANS_IN_A_LESSON = 10
 # The share of a sensor's variance that the hour or the others must explain, to be worth comparing with.
 _LEAST_EXPLAINED = 0.3
 # No reach is less than this share of the group's middle one, in case the lesson was calm by luck.
@@ -48,9 +50,12 @@ class GroupModel:
     expectations: Expectations
     reach: Reach
 
-    def departures(self, values: Floats, hours: Ints) -> Floats:
+    def departures(self, values: Floats, hours: Ints, margin: float) -> Floats:
+        """A reading that is plainly wrong is kept out of the relations, or it would make others look wrong."""
         readings = (values - self.mean) / self.spread
-        return self.expectations.departures(readings, _tick_before(readings), hours)
+        below, above = (margin * side[0, Basis.LEVEL] for side in self.reach)
+        trusted = np.where((readings < -below) | (readings > above), np.nan, readings)
+        return self.expectations.departures(readings, trusted, _tick_before(trusted), hours)
 
 
 def learn_group(
@@ -78,6 +83,8 @@ def learn_group(
     youth = np.sqrt(np.maximum(standard.full_lesson / watched, 1))
     caution, resolution = youth * (1 + standard.drift_allowance * drift), _resolution(readings)
     reach = Reach(*(_widened(side, judged, resolution, caution) for side in reach_of(departures, standard)))
+    too_long = np.array(standard.spans)[:, None, None] * _SPANS_IN_A_LESSON > known.sum(axis=0)
+    reach = Reach(*(np.where(too_long, np.inf, side) for side in reach))
     return GroupModel(names, mean, spread, lowest, highest, expectations, reach)
 
 
@@ -103,7 +110,7 @@ def _fit(readings: Floats, hours: Ints, present: Bools, linked: Bools) -> tuple[
     departures = np.empty((len(readings), len(Basis), sensors), np.float32)
     for fold, part in zip(folds, parts, strict=True):
         departures[fold] = expectations(whole.without(part)).departures(
-            readings[fold], before[fold], hours[fold]
+            readings[fold], readings[fold], before[fold], hours[fold]
         )
     return expectations(whole), departures, whole.rows  # type: ignore[return-value]
 

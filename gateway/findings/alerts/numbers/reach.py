@@ -13,6 +13,7 @@ from gateway.findings.alerts.numbers.expectations import Basis
 
 # In ticks. Each is held in memory and judged again at every tick.
 _LONGEST_SPAN = 160
+_LONGEST_WAIT = 2 * HOUR
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,15 +34,19 @@ class Standard:
     full_lesson: float  # with fewer seconds than this, the reach is widened
     drift_allowance: float  # the reach is widened by this many times a sensor's drift
     steadied: bool  # a reading that lasts a single tick is passed over
+    # Where alerts often come and go, a departure must last this many seconds more for each of the week's.
+    wariness: float
+    waiting_ticks: int = 0
 
-    def fitted(self, sensors: int, step: float) -> "Standard":
-        """For that many sensors, at ticks that are `step` seconds apart."""
+    def fitted(self, sensors: int, step: float, passing: int) -> "Standard":
+        """For that many sensors, at ticks that are `step` seconds apart, after `passing` alerts lately."""
         timed = (min(max(round(seconds / step), 1), _LONGEST_SPAN) for seconds in self.span_seconds)
         return replace(
             self,
             spans=tuple(sorted({*self.spans, *timed})),
             margin=self.margin * (1 + self.crowding * math.log2(sensors)),
             calm_ticks=max(self.calm_ticks, math.ceil(self.calm_seconds / step)),
+            waiting_ticks=int(min(self.wariness * max(passing - 1, 0), _LONGEST_WAIT) / step),
         )
 
 
@@ -55,12 +60,13 @@ PINNED = Standard(
     lopsided=1.0,
     margin=2.2,
     crowding=0.0,
-    calm_ticks=4,
+    calm_ticks=7,
     calm_seconds=0.0,
     learning=0.0,
     full_lesson=0.0,
-    drift_allowance=4.0,
+    drift_allowance=5.0,
     steadied=False,
+    wariness=0.0,
 )
 # Everyday life has weather and guests in it, so only what is well beyond all that was seen is worth a word.
 EVERYDAY = Standard(
@@ -78,10 +84,13 @@ EVERYDAY = Standard(
     full_lesson=WEEK,
     drift_allowance=0.0,
     steadied=True,
+    wariness=15 * MINUTE,
 )
 
 # An average counts for no more than twice its last few ticks, so that an alert ends soon after its cause.
 _LAST_TICKS, _LAST_WEIGHT = 5, 2
+# The least by which a departure must pass the farthest one that was learnt.
+_ROOM = 1.1
 
 
 class Reach(NamedTuple):
@@ -113,19 +122,26 @@ def reach_of(departures: Floats, standard: Standard) -> Reach:
     """One basis at a time, which keeps the working memory small."""
     shape = (len(standard.spans), *departures.shape[1:])
     below, above = np.zeros(shape), np.zeros(shape)
-    beyond = int(standard.passed_by * len(departures))
     for basis in standard.bases:
         for span, means in enumerate(averages(departures[:, basis], standard.spans)):
-            if beyond:
-                means = np.partition(means, (beyond, -1 - beyond), axis=0)[beyond:-beyond]
-            below[span, basis], above[span, basis] = -means.min(axis=0), means.max(axis=0)
+            below[span, basis], above[span, basis] = (
+                _far_end(side, basis, standard) for side in (-means, means)
+            )
     least = standard.lopsided * np.maximum(below, above)
     return Reach(np.maximum(below, least), np.maximum(above, least))
 
 
+def _far_end(means: Floats, basis: Basis, standard: Standard) -> Floats:
+    """However rare it was, no level that the lesson holds lies past the margin."""
+    farthest: Floats = means.max(axis=0)
+    beyond = int(standard.passed_by * len(means))
+    if not beyond:
+        return farthest
+    usual: Floats = np.partition(means, -1 - beyond, axis=0)[-1 - beyond]
+    return np.maximum(usual, farthest * _ROOM / standard.margin) if basis <= Basis.HOUR else usual
+
+
 def strangeness(departures: Floats, reach: Reach, spans: tuple[int, ...]) -> Floats:
-    """Each departure as a multiple of its reach, over the span that makes it largest."""
-    most = np.zeros(departures.shape)
-    for means, below, above in zip(averages(departures, spans), reach.below, reach.above, strict=True):
-        np.maximum(most, np.maximum(means / above, -means / below), out=most)
-    return most
+    """Each average as a multiple of its reach: by tick, span, basis and sensor."""
+    means = np.stack(list(averages(departures, spans)), axis=1)
+    return np.maximum(means / reach.above, -means / reach.below)

@@ -8,7 +8,7 @@ import numpy as np
 from gateway.core.arrays import Floats
 from gateway.core.readings import NUMBER
 from gateway.findings.alerts.numbers import grid
-from gateway.findings.alerts.numbers.following import Follower, key_of, prepared
+from gateway.findings.alerts.numbers.following import Course, Follower, key_of, prepared
 from gateway.findings.alerts.numbers.model import GroupModel, learn_group
 from gateway.findings.alerts.numbers.reach import EVERYDAY, PINNED, Standard
 from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, is_measure
@@ -27,17 +27,12 @@ class UnusualNumbers(Detector):
     def __init__(self) -> None:
         super().__init__()
         self._followers: list[Follower] = []
-        self._keys: set[str] = set()
+        self._courses: dict[str, Course] = {}  # by key
 
     def learn(self, lesson: Lesson) -> None:
         standard = PINNED if lesson.pinned else EVERYDAY
         names, sketches, first, last = [], [], math.inf, -math.inf
         paces: list[float] = []
-        gravest = {
-            name: score
-            for each in self._followers
-            for name, score in zip(each.model.names, each.gravest, strict=True)
-        }
         self.learning, self._followers = {}, []
         for name, sensor in lesson.sensors.items():
             trace = lesson.trace(name)
@@ -61,15 +56,21 @@ class UnusualNumbers(Detector):
                 paces, last, sum(stop - start for start, stop in periods), standard.least_step
             )
             ticks = np.concatenate([[], *(ticking.ticks(*period) for period in periods)])
-            standard = standard.fitted(len(names), ticking.step)
+            standard = standard.fitted(len(names), ticking.step, lesson.passing)
             for group in grid.grouped(names, sketches):
                 if not lesson.budget.stopped and (
                     model := self._model(group, ticks, ticking.step, lesson, standard)
                 ):
-                    # After a restart, an open trouble is taken to have been grave.
-                    scores = np.array([gravest.get(name, math.inf) for name in model.names])
-                    self._followers.append(Follower(model, ticking, standard, scores))
-        self._keys = {key_of(name) for follower in self._followers for name in follower.model.names}
+                    courses = [self._course(key_of(name), lesson) for name in model.names]
+                    self._followers.append(Follower(model, ticking, standard, courses))
+        self._courses = {
+            key_of(name): course
+            for follower in self._followers
+            for name, course in zip(follower.model.names, follower.courses, strict=True)
+        }
+
+    def _course(self, key: str, lesson: Lesson) -> Course:
+        return self._courses.get(key) or Course(recovered=lesson.ended.get(key, -math.inf))
 
     def _model(
         self, names: list[str], ticks: Floats, step: float, lesson: Lesson, standard: Standard
@@ -88,7 +89,7 @@ class UnusualNumbers(Detector):
 
     def judge(self, news: News) -> Iterator[Report]:
         for key, trouble in news.troubles.items():
-            if trouble.kind == "unusual" and key not in self._keys:
+            if trouble.kind == "unusual" and key not in self._courses:
                 yield Recovery(key, news.since)
         for follower in self._followers:
             yield from follower.judge(news)

@@ -1,0 +1,149 @@
+"""Long states, quiet sensors and missed habits, planted in a simulated home."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gateway.config import Config
+from gateway.core.calendar import HOUR, MINUTE
+from gateway.core.readings import UNKNOWN
+from gateway.mining.budget import Budget
+from gateway.recordings import open_recording
+from tests.alerts.sites import (
+    alerts_of,
+    at,
+    cut,
+    held,
+    history_of,
+    home,
+    play,
+    played,
+    pulses,
+    rows_of,
+    trace_of,
+)
+
+HOME = home(14)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_ordinary_home_raises_nothing(seed):
+    assert play(home(16, seed)) == []
+
+
+def test_a_fridge_left_open_is_raised_once_and_cleared_once():
+    [alert] = play(held(HOME, "fridge", "open", at(10, 23), at(12, 7)))
+    assert (alert["kind"], alert["sensors"]) == ("too_long", ["fridge"])
+    assert (alert["since"], alert["raised"], alert["cleared"]) == (at(10, 23), at(10, 23) + 600, at(12, 7))
+    assert alert["sentence"] == "fridge has been open since 23:00. That usually ends within 49 s."
+
+
+def test_an_alert_stays_open_while_its_sensor_is_unknown():
+    left_open = held(HOME, "fridge", "open", at(10, 23))
+    [alert] = play(held(left_open, "fridge", UNKNOWN, at(11, 3), at(11, 5)))
+    assert alert["cleared"] is None
+
+
+def test_a_fault_is_not_learnt_until_it_recurs():
+    history = HOME
+    for day in (8, 9, 10, 11):
+        history = held(history, "fridge", "open", at(day, 2), at(day, 4))
+    assert [alert["since"] for alert in play(history)] == [at(8, 2), at(9, 2)]
+
+
+def test_what_the_owner_calls_normal_is_not_raised_again():
+    history = held(held(HOME, "fridge", "open", at(8, 2), at(8, 4)), "fridge", "open", at(9, 2), at(9, 4))
+    monitor = played(cut(history, at(8, 3.5)))
+    monitor.mark_normal(alerts_of(monitor)[0]["id"])
+    monitor.advance(history, Budget())
+    [alert] = alerts_of(monitor)
+    assert alert["cleared"] == pytest.approx(at(8, 3.5))
+
+
+def test_time_in_which_nobody_listened_does_not_count():
+    history = held(HOME, "fridge", "open", at(10, 2), at(10, 5))
+    [alert] = play(replace(history, outages=[(at(10, 2) + MINUTE, at(10, 4))]))
+    assert alert["raised"] == at(10, 4) + 9 * MINUTE
+
+
+def test_a_sensor_known_only_from_an_import_raises_nothing():
+    history = held(HOME, "fridge", "open", at(10, 2))
+    sensors = {**history.sensors, "fridge": replace(history.sensors["fridge"], live=False)}
+    assert play(replace(history, sensors=sensors)) == []
+
+
+def test_a_dead_sensor_is_quiet_within_36_hours():
+    [alert] = play(held(HOME, "fridge", "closed", at(10, 12)))
+    assert (alert["kind"], alert["sensors"], alert["cleared"]) == ("quiet", ["fridge"], None)
+    assert alert["raised"] - alert["since"] <= 36 * HOUR
+
+
+def test_a_light_that_stops_is_one_alert_by_its_fifth_miss():
+    [alert] = play(held(HOME, "light", "off", at(10)))
+    misses = [time for time, word in rows_of(HOME.traces["motion"]) if time > at(10) and word == "on"]
+    assert (alert["kind"], alert["sensors"], alert["cleared"]) == ("missed", ["light", "motion"], None)
+    assert alert["since"] == misses[0]
+    assert misses[1] < alert["raised"] < misses[4]
+
+
+def test_a_habit_that_comes_back_clears_its_alert():
+    [alert] = play(held(HOME, "light", "off", at(10), at(11)))
+    assert at(11, 7) < alert["cleared"] < at(11, 14)
+
+
+def test_a_routine_that_stops_is_missed_though_its_sensor_is_still_used():
+    mornings = [at(day, 6.75 if day < 14 else 3) for day in range(19)]
+    history = home(19)
+    [alert] = play(replace(history, traces={**history.traces, "coffee": pulses(mornings, 240)}))
+    assert (alert["kind"], alert["sensors"], alert["since"]) == ("missed", ["coffee"], at(14, 6.75))
+    assert alert["sentence"].startswith("Usually coffee turns on at about 06:45 (14 of 14 days).")
+
+
+def test_a_rule_that_stops_holding_stays_one_alert():
+    """The pump runs as much as before, at the wrong times."""
+    random = np.random.default_rng(1)
+    lows, strays = (at(0) + np.cumsum(random.integers(30, 100, 400)) * 60.0 for _ in range(2))
+    runs = np.concatenate([lows[lows < at(8)] + 60, strays[strays > at(8, 1)]])
+    traces = {"tank": pulses(lows, 900, ("full", "low")), "pump": pulses(runs, 840)}
+    [alert] = play(history_of(traces, at(13)))
+    assert (alert["kind"], alert["sensors"][0], alert["cleared"]) == ("missed", "pump", None)
+    assert alert["raised"] < at(8, 8)
+
+
+@pytest.mark.parametrize("machine", [False, True])
+def test_a_holiday_is_one_alert(machine):
+    history = home(22)
+    for name, trace in history.traces.items():
+        history = held(history, name, trace.value(0), at(12, 9), at(19, 18))
+    if machine:
+        history = history_of(
+            {**history.traces, "boiler": pulses(np.arange(at(0, 1), at(22), 4000), 900)}, at(22)
+        )
+    [alert] = play(history)
+    assert alert["kind"] == "quiet"
+    assert alert["raised"] < at(14)
+    assert at(19, 18) < alert["cleared"] < at(21)
+
+
+def test_a_contact_that_chatters_is_flapping():
+    chatter = [(at(9, 3) + 5 * beat, ("open", "closed")[beat % 2]) for beat in range(1000)]
+    door = trace_of([*rows_of(HOME.traces["door"]), *chatter])
+    [alert] = play(replace(HOME, traces={**HOME.traces, "door": door}))
+    assert (alert["kind"], alert["since"], alert["raised"]) == ("flapping", at(9, 3), chatter[29][0])
+    assert alert["cleared"] == chatter[-1][0] + HOUR
+
+
+def test_it_says_what_it_is_still_learning():
+    assert played(cut(HOME, at(5, 12))).learning() == [
+        "Still learning how long states last for 5 sensors. That takes about 36 hours more."
+    ]
+    assert played(HOME).learning() == []
+
+
+def test_the_real_stuck_microwave_is_raised_soon_and_stays_open(shared):
+    recording = open_recording(shared / "data/homes/kasteren-a.history.csv", Config())
+    list(recording.batches())
+    [alert] = [each for each in play(recording.history()) if "microwave" in each["sensors"][0]]
+    assert alert["raised"] - alert["since"] <= 30 * MINUTE
+    assert alert["cleared"] - alert["since"] == 604_258
