@@ -43,11 +43,11 @@ def numbers(times, values):
     return Trace(times[moved], values[moved], np.full(moved.sum(), NUMBER, np.int32), [])
 
 
-def pulses(starts, lengths, words=("off", "on")):
-    rows = [(START, words[0])]
-    for start, length in zip(starts, np.broadcast_to(lengths, len(starts)), strict=True):
-        if start > rows[-1][0]:
-            rows += [(float(start), words[1]), (float(start + length), words[0])]
+def pulses(starts, lengths, words=("off", "on"), start=START):
+    rows = [(start, words[0])]
+    for time, length in zip(starts, np.broadcast_to(lengths, len(starts)), strict=True):
+        if time > rows[-1][0]:
+            rows += [(float(time), words[1]), (float(time + length), words[0])]
     return trace_of(rows)
 
 
@@ -126,8 +126,8 @@ def alerts_of(monitor):
     return [case.alert for case in monitor.casebook.cases.values()]
 
 
-def played(history, baseline_until=None):
-    monitor = Monitor(CALENDAR, baseline_until, judged=baseline_until)
+def played(history, baseline_until=None, judged=None):
+    monitor = Monitor(CALENDAR, baseline_until, judged=judged or baseline_until)
     monitor.advance(history, Budget())
     return monitor
 

@@ -80,7 +80,7 @@ class Expectations(NamedTuple):
     course: Regression
 
     def departures(self, readings: Floats, trusted: Floats, before: Floats, hours: Ints) -> Floats:
-        """By tick, basis and sensor. Relations see only the `trusted` readings, and those of the tick before."""
+        """By tick, basis and sensor. Relations see only `trusted` readings, and those of the tick before."""
         return np.stack(
             [
                 readings - self.level,

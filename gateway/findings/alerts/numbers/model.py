@@ -51,7 +51,7 @@ class GroupModel:
     reach: Reach
 
     def departures(self, values: Floats, hours: Ints, margin: float) -> Floats:
-        """A reading that is plainly wrong is kept out of the relations, or it would make others look wrong."""
+        """A reading that is plainly wrong is kept out of relations, or it would make others look wrong."""
         readings = (values - self.mean) / self.spread
         below, above = (margin * side[0, Basis.LEVEL] for side in self.reach)
         trusted = np.where((readings < -below) | (readings > above), np.nan, readings)
