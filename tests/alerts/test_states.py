@@ -17,6 +17,7 @@ from tests.alerts.sites import (
     held,
     history_of,
     home,
+    numbers,
     play,
     played,
     pulses,
@@ -109,6 +110,22 @@ def test_a_rule_that_stops_holding_stays_one_alert():
     [alert] = play(history_of(traces, at(13)))
     assert (alert["kind"], alert["sensors"][0], alert["cleared"]) == ("missed", "pump", None)
     assert alert["raised"] < at(8, 8)
+
+
+@pytest.mark.parametrize(("sign", "cause"), [(1, "level passes 7"), (-1, "level falls below -")])
+def test_a_switch_that_stops_following_a_number_is_missed(sign, cause):
+    times, random = np.arange(at(0), at(11), 60.0), np.random.default_rng(3)
+    level, filling = np.zeros(len(times)), np.ones(len(times), bool)
+    for row in range(1, len(times)):
+        filling[row] = level[row - 1] < (70 if filling[row - 1] else 30)
+        level[row] = level[row - 1] + random.uniform(0, 1.5) * (1 if filling[row] else -1)
+    starts = times[:-1][filling[:-1] & ~filling[1:]]
+    starts = np.where(starts < at(9), starts, starts + 2400)
+    traces = {"level": numbers(times, sign * level.round(1)), "fan": pulses(starts, 600)}
+    [alert] = play(history_of(traces, at(11)))
+    assert (alert["kind"], alert["sensors"], alert["cleared"]) == ("missed", ["fan", "level"], None)
+    assert alert["sentence"].startswith(f"Usually after {cause}")
+    assert alert["raised"] < at(9, 10)
 
 
 @pytest.mark.parametrize("machine", [False, True])

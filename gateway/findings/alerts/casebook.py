@@ -14,10 +14,10 @@ from gateway.wording import alerts as wording
 
 # The kinds of open trouble that can account for a new one of each kind.
 _ACCOUNTED_FOR_BY: dict[AlertKind, tuple[AlertKind, ...]] = {
-    "unusual": ("unusual", "stuck"),
-    "too_long": ("too_long",),
-    "missed": ("missed", "quiet", "too_long", "flapping", "silent", "offline"),
-    "quiet": ("quiet", "missed"),
+    "unusual": ("unusual", "stuck", "missed"),
+    "too_long": ("too_long", "unusual"),
+    "missed": ("missed", "quiet", "too_long", "unusual", "stuck", "flapping", "silent", "offline"),
+    "quiet": ("quiet", "missed", "unusual"),
     "silent": ("silent", "offline"),
     "offline": ("silent", "offline"),
     "stuck": ("stuck",),
@@ -60,6 +60,8 @@ def _share_a_cause(old: Trouble, new: Trouble) -> bool:
         return True
     if new.sensor in old.company and old.kind != "missed":
         return True
+    if "unusual" in (old.kind, new.kind) and old.kind != new.kind:  # a number's timing ties it to no state
+        return False
     apart = abs(new.since - old.since)
     if new.kind == "unusual":  # when a number began to stray is only an estimate
         apart = min(apart, new.noticed - old.noticed)

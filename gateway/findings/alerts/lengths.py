@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.core.arrays import Floats, Ints
-from gateway.core.calendar import DAY, MINUTE
+from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.health import TOLERANCE
 from gateway.core.readings import NUMBER, Trace
 from gateway.findings.alerts.activity import Stopwatch
@@ -21,6 +21,8 @@ _OUTLANDISH = 10
 _KEPT = 7
 # A rest may pass the longest one by this many times the usual lead of a long rest, and at least by a third.
 _TAIL_STEPS, _LEAST_MARGIN = 4, 4 / 3
+# What has been used every day, give or take a few hours, is missed once a whole day has gone by without it.
+_DAILY, _A_DAY_MISSED = 27.0 * HOUR, 30.0 * HOUR
 
 
 class Spells(NamedTuple):
@@ -91,4 +93,7 @@ class Lengths:
         """A sensor that is used every day is missed sooner than one whose rests vary widely."""
         *longer, shortest = self._usual
         lead = sum(longer) / len(longer) - shortest
-        return min(max(self.longest + _TAIL_STEPS * lead, _LEAST_MARGIN * self.longest, DAY), self.too_long)
+        tail = self.longest + _TAIL_STEPS * lead
+        if self.longest <= _DAILY:
+            tail = min(tail, _A_DAY_MISSED)
+        return min(max(tail, _LEAST_MARGIN * self.longest, DAY), self.too_long)

@@ -9,7 +9,9 @@ import numpy as np
 
 from gateway.core.arrays import Bools, Ints
 from gateway.core.calendar import DAY, WEEK
-from gateway.findings.alerts.occasions import Occasions, Unbinned, occasions_of, wait_for
+from gateway.core.readings import NUMBER
+from gateway.findings.alerts.occasions import Occasions, occasions_of, wait_for
+from gateway.findings.alerts.triggers import unbinned
 from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble, is_measure
 from gateway.findings.habits import Follows, HabitSearch, Routine
 from gateway.findings.habits.conditions import WhileIn
@@ -62,7 +64,7 @@ class Promise:
 
 
 class MissedHabits(Detector):
-    """Learns the habits of the sensors that have states, and counts the misses of each."""
+    """Learns the sensors' habits, and counts the misses of each."""
 
     subject = "habits and routines"
 
@@ -74,11 +76,13 @@ class MissedHabits(Detector):
         names, self.learning, self._promises = [], {}, {}
         for name, sensor in lesson.sensors.items():
             trace = lesson.trace(name)
-            if sensor.role == "battery" or not len(trace.times) or is_measure(trace):
+            if sensor.role == "battery" or not len(trace.times):
                 continue
+            if lesson.pinned and not is_measure(trace) and (trace.codes == NUMBER).any():
+                continue  # a switch that is written as 0 and 1 is then held to its relations, as a number
             if (lacking := _LEARNING - lesson.watched(trace)) <= 0:
                 names.append(name)
-            elif sensor.live:
+            elif sensor.live and not is_measure(trace):
                 self.learning[name] = lacking
         for first in range(0, len(names), _SEARCHED_TOGETHER):
             self._promises |= _promises(lesson, names[first : first + _SEARCHED_TOGETHER])
@@ -128,15 +132,14 @@ def _may_be_due(habit: Follows | Routine, news: News) -> bool:
 
 
 def _promises(lesson: Lesson, names: list[str]) -> dict[str, Promise]:
-    source = lesson.history
-    outages = [(first, min(last, lesson.until)) for first, last in source.outages if first < lesson.until]
-    past = Unbinned(source, source.start, lesson.until, lesson.sensors, outages)
+    past, names = unbinned(lesson, names)
     budget = copy(lesson.budget)  # it shares the flag that stops it, and has a progress of its own
     budget.progress = np.zeros(1)
     search = HabitSearch(past, lesson.calendar, lesson.since, lesson.until, budget, names)
     found = {}
     habits: list[Follows | Routine] = [*search.links, *search.routines]
-    for habit in habits:
+    # A number can set a habit off. What it does itself is judged as a number.
+    for habit in (habit for habit in habits if habit.steps[-1].edge is None):
         known = occasions_of(habit, replace(lesson, since=search.period.start, until=lesson.now))
         if promise := _promise(habit, known, lesson.until):
             found[habit.id] = promise

@@ -1,22 +1,18 @@
 """Puts a learnt habit to the test on any stretch of the history."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.calendar import DAY, MINUTE, is_weekend
-from gateway.core.items import Item
-from gateway.core.readings import NUMBER, UNKNOWN, SensorInfo, States, Trace
+from gateway.core.readings import NUMBER, Trace
+from gateway.findings.alerts.triggers import labels_of
 from gateway.findings.alerts.trouble import Stretch
 from gateway.findings.habits import Follows, Routine, Step
 from gateway.findings.habits.conditions import WhileIn
 from gateway.findings.habits.steps import BURST, first_in
-from gateway.history import History
 
 # A step that is merely late has not been missed: it is given this many times as long as it usually may take.
 _PATIENCE = 2
@@ -31,35 +27,6 @@ class Occasions(NamedTuple):
     held: Bools
 
 
-@dataclass(frozen=True)
-class Unbinned:
-    """A history whose states are its plain values. Bins are learnt from a whole recording, its future too."""
-
-    source: History
-    start: float
-    end: float
-    sensors: Mapping[str, SensorInfo]
-    outages: Sequence[tuple[float, float]]
-
-    def trace(self, name: str, since: float = -math.inf, until: float = math.inf) -> Trace:
-        return self.source.trace(name, since, until)
-
-    def states(self, name: str, since: float = -math.inf, until: float = math.inf) -> States:
-        trace = self.trace(name, since, until)
-        labels = _labels(trace)
-        words, codes = np.unique(labels, return_inverse=True)
-        items = [Item(f"{name}={word}", {"label": word}, "state") for word in words.tolist()]
-        return States(trace.times, np.where(trace.codes >= NUMBER, codes, UNKNOWN).astype(np.int32), items)
-
-
-def _labels(trace: Trace) -> NDArray[np.str_]:
-    """Each row's word, which is empty if it is unknown. A switch may be written as 0 and 1."""
-    words = np.array([*trace.words, "", "0", "1"])
-    unknown = len(trace.words)
-    numbered = np.where(trace.codes == NUMBER, unknown + 1 + (trace.numbers != 0), unknown)
-    return words[np.where(trace.codes >= 0, trace.codes, numbered)]
-
-
 class Track(NamedTuple):
     """Whether a sensor is in a step's state. Row 0 starts at minus infinity, and is unknown."""
 
@@ -72,7 +39,7 @@ class Track(NamedTuple):
     def of(cls, step: Step, stretch: Stretch, since: float) -> "Track":
         trace = stretch.trace(step.sensor.name, since)
         known = np.append(False, trace.codes >= NUMBER)
-        inside = np.append(False, _labels(trace) == step.item.attributes["label"])
+        inside = np.append(False, _is_inside(step, trace))
         if step.kind == "event":
             return cls(np.append(-math.inf, trace.times), np.ones_like(known), np.zeros_like(inside), inside)
         entered = inside & np.append(False, (known & ~inside)[:-1])
@@ -90,6 +57,13 @@ class Track(NamedTuple):
         lapses = np.cumsum(~self.known)
         known: Bools = self.known[self.rows(first)] & (lapses[self.rows(first)] == lapses[self.rows(last)])
         return known
+
+
+def _is_inside(step: Step, trace: Trace) -> Bools:
+    if step.edge is None:
+        same: Bools = labels_of(trace) == step.item.attributes["label"]
+        return same
+    return trace.numbers >= step.edge if step.kind == "rises" else trace.numbers < step.edge
 
 
 def wait_for(habit: Follows | Routine) -> float:

@@ -47,7 +47,8 @@ class UnusualNumbers(Detector):
             names.append(name)
             sketches.append(grid.sketch(trace, lesson))
             paces += filter(None, [grid.pace_of(trace)])
-            first, last = min(first, float(trace.times[0])), max(last, float(trace.times[-1]))
+            read = trace.times[trace.codes == NUMBER]
+            first, last = min(first, float(read[0])), max(last, float(read[-1]))
         if names:
             # A pinned baseline may end long before what it is compared with.
             until = min(math.nextafter(last, math.inf), lesson.until) if lesson.pinned else lesson.until
