@@ -63,7 +63,7 @@ class Source:
             config = config.model_copy(update={"items": items})
         with reading_bar() as show:
             offline = Offline(self.file, config, self.window_flags, show)
-        say_how_read(offline._recording)
+        say_how_read(offline.recording)
         return offline
 
 

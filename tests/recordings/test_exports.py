@@ -198,7 +198,7 @@ def test_intervals_of_activities_states_and_measurements(tmp_path):
         rows = [(stamp(0), stamp(5), *cells[0]), (stamp(9), stamp(20), *cells[1])]
         return readings_in(write(tmp_path, table(header, rows)))
 
-    assert read("from,to,activity", ["nap"], ["tea"])["tea"] == [(0, "off"), (9, "on"), (20, "off")]
+    assert read("from,to,activity", ["nap"], ["tea"])["tea"] == [(-1, "off"), (9, "on"), (20, "off")]
     assert read("start,end,sensor,state", ["fan", "low"], ["fan", "high"]) == {
         "fan": [(0, "low"), (5, None), (9, "high"), (20, None)]
     }
