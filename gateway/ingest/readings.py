@@ -14,7 +14,7 @@ from gateway.ingest.origins import FieldOffers
 from gateway.ingest.payloads import is_packed
 from gateway.ingest.profile import TopicMatch, fill, lookup, presence_path, reads_payload
 from gateway.ingest.senders import Senders, sender_keys
-from gateway.ingest.topics import LARGEST_REMEMBERED, TopicMemory
+from gateway.ingest.topics import LARGEST_REMEMBERED, MAX_TOPICS, TopicMemory
 from gateway.ingest.unpacking import reports_in
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
@@ -94,7 +94,7 @@ class ReadingRoute:
             packed = is_packed(before) or (self._packed and len(before) <= 1)
             if packed != self._packed:
                 self._packed = packed
-                self._policy.keep(f"packed:{self._match.topic}", packed or None)
+                self._keep(f"packed:{self._match.topic}", packed or None)
         return msgpack.unpackb(payload) if self._packed and payload.isascii() else self._parse(payload)
 
     def _notice_senders(self, data: Any, now: float) -> None:
@@ -108,11 +108,15 @@ class ReadingRoute:
                 return
             memory.senders = Senders(tuple(stored or keys), several=bool(stored))
         if not memory.senders.several and memory.senders.is_second(data):
-            self._policy.keep(key, list(memory.senders.keys))
+            self._keep(key, list(memory.senders.keys))
             self._offers.withdraw()
             self._map_root, self._bare_root, self._roots = None, None, {}
             with suppress(DroppedError):
                 self.revisit(now)
+
+    def _keep(self, key: str, value: Any) -> None:
+        if value is None or len(self._policy.kept) < MAX_TOPICS:
+            self._policy.keep(key, value)
 
     def _reports(self, data: Any, now: float) -> list[DeviceReport]:
         if self._decoder.reports:
@@ -179,6 +183,10 @@ class ReadingRoute:
             return None
         if found[0][0].is_battery and all(sensor.is_battery for sensor, _ in found):
             return None
+        if len(self._roots) > 1:  # a message may then be from several devices
+            devices = dict.fromkeys(sensor.meaning.device for sensor, _ in found)
+            if len(devices) > 1:
+                return [*map(self._policy.namer.device_item, devices), *filter(None, items)]
         if root.device_item is None:
             root.device_item = self._policy.namer.device_item(found[0][0].meaning.device)
         return [root.device_item, *filter(None, items)]

@@ -117,10 +117,10 @@ class Router:
 
     def _revise(self, subject: str, now: float) -> None:
         """Something new has been said of a topic or an entity that may have been heard already."""
+        self._policy.forget_routes()
         topic = self._memories.topic_of(subject)
         if (memory := self._memories.get(topic)) is None:
             return
-        self._policy.forget_routes()
         with suppress(DroppedError):
             if memory.offers:
                 memory.offers.offer_again(now)

@@ -161,3 +161,19 @@ def test_no_decoder_meets_a_fault_or_gives_what_cannot_be_stored(sent):
         feed.send(topic, payload)
     assert not faults(feed)
     assert restarted(feed).column("value") == feed.column("value")
+
+
+def test_a_message_from_several_devices_names_each_in_its_transaction():
+    feed = Feed("message")
+    feed.send("a", "air,room=p fan=t\nair,room=q lamp=f")
+    assert feed.rows() == [{"device=a/air/p", "device=a/air/q", "fan=on", "lamp=off"}]
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [[{"bn": "x" * 301}, {"n": "a", "v": 1}], {"name": "x" * 301, "value": 1, "flow": 2}],
+)
+def test_a_long_name_that_many_fields_would_share_is_refused(payload):
+    feed = Feed()
+    assert not feed.send("a", payload)
+    assert "longer than 300" in feed.reasons("rejected")["a"]

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from gateway.ingest.decoders.report import DeviceReport
+from gateway.ingest.decoders.report import DeviceReport, short_enough
 from gateway.sensors.problems import RejectedError
 
 # A time below this is relative to now.
@@ -24,10 +24,11 @@ def newest_values(pack: Any, now: float) -> list[DeviceReport]:
                 raise RejectedError("SenML with an extension that must be understood")
             base |= {key: record[key] for key in base if key in record}
             key = next((key for key in _VALUE_KEYS if key in record), None)
-            name, time = "".join((base["bn"], record.get("n", ""))), base["bt"] + record.get("t", 0)
+            name = short_enough("".join((base["bn"], record.get("n", ""))))
+            time = base["bt"] + record.get("t", 0)
             time += now if time < _RELATIVE_BELOW else 0
             if key and time >= times.get(name, -math.inf):
-                value, unit = record[key], str(record.get("u", base["bu"]))
+                value, unit = record[key], record.get("u", base["bu"])
                 # The sum of two integers may need more than the 64 bits in which one is stored.
                 offset = key == "v" and base["bv"] and value is not None
                 values[name] = float(base["bv"]) + value if offset else value

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gateway.ingest.decoders.report import DeviceReport
+from gateway.ingest.decoders.report import DeviceReport, short_enough
 from gateway.ingest.decoders.sparkplug_schema import parse, payload_class
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import RejectedError, SkippedError
@@ -16,6 +16,7 @@ _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
 _BOOLEAN, _DATE_TIME = 11, 13
 _GOOD_QUALITY = 192
 _VALUE_FIELDS = ("int_value", "long_value", "float_value", "double_value", "boolean_value", "string_value")
+_LONGEST_UNIT = 40
 _SESSION = "bdSeq"
 _KEPT = "sparkplug:"
 _HOUSEKEEPING = (_SESSION, "Node Control/", "Device Control/", "Node Info/", "Properties/")
@@ -61,7 +62,9 @@ class SparkplugNodes:
         known: Metrics = {}
         for name, metric in _named(message.metrics, {}):
             unit = _property(metric, "engUnit")
-            known[name] = MetricType(name, metric.datatype, _text(unit.string_value) if unit else "")
+            known[name] = MetricType(
+                name, metric.datatype, _text(unit.string_value)[:_LONGEST_UNIT] if unit else ""
+            )
             if metric.HasField("alias"):
                 known[metric.alias] = known[name]
         # A node's birth starts a session, in which every alias may mean something else.
@@ -132,7 +135,7 @@ def without_secrets(payload: bytes, is_secret: Callable[[str], bool]) -> bytes:
 
 def _blank(metrics: Iterable[Any], is_secret: Callable[[str], bool], prefix: str) -> None:
     for metric in metrics:
-        name = prefix + _text(metric.name)
+        name = short_enough(prefix + _text(metric.name))
         _blank(metric.template_value.metrics, is_secret, f"{name}/")
         if is_secret(name) or (not name and metric.HasField("string_value")):
             for field in (*_VALUE_FIELDS, "properties"):
@@ -145,7 +148,7 @@ def _named(metrics: Iterable[Any], known: Metrics, prefix: str = "") -> Iterator
         aliased = known.get(metric.alias) if metric.HasField("alias") else None
         name = prefix + _text(metric.name) if metric.name else aliased.name if aliased else ""
         if name and not metric.template_value.is_definition:
-            yield name, metric
+            yield short_enough(name), metric
             yield from _named(metric.template_value.metrics, known, f"{name}/")
 
 

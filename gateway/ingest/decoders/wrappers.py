@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from gateway.ingest.decoders.report import short_enough
+
 VALUE = "value"
 VALUE_KEYS = frozenset({VALUE, "Value", "val"})
 UNIT_KEYS = ("unit", "units", "uom", "unit_of_measurement")
@@ -46,7 +48,7 @@ def opened_records(records: list[Any]) -> tuple[dict[str, Any], dict[str, str]]:
     values: dict[str, Any] = {}
     units: dict[str, str] = {}
     for record in records:
-        if name := record_name(record):
+        if name := short_enough(record_name(record)):
             values[name] = record[value_key(record)]
             others = (key for key in record if key not in _REMARKS and key not in NAMING_KEYS)
             values |= {f"{name}.{key}": record[key] for key in others}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from enum import IntEnum
+from itertools import islice
 from typing import Any, NamedTuple
 
 from gateway.core.readings import Nature
@@ -78,8 +79,9 @@ class Catalogue:
 
     def replace(self, source: str, claims: Iterable[Claim]) -> set[str]:
         """Take what a source now says in place of what it said, and return the subjects that changed."""
-        new, old = frozenset(claims), self._by_source.get(source, frozenset())
-        if self._size + len(new) - len(old) > MAX_CLAIMS:
+        listed = list(islice(claims, MAX_CLAIMS + 1))
+        new, old = frozenset(listed), self._by_source.get(source, frozenset())
+        if self._size + len(listed) - len(old) > MAX_CLAIMS:
             raise RejectedError(f"descriptions of more than {MAX_CLAIMS:,} fields")
         self._size += len(new) - len(old)
         self._by_source[source] = new

@@ -1,6 +1,7 @@
 """Reads a Home Assistant template as the path of the value that it shows. Nothing is ever run."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 # Real templates are a line or two.
@@ -27,8 +28,11 @@ def path_of(template: str | None) -> TemplatePath | None:
     """None if the template shows no single value of the payload."""
     if template is None:
         return TemplatePath((), unchanged=True)
-    if len(template) > _LONGEST:
-        return None
+    return _read(template) if len(template) <= _LONGEST else None
+
+
+@lru_cache(maxsize=1024)  # a site's devices share most of their templates
+def _read(template: str) -> TemplatePath | None:
     # Of several paths, those that are only tested are not the value.
     paths = _paths(" ".join(_OUTPUT.findall(template))) or _paths(template)
     if len(paths) > 1 or (not paths and "value_json." in template):

@@ -7,7 +7,7 @@ from typing import Any
 from gateway.core.readings import Nature
 from gateway.ingest.discovery.catalogue import Authority, Claim, FieldDescription, Keys, short_text
 from gateway.ingest.discovery.classes import CONTROLS, nature_of
-from gateway.ingest.payloads import MAX_DEPTH
+from gateway.ingest.payloads import MAX_DEPTH, MAX_TOPIC
 from gateway.sensors.problems import RejectedError
 
 # The bits of an expose's `access`.
@@ -39,9 +39,10 @@ def device_list_claims(base: str, devices: Any) -> Iterator[Claim]:
         raise RejectedError("not a list of devices")
     for device in _maps(devices):
         name, definition = device.get("friendly_name"), device.get("definition")
-        if isinstance(name, str) and isinstance(definition, dict):
+        if isinstance(name, str) and len(name) <= MAX_TOPIC and isinstance(definition, dict):
+            topic = f"{base}/{name}"
             for keys, expose, nature in _fields(definition.get("exposes"), (), "", 0):
-                yield Claim(f"{base}/{name}", keys, _description(name, expose, nature))
+                yield Claim(topic, keys, _description(name, expose, nature))
 
 
 def _maps(listed: Any) -> list[dict[str, Any]]:
