@@ -5,7 +5,7 @@ from typing import Any
 from gateway.core.readings import Nature
 from gateway.ingest.discovery.catalogue import (
     Authority,
-    Catalogue,
+    DescriptionCatalogue,
     FieldDescription,
     Keys,
     entity_subject,
@@ -26,7 +26,11 @@ class FieldOffers:
     """Offers one topic's fields to the policy."""
 
     def __init__(
-        self, policy: SensorPolicy, catalogue: Catalogue, match: TopicMatch, earlier: "FieldOffers | None"
+        self,
+        policy: SensorPolicy,
+        catalogue: DescriptionCatalogue,
+        match: TopicMatch,
+        earlier: "FieldOffers | None",
     ) -> None:
         self._policy, self._catalogue, self._match = policy, catalogue, match
         self._admitted: dict[Keys, Origin] = earlier._admitted if earlier else {}

@@ -31,7 +31,7 @@ def _known_decoder(name: str) -> str:
     return name
 
 
-class Layout(Section):
+class TopicLayout(Section):
     """One kind of topic. docs/devices.md describes each key."""
 
     topic: Texts = Field(min_length=1)
@@ -83,7 +83,7 @@ class Profile(Section):
     resends: bool = False
     repeats_within: float = 0.0
     labels: dict[str, dict[str, str]] = Field(default_factory=dict)
-    routes: tuple[Layout, ...] = Field(min_length=1)
+    routes: tuple[TopicLayout, ...] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _topics_compile(self) -> Self:
@@ -93,7 +93,7 @@ class Profile(Section):
             raise ValueError(f"a topic or the base is not a regular expression: {error}") from None
         return self
 
-    def patterns(self, base: str) -> list[tuple[re.Pattern[str], Layout]]:
+    def patterns(self, base: str) -> list[tuple[re.Pattern[str], TopicLayout]]:
         def group(match: re.Match[str]) -> str:
             return f"(?P<{match[1]}>{base if match[1] == 'base' else '.+' if match[2] else '[^/]+'})"
 
@@ -126,7 +126,7 @@ class TopicMatch(NamedTuple):
     """A topic, and the route of a profile that it fits."""
 
     topic: str
-    layout: Layout
+    layout: TopicLayout
     profile: Profile
     groups: dict[str, Any]  # what the topic's placeholders stood for
     prefix: str = ""  # what a replay put before the topic
@@ -185,7 +185,7 @@ def built_in() -> dict[str, Profile]:
     return {profile.name: profile for profile in profiles}
 
 
-def layouts_for(source: Source) -> list[tuple[re.Pattern[str], Layout, Profile]]:
+def layouts_for(source: Source) -> list[tuple[re.Pattern[str], TopicLayout, Profile]]:
     """The topic patterns to try, in order. A chosen profile also fits the source's own prefix."""
     known = built_in()
     chosen = [load_profile(source.profile_file)] if source.profile_file else []

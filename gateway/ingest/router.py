@@ -11,15 +11,15 @@ from gateway.config.ingest import Source
 from gateway.core.errors import GatewayError
 from gateway.ingest.decoders import DECODERS
 from gateway.ingest.decoders.sparkplug import SparkplugNodes
-from gateway.ingest.discovery.catalogue import Catalogue, entity_subject
+from gateway.ingest.discovery.catalogue import DescriptionCatalogue, entity_subject
 from gateway.ingest.discovery.home_assistant import EntityConfigs
 from gateway.ingest.discovery.routes import DescribingRoute
 from gateway.ingest.origins import FieldOffers
 from gateway.ingest.own_output import is_from_a_gateway, own_entity_ids
 from gateway.ingest.payloads import MAX_TOPIC, decode
-from gateway.ingest.profile import Layout, Profile, TopicMatch, fill, layouts_for, lookup
+from gateway.ingest.profile import Profile, TopicLayout, TopicMatch, fill, layouts_for, lookup
 from gateway.ingest.readings import ReadingRoute
-from gateway.ingest.ready_made import ReadyMade
+from gateway.ingest.ready_made import item_maker
 from gateway.ingest.routes import Availability, ItemList, Revisitable, Route, SignalledAvailability, Skip
 from gateway.ingest.sparkplug_route import SparkplugRoute
 from gateway.ingest.topics import TopicMemories
@@ -42,12 +42,12 @@ class Router:
             )
         self._policy, self._sources = policy, config.sources
         self._own_prefix, self._own_entities = f"{config.publish.prefix}/", own_entity_ids(config)
-        self._item_list = ItemList(ReadyMade(policy.namer))
+        self._item_list = ItemList(item_maker(policy.namer))
         self._layouts = [None if each.profile == "items" else layouts_for(each) for each in config.sources]
         self._filters = MQTTMatcher()  # type: ignore[no-untyped-call]
         for position, source in reversed(list(enumerate(config.sources))):
             self._filters[_SHARED_SUBSCRIPTION.sub("", source.topic)] = position
-        self._catalogue, self._configs = Catalogue(), EntityConfigs()
+        self._catalogue, self._configs = DescriptionCatalogue(), EntityConfigs()
         self._memories, self._sparkplug = TopicMemories(), SparkplugNodes(policy)
 
     def find(self, topic: str, payload: bytes) -> Route:
@@ -128,14 +128,14 @@ class Router:
                 route.revisit(now)
 
 
-def _replayed(layout: Layout, profile: Profile) -> Layout:
+def _replayed(layout: TopicLayout, profile: Profile) -> TopicLayout:
     presence = layout.presence or profile.presence
     return layout.model_copy(
         update={"device": REPLAY_PREFIX + layout.device, "presence": REPLAY_PREFIX + presence}
     )
 
 
-def _has_shape(layout: Layout, payload: bytes) -> bool:
+def _has_shape(layout: TopicLayout, payload: bytes) -> bool:
     if not layout.needs:
         return DECODERS[layout.decoder].recognises(payload)
     # Looking for the key first spares nearly every topic a decoding here.

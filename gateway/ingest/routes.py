@@ -8,7 +8,7 @@ from gateway.core.items import Item
 from gateway.ingest.discovery.catalogue import Keys, OnlineSignal
 from gateway.ingest.payloads import decode
 from gateway.ingest.profile import TopicMatch, fill, presence_path
-from gateway.ingest.ready_made import MAX_ITEMS, ReadyMade
+from gateway.ingest.ready_made import MAX_ITEMS, ItemMaker
 from gateway.ingest.topics import TopicMemory
 from gateway.sensors.presence import Presence
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
@@ -127,7 +127,7 @@ def _word_at(data: Any, keys: Keys) -> str:
 class ItemList:
     """The payload is the transaction."""
 
-    def __init__(self, items: ReadyMade) -> None:
+    def __init__(self, items: ItemMaker) -> None:
         self._items = items
 
     def follow(self, payload: bytes, retained: bool, now: float) -> list[Item]:
@@ -138,4 +138,4 @@ class ItemList:
             raise RejectedError("not an array of strings or integers")
         if len(names) > MAX_ITEMS:
             raise RejectedError(f"more than {MAX_ITEMS:,} items")
-        return list(filter(None, map(self._items.__getitem__, names)))
+        return list(filter(None, map(self._items, names)))

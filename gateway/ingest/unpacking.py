@@ -6,12 +6,12 @@ from gateway.ingest.branches import BARE, MAX_CHANNELS
 from gateway.ingest.decoders.maps import lifted_records
 from gateway.ingest.decoders.report import DeviceReport
 from gateway.ingest.decoders.wrappers import is_wrapper, opened_records, record_name, unit_beside, value_key
-from gateway.ingest.profile import Layout, lookup
+from gateway.ingest.profile import TopicLayout, lookup
 from gateway.ingest.senders import Senders, sender_keys
 from gateway.sensors.problems import SkippedError
 
 
-def reports_in(data: Any, layout: Layout, senders: Senders | None) -> list[DeviceReport]:
+def reports_in(data: Any, layout: TopicLayout, senders: Senders | None) -> list[DeviceReport]:
     if type(data) is list:
         return _listed(data, layout)
     if type(data) is not dict:
@@ -44,7 +44,7 @@ def _of_map(data: dict[Any, Any], senders: Senders | None) -> DeviceReport:
     return DeviceReport(data, levels)
 
 
-def _listed(data: list[Any], layout: Layout) -> list[DeviceReport]:
+def _listed(data: list[Any], layout: TopicLayout) -> list[DeviceReport]:
     """A list holds several devices, or named records, or one device's channels."""
     keys = sender_keys(data[0]) if data and layout.shared else ()
     if keys and all(type(each) is dict for each in data):

@@ -69,7 +69,7 @@ def short_text(value: Any) -> str | None:
     return " ".join(value[:MAX_TEXT].split()) or None if isinstance(value, str) else None
 
 
-class Catalogue:
+class DescriptionCatalogue:
     """Claims by the topic that made them, and by what they are about."""
 
     def __init__(self) -> None:

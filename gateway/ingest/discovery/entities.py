@@ -131,7 +131,7 @@ class DiscoveredEntity:
     def _full_name(self) -> str | None:
         """The device's name and then the entity's, as Home Assistant shows them."""
         device = short_text(self._device.get("name"))
-        own = short_text(self._options.get("name", (self._class or "").replace("_", " ")))
+        own = short_text(self._options.get("name", (self._class or "").replace("_", " ").capitalize()))
         if not (device and own):
             return device or own
         return own if own.lower().startswith(device.lower()) else f"{device} {own}"

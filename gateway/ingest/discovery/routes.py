@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from gateway.ingest.discovery.catalogue import Catalogue, Claim, entity_subject
+from gateway.ingest.discovery.catalogue import Claim, DescriptionCatalogue, entity_subject
 from gateway.ingest.discovery.home_assistant import EntityConfigs
 from gateway.ingest.discovery.statestream import attribute_description
 from gateway.ingest.discovery.zigbee2mqtt import device_list_claims
@@ -17,7 +17,7 @@ class DescribingRoute:
     def __init__(
         self,
         match: TopicMatch,
-        catalogue: Catalogue,
+        catalogue: DescriptionCatalogue,
         configs: EntityConfigs,
         on_change: Callable[[str, float], None],
     ) -> None:
