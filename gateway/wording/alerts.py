@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from gateway.wording.readings import amount, length, moment, number, time_of_day, title
+from gateway.wording.sentences import counted
 
 if TYPE_CHECKING:
     from gateway.api.alerts import AlertKind
@@ -118,10 +119,19 @@ def others_too(count: int) -> str:
 
 def learning(subject: str, sensors: int, seconds_left: float | None) -> str:
     """With no time left to give, the baseline is pinned and no more will be learnt."""
-    whose = "1 sensor" if sensors == 1 else f"{sensors:,} sensors"
+    whose = counted(sensors, "sensor")
     if seconds_left is None:
         return f"The baseline has too few readings to learn {subject} for {whose}."
     return f"Still learning {subject} for {whose}. That takes about {length(seconds_left)} more."
+
+
+def newcomers(sensors: int, pinned: bool) -> str:
+    if pinned:
+        return f"The baseline has no readings of {counted(sensors, 'sensor')}, so nothing is learnt of them."
+    return (
+        f"Still learning {counted(sensors, 'new sensor')}. "
+        "Usual ranges take a day, habits 4 days, and how long states last a week."
+    )
 
 
 def awaiting_baseline(until: datetime) -> str:

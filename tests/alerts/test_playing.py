@@ -8,7 +8,19 @@ from gateway.findings.alerts import Monitor
 from gateway.findings.alerts.activity import Stopwatch
 from gateway.mining.budget import Budget
 from gateway.service.alerting import saved
-from tests.alerts.sites import CALENDAR, alerts_of, at, cut, held, history_of, home, moved, plant, play
+from tests.alerts.sites import (
+    CALENDAR,
+    alerts_of,
+    at,
+    cut,
+    held,
+    history_of,
+    home,
+    moved,
+    plant,
+    play,
+    played,
+)
 
 DAYS = 11
 
@@ -77,6 +89,18 @@ def test_an_import_is_learnt_from_and_only_what_is_still_wrong_is_raised():
         monitor.learn_again()
         monitor.advance(history, Budget())
     assert [(alert["kind"], alert["raised"]) for alert in alerts_of(monitor)] == [("missed", at(11, 23))]
+
+
+def test_a_clock_that_was_far_ahead_does_not_stop_the_judging():
+    history, monitor = held(home(12), "fridge", "open", at(11, 2)), Monitor(CALENDAR, judged=at(400))
+    for moment in (at(11), at(11, 3)):
+        monitor.advance(cut(history, moment), Budget())
+    assert [alert["since"] for alert in alerts_of(monitor)] == [at(11, 2)]
+
+
+def test_years_without_readings_are_passed_over():
+    history = history_of(home(1).traces, at(5000), outages=[(at(1), at(4999))])
+    assert played(history).lessons < 12
 
 
 def test_the_stopwatch_agrees_with_counting_the_seconds():

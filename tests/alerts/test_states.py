@@ -155,6 +155,7 @@ def test_it_says_what_it_is_still_learning():
     assert played(cut(HOME, at(5, 12))).learning() == [
         "Still learning how long states last for 5 sensors. That takes about 36 hours more."
     ]
+    assert played(cut(HOME, at(0, 12))).learning()[0].startswith("Still learning 5 new sensors.")
     assert played(HOME).learning() == []
 
 

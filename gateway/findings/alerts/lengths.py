@@ -21,7 +21,7 @@ _OUTLANDISH = 10
 _KEPT = 7
 # A rest may pass the longest one by this many times the usual lead of a long rest, and at least by a third.
 _TAIL_STEPS, _LEAST_MARGIN = 4, 4 / 3
-# What has been used every day, give or take a few hours, is missed once a whole day has gone by without it.
+# A room that is entered every day, give or take a few hours, does not go a whole day unvisited.
 _DAILY, _A_DAY_MISSED = 27.0 * HOUR, 30.0 * HOUR
 
 
@@ -88,12 +88,11 @@ class Lengths:
         spread = self.longest / max(self._usual[-1], 1.0) if self.longest > _LEAST_TOO_LONG else 1.0
         return max(min(max(spread, TOLERANCE), _OUTLANDISH) * self.longest, _LEAST_TOO_LONG)
 
-    @property
-    def too_still(self) -> float:
+    def too_still(self, senses_people: bool) -> float:
         """A sensor that is used every day is missed sooner than one whose rests vary widely."""
         *longer, shortest = self._usual
         lead = sum(longer) / len(longer) - shortest
         tail = self.longest + _TAIL_STEPS * lead
-        if self.longest <= _DAILY:
+        if senses_people and self.longest <= _DAILY:
             tail = min(tail, _A_DAY_MISSED)
         return min(max(tail, _LEAST_MARGIN * self.longest, DAY), self.too_long)

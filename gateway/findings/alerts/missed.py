@@ -80,7 +80,7 @@ class MissedHabits(Detector):
                 continue
             if lesson.pinned and not is_measure(trace) and (trace.codes == NUMBER).any():
                 continue  # a switch that is written as 0 and 1 is then held to its relations, as a number
-            if (lacking := _LEARNING - lesson.watched(trace)) <= 0:
+            if (lacking := lesson.lacking(trace, _LEARNING)) <= 0:
                 names.append(name)
             elif sensor.live and not is_measure(trace):
                 self.learning[name] = lacking

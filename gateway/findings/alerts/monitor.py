@@ -22,6 +22,7 @@ MEMORY = 28 * DAY
 _LESSON_EVERY = DAY
 # Under a pinned baseline no lesson breaks up a long recording, so this bounds the memory that judging takes.
 _LONGEST_STEP = 7 * DAY
+_CLOCK_SLACK = 60.0
 
 
 class Monitor:
@@ -41,6 +42,8 @@ class Monitor:
         self._baseline_until = baseline_until
         self._next_lesson = -math.inf
         self._lesson_time = 0.0
+        self._taught: set[str] = set()  # the sensors that the last lesson knew of
+        self._newcomers = 0
         self._detectors: list[Detector] = [
             Links(),
             Batteries(),
@@ -52,11 +55,13 @@ class Monitor:
 
     def advance(self, history: History, budget: Budget) -> None:
         """Judge all that is new. If the budget stops it, the next call goes on from there."""
-        if not history.sensors:
-            return
         end = math.nextafter(history.end, math.inf)
         start = self.judged = history.start if self.judged is None else self.judged
+        if start > end + _CLOCK_SLACK:  # the clock was wrong, and has been set back
+            start = self.judged = history.end
+            self.learn_again()
         while self.judged < end and not budget.stopped:
+            self.judged = _past_long_outage(history, self.judged)
             if self.judged >= self._next_lesson:
                 self._learn(history, self.judged, budget)
                 continue
@@ -78,12 +83,12 @@ class Monitor:
         now = self.judged or 0.0
         if self._baseline_until is not None and now < self._baseline_until:
             return [wording.awaiting_baseline(self._calendar.datetime(self._baseline_until))]
-        sentences = []
+        pinned = self._baseline_until is not None
+        sentences = [wording.newcomers(self._newcomers, pinned)] if self._newcomers else []
         for detector in self._detectors:
             if lacking := Counter(detector.learning.values()):
                 lessons = math.ceil(max(lacking) / _LESSON_EVERY)
                 left = self._lesson_time + lessons * _LESSON_EVERY - now
-                pinned = self._baseline_until is not None
                 sentences.append(
                     wording.learning(detector.subject, lacking.total(), None if pinned else left)
                 )
@@ -117,6 +122,7 @@ class Monitor:
                 detector.learn(lesson)
         if not budget.stopped:
             self.lessons += 1
+            self._taught = {name for name in history.sensors if len(history.trace(name, until, until).times)}
             self._lesson_time, self._next_lesson = now, next_lesson
 
     def _judge(self, history: History, since: float, until: float) -> None:
@@ -130,3 +136,13 @@ class Monitor:
         for detector in self._detectors:
             reports += detector.judge(news)
         self.casebook.record(reports)
+        self._newcomers = sum(
+            sensor.role != "battery" and name not in self._taught and len(traces[name].times) > 0
+            for name, sensor in sensors.items()
+        )
+
+
+def _past_long_outage(history: History, moment: float) -> float:
+    """Months in which nobody listened are not worth going through day by day."""
+    ends = (last for first, last in history.outages if first + _LONGEST_STEP <= moment < last)
+    return min(max(ends, default=moment), max(history.end, moment))

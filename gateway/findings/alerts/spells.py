@@ -23,6 +23,7 @@ from gateway.wording import alerts as wording
 _LEARNING, _LEARNING_NUMBERS = WEEK, DAY
 # A sensor whose rests are all shorter than this is driven by a machine, and is not said to be quiet.
 _LEAST_QUIET = 6.0 * HOUR
+_OF_PEOPLE = ("motion", "occupancy", "presence")
 _NEARBY: dict[AlertKind, float] = {"too_long": 30.0, "quiet": 12.0 * HOUR, "stuck": 30.0 * MINUTE}
 
 Value = float | str | None
@@ -46,6 +47,7 @@ class Timing:
     overall: Lengths | None
     by_state: dict[Value, Lengths]
     measure: bool
+    senses_people: bool
     watched: float
     rests: tuple[float, ...]  # a number's lowest and highest, where it may rest for any time
     begun: float  # the start of the last spell that was seen
@@ -61,7 +63,7 @@ class Timing:
         own = self.by_state.get(value)
         resting = own is max(self.by_state.values(), key=attrgetter("total"), default=None)
         rests = own if own and resting else self.overall
-        quiet = Limit(rests.too_still, "quiet", rests.longest) if rests else _NO_LIMIT
+        quiet = Limit(rests.too_still(self.senses_people), "quiet", rests.longest) if rests else _NO_LIMIT
         if own and (own.too_long < _LEAST_QUIET or (not resting and own.too_long < quiet.seconds)):
             return Limit(own.too_long, "too_long", own.longest)
         return quiet
@@ -105,7 +107,7 @@ class LongSpells(Detector):
 
     def _learn(self, name: str, trace: Trace, lesson: Lesson, stopwatch: Stopwatch, measure: bool) -> None:
         watched, sensor = lesson.watched(trace), lesson.sensors[name]
-        lacking = (_LEARNING_NUMBERS if measure else _LEARNING) - watched
+        lacking = lesson.lacking(trace, _LEARNING_NUMBERS if measure else _LEARNING)
         if lacking > 0 and not lesson.pinned:
             if sensor.live and not measure:
                 self.learning[name] = lacking
@@ -129,7 +131,15 @@ class LongSpells(Detector):
             rests = tuple(
                 edge for edge in (values.min(), values.max()) if np.count_nonzero(values == edge) > 1
             )
-            self._timings[name] = Timing(overall, by_state, measure, watched, rests, float(spells.starts[-1]))
+            self._timings[name] = Timing(
+                overall,
+                by_state,
+                measure,
+                sensor.device_class in _OF_PEOPLE,
+                watched,
+                rests,
+                float(spells.starts[-1]),
+            )
 
     def judge(self, news: News) -> Iterator[Report]:
         heard = [

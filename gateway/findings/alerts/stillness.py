@@ -45,7 +45,7 @@ class Stillness:
         ends = np.append(times[1:], news.until)
         for row in np.flatnonzero(ends - times > DAY).tolist():
             since, end = float(times[row]), float(ends[row])
-            noticed = max(round(listening.after(since, max(self._gaps.too_still, DAY)), 3), news.since)
+            noticed = max(round(listening.after(since, max(self._gaps.too_still(True), DAY)), 3), news.since)
             if (
                 noticed >= end
                 or (trouble and since <= trouble.noticed)

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from gateway.api.alerts import AlertKind
-from gateway.core.calendar import Calendar
+from gateway.core.calendar import HOUR, Calendar
 from gateway.core.readings import NUMBER, SensorInfo, Trace
 from gateway.history import History
 from gateway.mining.budget import Budget
@@ -76,6 +76,10 @@ class Lesson(Stretch):
     ended: Mapping[str, float]  # by key: when that trouble last ended
     passing: int  # how many alerts for unusual numbers came and went in the last week
     budget: Budget
+
+    def lacking(self, trace: Trace, needed: float) -> float:
+        """The seconds of readings that a sensor is short of. An hour short is no reason to wait a day."""
+        return needed - HOUR - self.watched(trace)
 
     def watched(self, trace: Trace) -> float:
         """For how long a sensor has been known, within the period."""

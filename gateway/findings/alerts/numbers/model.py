@@ -71,6 +71,7 @@ def learn_group(
     drift = np.var([known_mean(part) for part in np.array_split(readings, _DRIFT_PARTS)], axis=0)
     present = (known.mean(axis=0) >= 1 - _MOST_UNKNOWN) & known[-len(known) // _DRIFT_PARTS :].any(axis=0)
     linked = present & ((drift < _MOST_DRIFT) | (watched >= WEEK))
+    resolution = _resolution(readings)
     expectations, departures, rows = _fit(readings, hours, present, linked)
 
     judged = np.zeros((len(Basis), len(names)), bool)
@@ -81,7 +82,7 @@ def learn_group(
     judged[Basis.COURSE] &= present & (rows >= _ROWS_AN_INPUT * 2 * present.sum())
     # A few days have not shown all that a week holds.
     youth = np.sqrt(np.maximum(standard.full_lesson / watched, 1))
-    caution, resolution = youth * (1 + standard.drift_allowance * drift), _resolution(readings)
+    caution = youth * (1 + standard.drift_allowance * drift)
     reach = Reach(*(_widened(side, judged, resolution, caution) for side in reach_of(departures, standard)))
     too_long = np.array(standard.spans)[:, None, None] * _SPANS_IN_A_LESSON > known.sum(axis=0)
     reach = Reach(*(np.where(too_long, np.inf, side) for side in reach))

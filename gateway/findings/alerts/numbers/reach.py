@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -91,6 +92,8 @@ EVERYDAY = Standard(
 _LAST_TICKS, _LAST_WEIGHT = 5, 2
 # The least by which a departure must pass the farthest one that was learnt.
 _ROOM = 1.1
+# Keeps the working memory of a lesson small.
+_SENSORS_AT_A_TIME = 12
 
 
 class Reach(NamedTuple):
@@ -119,14 +122,13 @@ def averages(departures: Floats, spans: tuple[int, ...]) -> Iterator[Floats]:
 
 
 def reach_of(departures: Floats, standard: Standard) -> Reach:
-    """One basis at a time, which keeps the working memory small."""
     shape = (len(standard.spans), *departures.shape[1:])
     below, above = np.zeros(shape), np.zeros(shape)
-    for basis in standard.bases:
-        for span, means in enumerate(averages(departures[:, basis], standard.spans)):
-            below[span, basis], above[span, basis] = (
-                _far_end(side, basis, standard) for side in (-means, means)
-            )
+    for basis, first in product(standard.bases, range(0, shape[-1], _SENSORS_AT_A_TIME)):
+        sensors = slice(first, first + _SENSORS_AT_A_TIME)
+        for span, means in enumerate(averages(departures[:, basis, sensors], standard.spans)):
+            below[span, basis, sensors] = _far_end(-means, basis, standard)
+            above[span, basis, sensors] = _far_end(means, basis, standard)
     least = standard.lopsided * np.maximum(below, above)
     return Reach(np.maximum(below, least), np.maximum(above, least))
 

@@ -41,7 +41,7 @@ class UnusualNumbers(Detector):
                 continue
             if len(numbers) > _RISES_OF_A_TOTAL and (np.diff(numbers) >= 0).all():
                 continue
-            if (lacking := standard.learning - lesson.watched(trace)) > 0:
+            if (lacking := lesson.lacking(trace, standard.learning)) > 0:
                 self.learning |= {name: lacking} if sensor.live else {}
                 continue
             names.append(name)
