@@ -37,7 +37,8 @@ def command(
 ) -> None:
     """Write a configuration with bins learnt from live traffic, or from a recording.
 
-    A day of data gives the best bins. The settings of --config are carried over, but not a password.
+    A day of data gives the best bins. The settings of --config are carried over, but not a password
+    or notification URLs.
 
     \b
     Examples:

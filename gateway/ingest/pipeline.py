@@ -106,6 +106,10 @@ class Pipeline:
         self._received += 1
         self._site.problems.drop(topic, "rejected", reason)
 
+    def take_requests(self) -> list[tuple[str, bytes]]:
+        """The topics and payloads that should be published to devices."""
+        return self._router.take_requests()
+
     def listen(self, now: float, broker_forgot: bool = False) -> None:
         """A connection begins, before any of its messages. `broker_forgot`: it had lost our session."""
         self._timekeeper.listen(now)

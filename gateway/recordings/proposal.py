@@ -17,12 +17,15 @@ from gateway.sensors.naming import with_learnt
 _LONG_ENOUGH = 6 * 3_600
 _WIDE_ENOUGH = 0.1
 
+_SECRET_SETTINGS = {"mqtt": {"password"}, "alerts": {"notify"}}
+
 _PREAMBLE = """\
 # Written by `gateway init`. Every key is optional; `gateway check --config FILE` validates the file.
 """
 _NOTES = {
     "mqtt": "The broker. For a login, add username and password_file.",
     "sources": 'What to read. "auto" recognises each kind of device by its topics and payloads.',
+    "alerts": "Notification URLs are secrets, and were not carried over. Keep them in notify_file.",
     "transactions": '"snapshot" takes all sensors on a clock; "message" takes each message alone.',
 }
 _ABOUT_SENSORS = """
@@ -33,9 +36,7 @@ _ABOUT_SENSORS = """
 
 def proposal(config: Config, samples: list[Sample]) -> tuple[str, int]:
     """The file's text, and how many sensors it has new bins for."""
-    given = config.model_dump(
-        mode="json", exclude_unset=True, exclude_none=True, exclude={"mqtt": {"password"}}
-    )
+    given = config.model_dump(mode="json", exclude_unset=True, exclude_none=True, exclude=_SECRET_SETTINGS)
     given["mqtt"] = {"host": config.mqtt.host, "port": config.mqtt.port, **given.get("mqtt", {})}
     given.setdefault("sources", [source.model_dump(exclude_none=True) for source in config.sources])
     given["transactions"] = {"mode": config.transactions.mode, **given.get("transactions", {})}

@@ -84,7 +84,7 @@ class Tables(Recording):
         if undeclared and fields.nature_of(origin.subject) == "counter" and rises_and_falls(series):
             origin = origin._replace(nature="reading")
         role, reason = judge(self._namer, origin, first_value(series))
-        if role and undeclared and (why := why_no_readings(series, origin.subject, self._site.max_labels)):
+        if role and undeclared and (why := why_no_readings(series, origin, self._site.max_labels)):
             role, reason = Verdict(None, why)
         if role is None:
             self.problems.note(origin.name, "skipped", reason, len(series.times))

@@ -1,27 +1,29 @@
 """A message as a line of a recording, with its secrets masked."""
 
+import re
 from typing import Any
 
 import orjson
 
-from gateway.ingest.payloads import MAX_DEPTH, decode
+from gateway.ingest.decoders import line_protocol, sparkplug
+from gateway.ingest.decoders.wrappers import NAMING_KEYS, VALUE_KEYS
+from gateway.ingest.payloads import MAX_DEPTH, MAX_DEVICE_LIST, decode
 from gateway.recordings.recording import Message
-from gateway.sensors.fields import is_secret
+from gateway.sensors.problems import DroppedError
+from gateway.sensors.secrets import is_secret
 from gateway.sensors.values import holds_secret
 
 MASK = "***"
-# A record such as SenML's {"n": "token", "vs": "..."} names its value in one of these.
-_NAMING_KEYS = ("n", "bn", "name")
-_VALUE_KEYS = ("v", "vs", "vd", "value")
+# SenML's records are like {"bn": "lock/", "n": "token", "vs": "..."}, and a base name holds for later ones.
+_BASE_NAME = "bn"
+_NAMING_KEYS = ("n", *NAMING_KEYS)
+_VALUE_KEYS = frozenset({"v", "vs", "vd", "bv", *VALUE_KEYS})
+_PAIR = re.compile(r'((?:[^\s,=\\]|\\.)++)=("(?:[^"\\]|\\.)*+"|(?:[^\s,\\]|\\.)++)')
+_MEASUREMENT_END = re.compile(r"(?<!\\)[, ]")
 
 
 def json_line(message: Message) -> str:
-    """Only for a message that the pipeline took in, which can therefore be decoded."""
-    data = decode(message.payload)
-    masked = _masked(data, 0)
-    payload = message.payload
-    if masked is not data and masked != data:
-        payload = orjson.dumps(masked, default=lambda _: MASK, option=orjson.OPT_NON_STR_KEYS)
+    payload = _masked_payload(message.topic, message.payload)
     try:
         body = {"payload": payload.decode()}
     except UnicodeDecodeError:
@@ -31,18 +33,60 @@ def json_line(message: Message) -> str:
     ).decode()
 
 
-def _masked(data: Any, depth: int) -> Any:
+def _masked_payload(topic: str, payload: bytes) -> bytes:
+    """The same bytes, if they hold no secret. What cannot be read cannot be vouched for, and is masked."""
+    if not payload:
+        return payload
+    try:
+        if "spBv1.0/" in topic and "/STATE/" not in topic:
+            return sparkplug.without_secrets(payload, is_secret)
+        if line_protocol.recognises(payload):
+            return "\n".join(_masked_point(topic, line) for line in payload.decode().split("\n")).encode()
+        data = decode(payload, MAX_DEVICE_LIST)
+    except (DroppedError, UnicodeDecodeError):
+        return MASK.encode()
+    masked = _masked(topic, data, 0)
+    if masked is data or masked == data:
+        return payload
+    return orjson.dumps(masked, default=lambda _: MASK, option=orjson.OPT_NON_STR_KEYS)
+
+
+def _masked(path: str, data: Any, depth: int) -> Any:
     if depth > MAX_DEPTH:
         return MASK
     if isinstance(data, list):
-        return [_masked(each, depth + 1) for each in data]
+        records, base = [], ""
+        for each in data:
+            base = str(each.get(_BASE_NAME, base)) if isinstance(each, dict) else base
+            records.append(_masked(f"{path}/{base}" if base else path, each, depth + 1))
+        return records
     if isinstance(data, dict):
-        named = any(isinstance(data.get(key), str) and is_secret(data[key]) for key in _NAMING_KEYS)
-        masked = {}
-        for key, value in data.items():
-            secret = is_secret(str(key)) or (named and key in _VALUE_KEYS)
-            masked[str(key) if isinstance(key, bytes) else key] = (
-                MASK if secret else _masked(value, depth + 1)
-            )
-        return masked
-    return MASK if isinstance(data, bytes) or (isinstance(data, str) and holds_secret(data)) else data
+        paths = _paths_in(path, data)
+        return {
+            str(key) if isinstance(key, bytes) else key: _masked(paths[key], value, depth + 1)
+            for key, value in data.items()
+        }
+    unsafe = isinstance(data, bytes) or (isinstance(data, str) and holds_secret(data))
+    return MASK if data is not None and (unsafe or is_secret(path, data)) else data
+
+
+def _paths_in(path: str, record: dict[Any, Any]) -> dict[Any, str]:
+    """The path to each value of a map. In a record that names its value, the name is part of that."""
+    paths = {key: f"{path}/{key}" for key in record}
+    naming = [key for key in _NAMING_KEYS if isinstance(record.get(key), str)]
+    if naming and (values := _VALUE_KEYS.intersection(record)):
+        named = [f"{path}/{record[key]}" for key in naming]
+        paths |= dict.fromkeys(values, next(filter(is_secret, named), named[0])) | dict.fromkeys(naming, "")
+    return paths
+
+
+def _masked_point(topic: str, line: str) -> str:
+    """One line of Influx line protocol."""
+    pairs = {key: text.strip('"') for key, text in _PAIR.findall(line)}
+    paths = _paths_in(f"{topic}/{_MEASUREMENT_END.split(line.strip(), 1)[0]}", pairs)
+
+    def masked(pair: re.Match[str]) -> str:
+        text = pair[2].strip('"')
+        return f'{pair[1]}="{MASK}"' if is_secret(paths[pair[1]], text) or holds_secret(text) else pair[0]
+
+    return _PAIR.sub(masked, line)

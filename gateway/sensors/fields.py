@@ -132,12 +132,3 @@ def words_of(device_class: str | None) -> dict[str, str]:
     """The owner's words for on and off: open and closed for a door."""
     entry = LISTS["classes"].get(device_class)
     return {label: entry[label] for label in ("on", "off")} if entry else {}
-
-
-def is_secret(field: str) -> bool:
-    from gateway.sensors import secrets
-
-    return secrets.is_secret(field)
-
-
-COUNTERS, EVENTS = Names(LISTS["counters"]), Names(LISTS["events"])

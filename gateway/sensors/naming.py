@@ -20,8 +20,7 @@ from gateway.sensors import fields
 from gateway.sensors.attributes import read_attributes
 from gateway.sensors.bins import Bin, range_label, scale_of
 from gateway.sensors.meaning import Meaning
-from gateway.sensors.origin import Origin, subject_of
-from gateway.sensors.origin import sensor_name as sensor_name
+from gateway.sensors.origin import Origin, sensor_name, subject_of
 
 _NO_RULE = SensorRule(match="*")
 # Finding the nearest name is slow, so only the first few unmatched rules get one.
@@ -102,9 +101,6 @@ class Namer:
             on_change=origin.on_change,
             source=origin.name if alias else "",
         )
-
-    def meaning(self, device: str, field: str) -> Meaning:
-        return self.meaning_of(self.describe(Origin(device, field)))
 
     def meaning_of(self, info: SensorInfo) -> Meaning:
         device, _, field = info.source.rpartition(".") if info.source else (info.device, "", info.field)

@@ -215,16 +215,3 @@ class SensorPolicy:
         for name in learnt:
             if sensor := self.registry.get(name) or self.registry.imported.get(name):
                 sensor.define(self.namer.meaning_of(sensor.meaning.info), sensor.origin)
-
-    @property
-    def roster(self) -> Any:
-        return _Roster(self)
-
-
-class _Roster:
-    def __init__(self, policy: SensorPolicy) -> None:
-        self.policy, self.sensors = policy, policy.registry.sensors
-
-    def enrol(self, origin: Origin, now: float) -> Sensor:
-        origin = origin._replace(nature="event" if origin.nature else "reading")
-        return self.policy.enrol(origin, judge(self.policy.namer, origin, True).role or "state", now)

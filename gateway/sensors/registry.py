@@ -182,8 +182,3 @@ class SensorRegistry:
         for sensor in leaving:
             self._site.problems.note(sensor.meaning.name, "rejected", _FULL)
             self.remove([sensor], with_history=sensor.seen - sensor.first < _PASSING)
-
-
-from typing import Any  # noqa: E402
-
-Shared = Any

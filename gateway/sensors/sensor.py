@@ -9,7 +9,7 @@ from gateway.sensors.beat import Beat, next_sample
 from gateway.sensors.bins import spell
 from gateway.sensors.health import Flaps, Spells
 from gateway.sensors.meaning import Meaning
-from gateway.sensors.origin import Origin as Origin
+from gateway.sensors.origin import Origin
 from gateway.sensors.pulses import Excursion
 from gateway.sensors.secrets import Secrecy, secrecy_of
 from gateway.sensors.site import Site
@@ -62,6 +62,7 @@ class Sensor:
         self.until = -math.inf  # it needs no review until then
         self.saved = math.nan  # `seen` when it was last stored; NaN has it stored in full
         self.spelling = spelling_for(origin, meaning, site.max_labels)
+        self._counted: Item | None = None  # the item that a report gives
         self._flat = self.writer.flat
         self._attend_at = -math.inf  # from then on, a report takes the long way
         self._patience = math.inf
@@ -96,7 +97,7 @@ class Sensor:
                 self._flat += (now, raw)
         elif raw != self.value or kind is not type(self.value):
             self._change(raw, now)
-        return self.item
+        return self._counted
 
     def _report_in_full(self, raw: Any, now: float) -> Item | None:
         """For the first report, one that samples the beat, and one that may end an absence."""
@@ -111,7 +112,7 @@ class Sensor:
         self.seen, self.heard, self.saved = now, True, math.nan
         self.review(now, spoke=True)
         self._attend_at = -math.inf if self.absence else next_sample(now)
-        return self.item
+        return self._counted
 
     def seed(self, raw: Any, now: float) -> None:
         """Take a retained value. It is no transition, and no sign of life unless it is news."""
@@ -195,7 +196,8 @@ class Sensor:
             self._take_word(value, spell(value))
         else:
             self._take_number(value)
-        self.held = None if self.absence else self.item
+        self._counted = None if self.is_battery else self.item
+        self.held = None if self.absence else self._counted
 
     def _take_number(self, number: float) -> None:
         meaning = self.meaning
@@ -269,7 +271,7 @@ class Sensor:
     def _set_absence(self, absence: int | None, when: float) -> None:
         if absence != self.absence:
             self.absence, self.saved, self._attend_at = absence, math.nan, -math.inf
-            self.held = None if absence else self.item
+            self.held = None if absence else self._counted
             if absence or self.is_event:
                 self.writer.add_other(when, absence or UNKNOWN)
             else:
@@ -287,9 +289,6 @@ class BatterySensor(Sensor):
     """A device's battery. It is traced for alerts, and gives no item."""
 
     is_battery = True
-
-    def report(self, raw: Any, now: float) -> None:
-        Sensor.report(self, raw, now)
 
 
 class EventSensor(Sensor):

@@ -2,7 +2,6 @@
 
 import json
 import random
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -82,7 +81,7 @@ def test_messages_a_log_and_a_long_csv_agree(seed, tmp_path):
     feed, history = live(made, config)
     snapshots = feed.rows()
     assert {"temperature", "battery"} <= {info.field for info in history.sensors.values()}
-    assert Counter(item for row in snapshots for item in row)["hall.door->open"]
+    assert any("hall.door->closed" in row for row in snapshots)
     assert rows_of(feed.pipeline.replay(history, MONDAY_NOON, feed.now + 1)) == snapshots
     for path in write_files(made, tmp_path):
         recording = open_recording(path, config_of(**config))

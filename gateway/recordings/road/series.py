@@ -15,6 +15,7 @@ from gateway.sensors.values import LARGEST_WHOLE, Reading, is_switch
 
 # A counter is reset now and then, but rises at least this many times as often as it falls.
 _RISES_A_FALL = 10
+_TIME_OR_NO_UNIT = (None, "ms", "s", "sec", "min", "h")
 
 
 def value_at(series: RawSeries, row: int) -> Reading:
@@ -35,7 +36,7 @@ def is_numeric(series: RawSeries) -> bool:
     return bool(np.isfinite(series.cells.numbers).sum() >= (series.cells.numbers == WORD).sum())
 
 
-def why_no_readings(series: RawSeries, subject: str, max_labels: int) -> str | None:
+def why_no_readings(series: RawSeries, origin: Origin, max_labels: int) -> str | None:
     """A wide table also has columns that no device would send: notes, and its own row numbers."""
     numbers, words = series.cells
     if words is not None and not is_numeric(series):
@@ -44,7 +45,8 @@ def why_no_readings(series: RawSeries, subject: str, max_labels: int) -> str | N
         return "free text, ids or times" if 2 * labels[-max_labels:].sum() < counts.sum() else None
     steps = np.diff(numbers[np.isfinite(numbers)])
     even = len(steps) >= MIN_VALUES and steps[0] and (steps == steps[0]).all()
-    return "row numbers or elapsed time" if even and not fields.is_quantity(subject) else None
+    measures = fields.is_quantity(origin.subject) or origin.unit not in _TIME_OR_NO_UNIT
+    return "row numbers or elapsed time" if even and not measures else None
 
 
 def rises_and_falls(series: RawSeries) -> bool:

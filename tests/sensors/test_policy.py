@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+
+from gateway.core.readings import NUMBER, SensorInfo, Trace
+from gateway.history import MemoryHistory
+from gateway.recordings import open_recording
+from gateway.sensors.origin import Origin
+from tests.ingest.feeding import HOUR, MONDAY_NOON, Feed, config_of
+
+
+def numbers(values, step=600):
+    times = MONDAY_NOON + step * np.arange(len(values), dtype=float)
+    return Trace(times, np.array(values, float), np.full(len(values), NUMBER, np.int32), [])
+
+
+@pytest.mark.parametrize("declared_first", [True, False])
+def test_declarations_outrank_name_lists_in_either_order(declared_first):
+    feed = Feed()
+    policy = feed.pipeline.policy
+    declarations = [
+        Origin("den", "delay", nature="setting"),
+        Origin("den", "total", nature="reading", unit="°F", title="Den probe"),
+        Origin("den", "input", device_class="moisture", labels={"1": "on"}),
+    ]
+    for turn in (declared_first, not declared_first):
+        if turn:
+            for each in declarations:
+                policy.declare(each, feed.now)
+        else:
+            feed.send("den", {"delay": 5, "total": 68, "input": 1})
+    assert feed.snapshot() == {"den.total=65..70", "den.input=on"}
+    series, dropped = feed.pipeline.take_readings(feed.now)
+    infos = {info.name: info for info, _ in series}
+    assert (infos["den.total"].title, infos["den.input"].words["on"]) == ("Den probe", "wet")
+    assert dropped == ([] if declared_first else ["den.delay"])
+
+
+def test_a_battery_is_traced_but_is_no_item():
+    feed = Feed()
+    feed.send("hall", {"battery": 9, "battery_low": True, "home_battery": 55})
+    assert feed.snapshot() == {"hall.home_battery=50..100"}
+    assert list(feed.column("value")) == ["hall.home_battery"]
+    infos = {info.field: info for info, _ in feed.pipeline.take_readings(feed.now).series}
+    assert (infos["battery"].role, infos["battery"].unit) == ("battery", "%")
+    assert infos["battery_low"].words["on"] == "low"
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "label", "unit"),
+    [
+        ("stue_temperatur", 21.4, "20..22", None),
+        ("temperature_1_F", 71, "70..75", "°F"),
+        ("co2_ppm", 640, "600..800", "ppm"),
+        ("wind_dir_deg", 280, "270..315", "°"),
+        ("hvac_action", "heating", "heating", None),
+        ("washer_remaining_time", 34, "20..50", None),
+    ],
+)
+def test_a_well_known_name_gives_bins_and_a_unit(field, value, label, unit):
+    feed = Feed()
+    feed.send("a", {field: value, "energy_l1": 12})
+    feed.snapshot()
+    assert feed.snapshot() == {f"a.{field}={label}"}
+    assert feed.column("unit") == {f"a.{field}": unit}
+
+
+def test_a_lone_error_code_is_unknown_but_a_real_85_is_not():
+    feed, seen = Feed(), []
+    for value in (21, 85.0, 21, -99.5, 21, 70, 85, 21, 85, 85):
+        feed.send("a", {"temperature": value})
+        seen.append(feed.column("value")["a.temperature"])
+    assert seen == [21, None, 21, None, 21, 70, 85, 21, None, 85]
+
+
+def test_a_rule_that_matches_nothing_is_pointed_out(tmp_path):
+    rules = [{"match": "HUMIDITY", "edges": [40]}, {"match": "rssi", "ignore": True}, {"match": "*.co2"}]
+    feed = Feed(sensors=rules)
+    feed.send("lab", {"humidity": 50, "rssi": -60, "co2": 500})
+    expected = ['The [[sensors]] rule "HUMIDITY" matches no sensor. Did you mean "humidity"?']
+    assert feed.pipeline.warnings(feed.now) == expected
+    (tmp_path / "a.csv").write_text("time,humidity,co2\n2026-03-09 12:00,50,500\n")
+    assert open_recording(tmp_path / "a.csv", config_of(sensors=rules[:1])).files.warnings == expected
+
+
+def test_bins_are_learnt_only_where_the_present_ones_are_blind():
+    wave = np.sin(np.arange(200) / 9)
+    feed = Feed(sensors=[{"match": "owned", "edges": [99]}])
+
+    def proposed(field, values):
+        trace = numbers(values)
+        return feed.pipeline.propose_bins(SensorInfo(f"a.{field}", "a", field), trace, trace.times[-1])
+
+    assert proposed("temperature", 21 + 4 * wave) is None
+    assert proposed("owned", 34 + 3 * wave) is None
+    assert proposed("flow", (34 + 3 * wave)[:30]) is None
+    bins = proposed("flow", 34 + 3 * wave)
+    assert 31 < bins.edges[0] <= bins.edges[-1] < 37
+    feed.send("a", {"flow": 31})
+    feed.pipeline.adopt_bins({"a.flow": bins})
+    assert feed.snapshot() == {f"a.flow=<{bins.edges[0]:g}"}
+    assert [row["sensor"] for row in feed.pipeline.learnt_bins()] == ["a.flow"]
+    assert proposed("flow", 34 + 3 * wave) is None
+
+
+def test_a_learnt_label_fits_its_value(tmp_path):
+    lines = [f"{MONDAY_NOON + 30 * n} shed/temperature {12.8 if n < 15 else 12.7}\n" for n in range(40)]
+    (tmp_path / "a.log").write_text("".join(lines))
+    (row,) = open_recording(tmp_path / "a.log", config_of()).sensors()
+    assert (row["value"], row["label"]) == (12.7, "12.7")
+
+
+def test_an_imported_sensor_is_listed_but_never_unwell_until_it_is_live():
+    feed = Feed()
+    info = SensorInfo("lab.co2", "lab", "co2")
+    past = MemoryHistory(
+        {info.name: info}, {info.name: numbers([500, 640])}, feed.pipeline.label, feed.now + HOUR
+    )
+    feed.pipeline.take_over(past)
+    assert feed.snapshot(after=900 * HOUR) == set()
+    assert [(row["value"], row["health"], row["live"]) for row in feed.pipeline.sensors(feed.now)] == [
+        (640, "ok", False)
+    ]
+    feed.send("lab/co2", "640")
+    assert feed.column("live") == {"lab.co2": True}
+    assert feed.traces()["lab.co2"].numbers.tolist() == [640]
