@@ -39,7 +39,7 @@ def open_recording(source: object, config: Config, progress: Progress | None = N
         from gateway.recordings.tables import Tables
 
         return Tables(files, config, first.read(files, files.path, config))
-    from gateway.recordings.tabular import recording_of
+    from gateway.recordings.tabular.opening import recording_of
 
     tables = [table for path in files.paths for table in readers[path].read(files, path, config)]
     return recording_of(files, tables, config, first.title)

@@ -12,7 +12,7 @@ from gateway.core import sheets
 from gateway.core.arrays import Floats, Ids, Ints, Rows
 from gateway.core.items import Batch
 from gateway.core.sheets import file_error
-from gateway.ingest.ready_made import MAX_ITEMS, ReadyMade
+from gateway.ingest.ready_made import MAX_ITEMS, ItemMaker, item_maker
 from gateway.recordings.files import Files
 from gateway.recordings.recording import Message, Recording
 from gateway.sensors.naming import Namer
@@ -39,11 +39,11 @@ class Baskets(Recording):
         self.mode, self._lots = "message", lots
 
     def batches(self) -> Iterator[Batch]:
-        ready_made = ReadyMade(Namer(self.config))
+        make_item = item_maker(Namer(self.config))
         self.rows_read = 0
         for lot in self._lots():
             try:
-                batch = _batch(lot, ready_made)
+                batch = _batch(lot, make_item)
             except RejectedError as error:
                 raise file_error(self.files.path, f"{error}.") from None
             if len(batch):
@@ -59,13 +59,13 @@ class Baskets(Recording):
                 )
 
 
-def _batch(lot: Lot, ready_made: ReadyMade) -> Batch:
+def _batch(lot: Lot, make_item: ItemMaker) -> Batch:
     offsets, codes = lot.rows
     if (largest := np.diff(offsets).max(initial=0)) > MAX_ITEMS:
         raise RejectedError(f"a basket has {largest:,} items, and the limit is {MAX_ITEMS:,}")
     used = np.bincount(codes, minlength=len(lot.names)).tolist()
     items = [
-        ready_made[name if name.isdecimal() else sheets.tidy(name) or name] if count else None
+        make_item(name if name.isdecimal() else sheets.tidy(name) or name) if count else None
         for name, count in zip(lot.names, used, strict=True)
     ]
     if not all(items):

@@ -30,6 +30,7 @@ _TIME = re.compile(
 _PLAIN_ISO = re.compile(r"(?:(?:19[7-9]|20[0-8])\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?\n)+")
 _COMPACT = re.compile(r"(?:19[7-9]|20[0-8])\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?")
+_GROUPED = re.compile(r"1(?:[,.'\s]\d{3}){3,6}")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _LATEST = 4e9  # 2096
 _FIRST_UNIX = 1e8  # 1973; smaller numbers count from the start of the recording
@@ -71,6 +72,8 @@ def _standard_stamp(text: str) -> Stamp:
     """An ISO 8601 or numeric time."""
     if _COMPACT.fullmatch(text):
         text = f"{text[:8]}T{text[8:] or '00'}"
+    elif _GROUPED.fullmatch(text):  # a spreadsheet's idea of a Unix time
+        return _from_number(float(re.sub(r"\D", "", text)))
     elif _NUMBER.fullmatch(text):
         return _from_number(float(text.replace(",", ".")))
     try:

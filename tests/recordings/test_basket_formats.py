@@ -112,7 +112,14 @@ def test_a_basket_file_imports_no_other_reader(tmp_path):
     command = [sys.executable, "-c", program, write(tmp_path, "1 2\n2 3\n", "a.dat")]
     loaded = set(subprocess.check_output(command, text=True).split())
     assert "gateway.recordings.readers.fimi" in loaded
-    assert not loaded & {"bs4", "clevercsv", "pyarrow", "openpyxl", "sqlite3", "gateway.recordings.grid"}
+    assert not loaded & {
+        "bs4",
+        "clevercsv",
+        "pyarrow",
+        "openpyxl",
+        "sqlite3",
+        "gateway.recordings.tabular",
+    }
 
 
 ONE_HOT = {item: [item in basket for basket in SHOP] for item in ITEMS}

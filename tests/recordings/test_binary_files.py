@@ -123,7 +123,7 @@ def test_another_database_is_refused(tmp_path):
         (workbook_file, "readers.workbook.MAX_UNPACKED_MB", 0),
         (workbook_file, "readers.workbook.MAX_SHEET_CELLS", 20),
         (parquet_file, "readers.parquet.MAX_UNPACKED_MB", 0),
-        (parquet_file, "table.MAX_CELLS", 20),
+        (parquet_file, "tabular.table.MAX_CELLS", 20),
         (database_file, "readers.recorder.MAX_STATES", 5),
     ],
 )

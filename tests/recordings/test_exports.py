@@ -84,8 +84,10 @@ RANGE = "2026-03-01T00:00:00Z,2026-04-01T00:00:00Z"
 TWO_SERIES = {
     "influx 2": (f",,0,{RANGE},{{time}},{{value}},t,soil,KEY", INFLUX_2, "soil/{}.t"),
     "influx 1": ('t,"bed=KEY",{unix}000000000,{value}', "name,tags,time,value\n", "{}.t"),
+    "influx 1, over HTTP": ("soil,,{unix},KEY,{value}", "name,tags,time,bed,t\n", "soil/{}.t"),
     "influx 1, tags as columns": ("t,{unix}000,KEY,{value}", "name,time,bed,value\n", "{}.t"),
-    "influx 1, fields": ("soil,bed=KEY,{unix},{value}", "name,tags,time,t\n", "{}.t"),
+    "influx 1, fields": ("soil,bed=KEY,{unix},{value}", "name,tags,time,t\n", "soil/{}.t"),
+    "influx lines": ("soil,bed=KEY t={value} {unix}000000000", "# DML\n", "soil/{}.t"),
     "adafruit": ("0FKEY{n},{value},KEY,{time} UTC,,", "id,value,feed_id,created_at,lat,lon\n", "{}"),
     "rtl_433": ("{time},TH,KEY,1,CRC,{value}", "time,model,id,channel,mic,t\n", "TH/1/{}.t"),
     "rtl_433 json": ('{{"time": "{time}", "model": "TH", "id": "KEY", "t": {value}}}', "", "TH/{}.t"),
@@ -102,8 +104,31 @@ TWO_SERIES = {
 def test_whatever_tells_series_apart_is_their_name(tmp_path, tool, turns, late):
     template, header, name = TWO_SERIES[tool]
     found = readings_in(write(tmp_path, two(template, header, "north", "south", late, turns)))
-    found.pop("north.name", None), found.pop("south.name", None)
     assert found == {name.format("north"): hourly(WARM), name.format("south"): hourly(COLD, late)}
+
+
+def test_the_influx_shell_names_each_block_above_it(tmp_path):
+    above = "name: soil\ntags: bed={}\ntime                t\n----                -\n"
+    blocks = [
+        above.format(bed) + lines("{unix}000000000 {value}", each) for bed, each in enumerate([WARM, COLD])
+    ]
+    found = readings_in(write(tmp_path, "\n".join(blocks), "a.txt"))
+    assert found == {"soil/0.t": hourly(WARM), "soil/1.t": hourly(COLD)}
+
+
+def test_a_secret_is_never_part_of_a_name(tmp_path):
+    text = two("{time},{value},t,soil,KEY", "_time,_value,_field,_measurement,token\n", "hunter", "gatherer")
+    assert list(readings_in(write(tmp_path, text))) == ["soil.t"]
+
+
+def test_words_after_a_row_with_no_header_are_a_remark(tmp_path):
+    text = f"{stamp(0)} M3 ON Sleeping begin\n{stamp(5)} M3 OFF\n{stamp(9)} T1 21.5\n"
+    assert readings_in(write(tmp_path, text, "a.txt")) == {"M3": [(0, "ON"), (5, "OFF")], "T1": [(9, 21.5)]}
+
+
+def test_an_end_with_no_date_may_be_after_midnight(tmp_path):
+    found = readings_in(write(tmp_path, "Date,Start,End,Activity\n2026-03-13,22:00,01:00,sleep\n"))
+    assert found == {"sleep": [(-1, "off"), (0, "on"), (10_800, "off")]}
 
 
 def test_series_are_never_merged_however_many_columns_name_them(tmp_path):

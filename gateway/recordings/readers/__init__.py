@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from gateway.config.recordings import Recordings
-from gateway.core.sheets import file_error
-from gateway.recordings.head import Head
+from gateway.recordings.readers.head import Head
 
 # What a reader's `read(files, path, config)` gives: Tables, lots of baskets, or one Decoded.
 # Messages need no reader, since the decoders of live traffic take them.
 Contents = Literal["tables", "baskets", "series", "messages"]
+
+_INFLUX_POINT = r'\w(?:[^\s,=/\\]|\\.)*+(?:,(?:[^\s\\]|\\.)++)? [^\s=]++=[-+.\d"tTfF].* \d{10,19}$'
 
 
 class Reader(NamedTuple):
@@ -40,47 +41,60 @@ def _has_line(pattern: str) -> Callable[[Head], bool]:
 
 
 def _holds_baskets(head: Head) -> bool:
-    from gateway.recordings.basket_rules import holds_baskets
+    from gateway.recordings.readers.basket_rules import holds_baskets
 
     return holds_baskets(head)
 
 
+def _holds_influx_columns(head: Head) -> bool:
+    return re.match(r"name: .+\n(tags: .*\n)?time +\S.*\n----", "".join(head.lines[:4])) is not None
+
+
+def _always(head: Head) -> bool:
+    return True
+
+
+_BINARY_READERS = (
+    Reader("Home Assistant's database", "series", "recorder", _starts_with(b"SQLite format 3\0")),
+    Reader("Parquet", "tables", "parquet", _starts_with(b"PAR1")),
+    Reader("xlsx", "tables", "workbook", _starts_with(b"PK\3\4")),
+)
+_FIMI = Reader("FIMI", "baskets", "fimi", Head.holds_numbered_items)
+_NOTHING = Reader("nothing but comments", "tables", "", lambda head: not head.lines)
 _MESSAGES = Reader("MQTT messages", "messages", "", Head.holds_messages)
 _BASKET_LINES = Reader("text", "baskets", "basket_lines", _holds_baskets)
-_DELIMITED = Reader("CSV", "tables", "delimited", lambda head: True)
 
 # The first to recognise a file reads it.
 READERS = (
-    Reader("Home Assistant's database", "series", "recorder", _starts_with(b"SQLite format 3\0")),
-    Reader("Parquet", "tables", "parquet", _starts_with(b"PAR1")),
-    Reader("an Excel workbook", "tables", "workbook", _starts_with(b"PK\3\4")),
-    Reader("FIMI", "baskets", "fimi", Head.holds_numbered_items),
+    *_BINARY_READERS,
+    _FIMI,
+    _NOTHING,
     Reader("ARFF", "tables", "arff", _has_line(r"(?i)\s*@relation\s")),
     Reader("openHAB's event log", "tables", "openhab", _has_line(r"[-\d]{10} [\d:.]+ .{0,80}Event *\] - ")),
+    Reader("InfluxDB's columns", "tables", "influx_columns", _holds_influx_columns),
+    Reader("Influx line protocol", "tables", "influx_lines", _has_line(_INFLUX_POINT)),
     _MESSAGES,
     Reader("JSON Lines", "tables", "json_lines", Head.holds_json),
     _BASKET_LINES,
-    _DELIMITED,
+    Reader("CSV", "tables", "delimited", _always),
 )
-_CSV_FLAGS = ("header_line", "time_column", "sensor_column", "value_column", "basket_column")
 
 
 def reader_for(path: Path, settings: Recordings) -> Reader | None:
     """None for a file with nothing in it."""
     head = Head(path)
-    if not head.data.strip():
-        return None
+    reader = next(each for each in _allowed_by(settings) if each.recognises(head))
+    return None if reader is _NOTHING else reader
+
+
+def _allowed_by(settings: Recordings) -> list[Reader]:
+    """The settings overrule what a file looks like."""
     if settings.layout == "messages":
-        return _MESSAGES
-    says_table = settings.layout != "baskets" and (
-        settings.layout or any(getattr(settings, flag) not in (None, ()) for flag in _CSV_FLAGS)
-    )
-    for reader in READERS:
-        if reader is _BASKET_LINES and not head.lines:
-            return None
-        if reader is _BASKET_LINES and settings.layout == "baskets":
-            return reader
-        overruled = says_table if reader.contents == "baskets" else reader is _MESSAGES and settings.layout
-        if not overruled and reader.recognises(head):
-            return reader
-    raise file_error(path, "its format is not known.")
+        return [_NOTHING, _MESSAGES._replace(recognises=_always)]
+    if settings.layout == "baskets":
+        quick = [] if settings.header_line else [_FIMI]
+        return [*_BINARY_READERS, *quick, _NOTHING, _BASKET_LINES._replace(recognises=_always)]
+    columns = settings.time_column + settings.sensor_column + settings.value_column + settings.basket_column
+    if settings.layout or columns or settings.header_line is not None:
+        return [each for each in READERS if each.contents in ("tables", "series")]
+    return list(READERS)

@@ -10,8 +10,8 @@ from gateway.config import Config
 from gateway.core import sheets
 from gateway.core.sheets import file_error
 from gateway.recordings.files import Files
-from gateway.recordings.grid import tables_of, with_known_header
-from gateway.recordings.table import Table, check_cells
+from gateway.recordings.tabular.grid import tables_of, with_known_header
+from gateway.recordings.tabular.table import Table, check_cells
 
 _ATTRIBUTE = re.compile(r"""(?i)@attribute\s+('(?:[^'\\]|\\.)*'|"[^"]*"|[^\s{]+)\s*(?:\{(.*)\})?""")
 _SPARSE_ENTRY = re.compile(r"""(\d{1,9})\s+('[^']*'|"[^"]*"|[^,}\s]+)""")

@@ -12,12 +12,12 @@ from gateway.core import sheets
 from gateway.core.arrays import Floats
 from gateway.core.sheets import file_error
 from gateway.recordings.baskets import Lot, rows_of_sizes
-from gateway.recordings.column_names import ITEM_NAME
 from gateway.recordings.columns import BLANK, LARGEST, WORD, Cells, Column, Labels, Vocabulary
-from gateway.recordings.header import TimeColumns, names_of
-from gateway.recordings.table import Table
+from gateway.recordings.tabular.column_names import ITEM_NAME
+from gateway.recordings.tabular.header import TimeColumns, names_of
+from gateway.recordings.tabular.table import Table
+from gateway.recordings.tabular.units import unit_in_name
 from gateway.recordings.times import Times, as_unix_times
-from gateway.recordings.units import unit_in_name
 from gateway.recordings.zones import zone_named_in
 
 _FIRST_ROWS = 100

@@ -12,12 +12,17 @@ import numpy as np
 from gateway.config import Config
 from gateway.core import sheets
 from gateway.core.arrays import Ids
-from gateway.recordings import column_names as named
-from gateway.recordings.basket_rules import LIST_MARKS, are_printed_lists, split_lines, starts_with_ids
 from gateway.recordings.baskets import Lot, rows_of_sizes
 from gateway.recordings.columns import Vocabulary
 from gateway.recordings.files import Files
-from gateway.recordings.head import Head
+from gateway.recordings.readers.basket_rules import (
+    LIST_MARKS,
+    are_printed_lists,
+    split_lines,
+    starts_with_ids,
+)
+from gateway.recordings.readers.head import Head
+from gateway.recordings.tabular import column_names as named
 
 _TITLE_ROWS = 5
 _TITLE_SHOWN = 60

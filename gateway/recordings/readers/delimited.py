@@ -10,10 +10,10 @@ from gateway.config import Config
 from gateway.core import sheets
 from gateway.recordings import times
 from gateway.recordings.files import Files
-from gateway.recordings.grid import tables_of
-from gateway.recordings.head import Head
-from gateway.recordings.header import is_data
-from gateway.recordings.table import Table
+from gateway.recordings.readers.head import Head
+from gateway.recordings.tabular.grid import tables_of
+from gateway.recordings.tabular.header import is_data
+from gateway.recordings.tabular.table import Table
 
 _ALIGNED_CELL = re.compile(r"\S+(?: \S+)*")
 _DATE_AND_CLOCK = re.compile(r"(?<=\d) +(?=\d\d?:\d\d)|(?<=:\d\d) (?=[AP]M\b)")

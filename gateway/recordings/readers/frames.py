@@ -47,7 +47,7 @@ def _open_frame(frame: Any, config: Config, is_pandas: bool) -> Recording:
     import pyarrow as pa
 
     from gateway.recordings.readers.arrow import table_of
-    from gateway.recordings.tabular import recording_of
+    from gateway.recordings.tabular.opening import recording_of
 
     try:
         arrow = pa.Table.from_pandas(_without_mixed_columns(frame)) if is_pandas else pa.table(frame)

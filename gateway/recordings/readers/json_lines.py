@@ -1,5 +1,6 @@
 """JSON Lines with a flat record on each line, as rtl_433, pandas and many loggers write them."""
 
+import json
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -11,8 +12,8 @@ from gateway.config import Config
 from gateway.core import sheets
 from gateway.core.sheets import file_error
 from gateway.recordings.files import Files
-from gateway.recordings.grid import tables_of, with_known_header
-from gateway.recordings.table import Table, check_cells
+from gateway.recordings.tabular.grid import tables_of, with_known_header
+from gateway.recordings.tabular.table import Table, check_cells
 
 _DEEPEST = 4
 
@@ -33,9 +34,10 @@ def read(files: Files, path: Path, config: Config) -> Iterator[Table]:
 def _records(files: Files, path: Path) -> Iterator[dict[str, Any]]:
     unread = first = 0
     for number, line in enumerate(files.lines(path), 1):
+        parser = json if "NaN" in line or "Infinity" in line else orjson  # Python's own writes these
         try:
-            record = orjson.loads(line)
-        except orjson.JSONDecodeError:
+            record = parser.loads(line)
+        except (ValueError, RecursionError):
             record = None
         if isinstance(record, dict):
             yield dict(_flattened(record, "", _DEEPEST)) if dict in map(type, record.values()) else record

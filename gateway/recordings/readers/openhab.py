@@ -8,8 +8,8 @@ from pathlib import Path
 from gateway.config import Config
 from gateway.core.sheets import file_error
 from gateway.recordings.files import Files
-from gateway.recordings.grid import tables_of, with_known_header
-from gateway.recordings.table import Table
+from gateway.recordings.tabular.grid import tables_of, with_known_header
+from gateway.recordings.tabular.table import Table
 
 # A long logger's name is cut from the left, as in "[hab.event.GroupItemStateChangedEvent]".
 _CHANGE = re.compile(

@@ -10,7 +10,7 @@ from gateway.config import Config
 from gateway.core.sheets import file_error
 from gateway.recordings.files import Files
 from gateway.recordings.readers.arrow import table_of
-from gateway.recordings.table import Table, check_cells
+from gateway.recordings.tabular.table import Table, check_cells
 
 MAX_UNPACKED_MB = 500
 

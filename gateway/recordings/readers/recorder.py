@@ -16,12 +16,12 @@ from gateway.config import Config
 from gateway.core.arrays import Floats
 from gateway.core.readings import SensorInfo
 from gateway.core.sheets import file_error
-from gateway.recordings.cells import values_of
 from gateway.recordings.columns import ColumnBuilder, Labels, Vocabulary
 from gateway.recordings.entities import MEASURED_ATTRIBUTES, NOT_SENSORS, describe_entity, domain_of
 from gateway.recordings.files import Files
 from gateway.recordings.readers.decoded import Decoded, RawSeries
-from gateway.recordings.units import in_one_unit
+from gateway.recordings.tabular.cells import values_of
+from gateway.recordings.tabular.units import in_one_unit
 from gateway.sensors.problems import Problems
 
 MAX_STATES = 20_000_000  # each takes about 20 bytes once read

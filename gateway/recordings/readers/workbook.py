@@ -14,8 +14,8 @@ from gateway.config import Config
 from gateway.core.errors import GatewayError
 from gateway.core.sheets import file_error
 from gateway.recordings.files import Files
-from gateway.recordings.grid import tables_of
-from gateway.recordings.table import Table
+from gateway.recordings.tabular.grid import tables_of
+from gateway.recordings.tabular.table import Table
 
 # A workbook is zipped XML, of which openpyxl reads about 4 MB a second.
 MAX_UNPACKED_MB = 100

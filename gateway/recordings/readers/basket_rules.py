@@ -8,8 +8,8 @@ from itertools import chain
 
 from gateway.core import sheets
 from gateway.core.sheets import file_error
-from gateway.recordings import column_names as named
-from gateway.recordings.head import Head
+from gateway.recordings.readers.head import Head
+from gateway.recordings.tabular import column_names as named
 
 _MEASUREMENT = re.compile(
     r"\d+[-/.:]\d+[-/.:]\d|\d+[- ][A-Za-z]{3}[- ]\d\d|-?\d+[.,]\d+$|[12]\d{9}(\d{3}){0,3}$"

@@ -10,8 +10,9 @@ import numpy as np
 
 from gateway.core.arrays import Floats, Ints
 from gateway.recordings.columns import BLANK, Column
-from gateway.recordings.header import is_data, mostly
+from gateway.recordings.tabular.header import is_data, mostly
 from gateway.sensors import fields
+from gateway.sensors.secrets import is_secret
 from gateway.sensors.values import is_switch
 
 
@@ -38,6 +39,8 @@ def is_text(column: Column) -> bool:
 def could_name_series(column: Column) -> bool:
     """It holds words or whole numbers. On and off are readings, and so is a known quantity."""
     numbers = column.cells.numbers
+    if is_secret(column.name):  # nothing could hide it once it were part of a name
+        return False
     if any(map(is_switch, column.texts[:100])) or (not is_text(column) and fields.is_quantity(column.name)):
         return False
     has_fractions = mostly(column.texts, lambda text: is_data(text) and not text.isdecimal())

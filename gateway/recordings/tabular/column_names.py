@@ -28,7 +28,7 @@ class Purpose:
 
 TIME = Purpose(
     r"(?!.*(zone|format|step|range|interval)$)"
-    r"(\w+_)?(time\w*|date\w*|ts|tst|epoch\w*|unix\w*|at|last_changed|last_updated|created|utc|when"
+    r"(\w+_)?(time\w*|date\w*|ts|tst|epoch\w*|unix\w*|at|last_changed|last_updated|created|utc|when|clock"
     r"|datum|zeit\w*|uhrzeit|tijd|heure|fecha|hora)"
 )
 START = Purpose(rf"(\w+_)?(start(ed)?|begin|from|since){_MOMENT}")
@@ -47,11 +47,12 @@ DEVICE = Purpose(rf"(device|node|mote|host|station|machine){_ID}")
 PLACE = Purpose(rf"(location|room|zone|site|area){_ID}")
 ENTITY = Purpose(r"(entity|statistic)_id")
 SENSOR = Purpose(
-    rf"(entity|sensor|statistic|metric|measurement|field|variable|parameter|topic|tag|feed){_ID}"
+    rf"(entity|sensor|statistic|metric|measurement|field|variable|parameter|topic|tag|feed|series){_ID}"
 )
 MEASURE = Purpose(rf"(field|metric|variable|parameter|quantity|property|attribute){_ID}|(\w+_)?type")
 # These name a series only if their cells repeat, and may be readings or row ids otherwise.
 MAYBE_SENSOR = Purpose(rf"(name|id|key|item|type|channel|point|signal|quantity|property|attribute){_ID}")
+MAYBE_DEVICE = Purpose(rf"(probe|logger|meter|module|board|source|origin|place|plot|plant|line|tank){_ID}")
 IDENTIFIER = Purpose(r"(\w+_)?(id|uid|eui|mac|address|serial(_number)?)|tags|model")
 
 ROW_ID = Purpose(r"|(\w+_)?(id|uuid|guid)|no|nr|num|number|index|idx|row|record|line|sample|seq|unnamed_\d+")
@@ -69,11 +70,16 @@ ITEM_NAME = Purpose(r"(item|product|article)s?(_?(name|description|list))?|descr
 ITEM_CODE = Purpose(rf"(item|product|article|stock|sku){_NUMBERED}")
 ITEM_PLACE = Purpose(r"(item|product)_?\d+")
 
-_NAMING = (DEVICE, PLACE, SENSOR, MEASURE, MAYBE_SENSOR, IDENTIFIER, BASKET, CUSTOMER, ITEM_NAME, ITEM_CODE)
+_NAME_SERIES = (DEVICE, PLACE, SENSOR, MEASURE, MAYBE_SENSOR, MAYBE_DEVICE, IDENTIFIER)
+_NAME_BASKETS = (BASKET, CUSTOMER, ITEM_NAME, ITEM_CODE)
+
+
+def may_name_series(name: str) -> bool:
+    return any(name in purpose for purpose in _NAME_SERIES)
 
 
 def may_hold_names(name: str) -> bool:
-    return any(name in purpose for purpose in _NAMING)
+    return may_name_series(name) or any(name in purpose for purpose in _NAME_BASKETS)
 
 
 def are_places(names: list[str]) -> bool:

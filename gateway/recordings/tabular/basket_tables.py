@@ -7,13 +7,13 @@ import numpy as np
 from gateway.config.recordings import LayoutName, Recordings
 from gateway.core.arrays import Bools, Floats, Ids
 from gateway.core.sheets import file_error
-from gateway.recordings import column_names as named
-from gateway.recordings.basket_rules import LIST_MARKS, PRINTED_LIST, is_item_rows
 from gateway.recordings.baskets import Lot, rows_of_sizes
 from gateway.recordings.columns import WORD, Column, Vocabulary
-from gateway.recordings.layout import is_row_id
-from gateway.recordings.table import Table, setting_hint
-from gateway.recordings.telling import is_text, series_numbers
+from gateway.recordings.readers.basket_rules import LIST_MARKS, PRINTED_LIST, is_item_rows
+from gateway.recordings.tabular import column_names as named
+from gateway.recordings.tabular.layout import is_row_id
+from gateway.recordings.tabular.table import Table, setting_hint
+from gateway.recordings.tabular.telling import is_text, series_numbers
 
 _PRESENT = frozenset({"true", "t", "1", "x", "y", "yes", "wahr", "vrai"})
 _ABSENT = frozenset({"false", "f", "0", "?", "n", "no", "na", "falsch", "faux"})

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from gateway.config.recordings import LayoutName, Recordings
 from gateway.core.sheets import file_error
-from gateway.recordings import column_names as named
 from gateway.recordings.baskets import Lot
 from gateway.recordings.columns import Column
-from gateway.recordings.header import Row, TimeColumns, joined, position_of, time_columns
+from gateway.recordings.tabular import column_names as named
+from gateway.recordings.tabular.header import Row, TimeColumns, joined, position_of, time_columns
 from gateway.recordings.times import Times
 
 # A binary file may unpack to any size. This many cells take about 1 GB while they are read.
@@ -31,6 +31,7 @@ class Table:
     times: list[Times] = field(default_factory=list)  # none, one, or a start and an end
     time_names: list[str] = field(default_factory=list)
     lot: Lot | None = None  # if a column holds a list of items in each cell
+    ends_by_clock: bool = False  # an end has no date of its own, so it may be on the next day
     has_header: bool = True
     decimal: str = "."
     too_long: int = 0  # rows that were left out for their extra cells
@@ -78,11 +79,15 @@ class Table:
         if settings.layout not in (None, "intervals"):
             return []
         starts, ends = (
-            [each for each in found if self.names[each.columns[0]] in purpose]
+            [each for each in found if any(self.names[at] in purpose for at in each.columns)]
             for purpose in (named.START, named.END)
         )
+        ends = [each for each in ends if each not in starts[:1]]
         if starts and ends:
-            return [starts[0], ends[0]]
+            # An end with a date of its own is better than one that borrows the start's.
+            end = min(ends, key=lambda each: each.columns[0] == starts[0].columns[0])
+            self.ends_by_clock = end.columns[0] == starts[0].columns[0]
+            return [starts[0], end]
         return sorted(found)[:2] if settings.layout else []
 
 

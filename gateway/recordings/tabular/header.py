@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from gateway.core import sheets
 from gateway.core.sheets import file_error
-from gateway.recordings import column_names as named
 from gateway.recordings import times
 from gateway.recordings.files import NAMED_DAY
+from gateway.recordings.tabular import column_names as named
 
 Row = Sequence[str]
 
@@ -133,6 +133,9 @@ def time_columns(path: Path, names: Sequence[str], columns: Sequence[Row]) -> li
             hours = [other for other, name in enumerate(names) if name in named.CLOCK_PARTS[0]]
             clock = [at + 1] if at + 1 in clocks else clocks[:1] or hours[:1]
             found.append(joined([at, *clock] if lacks_clock else [at]))
+            ends = [other for other in clocks if other not in clock and names[other] in named.END]
+            if lacks_clock and ends and len(found) == 1:  # one date may serve both a start and an end
+                found.append(joined([at, ends[0]]))
         elif at == 0 and _rises_through_unix_times(columns[0]):
             found.append(joined([0]))
     if not found and (parts := _leading_matches(names, [*named.DATE_PARTS, *named.CLOCK_PARTS]))[2:]:

@@ -9,13 +9,13 @@ from pathlib import Path
 from gateway.config.recordings import Recordings
 from gateway.core import sheets
 from gateway.core.sheets import file_error
-from gateway.recordings import column_names as named
 from gateway.recordings.columns import ColumnBuilder
 from gateway.recordings.dates import order_named_in
 from gateway.recordings.files import Files
-from gateway.recordings.header import Header, Row, find_header, is_data, names_of
-from gateway.recordings.table import Table, numbered_names, setting_hint, titles_in
-from gateway.recordings.units import unit_in_name
+from gateway.recordings.tabular import column_names as named
+from gateway.recordings.tabular.header import Header, Row, find_header, is_data, names_of
+from gateway.recordings.tabular.table import Table, numbered_names, setting_hint, titles_in
+from gateway.recordings.tabular.units import unit_in_name
 from gateway.recordings.zones import zone_named_in
 
 _FIRST_ROWS = 300
@@ -134,7 +134,9 @@ class _Gatherer:
 
     def _fits(self, row: Row) -> bool:
         table = self._table
-        if "".join(row[len(table.names) :]).strip():
+        extra = " ".join(row[len(table.names) :]).strip()
+        # With no header to say how wide a row is, words after it are a remark.
+        if extra and (table.has_header or not extra[0].isalpha()):
             table.too_long += 1
             if table.too_long == 1:
                 self._files.warn(

@@ -9,7 +9,8 @@ from gateway.core.arrays import Floats
 from gateway.core.sheets import file_error
 from gateway.recordings.dates import AmbiguousDateError, date_order
 from gateway.recordings.files import Files
-from gateway.recordings.table import Table, setting_hint
+from gateway.recordings.tabular.table import Table, setting_hint
+from gateway.recordings.zones import HOUR
 from gateway.sensors.problems import Problems
 
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -31,6 +32,8 @@ def times_of(
                 table.path, f"it has no column of times, and files are joined on them. Give {hint}."
             )
         times = [each.finish(order, _zone(table, config)) for each in table.times]
+        if table.ends_by_clock:
+            times[1][times[1] < times[0]] += 24 * HOUR
         found.append(times or [np.arange(table.rows, dtype=np.float64)])
         _report_rows_left_out(files, table, int(np.isnan(found[-1][0]).sum()), problems)
     return found, order

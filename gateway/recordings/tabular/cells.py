@@ -7,7 +7,7 @@ import numpy as np
 
 from gateway.core import sheets
 from gateway.recordings.columns import BLANK, LARGEST, WORD, Cells, Column, Labels, Vocabulary
-from gateway.recordings.units import unit_in_cell
+from gateway.recordings.tabular.units import unit_in_cell
 from gateway.sensors.values import UNREADABLE, interpret
 
 

@@ -65,12 +65,12 @@ class Head:
     def is_wrapped(self) -> bool:
         """Whether each line is one quoted cell, as when a spreadsheet saves a CSV that it never split."""
         mark = self.delimiter
-        one_cell = re.compile(rf'"(?:[^"]|"")*"\s*|[^"{re.escape(mark or "")}]*')
+        one_cell = re.compile(rf'"(?:[^"]|"")*"[\s,;]*|[^"{re.escape(mark or "")}]*')
         return mark is not None and all(map(one_cell.fullmatch, self.lines))
 
     def holds_numbered_items(self) -> bool:
         only_numbers = not self.data.translate(None, b"0123456789 \t\r\n")
-        return only_numbers and not _UNIX_ROWS.match(self.data)
+        return only_numbers and bool(self.data.strip()) and not _UNIX_ROWS.match(self.data)
 
     def holds_json(self) -> bool:
         if _JSON_ARRAY.match("".join(self.lines[:2])):

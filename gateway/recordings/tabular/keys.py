@@ -1,0 +1,72 @@
+"""Which columns name a row's series. Their names are asked first, and then `telling` asks the rows."""
+
+from gateway.core.arrays import Floats
+from gateway.recordings.columns import Column
+from gateway.recordings.tabular import column_names as named
+from gateway.recordings.tabular.table import Table
+from gateway.recordings.tabular.telling import could_name_series, is_text, splits, telling_columns
+from gateway.sensors.secrets import is_secret
+
+_RADIO_NAME = ("type", "model", "subtype", "channel", "id")
+
+
+def called(columns: list[Column], purpose: named.Purpose) -> list[Column]:
+    return [each for each in columns if each.name in purpose]
+
+
+def long_keys(table: Table, columns: list[Column], seconds: Floats, *, is_certain: bool) -> list[Column]:
+    """The sensor, its owner, and whatever else tells series apart. The last says what is measured."""
+    sensors = called(columns, named.SENSOR)
+    sensors.sort(key=lambda each: (each.name in named.MEASURE, each.name not in named.ENTITY))
+    sensors = sensors or called(columns, named.MAYBE_SENSOR)[:1] or called(columns, named.MEASURE)[:1]
+    if not sensors and not is_certain:
+        return []
+    owners = called(columns, named.DEVICE) or called(columns, named.PLACE) or sensors[:-1]
+    keys = [each for each in owners[:1] if each not in sensors[-1:]] + sensors[-1:]
+    remarks = called(columns, named.ANNOTATION) + called(columns, named.UNIT)
+    others = [each for each in columns if each not in keys + remarks]
+    _add_those_that_split(keys, [each for each in others if named.may_name_series(each.name)])
+    keys += telling_columns(keys, columns, seconds, may_take_turns=others)
+    if not table.has_header:
+        keys = [each for each in columns if each in keys or (is_text(each) and could_name_series(each))]
+    keys = keys or [each for each in others if is_text(each)][:1]
+    last = (called(keys, named.MEASURE) or sensors or keys)[-1:]
+    return [each for each in keys if each not in last] + last
+
+
+def wide_keys(known: list[Column], table: Table, columns: list[Column], seconds: Floats) -> list[Column]:
+    """The columns that say which device a row is from, after those `known`. Most wide tables have none."""
+    repeating = [each for each in called(columns, named.IDENTIFIER) if 2 * each.variety <= table.rows]
+    keys = known.copy()
+    _add_those_that_split(keys, called(columns, named.DEVICE) + called(columns, named.SENSOR) + repeating)
+    others = [each for each in columns if each not in keys]
+    likely = [each for each in others if known or named.may_name_series(each.name) or not table.has_header]
+    keys += telling_columns(keys, others, seconds, may_take_turns=likely)
+    return keys[: len(known) + len(columns) - 1] if columns else known  # something must be left to read
+
+
+def _add_those_that_split(keys: list[Column], columns: list[Column]) -> None:
+    for column in filter(could_name_series, columns):
+        if splits(column, keys):
+            keys.append(column)
+
+
+def radio_keys(table: Table) -> list[Column]:
+    """rtl_433's devices get the names that they have over MQTT, so that an import carries on."""
+    by_name = {each.name: each for each in table.columns}
+    is_radio = "model" in by_name and "time" in table.names and ("id" in by_name or "channel" in by_name)
+    return [by_name[name] for name in _RADIO_NAME if is_radio and name in by_name]
+
+
+def influx_keys(table: Table) -> list[Column]:
+    """InfluxDB says what names a series: its measurement, all its tags, and its field."""
+    by_name = {each.name: each for each in table.columns}
+    if table.names[:2] == ["name", "tags"] and by_name.keys() != {"name", "tags", "value"}:
+        return [by_name[name] for name in ("name", "tags") if name in by_name]
+    if not {"_measurement", "_field", "_value"} <= by_name.keys():
+        return []
+    if {"domain", "entity_id"} <= by_name.keys():  # written by Home Assistant, whose measurement is the unit
+        return [by_name[name] for name in ("domain", "entity_id", "_field")]
+    tags = [by_name[name] for name in sorted(by_name) if not name.startswith("_") and not is_secret(name)]
+    keys = [by_name["_measurement"], *(each for each in tags if each.name not in named.UNIT)]
+    return [*keys, *(each for each in tags if splits(each, [*keys, by_name["_field"]])), by_name["_field"]]
