@@ -9,6 +9,8 @@ from gateway.api.status import Sensors
 
 @dataclass(frozen=True, kw_only=True)
 class HistoryParams(QueryParams):
+    """Which sensors, and in how much detail."""
+
     sensors: list[str] = field(default_factory=lambda: ["*"])  # globs
     points: Positive | None = None  # thin each series to about this many, keeping the extremes
 
@@ -20,14 +22,23 @@ class SensorSeries(TypedDict):
     unit: str | None
     times: list[float]
     values: list[float | str | None]
+    until: float  # the last value holds until this time
+    events: bool  # each value happened once, and does not hold
 
 
 class HistoryReply(Noted):
+    """The series of as many sensors as fit in a query's memory, in order of name."""
+
     series: list[SensorSeries]
+    outages: list[list[float]]  # [start, end] of each stretch in which nothing was recorded
+    complete: bool
+    remaining: list[str]  # the sensors that did not fit
 
 
 @dataclass(frozen=True, kw_only=True)
 class SensorsParams(QueryParams):
+    """With no time at all, the sensors as they are now. With a period, as they were at its end."""
+
     at: Time | None = None
 
 

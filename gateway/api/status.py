@@ -3,10 +3,13 @@
 from typing import Any, NotRequired, TypedDict
 
 from gateway.api.alerts import AlertsStatus
-from gateway.api.declaring import Method, NoParams, Span
+from gateway.api.declaring import Method, NoParams, Noted, Span
+from gateway.api.watches import WatchStatus
 
 
 class MessageCounts(TypedDict):
+    """What became of the messages since the start."""
+
     received: int
     accepted: int
     skipped: int  # left out on purpose: commands, diagnostics, ignored topics
@@ -14,6 +17,8 @@ class MessageCounts(TypedDict):
 
 
 class Problem(TypedDict):
+    """Why a topic's messages were not taken in."""
+
     topic: str
     kind: str  # "skipped" or "rejected"
     reason: str
@@ -21,6 +26,8 @@ class Problem(TypedDict):
 
 
 class MqttStatus(TypedDict):
+    """The link to the broker."""
+
     connected: bool  # true once subscribed
     broker: str  # host:port
     subscriptions: list[str]
@@ -32,17 +39,39 @@ class MqttStatus(TypedDict):
 
 
 class StorageStatus(TypedDict):
+    """The state directory."""
+
     bytes: int
     error: str | None  # why the last write failed; None while writes succeed
 
 
 class QueryStatus(TypedDict):
+    """The workers that answer queries."""
+
     ready: bool  # false while the kernels compile
     running: int  # waiting ones included
     answered: int
 
 
+class LearntRow(TypedDict):
+    """The bins that were learnt for one sensor."""
+
+    sensor: str
+    edges: list[float]
+    sentence: str
+
+
+class HistoryStatus(TypedDict):
+    """How much of the past the history has."""
+
+    sensors: int
+    start: float | None  # Unix seconds
+    keep: float  # seconds
+
+
 class Status(TypedDict):
+    """The reply to `status`."""
+
     transactions: int  # all so far
     window: Span
     tree: dict[str, Any]  # Window.describe()
@@ -57,11 +86,15 @@ class Status(TypedDict):
     mqtt: NotRequired[MqttStatus]
     storage: NotRequired[StorageStatus]
     queries: NotRequired[QueryStatus]
-    watches: NotRequired[list[dict[str, Any]]]
+    watches: NotRequired[list[WatchStatus]]
+    history: NotRequired[HistoryStatus]
+    learnt: NotRequired[list[LearntRow]]
     alerts: NotRequired[AlertsStatus]
 
 
 class SensorRow(TypedDict):
+    """One sensor at one moment."""
+
     name: str
     value: str | int | float | bool | None  # before binning; None when unknown
     label: str | None
@@ -73,10 +106,14 @@ class SensorRow(TypedDict):
     room: NotRequired[str | None]
     device: NotRequired[str | None]
     device_class: NotRequired[str | None]
+    note: NotRequired[str]
     live: NotRequired[bool]  # false if it is only known from an import
 
 
-class Sensors(TypedDict):
+class Sensors(Noted):
+    """The reply to `sensors`."""
+
+    at: NotRequired[float]  # the moment that it describes, if that is not now
     sensors: list[SensorRow]
     window: Span
 

@@ -10,7 +10,7 @@ from gateway.cli.source import Source, with_source
 from gateway.core.errors import GatewayError
 from gateway.wording.overview import overview, watch_line
 
-MOST_PROBLEMS = 20
+MOST_LISTED = 20
 PROBLEM_COLUMNS = [
     Column("Messages", lambda problem: f"{problem['count']:,}", right=True),
     columns.text("Outcome", "kind"),
@@ -20,7 +20,7 @@ PROBLEM_COLUMNS = [
 
 
 @click.command("status")
-@click.option("--all", "everything", is_flag=True, help="List every topic that was skipped or rejected.")
+@click.option("--all", "everything", is_flag=True, help="List all skipped topics and learnt bins.")
 @options.output_format("prometheus")
 @with_source
 def command(source: Source, form: str, everything: bool) -> None:
@@ -40,15 +40,17 @@ def command(source: Source, form: str, everything: bool) -> None:
     elif form == "csv":
         print_csv(({"name": name, "value": value} for name, value in _flat(status)), ["name", "value"])
     else:
-        _print_overview(status)
-        _print_problems(status, None if everything else MOST_PROBLEMS)
+        most = None if everything else MOST_LISTED
+        _print_overview(status, most)
+        _print_problems(status, most)
 
 
-def _print_overview(status: Status) -> None:
+def _print_overview(status: Status, most: int | None) -> None:
     learning = status["alerts"]["learning"] if "alerts" in status else []
     lines = [
         *overview(status).items(),
         *(("Learning", sentence) for sentence in learning),
+        *(("Learnt", learnt["sentence"]) for learnt in status.get("learnt", [])[:most]),
         *(("Watch", watch_line(watch)) for watch in status.get("watches", [])),
         *(("Warning", warning) for warning in status["warnings"]),
     ]

@@ -37,3 +37,12 @@ def within(times: Floats, periods: Sequence[Period]) -> Bools:
     edges_passed = np.searchsorted(np.array(periods, np.float64).ravel(), times, "right")
     inside: Bools = edges_passed % 2 == 1
     return inside
+
+
+def start_of_last(periods: Sequence[Period], seconds: float) -> float:
+    """The moment after which the periods add up to that many seconds, or minus infinity."""
+    for start, end in reversed(periods):
+        if end - start >= seconds:
+            return end - seconds
+        seconds -= end - start
+    return -math.inf

@@ -3,72 +3,73 @@
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
-from functools import partial
 from importlib import metadata
 from typing import Any, Self
 
-from gateway.api.history import SENSORS, SensorsParams
 from gateway.api.status import SensorRow, Sensors, Status
-from gateway.api.watches import WATCH
 from gateway.config import Config
 from gateway.core.calendar import Calendar
 from gateway.core.errors import GatewayError
 from gateway.findings.muting import Muted
 from gateway.history import History
-from gateway.history.memory import NO_HISTORY
 from gateway.ingest import Pipeline
 from gateway.queries import QueryData
 from gateway.service import tasks
 from gateway.service.alerting import Alerting
+from gateway.service.importing.importer import Importer
 from gateway.service.mqtt import clients
-from gateway.service.mqtt.link import Link
+from gateway.service.mqtt.link import BrokerLink
 from gateway.service.muting import Muting
+from gateway.service.notifying import Notifier
 from gateway.service.parts import Part
-from gateway.service.rpc.handlers import Handler, handler
+from gateway.service.publishing import Publisher
+from gateway.service.publishing.alerts import AlertPublishing
+from gateway.service.publishing.health import HealthPublishing
 from gateway.service.rpc.listener import listening
 from gateway.service.rpc.methods import Methods
-from gateway.service.rpc.server import Peer, Request, serving
+from gateway.service.rpc.server import serving
 from gateway.service.rpc.workers import Workers
-from gateway.service.storage.committer import Checkpoint, Committer
-from gateway.service.storage.retention import Retention
-from gateway.service.storage.stream import Stream
+from gateway.service.storage.bin_learning import BinLearning
+from gateway.service.storage.clock_mending import ClockMending
+from gateway.service.storage.keeper import keeping_state
+from gateway.service.storage.rewriting import Rewriter
 from gateway.service.system import footprint, kernels
-from gateway.service.watches import Watches, validate
-from gateway.store import Store
+from gateway.service.system.preflight import validate
+from gateway.service.watches.watching import Watches
 from gateway.window import Window
 
 log = logging.getLogger(__name__)
 
-_INGEST = "ingest/"
-
 
 class Daemon:
-    """Making one checks the configuration and touches nothing. Entering returns once the window is loaded."""
+    """The host of the parts. Making one checks the configuration and touches nothing.
+
+    Entering returns once the window is loaded.
+    """
 
     def __init__(self, config: Config) -> None:
         self.config = config
         self.calendar = Calendar(config.transactions.timezone)
         self.pipeline = Pipeline(config)
         validate(config)
-        clients.client_options(config.mqtt)
+        self.notice: str | None = None  # one more warning for `status`
         self._started = time.monotonic()
         self._version = next((each.version for each in metadata.distributions(name="dss-gateway")), "unknown")
-        self.notice: str | None = None  # one more warning for `status`
         self._memory = footprint.process_memory()
         self._stack = AsyncExitStack()
         self._tasks: list[asyncio.Task[None]] = []
-        self._parts: list[Part] = []
-        self._loaded = False
+        self._parts: list[Part] = []  # empty until the window is loaded
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            await self._open_store(stack)
+            self._keeper = keeper = await stack.enter_async_context(keeping_state(self.config, self.pipeline))
+            self._link = BrokerLink(self.config, keeper.found, keeper.intake, keeper.committer)
+            keeper.receipts = self._link.checkpoint
             await self._serve(stack)
             await self._load()
-            await self._ingest(stack)
+            await self._start_work(stack)
             self._stack = stack.pop_all()
         return self
 
@@ -83,51 +84,51 @@ class Daemon:
 
     @property
     def storage_error(self) -> str | None:
-        return self._committer.error
+        return self._keeper.committer.error
 
     @property
     def window(self) -> Window:
-        return self._stream.window
+        return self._keeper.intake.window
 
     def stored(self, prefix: str) -> dict[str, bytes]:
-        found = self._found_state.items()
-        return {key.removeprefix(prefix): value for key, value in found if key.startswith(prefix)}
+        return self._keeper.stored(prefix)
 
     def sensor_rows(self) -> list[SensorRow]:
-        return self.pipeline.sensors(time.time())
+        return self.pipeline.sensors(self._keeper.now())
 
     def open_history(self) -> History:
-        return NO_HISTORY
+        return self._keeper.open_history()
 
     def muted(self) -> Muted:
         return self._muting.muted()
 
     async def commit(self) -> None:
-        if not await self._committer.commit():
-            raise GatewayError("unavailable", self._committer.error or "")
+        if not await self._keeper.committer.commit():
+            raise GatewayError("unavailable", self.storage_error or "")
 
     def commit_soon(self) -> None:
-        self._committer.hurry()
+        self._keeper.committer.hurry()
 
     async def kernels_loaded(self) -> None:
         await self._workers.ready.wait()
 
     def status(self) -> Status:
-        self._flush()
-        counters = self.pipeline.counters()
+        self._catch_up()
+        counters, durable = self.pipeline.counters(), self._keeper.store.durable
         status: Status = {
-            "transactions": max(self.window.transactions, self._store.durable),
-            "durable": self._store.durable,
+            "transactions": max(self.window.transactions, durable),
+            "durable": durable,
             "window": self.window.span(),
             "tree": self.window.describe(),
             "mode": self.config.transactions.mode,
-            "sensors": len(self.pipeline.roster.sensors),
+            "sensors": self.pipeline.sensor_count,
             "messages": counters["messages"],
             "problems": counters["problems"],
             "mqtt": self._link.status(),
-            "storage": self._committer.status(),
+            "storage": self._keeper.status(),
+            "history": self._keeper.history.status(self._keeper.now()),
             "queries": self._workers.status(),
-            "watches": self._watches.status() if self._loaded else [],
+            "watches": [],
             "warnings": self._warnings(),
             "version": self._version,
             "uptime": time.monotonic() - self._started,
@@ -136,39 +137,11 @@ class Daemon:
             part.add_status(status)
         return status
 
-    def _make_parts(self) -> list[Part]:
-        self._muting = Muting(self)
-        return [self._muting, Alerting(self)]
-
-    async def _sensors(self, params: SensorsParams, peer: Peer) -> Sensors:
-        self._flush()
-        return {"sensors": self.sensor_rows(), "window": self.window.span()}
-
-    async def _watch(self, request: Request) -> Mapping[str, object]:
-        reply = self._watches.subscribe(request.params, partial(request.peer.send, WATCH.name))
-        request.peer.on_close[reply["id"]] = partial(self._watches.cancel, reply["id"])
-        return reply
-
-    async def _open_store(self, stack: AsyncExitStack) -> None:
-        loop, settings = asyncio.get_running_loop(), self.config.storage
-        thread = stack.enter_context(ThreadPoolExecutor(1, "store"))
-        opening = thread.submit(Store, settings.directory)
-        # Queued behind the opening and every commit, even when we are cancelled meanwhile.
-        stack.callback(thread.submit, lambda: opening.result().close())
-        self._store = store = await asyncio.wrap_future(opening, loop=loop)
-        self._found_state = dict(store.state)
-        self.pipeline.restore(self.stored(_INGEST))
-        self._stream = Stream(self.config, self.pipeline, store.first)
-        self._retention = Retention(self.config.window, store.state, store.durable + 1 - store.first)
-        self._committer = Committer(store, thread, settings.sync_every, self._checkpoint)
-        self._stream.on_batch = self._committer.expect
-        self._link = Link(self.config, store.state, self._stream, self._committer)
-
     async def _serve(self, stack: AsyncExitStack) -> None:
         settings = self.config.server
         self._workers = Workers(settings, self._query_data)
         stack.callback(self._workers.close)
-        self._methods = Methods(self._workers, self.status)
+        self._methods = Methods(self._workers, self.status, self._live_sensors)
         listener = stack.enter_context(listening(settings.socket))
         log.info("Listening on %s.", listener.getsockname())
         await stack.enter_async_context(serving(listener, self._methods.handle, settings.max_connections))
@@ -176,34 +149,42 @@ class Daemon:
     async def _load(self) -> None:
         self._methods.hold_status(kernels.is_compiled("window"))
         await kernels.load("window")
-        await self._stream.load(self._store.transactions(self.pipeline.restate))
+        await self._keeper.load()
+        rewriter = Rewriter(self._keeper, self._window_replaced)
+        await (mending := ClockMending(self._keeper, rewriter)).look()
         if kernels.is_compiled("queries"):  # loading holds the GIL, which would slow the first messages
             await self._load_queries()
-        self._watches = Watches(
-            self.config,
-            self.window,
-            sensors=self.sensor_rows,
-            stored=self._store.state,
-        )
-        self.window.seal_listeners.append(self._watches.block_sealed)
-        self._parts, self._loaded = self._make_parts(), True
-        own = [handler(SENSORS, self._sensors), Handler(WATCH.name, self._watch)]
-        self._methods.open([*own, *(each for part in self._parts for each in part.handlers())])
+        self._parts = [mending, *self._make_parts(rewriter)]
+        self._keeper.holders += [(part.prefix, part.changed_state) for part in self._parts]
+        self._methods.open(each for part in self._parts for each in part.handlers())
         self._workers.release_memory_soon()
         log.info("The window has %s transactions.", f"{self.window.span()['transactions']:,}")
         for warning in self._warnings():
             log.warning("%s", warning)
+
+    def _make_parts(self, rewriter: Rewriter) -> list[Part]:
+        self._muting = Muting(self)
+        alerting, self._publisher = Alerting(self), Publisher(self)
+        return [
+            BinLearning(self._keeper, rewriter),
+            Importer(
+                self, self._keeper, rewriter, lambda: self._tell_parts(lambda part: part.history_imported())
+            ),
+            self._muting,
+            alerting,
+            self._publisher,
+            Watches(self, self._publisher),
+            HealthPublishing(self, self._publisher, lambda: self._link.settled),
+            AlertPublishing(self, self._publisher, alerting),
+            Notifier(self, alerting),
+        ]
 
     async def _load_queries(self) -> None:
         if not self._workers.ready.is_set():
             await kernels.load("queries")
             self._workers.ready.set()
 
-    async def _run_watches(self) -> None:
-        await self.kernels_loaded()
-        await self._watches.run()
-
-    async def _ingest(self, stack: AsyncExitStack) -> None:
+    async def _start_work(self, stack: AsyncExitStack) -> None:
         def start(work: Coroutine[Any, Any, None]) -> None:
             self._tasks.append(asyncio.ensure_future(work))
             stack.push_async_callback(tasks.stop, self._tasks[-1])
@@ -213,44 +194,48 @@ class Daemon:
 
             login = {"username": settings.username, "password": clients.password(settings)}
             await stack.enter_async_context(embedded_broker(settings.host, settings.port, **login))
-        stack.push_async_callback(self._committer.commit)
-        start(self._committer.run())
-        start(self._stream.keep_time())
+        committer, intake = self._keeper.committer, self._keeper.intake
+        stack.push_async_callback(committer.commit_patiently)
+        start(committer.run())
+        start(intake.keep_time())
         start(self._load_queries())
-        start(self._run_watches())
         for part in self._parts:
             start(part.run())
-        start(self._link.run(self._watches))
+        start(self._link.run(self._publisher))
         if self.config.transactions.mode == "snapshot":
-            start(self._stream.take_snapshots(lambda: self._link.connected))
+            start(intake.take_snapshots(lambda: self._link.connected))
 
-    def _flush(self) -> None:
-        if self._loaded:  # before that the window is still loading, and its clock must not move
+    def _window_replaced(self) -> None:
+        self._workers.forget_answers()
+        self._workers.release_memory_soon()
+        self._tell_parts(lambda part: part.window_replaced())
+
+    def _tell_parts(self, tell: Callable[[Part], None]) -> None:
+        for part in self._parts:
+            tell(part)
+
+    def _catch_up(self) -> None:
+        if self._parts:  # before that the window is still loading, and its clock must not move
             self._link.catch_up()
-            self._stream.flush()
+            self._keeper.intake.flush()
+
+    def _live_sensors(self) -> Sensors:
+        self._catch_up()
+        return {"sensors": self.sensor_rows(), "window": self.window.span()}
 
     def _query_data(self) -> QueryData:
-        self._flush()
+        self._catch_up()
         history = self.open_history()
-        return QueryData(self.window.snapshot(), lambda: history, self.calendar, self.muted())
-
-    def _checkpoint(self) -> Checkpoint:
-        self._stream.flush()
-        batches, self._stream.unstored = self._stream.unstored, []
-        state, acknowledge = self._link.checkpoint()
-        state |= {_INGEST + key: value for key, value in self.pipeline.changed_state().items()}
-        state |= self._watches.changed_state() | self._retention.state()
-        for part in self._parts:
-            state |= {part.prefix + key: value for key, value in part.changed_state().items()}
-        return Checkpoint(batches, state, self._retention.first_kept(self.window), acknowledge)
+        return QueryData(
+            self.window.snapshot(), lambda: history, self.calendar, self.muted(), now=history.end
+        )
 
     def _warnings(self) -> list[str]:
         return [
             *([self.notice] if self.notice else []),
-            *self._committer.warnings(),
-            *self._retention.warnings(),
-            *self._stream.warnings(),
+            *self._keeper.warnings(),
+            *self._link.warnings(),
             *footprint.forecast(self.config, self.window, self._memory),
-            *(self._watches.warnings() if self._loaded else ["The window is still loading."]),
             *(warning for part in self._parts for warning in part.warnings()),
+            *([] if self._parts else ["The window is still loading."]),
         ]

@@ -13,7 +13,7 @@ from operator import attrgetter
 
 from gateway.core.readings import Trace
 from gateway.history.periods import Period
-from gateway.history.traces import NO_ROWS, joined, picked, unknown_from
+from gateway.history.traces import NO_ROWS, joined, picked, unknown_from, without_repeats
 from gateway.store.compaction import due_for_merging, unexpired
 from gateway.store.recent_rows import RecentRows
 from gateway.store.records import HistoryChanges
@@ -21,6 +21,7 @@ from gateway.store.runs import StoredRun, decode_run, described_run, encode_runs
 
 # Sealed rows stay in memory for this long before a sensor's last row, so that polling never reads the disk.
 _KEPT_AT_HAND = 300.0
+_ROWS_A_TICK = 3
 _FIRST_TIME = attrgetter("first")
 
 Fetch = Callable[[Sequence[int]], Mapping[int, bytes]]  # the intact runs among those ids
@@ -32,6 +33,7 @@ class _Shelf:
 
     runs: Sequence[StoredRun] = ()
     recent: RecentRows = field(default_factory=RecentRows)
+    holds: bool = False  # its values are states, so a burst of them can be thinned
     sealed: int = 0
     taken: int = 0  # the rows of `recent` before this position have been given to a commit
 
@@ -42,6 +44,7 @@ class Archive:
     def __init__(self, fetch: Fetch) -> None:
         self.has_unreadable_runs = False
         self.keeps_positions = False  # while true, a position in a sensor's recent rows stays good
+        self.thin: Callable[[Trace], Trace] = lambda trace: trace  # rows of one tick may come in several lots
         self._fetch = fetch
         self._lock = threading.Lock()
         self._shelves: dict[str, _Shelf] = {}
@@ -69,19 +72,21 @@ class Archive:
                     return NO_ROWS, 0
                 runs, position, start = shelf.runs, len(shelf.recent), shelf.recent.in_force_at(since)
                 recent = shelf.recent.copy(start if start >= 0 else shelf.sealed)
+            recent = self._thinned(shelf, picked(recent, slice(int(recent.times.searchsorted(until)))))
             if start >= 0:
-                return picked(recent, slice(int(recent.times.searchsorted(until)))), position
+                return recent, position
             first = max(bisect_right(runs, since, key=_FIRST_TIME) - 1, 0)
             traces, whole = self._decoded(runs[first : bisect_left(runs, until, key=_FIRST_TIME)])
             if whole or shelf.runs is runs:  # else a fold has just merged them
                 self.has_unreadable_runs |= not whole and self._shelves.get(name) is shelf
                 return joined([*traces, recent]).between(since, until), position
 
-    def add(self, name: str, trace: Trace) -> None:
+    def add(self, name: str, trace: Trace, *, holds: bool = False) -> None:
         if len(trace.times):
             with self._lock:
                 shelf = self._shelves.get(name) or self._shelves.setdefault(name, _Shelf())
                 shelf.recent.extend(trace)
+                shelf.holds = holds
                 self._grown[name] = shelf
 
     def drop(self, name: str) -> None:
@@ -96,7 +101,7 @@ class Archive:
             later = old.recent.copy(position) if (old := self._shelves.get(name)) else NO_ROWS
             self._shelves[name] = self._shelf_of([self._numbered(data) for data in runs], runs[-1])
             self._grown.pop(name, None)
-        self.add(name, later)
+        self.add(name, later, holds=bool(old and old.holds))
 
     def take_changes(self) -> HistoryChanges:
         """What has changed since the last call, for the commit that is starting."""
@@ -134,7 +139,7 @@ class Archive:
                 traces, whole = self._decoded(small)
                 if small and whole:
                     runs, rows = runs[: -len(small)], joined([*traces, rows])
-                runs += map(self._numbered, encode_runs(name, rows))
+                runs += map(self._numbered, encode_runs(name, self._thinned(shelf, rows)))
             with self._lock:
                 shelf.runs, shelf.sealed = runs, taken
                 self._forget_sealed_rows(shelf)
@@ -155,6 +160,15 @@ class Archive:
         if old > 0 and not self.keeps_positions:
             shelf.recent.forget_first(old)
             shelf.sealed, shelf.taken = shelf.sealed - old, shelf.taken - old
+
+    def _thinned(self, shelf: _Shelf, rows: Trace) -> Trace:
+        """The first row stays, since it may be the one in force at the start of a read."""
+        if not shelf.holds or len(rows.times) <= _ROWS_A_TICK + 1:
+            return rows
+        later = self.thin(picked(rows, slice(1, None)))
+        if len(later.times) + 1 == len(rows.times):
+            return rows
+        return without_repeats(joined([picked(rows, slice(1)), later]))
 
     def _numbered(self, data: bytes) -> StoredRun:
         return described_run(next(self._ids), data)

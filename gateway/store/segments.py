@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.core.arrays import Floats, Rows
+from gateway.core.arrays import Rows
 from gateway.core.items import Batch, Item
 from gateway.store import records
+from gateway.store.filtering import without_missing
 from gateway.store.open_segment import OpenSegment
 
 
@@ -95,13 +96,3 @@ def batches_of(segments: list[bytes], restate: Callable[[Item], Item | None]) ->
         lengths, codes, times = record.transactions
         offsets = np.concatenate(([0], np.cumsum(lengths)))
         yield without_missing([item_of(packed) for packed in record.items], Rows(offsets, codes), times)
-
-
-def without_missing(items: Sequence[Item | None], rows: Rows, times: Floats) -> Batch:
-    shown = [item for item in items if item]
-    if len(shown) < len(items):
-        is_shown = np.array([item is not None for item in items])
-        stays = is_shown[rows.items]
-        codes = (np.cumsum(is_shown, dtype=np.int32) - 1)[rows.items[stays]]
-        rows = Rows(np.concatenate(([0], np.cumsum(stays)))[rows.offsets], codes)
-    return Batch(shown, rows, times)

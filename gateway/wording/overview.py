@@ -1,6 +1,7 @@
 """A `status` reply in words, for the command, the dashboard and the report."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from gateway.api.mining import Block
@@ -44,6 +45,13 @@ def overview(status: Status) -> dict[str, str]:
     lines["Tree"] = ", ".join(
         [counted(tree["items"], "item"), counted(tree["nodes"], "node"), _size(tree["bytes"])]
     )
+    if history := status.get("history"):
+        since = (
+            f" since {datetime.fromtimestamp(history['start']):%Y-%m-%d %H:%M}" if history["start"] else ""
+        )
+        lines["History"] = (
+            f"{counted(history['sensors'], 'sensor')}{since}, kept for {format_duration(history['keep'])}"
+        )
     if "storage" in status:
         stored = f"{_size(status['storage']['bytes'])}, durable up to transaction {status['durable']:,}"
         lines["Disk"] = status["storage"]["error"] or stored

@@ -6,8 +6,9 @@ from contextlib import suppress
 from difflib import get_close_matches
 
 from gateway.api.declaring import NoParams
+from gateway.api.history import SENSORS, SensorsParams
 from gateway.api.methods import QUERIES
-from gateway.api.status import STATUS, Status
+from gateway.api.status import STATUS, Sensors, Status
 from gateway.core.errors import GatewayError
 from gateway.service.rpc.cancelling import CANCEL, CancelParams, CancelReply
 from gateway.service.rpc.handlers import Handler, handler
@@ -21,12 +22,14 @@ _LOADING_PATIENCE = 5.0
 class Methods:
     """Sends each request to its handler. Until the window is loaded, only `status` and `cancel` answer."""
 
-    def __init__(self, workers: Workers, status: Callable[[], Status]) -> None:
-        self._workers, self._describe = workers, status
+    def __init__(
+        self, workers: Workers, status: Callable[[], Status], sensors: Callable[[], Sensors]
+    ) -> None:
+        self._workers, self._describe, self._live_sensors = workers, status, sensors
         self._loaded = asyncio.Event()
         self._hold_until = 0.0
         self._table = dict([handler(STATUS, self._status), handler(CANCEL, self._cancel)])
-        self._table |= dict.fromkeys(QUERIES, workers.answer)
+        self._table |= dict.fromkeys(QUERIES, workers.answer) | {SENSORS.name: self._sensors}
 
     def hold_status(self, loads_soon: bool) -> None:
         self._hold_until = asyncio.get_running_loop().time() + loads_soon * _LOADING_PATIENCE
@@ -52,6 +55,15 @@ class Methods:
                 async with asyncio.timeout_at(self._hold_until):
                     await self._loaded.wait()
         return self._describe()
+
+    async def _sensors(self, request: Request) -> Mapping[str, object]:
+        """The sensors as they are now need no worker, and show their health."""
+        if any(request.params.get(name) is not None for name in ("at", "since", "until")):
+            return await self._workers.answer(request)
+        return await handler(SENSORS, self._sensors_now).answer(request)
+
+    async def _sensors_now(self, params: SensorsParams, peer: Peer) -> Sensors:
+        return self._live_sensors()
 
     async def _cancel(self, params: CancelParams, peer: Peer) -> CancelReply:
         """A client can cancel only what it started."""

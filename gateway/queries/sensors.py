@@ -1,0 +1,64 @@
+"""`sensors` with a time: every sensor's value at a moment, or at the end of a period."""
+
+import math
+from typing import cast
+
+from gateway.api.history import SensorsParams
+from gateway.api.status import SensorRow, Sensors
+from gateway.core.calendar import HOUR
+from gateway.core.errors import GatewayError
+from gateway.core.readings import OFFLINE, SILENT, UNKNOWN, SensorInfo, Trace
+from gateway.history import History
+from gateway.history.periods import clipped
+from gateway.mining.budget import Budget
+from gateway.queries.data import QueryData
+from gateway.sensors.rows import described
+from gateway.wording.readings import moment
+
+_HEALTH = {UNKNOWN: "unknown", SILENT: "silent", OFFLINE: "offline"}
+# Just under the edge of a bin, a number's label depends on the readings before it.
+_LABEL_CONTEXT = HOUR
+
+
+def answer(params: SensorsParams, data: QueryData, budget: Budget) -> Sensors:
+    if params.at is not None and params.until is not None:
+        raise GatewayError("bad_request", "Give `at` or `until`, not both.")
+    history, (since, until) = data.history, data.period(params)
+    at = min(data.moment(params.at, math.nextafter(until, -math.inf)), history.end)
+    after = math.nextafter(at, math.inf)
+    rows = []
+    for name, info in sorted(history.sensors.items()):
+        trace = history.trace(name, min(at, since) if params.since is not None else at, after)
+        if (
+            info.role != "battery"
+            and len(trace.times)
+            and (params.since is None or _was_read(info, trace, since))
+        ):
+            rows.append(_row(history, info, trace, at))
+    reply: Sensors = {"sensors": rows, "window": data.snapshot.select().span(), "at": at}
+    if not history.sensors:
+        reply["note"] = "There is no history. It needs readings from sensors, with times."
+    elif at < history.start:
+        began = data.calendar.datetime(history.start)
+        reply["note"] = f"The history begins later, at {moment(began)} {began.year}."
+    elif clipped(history.outages, (at, after)):
+        reply["note"] = "Nothing was being recorded at that time. These are the last values from before it."
+    return reply
+
+
+def _was_read(info: SensorInfo, trace: Trace, since: float) -> bool:
+    return bool(trace.times[-1] >= since if info.role == "event" else (trace.codes > UNKNOWN).any())
+
+
+def _row(history: History, info: SensorInfo, trace: Trace, at: float) -> SensorRow:
+    states = history.states(info.name, at - _LABEL_CONTEXT, math.nextafter(at, math.inf))
+    code = int(states.codes[-1])
+    row = {
+        "name": info.name,
+        "value": trace.value(-1) if code >= 0 else None,
+        "label": str(states.items[code].attributes["label"]) if code >= 0 else None,
+        "health": _HEALTH.get(code, "ok"),
+        "last_seen": None,  # the history keeps changes, and not the reports that repeat a value
+        "last_changed": float(trace.times[-1]),
+    }
+    return cast(SensorRow, row | described(info))

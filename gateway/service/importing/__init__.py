@@ -1,0 +1,1 @@
+"""Takes in a recording over the socket, and makes it part of the past."""

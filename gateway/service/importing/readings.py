@@ -1,0 +1,156 @@
+"""Plans how a recording's readings change the history, the bins and the snapshots. It runs in a thread."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gateway.core.arrays import Floats
+from gateway.core.errors import GatewayError
+from gateway.core.items import Batch
+from gateway.core.readings import NUMBER, SensorInfo, Trace
+from gateway.history.periods import Period, clipped, gaps, start_of_last, union, within
+from gateway.history.splicing import spliced
+from gateway.history.traces import picked, same_rows
+from gateway.sensors.secrets import is_secret_sensor
+from gateway.sensors.snapshots import ticks_within
+from gateway.service.importing.outcome import Outcome
+from gateway.service.importing.room import first_with_room, longest_useful
+from gateway.service.importing.upload import EncodedRows, Upload
+from gateway.service.storage.bin_learning import LEARNT_FROM
+from gateway.service.storage.keeper import StateKeeper
+from gateway.service.storage.overlay import Overlay, batches_in, snapshot_times
+from gateway.service.storage.rewriting import NewRuns, Past, Revision
+from gateway.store.runs import encode_runs
+
+# In ticks. A tick this near a stored snapshot is that snapshot.
+_SAME_TICK = 0.75
+
+
+class ReadingsMerge:
+    """One recording against one past. It tells what it does in `outcome`."""
+
+    def __init__(
+        self,
+        keeper: StateKeeper,
+        past: Past,
+        upload: Upload,
+        outcome: Outcome,
+        end: float,
+        outages: Sequence[Period],
+    ) -> None:
+        self._revision, self._outcome = Revision(), outcome
+        self._keeper, self._past, self._upload = keeper, past, upload
+        self._every, now = keeper.config.transactions.every, past.history.end
+        extents = upload.readings.extents().values()
+        # The tick after the last reading still shows it.
+        end = min(max([end, *(last for _, last in extents)]) + self._every, now)
+        recorded = gaps(union(outages), (min((first for first, _ in extents), default=end), end))
+        start = max(
+            recorded[0][0] if recorded else end, start_of_last(recorded, longest_useful(keeper.config))
+        )
+        self._span = start, end
+        self.periods = clipped(recorded, self._span)
+        self._outages = outages
+        self._kept_from = start_of_last(
+            union([*past.history.covered, *self.periods]), keeper.config.history.keep
+        )
+        self._merged = EncodedRows()
+        self._infos: dict[str, SensorInfo] = {}
+        self._covered: dict[str, list[Period]] = {}
+
+    def revision(self) -> Revision:
+        self._check_room_for_sensors()
+        for done, (name, said) in enumerate(self._upload.infos.items()):
+            self._past.report(done / len(self._upload.infos))
+            recorded = self._usable(self._upload.readings.read(name))
+            del self._upload.readings.runs[name]
+            if len(recorded.times) and (info := self._as_known(said, recorded)):
+                self._merge(info, recorded)
+        if not self._revision.runs:
+            self._revision.bins.clear()
+            return self._revision
+        self._outcome.span = self._span[0], max(self._span[0], self._span[1] - self._every)
+        self._outcome.learnt = list(self._revision.bins)
+        if self._keeper.config.transactions.mode == "snapshot":
+            self._revision.batches = self._new_window()
+        return self._revision
+
+    def _new_window(self) -> Iterator[Batch]:
+        """The old snapshots with the recording's sensors in them, and new ones where there were none."""
+        view = self._past.transactions
+        held = snapshot_times(batches_in(view))
+        ticks = self._ticks_apart_from(held)
+        ticks = ticks[
+            ticks >= first_with_room(self._keeper.config, view.times, ticks, self._past.history.end)
+        ]
+        self._outcome.transactions = len(ticks)
+        history = replace(self._past.history, rows=self._merged, described=self._infos)
+        fresh = self._keeper.pipeline.with_bins(self._revision.bins).replay_at(
+            history, np.union1d(held, ticks)
+        )
+        overlay = Overlay(self._covered, self._keeper.history.coverage.before_history)
+        return overlay.applied(batches_in(view), fresh)
+
+    def _check_room_for_sensors(self) -> None:
+        most = self._keeper.config.items.max_sensors
+        imported = {name for name, info in self._past.history.described.items() if not info.live}
+        if len(imported | self._upload.infos.keys()) > most:
+            message = f"With earlier imports, that makes more than {most:,} sensors. Raise items.max_sensors."
+            raise GatewayError("limit", message)
+
+    def _usable(self, recorded: Trace) -> Trace:
+        now = self._past.history.end
+        shown_from, future = recorded.times.searchsorted(
+            (now - self._keeper.config.history.keep, now)
+        ).tolist()
+        self._outcome.too_old += shown_from
+        self._outcome.too_new += len(recorded.times) - future
+        return picked(recorded, slice(future)).between(self._span[0], now)
+
+    def _as_known(self, said: SensorInfo, recorded: Trace) -> SensorInfo | None:
+        """The broker's word on a sensor outranks the recording's. None if the sensor must be left out."""
+        name, known = said.name, self._past.history.described.get(said.name)
+        if is_secret_sensor(said, recorded):
+            return None
+        if not (known and self._keeper.pipeline.is_live(name)):
+            self._outcome.unmatched.append(name)
+            return replace(said, live=False)
+        if known.unit and said.unit and _plain(known.unit) != _plain(said.unit) and NUMBER in recorded.codes:
+            self._outcome.refused.append(
+                f"Left out {name}, which is in {said.unit} here and in {known.unit} live."
+            )
+            return None
+        self._outcome.matched.append(name)
+        return known
+
+    def _merge(self, info: SensorInfo, recorded: Trace) -> None:
+        name, past, now = info.name, self._past, self._past.history.end
+        held, position = self._keeper.store.archive.read_with_position(name, -math.inf, math.inf)
+        live = clipped(past.listened, (past.live_since.get(name, math.inf), math.inf))
+        live = union([*live, (now, math.inf)]) if info.live else live
+        trace, periods = spliced(held, recorded, self._span, live, events=info.role == "event")
+        if not periods:
+            return
+        self._infos[name], self._covered[name] = info, periods
+        runs = self._merged.runs[name] = list(encode_runs(name, trace))
+        if not same_rows(held.between(self._kept_from, math.inf), trace.between(self._kept_from, math.inf)):
+            self._revision.runs[name] = NewRuns(runs, position)
+            self._revision.infos.append(info)
+            self._outcome.readings += int(within(recorded.times, periods).sum())
+        until = now if info.live else self._span[1]
+        if bins := self._keeper.pipeline.propose_bins(info, trace.between(until - LEARNT_FROM, until), until):
+            self._revision.bins[name] = bins
+            self._covered[name] = [(float(trace.times[0]), math.inf)]
+
+    def _ticks_apart_from(self, held: Floats) -> Floats:
+        ticks = np.unique(ticks_within(*self._span, self._every, self._outages))
+        near = _SAME_TICK * self._every
+        apart: Floats = ticks[held.searchsorted(ticks - near) == held.searchsorted(ticks + near)]
+        return apart
+
+
+def _plain(unit: str) -> str:
+    """A file may spell "°C" as "C" or "deg C"."""
+    return "".join(unit.casefold().replace("°", "").replace("deg", "").split())

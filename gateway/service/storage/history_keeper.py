@@ -1,0 +1,115 @@
+"""Takes readings from the pipeline into the history, and remembers what each sensor is."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, fields
+from functools import partial
+
+from gateway.api.status import HistoryStatus
+from gateway.config import Config
+from gateway.core.calendar import Calendar
+from gateway.core.readings import SensorInfo
+from gateway.history.kept import KeptHistory
+from gateway.history.periods import Period, start_of_last, union
+from gateway.ingest import Pipeline
+from gateway.sensors.secrets import is_secret_sensor
+from gateway.sensors.tracing import thinned
+from gateway.service.storage.coverage import Coverage
+from gateway.store import records
+from gateway.store.archive import Archive
+
+_SENSOR = "sensor/"
+_INFO_FIELDS = {field.name for field in fields(SensorInfo)}
+
+
+class HistoryKeeper:
+    """`infos` is replaced and never changed, so a history that was opened earlier can go on using it."""
+
+    def __init__(
+        self, config: Config, pipeline: Pipeline, archive: Archive, stored: Mapping[str, bytes]
+    ) -> None:
+        self.coverage = Coverage(stored)
+        self.live_since: dict[str, float] = {}  # the time of each sensor's first reading from the broker
+        self.infos = {name: SensorInfo(name, live=False) for name in archive.extents()}
+        self._config, self._pipeline, self._archive = config, pipeline, archive
+        self._calendar = Calendar(config.transactions.timezone)
+        self._unsaved: set[str] = set()
+        archive.thin = partial(thinned, every=config.transactions.every)
+        for key, packed in stored.items():
+            if key.startswith(_SENSOR):
+                said, live_since = records.unpack(packed)
+                info = SensorInfo(**{name: said[name] for name in said.keys() & _INFO_FIELDS})
+                self.infos[info.name] = info
+                self.live_since |= {} if live_since is None else {info.name: live_since}
+        self._forget([name for name in self.infos if self._is_secret(name)])
+
+    def collect(self, now: float) -> None:
+        series, dropped = self._pipeline.take_readings(now)
+        self._forget(dropped)
+        self.describe([info for info, _ in series if self.infos.get(info.name) != info])
+        for info, trace in series:
+            if len(trace.times) and info.live and info.name not in self.live_since:
+                self.live_since[info.name] = float(trace.times[0])
+                self._unsaved.add(info.name)
+            self._archive.add(info.name, trace, holds=info.role != "event")
+
+    def describe(self, infos: Iterable[SensorInfo]) -> None:
+        if news := {info.name: info for info in infos}:
+            self.infos = self.infos | news
+            self._unsaved.update(news)
+
+    def open(self, now: float) -> KeptHistory:
+        self.collect(now)
+        shown = self._with_baseline(now - self._config.history.keep, now)
+        return KeptHistory(
+            self._archive, self.infos, self._pipeline.label, now, self.coverage.covered(now), shown
+        )
+
+    def status(self, now: float) -> HistoryStatus:
+        history = self.open(now)
+        start = history.start if history.sensors else None
+        return {"sensors": len(history.sensors), "start": start, "keep": self._config.history.keep}
+
+    def periods_on_disk(self, now: float, keep: float) -> list[Period]:
+        """Outages do not count towards `keep` here, so that a clock that leaps ahead deletes nothing."""
+        return self._with_baseline(start_of_last(self.coverage.covered(now), keep), now)
+
+    def forget_before(self, moment: float) -> None:
+        """Forget the sensors that are gone and have no later reading."""
+        extents = self._archive.extents()
+        ended = (name for name in self.infos if name not in extents or extents[name][1] < moment)
+        self._forget([name for name in ended if not self._pipeline.is_live(name)])
+        self.coverage.forget_before(moment)
+
+    def move(self, moved: Callable[[float], float]) -> None:
+        self.coverage.move(moved)
+        self.live_since = {name: moved(moment) for name, moment in self.live_since.items()}
+        self._unsaved.update(self.live_since)
+
+    def changed_state(self, now: float) -> dict[str, bytes | None]:
+        changes = {_SENSOR + name: self._packed(name) for name in self._unsaved}
+        self._unsaved.clear()
+        return changes | self.coverage.changed_state(now)
+
+    def _packed(self, name: str) -> bytes | None:
+        if not (info := self.infos.get(name)):
+            return None
+        return records.pack([asdict(info), self.live_since.get(name)])
+
+    def _with_baseline(self, since: float, now: float) -> list[Period]:
+        """What the alerts were told to learn from is kept for as long as that setting stands."""
+        if (given := self._config.alerts.baseline_until) is None:
+            return [(since, math.inf)]
+        until = self._calendar.parse(given, now)
+        return union([(until - self._config.history.keep, until), (since, math.inf)])
+
+    def _is_secret(self, name: str) -> bool:
+        return is_secret_sensor(self.infos[name], self._archive.read(name, math.inf, math.inf))
+
+    def _forget(self, names: Iterable[str]) -> None:
+        if gone := self.infos.keys() & names:
+            self.infos = {name: info for name, info in self.infos.items() if name not in gone}
+            self._unsaved |= gone
+            for name in gone:
+                self._archive.drop(name)
+                self.live_since.pop(name, None)
