@@ -17,8 +17,14 @@ _USUAL_DIGITS, _MOST_DIGITS = 3, 7
 
 
 def long_spell(
-    kind: "AlertKind", sensor: "SensorInfo", value: float | str | None, since: str, longest: float
+    kind: "AlertKind",
+    sensor: "SensorInfo",
+    value: float | str | None,
+    since: str,
+    longest: float,
+    other: float | str | None,
 ) -> str:
+    """`other` is the sensor's other state, if it has just two."""
     name, most = title(sensor), length(longest, at_most=True)
     if kind == "stuck":
         reading = _state(sensor, value)
@@ -27,18 +33,15 @@ def long_spell(
         return f"{name} has not been heard since {since}. It is usually heard again within {most}."
     if kind == "quiet":
         return f"{name} has stayed {_state(sensor, value)} since {since}. It usually changes within {most}."
-    return f"{name} has been {_state(sensor, value)} since {since}. That usually ends within {most}."
+    usually = "That usually ends" if other is None else f"It is usually {_state(sensor, other)} again"
+    return f"{name} has been {_state(sensor, value)} since {since}. {usually} within {most}."
 
 
 def still_place(sensors: Sequence["SensorInfo"], since: str, longest: float) -> str:
     subject = (
-        f"{title(sensors[0])} has not"
-        if len(sensors) == 1
-        else f"None of the {len(sensors):,} sensors of states has"
+        f"{title(sensors[0])} has not changed" if len(sensors) == 1 else "No sensor has changed its state"
     )
-    return (
-        f"{subject} changed since {since}. There is usually a change within {length(longest, at_most=True)}."
-    )
+    return f"{subject} since {since}. There is usually a change within {length(longest, at_most=True)}."
 
 
 def missed_habit(

@@ -52,13 +52,15 @@ def _is_low(sensor: SensorInfo, value: float | str, was_low: bool) -> bool:
 
 
 def _other_gauges(sensor: SensorInfo, news: News) -> list[str]:
-    """A device may give both a share and a flag for its one battery."""
+    """A device may give both a share and a flag for its one battery, or be heard by two routes."""
     return [
         other.name
         for other in news.sensors.values()
         if other.role == "battery"
-        and sensor.device
-        and other.device == sensor.device
         and other is not sensor
+        and (
+            (sensor.device and other.device == sensor.device)
+            or (sensor.entity_id and other.entity_id == sensor.entity_id)
+        )
         and len(news.traces[other.name].times)
     ]

@@ -15,6 +15,8 @@ from gateway.wording import alerts as wording
 _LEARNING = 3 * DAY
 # A loose contact comes and goes, so it must be calm for this long before the alert ends.
 _CALM = HOUR
+# Sensors that start within this many seconds of each other have one cause, such as a failing supply.
+_NEARBY = 30.0
 
 
 @dataclass
@@ -68,7 +70,13 @@ class Flapping(Detector):
                         news.sensors[name], limit, news.clock(since, time), pace.busiest, FLAP_PERIOD
                     )
                     yield Trouble(
-                        key=key, kind="flapping", sensor=name, since=since, noticed=time, sentence=sentence
+                        key=key,
+                        kind="flapping",
+                        sensor=name,
+                        since=since,
+                        noticed=time,
+                        sentence=sentence,
+                        nearby=_NEARBY,
                     )
                 flapping, pace.last_burst = True, time
             if flapping and pace.last_burst + _CALM < news.until:

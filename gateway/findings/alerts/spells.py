@@ -46,6 +46,7 @@ class Timing:
 
     overall: Lengths | None
     by_state: dict[Value, Lengths]
+    states: list[Value]  # all that were seen, however seldom
     measure: bool
     senses_people: bool
     watched: float
@@ -67,6 +68,11 @@ class Timing:
         if own and (own.too_long < _LEAST_QUIET or (not resting and own.too_long < quiet.seconds)):
             return Limit(own.too_long, "too_long", own.longest)
         return quiet
+
+    def other_than(self, value: Value) -> Value:
+        """The other state of a sensor that has just two."""
+        others = [state for state in self.states if state != value]
+        return others[0] if len(others) == 1 else None
 
     @property
     def least_limit(self) -> float:
@@ -134,6 +140,7 @@ class LongSpells(Detector):
             self._timings[name] = Timing(
                 overall,
                 by_state,
+                list(states),
                 measure,
                 sensor.device_class in _OF_PEOPLE,
                 watched,
@@ -191,7 +198,12 @@ def _long_spells(name: str, timing: Timing, news: News, stopwatch: Stopwatch) ->
                 since=since,
                 noticed=noticed,
                 sentence=wording.long_spell(
-                    kind, news.sensors[name], value, news.clock(since, noticed), longest
+                    kind,
+                    news.sensors[name],
+                    value,
+                    news.clock(since, noticed),
+                    longest,
+                    timing.other_than(value),
                 ),
                 state=value,
                 nearby=_NEARBY[kind],
