@@ -1,6 +1,6 @@
 """Tells the sensor policy all that is known of a field: what its profile says, and what its device does."""
 
-from typing import Any
+from typing import Any, Self
 
 from gateway.core.readings import Nature
 from gateway.ingest.discovery.catalogue import (
@@ -19,7 +19,7 @@ from gateway.sensors.values import interpret
 
 _WRAPPED: Keys = ("value",)
 # More than any device has. It bounds what a topic with endless field names can occupy.
-_MAX_REMEMBERED = 200
+_MAX_REMEMBERED = 500
 
 
 class FieldOffers:
@@ -30,7 +30,7 @@ class FieldOffers:
         policy: SensorPolicy,
         catalogue: DescriptionCatalogue,
         match: TopicMatch,
-        earlier: "FieldOffers | None",
+        earlier: Self | None,
     ) -> None:
         self._policy, self._catalogue, self._match = policy, catalogue, match
         self._admitted: dict[Keys, Origin] = earlier._admitted if earlier else {}
@@ -59,10 +59,14 @@ class FieldOffers:
             self._admitted[keys] = origin
         return sensor
 
-    def offer_again(self, now: float) -> None:
-        """The topic's descriptions have changed."""
+    def offer_again(self, changed: set[Keys], now: float) -> bool:
+        """Pass on new descriptions of the topic's sensors. Say whether that is all that they can change."""
+        unsettled = changed - self._admitted.keys()
         for keys, origin in self._admitted.items():
-            self._declare(origin, keys, now)
+            if (keys or _WRAPPED) in changed or any(keys[:end] in changed for end in range(len(keys) + 1)):
+                self._declare(origin, keys, now)
+        said = (self._catalogue.describe(self._match.topic, keys) for keys in unsettled)
+        return all(each and each.nature in ("setting", "counter") for each in said)
 
     def withdraw(self) -> None:
         """The topic's sensors go on under other names."""

@@ -11,7 +11,7 @@ from gateway.config.ingest import Source
 from gateway.core.errors import GatewayError
 from gateway.ingest.decoders import DECODERS
 from gateway.ingest.decoders.sparkplug import SparkplugNodes
-from gateway.ingest.discovery.catalogue import DescriptionCatalogue, entity_subject
+from gateway.ingest.discovery.catalogue import DescriptionCatalogue, Keys, entity_subject
 from gateway.ingest.discovery.home_assistant import EntityConfigs
 from gateway.ingest.discovery.routes import DescribingRoute
 from gateway.ingest.origins import FieldOffers
@@ -115,17 +115,18 @@ class Router:
             )
         return readings
 
-    def _revise(self, subject: str, now: float) -> None:
+    def _revise(self, subject: str, changed: set[Keys], now: float) -> None:
         """Something new has been said of a topic or an entity that may have been heard already."""
         self._policy.forget_routes()
         topic = self._memories.topic_of(subject)
         if (memory := self._memories.get(topic)) is None:
             return
         with suppress(DroppedError):
-            if memory.offers:
-                memory.offers.offer_again(now)
-            if memory.payload and isinstance(route := self.find(topic, memory.payload), Revisitable):
-                route.revisit(now)
+            settled = memory.offers and memory.offers.offer_again(changed, now)
+            if memory.payload and (not settled or self._catalogue.signals(topic)):
+                route = self.find(topic, memory.payload)
+                if isinstance(route, Revisitable):
+                    route.revisit(now)
 
 
 def _replayed(layout: TopicLayout, profile: Profile) -> TopicLayout:

@@ -77,8 +77,8 @@ class DescriptionCatalogue:
         self._by_subject: dict[str, dict[Keys, Counter[FieldDescription]]] = {}
         self._size = 0
 
-    def replace(self, source: str, claims: Iterable[Claim]) -> set[str]:
-        """Take what a source now says in place of what it said, and return the subjects that changed."""
+    def replace(self, source: str, claims: Iterable[Claim]) -> dict[str, set[Keys]]:
+        """Take what a source now says in place of what it said, and return the fields that changed."""
         listed = list(islice(claims, MAX_CLAIMS + 1))
         new, old = frozenset(listed), self._by_source.get(source, frozenset())
         if self._size + len(listed) - len(old) > MAX_CLAIMS:
@@ -87,8 +87,10 @@ class DescriptionCatalogue:
         self._by_source[source] = new
         if not new:
             del self._by_source[source]
-        changed = {claim.subject for claim in new - old if self._add(claim)}
-        return changed | {claim.subject for claim in old - new if self._remove(claim)}
+        changed: dict[str, set[Keys]] = {}
+        for claim in (*filter(self._add, new - old), *filter(self._remove, old - new)):
+            changed.setdefault(claim.subject, set()).add(claim.keys)
+        return changed
 
     def _add(self, claim: Claim) -> bool:
         said = self._by_subject.setdefault(claim.subject, {}).setdefault(claim.keys, Counter())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from gateway.ingest.discovery.catalogue import Claim, DescriptionCatalogue, entity_subject
+from gateway.ingest.discovery.catalogue import Claim, DescriptionCatalogue, Keys, entity_subject
 from gateway.ingest.discovery.home_assistant import EntityConfigs
 from gateway.ingest.discovery.statestream import attribute_description
 from gateway.ingest.discovery.zigbee2mqtt import device_list_claims
@@ -19,7 +19,7 @@ class DescribingRoute:
         match: TopicMatch,
         catalogue: DescriptionCatalogue,
         configs: EntityConfigs,
-        on_change: Callable[[str, float], None],
+        on_change: Callable[[str, set[Keys], float], None],
     ) -> None:
         self._match, self._catalogue, self._configs, self._on_change = match, catalogue, configs, on_change
         self._last: int | None = None
@@ -31,8 +31,9 @@ class DescribingRoute:
         for source, claims in self._claims(payload).items():
             # A replay's descriptions are of the replay's topics.
             moved = (claim._replace(subject=self._match.prefix + claim.subject) for claim in claims)
-            for subject in sorted(self._catalogue.replace(source, moved if self._match.prefix else claims)):
-                self._on_change(subject, now)
+            changed = self._catalogue.replace(source, moved if self._match.prefix else claims)
+            for subject in sorted(changed):
+                self._on_change(subject, changed[subject], now)
         self._last = hash(payload)
 
     def _claims(self, payload: bytes) -> dict[str, Iterable[Claim]]:
