@@ -120,7 +120,11 @@ class FieldOffers:
             words=dict(said.words or ()),
         )
         # After a restart descriptions come back one by one, and the first must not undo the others.
-        stored = self._policy.declared.get(origin.name)
+        stored, listed = self._policy.declared.get(origin.name), f"listed:{self._match.topic}"
+        if said.listed and listed not in self._policy.kept:
+            self._policy.keep(listed, True)
+        if stored and not said.listed and listed in self._policy.kept:
+            declared = declared._replace(nature=None)
         self._policy.declare(stored.under(declared) if stored else declared, now)
 
     def _description(self, origin: Origin, keys: Keys) -> FieldDescription | None:

@@ -26,20 +26,3 @@ def item_maker(namer: Namer) -> ItemMaker:
         return None if namer.rule(name.partition("=")[0]).ignore else namer.ready_made(name)
 
     return item_of
-
-
-class ReadyMade(dict[str | int, Item | None]):
-    """A cache by name. None stands for an item that the owner ignores."""
-
-    def __init__(self, namer: Namer) -> None:
-        self._namer = namer
-
-    def __missing__(self, key: str | int) -> Item | None:
-        name = str(key)
-        if not 0 < len(name) <= MAX_NAME:
-            raise RejectedError(f"an item's name is empty or longer than {MAX_NAME} characters")
-        if len(self) >= _CACHED:
-            self.clear()
-        ignored = self._namer.rule(name.partition("=")[0]).ignore
-        item = self[key] = None if ignored else self._namer.ready_made(name)
-        return item

@@ -203,6 +203,17 @@ def test_the_device_list_knows_what_can_be_set_and_discovery_what_it_is_called()
         assert info(feed, "lamp.battery").role == "battery"
 
 
+def test_after_a_restart_discovery_does_not_undo_the_device_list_that_is_yet_to_come():
+    discovery = entity("demand", stat_t="zigbee2mqtt/valve", ent_cat="diagnostic")
+    feed = Feed()
+    for message in (device_list(valve=[expose("demand")]), discovery, ("zigbee2mqtt/valve", {"demand": 1})):
+        feed.send(*message)
+    feed = restarted(feed)
+    feed.send("zigbee2mqtt/valve", {"demand": 2}, after=1)
+    feed.send(*discovery)
+    assert feed.column("value") == {"valve.demand": 2}
+
+
 def test_a_device_list_may_be_larger_than_any_other_payload():
     topic, listed = device_list(**{f"d{n}": [expose("fading", 3, description="x" * 900)] for n in range(400)})
     feed = Feed()

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.ingest import MAX_PAYLOAD
+from gateway.ingest.payloads import MAX_PAYLOAD
 from tests.ingest.feeding import Feed
 
 

@@ -49,6 +49,7 @@ class FieldDescription(NamedTuple):
     also: tuple[str, ...] | None = None  # the presence paths of its availability topics
     expires: float | None = None
     signal: OnlineSignal | None = None
+    listed: bool | None = None  # a device list has had its say
 
 
 class Claim(NamedTuple):
@@ -135,6 +136,6 @@ def _merged(descriptions: Iterable[FieldDescription]) -> FieldDescription:
     columns = zip(*ranked, strict=True)
     said: list[Any] = [next((value for value in column if value is not None), None) for column in columns]
     merged = FieldDescription(*said)
-    listed = (each.nature for each in ranked if each.authority == Authority.DEVICE_LIST and each.nature)
+    listed = (each.nature for each in ranked if each.listed and each.nature)
     # The list has no word for a counter.
     return merged if merged.nature == "counter" else merged._replace(nature=next(listed, merged.nature))

@@ -13,7 +13,7 @@ CONTROLS = re.compile(
 _COUNTING = ("energy", "reactive_energy")
 _ABOUT_THE_DEVICE = ("timestamp", "date", "uptime", "signal_strength", "firmware", "update")
 # Devices file these under diagnostics, though they tell of the world around the device.
-_MEASURED = ("current", "power", "frequency", "tamper")
+_MEASURED = ("current", "power", "power_factor", "frequency", "tamper")
 
 
 def nature_of(device_class: str | None, unit: str | None, *, diagnostic: bool) -> Nature | None:

@@ -76,7 +76,8 @@ def _nature(expose: dict[str, Any], group: Any) -> Nature | None:
         return "setting"
     if access & _SETTABLE:
         control = CONTROLS.fullmatch(name) or (group == "fan" and name in _FAN_CONTROLS)
-        return "reading" if control else "setting"
+        # Some options are offered as a switch whose state has another name, such as window_detection.
+        return "reading" if control and name in expose["property"] else "setting"
     if name.startswith("action_") and category is None:  # such as who opened a lock
         return "event"
     if unit in _COUNTING_UNITS:
@@ -88,11 +89,11 @@ def _nature(expose: dict[str, Any], group: Any) -> Nature | None:
 
 def _description(device: str, expose: dict[str, Any], nature: Nature | None) -> FieldDescription:
     if nature in ("setting", "counter"):
-        return FieldDescription(Authority.DEVICE_LIST, nature)
+        return FieldDescription(Authority.DEVICE_LIST, nature, listed=True)
     name, field = str(expose.get("name")), expose["property"]
     title = short_text(device if field == "state" else f"{device} {field.replace('_', ' ')}")
     # A class's words are for true and false, so they would be wrong for a list of states.
     device_class = None if expose.get("type") == "enum" else _CLASSES.get(name)
     return FieldDescription(
-        Authority.DEVICE_LIST, nature, short_text(expose.get("unit")), device_class, title
+        Authority.DEVICE_LIST, nature, short_text(expose.get("unit")), device_class, title, listed=True
     )
