@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.kit import Bench, Figure, timed
+from benchmarks.kit.daemon import longest_stall, peak_megabytes
 from benchmarks.kit.data import as_lists, quest, sensors
 from benchmarks.kit.stored import filled
 from benchmarks.kit.traffic import FIELDS, readings, send
@@ -32,11 +33,6 @@ def run(bench: Bench) -> Iterator[Figure]:
     yield from _empty(bench.scratch)
     yield from _house(bench.scratch)
     yield from _busy(bench.scratch)
-
-
-def _peak_megabytes(gateway: Gateway) -> float:
-    status = Path(f"/proc/{gateway.process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def _empty(scratch: Path) -> Iterator[Figure]:
@@ -60,14 +56,13 @@ def _house(scratch: Path) -> Iterator[Figure]:
         send(broker.port, readings(devices * IDLE_SECONDS // 10, devices), rate=devices / 10)
         note = "each sensor reports every 10 s"
         yield Figure("Idle CPU of that house", process.cpu_percent(), "%", at_most=1, note=note)
-        yield Figure("Its peak RSS", _peak_megabytes(gateway), "MB", at_most=250)
+        yield Figure("Its peak RSS", peak_megabytes(gateway), "MB", at_most=250)
         gateway.call("rules")
         time.sleep(2)
-        yield Figure("Its RSS 2 s after `rules`", process.memory_info().rss / 2**20, "MB", at_most=250)
+        yield Figure("Its RSS 2 s after `rules`", process.memory_info().rss / 1e6, "MB", at_most=250)
 
 
 def _busy(scratch: Path) -> Iterator[Figure]:
-    """A `cancel` that finds nothing does no work, so its round trip is the time that the loop was away."""
     window = {"window": {"block_size": 10_000, "blocks": 100, "baseline_blocks": 0}}
     messages = [("lab/rows", json.dumps(row).encode()) for row in as_lists(quest(50_000, seed=1))]
     with (
@@ -77,16 +72,11 @@ def _busy(scratch: Path) -> Iterator[Figure]:
         gateway.start()
         sending = processes.submit(send, broker.port, messages, rate=5000)
         asking = processes.submit(_ask, gateway.socket, len(messages) / 5000)
-        trips = []
-        while not (sending.done() and asking.done()):
-            trips.append(timed(lambda: gateway.call("cancel", id=0))[0])
-            time.sleep(0.002)
+        stall = longest_stall(gateway, lambda: not (sending.done() and asking.done()))
         sending.result()
         note = f"5,000 messages/s, slides and {asking.result()} queries"
-        yield Figure(
-            "Longest loop stall, 1,000,000 transactions", max(trips) * 1000, "ms", at_most=50, note=note
-        )
-        yield Figure("Peak RSS meanwhile", _peak_megabytes(gateway), "MB", at_most=400)
+        yield Figure("Longest loop stall, 1,000,000 transactions", stall * 1000, "ms", at_most=50, note=note)
+        yield Figure("Peak RSS meanwhile", peak_megabytes(gateway), "MB", at_most=400)
 
 
 def _ask(socket: Path, seconds: float) -> int:

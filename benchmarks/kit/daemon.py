@@ -4,13 +4,15 @@ import csv
 import math
 import os
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
+from benchmarks.kit.timing import timed
 from gateway.client import Client
 from gateway.config import load_config
 from gateway.core.items import Batch
@@ -47,6 +49,20 @@ def holding(batch: Batch, scratch: Path, *, blocks: int = 10, cores: int = len(C
         held = gateway.call("status")["window"]["transactions"]
         assert held == len(batch), f"the daemon holds {held} of {len(batch)} transactions"
         yield Running(gateway.client, gateway.socket, psutil.Process(gateway.process.pid))
+
+
+def peak_megabytes(gateway: Gateway) -> float:
+    status = Path(f"/proc/{gateway.process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def longest_stall(gateway: Gateway, going_on: Callable[[], bool]) -> float:
+    """A `cancel` that finds nothing does no work, so its round trip is the time that the loop was away."""
+    longest = 0.0
+    while going_on():
+        longest = max(longest, timed(lambda: gateway.call("cancel", id=0))[0])
+        time.sleep(0.002)
+    return longest
 
 
 def _write_prices(batch: Batch, folder: Path) -> Path:

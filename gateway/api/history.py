@@ -23,6 +23,7 @@ class SensorSeries(TypedDict):
     times: list[float]
     values: list[float | str | None]
     until: float  # the last value holds until this time
+    thinned: bool
     events: bool  # each value happened once, and does not hold
 
 
@@ -30,6 +31,8 @@ class HistoryReply(Noted):
     """The series of as many sensors as fit in a query's memory, in order of name."""
 
     series: list[SensorSeries]
+    start: float  # of the whole history
+    end: float
     outages: list[list[float]]  # [start, end] of each stretch in which nothing was recorded
     complete: bool
     remaining: list[str]  # the sensors that did not fit

@@ -32,18 +32,20 @@ def answer(params: HistoryParams, data: QueryData, budget: Budget) -> HistoryRep
             history.trace(name, since, until), info, min(until, history.end)
         )
         trace = _from(trace, max(since, history.start), info)
-        trace = thinned_to(trace, params.points) if params.points else trace
-        room -= len(trace.times)
+        shown = thinned_to(trace, params.points) if params.points else trace
+        room -= len(shown.times)
         if series and (room < 0 or budget.stopped):
             break
-        series.append(_series(info, trace, known_until))
+        series.append(_series(info, shown, known_until, thinned=len(shown.times) < len(trace.times)))
     reply: HistoryReply = {
         "series": series,
+        "start": history.start,
+        "end": history.end,
         "outages": [list(outage) for outage in clipped(history.outages, (since, until))],
         "complete": len(series) == len(names),
         "remaining": names[len(series) :],
     }
-    if note := _note(params.sensors, reply, history.sensors):
+    if params.sensors and (note := _note(params.sensors, reply, history.sensors)):
         reply["note"] = note
     return reply
 
@@ -65,7 +67,7 @@ def _from(trace: Trace, since: float, info: SensorInfo) -> Trace:
     return trace._replace(times=np.maximum(trace.times, since))
 
 
-def _series(info: SensorInfo, trace: Trace, until: float) -> SensorSeries:
+def _series(info: SensorInfo, trace: Trace, until: float, *, thinned: bool) -> SensorSeries:
     values: list[float | str | None] = trace.numbers.tolist()
     others = np.flatnonzero(trace.codes != NUMBER)
     for row, code in zip(others.tolist(), trace.codes[others].tolist(), strict=True):
@@ -76,6 +78,7 @@ def _series(info: SensorInfo, trace: Trace, until: float) -> SensorSeries:
         "times": trace.times.tolist(),
         "values": values,
         "until": until,
+        "thinned": thinned,
         "events": info.role == "event",
     }
 

@@ -130,6 +130,7 @@ class Daemon:
             "queries": self._workers.status(),
             "watches": [],
             "warnings": self._warnings(),
+            "timezone": zone.key if (zone := self.config.transactions.timezone) else None,
             "version": self._version,
             "uptime": time.monotonic() - self._started,
         }

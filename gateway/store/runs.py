@@ -43,10 +43,10 @@ def encode_run(sensor: str, trace: Trace) -> bytes:
     return records.checked(header + name + zlib.compress(records.pack(pack_trace(trace))), _CHECK_SEED)
 
 
-def encode_runs(sensor: str, trace: Trace) -> Iterator[bytes]:
+def encode_runs(sensor: str, trace: Trace, most_rows: int = MOST_ROWS) -> Iterator[bytes]:
     start = 0
     while start < len(trace.times):
-        stop = min(start + MOST_ROWS, int(trace.times.searchsorted(trace.times[start] + LONGEST)))
+        stop = min(start + most_rows, int(trace.times.searchsorted(trace.times[start] + LONGEST)))
         yield encode_run(sensor, picked(trace, slice(start, stop)))
         start = stop
 
