@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TextIO
+from typing import IO
 
 import click
 
@@ -61,7 +61,7 @@ def command(
 
 
 class _Recorder:
-    file: TextIO
+    file: IO[str]
 
     def __init__(self, pipeline: Pipeline, wanted: int | None) -> None:
         self.pipeline, self._wanted = pipeline, wanted

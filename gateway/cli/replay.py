@@ -3,23 +3,27 @@
 import asyncio
 import math
 import re
-from collections.abc import Iterable
-from itertools import repeat
+from collections.abc import Awaitable, Iterable
+from contextlib import AsyncExitStack
 from pathlib import Path
+from typing import Any
 
 import aiomqtt
 import click
 
 from gateway.cli import traffic
 from gateway.cli.progress import reading_bar
+from gateway.cli.reading import reading_flags, say_how_read, with_reading
 from gateway.config import Config
 from gateway.config.service import Mqtt
 from gateway.core.errors import GatewayError
 from gateway.ingest.router import REPLAY_PREFIX
 from gateway.recordings import Message, open_recording
-from gateway.service.mqtt.clients import explain, side_client
+from gateway.service.mqtt import handshake
+from gateway.service.mqtt.clients import client_options, explain, random_id
+from gateway.service.mqtt.connection import Callbacks, Connection, Publication, Terms
 
-# aiomqtt warns above this many.
+# Sent before waiting for any answer. Every broker allows a client this many.
 _IN_FLIGHT = 10
 _NOT_IN_A_TOPIC = re.compile("[+#\x00-\x1f\x7f-\x9f]")
 
@@ -43,8 +47,16 @@ def speed(text: str) -> float:
     show_default=True,
     help='Put before every topic. With "" the messages reach real devices and automations.',
 )
+@reading_flags
 @traffic.with_config
-def command(config: Config, recording: Path | None, file: Path | None, speed: float, prefix: str) -> None:
+def command(
+    config: Config,
+    recording: Path | None,
+    file: Path | None,
+    speed: float,
+    prefix: str,
+    reading: dict[str, Any],
+) -> None:
     """Publish a recording to the broker. Nothing is retained.
 
     \b
@@ -58,7 +70,8 @@ def command(config: Config, recording: Path | None, file: Path | None, speed: fl
         raise click.UsageError('--prefix is the start of a topic, with no "+" or "#".')
     prefix = prefix.rstrip("/") and f"{prefix.rstrip('/')}/"
     with reading_bar() as show:
-        opened = open_recording(path, config, show)
+        opened = open_recording(path, with_reading(config, reading), show)
+    say_how_read(opened)
     traffic.say(f"Publishing to {config.mqtt.address} under {prefix}#. Press Ctrl-C to stop.")
     try:
         sent = asyncio.run(_publish(config.mqtt, opened.messages(), prefix, speed))
@@ -72,13 +85,23 @@ async def _publish(settings: Mqtt, messages: Iterable[Message], prefix: str, spe
     clock = asyncio.get_running_loop().time
     sent, origin = 0, None
     due: list[Message] = []
-    async with side_client(settings) as client:
+    options = client_options(settings) | {"identifier": random_id("gatewaycmd")}
+    async with AsyncExitStack() as stack:
+
+        def attempt(terms: Terms) -> Awaitable[Connection]:
+            terms = terms._replace(retain=False, qos=settings.qos)
+            return stack.enter_async_context(Connection(options, terms, Callbacks(), persistent=False))
+
+        connection = await handshake.connect(settings, None, attempt)
 
         async def flush() -> None:
-            topics = (prefix + _NOT_IN_A_TOPIC.sub("_", each.topic) for each in due)
-            await asyncio.gather(
-                *map(client.publish, topics, (each.payload for each in due), repeat(settings.qos))
+            publications = (
+                Publication(prefix + _NOT_IN_A_TOPIC.sub("_", each.topic), each.payload) for each in due
             )
+            if refusal := next(
+                filter(None, await asyncio.gather(*map(connection.publish, publications))), None
+            ):
+                raise aiomqtt.MqttError(f"it refused to publish under {prefix}# ({refusal})")
             due.clear()
 
         started = clock()

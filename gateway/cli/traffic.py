@@ -6,14 +6,15 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any
 
 import click
 from pydantic import ValidationError
 
 from gateway.cli import options
+from gateway.cli.saving import printing_to, private_file
 from gateway.config import Config, load_config
 from gateway.config.ingest import Source
 from gateway.config.service import Mqtt
@@ -70,16 +71,15 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def writing(path: Path, overwrite: bool, private: bool) -> Iterator[TextIO]:
+def writing(path: Path, overwrite: bool, private: bool) -> Iterator[IO[str]]:
     """A new file, or standard output for "-"."""
     if str(path) == "-":
-        yield sys.stdout
+        with printing_to(None) if private else nullcontext():
+            yield sys.stdout
         return
-    opener = functools.partial(os.open, mode=0o600 if private else 0o666)
+    mode = "w" if overwrite else "x"
     try:
-        with open(path, "w" if overwrite else "x", encoding="utf-8", opener=opener) as file:
-            if private and path.is_file():
-                os.fchmod(file.fileno(), 0o600)
+        with private_file(path, mode) if private else path.open(mode, encoding="utf-8") as file:
             yield file
     except OSError as error:
         raise GatewayError("unavailable", f"Cannot write {path}: {error.strerror}.") from None

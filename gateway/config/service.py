@@ -106,6 +106,11 @@ class Server(Section):
     query_memory_mb: Whole = Field(default=256, ge=1)
     reuse_answers: bool = True
 
+    @property
+    def query_memory(self) -> int:
+        """In bytes."""
+        return self.query_memory_mb * 10**6
+
 
 class Storage(Section):
     """Where the state is kept, and how often it is committed."""

@@ -17,7 +17,9 @@ WORK = Path.home() / ".cache" / "dss-gateway" / "system"
 ROOT = WORK / "root"
 RELEASED = "20d705f"
 PYTHON_VERSION = "3.11"
-PACKAGES = "systemd-sysv,udev,dbus,linux-image-cloud-amd64,mosquitto,mosquitto-clients,python3-venv,tzdata"
+PACKAGES = (
+    "systemd-sysv,udev,dbus,procps,tzdata,linux-image-cloud-amd64,mosquitto,mosquitto-clients,python3-venv"
+)
 INSTALLED_PACKAGE = ROOT / f"opt/gateway/lib/python{PYTHON_VERSION}/site-packages/gateway"
 # Kernels compiled on the host must run on the emulated processor.
 ANY_PROCESSOR = "NUMBA_CPU_NAME=generic"
@@ -55,10 +57,12 @@ def inside(*command):
 
 def build():
     """Return the disk, the Linux kernel and its initial RAM disk."""
-    if not (ROOT / "vmlinuz").is_symlink():
+    packages = ROOT / "packages"
+    if not packages.exists() or packages.read_text() != PACKAGES:
         WORK.mkdir(parents=True, exist_ok=True)
         shutil.rmtree(ROOT, ignore_errors=True)
         run("mmdebstrap", "--quiet", "--variant=minbase", f"--include={PACKAGES}", "bookworm", ROOT)
+        packages.write_text(PACKAGES)
     for name, text in FILES.items():
         (ROOT / name).parent.mkdir(parents=True, exist_ok=True)
         (ROOT / name).write_text(text)

@@ -122,6 +122,7 @@ def explain(error: aiomqtt.MqttError, settings: Mqtt) -> str:
         login = f"No password was given: put it in the file {PASSWORD_NAME} beside the configuration."
     advice = {
         "Connection refused": "Is it running?",
+        "refused to publish": "Check its access rules.",
         "authorized": login,
         "user name or password": login,
         "WebSocket": "Check mqtt.transport, mqtt.websocket_path and mqtt.port.",

@@ -33,7 +33,7 @@ class Publication(NamedTuple):
     """A message to publish."""
 
     topic: str
-    payload: str  # empty clears a retained topic
+    payload: str | bytes  # empty clears a retained topic
     retain: bool = True
 
 
@@ -47,12 +47,16 @@ class Terms(NamedTuple):
     qos: int = 1  # of what it publishes
 
 
+def _ignore(*news: object) -> None:
+    pass
+
+
 class Callbacks(NamedTuple):
     """Whom a connection tells of what it hears."""
 
-    on_session: Callable[[bool], None]  # whether the broker remembered us; before any message
-    on_message: OnMessage
-    on_read: Callable[[bool], None]  # after each turn of reading: whether more is waiting
+    on_session: Callable[[bool], None] = _ignore  # whether the broker remembered us; before any message
+    on_message: OnMessage = _ignore
+    on_read: Callable[[bool], None] = _ignore  # after each turn of reading: whether more is waiting
 
 
 class HungUpError(aiomqtt.MqttError):
@@ -142,7 +146,7 @@ class Connection:
             self._wire.acknowledge(packet_ids)
 
     async def publish(self, message: Publication) -> str | None:
-        """Call for one message at a time. Return why the broker refused it, which only MQTT 5 can tell."""
+        """Return why the broker refused it, or another that was sent with it. Only MQTT 5 can tell."""
         self._refusal = None
         retain = message.retain and self.terms.retain
         await self.client.publish(message.topic, message.payload, self.terms.qos, retain)

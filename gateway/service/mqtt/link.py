@@ -118,6 +118,9 @@ class BrokerLink:
 
     def _after_reading(self, more_waiting: bool) -> None:
         self._had_backlog |= more_waiting
+        if self._connection:
+            for topic, payload in self._stream.pipeline.take_requests():
+                self._connection.request(topic, payload)
         if self._inbox.uncommitted >= max(self._sync_after, _BACKLOG_A_COMMIT * more_waiting):
             self._committer.hurry()
 

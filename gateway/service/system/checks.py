@@ -75,7 +75,7 @@ async def _check_broker(config: Config, pipeline: Pipeline, seconds: float) -> C
         return CheckResult("failed", error.message)
     if losses:
         return CheckResult("failed", losses[0])
-    messages, sensors = pipeline.counters()["messages"]["received"], len(pipeline.roster.sensors)
+    messages, sensors = pipeline.counters()["messages"]["received"], pipeline.sensor_count
     heard = f"Messages in {format_duration(seconds)}: {messages:,}. Sensors among them: {sensors:,}."
     return CheckResult("ok", f"The broker at {settings.address} works. {heard}")
 
@@ -98,7 +98,7 @@ def _check_memory(
 ) -> list[CheckResult]:
     rate = max(USUAL_MESSAGES_A_SECOND, pipeline.counters()["messages"]["accepted"] / max(seconds, 1))
     snapshots = config.transactions.mode == "snapshot"
-    items = sensors or (max(USUAL_SENSORS, len(pipeline.roster.sensors)) if snapshots else USUAL_FIELDS)
+    items = sensors or (max(USUAL_SENSORS, pipeline.sensor_count) if snapshots else USUAL_FIELDS)
     transactions = footprint.kept_transactions(config, rate)
     size = footprint.window_bytes(transactions, items)
     estimate = (

@@ -43,7 +43,7 @@ def window_bytes(transactions: int, items_each: int) -> int:
 def shortage(config: Config, window: float, available: int, limit_name: str) -> list[str]:
     """A warning if the window, and as many queries as may run at once, each at its limit, do not fit."""
     server = config.server
-    needed = BASE_BYTES + window + server.max_queries * (server.query_memory_mb << 20)
+    needed = BASE_BYTES + window + server.max_queries * server.query_memory
     if needed <= available:
         return []
     queries = "a large query" if server.max_queries == 1 else f"{server.max_queries} large queries at once"

@@ -15,6 +15,7 @@ import numba
 
 from gateway import queries
 from gateway.core.items import Batch, Item
+from gateway.jit.cache import cache_directory
 from gateway.window import Window
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ def _stamp(part: str) -> Path:
     """Exists once the part is in the cache. It changes with whatever else makes Numba compile again."""
     times = sorted(path.stat().st_mtime_ns for path in _PACKAGE.rglob("*.py"))
     digest = hashlib.sha256(repr((_PACKAGE, times, sys.version, numba.__version__)).encode()).hexdigest()
-    return Path(numba.config.CACHE_DIR) / f"{part}-{digest[:16]}"
+    return cache_directory() / f"{part}-{digest[:16]}"
 
 
 def is_compiled(part: str) -> bool:
@@ -65,7 +66,8 @@ async def _compile_in_child(part: str) -> None:
 def compile_parts(*parts: str) -> None:
     for part in parts or _WARMERS:
         _WARMERS[part]()
-        _stamp(part).touch()
+        with suppress(OSError):  # a cache that cannot be written has said so
+            _stamp(part).touch()
 
 
 if __name__ == "__main__":

@@ -124,7 +124,7 @@ class Watches(Part):
         return reply
 
     def _add(self, number: int, question: Question, *, now: bool) -> BlockFollower:
-        memory = self._host.config.server.query_memory_mb << 20
+        memory = self._host.config.server.query_memory
         follower = self._followers[number] = BlockFollower(question, self._turn, memory)
         follower.open(self._host.window if now else None)
         return follower

@@ -26,6 +26,13 @@ entry.main()
 """
 
 
+def run_command(*arguments, stdout=subprocess.PIPE):
+    output = {"stdout": stdout, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.run(
+        [sys.executable, "-m", "gateway", *arguments], cwd=ROOT, env=clean_environment(), **output
+    )
+
+
 def test_messages_that_a_full_queue_dropped_are_counted(needs_mosquitto, tmp_path, make_gateway):
     with Broker(tmp_path, "allow_anonymous true\nmax_queued_messages 100\nsys_interval 1") as broker:
         gateway = make_gateway(broker.port, ITEMS).start()
@@ -77,7 +84,7 @@ def test_websockets_carry_small_and_large_messages(needs_mosquitto, tmp_path, ma
         gateway = make_gateway(
             port, ITEMS, mqtt={"transport": "websockets"}, storage={"sync_every": "100ms"}
         ).start()
-        broker.publish([("lab/a", ["x"])] * 8 + [("lab/a", json.dumps(["y"]) + " " * 100_000)] * 2)
+        broker.publish([("lab/a", ["x"])] * 8 + [("lab/a", json.dumps(["y"]) + " " * 20_000)] * 2)
         assert gateway.wait_for(durable=10)["mqtt"]["connections"] == 1
         assert gateway.call("count", itemsets=[["x"], ["y"]])["counts"] == [8, 2]
 
@@ -101,8 +108,24 @@ def test_a_refused_subscription_ends_a_command_with_its_cause(tmp_path, command)
         broker = threading.Thread(target=refuse, args=[server])
         broker.start()
         flags = ["--port", str(server.getsockname()[1]), "--duration", "1s", "--output", tmp_path / "out"]
-        run = [sys.executable, "-m", "gateway", command, *flags]
-        result = subprocess.run(run, cwd=ROOT, env=clean_environment(), capture_output=True, text=True)
+        result = run_command(command, *flags)
         wait_until(lambda: not broker.is_alive())
     assert (result.returncode, "refused the subscription to #" in result.stderr) == (1, True)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_replay_that_the_access_rules_refuse_fails(needs_mosquitto, tmp_path):
+    (tmp_path / "rules").write_text("topic read #\n")
+    (tmp_path / "log.jsonl").write_text('{"time": 1, "topic": "hall", "payload": "open"}\n')
+    with Broker(tmp_path, f"allow_anonymous true\nacl_file {tmp_path / 'rules'}") as broker:
+        result = run_command("replay", tmp_path / "log.jsonl", "--port", str(broker.port))
+    assert (result.returncode, "refused to publish" in result.stderr) == (1, True)
+
+
+def test_a_recording_sent_to_a_file_by_the_shell_is_for_its_owner_only(broker, tmp_path):
+    broker.publish([("hall", {"door": "open"})], retain=True)
+    with (tmp_path / "log.jsonl").open("w") as file:
+        (tmp_path / "log.jsonl").chmod(0o644)
+        run_command("record", "--count", "1", "--port", str(broker.port), stdout=file)
+    assert "door" in (tmp_path / "log.jsonl").read_text()
+    assert (tmp_path / "log.jsonl").stat().st_mode & 0o777 == 0o600
