@@ -38,7 +38,9 @@ class Heard(list):
 def listening(broker):
     heard, subscribed = Heard(), []
     client = paho.Client(paho.CallbackAPIVersion.VERSION2)
-    client.on_message = lambda _, __, message: heard.append((message.topic, message.payload.decode()))
+    client.on_message = lambda _, __, message: heard.append(
+        (message.topic, message.payload.decode(errors="replace"))
+    )
     client.on_subscribe = lambda *_: subscribed.append(True)
     client.connect(HOST, broker.port)
     client.subscribe("#", qos=1)
@@ -188,7 +190,7 @@ def test_a_broker_with_no_retain_or_no_qos_1_is_read_and_published_to(
         status = gateway.call("status")
         said = " ".join(status["warnings"])
         assert status["mqtt"]["connections"] == 1
-        assert ("not retain" in said) == ("retain" in limits)
+        assert ("not retain" in said, "QoS 0" in said) == ("retain" in limits, "qos" in limits)
         gateway.kill()
         wait_until(lambda: heard.on("gateway/availability") == ["online", "offline"])
 
@@ -201,3 +203,23 @@ def test_a_publish_that_the_access_rules_refuse_is_said(needs_mosquitto, tmp_pat
         send_block(broker, a=9)
         gateway.wait_for(transactions=10)
     assert "Not authorized" in gateway.log
+
+
+def test_a_second_gateway_takes_nothing_that_the_first_publishes_for_a_sensor(broker, start_gateway):
+    with listening(broker) as heard:
+        start_gateway(SETTINGS, publish={"enabled": True, "home_assistant": True, "prefix": "attic"})
+        second = start_gateway()
+        send_block(broker, a=9)
+        wait_until(lambda: heard.on("attic/watch/busy/event"))
+        broker.publish([("hall", {"door": "open"})])
+        wait_until(lambda: "hall.door" in str(second.call("sensors")))
+    assert "attic" not in str(second.call("sensors"))
+
+
+def test_a_sparkplug_node_is_asked_for_a_rebirth_with_publishing_off(broker, start_gateway):
+    with listening(broker) as heard:
+        start_gateway(sources=[{"topic": "#", "rebirth": True}])
+        only_an_alias = b"\x12\x04\x10\x01\x50\x07"
+        broker.publish([("spBv1.0/mill/DDATA/edge/press", only_an_alias)])
+        [request] = wait_until(lambda: heard.on("spBv1.0/mill/NCMD/edge"))
+    assert "Node Control/Rebirth" in request

@@ -1,0 +1,51 @@
+"""From a sensor's message, through a real daemon, to a real Home Assistant and to a web hook."""
+
+from tests.harness import wait_until
+from tests.publishing.receiver import TOKEN, Receiver
+
+LATEST = "sensor.gateway_latest_alert"
+
+
+def report_battery(broker, device, percent):
+    broker.publish([(f"zigbee2mqtt/{device}", {"contact": True, "battery": percent})])
+
+
+def test_home_assistant_shows_an_alert_and_clears_it(start_home_assistant, make_gateway):
+    home = start_home_assistant()
+    gateway = make_gateway(home.broker.port, publish={"enabled": True, "home_assistant": True}).start()
+    home.wait_for("binary_sensor.gateway_alerts", "off")
+
+    report_battery(home.broker, "porch", 4)
+    [shown] = home.wait_for("binary_sensor.gateway_alerts", "on")["alerts"]
+    [alert] = gateway.call("alerts")["alerts"]
+    assert shown["sentence"] == alert["sentence"]
+    assert home.wait_for(LATEST, alert["sentence"])["origin"] == "dss-gateway"
+
+    report_battery(home.broker, "porch", 100)
+    home.wait_for("binary_sensor.gateway_alerts", "off")
+    home.wait_for(LATEST, "All is well.")
+    events = home.states["event.gateway_alerts_change"]["attributes"]
+    home.wait_until(
+        lambda: home.states["event.gateway_alerts_change"]["attributes"]["event_type"] == "cleared"
+    )
+    assert events["alerts"][0]["sentence"] == alert["sentence"]
+
+    # Statestream has published the gateway's own entities meanwhile, and the gateway hears every topic.
+    home.set_state("binary_sensor.gate", "on")
+    gateway.wait_for(lambda status: status["sensors"] > 1)
+    assert not [each["name"] for each in gateway.call("sensors")["sensors"] if "gateway" in each["name"]]
+
+
+def test_a_notification_arrives_once_across_a_kill(broker, start_gateway):
+    with Receiver() as receiver:
+        gateway = start_gateway(alerts={"notify": [receiver.url]})
+        report_battery(broker, "porch", 4)
+        wait_until(lambda: receiver.taken)
+        gateway.kill()
+        gateway.start()
+        report_battery(broker, "shed", 4)
+        wait_until(lambda: "shed" in " ".join(receiver.messages).lower())
+        sentences = [alert["sentence"] for alert in reversed(gateway.call("alerts")["alerts"])]
+        assert receiver.messages == sentences
+    assert TOKEN not in gateway.log + str(gateway.call("status"))
+    assert not any(TOKEN.encode() in file.read_bytes() for file in gateway.state.iterdir())
