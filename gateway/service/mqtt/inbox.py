@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from gateway.service.mqtt.drops import TOTAL_TOPIC, DropCount
 from gateway.service.mqtt.receipts import Receipts
-from gateway.service.storage.stream import Stream
+from gateway.service.storage.intake import Intake
 
 log = logging.getLogger(__name__)
 
@@ -22,11 +22,11 @@ class Inbox:
     """The messages of one session with the broker, across connections and restarts."""
 
     def __init__(
-        self, stream: Stream, stored: Mapping[str, bytes], *, delivery_time: float, total_is_a_source: bool
+        self, intake: Intake, stored: Mapping[str, bytes], *, delivery_time: float, total_is_a_source: bool
     ) -> None:
         self.redelivered = self.dropped = 0
         self.uncommitted = 0  # the end of `_unacknowledged`, which no commit has taken yet
-        self._stream = stream
+        self._intake = intake
         self._receipts = Receipts(stored, delivery_time=delivery_time)
         self._drops = DropCount(**json.loads(stored.get(_DROPS_KEY, b"{}")))
         self._total_is_a_source = total_is_a_source
@@ -57,9 +57,9 @@ class Inbox:
             if not self._total_is_a_source:
                 return
         if topic:
-            self._stream.receive(topic, payload, retained)
+            self._intake.receive(topic, payload, retained)
         else:
-            self._stream.pipeline.reject("?", "the topic is not UTF-8 text")
+            self._intake.pipeline.reject("?", "the topic is not UTF-8 text")
 
     def checkpoint(
         self, acknowledge: Callable[[list[int]], None]

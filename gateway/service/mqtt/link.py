@@ -20,7 +20,7 @@ from gateway.service.mqtt.reconnecting import keep_connecting
 from gateway.service.mqtt.topics import without_overlap
 from gateway.service.publishing import Publisher
 from gateway.service.storage.committer import Committer
-from gateway.service.storage.stream import Stream
+from gateway.service.storage.intake import Intake
 from gateway.service.system.committing import commit_if_possible
 from gateway.service.tasks import first_of
 
@@ -39,12 +39,12 @@ class BrokerLink:
     """The daemon's session with the broker. A failing or hung disk never keeps it from connecting."""
 
     def __init__(
-        self, config: Config, stored: Mapping[str, bytes], stream: Stream, committer: Committer
+        self, config: Config, stored: Mapping[str, bytes], intake: Intake, committer: Committer
     ) -> None:
         self.connected = False  # true once subscribed
         self.settled = False  # true once the sensors' values have caught up, until the connection ends
         self._settings = settings = config.mqtt
-        self._stream, self._committer = stream, committer
+        self._intake, self._committer = intake, committer
         self._sync_after = config.storage.sync_after_messages
         self._filters = without_overlap(source.topic for source in config.sources)
         # The embedded broker's queue dies with the daemon, so holding back acknowledgements would save
@@ -57,7 +57,7 @@ class BrokerLink:
         total_is_a_source = any(map(aiomqtt.Topic(TOTAL_TOPIC).matches, self._system_filters()))
         self._asks_for_total = self._qos > 0 and not total_is_a_source
         self._inbox = Inbox(
-            stream, stored, delivery_time=3 * settings.keepalive, total_is_a_source=total_is_a_source
+            intake, stored, delivery_time=3 * settings.keepalive, total_is_a_source=total_is_a_source
         )
         self._connection: Connection | None = None
         self._connections = 0
@@ -115,11 +115,12 @@ class BrokerLink:
                 "The broker has forgotten the gateway's session, and any messages that it had queued."
             )
         self._inbox.connected(session_kept=kept)
+        self._intake.listen(broker_forgot=self._qos > 0 and not kept)
 
     def _after_reading(self, more_waiting: bool) -> None:
         self._had_backlog |= more_waiting
         if self._connection:
-            for topic, payload in self._stream.pipeline.take_requests():
+            for topic, payload in self._intake.pipeline.take_requests():
                 self._connection.request(topic, payload)
         if self._inbox.uncommitted >= max(self._sync_after, _BACKLOG_A_COMMIT * more_waiting):
             self._committer.hurry()
@@ -134,6 +135,7 @@ class BrokerLink:
             connection = await handshake.connect(
                 self._settings, publisher.will, lambda terms: stack.enter_async_context(self._open(terms))
             )
+            stack.callback(self._intake.stop_listening)
             try:
                 taking_part = self._take_part(connection, publisher)
                 await first_of(connection.lost(), taking_part, self._committer.is_full.wait())
@@ -186,6 +188,3 @@ class BrokerLink:
     def _forget_connection(self) -> None:
         self._connection, self.connected, self.settled = None, False, False
         self._inbox.disconnected()
-
-
-Link = BrokerLink  # until the daemon has moved over

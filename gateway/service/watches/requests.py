@@ -11,12 +11,6 @@ from gateway.window import View
 _ASKED = {"min_support", "max_size", "where", "delay"}
 
 
-def validate(config: Config) -> None:
-    """Raise GatewayError for a `[[watches]]` entry that cannot run."""
-    for settings in config.watches:
-        configured_question(settings, config)
-
-
 def configured_question(settings: WatchSettings, config: Config) -> Question:
     try:
         return _checked(Question(**settings.model_dump(include=_ASKED)), config)

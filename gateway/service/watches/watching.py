@@ -90,7 +90,7 @@ class Watches(Part):
         self._offer_window()
 
     def add_status(self, status: Status) -> None:
-        status["watches"] = [dict(each) for each in self.status()]
+        status["watches"] = self.status()
 
     def warnings(self) -> list[str]:
         stopped = [watch for watch in self.status() if watch["error"]]
