@@ -40,12 +40,13 @@ class FieldOffers:
         """`keys` is None where the topic's descriptions cannot be about this field."""
         layout, profile = self._match.layout, self._match.profile
         field = profile.without_suffix(origin.field)
+        is_entity = layout.entity and not origin.field
         origin = origin._replace(
             nature=self._nature(field or origin.device, raw),
             labels=profile.labels.get(field, {}),
             unit=origin.unit or layout.unit or by_name(profile.units, field),
-            entity_id=origin.device.removeprefix(self._match.prefix) if layout.entity else None,
-            on_change=profile.on_change or layout.entity,
+            entity_id=origin.device.removeprefix(self._match.prefix) if is_entity else None,
+            on_change=profile.on_change or (layout.entity and keys == ()),
             family=profile.name,
             also=(self._match.prefix + fill(profile.receiver, self._match.groups),)
             if profile.receiver
@@ -134,4 +135,8 @@ class FieldOffers:
             return whole
         if origin.entity_id:
             return describe(self._match.prefix + entity_subject(origin.entity_id), keys)
-        return describe(topic, keys or _WRAPPED)
+        if keys or self._match.layout.field is not None:
+            return describe(topic, keys or _WRAPPED)
+        # A bare value on a subtopic is the same sensor as that field in the topic above.
+        above, _, last = topic.rpartition("/")
+        return describe(topic, _WRAPPED) or describe(above, (last,))

@@ -120,6 +120,20 @@ def test_a_late_description_takes_the_newest_value_and_reaches_fields_of_earlier
     assert feed.column("value") == {"shed/data.total": 2}
 
 
+def test_a_device_may_publish_where_statestream_would():
+    topic = "homeassistant/sensor/shed/state"
+    for feed in in_every_order((topic, {"a": 5, "b": 6}), entity("a", stat_t=topic, name="Air")):
+        assert [info(feed, f"sensor.shed.{each}").entity_id for each in "ab"] == ["sensor.shed_air", None]
+
+
+def test_the_device_list_also_describes_fields_that_have_a_topic_each():
+    feed = Feed()
+    feed.send(*device_list(lamp=[expose("fading", 3)]))
+    for field in ("fading", "flow"):
+        feed.send(f"zigbee2mqtt/lamp/{field}", "1")
+    assert feed.column("value") == {"lamp.flow": 1}
+
+
 def test_a_declared_event_is_not_held():
     feed = Feed()
     feed.send(*entity("press", "event"))
