@@ -82,6 +82,7 @@ class Change(TypedDict):
     sensors: list[str]
     sentence: str
     since: float | None  # when it seems to have begun; None if the data has no times
+    until: NotRequired[float | None]  # when a level came back within its earlier range, if it has
     sensor: NotRequired[str]  # the sensor or device that was added or fell silent
     baseline_value: NotRequired[float]  # a number's usual value before and since, if that is what moved
     current_value: NotRequired[float]

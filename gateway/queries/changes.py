@@ -65,14 +65,15 @@ def _changes(params: ChangesParams, data: QueryData, budget: Budget) -> ChangesR
     wanted = Wanted(eligible, eligible, MIN_COUNT, 0, size_limit(params.max_size, constraint), constraint)
     numbers = levels.Levels(series, periods, data.history)
     found = list(numbers.far_outside(series.passes(constraint, np.arange(len(ids))[:, None]), budget))
-    comparison = Comparison(series, periods, wanted, budget)
+    comparison = Comparison(series, periods, data.history.sensors, wanted, budget)
     if shorter >= MIN_TRANSACTIONS:
         found += comparison.changes(found)
     for change in sorted(found, key=_place)[: params.limit]:
         row = _row(series, change._replace(values=change.values or numbers.values(change)), comparison, data)
         reply["changes"].append(row)
         if change.kind == "broken":
-            reply["broken_rules"].append(_broken_row(series, periods, change, comparison, row["sentence"]))
+            own = series.only(change.itemset).within(bits.pack(periods.current))
+            reply["broken_rules"].append(_broken_row(own, change, comparison, data, row["sentence"]))
     reply["total"], reply["complete"] = len(found), not budget.stopped
 
     notes = _cautions(periods, bool(found), budget)
@@ -118,7 +119,7 @@ def _place(change: Difference) -> int:
 
 def _row(series: Series, change: Difference, comparison: Comparison, data: QueryData) -> Change:
     since = float(series.times[change.onset]) or None
-    when = readings.moment(data.calendar.datetime(since)) if since else None
+    when = _in_words(since, data)
     phrases, items = Phrases(data.history.sensors), [series.items[item] for item in change.itemset]
     row = Change(
         kind=change.kind,
@@ -140,18 +141,22 @@ def _row(series: Series, change: Difference, comparison: Comparison, data: Query
     elif change.values:
         sensor = phrases.sensor(row["sensors"][0])
         row["baseline_value"], row["current_value"], row["unit"] = *change.values, sensor.unit
-        row["sentence"] = say.values_sentence(sensor, *change.values, when, is_far=change.kind == "level")
+        row["sentence"] = say.values_sentence(sensor, *change.values, when)
+    if change.kind == "level":
+        row["until"] = None if change.end is None else float(series.times[change.end])
+        row["sentence"] += " " + say.far_outside_sentence(_in_words(row["until"], data))
     return row
 
 
+def _in_words(moment: float | None, data: QueryData) -> str | None:
+    return readings.moment(data.calendar.datetime(moment)) if moment else None
+
+
 def _broken_row(
-    series: Series, periods: Periods, change: Difference, comparison: Comparison, sentence: str
+    current: Series, change: Difference, comparison: Comparison, data: QueryData, sentence: str
 ) -> BrokenRule:
-    current, rule = (
-        series.only(change.itemset).within(bits.pack(periods.current)),
-        np.arange(len(change.itemset)),
-    )
-    row = measured(current.by_device(), rule, change.evidence)
+    """`current` has the rule's items first."""
+    row = measured(current.by_device(), np.arange(len(change.itemset)), change.evidence, data.history)
     before, now = comparison.confidences(change.itemset)
     return {**row, "sentence": sentence, "baseline_confidence": before, "current_confidence": now}
 

@@ -17,6 +17,7 @@ from gateway.findings.series import hours, meanings
 from gateway.findings.series.affording import afforded
 from gateway.findings.series.evidence import p_value
 from gateway.findings.series.series import Series
+from gateway.history import History
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching
 from gateway.mining.measures import rule_row
@@ -94,9 +95,9 @@ def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> Rule
     return reply
 
 
-def measured(series: Series, rule: Ints, evidence: float) -> Rule:
+def measured(series: Series, rule: Ints, evidence: float, history: History) -> Rule:
     """Support is of all transactions. The other measures are of those in which its sensors are known."""
-    counts, record = counts_of(series, rule), occasions_of(series, rule)
+    counts, record = counts_of(series, rule), occasions_of(series, rule, history)
     row = rule_row(
         series.names(rule[1:]),
         series.names(rule[:1]),
@@ -125,7 +126,7 @@ def size_limit(max_size: int | None, constraint: Constraint) -> int:
 
 
 def _worded(series: Series, link: Link, rooms: list[str], data: QueryData) -> Rule:
-    row, sensors = measured(series, link.rule, link.evidence), data.history.sensors
+    row, sensors = measured(series, link.rule, link.evidence, data.history), data.history.sensors
     items = [series.items[item] for item in link.rule]
     if rooms:
         row["rooms"] = rooms
@@ -139,7 +140,10 @@ def _with_evidence(series: Series, facts: list[Fact], wanted_id: str, data: Quer
     for fact in facts:
         for link in (link for each in (fact, *fact.repeats) for link in each.wordings):
             if rule_id(series, link.rule) == wanted_id:
-                row, record = _worded(series, link, fact.rooms, data), occasions_of(series, link.rule)
+                row, record = (
+                    _worded(series, link, fact.rooms, data),
+                    occasions_of(series, link.rule, data.history),
+                )
                 row["evidence"] = {"times": record.times.tolist(), "held": record.held.tolist()}
                 return [row]
     return []

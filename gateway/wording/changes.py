@@ -15,11 +15,17 @@ def shares_sentence(what: str, before: float, now: float, when: str | None) -> s
     return f"{what}: {percent(before)} of the time before, {percent(now)} now.{began}"
 
 
-def values_sentence(sensor: SensorInfo, before: float, now: float, when: str | None, *, is_far: bool) -> str:
+def values_sentence(sensor: SensorInfo, before: float, now: float, when: str | None) -> str:
     digits = _enough_digits(before, now)
     start, end = readings.number(before, digits), readings.amount(now, sensor, digits)
-    far = " That is far outside its earlier range." if is_far else ""
-    return f"{readings.title(sensor)} went from about {start} to about {end}{_since(when, ',')}.{far}"
+    return f"{readings.title(sensor)} went from about {start} to about {end}{_since(when, ',')}."
+
+
+def far_outside_sentence(back: str | None) -> str:
+    """`back` is when it returned, if it has."""
+    if back:
+        return f"That was far outside its earlier range, and it lasted until {back}."
+    return "That is far outside its earlier range."
 
 
 def silent_sentence(name: str, when: str | None) -> str:

@@ -1,12 +1,13 @@
 """Rules that broke and shares that moved between two periods, with one finding for each cause."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from math import comb, log
 
 import numpy as np
 
 from gateway.core.arrays import Bools, Floats, Ints, Words
+from gateway.core.readings import SensorInfo
 from gateway.findings import weights
 from gateway.findings.changes.availability import Absence, absences
 from gateway.findings.changes.difference import Difference
@@ -34,13 +35,20 @@ INVOLVED = -log(0.01)
 class Comparison:
     """`series` has the baseline's transactions, then the current ones."""
 
-    def __init__(self, series: Series, periods: Periods, wanted: Wanted, budget: Budget) -> None:
+    def __init__(
+        self,
+        series: Series,
+        periods: Periods,
+        sensors: Mapping[str, SensorInfo],
+        wanted: Wanted,
+        budget: Budget,
+    ) -> None:
         self._series, self._periods, self._wanted, self._budget = series, periods, wanted, budget
         self._baseline, self._current = bits.pack(periods.baseline), bits.pack(periods.current)
         self._test = ShiftTest(periods)
         self._memories = np.ones(len(series.items))
         self._absences = absences(series, periods.first_current)
-        self._subjects = subjects(series, np.empty((0, 2), np.int64))
+        self._subjects = subjects(series, np.empty((0, 2), np.int64), sensors)
         # A sender that comes or goes would change every share in the stream, so its messages are left out.
         self._steady = series.rows.copy()
         for absence in self._absences if series.senders else []:

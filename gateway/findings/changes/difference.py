@@ -24,3 +24,4 @@ class Difference(NamedTuple):
     onset: int = 0  # the transaction from which it seems to hold
     name: str | None = None  # of the sensor or device that came or went
     values: Values | None = None
+    end: int | None = None  # the transaction at which a level was back within its earlier range

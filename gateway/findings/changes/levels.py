@@ -1,6 +1,7 @@
 """Numbers in their own units: those far outside all that came before, and how far any other has moved."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,13 @@ MAX_GLITCHES = 0.002
 MOST_READ = 256
 
 
+class _Excursion(NamedTuple):
+    """By transaction: how a number stands on one side of its baseline's range."""
+
+    outside: Bools
+    far: Bools
+
+
 class Levels:
     """The numeric sensors' readings at the times of a series' transactions."""
 
@@ -45,22 +53,29 @@ class Levels:
             if budget.stopped:
                 return
             numbers = self._numbers(sensor)
-            for outside in self._outside(numbers):
+            if excursion := self._excursion(numbers):
                 labels = [label for label in self._series.labels[sensor] if eligible[label]]
-                flags = bits.unpack(self._series.bitmaps[labels], len(numbers))
-                commonest = int(flags[:, outside].sum(axis=1).argmax())
-                known = ~np.isnan(numbers)
-                before, now = known & self._before, known & self._periods.current
-                yield Difference(
-                    "level",
-                    np.array([labels[commonest]]),
-                    before=float(flags[commonest, before].mean()),
-                    now=float(flags[commonest, now].mean()),
-                    evidence=0.0,
-                    onset=int(outside.argmax()),
-                    values=Values(float(np.median(numbers[before])), float(np.median(numbers[outside]))),
-                )
-                break
+                yield self._level(labels, numbers, excursion)
+
+    def _level(self, labels: list[int], numbers: Floats, excursion: _Excursion) -> Difference:
+        """Its item is its commonest bin while far out. It lasts from leaving the range to returning."""
+        flags = bits.unpack(self._series.bitmaps[labels], len(numbers))
+        commonest = int(flags[:, excursion.far].sum(axis=1).argmax())
+        known = ~np.isnan(numbers)
+        before, now = known & self._before, known & self._periods.current
+        first, last = np.flatnonzero(excursion.far)[[0, -1]]
+        inside = np.flatnonzero(self._before | (known & ~excursion.outside))
+        left_after, returns = inside[inside < first][-1], inside[inside > last]
+        return Difference(
+            "level",
+            np.array([labels[commonest]]),
+            before=float(flags[commonest, before].mean()),
+            now=float(flags[commonest, now].mean()),
+            evidence=0.0,
+            onset=int(left_after + excursion.outside[left_after:].argmax()),
+            values=Values(float(np.median(numbers[before])), float(np.median(numbers[excursion.far]))),
+            end=int(returns[0]) if len(returns) else None,
+        )
 
     def values(self, change: Difference) -> Values | None:
         """For one bin that emerged or faded: the usual readings, if those too have entered or left it."""
@@ -108,14 +123,14 @@ class Levels:
                     gains[sensor] = max(gains.get(sensor, gain), gain)
         return sorted(gains, key=lambda sensor: -gains[sensor])[:MOST_READ]
 
-    def _outside(self, numbers: Floats) -> Iterator[Bools]:
-        """By transaction: whether it is far above, then far below, for each side on which a level lasts."""
+    def _excursion(self, numbers: Floats) -> _Excursion | None:
+        """A lasting level far above the baseline's range, or else far below it."""
         times, current = self._series.times, self._periods.current
         known = ~np.isnan(numbers)
         before = np.sort(numbers[known & self._before])
         # A switch that sends 0 and 1 has no level.
         if len(before) < MIN_READINGS or np.isin(numbers[known], (0, 1)).all():
-            return
+            return None
         lasting = max(MIN_READINGS, MIN_SECONDS / (hours.usual_step(times) or MIN_SECONDS))
         glitches = int(min(lasting - 1, MAX_GLITCHES * len(before)))
         low, high = before[glitches], before[-1 - glitches]
@@ -124,6 +139,8 @@ class Levels:
             width = max(width, STILL_WIDTH * abs(high))
         has_a_day = hours.duration(times[known & self._before]) >= DAY
         margin = width * (FAR if has_a_day else FAR_WITHOUT_A_DAY)
-        for outside in (current & (numbers > high + margin), current & (numbers < low - margin)):
-            if outside.sum() >= max(MIN_READINGS, min(lasting, MIN_SHARE * current.sum())):
-                yield outside
+        for distance in (numbers - high, low - numbers):
+            far = current & (distance > margin)
+            if far.sum() >= max(MIN_READINGS, min(lasting, MIN_SHARE * current.sum())):
+                return _Excursion(current & (distance > 0), far)
+        return None

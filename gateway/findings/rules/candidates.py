@@ -5,13 +5,13 @@ rule with one condition is counted. Longer ones grow from the most promising see
 affordable.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gateway.core.arrays import Bools, Floats, Ints
+from gateway.core.arrays import Bools, Floats, Ints, Words
 from gateway.findings.series import bits
 from gateway.findings.series.series import STATE_RUN, Series
 from gateway.mining.budget import Budget
@@ -42,6 +42,8 @@ BATCH_FACTOR = 2
 MENDED = 0.25
 # ...and adds at least this much to it.
 MIN_GAIN = 0.05
+
+_Known = Callable[[Ints], Words]  # for each rule, the transactions in which its sensors have a reading
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def candidates(series: Series, wanted: Wanted, budget: Budget) -> Iterator[Ints]
     most_seeds = min(SEED_WORDS // max(series.bitmaps.size, 1), SEED_RULES // max(width, 1))
     seeds = heads
     for size in range(2, wanted.max_size + 1):
-        finalists, seeds = _grow(series, seeds, wanted, budget)
+        finalists, seeds = _grow(series, series.known, seeds, wanted, budget)
         if budget.stopped:
             return
         yield finalists
@@ -102,16 +104,18 @@ def _changing_together(series: Series, wanted: Wanted, budget: Budget) -> Ints:
     switches ^= series.bitmaps
     switches &= series.rows
     heads = np.flatnonzero(wanted.heads & slow)[:, None]
-    return _grow(replace(series, bitmaps=switches), heads, replace(wanted, constraint=None), budget)[1]
+    return _grow(
+        replace(series, bitmaps=switches), series.known, heads, replace(wanted, constraint=None), budget
+    )[1]
 
 
-def _grow(series: Series, seeds: Ints, wanted: Wanted, budget: Budget) -> tuple[Ints, Ints]:
+def _grow(series: Series, known: _Known, seeds: Ints, wanted: Wanted, budget: Budget) -> tuple[Ints, Ints]:
     """Add a condition to each seed. Return the best rules that are wanted, and the best to grow further."""
     nothing = Scored(np.empty((0, seeds.shape[1] + 1), np.int64), np.empty(0))
     finalists, promising = [nothing], [nothing]
     each = max(2 * FINALISTS // max(int(wanted.heads.sum()), 1), FEWEST_A_HEAD)
     for batch in bits.batches(len(seeds), max(series.bitmaps.shape) // BATCH_FACTOR, budget):
-        grown, confidences = _extensions(series, seeds[batch], wanted, budget)
+        grown, confidences = _extensions(series, seeds[batch], known(seeds[batch]), wanted, budget)
         promising.append(_best(grown, each))
         keep = confidences >= wanted.min_confidence
         if wanted.constraint:
@@ -120,19 +124,23 @@ def _grow(series: Series, seeds: Ints, wanted: Wanted, budget: Budget) -> tuple[
     return _merge(finalists, each)[:FINALISTS], _merge(promising, each)
 
 
-def _extensions(series: Series, seeds: Ints, wanted: Wanted, budget: Budget) -> tuple[Scored, Floats]:
+def _extensions(
+    series: Series, seeds: Ints, known: Words, wanted: Wanted, budget: Budget
+) -> tuple[Scored, Floats]:
     """Each rule that improves on its seed and on its new condition alone, and its confidence."""
-    whole, bodies = series.holding(seeds), series.holding(seeds[:, 1:])
+    whole, bodies = series.holding(seeds), series.holding(seeds[:, 1:]) & known
     both = bits.overlaps(whole, series.bitmaps, budget)
     seed, item = np.nonzero((both >= wanted.min_count) & wanted.conditions)
     counts, head = both[seed, item], seeds[seed, 0]
-    if seeds.shape[1] == 1:
-        confidence, shorter = counts / series.counts[item], series.counts[head] / len(series)
-    else:
+    narrowed = (bodies != series.rows).any(axis=1)  # the others need no counting
+    body_counts = np.tile(series.counts, (len(seeds), 1))
+    body_counts[narrowed] = bits.overlaps(bodies[narrowed], series.bitmaps, budget)
+    confidence = counts / np.maximum(body_counts[seed, item], counts)
+    shorter = bits.count(whole)[seed] / np.maximum(bits.count(bodies)[seed], counts)
+    if seeds.shape[1] > 1:
         heads, positions = np.unique(seeds[:, 0], return_inverse=True)
         alone = bits.overlaps(series.bitmaps[heads], series.bitmaps, budget)[positions[seed], item]
-        confidence = counts / np.maximum(bits.overlaps(bodies, series.bitmaps, budget)[seed, item], counts)
-        shorter = np.maximum(alone / series.counts[item], bits.count(whole)[seed] / bits.count(bodies)[seed])
+        shorter = np.maximum(shorter, alone / series.counts[item])
     keep = np.flatnonzero(improves(confidence, shorter))
     keep = keep[(series.sensors[seeds[seed[keep]]] != series.sensors[item[keep], None]).all(axis=1)]
     head, item, confidence = head[keep], item[keep], confidence[keep]

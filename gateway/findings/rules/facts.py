@@ -55,7 +55,7 @@ def facts_of(
 ) -> list[Fact]:
     """Leave out what restates one quantity or only shares its hours, and word the rest."""
     pairs = np.array([link.rule for link in links if len(link.rule) == 2], np.int64)
-    subject = subjects(series, pairs.reshape(-1, 2))
+    subject = subjects(series, pairs.reshape(-1, 2), sensors)
     groups: dict[About, list[Link]] = defaultdict(list)
     for link in sorted(links, key=lambda link: -appeal(series, link)):
         if len(about := frozenset(subject[link.rule].tolist())) == len(link.rule):

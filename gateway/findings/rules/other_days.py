@@ -36,6 +36,8 @@ MANY_DAYS = 56
 
 # What other days lead us to expect is itself uncertain, so it is taken as this many times more.
 CAUTION = 2
+# Other days are never quite the same, as when dawn moves. So this share of the agreement must be surplus.
+MIN_SURPLUS = 0.25
 
 REMEMBERED_SLOTS = 600_000  # of each length: about 8 MB
 
@@ -111,7 +113,7 @@ def _evidence(fixed: _Steps, moved: _Steps, counted: Bools) -> float:
     taken = fixed.taken * counted
     blocks = (taken * moved.unusual).reshape(-1, BLOCK) @ np.ones(BLOCK, np.float32)
     surplus, squares = float(blocks.sum()), float(blocks @ blocks)
-    if surplus <= 0:
+    if surplus <= max(MIN_SURPLUS * float(np.vdot(taken, moved.taken)), 0):
         return 0.0
     by_spread = float(evidence.of_statistic(np.array([surplus**2 / squares]))[0])
     expected = CAUTION * float(np.vdot(np.abs(taken), moved.busy))

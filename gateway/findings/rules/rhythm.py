@@ -25,8 +25,8 @@ JITTER = 0.9  # a logger's step may be a little over its nominal length
 # With less than this, most of the recording has no other day to be compared with.
 MIN_SECONDS = 1.5 * DAY
 
-# The rules that get here were picked for looking linked, which flatters them in this test too.
-SELECTION = log(2)
+# The wordings of one link and the lengths of slot mostly agree, so together they count as this many tests.
+LOOKS = 4
 
 
 def can_tell(series: Series) -> bool:
@@ -52,14 +52,15 @@ def beyond_rhythm(
             families[bool((series.devices[conditions] == series.devices[rule[0]]).all())].append(at)
     found = np.zeros(len(rules))
     for family in families.values():
-        tried = log(len(family) * len(grids)) + SELECTION
+        links = _link_numbers(series, [rules[at] for at in family])
+        tried = log((links.max() + 1) * LOOKS)
         for at in family:
             found[at] = 0 if budget.stopped else _weakest(series, rules[at], grids, tried)
-        corrected, links = found[family] - tried, _link_numbers(series, [rules[at] for at in family])
+        corrected = found[family] - tried
         passed[family] = corrected + log(evidence.discoveries(corrected, links[:, None])) >= evidence.ENOUGH
     proven = set(compress(patterns, passed)) - {None}
     for at, pattern in enumerate(patterns):
-        passed[at] |= pattern in proven and found[at] >= evidence.ENOUGH + SELECTION
+        passed[at] |= pattern in proven and found[at] >= evidence.ENOUGH
     return passed
 
 
@@ -92,6 +93,6 @@ def _weakest(series: Series, rule: Ints, grids: list[DayGrid], tried: float) -> 
             if best - tried >= evidence.ENOUGH:
                 break
         weakest = min(weakest, best)
-        if weakest - SELECTION < evidence.ENOUGH:  # too weak even if every rule were a discovery
+        if weakest < evidence.ENOUGH:  # too weak even if every rule were a discovery
             break
     return weakest

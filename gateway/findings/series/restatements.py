@@ -1,8 +1,11 @@
 """Sensors that say the same thing, such as one temperature in two units."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from gateway.core.arrays import Ints
+from gateway.core.readings import SensorInfo
 from gateway.findings.series import bits, meanings
 from gateway.findings.series.series import Series
 
@@ -14,11 +17,15 @@ LEVEL_SHARE = 0.02
 AGREEMENT = 0.995
 
 
-def subjects(series: Series, pairs: Ints) -> Ints:
+def subjects(series: Series, pairs: Ints, sensors: Mapping[str, SensorInfo]) -> Ints:
     """By item: a number that restating sensors share. `pairs` are items that are known to go together."""
     first: dict[tuple[str, str], int] = {}
     quantities = [meanings.quantity_of(series.items[sensor]) for sensor in series.sensors]
     subject = np.array([first.setdefault(quantity, at) for at, quantity in enumerate(quantities)], np.int64)
+    entities: dict[str, int] = {}  # one entity may be heard twice: on its own topic, and through a bridge
+    for at, item in enumerate(series.items):
+        if (info := sensors.get(meanings.sensor_of(item))) and info.entity_id:
+            subject[subject == subject[at]] = subject[entities.setdefault(info.entity_id, at)]
     for one, other in np.unique(np.sort(series.sensors[pairs], axis=1), axis=0):
         if subject[one] != subject[other] and _move_as_one(series, one, other):
             subject[subject == subject[other]] = subject[one]
