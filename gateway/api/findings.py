@@ -16,13 +16,14 @@ class RulesParams(SearchParams):
     then: str | None = None
     raw: bool = False
     id: str | None = None  # only this rule, with the time of each occasion
+    evidence: bool = False  # those times for every rule, but only the newest 1,000 of each
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.raw and (self.explain or self.kind != "all"):
             raise ValueError("explain and kind describe the search behind raw rules. Add raw")
-        if self.raw and self.id is not None:
-            raise ValueError("raw rules have no id. Leave out one of the two")
+        if self.raw and (self.id is not None or self.evidence):
+            raise ValueError("raw rules have no id or evidence. Leave out raw")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,8 @@ class ChangesParams(WindowParams):
     baseline_since: Time | None = None  # the period to compare with; by default, all that came before
     baseline_until: Time | None = None
 
+
+Repeat = TypedDict("Repeat", {"id": str, "if": list[str], "then": list[str], "sensors": list[str]})
 
 Rule = TypedDict(
     "Rule",
@@ -56,7 +59,8 @@ Rule = TypedDict(
         "occasions": NotRequired[int],  # how many separate times the conditions came about
         "held": NotRequired[int],  # in how many of those the head was so for at least half of the time
         "rooms": NotRequired[list[str]],  # where the same fact holds, if that is in several
-        "evidence": NotRequired[Occasions],  # when `id` was given
+        "repeats": NotRequired[list[Repeat]],  # the rules for the other rooms, best first
+        "evidence": NotRequired[Occasions],  # when `id` or `evidence` was given
     },
 )
 

@@ -13,6 +13,8 @@ from gateway.findings.changes.comparison import Comparison
 from gateway.findings.changes.difference import Difference
 from gateway.findings.changes.periods import Periods, periods_of
 from gateway.findings.rules.candidates import MIN_COUNT, Wanted
+from gateway.findings.rules.occasions import occasions_of
+from gateway.findings.rules.rows import measured
 from gateway.findings.series import bits
 from gateway.findings.series.affording import afforded
 from gateway.findings.series.evidence import p_value
@@ -20,7 +22,7 @@ from gateway.findings.series.series import Series
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
 from gateway.queries.data import QueryData, during
-from gateway.queries.rules import measured, sensors_left_out, size_limit
+from gateway.queries.rules import sensors_left_out, size_limit
 from gateway.window import View
 from gateway.wording import changes as say
 from gateway.wording import readings
@@ -156,7 +158,8 @@ def _broken_row(
     current: Series, change: Difference, comparison: Comparison, data: QueryData, sentence: str
 ) -> BrokenRule:
     """`current` has the rule's items first."""
-    row = measured(current.by_device(), np.arange(len(change.itemset)), change.evidence, data.history)
+    series, rule = current.by_device(), np.arange(len(change.itemset))
+    row = measured(series, rule, change.evidence, occasions_of(series, rule, data.history))
     before, now = comparison.confidences(change.itemset)
     return {**row, "sentence": sentence, "baseline_confidence": before, "current_confidence": now}
 

@@ -5,29 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from gateway.api.findings import Rule, RulesParams, RulesReply
-from gateway.core.arrays import Bools, Ints
+from gateway.core.arrays import Bools
 from gateway.findings.rules import rhythm
 from gateway.findings.rules.candidates import MAX_SIZE, MIN_COUNT, USUAL_SIZE, Wanted, candidates
-from gateway.findings.rules.dependence import Link, significant
+from gateway.findings.rules.dependence import significant
 from gateway.findings.rules.facts import Fact, facts_of, folded, rule_id
-from gateway.findings.rules.occasions import counts_of, occasions_of
 from gateway.findings.rules.ranking import rank
-from gateway.findings.rules.rooms import rooms_of
+from gateway.findings.rules.rows import worded
 from gateway.findings.series import hours, meanings
 from gateway.findings.series.affording import afforded
-from gateway.findings.series.evidence import p_value
 from gateway.findings.series.series import Series
-from gateway.history import History
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching
-from gateway.mining.measures import rule_row
 from gateway.mining.params import asked_count
 from gateway.queries import raw_rules
 from gateway.queries.data import QueryData
-from gateway.wording.rules import Phrases, tested_rule_sentence
 from gateway.wording.sentences import counted
 
 SHOWN = 20
+NEWEST_OCCASIONS = 1_000  # in the evidence of each rule in a list
 MIN_CONFIDENCE = 0.5
 # Whoever asks what predicts a rare thing wants to hear of a sign that is right one time in five.
 MIN_CONFIDENCE_FOR_THEN = 0.2
@@ -66,7 +62,8 @@ def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> Rule
     if params.id is None:
         ranked = rank(series, facts, budget)[: params.top]
         limit = params.most_rows if params.top or params.limit is not None else SHOWN
-        reply["rules"] = [_worded(series, fact.link, fact.rooms, data) for fact in ranked[:limit]]
+        occasions = slice(-NEWEST_OCCASIONS, None) if params.evidence else None
+        reply["rules"] = [worded(series, fact, fact.link, data.history, occasions) for fact in ranked[:limit]]
         reply["total"] = len(ranked)
     else:
         reply["rules"] = _with_evidence(series, facts, params.id, data)
@@ -95,24 +92,6 @@ def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> Rule
     return reply
 
 
-def measured(series: Series, rule: Ints, evidence: float, history: History) -> Rule:
-    """Support is of all transactions. The other measures are of those in which its sensors are known."""
-    counts, record = counts_of(series, rule), occasions_of(series, rule, history)
-    row = rule_row(
-        series.names(rule[1:]),
-        series.names(rule[:1]),
-        count=counts.both,
-        body_count=counts.body,
-        head_count=counts.head,
-        transactions=counts.known,
-        p_value=p_value(evidence),
-    )
-    row["id"], row["sensors"] = rule_id(series, rule), series.sensor_names(np.roll(rule, -1))
-    row["support"], row["known"] = counts.both / len(series), counts.known
-    row["occasions"], row["held"] = len(record.held), int(record.held.sum())
-    return row
-
-
 def sensors_left_out(number: int) -> str:
     return (
         f"{counted(number, 'sensor')} did not fit in one query: those that change least. "
@@ -125,27 +104,12 @@ def size_limit(max_size: int | None, constraint: Constraint) -> int:
     return min(*stated, MAX_SIZE) if stated else USUAL_SIZE
 
 
-def _worded(series: Series, link: Link, rooms: list[str], data: QueryData) -> Rule:
-    row, sensors = measured(series, link.rule, link.evidence, data.history), data.history.sensors
-    items = [series.items[item] for item in link.rule]
-    if rooms:
-        row["rooms"] = rooms
-    others = [room for room in rooms if room not in rooms_of(items, sensors)]
-    row["sentence"] = tested_rule_sentence(Phrases(sensors).claim(items), row, others)
-    return row
-
-
 def _with_evidence(series: Series, facts: list[Fact], wanted_id: str, data: QueryData) -> list[Rule]:
     """The rule with that id, whichever wording and room now stand for its fact."""
     for fact in facts:
         for link in (link for each in (fact, *fact.repeats) for link in each.wordings):
             if rule_id(series, link.rule) == wanted_id:
-                row, record = (
-                    _worded(series, link, fact.rooms, data),
-                    occasions_of(series, link.rule, data.history),
-                )
-                row["evidence"] = {"times": record.times.tolist(), "held": record.held.tolist()}
-                return [row]
+                return [worded(series, fact, link, data.history, occasions=slice(None))]
     return []
 
 

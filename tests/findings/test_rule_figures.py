@@ -39,6 +39,9 @@ def test_figures_leave_out_unknown_readings_and_agree_with_brute_force(seed):
     runs = [list(ticks) for is_low, ticks in groupby(range(DAY), tank.__getitem__) if is_low]
     seen = {MONDAY + 10 * run[0]: pump[run][heard[run]] for run in runs if heard[run].any()}
     held = [bool(states.mean() >= 0.5) for states in seen.values()]
+    assert ask_rules(batch, then="pump.state=on", evidence=True)["rules"] == [
+        rule | {"p_value": listed["p_value"]}
+    ]
     assert rule["evidence"] == {"times": list(seen), "held": held}
     assert (listed["occasions"], listed["held"]) == (len(held), sum(held))
     assert listed["sensors"] == ["tank.low", "pump.state"]
@@ -110,6 +113,7 @@ def test_one_fact_in_many_rooms_comes_once():
         sensors += [SensorInfo(f"{room}.{field}", room=room.title()) for field in ("motion", "light")]
     (rule,) = ask_rules(columns)["rules"]
     assert sorted(rule["rooms"]) == ["attic", "hall", "study"]
+    assert [each["sensors"][0].partition(".")[0] for each in rule["repeats"]] == rule["rooms"][1:]
     assert rule["sentence"].endswith(f"Likewise in {rule['rooms'][1]} and {rule['rooms'][2]}.")
     assert sorted(ask_rules(columns, given=knowing(*sensors))["rules"][0]["rooms"]) == [
         "Attic",
@@ -128,5 +132,10 @@ def test_off_while_something_else_is_on_ranks_last():
 
 def test_one_entity_that_is_heard_twice_is_no_rule():
     lit = slow(np.random.default_rng(0), DAY, 50)
+    fields = [
+        SensorInfo(f"climate.{name}", "climate.hall", name, entity_id="climate.hall")
+        for name in ("fan", "heat")
+    ]
+    assert ask_rules({"climate.fan": lit, "climate.heat": lit}, given=knowing(*fields))["rules"]
     twins = [SensorInfo(name, entity_id="light.hall") for name in ("hall.state", "stream.hall")]
     assert not ask_rules({"hall.state": lit, "stream.hall": lit}, given=knowing(*twins))["rules"]

@@ -284,11 +284,13 @@ def test_too_little_memory_for_baskets_raises_the_count_and_says_so():
     assert f"{reply['min_count']:,}" in reply["note"]
 
 
-def test_too_little_memory_leaves_out_whole_sensors_and_where_reaches_them(house):
-    exact = {rule["id"]: rule["confidence"] for rule in ask_rules(house)["rules"]}
-    assert "did not fit" in ask_rules(house, Budget(memory=200_000))["note"]
-    (rule,) = ask_rules(house, Budget(memory=200_000), where='all(device in ("tank", "pump"))')["rules"]
-    assert rule["confidence"] == exact[rule["id"]]
+def test_too_little_memory_leaves_out_whole_sensors_and_where_reaches_them():
+    random = np.random.default_rng(0)
+    tank = slow(random, DAY, 20, 0.1)
+    batch = snapshots(background(random, DAY) | {"tank.water": tank, "pump.water": tank})
+    assert "did not fit" in ask_rules(batch, Budget(memory=100_000))["note"]
+    reply = ask_rules(batch, Budget(memory=100_000), where='all(field == "water")')
+    assert about(reply) == [{"tank.water", "pump.water"}]
 
 
 @pytest.mark.parametrize("rows", [[], [[]], [["a"]], [["a", "b"]] * 64, [["a", "b"], []]])

@@ -11,7 +11,7 @@ from math import log
 import numpy as np
 
 from gateway.core.arrays import Bools, Ints
-from gateway.core.calendar import DAY, HOUR, MINUTE
+from gateway.core.calendar import DAY, HOUR, MINUTE, WEEK
 from gateway.findings.rules.other_days import DayGrid
 from gateway.findings.series import evidence, hours
 from gateway.findings.series.series import Series
@@ -50,10 +50,12 @@ def beyond_rhythm(
     for at, rule in enumerate(rules):
         if conditions := _conditions(series, rule):
             families[bool((series.devices[conditions] == series.devices[rule[0]]).all())].append(at)
+    # Other days are never quite like this one, and that error adds up, so a long recording must show more.
+    weeks = max(hours.duration(series.times) / WEEK, 1)
     found = np.zeros(len(rules))
     for family in families.values():
         links = _link_numbers(series, [rules[at] for at in family])
-        tried = log((links.max() + 1) * LOOKS)
+        tried = log((links.max() + 1) * LOOKS * weeks)
         for at in family:
             found[at] = 0 if budget.stopped else _weakest(series, rules[at], grids, tried)
         corrected = found[family] - tried

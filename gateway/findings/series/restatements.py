@@ -24,12 +24,17 @@ def subjects(series: Series, pairs: Ints, sensors: Mapping[str, SensorInfo]) -> 
     subject = np.array([first.setdefault(quantity, at) for at, quantity in enumerate(quantities)], np.int64)
     entities: dict[str, int] = {}  # one entity may be heard twice: on its own topic, and through a bridge
     for at, item in enumerate(series.items):
-        if (info := sensors.get(meanings.sensor_of(item))) and info.entity_id:
+        if (info := sensors.get(meanings.sensor_of(item))) and info.entity_id and not _is_attribute(info):
             subject[subject == subject[at]] = subject[entities.setdefault(info.entity_id, at)]
     for one, other in np.unique(np.sort(series.sensors[pairs], axis=1), axis=0):
         if subject[one] != subject[other] and _move_as_one(series, one, other):
             subject[subject == subject[other]] = subject[one]
     return subject
+
+
+def _is_attribute(sensor: SensorInfo) -> bool:
+    """Whether it is one more field of an entity, such as a thermostat's action, and not its state."""
+    return sensor.device.endswith(sensor.entity_id or "") and sensor.field not in ("", "state", sensor.device)
 
 
 def _move_as_one(series: Series, *sensors: int) -> bool:
