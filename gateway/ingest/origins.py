@@ -118,7 +118,7 @@ class FieldOffers:
             title=said.title,
             room=said.room,
             entity_id=said.entity_id,
-            words=dict(said.words or ()),
+            words={origin.labels.get(label, label): word for label, word in said.words or ()},
         )
         # After a restart descriptions come back one by one, and the first must not undo the others.
         stored, listed = self._policy.declared.get(origin.name), f"listed:{self._match.topic}"

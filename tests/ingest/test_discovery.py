@@ -196,6 +196,16 @@ def test_a_scaled_value_does_not_take_the_unit_of_its_entity():
     assert (described.title, described.unit, described.entity_id) == ("Shed Load", None, None)
 
 
+def test_words_follow_a_device_that_says_false_for_open():
+    feed, door = Feed(), {"stat_t": "zigbee2mqtt/gate", "dev_cla": "door"}
+    feed.send(*entity("contact", "binary_sensor", pl_on=False, pl_off=True, **door))
+    feed.send(*entity("shut", "binary_sensor", val_tpl="{{ 'OFF' if value_json.shut else 'ON' }}", **door))
+    feed.send("zigbee2mqtt/gate", {"contact": False, "shut": False})
+    labels = feed.column("label")
+    said = {name: info(feed, name).words.get(label, label) for name, label in labels.items()}
+    assert said == {"gate.contact": "open", "gate.shut": "off"}
+
+
 def test_the_device_list_knows_what_can_be_set_and_discovery_what_it_is_called():
     exposes = [
         {"type": "light", "features": [expose("state", 7), expose("min_brightness", 7)]},

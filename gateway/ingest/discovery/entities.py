@@ -92,7 +92,9 @@ class DiscoveredEntity:
                 said._replace(entity_id=entity_id, words=self._words()),
             )
         elif path.keys:
-            yield Claim(topic, path.keys, said._replace(unit=None))
+            # The template may swap on and off, and the class's words would then be the wrong way round.
+            device_class = None if self._component in _ON_OR_OFF else self._class
+            yield Claim(topic, path.keys, said._replace(unit=None, device_class=device_class))
 
     def _usual_keys(self) -> Keys:
         if self._component == "event":
