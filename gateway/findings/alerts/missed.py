@@ -27,6 +27,8 @@ _UNLIKELY = {"follows": 1e-4, "routine": 1e-3}
 _LEAST_MISSES = {"follows": 3, "routine": 2}
 # The alert ends once the habit has held too many times in a row for chance.
 _NO_FLUKE, _MOST_HOLDS = 0.02, 4
+# Habits that first fail at the same cause, or routines on the same day, fail for one reason.
+_NEARBY = {"follows": 5.0, "routine": float(DAY)}
 # A search among more sensors than this is split, so that its cost grows only with their number.
 _SEARCHED_TOGETHER = 200
 
@@ -138,12 +140,17 @@ def _promises(lesson: Lesson, names: list[str]) -> dict[str, Promise]:
     search = HabitSearch(past, lesson.calendar, lesson.since, lesson.until, budget, names)
     found = {}
     habits: list[Follows | Routine] = [*search.links, *search.routines]
-    # A number can set a habit off. What it does itself is judged as a number.
-    for habit in (habit for habit in habits if habit.steps[-1].edge is None):
+    for habit in filter(_can_be_missed, habits):
         known = occasions_of(habit, replace(lesson, since=search.period.start, until=lesson.now))
         if promise := _promise(habit, known, lesson.until):
             found[habit.id] = promise
     return found
+
+
+def _can_be_missed(habit: Follows | Routine) -> bool:
+    """What a number does is judged as a number. One thing that is heard under two names has no habit."""
+    entities = [step.sensor.entity_id for step in habit.steps if step.sensor.entity_id]
+    return habit.steps[-1].edge is None and len(entities) == len(set(entities))
 
 
 def _promise(habit: Follows | Routine, known: Occasions, until: float) -> Promise | None:
@@ -191,5 +198,5 @@ def _trouble(key: str, promise: Promise, noticed: float, news: News) -> Trouble:
         sentence=sentence,
         company=promise.sensors[1:],
         blame=1.0,  # it says more than that the sensor is quiet
-        nearby=DAY if isinstance(habit, Routine) else 0.0,
+        nearby=_NEARBY[habit.kind],
     )

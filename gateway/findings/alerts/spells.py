@@ -2,82 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from operator import attrgetter
-from typing import NamedTuple
 
 import numpy as np
 
 from gateway.api.alerts import AlertKind
-from gateway.core.arrays import Bools
-from gateway.core.calendar import DAY, HOUR, MINUTE, WEEK
-from gateway.core.health import stuck_after
+from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.readings import NUMBER, Trace
 from gateway.findings.alerts.activity import Activity, Stopwatch
-from gateway.findings.alerts.lengths import Lengths, Spells, spells_of
+from gateway.findings.alerts.lengths import Spells, spells_of
 from gateway.findings.alerts.stillness import Stillness
+from gateway.findings.alerts.timing import LEARNING, Timing, learn_timing
 from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble, is_measure
 from gateway.wording import alerts as wording
 
-# People keep weekly hours. A number's own noise is known sooner.
-_LEARNING, _LEARNING_NUMBERS = WEEK, DAY
-# A sensor whose rests are all shorter than this is driven by a machine, and is not said to be quiet.
-_LEAST_QUIET = 6.0 * HOUR
-_OF_PEOPLE = ("motion", "occupancy", "presence")
+# A number's own noise is known sooner than people's ways.
+_LEARNING_NUMBERS = DAY
 _NEARBY: dict[AlertKind, float] = {"too_long": 30.0, "quiet": 12.0 * HOUR, "stuck": 30.0 * MINUTE}
-
-Value = float | str | None
-
-
-class Limit(NamedTuple):
-    """How long a spell may last, what is raised after that, and the longest that is usual."""
-
-    seconds: float
-    kind: AlertKind
-    longest: float
-
-
-_NO_LIMIT = Limit(math.inf, "quiet", math.inf)
-
-
-@dataclass
-class Timing:
-    """What one sensor's spells are like, and where the judging of them stands."""
-
-    overall: Lengths | None
-    by_state: dict[Value, Lengths]
-    states: list[Value]  # all that were seen, however seldom
-    measure: bool
-    senses_people: bool
-    watched: float
-    rests: tuple[float, ...]  # a number's lowest and highest, where it may rest for any time
-    begun: float  # the start of the last spell that was seen
-    next_look: float = -math.inf  # no spell can be too long before this
-
-    def limit(self, value: Value) -> Limit:
-        if self.measure:
-            if not (self.overall and isinstance(value, float)) or value in self.rests:
-                return _NO_LIMIT
-            return Limit(
-                stuck_after(self.overall.longest, self.watched, value), "stuck", self.overall.longest
-            )
-        own = self.by_state.get(value)
-        resting = own is max(self.by_state.values(), key=attrgetter("total"), default=None)
-        rests = own if own and resting else self.overall
-        quiet = Limit(rests.too_still(self.senses_people), "quiet", rests.longest) if rests else _NO_LIMIT
-        if own and (own.too_long < _LEAST_QUIET or (not resting and own.too_long < quiet.seconds)):
-            return Limit(own.too_long, "too_long", own.longest)
-        return quiet
-
-    def other_than(self, value: Value) -> Value:
-        """The other state of a sensor that has just two."""
-        others = [state for state in self.states if state != value]
-        return others[0] if len(others) == 1 else None
-
-    @property
-    def least_limit(self) -> float:
-        values: list[Value] = [math.inf] if self.measure else [None, *self.by_state]
-        return min(self.limit(value).seconds for value in values)
 
 
 class LongSpells(Detector):
@@ -112,41 +52,14 @@ class LongSpells(Detector):
             self._learn(name, lesson.trace(name), lesson, lived, measure=False)
 
     def _learn(self, name: str, trace: Trace, lesson: Lesson, stopwatch: Stopwatch, measure: bool) -> None:
-        watched, sensor = lesson.watched(trace), lesson.sensors[name]
-        lacking = lesson.lacking(trace, _LEARNING_NUMBERS if measure else _LEARNING)
+        sensor = lesson.sensors[name]
+        lacking = lesson.lacking(trace, _LEARNING_NUMBERS if measure else LEARNING)
         if lacking > 0 and not lesson.pinned:
             if sensor.live and not measure:
                 self.learning[name] = lacking
             return
-        spells = spells_of(trace, lesson.until, stopwatch, sensor.role == "event")
-        normal = np.isin(spells.starts, [since for since, _ in lesson.normal.get(name, ())])
-        over = normal | (np.arange(len(normal)) < len(normal) - 1)
-        # What happened before anything could be judged is taken as the sensor's way.
-        vouched = spells.lengths * (normal | (spells.starts < lesson.history.start + _LEARNING))
-
-        def lengths(chosen: Bools | bool = True) -> Lengths | None:
-            rows = over & chosen
-            most = float(vouched[rows].max(initial=0))
-            return Lengths.of(spells.starts[rows], spells.lengths[rows], most, lesson.pinned or measure)
-
-        values = np.where(trace.codes == NUMBER, trace.numbers, trace.codes)[spells.rows]
-        firsts = np.unique(values[:0] if measure or sensor.role == "event" else values, return_index=True)[1]
-        states = {trace.value(spells.rows[first]): lengths(values == values[first]) for first in firsts}
-        overall, by_state = lengths(), {state: known for state, known in states.items() if known}
-        if overall or by_state:
-            rests = tuple(
-                edge for edge in (values.min(), values.max()) if np.count_nonzero(values == edge) > 1
-            )
-            self._timings[name] = Timing(
-                overall,
-                by_state,
-                list(states),
-                measure,
-                sensor.device_class in _OF_PEOPLE,
-                watched,
-                rests,
-                float(spells.starts[-1]),
-            )
+        if timing := learn_timing(sensor, trace, lesson, stopwatch, measure):
+            self._timings[name] = timing
 
     def judge(self, news: News) -> Iterator[Report]:
         heard = [
