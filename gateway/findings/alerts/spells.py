@@ -62,10 +62,11 @@ class LongSpells(Detector):
             self._timings[name] = timing
 
     def judge(self, news: News) -> Iterator[Report]:
+        last = self._activity.last or -math.inf  # not `news.since`, for a row may be stored a moment late
         heard = [
-            trace.times[(trace.codes >= NUMBER) & (trace.times >= news.since)]
+            trace.times[trace.codes >= NUMBER]
             for name in self._switches
-            if (trace := news.traces.get(name)) and len(trace.times) and trace.times[-1] >= news.since
+            if (trace := news.traces.get(name)) and len(trace.times) and trace.times[-1] > last
         ]
         listening = Stopwatch(news.history.outages)
         yield from self._stillness.judge(news, self._activity.add(heard), listening)

@@ -1,0 +1,108 @@
+"""How long each of a sensor's spells may last, and what is raised when one lasts longer."""
+
+import math
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.api.alerts import AlertKind
+from gateway.core.arrays import Bools
+from gateway.core.calendar import HOUR, WEEK
+from gateway.core.health import stuck_after
+from gateway.core.readings import NUMBER, SensorInfo, Trace
+from gateway.findings.alerts.activity import Stopwatch
+from gateway.findings.alerts.lengths import Lengths, spells_of
+from gateway.findings.alerts.trouble import Lesson
+
+# People keep weekly hours.
+LEARNING = WEEK
+# A sensor whose rests are all shorter than this is driven by a machine, and is not said to be quiet.
+_LEAST_QUIET = 6.0 * HOUR
+_OF_PEOPLE = ("motion", "occupancy", "presence")
+
+Value = float | str | None
+
+
+class Limit(NamedTuple):
+    """How long a spell may last, what is raised after that, and the longest that is usual."""
+
+    seconds: float
+    kind: AlertKind
+    longest: float
+
+
+_NO_LIMIT = Limit(math.inf, "quiet", math.inf)
+
+
+@dataclass
+class Timing:
+    """What one sensor's spells are like, and where the judging of them stands."""
+
+    overall: Lengths | None
+    by_state: dict[Value, Lengths]
+    states: list[Value]  # all that were seen, however seldom
+    measure: bool  # it reads amounts, and not states
+    senses_people: bool
+    watched: float
+    rests: tuple[float, ...]  # a number's lowest and highest, where it may rest for any time
+    begun: float  # the start of the last spell that was seen
+    next_look: float = -math.inf  # no spell can be too long before this
+
+    def limit(self, value: Value) -> Limit:
+        if self.measure:
+            if not (self.overall and isinstance(value, float)) or value in self.rests:
+                return _NO_LIMIT
+            return Limit(
+                stuck_after(self.overall.longest, self.watched, value), "stuck", self.overall.longest
+            )
+        own = self.by_state.get(value)
+        resting = own is max(self.by_state.values(), key=attrgetter("total"), default=None)
+        rests = own if own and resting else self.overall
+        quiet = Limit(rests.too_still(self.senses_people), "quiet", rests.longest) if rests else _NO_LIMIT
+        if own and (own.too_long < _LEAST_QUIET or (not resting and own.too_long < quiet.seconds)):
+            return Limit(own.too_long, "too_long", own.longest)
+        return quiet
+
+    def other_than(self, value: Value) -> Value:
+        """The other state of a sensor that has just two."""
+        others = [state for state in self.states if state != value]
+        return others[0] if len(others) == 1 else None
+
+    @property
+    def least_limit(self) -> float:
+        values: list[Value] = [math.inf] if self.measure else [None, *self.by_state]
+        return min(self.limit(value).seconds for value in values)
+
+
+def learn_timing(
+    sensor: SensorInfo, trace: Trace, lesson: Lesson, stopwatch: Stopwatch, measure: bool
+) -> Timing | None:
+    spells = spells_of(trace, lesson.until, stopwatch, sensor.role == "event")
+    normal = np.isin(spells.starts, [since for since, _ in lesson.normal.get(sensor.name, ())])
+    over = normal | (np.arange(len(normal)) < len(normal) - 1)
+    # What happened before anything could be judged is taken as the sensor's way.
+    vouched = spells.lengths * (normal | (spells.starts < lesson.history.start + LEARNING))
+
+    def lengths(chosen: Bools | bool = True) -> Lengths | None:
+        rows = over & chosen
+        most = float(vouched[rows].max(initial=0))
+        return Lengths.of(spells.starts[rows], spells.lengths[rows], most, lesson.pinned or measure)
+
+    values = np.where(trace.codes == NUMBER, trace.numbers, trace.codes)[spells.rows]
+    firsts = np.unique(values[:0] if measure or sensor.role == "event" else values, return_index=True)[1]
+    states = {trace.value(spells.rows[first]): lengths(values == values[first]) for first in firsts}
+    overall, by_state = lengths(), {state: known for state, known in states.items() if known}
+    if not (overall or by_state):
+        return None
+    return Timing(
+        overall=overall,
+        by_state=by_state,
+        states=list(states),
+        measure=measure,
+        senses_people=sensor.device_class in _OF_PEOPLE,
+        watched=lesson.watched(trace),
+        rests=tuple(edge for edge in (values.min(), values.max()) if np.count_nonzero(values == edge) > 1),
+        begun=float(spells.starts[-1]),
+    )
