@@ -41,7 +41,7 @@ class Batteries(Detector):
 
 def _is_flag(sensor: SensorInfo, value: float | str) -> bool:
     """A flag's `words` say which of its labels means "low"."""
-    return isinstance(value, str) or _LOW_WORD in sensor.words.values()
+    return isinstance(value, str) or (sensor.unit is None and _LOW_WORD in sensor.words.values())
 
 
 def _is_low(sensor: SensorInfo, value: float | str, was_low: bool) -> bool:
