@@ -50,6 +50,10 @@ class SensorRule(Section):
     alias: str | None = Field(default=None, min_length=1)  # "garden.*" renames only the device
     stale_after: Duration | None = None
     event: bool | None = None
+    unit: str | None = Field(default=None, min_length=1)
+    title: str | None = Field(default=None, min_length=1)  # what sentences call it
+    room: str | None = Field(default=None, min_length=1)
+    device_class: str | None = Field(default=None, min_length=1)  # as Home Assistant names them
     attributes: dict[str, int | FiniteFloat | str] = Field(default_factory=dict)
 
     @model_validator(mode="after")

@@ -74,7 +74,12 @@ class Namer:
     def describe(self, origin: Origin, role: Role = "state") -> SensorInfo:
         """A sensor under its alias, with the unit and class that its name gives where its source does not."""
         device, field, subject = origin.device, origin.field, origin.subject
-        if alias := self.rule(origin.name).alias:
+        rule = self.rule(origin.name)
+        room = rule.room or str(rule.attributes.get("room", ""))
+        origin = origin.under(
+            Origin(device, field, unit=rule.unit, title=rule.title, room=room, device_class=rule.device_class)
+        )
+        if alias := rule.alias:
             device, dot, renamed = alias.rpartition(".")
             device, field = (device, field if renamed == "*" else renamed) if dot else (renamed, "")
         if role == "battery":

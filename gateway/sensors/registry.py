@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from gateway.core.calendar import DAY, HOUR, MINUTE
@@ -17,7 +16,7 @@ from gateway.sensors.presence import nested_in
 from gateway.sensors.problems import RejectedError
 from gateway.sensors.sensor import BatterySensor, EventSensor, Sensor
 from gateway.sensors.site import Site
-from gateway.sensors.tracing import thinned
+from gateway.sensors.tracing import take_traces
 
 SENSOR_TYPES: dict[Role, type[Sensor]] = {"state": Sensor, "event": EventSensor, "battery": BatterySensor}
 _FORGOTTEN_AFTER = 30 * DAY
@@ -41,13 +40,6 @@ class NewReadings(NamedTuple):
     ]  # sensors that turned out to be settings or junk. Their past goes before `series` comes
 
 
-class _Told(NamedTuple):
-    """The description that the history was last given."""
-
-    plain: SensorInfo
-    whole: SensorInfo  # with the beat
-
-
 class SensorRegistry:
     """Sensors by name, oldest first. Batteries have a cap of their own."""
 
@@ -59,7 +51,6 @@ class SensorRegistry:
         self.dropped: list[str] = []  # the removed ones whose history is not wanted either
         self._site, self._cap = site, cap
         self._under: dict[str, set[Sensor]] = {}  # by presence path
-        self._told: dict[Sensor, _Told] = {}
         self._tidied = self._searched = -math.inf
 
     def __iter__(self) -> Iterator[Sensor]:
@@ -93,7 +84,6 @@ class SensorRegistry:
         for sensor in list(sensors):
             del self._group_of(sensor)[sensor.meaning.name]
             self._unlink(sensor)
-            self._told.pop(sensor, None)
             self.removals += 1
             if with_history:
                 self.dropped.append(sensor.meaning.name)
@@ -135,15 +125,9 @@ class SensorRegistry:
 
     def take_readings(self, every: float | None) -> NewReadings:
         """Numbers are thinned to ticks of `every` seconds, if that is given."""
-        series = []
-        for sensor in self:
-            info, beat, told = sensor.meaning.info, sensor.beat.seconds, self._told.get(sensor)
-            news = told is None or told.plain is not info or told.whole.beat != beat
-            if told is None or news:
-                told = self._told[sensor] = _Told(info, replace(info, beat=beat))
-            if news or sensor.writer.flat:
-                trace = sensor.writer.take()
-                series.append((told.whole, thinned(trace, every) if every and not sensor.is_event else trace))
+        untold = [sensor for sensor in self if sensor.writer.flat or sensor.told is None]
+        traces = take_traces([sensor.writer for sensor in untold], every)
+        series = [(sensor.told or sensor.tell(), trace) for sensor, trace in zip(untold, traces, strict=True)]
         dropped, self.dropped = self.dropped, []
         return NewReadings(series, dropped)
 

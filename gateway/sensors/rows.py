@@ -17,7 +17,10 @@ _ABSENCES = {SILENT: "silent", OFFLINE: "offline"}
 
 def described(info: SensorInfo) -> dict[str, Any]:
     """The columns that say what a sensor is."""
-    return {name: getattr(info, name) for name in ("unit", "title", "room", "device", "device_class", "live")}
+    return {
+        name: getattr(info, name)
+        for name in ("unit", "title", "room", "device", "device_class", "live", "role")
+    } | {"words": dict(info.words)}
 
 
 def row_of(sensor: Sensor, now: float) -> SensorRow:
@@ -64,6 +67,8 @@ def recall(sensor: Sensor, trace: Trace, last_report: float) -> None:
         return
     _recall_largest(sensor.spells, np.diff(moved), moved[1:])
     states = label(sensor.meaning, trace)
+    if sensor.item and states.codes[-1] >= 0:
+        sensor.item = states.items[states.codes[-1]]  # which the dead band may have held
     periods, flaps = np.unique(states.times[states.codes >= 0][1:] // FLAP_PERIOD, return_counts=True)
     _recall_largest(sensor.flaps, flaps[:-1].astype(np.float64), (periods[:-1] + 1) * FLAP_PERIOD)
     if len(flaps):

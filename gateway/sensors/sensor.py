@@ -1,10 +1,11 @@
 """One live sensor: its held value, its item, and whether it is still there."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from gateway.core.items import Item
-from gateway.core.readings import OFFLINE, SILENT, UNKNOWN
+from gateway.core.readings import OFFLINE, SILENT, UNKNOWN, SensorInfo
 from gateway.sensors.beat import Beat, next_sample
 from gateway.sensors.bins import spell
 from gateway.sensors.health import Flaps, Spells
@@ -23,6 +24,7 @@ SECRET = "a secret"
 RESTING_LABELS = ("off", "closed")
 # A remote may have dozens of buttons, each with several ways to press it.
 _EVENTS_A_LABEL = 8
+_WORDS_REMEMBERED = 16
 
 
 def spelling_for(origin: Origin, meaning: Meaning, max_labels: int) -> Spelling:
@@ -36,6 +38,14 @@ def is_switch_only(origin: Origin) -> bool:
 class Sensor:
     """A state. It holds until a reading, its device going offline, or missed beats say otherwise."""
 
+    # With this many attributes, only slots keep them quick to reach.
+    __slots__ = (
+        *("meaning", "origin", "told", "live", "spelling", "writer", "saved", "until", "serial", "via"),
+        *("value", "word", "item", "held", "last_item", "anchor", "last_number", "discrete", "absence"),
+        *("first", "seen", "changed", "heard", "seeded", "reports", "beat", "spells", "flaps"),
+        *("_site", "_counted", "_flat", "_attend_at", "_patience", "_floor", "_ceiling", "_special"),
+        *("_switch_only", "_known_words"),
+    )
     is_event = is_battery = False
     _interpret = staticmethod(interpret)
 
@@ -71,6 +81,8 @@ class Sensor:
     def define(self, meaning: Meaning, origin: Origin) -> None:
         """Take up a new description or new bins. The value stays, and may get another label."""
         self.meaning, self.origin, self.spelling.renamed = meaning, origin, origin.labels
+        self.told: SensorInfo | None = None  # the description that the history has, if that is up to date
+        self._known_words: dict[str | bool, tuple[Reading, str, Item]] = {}  # value, label and item
         self._switch_only = is_switch_only(origin)
         self._special = meaning.missing | meaning.suspect  # numbers that must be looked at
         self._floor = self._ceiling = 0.0  # a number between them leaves the item as it is
@@ -81,6 +93,10 @@ class Sensor:
             self.last_item = self.item
             if self.word != word and not (self.absence or self.is_event):
                 self.write(max(self.seen, self.changed))
+
+    def tell(self) -> SensorInfo:
+        self.told = replace(self.meaning.info, beat=self.beat.seconds)
+        return self.told
 
     def report(self, raw: Any, now: float) -> Item | None:
         """Take a live value. This runs for every reading, so the usual case makes no further call."""
@@ -105,8 +121,8 @@ class Sensor:
         before, first = self.seen, not self.heard and self.item is None and not self.absence
         sampled = self.heard and before >= self._site.listening_since and now >= next_sample(before)
         moved = self._change(raw, now)
-        if sampled:
-            self.beat.note(now - before, not moved, self._is_resting())
+        if sampled and self.beat.note(now - before, not moved, self._is_resting()):
+            self.told = None
         if first and not moved:
             self.write(now)
         self.seen, self.heard, self.saved = now, True, math.nan
@@ -118,9 +134,9 @@ class Sensor:
         """Take a retained value. It is no transition, and no sign of life unless it is news."""
         if self._site.retained.is_repeat and (self.heard or self.item):
             return
-        before = self._reading()
+        before = self.word or self.value
         self.take(raw)
-        if self._reading() != before:
+        if (self.word or self.value) != before:
             self.changed = self.seeded = now
             self.last_item, self.saved = self.item, math.nan
             if not self.absence:
@@ -135,17 +151,13 @@ class Sensor:
             self.serial, self.via = serial, via
         return not (resent or echo)
 
-    def _reading(self) -> Reading:
-        """The value as the history keeps it, where `true` and `ON` are the same."""
-        return self.value if self.word is None else self.word
-
     def _is_resting(self) -> bool:
         return self.value == 0 if self.word is None else self.word in RESTING_LABELS
 
     def _change(self, raw: Any, now: float) -> bool:
-        before, anchor = self._reading(), self.anchor
+        before, anchor = self.word or self.value, self.anchor
         self.take(raw)
-        if self._reading() == before:
+        if (self.word or self.value) == before:
             return False
         if self.heard and now - self.changed > self.spells.floor:
             self.spells.note(now - self.changed, now)
@@ -153,7 +165,9 @@ class Sensor:
         if not self.absence:
             self.write(now)
         item, last = self.item, self.last_item
-        if item and item is not last:
+        if item is None:
+            self.saved = math.nan  # only a full record has the last item
+        elif item is not last:
             self.last_item = item
             if last:
                 self.flaps.add(now)
@@ -184,6 +198,14 @@ class Sensor:
     def take(self, raw: Any) -> None:
         """Set the value and its item, and nothing else."""
         kind = type(raw)
+        if (kind is str or kind is bool) and self.word and raw in self._known_words:  # a switch, worked again
+            self.value, self.word, self.item = self._known_words[raw]
+        else:
+            self._take_new(raw, kind)
+        self._counted = None if self.is_battery else self.item
+        self.held = None if self.absence else self._counted
+
+    def _take_new(self, raw: Any, kind: type) -> None:
         plain = kind is bool or ((kind is int or kind is float) and -LARGEST_WHOLE < raw < LARGEST_WHOLE)
         value: Any = raw if plain else self._interpret(raw)
         if value is None or value is UNREADABLE:
@@ -196,8 +218,14 @@ class Sensor:
             self._take_word(value, spell(value))
         else:
             self._take_number(value)
-        self._counted = None if self.is_battery else self.item
-        self.held = None if self.absence else self._counted
+        if (
+            self.word
+            and self.item
+            and kind in (str, bool)
+            and raw == self.value
+            and len(self._known_words) < _WORDS_REMEMBERED
+        ):
+            self._known_words[raw] = self.value, self.word, self.item
 
     def _take_number(self, number: float) -> None:
         meaning = self.meaning
@@ -266,7 +294,7 @@ class Sensor:
 
     def _notice_silence(self, now: float) -> None:
         if not self.absence and now - self.seen > self._patience and now > (silent_at := self._silent_at()):
-            self._set_absence(SILENT, silent_at)
+            self._set_absence(SILENT, math.nextafter(silent_at, math.inf))
 
     def _set_absence(self, absence: int | None, when: float) -> None:
         if absence != self.absence:
@@ -288,12 +316,14 @@ class Sensor:
 class BatterySensor(Sensor):
     """A device's battery. It is traced for alerts, and gives no item."""
 
+    __slots__ = ()
     is_battery = True
 
 
 class EventSensor(Sensor):
     """Each report happens once and is not held. `value` and `item` are the last one's."""
 
+    __slots__ = ()
     is_event = True
     _interpret = staticmethod(interpret_event)
 

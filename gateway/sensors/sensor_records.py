@@ -11,22 +11,18 @@ from gateway.sensors.policy import SensorPolicy, judge
 from gateway.sensors.sensor import Sensor
 
 # What any report may change. Format 1 wrote the first six.
-READING = ("anchor", "value", "seen", "changed", "heard", "serial", "discrete", "last_label")
+READING = ("anchor", "value", "seen", "changed", "heard", "serial", "discrete")
 _OTHERS = ("first", "absence", "seeded", "live")
-_read = attrgetter(*READING[:-1])
+reading_of = attrgetter(*READING)
 # Format 1 kept the longest gaps. They were a beat if they were this alike, and it was kept for this long.
 _FORMAT_1_ALIKE, _FORMAT_1_WATCHED = 0.7, 2 * HOUR
-
-
-def reading_of(sensor: Sensor) -> tuple[Any, ...]:
-    last = sensor.last_item
-    return *_read(sensor), last and last.attributes["label"]
 
 
 def record_of(sensor: Sensor) -> dict[str, Any]:
     return {
         **dict(zip(READING, reading_of(sensor), strict=True)),
         **{name: getattr(sensor, name) for name in _OTHERS},
+        "last_label": sensor.last_item and sensor.last_item.attributes["label"],
         "origin": sensor.origin.said(),
         "labels": sensor.spelling.labels,
         "beat": sensor.beat.saved(),
@@ -50,8 +46,7 @@ def source_of(record: dict[str, Any]) -> str:
 
 def revive(policy: SensorPolicy, record: dict[str, Any]) -> None:
     """Under today's rules and lists, so that what has since become a secret or noise does not come back."""
-    is_format_1 = "beat" not in record
-    if is_format_1:
+    if "beat" not in record:
         record = _from_format_1(record)
     origin = origin_from(record["origin"])
     role = judge(policy.namer, origin, True if record["value"] is None else record["value"]).role
@@ -76,8 +71,11 @@ def revive(policy: SensorPolicy, record: dict[str, Any]) -> None:
     sensor.spells.restore(record["spells"])
     sensor.flaps.restore(record["flaps"])
     sensor.flaps.count, sensor.flaps.since = record["flaps_now"], record["flaps_since"]
-    if is_format_1 and sensor.item and not sensor.is_event:
-        sensor.write(sensor.seen)  # format 1 had no history, so the value's row is still to be written
+    # The history may lack the value, as format 1 had none. If it has it, it drops this row.
+    if sensor.absence:
+        sensor.writer.add_other(max(sensor.seen, sensor.changed), sensor.absence)
+    elif sensor.item and sensor.live and not sensor.is_event:
+        sensor.write(sensor.changed)
 
 
 def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:

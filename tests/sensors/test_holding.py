@@ -147,7 +147,7 @@ def test_absences_are_traced_at_the_time_that_they_become_known():
     feed.send("a/x", "unavailable", after=5)
     trace = feed.traces()["a.x"]
     assert trace.codes.tolist() == [NUMBER, SILENT, NUMBER, OFFLINE, UNKNOWN]
-    assert (trace.times[1:] - last).tolist() == [1_860, DAY, DAY + 5, DAY + 10]
+    assert (trace.times[1:] - last).tolist() == pytest.approx([1_860, DAY, DAY + 5, DAY + 10])
 
 
 def test_song_titles_do_not_crowd_out_off():

@@ -64,6 +64,13 @@ def test_a_well_known_name_gives_bins_and_a_unit(field, value, label, unit):
     assert feed.column("unit") == {f"a.{field}": unit}
 
 
+def test_an_owner_can_describe_a_sensor():
+    feed = Feed(sensors=[{"match": "a.t", "unit": "°C", "title": "the fridge", "room": "kitchen"}])
+    feed.send("a/t", "5.5")
+    (row,) = feed.pipeline.sensors(feed.now)
+    assert (row["label"], row["unit"], row["title"], row["room"]) == ("4..6", "°C", "the fridge", "kitchen")
+
+
 def test_a_lone_error_code_is_unknown_but_a_real_85_is_not():
     feed, seen = Feed(), []
     for value in (21, 85.0, 21, -99.5, 21, 70, 85, 21, 85, 85):

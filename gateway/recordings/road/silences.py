@@ -27,7 +27,7 @@ def with_silences(
         patience[start:stop][repeats] = max(beat.patience, least_patience)
     late = np.flatnonzero(np.diff(times, append=end) > patience)
     silent = Trace(
-        np.insert(times, late + 1, times[late] + patience[late]),
+        np.insert(times, late + 1, np.nextafter(times[late] + patience[late], np.inf)),
         np.insert(numbers, late + 1, np.nan),
         np.insert(codes, late + 1, SILENT),
         readings.words,
