@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from gateway.api import status
 from gateway.config import Config
 from gateway.config.ingest import SensorRule
-from gateway.core.calendar import Calendar
+from gateway.core.calendar import HOUR, Calendar
 from gateway.core.items import Batch, Item
 from gateway.core.readings import UNKNOWN, SensorInfo, Trace
 from gateway.history import History
@@ -15,7 +15,7 @@ from gateway.ingest.router import Router
 from gateway.ingest.routes import Route
 from gateway.sensors import learnt_bins, rows
 from gateway.sensors.clock_items import ClockItems
-from gateway.sensors.learnt_bins import LearntBins, LearntRow
+from gateway.sensors.learnt_bins import LearntBins
 from gateway.sensors.origin import Origin
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import Counters as Counters
@@ -26,6 +26,7 @@ from gateway.sensors.saved_state import SavedState
 from gateway.sensors.timekeeping import Timekeeper
 
 _WARNINGS_SHOWN = 5
+_TIME_TO_BE_HEARD = HOUR
 # Discarding rows takes a pass over the sensors, so it waits for this many messages.
 _DISCARD_EVERY = 10_000
 
@@ -39,7 +40,6 @@ class Pipeline:
         """`learnt` holds bins by sensor name, for those whose rules give none."""
         self.policy = policy = SensorPolicy(config, learnt)
         self._namer, self._site, self._registry = policy.namer, policy.site, policy.registry
-        self.roster = policy.registry
         self._every = config.transactions.every
         self._router = Router(config, policy)
         self._clock = ClockItems(self._namer, Calendar(config.transactions.timezone))
@@ -177,8 +177,11 @@ class Pipeline:
         return self._namer.unmatched([*names, *self.policy.left_out]) if names else []
 
     def warnings(self, now: float) -> list[str]:
-        """Sentences for `status`."""
-        return self.unmatched_rules()[:_WARNINGS_SHOWN]
+        """Sentences for `status`. A rule's sensor may not have spoken yet, and they say so at first."""
+        sentences = self.unmatched_rules()[:_WARNINGS_SHOWN]
+        if sentences and now - self._site.listening_since < _TIME_TO_BE_HEARD:
+            sentences[-1] += " Some devices may not have reported yet."
+        return sentences
 
     def restate(self, item: Item) -> Item:
         return self._namer.restate(item)
@@ -203,7 +206,7 @@ class Pipeline:
     def adopt_bins(self, proposed: Mapping[str, LearntBins]) -> None:
         self.policy.adopt({name: bins.rule() for name, bins in proposed.items()})
 
-    def learnt_bins(self) -> list[LearntRow]:
+    def learnt_bins(self) -> list[status.LearntRow]:
         return learnt_bins.learnt_rows(self._namer.learnt)
 
     def is_live(self, name: str) -> bool:

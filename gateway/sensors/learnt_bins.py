@@ -1,10 +1,11 @@
 """When the running gateway learns bins by itself: for a number that its bins cannot see vary."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
 import numpy as np
 
+from gateway.api.status import LearntRow
 from gateway.config.ingest import SensorRule
 from gateway.core.arrays import Floats
 from gateway.core.calendar import HOUR
@@ -29,14 +30,6 @@ class LearntBins(NamedTuple):
 
     def rule(self) -> SensorRule:
         return SensorRule(match="*", edges=self.edges, missing=self.missing)
-
-
-class LearntRow(TypedDict):
-    """One sensor's learnt bins, for `status`."""
-
-    sensor: str
-    edges: list[float]
-    sentence: str
 
 
 def propose_bins(namer: Namer, info: SensorInfo, trace: Trace, until: float) -> LearntBins | None:

@@ -89,6 +89,8 @@ class Sensor:
         self.until, self.saved = -math.inf, math.nan
         if self.item:
             word = self.word
+            if word is None and not self.discrete:  # the dead band goes on holding it
+                self.item, self._floor, self._ceiling = meaning.place(self.anchor)
             self.take(self.value)
             self.last_item = self.item
             if self.word != word and not (self.absence or self.is_event):
@@ -104,14 +106,15 @@ class Sensor:
         if now >= self._attend_at or now - self.seen > self._patience:
             return self._report_in_full(raw, now)
         self.seen = now
+        if raw == self.value:
+            return self._counted
         kind = type(raw)
         if (kind is float or kind is int) and self._floor <= raw < self._ceiling and raw not in self._special:
-            if raw != self.value:
-                if now - self.changed > self.spells.floor:
-                    self.spells.note(now - self.changed, now)
-                self.value, self.changed = raw, now
-                self._flat += (now, raw)
-        elif raw != self.value or kind is not type(self.value):
+            if now - self.changed > self.spells.floor:
+                self.spells.note(now - self.changed, now)
+            self.value, self.changed = raw, now
+            self._flat += (now, raw)
+        else:
             self._change(raw, now)
         return self._counted
 
