@@ -1,20 +1,39 @@
-"""Default rules and changes: time at the usual size and ten times that, false alarms, and detection."""
+"""Default rules and changes: time at two sizes, false rules on real data, and detection."""
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from benchmarks.kit import Bench, Figure, best_time
 from benchmarks.kit.data import fimi, sensors
+from benchmarks.kit.shifting import shifted_transactions
+from gateway.config import Config
+from gateway.core.calendar import DAY as SECONDS_A_DAY
 from gateway.core.items import Batch
+from gateway.local.offline import Offline
 from gateway.mining.budget import Budget
-from gateway.queries import Engine, QueryData
+from gateway.queries import Engine
+from gateway.recordings import open_recording
 from gateway.window import Window
-from tests.findings.streams import DAY, UNRELATED, about, background, noisy, slow, window_of
+from tests.findings.streams import DAY, about, background, noisy, query_data, slow, window_of
 
 RUNS = 10
 WEEK = 7 * DAY
+SHIFTED_RUNS = 20
+EVERY_RULE = 1_000
+# For each real recording, two sensors that are plainly linked (model-labelled).
+STRONG = {
+    "homes/kasteren-a.history.csv": {"flush", "bathroom_door"},
+    "homes/kasteren-c.history.csv": {"flush_downstairs", "toilet_door"},
+    "homes/mavlab.history.csv": {"e9", "d9"},
+    "sensors/air-quality.csv": {"PT08.S1(CO)", "PT08.S5(O3)"},
+    "sensors/appliances.csv": {"T6", "T_out"},
+    "sensors/occupancy.csv": {"Occupancy", "Light"},
+    "sensors/building": {"pir", "light"},
+}
+TOO_SHORT_TO_SHIFT = ("sensors/occupancy.csv", "sensors/building")  # they have fewer days than sensors
 
 
 def run(bench: Bench) -> Iterator[Figure]:
@@ -26,13 +45,19 @@ def run(bench: Bench) -> Iterator[Figure]:
     yield _timed_rules("1,000 simulated sensors, 7 days", sensors(WEEK, count=1000))
     if path := bench.public("fimi/building.dat"):
         yield _timed_rules("building.dat", fimi(path), at_most=2)
-    yield from _false_alarms()
+    for name, strong in STRONG.items():
+        if path := bench.public(name):
+            yield from _unshifted(path.name, path, strong)
+            if name not in TOO_SHORT_TO_SHIFT:
+                yield from _shifted_runs(path.name, path)
+    if path := bench.public("sensors/appliances.csv"):
+        yield from _shifted_runs(f"four days of {path.name}", path, days=4)
     yield from _detections()
 
 
 def _ask(window: Window, method: str, **params: object) -> dict:
     with window.snapshot() as snapshot:
-        return Engine().prepare(method, params).run(QueryData(snapshot), Budget())
+        return Engine().prepare(method, params).run(query_data(snapshot), Budget())
 
 
 def _timed_rules(name: str, batch: Batch, at_most: float | None = None) -> Figure:
@@ -40,15 +65,33 @@ def _timed_rules(name: str, batch: Batch, at_most: float | None = None) -> Figur
     return Figure(f"rules, {name}", seconds, "s", at_most=at_most)
 
 
-def _false_alarms() -> Iterator[Figure]:
-    for name, simulate in UNRELATED.items():
-        rules = changes = 0
-        for seed in range(RUNS):
-            window = window_of(simulate(np.random.default_rng(seed), WEEK + DAY))
-            rules += bool(_ask(window, "rules", last="7d")["rules"])
-            changes += bool(_ask(window, "changes", last="1d")["changes"])
-        for method, alarms in [("rules", rules), ("changes", changes)]:
-            yield Figure(f"Runs with false {method}, {name}", 100 * alarms / RUNS, "%", at_most=10)
+def _shifted_runs(name: str, path: Path, days: int | None = None) -> Iterator[Figure]:
+    """Any rule between sensors that were each moved to other days is false. `days` cuts each run short."""
+    batches = list(open_recording(path, Config(transactions={"timezone": "UTC"})).batches())
+    false_runs = 0
+    for seed in range(SHIFTED_RUNS):
+        batch = shifted_transactions(batches, seed)
+        if days:
+            batch = batch.slice(0, int(np.searchsorted(batch.times, batch.times[0] + days * SECONDS_A_DAY)))
+        false_runs += bool(_links(window_of(batch)))
+    yield Figure(f"Shifted runs of {SHIFTED_RUNS} with a rule between sensors, {name}", false_runs, at_most=1)
+
+
+def _unshifted(name: str, path: Path, strong: set[str]) -> Iterator[Figure]:
+    """`strong` has the endings of the names of two sensors that are plainly linked."""
+    links = Offline(path, Config(transactions={"timezone": "UTC"}), {}).call("rules", limit=EVERY_RULE)[
+        "rules"
+    ]
+    links = [rule for rule in links if len(rule["sensors"]) > 1]
+    found = any(
+        all(any(sensor.endswith(ending) for sensor in rule["sensors"]) for ending in strong) for rule in links
+    )
+    yield Figure(f"Rules between sensors, {name} unshifted", len(links))
+    yield Figure(f"The rule on {' and '.join(sorted(strong))} is among them", found, at_least=1)
+
+
+def _links(window: Window) -> list[dict]:
+    return [rule for rule in _ask(window, "rules", limit=EVERY_RULE)["rules"] if len(rule["sensors"]) > 1]
 
 
 def _detections() -> Iterator[Figure]:

@@ -107,4 +107,4 @@ def _lasts(series: Series, item: int) -> bool:
     kind, count = series.items[item].kind, series.counts[item]
     if kind == "plain":
         return bool(LASTING * series.runs[item] < count * (1 - count / len(series)))
-    return kind not in ("event", "transition")
+    return not meanings.is_moment(series.items[item])

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from gateway.core.arrays import Bools, Ints, Words
 from gateway.core.calendar import DAY, WEEKDAYS, is_weekend
-from gateway.findings.series import bits, evidence
+from gateway.findings.series import bits, evidence, meanings
 from gateway.findings.series.series import Series
 
 Table = NDArray[np.float32]  # [day, slot]
@@ -92,7 +92,7 @@ class DayGrid:
         shares = self._counts(self._series.bitmaps[item]) / np.maximum(rows, 1)
         known = (rows > 0) & np.roll(rows > 0, 1)
         known[0, 0] = False
-        is_moment = self._series.items[item].kind in ("event", "transition")  # which is itself a step
+        is_moment = meanings.is_moment(self._series.items[item])  # which is itself a step
         taken = (np.sign(shares if is_moment else shares - np.roll(shares, 1)) * known).astype(np.float32)
         witnesses = self._sum_on_other_days(known.astype(np.float32))
         usual = self._sum_on_other_days(taken) / np.maximum(witnesses, 1)

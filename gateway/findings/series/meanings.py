@@ -65,6 +65,11 @@ def is_reading(item: Item) -> bool:
     return "label" in item.attributes and item.kind != "transition"
 
 
+def is_moment(item: Item) -> bool:
+    """Whether it happens, and does not hold."""
+    return item.kind in ("event", "transition")
+
+
 def is_bare(item: Item) -> bool:
     """Whether it is only a name, as the things in a basket are."""
     return item.kind == "plain" and "label" not in item.attributes
