@@ -62,6 +62,8 @@ def explained(path: Path) -> Iterator[None]:
 
 def text_of(data: bytes) -> str:
     """Bytes in UTF-8, UTF-16 or Windows-1252, as text with plain line ends."""
+    if not data:
+        return ""
     from bs4.dammit import UnicodeDammit  # files of numbered items and binary files do without it
 
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
@@ -75,7 +77,8 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 
 def may_have_comments(text: str) -> bool:
-    return any(start in text for start in (*_COMMENTS, "sep="))
+    """Looking for one character is many times faster than looking for two."""
+    return "#" in text or "`" in text or text.startswith("sep=") or ("/" in text and "//" in text)
 
 
 def without_comments(lines: list[str]) -> list[str]:
@@ -99,7 +102,8 @@ def delimiter_of(lines: list[str]) -> str | None:
         return marks[0] if marks else None
     import clevercsv  # slow to import, and most files have one candidate
 
-    dialect = clevercsv.Detector().detect("".join(lines)[:_SAMPLE_CHARACTERS], delimiters=marks)
+    sample = "".join(lines)[:_SAMPLE_CHARACTERS].replace("\0", "")
+    dialect = clevercsv.Detector().detect(sample, delimiters=marks)
     return dialect.delimiter if dialect and dialect.delimiter else marks[0]
 
 

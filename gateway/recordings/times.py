@@ -125,6 +125,7 @@ class Times:
         self._chunks: list[tuple[Floats, Floats | float, Ids | int]] = []  # as a Stamp's three fields
 
     def add_clock(self, clock: Floats, offset: Floats | float, days: Ids | int = 0) -> None:
+        clock = np.where((clock >= -_DAY_SECONDS) & (clock < _LATEST), clock, np.nan)
         self.has_local |= bool(np.any(np.isnan(offset) & ~np.isnan(clock)))
         self._chunks.append((clock, offset, days))
 

@@ -6,9 +6,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
-from gateway.core.arrays import Floats
+from gateway.core.arrays import Floats, Ints
 
 HOUR = 3_600
+_DAY = 24 * HOUR
 EPOCH = datetime(1970, 1, 1)
 # Hours east of UTC. CST, IST and BST each mean several zones, so the configured zone stands for them.
 ABBREVIATIONS = {
@@ -39,29 +40,38 @@ def zone_named_in(text: str) -> tzinfo | None:
     return (timezone(timedelta(hours=min(hours))) if any(hours) else UTC) if len(hours) == 1 else None
 
 
+def _offsets(local: Floats, zone: tzinfo | None, fold: int) -> Floats:
+    """Seconds east of UTC. `fold` is 1 for the second pass of an hour that comes twice."""
+    different, positions = np.unique(local, return_inverse=True)
+    walls = ((EPOCH + timedelta(seconds=each)).replace(tzinfo=zone, fold=fold) for each in different.tolist())
+    east: Floats = different - np.fromiter(map(datetime.timestamp, walls), np.float64, len(different))
+    return east[positions]
+
+
 def unix_times(local: Floats, zone: tzinfo | None) -> Floats:
     """`local` counts the seconds on a wall clock since 1970, in the order of the file's rows.
 
     When the clocks go back an hour comes twice. Its second pass starts where the rows step back in time.
     """
-    quarters, positions = np.unique(local // _QUARTER * _QUARTER, return_inverse=True)
-
-    def offsets(fold: int) -> Floats:
-        walls = (
-            (EPOCH + timedelta(seconds=each)).replace(tzinfo=zone, fold=fold) for each in quarters.tolist()
-        )
-        east: Floats = quarters - np.fromiter(map(datetime.timestamp, walls), np.float64, len(quarters))
-        return east[positions]
-
-    first, second = offsets(0), offsets(1)
+    days, day_of_row = np.unique(local // _DAY * _DAY, return_inverse=True)
+    at_midnight = _offsets(days, zone, fold=0)
+    first, second = at_midnight[day_of_row], at_midnight[day_of_row]
+    clocks_change = (at_midnight != _offsets(days + _DAY, zone, fold=1))[day_of_row]
+    for fold, offsets in enumerate((first, second)):
+        offsets[clocks_change] = _offsets(local[clocks_change] // _QUARTER * _QUARTER, zone, fold)
     twice = np.flatnonzero(first > second)
     for rows in np.split(twice, np.flatnonzero(np.diff(twice) > 1) + 1):
-        steps = np.diff(local[rows])
-        if len(steps) == 1 and not steps[0] and 1 < rows[-1] < len(local) - 1:  # hourly rows
-            steps = local[rows[:1] - 1] - local[rows[:1]]
-        rising = len(rows) and local[max(rows[0] - 1, 0)] <= local[min(rows[-1] + 1, len(local) - 1)]
-        turns = np.flatnonzero(steps < 0 if rising else steps > 0)
-        if len(turns) == 1:
-            later = rows[turns[0] + 1 :] if rising else rows[: turns[0] + 1]
-            first[later] = second[later]
+        later = _second_pass(local, rows) if len(rows) > 1 else rows[:0]
+        first[later] = second[later]
     return local - first
+
+
+def _second_pass(local: Floats, rows: Ints) -> Ints:
+    """Among neighbouring rows in the hour that comes twice, those after the clocks went back."""
+    before, after = local[max(rows[0] - 1, 0)], local[min(rows[-1] + 1, len(local) - 1)]
+    if before > after:  # the newest row is first
+        rows = rows[::-1]
+    steps = np.diff(local[rows])
+    is_hourly = len(rows) == 2 and abs(after - before) >= 2 * HOUR
+    turns = np.flatnonzero(steps <= 0 if is_hourly else steps < 0)
+    return rows[turns[0] + 1 :] if len(turns) == 1 else rows[:0]

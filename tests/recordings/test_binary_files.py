@@ -76,6 +76,11 @@ def parquet_file(folder):
     return folder / "a.parquet"
 
 
+def parquet_lists_file(folder):
+    parquet.write_table(pa.table({"items": LISTS}), folder / "lists.parquet")
+    return folder / "lists.parquet"
+
+
 def gzip_file(folder):
     text = "time,t\n" + "".join(f"{time},{value}\n" for time, value in ROWS)
     return write(folder, gzip.compress(text.encode()), "a.csv.gz")
@@ -124,6 +129,7 @@ def test_another_database_is_refused(tmp_path):
         (workbook_file, "readers.workbook.MAX_SHEET_CELLS", 20),
         (parquet_file, "readers.parquet.MAX_UNPACKED_MB", 0),
         (parquet_file, "tabular.table.MAX_CELLS", 20),
+        (parquet_lists_file, "tabular.table.MAX_CELLS", 10),
         (database_file, "readers.recorder.MAX_STATES", 5),
     ],
 )
@@ -149,7 +155,7 @@ def damaged(content, generator, alphabet):
     return bytes(content[: generator.choice([len(content)] * 5 + [at])])
 
 
-@pytest.mark.parametrize("make", [workbook_file, parquet_file, gzip_file, database_file])
+@pytest.mark.parametrize("make", [workbook_file, parquet_file, parquet_lists_file, gzip_file, database_file])
 def test_a_damaged_binary_file_is_read_or_refused(tmp_path, make):
     generator, content = random.Random(1), (path := make(tmp_path)).read_bytes()
     for _ in range(10 * FUZZ_ROUNDS):

@@ -47,6 +47,7 @@ ONE_SERIES = {
     + lines("{time},{value}", form="%Y-%m-%dT%H:%M", shift=1),
     "zone above": "Logger,7\nStart,2026-03-01 00:00\nTime zone,UTC+5:30\ntime,t\n"
     + lines("{time},{value}", shift=5.5),
+    "zone in a comment": "# Timezone: Asia/Tokyo\ntime,t\n" + lines("{time},{value}", shift=9),
     "zone in cells": "time,t\n" + lines("{time} CET,{value}", shift=1),
     "postgres": "time,t\n" + lines("{time}+02,{value}", shift=2),
     "psql": "        time         |  t\n---------------------+-----\n"
@@ -158,6 +159,20 @@ def test_a_second_header_starts_a_table_with_other_columns(tmp_path):
     text = "name,time,t\n" + lines("a,{unix},{value}") + "name,time,u,v\n" + lines("b,{unix},1,{value}", COLD)
     found = readings_in(write(tmp_path, text))
     assert (found["data.t"], found["data.v"]) == (hourly(WARM), hourly(COLD))
+
+
+def test_a_sensor_called_time_is_no_header(tmp_path):
+    text = "time,sensor,value\n" + lines("{time},{value}", ["t,1", "time,2", "t,3", "t,4"])
+    assert readings_in(write(tmp_path, text))["t"] == [(0, 1), (7_200, 3), (10_800, 4)]
+
+
+@pytest.mark.parametrize("zone", ["America/Santiago", "Australia/Lord_Howe", "America/Havana"])
+def test_a_year_of_local_times_agrees_with_the_standard_library(tmp_path, zone):
+    moments = [START + timedelta(minutes=97 * n) for n in range(5_500)]
+    walls = [each.astimezone(ZoneInfo(zone)).replace(fold=0) for each in moments]
+    rows = [(wall.strftime("%Y-%m-%d %H:%M"), 0.5) for wall in walls]
+    found = readings_in(write(tmp_path, table("time,x", rows)), zone=zone)
+    assert [at for at, _ in found["x"]] == [wall.timestamp() - UNIX for wall in walls]
 
 
 def test_home_assistant_through_influx_keeps_its_entity_ids(tmp_path):

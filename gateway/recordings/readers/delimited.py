@@ -36,7 +36,8 @@ def read(files: Files, path: Path, config: Config) -> Iterator[Table]:
     if config.recordings.header_line is None and (names := _commented_header(head, delimiter)):
         rows = chain([names], rows)
     with sheets.explained(path):
-        yield from tables_of(files, path, rows, config.recordings, delimiter or ",")
+        comments = [line.strip("#/ \n") for line in head.all_lines if sheets.is_comment(line)]
+        yield from tables_of(files, path, rows, config.recordings, delimiter or ",", comments)
 
 
 def _lines(text: str) -> Iterator[str]:

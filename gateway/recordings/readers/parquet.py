@@ -20,12 +20,11 @@ def read(files: Files, path: Path, config: Config) -> Iterator[Table]:
         # Python opens the file, or pyarrow might take its name for an address.
         with path.open("rb") as file:
             metadata = parquet.read_metadata(file)
-            _check_size(path, metadata)
+            _check_size(path, parquet.ParquetFile(file, metadata=metadata))
             # Kept as a dictionary, one long text that fills a column is held once.
             texts = [each.path for each in metadata.schema if each.physical_type == "BYTE_ARRAY"]
-            frame = parquet.ParquetFile(file, metadata=metadata, read_dictionary=texts).read(
-                use_threads=False
-            )
+            opened = parquet.ParquetFile(file, metadata=metadata, read_dictionary=texts)
+            frame = opened.read(use_threads=False)
         frame.validate(full=True)
     except (pa.ArrowException, OSError, ValueError, KeyError):
         raise file_error(path, "this Parquet file is damaged, cut short or packed. Write it again.") from None
@@ -33,10 +32,17 @@ def read(files: Files, path: Path, config: Config) -> Iterator[Table]:
     yield table_of(path, frame, config.recordings)
 
 
-def _check_size(path: Path, metadata: parquet.FileMetaData) -> None:
+def _check_size(path: Path, opened: parquet.ParquetFile) -> None:
+    metadata = opened.metadata
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
-    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-    check_cells(path, max(sum(chunk.num_values for chunk in chunks), metadata.num_rows))
-    if sum(chunk.total_uncompressed_size for chunk in chunks) > MAX_UNPACKED_MB * 10**6:
+    cells = sum(group.num_rows for group in groups) * metadata.num_columns
+    check_cells(path, cells)
+    if sum(group.total_byte_size for group in groups) > MAX_UNPACKED_MB * 10**6:
         cause = f"it unpacks to more than {MAX_UNPACKED_MB} MB, the limit for Parquet"
         raise file_error(path, f"{cause}. Export a shorter period.")
+    for at, column in enumerate(metadata.schema):
+        if column.max_repetition_level:  # lists, whose items count too
+            # A scan keeps nothing, and raises an error for damage at which `group.column` ends the process.
+            opened.reader.scan_contents([at])
+            cells += sum(group.column(at).num_values for group in groups)
+            check_cells(path, cells)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 from pathlib import Path
 
 from gateway.config.recordings import Recordings
@@ -13,63 +13,63 @@ from gateway.recordings.columns import ColumnBuilder
 from gateway.recordings.dates import order_named_in
 from gateway.recordings.files import Files
 from gateway.recordings.tabular import column_names as named
-from gateway.recordings.tabular.header import Header, Row, find_header, is_data, names_of
+from gateway.recordings.tabular.header import Header, Row, find_header, is_data, names_of, time_position
 from gateway.recordings.tabular.table import Table, numbered_names, setting_hint, titles_in
 from gateway.recordings.tabular.units import unit_in_name
 from gateway.recordings.zones import zone_named_in
 
 _FIRST_ROWS = 300
 _CELLS_A_CHUNK = 10_000  # small enough to stay in the processor's cache
-_CELLS_FOR_DECIMAL = 300
+_CELLS_FOR_DECIMAL = 200
 _SPEAKS_OF_ZONE = re.compile(r"(?i)time ?_?zone|\btz\b|times? (are )?in\b")
 
 
 def tables_of(
-    files: Files, path: Path, rows: Iterable[Row], settings: Recordings, delimiter: str = ","
+    files: Files,
+    path: Path,
+    rows: Iterable[Row],
+    settings: Recordings,
+    delimiter: str = ",",
+    comments: Sequence[str] = (),
 ) -> Iterator[Table]:
-    """A file is one table, unless a header with other names starts another, as in InfluxDB's exports.
-
-    A format that knows its names gives them as the first row, and says so in `settings.header_line`.
-    """
-    remaining = iter(rows)
-    above = list(islice(remaining, max((settings.header_line or 0) - 1, 0)))
-    remaining, is_first = filter(any, remaining), True
-    while first := [row for row in islice(remaining, _FIRST_ROWS) if "".join(row).strip()]:
+    """A file is one table, unless a header with other names starts another, as in InfluxDB's exports."""
+    unread, put_back = iter(rows), iter(list[Row]())
+    above = [*([line] for line in comments), *islice(unread, max((settings.header_line or 0) - 1, 0))]
+    while True:
+        remaining = filter(any, chain(put_back, unread))
+        first = [row for row in islice(remaining, _FIRST_ROWS) if "".join(row).strip()]
+        if not first:
+            raise file_error(path, "there is no data in it.")
         gatherer = _Gatherer(files, path, settings, delimiter)
-        body = gatherer.start(first, above, is_first)
-        next_header = gatherer.gather(body, remaining)
+        read_too_far = gatherer.gather(gatherer.start(first, above), remaining)
         yield gatherer.finish()
-        if not next_header:
+        if not read_too_far:
             return
-        remaining, above, is_first = chain(next_header, remaining), [], False
-    raise file_error(path, "there is no data in it.")
+        put_back = iter([*read_too_far, *put_back])
+        settings = settings.model_copy(update={"header_line": 1})
 
 
 class _Gatherer:
+    """Reads one table."""
+
     def __init__(self, files: Files, path: Path, settings: Recordings, delimiter: str) -> None:
         self._files, self._path, self._settings, self._delimiter = files, path, settings, delimiter
         self._decimal: str | None = settings.decimal
 
-    def start(self, first: list[Row], above: list[Row], is_first: bool) -> list[Row]:
+    def start(self, first: list[Row], above: list[Row]) -> list[Row]:
         """Learn the columns from the first rows, and return those of them that are data."""
         tidy = [list(map(sheets.tidy, row)) for row in first]
-        header = self._header_among(tidy, is_first)
-        body = tidy[header.body :]
-        if header.names is not None:  # the sample ends where another table starts
-            own = tidy[header.names]
-            markers = {name for name in own if name in named.TIME}
-            body = list(takewhile(lambda row: markers.isdisjoint(row), (row for row in body if row != own)))
+        header = _header_among(tidy, self._settings)
+        own = [] if header.names is None else tidy[header.names]
+        self._header = [] if header.names is None else first[header.names]
+        self._time_words = frozenset(name for name in own if name in named.TIME)
+        body = [row for row in tidy[header.body :] if row != own]
+        body = body[: self._next_header_in(body)]
         if not body:
             raise file_error(self._path, "it has no rows below its column names.")
-        if header.names is None:
-            self._header: Row = []
-            widths = Counter(map(len, body))
-            names = numbered_names(
-                max(widths) if self._settings.layout == "baskets" else widths.most_common(1)[0][0]
-            )
-        else:
-            self._header = first[header.names]
-            names = names_of(self._path, tidy[header.names], body)
+        widths = Counter(map(len, body))
+        width = max(widths) if self._settings.layout == "baskets" else widths.most_common(1)[0][0]
+        names = names_of(self._path, own, body) if own else numbered_names(width)
         table = self._table = Table(self._path, names, has_header=header.names is not None)
         sample = [
             _padded(row, len(names)) for row in body if not table.has_header or not any(row[len(names) :])
@@ -85,15 +85,11 @@ class _Gatherer:
         self._read_remarks([*above, *tidy[: header.body if header.names is None else header.names]], below)
         return first[header.body :]
 
-    def _header_among(self, rows: list[list[str]], is_first: bool) -> Header:
-        settings = self._settings
-        if settings.header_line or not is_first:
-            return Header(0, 1)
-        if settings.header_line == 0:
-            return Header(None, 0)
-        if settings.layout == "baskets" and not (named.are_places(rows[0]) or named.are_positions(rows[0])):
-            return Header(None, 0)
-        return find_header(rows)
+    def _next_header_in(self, rows: Sequence[Row]) -> int | None:
+        """A header has this one's name for the time, and no time."""
+        words = self._time_words
+        naming = (at for word in words for at, row in enumerate(rows) if word in row)
+        return min((at for at in naming if time_position(rows[at]) is None), default=None)
 
     def _read_remarks(self, above: list[Row], below: list[list[str]]) -> None:
         """Take the zone, the order of dates and the units from the header and the lines around it."""
@@ -114,12 +110,10 @@ class _Gatherer:
     def gather(self, body: Iterable[Row], remaining: Iterator[Row]) -> list[Row]:
         """Take rows up to a different header. Return that header and the rows already read past it."""
         size = max(100, _CELLS_A_CHUNK // len(self._table.names))
-        has_marker = self._table.has_header and self._times
-        marker = self._table.names[self._times[0].columns[0]] if has_marker else ""
         for chunk in chain([list(body)], iter(lambda: list(islice(remaining, size)), [])):
             if self._header in chunk:
                 chunk = [row for row in chunk if row != self._header]
-            stop = next((at for at, row in enumerate(chunk) if marker in row), None) if marker else None
+            stop = self._next_header_in(chunk)
             self._take(self._squared(chunk[:stop]))
             if stop is not None:
                 return chunk[stop:]
@@ -182,10 +176,18 @@ class _Gatherer:
         return table
 
 
+def _header_among(rows: list[list[str]], settings: Recordings) -> Header:
+    if settings.header_line is not None:
+        return Header(0, 1) if settings.header_line else Header(None, 0)
+    if settings.layout == "baskets" and not (named.are_places(rows[0]) or named.are_positions(rows[0])):
+        return Header(None, 0)
+    return find_header(rows)
+
+
 def _padded(row: Row, width: int) -> list[str]:
     return [*row[:width], *[""] * (width - len(row))]
 
 
-def with_known_header(settings: Recordings, decimal: str | None = ".") -> Recordings:
+def with_known_header(settings: Recordings) -> Recordings:
     """For a format whose first row is certain to be its names, and whose numbers have a point."""
-    return settings.model_copy(update={"header_line": 1, "decimal": settings.decimal or decimal})
+    return settings.model_copy(update={"header_line": 1, "decimal": settings.decimal or "."})

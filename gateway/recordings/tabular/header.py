@@ -47,7 +47,7 @@ def mostly(cells: Sequence[str], test: Callable[[str], object]) -> bool:
     return bool(filled) and 2 * sum(map(bool, map(test, filled))) >= len(filled)
 
 
-def _time_position(row: Row) -> int | None:
+def time_position(row: Row) -> int | None:
     return next((at for at, cell in enumerate(row) if times.is_date(cell) or _UNIX.fullmatch(cell)), None)
 
 
@@ -57,7 +57,7 @@ def find_header(rows: Sequence[Row]) -> Header:
     Failing that, it is the fullest row of words above the data. The rows must be tidy, and none blank.
     """
     width = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
-    positions = list(map(_time_position, rows))
+    positions = list(map(time_position, rows))
     time = Counter(positions[len(rows) // 2 :]).most_common(1)[0][0]
     if time is None:
         return _above_untimed_rows(rows, width)

@@ -39,7 +39,7 @@ def _info(table: Table, device: str, field: str) -> SensorInfo:
 
 
 def _label(key: Column, row: int) -> str:
-    text = key.labels.names[key.labels.codes[row]]
+    text = key.labels.names[int(key.labels.codes[row])]
     if key.name.lower() == "tags" and (tags := sorted(_TAG.findall(text))):
         kept = (value for tag, value in tags if value and not is_secret(tag))
         return "/".join(kept).replace("\\", "")

@@ -1,9 +1,7 @@
 """Which columns tell the series of a table apart, judged from all its rows and whatever they are called.
 
-A column does so if, without it, a series would
-- have several readings at one time,
-- go back in time and start again, or
-- take turns between the column's labels, row after row.
+A column does so if, without it, a series would have several readings at one time, or would take turns
+between the column's labels from one reading to the next.
 """
 
 import numpy as np
@@ -14,6 +12,8 @@ from gateway.recordings.tabular.header import is_data, mostly
 from gateway.sensors import fields
 from gateway.sensors.secrets import is_secret
 from gateway.sensors.values import is_switch
+
+_MOST_TRIED = 12  # the time taken grows with the square of this
 
 
 def series_numbers(keys: list[Column], rows: int) -> Ints:
@@ -64,44 +64,42 @@ def telling_columns(
 ) -> list[Column]:
     """Those of `columns` that are needed beside `keys`.
 
-    A reading may change at every row too, so only those in `may_take_turns` are judged by that.
+    A reading may change at every row too, so a column that is not in `may_take_turns` must also start
+    again from an earlier time with each of its labels.
     """
-    candidates = [each for each in columns if each not in keys and could_name_series(each) and _repeats(each)]
     found: list[Column] = []
-    for column in filter(is_text, candidates):
+    for column in filter(is_text, columns):
         known = keys + found
-        by_turns = column in may_take_turns
-        if splits(column, known) and (
-            _starts_again(known, column, seconds) or (by_turns and _takes_turns(known, column, seconds))
-        ):
-            found.append(column)
-    return found + _parting_clashes(keys + found, candidates, seconds)
+        if _is_candidate(column) and splits(column, known):
+            takes_turns = _takes_turns(known, column, seconds)
+            if takes_turns and (column in may_take_turns or _starts_again(known, column, seconds)):
+                found.append(column)
+    return found + _parting_clashes(keys + found, columns, seconds)
 
 
-def _repeats(column: Column) -> bool:
+def _is_candidate(column: Column) -> bool:
     """It varies, and its labels have two rows each or more."""
-    return 1 < column.variety <= int(np.count_nonzero(column.cells.numbers != BLANK)) // 2
+    filled = int(np.count_nonzero(column.cells.numbers != BLANK))
+    return could_name_series(column) and 1 < column.variety <= filled // 2
 
 
-def _parting_clashes(keys: list[Column], candidates: list[Column], seconds: Floats) -> list[Column]:
-    """The fewest candidates that part the rows that share a time, words before numbers."""
-    clashes = count_clashes(keys, seconds) if candidates else 0
+def _parting_clashes(keys: list[Column], columns: list[Column], seconds: Floats) -> list[Column]:
+    """The fewest columns that part the rows that share a time, words before numbers."""
+    clashes = count_clashes(keys, seconds) if columns else 0
     # In a table with no key yet, a few shared times only show that its clock is coarse.
     if clashes < (2 if keys else len(seconds) / 3):
         return []
-    needed = sorted(candidates, key=is_text, reverse=True)
+    candidates = [each for each in columns if each not in keys and _is_candidate(each)]
+    needed = sorted(candidates, key=is_text, reverse=True)[:_MOST_TRIED]
     fewest = count_clashes(keys + needed, seconds)  # rows that were written twice remain
     for column in needed[::-1]:
         fewer = [each for each in needed if each is not column]
         if count_clashes(keys + fewer, seconds) == fewest:
             needed = fewer
+    # Readings part some rows by chance. Only names part nine in ten, and leave series of some length.
     series = series_numbers(keys + needed, len(seconds)).max() + 1
-    # Readings part some rows by chance, but only names part nearly all and leave series of some length.
-    return (
-        needed
-        if 10 * fewest <= clashes and 2 * series <= len(seconds) and _always_clash(keys, needed, clashes)
-        else []
-    )
+    are_names = 10 * fewest <= clashes and 2 * series <= len(seconds)
+    return needed if are_names and _always_clash(keys, needed, clashes) else []
 
 
 def _always_clash(keys: list[Column], needed: list[Column], clashes: int) -> bool:
@@ -122,9 +120,7 @@ def _steps_back(keys: list[Column], seconds: Floats) -> int:
 
 
 def _starts_again(keys: list[Column], column: Column, seconds: Floats) -> bool:
-    """Rows that are merely sorted by a reading do so too, but their labels then last from row to row."""
-    goes_back = _steps_back(keys, seconds) > 0 == _steps_back([*keys, column], seconds)
-    return goes_back and _takes_turns(keys, column, seconds)
+    return _steps_back(keys, seconds) > 0 and _steps_back([*keys, column], seconds) == 0
 
 
 def _takes_turns(keys: list[Column], column: Column, seconds: Floats) -> bool:
