@@ -13,6 +13,7 @@ NOT_SENSORS = frozenset(
     {"automation", "button", "event", "input_button", "scene", "script", "update", "zone"}
     | {"conversation", "tts", "stt"}
 )
+DESCRIBING_ATTRIBUTES = ("friendly_name", "unit_of_measurement", "device_class", "state_class")
 _THERMOSTAT = ("hvac_action", "current_temperature", "current_humidity", "temperature")
 # The attributes that are sensors in their own right, by domain.
 MEASURED_ATTRIBUTES: Mapping[str, tuple[str, ...]] = {

@@ -17,7 +17,13 @@ from gateway.core.arrays import Floats
 from gateway.core.readings import SensorInfo
 from gateway.core.sheets import file_error
 from gateway.recordings.columns import ColumnBuilder, Labels, Vocabulary
-from gateway.recordings.entities import MEASURED_ATTRIBUTES, NOT_SENSORS, describe_entity, domain_of
+from gateway.recordings.entities import (
+    DESCRIBING_ATTRIBUTES,
+    MEASURED_ATTRIBUTES,
+    NOT_SENSORS,
+    describe_entity,
+    domain_of,
+)
 from gateway.recordings.files import Files
 from gateway.recordings.readers.decoded import Decoded, RawSeries
 from gateway.recordings.tabular.cells import values_of
@@ -29,6 +35,7 @@ _NEEDED_COLUMNS = {
     "states": {"metadata_id", "last_updated_ts", "attributes_id"},
     "states_meta": {"entity_id"},
 }
+_USED_ATTRIBUTES = {"mode", *DESCRIBING_ATTRIBUTES}.union(*MEASURED_ATTRIBUTES.values())
 _STATES = """
     SELECT last_updated_ts, CAST(coalesce(state, '') AS TEXT), attributes_id FROM states
     WHERE metadata_id = ? AND last_updated_ts BETWEEN 0 AND 4e9 ORDER BY last_updated_ts
@@ -90,7 +97,8 @@ class _Recorder:
             attributes = orjson.loads((self._database.execute(query, [number]).fetchone() or ["{}"])[0])
         except orjson.JSONDecodeError:
             return {}
-        return attributes if isinstance(attributes, dict) else {}
+        said = attributes.items() if isinstance(attributes, dict) else ()
+        return {name: value for name, value in said if name in _USED_ATTRIBUTES}
 
     def _series_of(self, number: int, entity_id: str, words: list[str]) -> Iterator[RawSeries]:
         domain = domain_of(entity_id)
