@@ -96,7 +96,12 @@ class Tables(Recording):
         """Every row of each sensor, by name."""
         readings = {
             info.name: readings_of(
-                series, origin, self._namer.meaning_of(info), self._site.max_labels, self.problems
+                series,
+                origin,
+                self._namer.meaning_of(info),
+                self._site.max_labels,
+                self.problems,
+                wide=self._by_row,
             )
             for series, origin, info in self._admitted
         }

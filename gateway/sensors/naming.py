@@ -44,6 +44,8 @@ class Namer:
 
     def rule(self, sensor: str) -> SensorRule:
         """The first rule to match the sensor or name its field, else the one that gave it its alias."""
+        if not self._rules:
+            return _NO_RULE
         sensor = composed(sensor)
         named = (self._by_match.get(name) for name in (sensor, sensor.rpartition(".")[2]))
         globbed = next((at for at, rule in self._globs if fnmatchcase(sensor, rule.match)), None)

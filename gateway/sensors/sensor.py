@@ -106,7 +106,8 @@ class Sensor:
         if now >= self._attend_at or now - self.seen > self._patience:
             return self._report_in_full(raw, now)
         self.seen = now
-        if raw == self.value:
+        # True equals 1, but they are different readings.
+        if raw is self.value or (raw == self.value and bool not in (type(raw), type(self.value))):
             return self._counted
         kind = type(raw)
         if (kind is float or kind is int) and self._floor <= raw < self._ceiling and raw not in self._special:

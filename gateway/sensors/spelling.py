@@ -30,6 +30,7 @@ class Spelling:
 
     def refusal(self, numeric: bool) -> str | None:
         """Why a new word would be refused now."""
-        if numeric and all(map(is_switch, self.labels)):
+        # One word may be a stray. With more, it is the numbers that are.
+        if numeric and sum(not is_switch(label) for label in self.labels) <= 1:
             return TEXT_AMONG_NUMBERS
         return TOO_MANY if len(self.labels) >= self._most else None

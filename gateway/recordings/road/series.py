@@ -56,7 +56,7 @@ def rises_and_falls(series: RawSeries) -> bool:
 
 
 def readings_of(
-    series: RawSeries, origin: Origin, meaning: Meaning, max_labels: int, problems: Problems
+    series: RawSeries, origin: Origin, meaning: Meaning, max_labels: int, problems: Problems, *, wide: bool
 ) -> Trace:
     """A row for each row of the series, as a live sensor would take its values in turn."""
     numbers = series.cells.numbers
@@ -72,6 +72,8 @@ def readings_of(
     if series.cells.words is not None:
         measured = usable & (numbers != 0) & (numbers != 1)
         first_measured = int(np.argmax(measured)) if measured.any() else len(numbers)
+        if wide and measured.any() and is_numeric(series):
+            first_measured = -1  # a column is judged whole
         spelling = spelling_for(origin, meaning, max_labels)
         rows = np.flatnonzero(numbers == WORD)
         words, firsts, word_of = np.unique(series.cells.words[rows], return_index=True, return_inverse=True)
