@@ -161,7 +161,7 @@ def an_alert_reaches_a_url_that_only_root_can_read():
     assert "s3cret" not in shell("journalctl -u gateway").stdout
 
 
-def the_web_page_is_served_only_when_asked_for_and_needs_its_token():
+def the_web_page_needs_its_token_and_cannot_read_the_configuration():
     def addresses():
         return re.findall(r"http://127\.0\.0\.1:\S+", shell("journalctl -u gateway-web").stdout)
 
@@ -173,7 +173,6 @@ def the_web_page_is_served_only_when_asked_for_and_needs_its_token():
         except OSError:
             return None  # not listening yet
 
-    shell(f"{INSTALL} --web")
     address = wait_until(addresses)[0]
     assert wait_until(lambda: answer(address)) == 200
     assert answer(re.match("http://[^/]+", address)[0]) in (401, 403)
@@ -203,7 +202,7 @@ def a_first_install_serves_the_user_who_ran_it():
     shell(
         "mv /prepared/libraries /opt/gateway && useradd owner && useradd guest && systemctl restart mosquitto"
     )
-    assert "Restarting Mosquitto" in shell(f"SUDO_USER=owner {INSTALL}").stdout
+    assert "Restarting Mosquitto" in shell(f"SUDO_USER=owner {INSTALL} --web").stdout
     shell("""mosquitto_pub -r -t hall -m '{"door": "open"}'""")
     wait_until(lambda: "hall.door" in shell("su owner -c '/usr/local/bin/gateway sensors'").stdout)
     assert shell("su guest -c '/usr/local/bin/gateway sensors'", check=False).returncode == 1
@@ -219,10 +218,10 @@ STEPS = [
     a_bad_configuration_stops_the_service_and_is_named,
     a_missing_password_file_is_named_and_a_password_is_used,
     an_alert_reaches_a_url_that_only_root_can_read,
-    the_web_page_is_served_only_when_asked_for_and_needs_its_token,
-    nothing_logged_a_traceback,
     removal_keeps_the_configuration_and_the_data,
     a_first_install_serves_the_user_who_ran_it,
+    the_web_page_needs_its_token_and_cannot_read_the_configuration,
+    nothing_logged_a_traceback,
 ]
 
 
