@@ -70,13 +70,16 @@ check_machine() {
         fail "Python cannot make environments. Run: sudo apt install python3-venv"
 }
 
-install_program() {
+# Comes first, so that a failed download leaves a running gateway as it was.
+download_program() {
     echo "Installing the program in $program."
-    # Built first, so that a failed download leaves a running gateway as it was.
     wheels=$(mktemp -d)
     trap 'rm -rf "$wheels"' EXIT
     "$python" -m venv "$program"
     "$program/bin/python" -m pip wheel --quiet --wheel-dir "$wheels" "${here%/*}[all]"
+}
+
+install_program() {
     for unit in $(installed_units); do live systemctl stop "$unit"; done
     # Only the libraries that changed are replaced. The gateway always is: two checkouts may share a version.
     "$program/bin/python" -m pip install --quiet --no-deps --force-reinstall "$wheels"/dss_gateway-*.whl
@@ -103,8 +106,8 @@ install_snippet() {
     added=
     [ -e "$snippet" ] || { install -m 644 "$here/mosquitto.conf" "$snippet" && added=yes; }
     [ -z "$root" ] && systemctl is-active --quiet mosquitto.service || return 0
-    started=$(systemctl show --timestamp=unix --property=ExecMainStartTimestamp --value mosquitto.service)
-    [ "${started#@}" -le "$(stat --format=%Y "$snippet")" ] || return 0
+    started=$(TZ=UTC systemctl show -P ExecMainStartTimestamp mosquitto.service)
+    [ "$(date --date="$started" +%s)" -le "$(stat --format=%Y "$snippet")" ] || return 0
     echo "Restarting Mosquitto, so that it keeps more messages for a gateway that is away."
     systemctl restart mosquitto.service && return 0
     [ -n "$added" ] || fail "Mosquitto did not start again. See: journalctl -u mosquitto"
@@ -143,9 +146,10 @@ start_service() {
 
 install_service() {
     check_machine
+    download_program
+    install_snippet
     install_program
     install_settings
-    install_snippet
     compile_kernels
     if [ "${SUDO_USER:-root}" != root ]; then live usermod --append --groups gateway "$SUDO_USER"; fi
     live start_service

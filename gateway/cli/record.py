@@ -43,24 +43,24 @@ def command(
     path = traffic.one_of(file, output, "--output") or Path("-")
     traffic.refuse_existing(path, force)
     with ExitStack() as stack:
-        recorder = _Recorder(Pipeline(config), count)
+        saver = _TrafficSaver(Pipeline(config), count)
 
         def start() -> None:
             # Opened only now, so that a broker that is down costs no file.
-            recorder.file = stack.enter_context(traffic.writing(path, force, private=True))
+            saver.file = stack.enter_context(traffic.writing(path, force, private=True))
             traffic.say(f"Recording from {config.mqtt.address}. Press Ctrl-C to stop.")
 
-        traffic.listen(config, duration, recorder.take, start)
-    left_out = recorder.pipeline.counters()["messages"]["received"] - recorder.saved
-    traffic.say(f"Saved {recorder.saved:,} messages, and left out {left_out:,} that held no reading.")
-    if not (recorder.saved or left_out):
+        traffic.listen(config, duration, saver.take, start)
+    left_out = saver.pipeline.counters()["messages"]["received"] - saver.saved
+    traffic.say(f"Saved {saver.saved:,} messages, and left out {left_out:,} that held no reading.")
+    if not (saver.saved or left_out):
         # Mosquitto's access rules grant any subscription, and then withhold its messages.
         traffic.say(
             "Nothing arrived. Check the topics, and that the broker's access rules let this user read them."
         )
 
 
-class _Recorder:
+class _TrafficSaver:
     file: IO[str]
 
     def __init__(self, pipeline: Pipeline, wanted: int | None) -> None:

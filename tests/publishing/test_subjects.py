@@ -1,7 +1,9 @@
 import asyncio
 import json
 import zlib
+from unittest.mock import AsyncMock, Mock
 
+import aiomqtt
 import msgpack
 import pytest
 from pydantic import ValidationError
@@ -88,6 +90,17 @@ async def test_health_is_not_judged_until_the_link_has_caught_up():
         await asyncio.sleep(0.001)
     await stop(judging)
     assert [list(state.unannounced) for state in publisher._subjects.values()] == [[]]
+
+
+async def test_a_broker_that_hangs_up_on_each_publish_is_left_alone_for_a_while():
+    publisher = Publisher(FakeHost(Config(publish={"enabled": True})))
+    hanging_up = Mock(is_broken=True, publish=AsyncMock(side_effect=aiomqtt.MqttError("lost")))
+    for _ in range(3):
+        with pytest.raises(aiomqtt.MqttError):
+            await publisher.serve(hanging_up)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(publisher.serve(hanging_up), 0.01)
+    assert "hangs up" in publisher.warnings()[0]
 
 
 def test_a_large_change_is_one_short_event():

@@ -31,14 +31,21 @@ class Inbox:
         self._drops = DropCount(**json.loads(stored.get(_DROPS_KEY, b"{}")))
         self._total_is_a_source = total_is_a_source
         self._unacknowledged: list[int] = []  # on the present connection
+        self._is_connected = False
 
-    def connected(self, *, session_kept: bool) -> None:
+    def connected(self, *, session_lost: bool, session_kept: bool) -> None:
+        """Neither is so when we ask for no session."""
+        self.disconnected()
+        self._is_connected = True
         self._receipts.connected(session_present=session_kept)
         if not session_kept:
             self._drops.new_session()
+        self._intake.listen(broker_forgot=session_lost)
 
     def disconnected(self) -> None:
-        self._unacknowledged, self.uncommitted = [], 0
+        if self._is_connected:
+            self._intake.stop_listening()
+        self._is_connected, self._unacknowledged, self.uncommitted = False, [], 0
 
     def receive(self, raw_topic: bytes, payload: bytes, packet_id: int, retained: bool, resent: bool) -> None:
         if packet_id:
@@ -71,7 +78,8 @@ class Inbox:
         self.uncommitted = 0
 
         def on_stored() -> None:
-            if waiting is self._unacknowledged:  # else the connection has ended, and the broker will resend
+            # If the connection has ended, the broker will resend them, and their receipts are still needed.
+            if self._is_connected and waiting is self._unacknowledged:
                 acknowledge(waiting[:count])
                 del waiting[:count]
                 self._receipts.acknowledged(position)

@@ -64,6 +64,7 @@ class BrokerLink:
         self._granted_qos = self._qos
         self._had_backlog = False
         self._error: str | None = None
+        self._logged_error: str | None = None  # the last one since we were subscribed
 
     def status(self) -> MqttStatus:
         return {
@@ -100,9 +101,9 @@ class BrokerLink:
         return [text for text in self._filters if text.startswith("$SYS")]
 
     def _failed(self, cause: str) -> None:
-        if cause != self._error:
+        if cause != self._logged_error:
             log.warning("%s Trying again.", cause)
-        self._error = cause
+        self._error = self._logged_error = cause
 
     def _acknowledge(self, packet_ids: list[int]) -> None:
         if self._connection:
@@ -110,12 +111,12 @@ class BrokerLink:
 
     def _session_began(self, kept: bool) -> None:
         self._error = None
-        if self._subscribed and self._qos and not kept:
+        lost = self._qos > 0 and not kept
+        if lost and self._subscribed:
             log.warning(
                 "The broker has forgotten the gateway's session, and any messages that it had queued."
             )
-        self._inbox.connected(session_kept=kept)
-        self._intake.listen(broker_forgot=self._qos > 0 and not kept)
+        self._inbox.connected(session_lost=lost, session_kept=kept)
 
     def _after_reading(self, more_waiting: bool) -> None:
         self._had_backlog |= more_waiting
@@ -135,7 +136,6 @@ class BrokerLink:
             connection = await handshake.connect(
                 self._settings, publisher.will, lambda terms: stack.enter_async_context(self._open(terms))
             )
-            stack.callback(self._intake.stop_listening)
             try:
                 taking_part = self._take_part(connection, publisher)
                 await first_of(connection.lost(), taking_part, self._committer.is_full.wait())
@@ -151,7 +151,7 @@ class BrokerLink:
 
     async def _take_part(self, connection: Connection, publisher: Publisher) -> None:
         await self._subscribe(connection.client)
-        self.connected = True
+        self.connected, self._logged_error = True, None
         self._connections += 1
         log.info("Subscribed to %s at %s.", ", ".join(self._filters), self._settings.address)
         await first_of(publisher.serve(connection), self._settle())

@@ -105,7 +105,6 @@ class Publisher(Part):
             entities = home_assistant.discovery(settings, subject) if settings.home_assistant else []
             await self._send(connection, [*entities, subject.state(settings.prefix, state.announced)])
         await self._send(connection, [availability(settings.prefix, online=True)])
-        self._hang_ups = 0
 
     async def _announce_changes(self, connection: Connection | None) -> None:
         clock = asyncio.get_running_loop().time
@@ -115,6 +114,7 @@ class Publisher(Part):
             for subject, state in self._subjects.items():
                 while state.unannounced:
                     await self._announce(connection, subject, state)
+            self._hang_ups = 0
             if clock() >= repeat_at:
                 repeat_at = clock() + REPEAT_EVERY
                 if connection and (self._refused or not self._broker_retains):

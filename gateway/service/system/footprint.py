@@ -9,8 +9,8 @@ from pathlib import Path
 from gateway.config import Config
 from gateway.window import Window
 
-# The interpreter, the libraries and the loaded kernels.
-BASE_BYTES = 200 << 20
+# The interpreter, the libraries, the loaded kernels and the monitor.
+BASE_BYTES = 240 << 20
 # MemoryMax in systemd/gateway.service.
 SHIPPED_CAP = 1 << 30
 # Sharing of prefixes makes most windows smaller than this.

@@ -1,0 +1,39 @@
+"""What is acknowledged, and what is remembered, as connections come and go."""
+
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+from gateway.service.mqtt import receipts
+from gateway.service.mqtt.inbox import Inbox
+
+
+def connected_inbox():
+    intake = Mock()
+    inbox = Inbox(intake, {}, delivery_time=60, total_is_a_source=False)
+    inbox.connected(session_lost=True, session_kept=False)
+    return inbox, intake
+
+
+def test_a_commit_acknowledges_only_what_it_holds_and_only_on_the_same_connection():
+    (inbox, _), acknowledged = connected_inbox(), []
+    inbox.receive(b"a", b"x", 1, False, False)
+    _, on_stored = inbox.checkpoint(acknowledged.extend)
+    inbox.receive(b"a", b"x", 2, False, False)
+    on_stored()
+    _, on_stored = inbox.checkpoint(acknowledged.extend)
+    inbox.connected(session_lost=True, session_kept=False)
+    on_stored()
+    assert acknowledged == [1]
+
+
+def test_a_resend_is_recognised_however_long_the_broker_was_away(monkeypatch):
+    inbox, intake = connected_inbox()
+    inbox.receive(b"a", b"x", 1, False, False)
+    inbox.disconnected()
+    for now in (1, 1000, 2000):
+        monkeypatch.setattr(receipts, "time", SimpleNamespace(monotonic=lambda now=now: now))
+        _, on_stored = inbox.checkpoint(list)
+        on_stored()
+    inbox.connected(session_lost=False, session_kept=True)
+    inbox.receive(b"a", b"x", 1, False, True)
+    assert (intake.receive.call_count, inbox.redelivered) == (1, 1)
