@@ -12,7 +12,7 @@ from gateway.core.items import Batch, Item
 from gateway.core.readings import UNKNOWN, SensorInfo, Trace
 from gateway.history import History
 from gateway.ingest.router import Router
-from gateway.ingest.routes import Route
+from gateway.ingest.routes import Route, Skip
 from gateway.sensors import learnt_bins, rows
 from gateway.sensors.clock_items import ClockItems
 from gateway.sensors.learnt_bins import LearntBins
@@ -67,7 +67,7 @@ class Pipeline:
         ):
             self._forget_routes()
         try:
-            route = self._routes.get(topic) or self._new_route(topic, payload)
+            route = self._routes.get(topic) or self._new_route(topic, payload, retained)
             if retained:
                 self._site.retained.note(topic, payload)
             row = route.follow(payload, retained, now)
@@ -84,9 +84,11 @@ class Pipeline:
             return True
         return False
 
-    def _new_route(self, topic: str, payload: bytes) -> Route:
+    def _new_route(self, topic: str, payload: bytes, retained: bool) -> Route:
         route = self._routes[topic] = self._router.find(topic, payload)
         self.policy.cached += 1
+        if not (retained or isinstance(route, Skip)):
+            self._site.retained.note_first(topic, payload)
         return route
 
     def _forget_routes(self) -> None:

@@ -43,7 +43,7 @@ class Largest:
         return len(self.entries) == KEPT
 
 
-class Spells(Largest):
+class StillSpells(Largest):
     """The longest times for which a value stayed the same."""
 
     def __init__(self) -> None:

@@ -15,12 +15,13 @@ from gateway.config.ingest import SensorRule
 from gateway.core.calendar import MINUTE
 from gateway.core.readings import Role
 from gateway.sensors import fields
+from gateway.sensors.held_value import SECRET
 from gateway.sensors.naming import Namer
 from gateway.sensors.origin import Origin, sensor_name
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 from gateway.sensors.registry import SENSOR_TYPES, SensorRegistry
 from gateway.sensors.secrets import is_secret
-from gateway.sensors.sensor import SECRET, Sensor
+from gateway.sensors.sensor import Sensor
 from gateway.sensors.site import Site
 from gateway.sensors.values import UNREADABLE, interpret, interpret_event
 

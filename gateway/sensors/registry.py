@@ -142,6 +142,12 @@ class SensorRegistry:
         # After a long stop, devices first get the time to say that they are back.
         if now - self._site.listening_since >= _TIDY_EVERY:
             self.remove(each for each in self if each.absence and now - each.seen > _FORGOTTEN_AFTER)
+        for name, sensor in list(self.imported.items()):
+            if sensor.seeded == -math.inf:  # it has just been listed
+                sensor.seeded, sensor.saved = now, math.nan
+            if now - sensor.seeded > _FORGOTTEN_AFTER:
+                del self.imported[name]
+                self.removals += 1
         self._site.presence.keep(set(self._under))
 
     def _make_room(self, everyone: list[Sensor], now: float) -> None:

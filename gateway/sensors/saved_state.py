@@ -5,7 +5,7 @@ A commit then writes one short row, where a row for each sensor would rewrite mo
 
 import math
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -14,6 +14,7 @@ import msgpack
 
 from gateway.config.ingest import SensorRule
 from gateway.sensors import sensor_records
+from gateway.sensors.origin import Origin
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.presence import Announcement
 from gateway.sensors.problems import DroppedError
@@ -24,6 +25,7 @@ _JOURNAL = "journal/"
 # An hour at the default pace of commits.
 _ENTRIES_A_CHECKPOINT = 360
 _DAMAGED = (ValueError, TypeError, LookupError, AttributeError, zlib.error, DroppedError)
+_KEYED = ("declared", "kept", "retained")
 _ANY_TEXT = "surrogatepass"
 
 
@@ -51,44 +53,56 @@ class SavedState:
         self._must_checkpoint = True
 
     def changes(self) -> dict[str, bytes | None]:
-        policy, registry = self._policy, self._policy.registry
+        registry = self._policy.registry
         everyone = [*registry, *registry.imported.values()]
-        changed = [sensor for sensor in everyone if sensor.seen != sensor.saved]
-        tables = self._changed_tables()
         removed = registry.removals != self._removals_saved
-        if not (changed or tables or removed or policy.unsaved_declarations or policy.unsaved_keys):
-            return {}
         if self._must_checkpoint or removed or len(self._journal) >= _ENTRIES_A_CHECKPOINT:
             stale: dict[str, bytes | None] = dict.fromkeys(self._journal)
             self._numbers, self._next_number, self._journal, self._versions_saved = {}, count(), [], {}
             self._must_checkpoint, self._removals_saved = False, registry.removals
-            entry = self._entry(everyone, self._changed_tables(), policy.declared, policy.kept)
-            return stale | {_CHECKPOINT: entry}
+            return stale | {
+                _CHECKPOINT: self._entry(everyone, self._changed_tables() | self._keyed(whole=True))
+            }
+        changed = [sensor for sensor in everyone if sensor.seen != sensor.saved]
+        tables = self._changed_tables() | self._keyed(whole=False)
+        if not (changed or tables):
+            return {}
         self._journal.append(f"{_JOURNAL}{len(self._journal):04}")
-        return {
-            self._journal[-1]: self._entry(changed, tables, policy.unsaved_declarations, policy.unsaved_keys)
-        }
+        return {self._journal[-1]: self._entry(changed, tables)}
+
+    def _keyed(self, *, whole: bool) -> dict[str, Any]:
+        """The large tables, or their keys that changed. None stands for a key that is gone."""
+        policy, retained = self._policy, self._policy.site.retained
+        sources: list[tuple[Mapping[str, Any], set[str]]] = [
+            (policy.declared, policy.unsaved_declarations),
+            (policy.kept, policy.unsaved_keys),
+            (retained.checksums, retained.unsaved),
+        ]
+        tables = {}
+        for name, (table, unsaved) in zip(_KEYED, sources, strict=True):
+            if keys := table if whole else unsaved:
+                values = map(table.get, keys)
+                plain = (each.said() if isinstance(each, Origin) else each for each in values)
+                tables[name] = dict(zip(keys, plain, strict=True))
+            unsaved.clear()
+        return tables
 
     def _changed_tables(self) -> dict[str, Any]:
         site, learnt = self._policy.site, self._policy.namer.learnt
         moments = [[sensor.meaning.name, dict(item.attributes)] for item, sensor in site.moments.items()]
         versions = {
             "presence": site.presence.version,
-            "retained": site.retained.version,
             "moments": moments,
             "learnt": learnt,
         }
-        tables = {"presence": site.presence.said, "retained": site.retained.checksums, "moments": moments}
+        tables: dict[str, Any] = {"presence": site.presence.said, "moments": moments}
         changed = [name for name, version in versions.items() if self._versions_saved.get(name) != version]
         if "learnt" in changed:
             tables["learnt"] = {name: [rule.edges, rule.missing] for name, rule in learnt.items()}
         self._versions_saved = versions
         return {name: tables[name] for name in changed}
 
-    def _entry(
-        self, sensors: list[Sensor], tables: dict[str, Any], declared: Iterable[str], kept: Iterable[str]
-    ) -> bytes:
-        policy = self._policy
+    def _entry(self, sensors: list[Sensor], tables: dict[str, Any]) -> bytes:
         entry: dict[str, Any] = {"new": [], "heard": [], **tables}
         for sensor in sensors:
             if sensor in self._numbers and not math.isnan(sensor.saved):
@@ -97,19 +111,13 @@ class SavedState:
                 self._numbers[sensor] = next(self._next_number)
                 entry["new"].append(sensor_records.record_of(sensor))
             sensor.saved = sensor.seen
-        if declared:
-            origins = {name: policy.declared.get(name) for name in declared}
-            entry["declared"] = {name: origin and origin.said() for name, origin in origins.items()}
-        if kept:
-            entry["kept"] = {key: policy.kept.get(key) for key in kept}
-        policy.unsaved_declarations, policy.unsaved_keys = set(), set()
         return zlib.compress(msgpack.packb(entry, default=_packable, unicode_errors=_ANY_TEXT), 1)
 
     def restore(self, state: Mapping[str, bytes]) -> None:
         """Take up what is readable. Held state is only a head start: sensors report again."""
         self._journal = sorted(key for key in state if key.startswith(_JOURNAL))
         records: list[dict[str, Any]] = []
-        tables: dict[str, Any] = {"declared": {}, "kept": {}}
+        tables: dict[str, Any] = {name: {} for name in _KEYED}
         with suppress(*_DAMAGED):
             for key in (_CHECKPOINT, *self._journal):
                 data = zlib.decompress(state[key])
@@ -117,7 +125,7 @@ class SavedState:
                 records += entry.pop("new")
                 for number, *reading in entry.pop("heard"):
                     records[number] |= dict(zip(sensor_records.READING, reading, strict=False))
-                tables |= entry | {name: tables[name] | entry.get(name, {}) for name in ("declared", "kept")}
+                tables |= entry | {name: tables[name] | entry.get(name, {}) for name in _KEYED}
         with suppress(*_DAMAGED):
             self._restore_tables(tables)
         for record in {sensor_records.source_of(each): each for each in records}.values():
@@ -130,7 +138,9 @@ class SavedState:
     def _restore_tables(self, tables: dict[str, Any]) -> None:
         policy, site = self._policy, self._policy.site
         site.presence.said = {path: Announcement(*each) for path, each in tables.get("presence", {}).items()}
-        site.retained.checksums = tables.get("retained", {})
+        site.retained.checksums = {
+            topic: each for topic, each in tables["retained"].items() if each is not None
+        }
         policy.kept |= {key: value for key, value in tables["kept"].items() if value is not None}
         policy.declared |= {
             name: sensor_records.origin_from(said) for name, said in tables["declared"].items() if said

@@ -13,7 +13,8 @@ _LEVELS = re.compile(r"[/.]")
 _NUMBERS = re.compile(r"\d+")
 _ACRONYM_END = re.compile(r"(?<=[A-Z]{2})(?=[A-Z][a-z])")
 _SECRET_WORDS = Names(name + rest for name in LISTS["secrets"] for rest in ("", "_*"))
-_SECRET_ENDINGS = Names(LISTS["secret_endings"])
+_SECRET_ENDINGS = Names(f"*{ending}" for ending in LISTS["secret_endings"])
+_NOT_SECRETS = Names(LISTS["not_secrets"])
 
 
 class Secrecy(Enum):
@@ -31,7 +32,7 @@ def secrecy_of(path: str) -> Secrecy:
     *above, name = [level for level in named if level.lower() not in LISTS["wrappers"]] or [""]
     if name in _SECRET_WORDS:
         return Secrecy.SECRET
-    if name in _SECRET_ENDINGS:
+    if name in _SECRET_ENDINGS and name not in _NOT_SECRETS:
         return Secrecy.SWITCH_ONLY
     under_a_secret = any(each in _SECRET_WORDS or each.lower() in LISTS["secret_endings"] for each in above)
     measured = under_a_secret and is_quantity(_LEVELS.split(path.removesuffix("/state"))[-1])

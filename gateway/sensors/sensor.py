@@ -7,59 +7,28 @@ from typing import Any
 from gateway.core.items import Item
 from gateway.core.readings import OFFLINE, SILENT, UNKNOWN, SensorInfo
 from gateway.sensors.beat import Beat, next_sample
-from gateway.sensors.bins import spell
-from gateway.sensors.health import Flaps, Spells
+from gateway.sensors.health import Flaps, StillSpells
+from gateway.sensors.held_value import HeldValue
 from gateway.sensors.meaning import Meaning
 from gateway.sensors.origin import Origin
 from gateway.sensors.pulses import Excursion
-from gateway.sensors.secrets import Secrecy, secrecy_of
 from gateway.sensors.site import Site
-from gateway.sensors.spelling import Spelling
 from gateway.sensors.tracing import TraceWriter
-from gateway.sensors.values import LARGEST_WHOLE, UNREADABLE, Reading, interpret, interpret_event, is_switch
+from gateway.sensors.values import interpret_event
 
 SAME_PRESS = 1.0
-INVALID = "outside its valid range, or an error code"
-SECRET = "a secret"
-RESTING_LABELS = ("off", "closed")
-# A remote may have dozens of buttons, each with several ways to press it.
-_EVENTS_A_LABEL = 8
-_WORDS_REMEMBERED = 16
 
 
-def spelling_for(origin: Origin, meaning: Meaning, max_labels: int) -> Spelling:
-    return Spelling(origin.labels, max_labels * (_EVENTS_A_LABEL if meaning.info.role == "event" else 1))
-
-
-def is_switch_only(origin: Origin) -> bool:
-    return Secrecy.SWITCH_ONLY in (secrecy_of(origin.path), secrecy_of(origin.name))
-
-
-class Sensor:
+class Sensor(HeldValue):
     """A state. It holds until a reading, its device going offline, or missed beats say otherwise."""
 
-    # With this many attributes, only slots keep them quick to reach.
     __slots__ = (
-        *("meaning", "origin", "told", "live", "spelling", "writer", "saved", "until", "serial", "via"),
-        *("value", "word", "item", "held", "last_item", "anchor", "last_number", "discrete", "absence"),
-        *("first", "seen", "changed", "heard", "seeded", "reports", "beat", "spells", "flaps"),
-        *("_site", "_counted", "_flat", "_attend_at", "_patience", "_floor", "_ceiling", "_special"),
-        *("_switch_only", "_known_words"),
+        *("first", "seen", "changed", "heard", "seeded", "live", "reports", "serial", "via"),
+        *("beat", "spells", "flaps", "writer", "told", "until", "_flat", "_attend_at", "_patience"),
     )
-    is_event = is_battery = False
-    _interpret = staticmethod(interpret)
 
     def __init__(self, meaning: Meaning, origin: Origin, site: Site, now: float) -> None:
-        self._site = site
-        self.value: Reading = None
-        self.word: str | None = None  # the label, if the value is no number
-        self.item: Item | None = None
-        self.held: Item | None = None  # the item, unless the sensor is absent
-        self.last_item: Item | None = None  # the last that was known, for a transition across `unavailable`
-        self.anchor: float = math.nan  # the last number that brought it into a bin
-        self.last_number: float = math.nan  # while the value is no number: the last that was allowed
-        self.discrete = True  # it has only ever given words, 0 and 1
-        self.absence: int | None = None  # SILENT or OFFLINE
+        super().__init__(meaning, origin, site)
         self.first = self.seen = self.changed = now
         self.heard = False  # live, and not only as a retained message
         self.seeded = -math.inf  # when a retained message last brought news
@@ -67,36 +36,24 @@ class Sensor:
         self.reports = 0
         self.serial: Any = None  # the device's own count of its events
         self.via: object = None  # the route of its last event
-        self.beat, self.spells, self.flaps = Beat(), Spells(), Flaps(now)
+        self.beat, self.spells, self.flaps = Beat(), StillSpells(), Flaps(now)
         self.writer = TraceWriter()
         self.until = -math.inf  # it needs no review until then
-        self.saved = math.nan  # `seen` when it was last stored; NaN has it stored in full
-        self.spelling = spelling_for(origin, meaning, site.max_labels)
-        self._counted: Item | None = None  # the item that a report gives
+        self.told: SensorInfo | None = None  # the description that the history has, if that is up to date
         self._flat = self.writer.flat
         self._attend_at = -math.inf  # from then on, a report takes the long way
         self._patience = math.inf
-        self.define(meaning, origin)
 
     def define(self, meaning: Meaning, origin: Origin) -> None:
         """Take up a new description or new bins. The value stays, and may get another label."""
-        self.meaning, self.origin, self.spelling.renamed = meaning, origin, origin.labels
-        self.told: SensorInfo | None = None  # the description that the history has, if that is up to date
-        self._known_words: dict[str | bool, tuple[Reading, str, Item]] = {}  # value, label and item
-        self._switch_only = is_switch_only(origin)
-        self._special = meaning.missing | meaning.suspect  # numbers that must be looked at
-        self._floor = self._ceiling = 0.0  # a number between them leaves the item as it is
-        self.until, self.saved = -math.inf, math.nan
-        if self.item:
-            word = self.word
-            if word is None and not self.discrete:  # the dead band goes on holding it
-                self.item, self._floor, self._ceiling = meaning.place(self.anchor)
-            self.take(self.value)
-            self.last_item = self.item
-            if self.word != word and not (self.absence or self.is_event):
-                self.write(max(self.seen, self.changed))
+        word = self.word
+        self._describe(meaning, origin)
+        self.told, self.until = None, -math.inf
+        if self.word != word and not (self.absence or self.is_event):
+            self.write(max(self.seen, self.changed))
 
     def tell(self) -> SensorInfo:
+        """Its description, for the history."""
         self.told = replace(self.meaning.info, beat=self.beat.seconds)
         return self.told
 
@@ -155,9 +112,6 @@ class Sensor:
             self.serial, self.via = serial, via
         return not (resent or echo)
 
-    def _is_resting(self) -> bool:
-        return self.value == 0 if self.word is None else self.word in RESTING_LABELS
-
     def _change(self, raw: Any, now: float) -> bool:
         before, anchor = self.word or self.value, self.anchor
         self.take(raw)
@@ -198,79 +152,6 @@ class Sensor:
             self._flat += (now, self.value)  # type: ignore[arg-type]
         else:
             self.writer.add_other(now, self.word)
-
-    def take(self, raw: Any) -> None:
-        """Set the value and its item, and nothing else."""
-        kind = type(raw)
-        if (kind is str or kind is bool) and self.word and raw in self._known_words:  # a switch, worked again
-            self.value, self.word, self.item = self._known_words[raw]
-        else:
-            self._take_new(raw, kind)
-        self._counted = None if self.is_battery else self.item
-        self.held = None if self.absence else self._counted
-
-    def _take_new(self, raw: Any, kind: type) -> None:
-        plain = kind is bool or ((kind is int or kind is float) and -LARGEST_WHOLE < raw < LARGEST_WHOLE)
-        value: Any = raw if plain else self._interpret(raw)
-        if value is None or value is UNREADABLE:
-            self._hold(None, None)
-        elif self._switch_only and not is_switch(value):
-            self._lose(SECRET)
-        elif type(value) is bool or type(value) is str:
-            self._take_word(value, value)
-        elif self.origin.labels and spell(value) in self.origin.labels:
-            self._take_word(value, spell(value))
-        else:
-            self._take_number(value)
-        if (
-            self.word
-            and self.item
-            and kind in (str, bool)
-            and raw == self.value
-            and len(self._known_words) < _WORDS_REMEMBERED
-        ):
-            self._known_words[raw] = self.value, self.word, self.item
-
-    def _take_number(self, number: float) -> None:
-        meaning = self.meaning
-        if not meaning.allows(number):
-            return self._lose(INVALID)
-        before: Any = self.value if self.item and self.word is None else self.last_number
-        if meaning.is_glitch(number, before):
-            self._lose(INVALID)
-            self.last_number = number
-            return None
-        if not self._floor <= number < self._ceiling:
-            self.item, self._floor, self._ceiling = meaning.place(number)
-            if self.item is not self.last_item:
-                self.anchor = number
-            self.discrete = self.discrete and number in (0, 1)
-            if self.discrete:
-                # While it may be a switch, any other number must come this way, to show that it is not.
-                self._floor = self._ceiling = 0.0
-        self.value, self.word = number, None
-        return None
-
-    def _take_word(self, value: Reading, word: bool | str) -> None:
-        known = len(self.spelling.labels)
-        label = self.spelling.label(word, not self.discrete)
-        if len(self.spelling.labels) > known:
-            self.saved = math.nan
-        if label is None:
-            self._lose(str(self.spelling.refusal(not self.discrete)))
-        else:
-            self._hold(value, label)
-
-    def _hold(self, value: Any, label: str | None) -> None:
-        if self.item and self.word is None:
-            self.last_number = self.value  # type: ignore[assignment]
-        self.value, self.word = value, label
-        self.item = None if label is None else self.meaning.word(label)
-        self._floor = self._ceiling = 0.0
-
-    def _lose(self, reason: str) -> None:
-        self._site.problems.note(self.meaning.name, "skipped", reason)
-        self._hold(None, None)
 
     def review(self, now: float, *, spoke: bool = False) -> None:
         """Decide whether it is absent, and write any change of that. `until` says when to look again."""

@@ -48,18 +48,27 @@ class RetainedMessages:
 
     def __init__(self) -> None:
         self.checksums: dict[str, int] = {}  # by topic
-        self.version = 0
+        self.unsaved: set[str] = set()
         self.is_repeat = False  # of the message that is being read
 
     def note(self, topic: str, payload: bytes) -> None:
         checksum = zlib.crc32(payload)
         self.is_repeat = self.checksums.get(topic) == checksum
-        if not self.is_repeat and (topic in self.checksums or len(self.checksums) < MAX_PATHS):
+        if not self.is_repeat:
+            self._set(topic, checksum)
+
+    def note_first(self, topic: str, payload: bytes) -> None:
+        """A message that is published as retained reaches those who listen as a live one."""
+        if topic not in self.checksums:
+            self._set(topic, zlib.crc32(payload))
+
+    def _set(self, topic: str, checksum: int) -> None:
+        if topic in self.checksums or len(self.checksums) < MAX_PATHS:
             self.checksums[topic] = checksum
-            self.version += 1
+            self.unsaved.add(topic)
 
     def back_after(self, seconds: float) -> None:
         """After a day away, what was heard live is no fresher than what the broker holds."""
-        if seconds > DAY:
+        if seconds > DAY or len(self.checksums) >= MAX_PATHS:
+            self.unsaved |= self.checksums.keys()
             self.checksums.clear()
-            self.version += 1

@@ -96,9 +96,10 @@ def test_online_does_not_outlive_a_broker_that_lost_its_state():
     assert feed.column("health")["heater.relay"] == "offline"
 
 
-def test_an_old_retained_value_never_overwrites_a_live_one_and_a_new_one_does():
+@pytest.mark.parametrize("published_before_we_listened", [True, False])
+def test_an_old_retained_value_never_overwrites_a_live_one_and_a_new_one_does(published_before_we_listened):
     feed = Feed()
-    feed.send("a/mode", "eco", retained=True)
+    feed.send("a/mode", "eco", retained=published_before_we_listened)
     feed.send("a/mode", "boost", after=5)
     feed.send("a/mode", "eco", retained=True, after=60)
     assert feed.snapshot() == {"a.mode=boost", "a.mode->boost"}

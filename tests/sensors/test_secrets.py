@@ -17,7 +17,18 @@ PLANTED = [
     ("lab/a", {"name": "password", "value": WORD}),
     ("lab/a", {"t": 3, "settings": [{"name": "apiKey", "value": WORD}]}),
     ("lab/a", {"t": 3, "wifipassword": WORD, "key1": WORD, "WiFiPSK": WORD, "mqtt_pass": WORD}),
-    ("lab/a", {"t": 3, "pin": {"value": DIGITS}, "PIN2": DIGITS, "alarm_code": DIGITS}),
+    (
+        "lab/a",
+        {
+            "t": 3,
+            "pin": {"value": DIGITS},
+            "PIN2": DIGITS,
+            "alarm_code": DIGITS,
+            "userpin": DIGITS,
+            "NwkSKey": WORD,
+            "ftppass": WORD,
+        },
+    ),
     ("lab/a", {"t": 3, "credentials": {"phrase": WORD}, "keys": [WORD], "pins": {"front": DIGITS}}),
     ("lab/a", msgpack.packb({"t": 3, "clientSecret": WORD})),
     (

@@ -6,11 +6,11 @@ from gateway.core.readings import NUMBER, UNKNOWN, Trace
 from gateway.recordings.columns import BLANK, WORD
 from gateway.recordings.readers.decoded import RawSeries
 from gateway.sensors import fields
+from gateway.sensors.held_value import INVALID, is_switch_only, spelling_for
 from gateway.sensors.learning import MIN_VALUES
 from gateway.sensors.meaning import Meaning
 from gateway.sensors.origin import Origin
 from gateway.sensors.problems import Problems
-from gateway.sensors.sensor import INVALID, is_switch_only, spelling_for
 from gateway.sensors.values import LARGEST_WHOLE, Reading, is_switch
 
 # A counter is reset now and then, but rises at least this many times as often as it falls.

@@ -8,7 +8,7 @@ import numpy as np
 from gateway.core.arrays import Bools
 from gateway.core.readings import NUMBER, SILENT, Trace
 from gateway.sensors.beat import SAMPLE_PERIOD, Beat
-from gateway.sensors.sensor import RESTING_LABELS
+from gateway.sensors.held_value import RESTING_LABELS
 
 
 def with_silences(
