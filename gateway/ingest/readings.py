@@ -9,7 +9,7 @@ from gateway.core.items import Item
 from gateway.ingest.branches import BARE, MAX_FIELDS, Branch, FieldWalker, Found
 from gateway.ingest.decoders import DECODERS
 from gateway.ingest.decoders.report import DeviceReport
-from gateway.ingest.decoders.wrappers import VALUE_KEYS, is_wrapper, value_key
+from gateway.ingest.decoders.wrappers import VALUE_KEYS, value_key
 from gateway.ingest.origins import FieldOffers
 from gateway.ingest.payloads import is_packed
 from gateway.ingest.profile import TopicMatch, fill, lookup, presence_path, reads_payload
@@ -18,6 +18,10 @@ from gateway.ingest.topics import LARGEST_REMEMBERED, MAX_TOPICS, TopicMemory
 from gateway.ingest.unpacking import reports_in
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
+from gateway.sensors.sensor import Sensor
+
+_NESTED = (dict, list)
+_NO_KEYS = frozenset([object()])  # no payload has these
 
 
 class ReadingRoute:
@@ -40,38 +44,57 @@ class ReadingRoute:
         self._simple = not (special or self._named_by_payload or self._decoder.reports)
         self._map_root: Branch | None = None
         self._bare_root: Branch | None = None
-        self._wrapper_keys: frozenset[Any] | None = None  # those of the last wrapper
-        self._value_key: str | None = None
+        self._usual_keys: frozenset[Any] | None = None
+        self._usual_sensors: list[tuple[Any, Sensor]] = []
+        self._sender: Item | None = None
+        self._unsigned_keys: frozenset[Any] | None = None  # those of the last map that named no device
         self._packed = f"packed:{match.topic}" in policy.kept
 
     def follow(self, payload: bytes, retained: bool, now: float) -> list[Item] | None:
-        """This runs for every message, so a payload shaped like the one before makes few calls."""
+        """This runs for every message, so one with the topic's usual keys goes straight to its sensors."""
         memory, size = self._memory, len(payload)
         data = self._parse(payload) if size != 1 else self._lone_byte(payload)
-        root, values = None, data
-        if type(data) is not dict:
-            if type(data) is not list:
-                root, values = self._bare_root, {BARE: data}
-        elif memory.senders is None or memory.senders.last.items() <= data.items():
-            if VALUE_KEYS.isdisjoint(data):
-                root = self._map_root
-            elif data.keys() == self._wrapper_keys:
-                root, values = self._bare_root, {BARE: data[self._value_key]}
-        if root is None:
+        is_map = type(data) is dict
+        usual, senders = is_map and data.keys() == self._usual_keys, memory.senders
+        if is_map and (not senders.last.items() <= data.items() if senders else not usual):
             self._notice_senders(data, now)
+            usual = data.keys() == self._usual_keys
         memory.payload, memory.time = payload if size <= LARGEST_REMEMBERED else b"", now
+        if usual and not retained:
+            row = [self._sender]
+            for key, sensor in self._usual_sensors:
+                value = data[key]
+                if type(value) in _NESTED:  # its shape has changed. Reporting the others again does no harm
+                    break
+                row.append(sensor.report(value, now))
+            else:
+                return list(filter(None, row)) if self._makes_rows else None
         found: Found = []
-        if root is None:
-            root = self._collect(self._reports(data, now), data, found, now)
+        if is_map and (root := self._map_root) and VALUE_KEYS.isdisjoint(data):
+            self._walker.collect(root, data, found, now, MAX_FIELDS)
+        elif (root := self._bare_root) and type(data) not in _NESTED:
+            self._walker.collect(root, {BARE: data}, found, now, MAX_FIELDS)
         else:
-            self._walker.collect(root, values, found, now, MAX_FIELDS)
-        if not found or retained or self._repeats_within or self._walker.has_events:
-            return self._deliver(root, found, data, retained, now)
-        if self._makes_rows:
-            return self._transaction(root, found, now)
-        for sensor, value in found:
-            sensor.report(value, now)
-        return None
+            root = self._collect(self._reports(data, now), data, found, now)
+        transaction = self._deliver(root, found, data, retained, now)
+        if is_map and root and self._usual_keys is None:
+            self._learn_usual_keys(root, data)
+        return transaction
+
+    def _learn_usual_keys(self, root: Branch, data: dict[Any, Any]) -> None:
+        """Only a flat map of states, or a wrapper, needs no second look."""
+        self._usual_keys = _NO_KEYS
+        if root is self._bare_root:
+            sensors = {value_key(data): root.sensors.get(BARE)}
+        elif root is self._map_root and data.keys() <= root.sensors.keys() and VALUE_KEYS.isdisjoint(data):
+            sensors = {key: root.sensors[key] for key in data}
+        else:
+            return
+        usual = [(key, sensor) for key, sensor in sensors.items() if sensor]
+        states = [sensor for _, sensor in usual if not sensor.is_battery]
+        if states and not (self._walker.has_events or self._repeats_within):
+            self._usual_keys, self._usual_sensors = frozenset(data), usual
+            self._sender = self._policy.namer.device_item(states[0].meaning.device)
 
     def take(self, reports: list[DeviceReport], retained: bool, now: float) -> list[Item] | None:
         """Take in what was decoded elsewhere."""
@@ -97,20 +120,21 @@ class ReadingRoute:
                 self._keep(f"packed:{self._match.topic}", packed or None)
         return msgpack.unpackb(payload) if self._packed and payload.isascii() else self._parse(payload)
 
-    def _notice_senders(self, data: Any, now: float) -> None:
+    def _notice_senders(self, data: dict[Any, Any], now: float) -> None:
         memory = self._memory
-        if not self._layout.shared or type(data) is not dict:
+        if not self._layout.shared or (memory.senders is None and data.keys() == self._unsigned_keys):
             return
         key = f"senders:{self._match.topic}"
         if memory.senders is None:
             stored, keys = self._policy.kept.get(key), sender_keys(data)
             if not (stored or keys or "id" in data):
+                self._unsigned_keys = frozenset(data)
                 return
             memory.senders = Senders(tuple(stored or keys), several=bool(stored))
         if not memory.senders.several and memory.senders.is_second(data):
             self._keep(key, list(memory.senders.keys))
             self._offers.withdraw()
-            self._map_root, self._bare_root, self._roots = None, None, {}
+            self._map_root, self._bare_root, self._usual_keys, self._roots = None, None, None, {}
             with suppress(DroppedError):
                 self.revisit(now)
 
@@ -123,8 +147,6 @@ class ReadingRoute:
             return self._decoder.reports(data, now)
         if type(data) is not dict and (self._layout.root or self._named_by_payload):
             raise SkippedError("no reading in it")
-        if is_wrapper(data):
-            self._wrapper_keys, self._value_key = frozenset(data), value_key(data)
         return reports_in(data, self._layout, self._memory.senders)
 
     def _collect(self, reports: list[DeviceReport], data: Any, found: Found, now: float) -> Branch | None:
@@ -174,13 +196,15 @@ class ReadingRoute:
             return None
         if self._repeats_within or self._walker.has_events:
             found = self._without_repeats(found, data, now)
-        return self._transaction(root, found, now)
+        if self._makes_rows:
+            return self._transaction(root, found, now)
+        for sensor, value in found:
+            sensor.report(value, now)
+        return None
 
-    def _transaction(self, root: Branch | None, found: Found, now: float) -> list[Item] | None:
-        """Report the readings. In message mode they are a transaction, unless all are of batteries."""
+    def _transaction(self, root: Branch, found: Found, now: float) -> list[Item] | None:
+        """Readings of batteries alone make none."""
         items = [sensor.report(value, now) for sensor, value in found]
-        if root is None or not self._makes_rows:
-            return None
         if found[0][0].is_battery and all(sensor.is_battery for sensor, _ in found):
             return None
         if len(self._roots) > 1:  # a message may then be from several devices

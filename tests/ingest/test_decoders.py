@@ -65,6 +65,11 @@ def test_devices_that_share_a_topic_are_told_apart_from_the_second_on():
     assert feed.column("value") == {"barn/all/north.temp": 1, "barn/all/south.temp": 3}
 
 
+def test_a_message_that_names_no_device_does_not_hide_those_that_do():
+    sent = [{"up": 1}, {"node": "p", "x": 1}, {"node": "q", "x": 2}, {"up": 2}]
+    assert values_after("a", *sent) == {"a.up": 2, "a/p.x": 1, "a/q.x": 2}
+
+
 def test_an_id_names_a_device_only_if_it_comes_back():
     assert values_after("a", *({"id": n, "x": n} for n in range(300))) == {"a.x": 299}
     assert values_after("a", *({"id": n % 2, "x": n} for n in range(3))) == {"a/0.x": 2, "a/1.x": 1}
@@ -177,3 +182,13 @@ def test_a_long_name_that_many_fields_would_share_is_refused(payload):
     feed = Feed()
     assert not feed.send("a", payload)
     assert "longer than 300" in feed.reasons("rejected")["a"]
+
+
+@given(st.lists(st.dictionaries(st.sampled_from("ab"), st.sampled_from([1, 7, "on", None, [2]])), max_size=6))
+def test_a_remembered_route_reads_as_a_new_one_would(payloads):
+    remembering, forgetting = Feed("message"), Feed("message")
+    for payload in payloads:
+        forgetting.pipeline.policy.forget_routes()
+        assert remembering.send("x", payload, after=1) == forgetting.send("x", payload, after=1)
+    assert remembering.rows() == forgetting.rows()
+    assert remembering.column("value") == forgetting.column("value")
