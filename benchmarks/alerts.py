@@ -53,7 +53,13 @@ def run(bench: Bench) -> Iterator[Figure]:
                 yield Figure(
                     "Peak memory, 200 sensors", uvloop.run(_peak_memory(site)) / 1e6, "MB", at_most=40
                 )
-    yield Figure("Share of a core, 2,000 against 200", costs[2000].share / costs[200].share, "x", at_most=15)
+    yield Figure(
+        "Share of a core, 2,000 against 200",
+        costs[2000].share / costs[200].share,
+        "x",
+        at_most=15,
+        note="it looks less often as a look costs more",
+    )
     yield Figure("A lesson, 2,000 against 200", costs[2000].lesson / costs[200].lesson, "x", at_most=15)
 
 

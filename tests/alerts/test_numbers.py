@@ -35,6 +35,11 @@ def test_one_wild_reading_is_passed_over():
     assert play(moved(PLANT, "bearing", 374, at(9), at(9) + MINUTE)) == []
 
 
+def test_a_sensor_that_sends_the_largest_float_is_raised_and_cleared():
+    [alert] = play(moved(PLANT, "bearing", 1.7e308, at(9), at(9, 1)))
+    assert alert["raised"] < at(9, 1) < alert["cleared"] < at(9, 4)
+
+
 def test_a_broken_relation_names_both_sides():
     [alert] = play(moved(PLANT, "current", 0.8, at(10, 12), at(10, 18)))
     assert set(alert["sensors"]) == {"current", "flow"}

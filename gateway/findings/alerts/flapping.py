@@ -9,7 +9,7 @@ from gateway.core.arrays import Floats, Ints
 from gateway.core.calendar import DAY, HOUR
 from gateway.core.health import FLAP_PERIOD, flapping_from
 from gateway.core.readings import NUMBER, Trace
-from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble, is_measure
+from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble
 from gateway.wording import alerts as wording
 
 _LEARNING = 3 * DAY
@@ -37,11 +37,10 @@ class Flapping(Detector):
 
     def learn(self, lesson: Lesson) -> None:
         self._paces = {}
-        for name, sensor in lesson.sensors.items():
-            trace = lesson.trace(name)
-            if sensor.role != "state" or is_measure(trace) or lesson.watched(trace) < _LEARNING:
+        for name, outline in lesson.outlines.items():
+            if lesson.sensors[name].role != "state" or outline.measure or outline.lacking(_LEARNING) > 0:
                 continue
-            times = _changes(trace)
+            times = _changes(lesson.trace(name))
             for since, until in lesson.faults.get(name, ()):
                 times = times[(times < since) | (times >= until)]
             recent = _changes(lesson.history.trace(name, lesson.now - FLAP_PERIOD, lesson.now))

@@ -25,7 +25,7 @@ _TAIL_STEPS, _LEAST_MARGIN = 4, 4 / 3
 _DAILY, _A_DAY_MISSED = 27.0 * HOUR, 30.0 * HOUR
 
 
-class Spells(NamedTuple):
+class TimedSpells(NamedTuple):
     """A trace's spells. A time with no reading neither ends a spell nor adds to it."""
 
     rows: Ints  # where each begins in the trace
@@ -34,7 +34,7 @@ class Spells(NamedTuple):
     counted: Floats  # for each row of the trace, the seconds that it adds
 
 
-def spells_of(trace: Trace, until: float, stopwatch: Stopwatch, events: bool = False) -> Spells:
+def spells_of(trace: Trace, until: float, stopwatch: Stopwatch, events: bool = False) -> TimedSpells:
     known = trace.codes >= NUMBER
     counted = np.diff(stopwatch.read(np.append(trace.times, until))) * known
     rows = np.flatnonzero(known)
@@ -42,7 +42,7 @@ def spells_of(trace: Trace, until: float, stopwatch: Stopwatch, events: bool = F
         codes, numbers = trace.codes[rows], trace.numbers[rows]
         moved = (codes[1:] != codes[:-1]) | ((codes[1:] == NUMBER) & (numbers[1:] != numbers[:-1]))
         rows = rows[np.append(True, moved)]
-    return Spells(
+    return TimedSpells(
         rows, trace.times[rows], np.add.reduceat(counted, rows) if len(rows) else np.empty(0), counted
     )
 

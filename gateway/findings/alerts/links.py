@@ -22,7 +22,7 @@ _NEARBY = {OFFLINE: 2.0 * MINUTE, SILENT: 30.0 * MINUTE}
 _RECURRING, _TOLERANCE = 3, 2
 
 
-class Absence(NamedTuple):
+class TimeAway(NamedTuple):
     """A time in which a sensor is away. `until` is None while it lasts."""
 
     since: float
@@ -40,7 +40,7 @@ class Links(Detector):
 
     def learn(self, lesson: Lesson) -> None:
         self._waits = {}
-        for name in lesson.sensors:
+        for name in (name for name, outline in lesson.outlines.items() if outline.was_away):
             lengths = sorted(
                 each.until - each.since for each in _absences(name, lesson.trace(name)) if each.until
             )
@@ -48,14 +48,14 @@ class Links(Detector):
                 self._waits[name] = max(_TOLERANCE * lengths[-2], _LEAST_WAIT)
 
     def judge(self, news: News) -> Iterator[Report]:
-        absences: list[Absence] = []
+        absences: list[TimeAway] = []
         for name, trace in news.traces.items():
             absences += _absences(name, trace)
             if _key(name) in news.troubles and (heard := np.flatnonzero(_is_reading(trace))).size:
                 yield Recovery(_key(name), max(float(trace.times[heard[0]]), news.since))
         absences.sort(key=lambda each: each.since)
         starts = [each.since for each in absences]
-        fellows: dict[tuple[float, float], list[Absence]] = {}
+        fellows: dict[tuple[float, float], list[TimeAway]] = {}
         for absence in absences:
             key = _key(absence.sensor)
             noticed = self._due(absence, news)
@@ -75,7 +75,7 @@ class Links(Detector):
             if absence.until:
                 yield Recovery(key, absence.until)
 
-    def _due(self, absence: Absence, news: News) -> float:
+    def _due(self, absence: TimeAway, news: News) -> float:
         """The wait begins afresh after a time in which nobody was listening."""
         wait = self._waits.get(absence.sensor, _LEAST_WAIT)
         due = absence.since + wait
@@ -93,22 +93,22 @@ def _is_reading(trace: Trace) -> Bools:
     return trace.codes >= NUMBER
 
 
-def _absences(name: str, trace: Trace) -> list[Absence]:
+def _absences(name: str, trace: Trace) -> list[TimeAway]:
     """Each runs from a row that says so to the next reading."""
     if not len(trace.codes) or trace.codes.min() > SILENT:
         return []
-    found: list[Absence] = []
+    found: list[TimeAway] = []
     readings = trace.times[_is_reading(trace)]
     for row in np.flatnonzero(trace.codes <= SILENT).tolist():
         since = float(trace.times[row])
         if not found or (found[-1].until or np.inf) <= since:
             back = np.searchsorted(readings, since, "right")
             until = float(readings[back]) if back < len(readings) else None
-            found.append(Absence(since, until, int(trace.codes[row]), name))
+            found.append(TimeAway(since, until, int(trace.codes[row]), name))
     return found
 
 
-def _trouble(absence: Absence, noticed: float, fellows: list[Absence], news: News) -> Trouble:
+def _trouble(absence: TimeAway, noticed: float, fellows: list[TimeAway], news: News) -> Trouble:
     names = list(dict.fromkeys([absence.sensor, *(each.sensor for each in fellows)]))
     kind = _KINDS[absence.code]
     return Trouble(

@@ -9,10 +9,9 @@ import numpy as np
 
 from gateway.core.arrays import Bools, Ints
 from gateway.core.calendar import DAY, WEEK
-from gateway.core.readings import NUMBER
-from gateway.findings.alerts.occasions import Occasions, occasions_of, wait_for
+from gateway.findings.alerts.occasions import HabitRecord, occasions_of, wait_for
 from gateway.findings.alerts.triggers import unbinned
-from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble, is_measure
+from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble
 from gateway.findings.habits import Follows, HabitSearch, Routine
 from gateway.findings.habits.conditions import WhileIn
 from gateway.findings.habits.sentences import action, circumstance
@@ -76,26 +75,26 @@ class MissedHabits(Detector):
 
     def learn(self, lesson: Lesson) -> None:
         names, self.learning, self._promises = [], {}, {}
-        for name, sensor in lesson.sensors.items():
-            trace = lesson.trace(name)
-            if sensor.role == "battery" or not len(trace.times):
+        for name, outline in lesson.outlines.items():
+            sensor = lesson.sensors[name]
+            if sensor.role == "battery":
                 continue
-            if lesson.pinned and not is_measure(trace) and (trace.codes == NUMBER).any():
+            if lesson.pinned and outline.numbered and not outline.measure:
                 continue  # a switch that is written as 0 and 1 is then held to its relations, as a number
-            if (lacking := lesson.lacking(trace, _LEARNING)) <= 0:
+            if (lacking := outline.lacking(_LEARNING)) <= 0:
                 names.append(name)
-            elif sensor.live and not is_measure(trace):
+            elif sensor.live and not outline.measure:
                 self.learning[name] = lacking
         for first in range(0, len(names), _SEARCHED_TOGETHER):
             self._promises |= _promises(lesson, names[first : first + _SEARCHED_TOGETHER])
         # A habit that is broken now is judged by what it was before, or it would soon be no habit.
         for key, trouble in lesson.troubles.items():
-            involved = [name for name in (trouble.sensor, *trouble.company) if name in lesson.sensors]
+            involved = [name for name in (trouble.sensor, *trouble.company) if name in lesson.outlines]
             if trouble.kind == "missed" and not lesson.pinned:
-                earlier = replace(
-                    lesson, since=min(lesson.since, trouble.since - 2 * WEEK), until=trouble.since
-                )
-                if promise := _promises(earlier, involved).get(key):
+                since = min(lesson.since, trouble.since - 2 * WEEK)
+                sensors = {name: lesson.sensors[name] for name in involved}
+                earlier = replace(lesson, sensors=sensors, since=since, until=trouble.since)
+                if promise := _promises(earlier, list(earlier.outlines)).get(key):
                     self._promises[key] = promise
 
     def judge(self, news: News) -> Iterator[Report]:
@@ -153,7 +152,7 @@ def _can_be_missed(habit: Follows | Routine) -> bool:
     return habit.steps[-1].edge is None and len(entities) == len(set(entities))
 
 
-def _promise(habit: Follows | Routine, known: Occasions, until: float) -> Promise | None:
+def _promise(habit: Follows | Routine, known: HabitRecord, until: float) -> Promise | None:
     """The misses that go on now may be a fault, and so may one earlier run of them. Neither is learnt."""
     learnt = known.held[known.decided < until]
     runs = np.sort(_runs_of_misses(learnt))

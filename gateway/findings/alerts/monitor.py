@@ -122,9 +122,7 @@ class Monitor:
                 detector.learn(lesson)
         if not budget.stopped:
             self.lessons += 1
-            self._taught = {
-                name for name in history.sensors if len(history.trace(name, until - 1, until).times)
-            }
+            self._taught = set(lesson.outlines)
             self._lesson_time, self._next_lesson = now, next_lesson
 
     def _judge(self, history: History, since: float, until: float) -> None:

@@ -19,7 +19,7 @@ _PATIENCE = 2
 _LEAST_WAIT, _LEAST_LEEWAY = 10.0, 30.0 * MINUTE
 
 
-class Occasions(NamedTuple):
+class HabitRecord(NamedTuple):
     """When a habit should have held, when that was known, and whether it did."""
 
     times: Floats
@@ -27,7 +27,7 @@ class Occasions(NamedTuple):
     held: Bools
 
 
-class Track(NamedTuple):
+class StepTrack(NamedTuple):
     """Whether a sensor is in a step's state. Row 0 starts at minus infinity, and is unknown."""
 
     times: Floats
@@ -36,7 +36,7 @@ class Track(NamedTuple):
     entered: Bools
 
     @classmethod
-    def of(cls, step: Step, stretch: Stretch, since: float) -> "Track":
+    def of(cls, step: Step, stretch: Stretch, since: float) -> "StepTrack":
         trace = stretch.trace(step.sensor.name, since)
         known = np.append(False, trace.codes >= NUMBER)
         inside = np.append(False, _is_inside(step, trace))
@@ -73,22 +73,22 @@ def wait_for(habit: Follows | Routine) -> float:
     return max(_PATIENCE * habit.within, BURST if habit.cause.kind == "ends" else _LEAST_WAIT)
 
 
-def occasions_of(habit: Follows | Routine, stretch: Stretch) -> Occasions:
+def occasions_of(habit: Follows | Routine, stretch: Stretch) -> HabitRecord:
     """Those that are decided within the stretch."""
     wait = wait_for(habit)
     if isinstance(habit, Routine):
         times = _due(habit, stretch, wait)
-        first, outcome = times - wait, Track.of(habit.steps[0], stretch, stretch.since - 2 * wait)
+        first, outcome = times - wait, StepTrack.of(habit.steps[0], stretch, stretch.since - 2 * wait)
         possible = np.ones(len(times), bool)
     else:
         times = first = _causes(habit, stretch, wait)
-        outcome = Track.of(habit.outcome, stretch, stretch.since - wait - 1)
+        outcome = StepTrack.of(habit.outcome, stretch, stretch.since - wait - 1)
         possible = ~outcome.inside[outcome.rows(times)]
     decided = times + wait
     possible &= (decided >= stretch.since) & (decided < stretch.until) & outcome.is_known(first, decided)
     for began, ended in stretch.history.outages:
         possible &= (decided <= began) | (first > ended)
-    return Occasions(times[possible], decided[possible], outcome.enters(first, decided)[possible])
+    return HabitRecord(times[possible], decided[possible], outcome.enters(first, decided)[possible])
 
 
 def _due(routine: Routine, stretch: Stretch, wait: float) -> Floats:
@@ -102,11 +102,11 @@ def _due(routine: Routine, stretch: Stretch, wait: float) -> Floats:
 def _causes(habit: Follows, stretch: Stretch, wait: float) -> Floats:
     apart = max(BURST, habit.within)
     since = stretch.since - wait - apart - 1
-    cause = Track.of(habit.cause, stretch, since)
+    cause = StepTrack.of(habit.cause, stretch, since)
     lasting = np.diff(cause.times, append=math.inf) >= BURST
     times = cause.times[cause.entered & (lasting | (habit.cause.kind != "ends"))]
     times = times[first_in(times, apart)]
     if isinstance(habit.condition, WhileIn):
-        circumstance = Track.of(habit.condition.step, stretch, since)
+        circumstance = StepTrack.of(habit.condition.step, stretch, since)
         return times[circumstance.inside[circumstance.rows(times)]]
     return times[habit.condition.holds(times, stretch.calendar)] if habit.condition else times

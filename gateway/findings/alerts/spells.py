@@ -9,10 +9,10 @@ from gateway.api.alerts import AlertKind
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.readings import NUMBER, Trace
 from gateway.findings.alerts.activity import Activity, Stopwatch
-from gateway.findings.alerts.lengths import Spells, spells_of
+from gateway.findings.alerts.lengths import TimedSpells, spells_of
 from gateway.findings.alerts.stillness import Stillness
 from gateway.findings.alerts.timing import LEARNING, Timing, learn_timing
-from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble, is_measure
+from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble
 from gateway.wording import alerts as wording
 
 # A number's own noise is known sooner than people's ways.
@@ -36,12 +36,12 @@ class LongSpells(Detector):
         self._timings, self.learning = {}, {}
         listening = Stopwatch(lesson.history.outages)
         changes = {}
-        for name, sensor in lesson.sensors.items():
-            trace = lesson.trace(name)
-            if sensor.role == "battery" or not len(trace.times):
+        for name, outline in lesson.outlines.items():
+            sensor = lesson.sensors[name]
+            if sensor.role == "battery":
                 continue
-            if sensor.role == "state" and is_measure(trace):
-                self._learn(name, trace, lesson, listening, measure=True)
+            if sensor.role == "state" and outline.measure:
+                self._learn(name, lesson, listening, measure=True)
             else:
                 whole = lesson.history.trace(name, lesson.since, lesson.now)
                 changes[name] = spells_of(whole, lesson.now, listening, sensor.role == "event").starts
@@ -49,16 +49,16 @@ class LongSpells(Detector):
         self._stillness.learn(lesson, changes, self._activity.add(list(changes.values())), listening)
         lived = Stopwatch([*lesson.history.outages, *self._activity.stops(lesson.now)])
         for name in changes:
-            self._learn(name, lesson.trace(name), lesson, lived, measure=False)
+            self._learn(name, lesson, lived, measure=False)
 
-    def _learn(self, name: str, trace: Trace, lesson: Lesson, stopwatch: Stopwatch, measure: bool) -> None:
+    def _learn(self, name: str, lesson: Lesson, stopwatch: Stopwatch, measure: bool) -> None:
         sensor = lesson.sensors[name]
-        lacking = lesson.lacking(trace, _LEARNING_NUMBERS if measure else LEARNING)
+        lacking = lesson.outlines[name].lacking(_LEARNING_NUMBERS if measure else LEARNING)
         if lacking > 0 and not lesson.pinned:
             if sensor.live and not measure:
                 self.learning[name] = lacking
             return
-        if timing := learn_timing(sensor, trace, lesson, stopwatch, measure):
+        if timing := learn_timing(sensor, lesson, stopwatch, measure):
             self._timings[name] = timing
 
     def judge(self, news: News) -> Iterator[Report]:
@@ -132,7 +132,7 @@ def _long_spells(name: str, timing: Timing, news: News, stopwatch: Stopwatch) ->
     timing.next_look = news.until + min(timing.least_limit, max(left, 0))
 
 
-def _reaches(limit: float, trace: Trace, spells: Spells, spell: int, stopwatch: Stopwatch) -> float:
+def _reaches(limit: float, trace: Trace, spells: TimedSpells, spell: int, stopwatch: Stopwatch) -> float:
     first = spells.rows[spell]
     elapsed = np.cumsum(spells.counted[first:])
     rows_in = min(int(np.searchsorted(elapsed, limit, "right")), len(elapsed) - 1)

@@ -11,7 +11,7 @@ from gateway.api.alerts import AlertKind
 from gateway.core.arrays import Bools
 from gateway.core.calendar import HOUR, WEEK
 from gateway.core.health import stuck_after
-from gateway.core.readings import NUMBER, SensorInfo, Trace
+from gateway.core.readings import NUMBER, SensorInfo
 from gateway.findings.alerts.activity import Stopwatch
 from gateway.findings.alerts.lengths import Lengths, spells_of
 from gateway.findings.alerts.trouble import Lesson
@@ -76,9 +76,8 @@ class Timing:
         return min(self.limit(value).seconds for value in values)
 
 
-def learn_timing(
-    sensor: SensorInfo, trace: Trace, lesson: Lesson, stopwatch: Stopwatch, measure: bool
-) -> Timing | None:
+def learn_timing(sensor: SensorInfo, lesson: Lesson, stopwatch: Stopwatch, measure: bool) -> Timing | None:
+    trace = lesson.trace(sensor.name)
     spells = spells_of(trace, lesson.until, stopwatch, sensor.role == "event")
     normal = np.isin(spells.starts, [since for since, _ in lesson.normal.get(sensor.name, ())])
     over = normal | (np.arange(len(normal)) < len(normal) - 1)
@@ -102,7 +101,7 @@ def learn_timing(
         states=list(states),
         measure=measure,
         senses_people=sensor.device_class in _OF_PEOPLE,
-        watched=lesson.watched(trace),
+        watched=lesson.outlines[sensor.name].watched,
         rests=tuple(edge for edge in (values.min(), values.max()) if np.count_nonzero(values == edge) > 1),
         begun=float(spells.starts[-1]),
     )

@@ -16,7 +16,7 @@ from gateway.core.arrays import Floats
 from gateway.core.items import Item, Value
 from gateway.core.readings import NUMBER, UNKNOWN, SensorInfo, States, Trace
 from gateway.findings.alerts.numbers.grid import sample
-from gateway.findings.alerts.trouble import Lesson, is_measure
+from gateway.findings.alerts.trouble import Lesson
 from gateway.history import History
 
 # A switch's entries into a state are judged by this many, spread over the lesson.
@@ -56,11 +56,8 @@ class Unbinned:
 
 def unbinned(lesson: Lesson, names: Sequence[str]) -> tuple[Unbinned, list[str]]:
     """That history, and which of these sensors have states in it."""
-    switches, entries = [], []
-    for name in names:
-        if not is_measure(trace := lesson.trace(name)):
-            switches.append(name)
-            entries += _entries(trace)
+    switches = [name for name in names if not lesson.outlines[name].measure]
+    entries = [times for name in switches for times in _entries(lesson.trace(name))]
     triggers = {}
     for name in sorted({*names} - {*switches}) if entries else ():
         if edges := _triggers(lesson.trace(name), np.array(entries), lesson):

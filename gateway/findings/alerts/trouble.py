@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from gateway.api.alerts import AlertKind
 from gateway.core.calendar import HOUR, Calendar
-from gateway.core.readings import NUMBER, SensorInfo, Trace
+from gateway.core.readings import NUMBER, SILENT, SensorInfo, Trace
 from gateway.history import History
 from gateway.mining.budget import Budget
 from gateway.wording import readings
@@ -77,13 +78,35 @@ class Lesson(Stretch):
     passing: int  # how many alerts for unusual numbers came and went in the last week
     budget: Budget
 
-    def lacking(self, trace: Trace, needed: float) -> float:
-        """The seconds of readings that a sensor is short of. An hour short is no reason to wait a day."""
-        return needed - HOUR - self.watched(trace)
+    @cached_property
+    def outlines(self) -> dict[str, "Outline"]:
+        """Of the sensors that have rows in the period. Without them, each detector would read every row."""
+        traces = ((name, self.trace(name)) for name in self.sensors if not self.budget.stopped)
+        return {name: Outline.of(trace, self) for name, trace in traces if len(trace.times)}
 
-    def watched(self, trace: Trace) -> float:
-        """For how long a sensor has been known, within the period."""
-        return self.until - max(float(trace.times[0]), self.since) if len(trace.times) else 0.0
+
+class Outline(NamedTuple):
+    """What sort of readings a sensor has in a lesson."""
+
+    measure: bool  # amounts, as opposed to words or a switch that is written as 0 and 1
+    numbered: bool  # numbers, which may be those of a switch
+    was_away: bool  # silent or offline at some time
+    watched: float  # for how many seconds it has been known
+
+    @classmethod
+    def of(cls, trace: Trace, lesson: Lesson) -> "Outline":
+        numbers = trace.numbers[trace.codes == NUMBER]
+        numbered = len(numbers) > np.count_nonzero(trace.codes >= 0)
+        return cls(
+            measure=bool(numbered and np.any((numbers != 0) & (numbers != 1))),
+            numbered=bool(numbered),
+            was_away=bool(trace.codes.min() <= SILENT),
+            watched=lesson.until - max(float(trace.times[0]), lesson.since),
+        )
+
+    def lacking(self, needed: float) -> float:
+        """The seconds of readings that it is short of. An hour short is no reason to wait a day."""
+        return needed - HOUR - self.watched
 
 
 @dataclass(frozen=True)
@@ -107,10 +130,3 @@ class Detector(ABC):
     @abstractmethod
     def judge(self, news: News) -> Iterator[Report]:
         """The troubles that begin or end in the period. Those of one key come in order."""
-
-
-def is_measure(trace: Trace) -> bool:
-    """Whether it holds amounts, as opposed to words or a switch that is written as 0 and 1."""
-    numbers = trace.numbers[trace.codes == NUMBER]
-    mostly_numbers = len(numbers) >= np.count_nonzero(trace.codes >= 0)
-    return bool(mostly_numbers and np.any((numbers != 0) & (numbers != 1)))

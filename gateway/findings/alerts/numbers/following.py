@@ -44,7 +44,7 @@ def prepared(values: Floats, standard: Standard) -> Floats:
     return steadied
 
 
-class Scored(NamedTuple):
+class ScoredTicks(NamedTuple):
     """Some ticks and what was made of them. The first few only lead up to those that are judged."""
 
     ticks: Floats
@@ -100,7 +100,7 @@ class Follower:
                             troubled[column] = not earlier[column]
                             yield report
 
-    def _score(self, news: News, ticks: Floats, lead: int) -> Scored:
+    def _score(self, news: News, ticks: Floats, lead: int) -> ScoredTicks:
         held = self._held[max(len(self._held) - lead, 0) :]
         raw = np.vstack([held, samples(news, self.model.names, ticks[len(held) :])])
         self._held = raw[-self._lead - 1 :].copy()
@@ -116,7 +116,7 @@ class Follower:
         peaks = np.maximum(np.maximum.accumulate(lasting / fading), self._peaks) * fading
         self._peaks = peaks[-1].copy()
         scores[lead:] *= (highest[lead:] >= _RECOVERED * peaks)[:, None]
-        return Scored(ticks, hours, values, departures, scores)
+        return ScoredTicks(ticks, hours, values, departures, scores)
 
     def _recovery(self, tick: float, column: int, score: float) -> Report | None:
         course = self.courses[column]
@@ -127,7 +127,9 @@ class Follower:
         course.recovered = tick - course.calm_for * self._grid.step
         return Recovery(key_of(self.model.names[column]), tick, slight=course.gravest < _GRAVE)
 
-    def _trouble(self, news: News, scored: Scored, row: int, column: int, troubled: Bools) -> Report | None:
+    def _trouble(
+        self, news: News, scored: ScoredTicks, row: int, column: int, troubled: Bools
+    ) -> Report | None:
         names, course, noticed = self.model.names, self.courses[column], float(scored.ticks[row])
         # An average that reaches back into the last trouble would only raise that one again.
         fresh = np.array(self._standard.spans) * self._grid.step <= noticed - course.recovered
@@ -159,7 +161,9 @@ class Follower:
             nearby=_NEARBY_TICKS * self._grid.step,
         )
 
-    def _sentence(self, news: News, scored: Scored, row: int, basis: Basis, column: int, since: str) -> str:
+    def _sentence(
+        self, news: News, scored: ScoredTicks, row: int, basis: Basis, column: int, since: str
+    ) -> str:
         model, value = self.model, float(scored.values[row, column])
         sensor = news.sensors[model.names[column]]
         unit = model.expectations.unit(basis, scored.hours[row], column) * model.spread[column]
@@ -173,7 +177,7 @@ class Follower:
         others = [news.sensors[name] for name in partners if name in news.sensors]
         return wording.broken_relation(sensor, value, expected, since, others)
 
-    def _onset(self, scored: Scored, row: int, basis: Basis, column: int) -> int:
+    def _onset(self, scored: ScoredTicks, row: int, basis: Basis, column: int) -> int:
         """The tick from which the departure has, on the whole, been over half of what it is now."""
         departures = np.nan_to_num(
             scored.departures[row - min(row, max(self._standard.spans)) : row + 1, basis, column]

@@ -19,6 +19,8 @@ MOST_TICKS = 9_000
 _QUICK = 0.25
 # The samples from which sensors are sorted into groups.
 _SKETCH_TICKS = 500
+# A broken sensor may send the largest float there is, whose square would overflow.
+_LARGEST = 1e100
 
 
 class Grid(NamedTuple):
@@ -57,7 +59,7 @@ def grid_for(paces: Sequence[float], origin: float, span: float, least_step: flo
 def sample(trace: Trace, ticks: Floats) -> Floats:
     """The number in force at each tick, or NaN."""
     rows = np.searchsorted(trace.times, ticks, "right")
-    return np.append(np.nan, trace.numbers)[rows]
+    return np.clip(np.append(np.nan, trace.numbers)[rows], -_LARGEST, _LARGEST)
 
 
 def samples(stretch: Stretch, names: Sequence[str], ticks: Floats) -> Floats:

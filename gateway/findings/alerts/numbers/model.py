@@ -35,7 +35,9 @@ _LEAST_EXPLAINED = 0.3
 # No reach is less than this share of the group's middle one, in case the lesson was calm by luck.
 _LEAST_REACH, _TINY = 0.5, 1e-3
 # The spread that a constant is given, as a share of its value.
-_SPREAD_OF_CONSTANT = 0.01
+_SPREAD_OF_CONSTANT, _NO_SPREAD = 0.01, 1e-100
+# In spreads. A farther reading would swamp the running sums of the ticks after it.
+_FARTHEST = 1e6
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class GroupModel:
 
     def departures(self, values: Floats, hours: Ints, margin: float) -> Floats:
         """A reading that is plainly wrong is kept out of relations, or it would make others look wrong."""
-        readings = (values - self.mean) / self.spread
+        readings = np.clip((values - self.mean) / self.spread, -_FARTHEST, _FARTHEST)
         below, above = (margin * side[0, Basis.LEVEL] for side in self.reach)
         trusted = np.where((readings < -below) | (readings > above), np.nan, readings)
         return self.expectations.departures(readings, trusted, _tick_before(trusted), hours)
@@ -64,7 +66,11 @@ def learn_group(
     mean = known_mean(values)
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
     spread = np.sqrt(known_mean((values - mean) ** 2))
-    spread = np.where(highest > lowest, spread, _SPREAD_OF_CONSTANT * np.where(mean, np.abs(mean), 1))
+    spread = np.where(
+        (highest > lowest) & (spread > _NO_SPREAD),
+        spread,
+        _SPREAD_OF_CONSTANT * np.where(np.abs(mean) > _NO_SPREAD, np.abs(mean), 1),
+    )
     readings = (values - mean) / spread
     known = ~np.isnan(readings)
     watched = known.sum(axis=0) * step

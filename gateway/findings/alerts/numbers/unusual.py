@@ -11,7 +11,7 @@ from gateway.findings.alerts.numbers import grid
 from gateway.findings.alerts.numbers.following import Course, Follower, key_of, prepared
 from gateway.findings.alerts.numbers.model import GroupModel, learn_group
 from gateway.findings.alerts.numbers.reach import EVERYDAY, PINNED, Standard
-from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, is_measure
+from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report
 
 # The known ticks that a sensor needs: a day's, if it reports by the hour.
 _LEAST_TICKS = 20
@@ -34,15 +34,16 @@ class UnusualNumbers(Detector):
         names, sketches, first, last = [], [], math.inf, -math.inf
         paces: list[float] = []
         self.learning, self._followers = {}, []
-        for name, sensor in lesson.sensors.items():
+        for name, outline in lesson.outlines.items():
+            sensor = lesson.sensors[name]
+            if sensor.role != "state" or not (outline.numbered if lesson.pinned else outline.measure):
+                continue
+            if (lacking := outline.lacking(standard.learning)) > 0:
+                self.learning |= {name: lacking} if sensor.live else {}
+                continue
             trace = lesson.trace(name)
             numbers = trace.numbers[trace.codes == NUMBER]
-            if sensor.role != "state" or not (is_measure(trace) or (lesson.pinned and len(numbers))):
-                continue
             if len(numbers) > _RISES_OF_A_TOTAL and (np.diff(numbers) >= 0).all():
-                continue
-            if (lacking := lesson.lacking(trace, standard.learning)) > 0:
-                self.learning |= {name: lacking} if sensor.live else {}
                 continue
             names.append(name)
             sketches.append(grid.sketch(trace, lesson))
