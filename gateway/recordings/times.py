@@ -23,13 +23,16 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _TIME = re.compile(
-    r"(\d\d?)(?:[:.h](\d\d?)(?:[:.](\d\d?(?:[.,:]\d+)?))?)? *(?:([ap])\.?m\.?)?"
+    r"(\d\d?)(?:[:.h](\d\d?)(?:[:.](\d\d?(?:[.,:]\d+)?))?)? *(?:([ap])(?:\.?m\.?|\b))?"
     r" *(Z|[A-Z]{3,4})? *(?:([-+]\d\d?):?(\d\d)?)?(?: [A-Z]{3,4}| \([\w ]+\))?",
     re.IGNORECASE,
 )
 _PLAIN_ISO = re.compile(r"(?:(?:19[7-9]|20[0-8])\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?\n)+")
 _COMPACT = re.compile(r"(?:19[7-9]|20[0-8])\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?")
+_COMPACT_HOURS = re.compile(r"(?:(?:19[7-9]|20[0-8])\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d\n)+")
+# As the `date` command and C's ctime write it: Mon Mar 16 05:00:00 CET 2026.
+_YEAR_LAST = re.compile(rf"((?:[a-z]{{3}} )?{_MONTH} \d\d?) (\d\d:.{{2,15}}) (\d{{4}})", re.IGNORECASE)
 _GROUPED = re.compile(r"1(?:[,.'\s]\d{3}){3,6}")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _LATEST = 4e9  # 2096
@@ -47,8 +50,12 @@ class Stamp(NamedTuple):
     day: str = ""  # a date that waits for the order of day and month
 
 
+def _date_first(text: str) -> str:
+    return f"{match[1]} {match[3]} {match[2]}" if (match := _YEAR_LAST.fullmatch(text)) else text
+
+
 def is_date(text: str) -> bool:
-    match = _DATE.match(text)
+    match = _DATE.match(text := _date_first(text))
     return match is not None and _time_of_day(text[match.end() :]) is not None
 
 
@@ -97,7 +104,7 @@ def read_time(text: str, zone: tzinfo | None) -> float:
 def _stamp(cell: str) -> Stamp:
     if not math.isnan((stamp := _standard_stamp(cell.strip())).clock):
         return stamp
-    match = _DATE.match(text := tidy(cell))
+    match = _DATE.match(text := _date_first(tidy(cell)))
     clock = _time_of_day(text[match.end() :]) if match else None
     return clock._replace(day=match[1]) if match and clock else Stamp()
 
@@ -130,6 +137,9 @@ class Times:
         self._chunks.append((clock, offset, days))
 
     def add(self, cells: Sequence[str]) -> None:
+        # One cell like 2026031605 could be a Unix time, but a run of them is not all dates and hours.
+        if len(cells) > 1 and _COMPACT_HOURS.fullmatch("\n".join(map(str.strip, cells)) + "\n"):
+            cells = [f"{cell.strip()}00" for cell in cells]
         if uniform := _all_plain_iso(cells) or _all_unix(cells):
             self.add_clock(*uniform)
             return

@@ -63,6 +63,8 @@ FORMATS = {
     "one-hot": ",tea,jam,oats,figs\n" + ticks("True", "False", "{},"),
     "one-hot, numbers": "tea,jam,oats,figs\n" + ticks("1", "0"),
     "one-hot, floats": "TransactionID,tea,jam,oats,figs\n" + ticks("1.0", "0.0", "{},"),
+    "counts": "InvoiceNo,tea,jam,oats,figs\n" + ticks("3", "0", "50{},"),
+    "sizes and places": "Item(s),Item 1,Item 2,Item 3\n" + each_basket(lambda n, i: f"{len(i)},{padded(i)}"),
     "one-hot, blanks": "tea,jam,oats,figs\n" + ticks("x", ""),
     "arff": arff("{ t}") + ticks("t", "?"),
     "arff, binary": arff("{0,1}") + ticks("1", "0"),
@@ -102,6 +104,12 @@ def test_numbered_items_read_as_arrays_agree_with_splitting_the_lines(tmp_path, 
         text = "1 " + "".join(generator.choices(pieces, k=60))
         expected = [set(line.split()) for line in text.splitlines() if line.split()]
         assert baskets_in(write(tmp_path, text, "a.dat")) == expected
+
+
+def test_spmf_utilities_are_no_items_and_its_sequences_are_refused(tmp_path):
+    assert baskets_in(write(tmp_path, "3 5:30:10 20\n5:4:4\n", "a.txt")) == [{"3", "5"}, {"5"}]
+    with pytest.raises(GatewayError, match="sequences"):
+        baskets_in(write(tmp_path, "1 2 -1 3 -1 -2\n4 -1 -2\n", "a.txt"))
 
 
 def test_a_basket_file_imports_no_other_reader(tmp_path):

@@ -59,6 +59,11 @@ ONE_SERIES = {
     "date and hour": "date,hour,t\n" + lines("{time},{value}", form="%Y-%m-%d,%H"),
     "date in parts": "No,year,month,day,hour,t\n" + lines("{n},{time},{value}", form="%Y,%m,%d,%H"),
     "compact": "timestamp,t\n" + lines("{time},{value}", form="%Y%m%d%H%M"),
+    "compact hours": "MESS_DATUM;t\n" + lines("{time};{value}", form="%Y%m%d%H"),
+    "ctime": "time,t\n" + lines("{time},{value}", form="%a %b %d %H:%M:%S UTC %Y"),
+    "weatherlink": "Date\tTime\tt\n"
+    + lines("{time}\t{value}", form="%m/%d/%y\t%I:%M %p").replace("M\t", "\t"),
+    "lined up with tabs": "Time of reading\tt\n" + lines("{time}\t\t{value}"),
     "numpy": "# time t\n" + lines("{unix} {value}"),
     "aligned": "Taken at             t\n" + lines("{time}  {value}"),
     "single spaces": "time t\n" + lines("{time} {value}"),
@@ -89,6 +94,12 @@ TWO_SERIES = {
     "influx 1, tags as columns": ("t,{unix}000,KEY,{value}", "name,time,bed,value\n", "{}.t"),
     "influx 1, fields": ("soil,bed=KEY,{unix},{value}", "name,tags,time,t\n", "soil/{}.t"),
     "influx lines": ("soil,bed=KEY t={value} {unix}000000000", "# DML\n", "soil/{}.t"),
+    "influx 2, pivoted": (
+        ",0,{time},soil,KEY,{value}",
+        "#group,false,false,true,true,false\n,table,_time,_measurement,bed,t\n",
+        "soil/{}.t",
+    ),
+    "telegraf": ('{{"t": {value}, "tags": {{"bed": "KEY"}}, "timestamp": {unix}}}', "", "{}.t"),
     "adafruit": ("0FKEY{n},{value},KEY,{time} UTC,,", "id,value,feed_id,created_at,lat,lon\n", "{}"),
     "rtl_433": ("{time},TH,KEY,1,CRC,{value}", "time,model,id,channel,mic,t\n", "TH/1/{}.t"),
     "rtl_433 json": ('{{"time": "{time}", "model": "TH", "id": "KEY", "t": {value}}}', "", "TH/{}.t"),
@@ -159,6 +170,11 @@ def test_a_second_header_starts_a_table_with_other_columns(tmp_path):
     text = "name,time,t\n" + lines("a,{unix},{value}") + "name,time,u,v\n" + lines("b,{unix},1,{value}", COLD)
     found = readings_in(write(tmp_path, text))
     assert (found["data.t"], found["data.v"]) == (hourly(WARM), hourly(COLD))
+
+
+def test_a_serial_number_in_the_first_row_alone_names_no_device(tmp_path):
+    text = "Time,t,Serial Number\n" + lines("{time},{value}").replace("\n", ",0123\n", 1)
+    assert readings_in(write(tmp_path, text))["t"] == hourly(WARM)
 
 
 def test_a_sensor_called_time_is_no_header(tmp_path):

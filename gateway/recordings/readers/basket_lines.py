@@ -18,6 +18,7 @@ from gateway.recordings.files import Files
 from gateway.recordings.readers.basket_rules import (
     LIST_MARKS,
     are_printed_lists,
+    has_utilities,
     split_lines,
     starts_with_ids,
 )
@@ -28,12 +29,12 @@ _TITLE_ROWS = 5
 _TITLE_SHOWN = 60
 _LINE_END = "\n"
 _SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.*)", re.MULTILINE)
-_SPMF_REMARK = re.compile(r"^[@%#].*\n?", re.MULTILINE)
+_SPMF_REMARK = re.compile(r"^[@%#].*\n?|:.*", re.MULTILINE)
 
 
 def read(files: Files, path: Path, config: Config) -> Iterator[Lot]:
     head = Head(path)
-    if head.lines[0].startswith("@"):
+    if head.lines[0].startswith("@") or has_utilities(head):
         yield from _read_spmf(files, path)
         return
     marks = LIST_MARKS if are_printed_lists(head.lines[1:] or head.lines) else None
@@ -65,7 +66,7 @@ def _surroundings(files: Files, head: Head, header_line: int | None) -> tuple[in
 
 
 def _read_spmf(files: Files, path: Path) -> Iterator[Lot]:
-    """SPMF's files are FIMI's, below lines that give each number a name."""
+    """SPMF's files are FIMI's, with lines that name the numbers, and perhaps their worth after a colon."""
     names: dict[str, str] = {}
     files.say("baskets, one on each line (SPMF)")
     for text in files.text_chunks(path):

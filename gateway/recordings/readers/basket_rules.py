@@ -32,16 +32,27 @@ def are_printed_lists(lines: list[str]) -> bool:
     return all(map(PRINTED_LIST.fullmatch, lines))
 
 
+def has_utilities(head: Head) -> bool:
+    """Whether each line is like SPMF's "3 5:30:10 20", with a number after the total for each item."""
+    parts = [line.split(":") for line in head.lines]
+    is_spmf = all(len(each) == 3 and len(each[0].split()) == len(each[2].split()) for each in parts)
+    return is_spmf and re.fullmatch(r"[\d\s:]+", "".join(head.lines)) is not None and " " in head.lines[0]
+
+
 def holds_baskets(head: Head) -> bool:
     if head.suffix in (".basket", ".fimi") or head.lines[0].startswith(("@CONVERTED_FROM", "@ITEM=")):
         return True
+    if has_utilities(head):
+        return True
+    if all(line.split()[-2:] == ["-1", "-2"] for line in head.lines):
+        raise file_error(head.path, "these are SPMF's sequences. Write one basket on each line.")
     try:
         rows = [row for row in split_lines(head.lines, head) if any(row)]
     except csv.Error:  # the reader will say so, if it is still broken in the whole file
         return are_printed_lists(head.lines)
     if len(rows) < 2:
         return bool(rows) and (head.suffix != ".csv" or all(map(_is_plainly_an_item, rows[0])))
-    if 2 * sum(any(_MEASUREMENT.match(cell.strip('"')) for cell in row) for row in rows) >= len(rows):
+    if 3 * sum(any(_MEASUREMENT.match(cell.strip('"')) for cell in row) for row in rows) >= len(rows):
         return False
     first = rows[0]
     if len(first) > 1 and (first[0] in named.BASKET or first[-1] in named.ITEM_NAME):

@@ -31,6 +31,8 @@ def read(files: Files, path: Path, config: Config) -> Iterator[Table]:
         rows: Iterator[list[str]] = sheets.read_rows(lines, delimiter or ",")
         if head.is_wrapped and delimiter:
             rows = sheets.read_rows(map("".join, rows), delimiter)
+        elif delimiter == "\t" and _is_lined_up_with_tabs(head):
+            rows = (list(filter(None, row)) for row in rows)
     else:
         rows = _spaced_rows(lines, head)
     if config.recordings.header_line is None and (names := _commented_header(head, delimiter)):
@@ -48,6 +50,12 @@ def _lines(text: str) -> Iterator[str]:
         if sheets.may_have_comments(text)
         else lines
     )
+
+
+def _is_lined_up_with_tabs(head: Head) -> bool:
+    """The rows have more tabs than the header, but every row has as many filled cells as it."""
+    rows = [line.strip().split("\t") for line in head.lines]
+    return len(rows[-1]) > len(rows[0]) and len({sum(map(bool, row)) for row in rows}) == 1
 
 
 def _commented_header(head: Head, delimiter: str | None) -> list[str] | None:

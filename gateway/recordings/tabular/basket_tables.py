@@ -29,7 +29,7 @@ def basket_layout(table: Table, settings: Recordings) -> LayoutName | None:
         return "baskets"
     if settings.sensor_column:
         return None
-    columns = [each for each in table.columns if not _numbers_the_rows(each, table)]
+    columns = _item_columns(table)
     names = [each.name for each in columns]
     if _basket_columns(table) and _item_column(table) and not any(name in named.VALUE for name in names):
         return "item-rows"
@@ -37,7 +37,12 @@ def basket_layout(table: Table, settings: Recordings) -> LayoutName | None:
         return None
     if named.are_places(names) or (named.are_positions(names) and all(map(is_text, columns))):
         return "baskets"
-    if table.has_header and len(columns) > 1 and all(map(_holds_ticks, columns)):
+    counts_items = len(columns) < len(table.columns) and table.columns[0].name in named.BASKET
+    if (
+        table.has_header
+        and len(columns) > 1
+        and all(map(_holds_counts if counts_items else _holds_ticks, columns))
+    ):
         return "one-hot"
     if len(columns) == 1 and names[0] in named.ITEM_NAME:
         return "item-rows"
@@ -58,9 +63,7 @@ def baskets_of(
         return table.lot._replace(times=times if is_timed else None), "baskets, a list in each row"
     if layout == "item-rows":
         return _from_item_rows(table, times, settings)
-    columns = list(map(table.column, settings.value_column)) or [
-        each for each in table.columns if not _numbers_the_rows(each, table)
-    ]
+    columns = list(map(table.column, settings.value_column)) or _item_columns(table)
     names = Vocabulary()
     items_in = _ticked_items if layout == "one-hot" else _named_items
     grid = np.array([items_in(each, names) for each in columns], np.int32).reshape(-1, table.rows).T
@@ -79,9 +82,24 @@ def _in_time_order(times: Floats) -> Ids:
     return np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))].astype(np.int32)
 
 
-def _numbers_the_rows(column: Column, table: Table) -> bool:
-    is_basket_id = column.name in named.BASKET and column.variety == table.rows and not _holds_ticks(column)
-    return is_basket_id or (is_row_id(column, table) and not _holds_ticks(column))
+def _item_columns(table: Table) -> list[Column]:
+    """Item1, Item2 and so on if there are such, and otherwise all but the one that names each row."""
+    places = [each for each in table.columns if each.name in named.ITEM_PLACE]
+    if len(places) > 1 and all(map(is_text, filter(lambda each: each.texts, places))):
+        return places
+    return [each for each in table.columns if not _names_the_rows(each, table)]
+
+
+def _names_the_rows(column: Column, table: Table) -> bool:
+    is_basket_id = (
+        column.name in named.BASKET or column.name in named.CUSTOMER
+    ) and column.variety == table.rows
+    return (is_basket_id or is_row_id(column, table)) and not _holds_ticks(column)
+
+
+def _holds_counts(column: Column) -> bool:
+    numbers = column.cells.numbers[np.isfinite(column.cells.numbers)]
+    return _holds_ticks(column) or (not column.texts and bool(np.all((numbers >= 0) & (numbers % 1 == 0))))
 
 
 def _first_rows(columns: list[Column]) -> list[tuple[str, ...]]:

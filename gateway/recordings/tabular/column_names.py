@@ -53,7 +53,7 @@ MEASURE = Purpose(rf"(field|metric|variable|parameter|quantity|property|attribut
 # These name a series only if their cells repeat, and may be readings or row ids otherwise.
 MAYBE_SENSOR = Purpose(rf"(name|id|key|item|type|channel|point|signal|quantity|property|attribute){_ID}")
 MAYBE_DEVICE = Purpose(rf"(probe|logger|meter|module|board|source|origin|place|plot|plant|line|tank){_ID}")
-IDENTIFIER = Purpose(r"(\w+_)?(id|uid|eui|mac|address|serial(_number)?)|tags|model")
+IDENTIFIER = Purpose(r"(\w+_)?(id|uid|eui|mac|address|serial(_number)?)|tags(_\w+)?|model")
 
 ROW_ID = Purpose(r"|(\w+_)?(id|uuid|guid)|no|nr|num|number|index|idx|row|record|line|sample|seq|unnamed_\d+")
 # Remarks on a reading. They neither name a series nor are one.

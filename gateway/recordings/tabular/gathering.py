@@ -75,11 +75,13 @@ class SeriesGatherer:
         self, table: Table, layout: Layout, starts: Floats, ends: Floats | None
     ) -> Iterator[Piece]:
         device = "" if self._by_row else self._files.device(table.path)
-        groups = [
-            (info, rows)
-            for rows in self._groups(table, layout, starts)
-            if (info := named_by_row(table, layout, int(rows[0]), device)).name or not layout.keys
-        ]
+        groups = []
+        for rows in self._groups(table, layout, starts):
+            if (info := named_by_row(table, layout, int(rows[0]), device)).name or not layout.keys:
+                groups.append((info, rows))
+            else:
+                self._problems.drop(table.path.name, "rejected", "no sensor's name", len(rows))
+                self._files.warn(table.path, "rows that name no sensor were left out.")
         if ends is not None and _only_says_on(layout):
             for info, rows in groups:
                 changes = intervals.on_and_off(starts[rows], ends[rows], self._since, self._vocabulary)

@@ -17,6 +17,7 @@ from gateway.recordings.tabular.header import Header, Row, find_header, is_data,
 from gateway.recordings.tabular.table import Table, numbered_names, setting_hint, titles_in
 from gateway.recordings.tabular.units import unit_in_name
 from gateway.recordings.zones import zone_named_in
+from gateway.sensors.secrets import is_secret
 
 _FIRST_ROWS = 300
 _CELLS_A_CHUNK = 10_000  # small enough to stay in the processor's cache
@@ -103,6 +104,9 @@ class _Gatherer:
         ]
         table.zone = next(filter(None, map(zone_named_in, [" ".join(of_time), *of_zone])), None)
         table.date_order = next(filter(None, map(order_named_in, [*of_time, *lines])), None)
+        if grouped := next((line.split(",") for line in lines if line.startswith("group,")), None):
+            flagged = (name for name, flag in zip(table.names, grouped, strict=False) if flag == "true")
+            table.tags = sorted(name for name in flagged if not name.startswith("_") and not is_secret(name))
         table.titles = titles_in(lines)
         units = [cell.strip("()[]") if cell.strip("-=+: ") else "" for cell in below[0]] if below else []
         self._units = {at: unit for at, unit in enumerate(units) if unit and not is_data(unit)}

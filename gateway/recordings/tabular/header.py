@@ -15,6 +15,7 @@ from gateway.recordings.tabular import column_names as named
 Row = Sequence[str]
 
 _UNIX = re.compile(r"[12]\d{9}(\d{3})*(\.\d+)?")
+_FRACTION = re.compile(r"-?\d+[.,]\d+")
 _MOST_UNIT_ROWS = 4  # between the names and the data; a Campbell logger writes two
 _CELLS_JUDGED = 100
 
@@ -78,7 +79,7 @@ def find_header(rows: Sequence[Row]) -> Header:
 
 
 def _count_words(row: Row) -> int:
-    return sum(any(map(str.isalpha, cell)) and not is_data(cell) for cell in row)
+    return sum(any(map(str.isalpha, cell)) and not is_data(cell) for cell in set(row))
 
 
 def _above_untimed_rows(rows: Sequence[Row], width: int) -> Header:
@@ -87,7 +88,8 @@ def _above_untimed_rows(rows: Sequence[Row], width: int) -> Header:
     fullest = min(width, max(map(len, filled)))
     at = next(at for at, row in enumerate(rows) if 3 * len(filled[at]) >= 2 * fullest or _is_indexed(row))
     cells = filled[at]
-    is_header = named.are_positions(cells) or not (is_data(cells[0]) or any(map(times.is_date, cells)))
+    has_data = is_data(cells[0]) or any(times.is_date(cell) or _FRACTION.fullmatch(cell) for cell in cells)
+    is_header = named.are_positions(cells) or not has_data
     return Header(at, at + 1) if is_header else Header(None, at)
 
 

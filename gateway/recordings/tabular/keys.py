@@ -63,10 +63,17 @@ def influx_keys(table: Table) -> list[Column]:
     by_name = {each.name: each for each in table.columns}
     if table.names[:2] == ["name", "tags"] and by_name.keys() != {"name", "tags", "value"}:
         return [by_name[name] for name in ("name", "tags") if name in by_name]
-    if not {"_measurement", "_field", "_value"} <= by_name.keys():
+    if "_time" not in table.names:
         return []
-    if {"domain", "entity_id"} <= by_name.keys():  # written by Home Assistant, whose measurement is the unit
+    if "_value" not in by_name:  # pivoted, with a column for each field
+        return [by_name[name] for name in ("_measurement", *table.tags) if name in by_name]
+    if {
+        "domain",
+        "entity_id",
+        "_field",
+    } <= by_name.keys():  # from Home Assistant, whose measurement is a unit
         return [by_name[name] for name in ("domain", "entity_id", "_field")]
+    measurement, field = ([by_name[name]] if name in by_name else [] for name in ("_measurement", "_field"))
     tags = [by_name[name] for name in sorted(by_name) if not name.startswith("_") and not is_secret(name)]
-    keys = [by_name["_measurement"], *(each for each in tags if each.name not in named.UNIT)]
-    return [*keys, *(each for each in tags if splits(each, [*keys, by_name["_field"]])), by_name["_field"]]
+    keys = measurement + [each for each in tags if each.name not in named.UNIT]
+    return keys + [each for each in tags if splits(each, keys + field)] + field

@@ -68,7 +68,7 @@ def _only_value(table: Table, rest: list[Column], given: list[Column], settings:
     if candidates := called(rest, named.VALUE):
         return min(candidates, key=lambda each: each.name in named.STATE)  # a state may remark on a value
     follows_names = len(rest) > 1 and all(is_text(each) and could_name_series(each) for each in rest[:-1])
-    is_last = settings.layout == "long" or (follows_names and not table.has_header)
+    is_last = settings.layout == "long" or (follows_names and table.times and not table.has_header)
     return rest[-1] if rest and is_last else None
 
 

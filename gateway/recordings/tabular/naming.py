@@ -43,5 +43,6 @@ def _label(key: Column, row: int) -> str:
     if key.name.lower() == "tags" and (tags := sorted(_TAG.findall(text))):
         kept = (value for tag, value in tags if value and not is_secret(tag))
         return "/".join(kept).replace("\\", "")
+    text = text.removesuffix(":")
     # pandas writes whole numbers with a point once their column has a gap.
     return text.removesuffix(".0") if text.removesuffix(".0").isdecimal() else text

@@ -40,6 +40,7 @@ class Table:
     on_change: bool = False  # it has a row only when a sensor changes
     zone: tzinfo | None = None
     date_order: str | None = None
+    tags: list[str] = field(default_factory=list)  # the columns that InfluxDB grouped it by
     titles: dict[str, str] = field(default_factory=dict)  # of sensors that it lists by number
 
     def column(self, wanted: str) -> Column:

@@ -37,9 +37,11 @@ def is_text(column: Column) -> bool:
 
 
 def could_name_series(column: Column) -> bool:
-    """It holds words or whole numbers. On and off are readings, and so is a known quantity."""
+    """It is mostly filled, with words or whole numbers. A switch or a known quantity is a reading."""
     numbers = column.cells.numbers
     if is_secret(column.name):  # nothing could hide it once it were part of a name
+        return False
+    if 2 * np.count_nonzero(numbers == BLANK) > len(numbers):  # such as a serial number in the first row
         return False
     if any(map(is_switch, column.texts[:100])) or (not is_text(column) and fields.is_quantity(column.name)):
         return False
