@@ -1,11 +1,13 @@
 """A real Home Assistant's database is imported while it runs, and its statestream carries on."""
 
 import time
+from contextlib import suppress
 
 from click.testing import CliRunner
 
 from gateway.cli import importing
 from gateway.config import Config
+from gateway.core.errors import GatewayError
 from gateway.recordings import open_recording
 from tests.harness import wait_until
 
@@ -19,8 +21,8 @@ def test_the_imported_past_and_live_readings_are_one_sensor(start_home_assistant
         home.set_state("sensor.den", value, now - 3_600 * hours_ago, **AIR)
 
     def recorded():
-        history = open_recording(home.database, Config()).history()
-        return "sensor.den" in history.sensors and len(history.trace("sensor.den").times) == 3
+        with suppress(GatewayError, KeyError):  # until the recorder has committed
+            return len(open_recording(home.database, Config()).history().trace("sensor.den").times) == 3
 
     wait_until(recorded)
     gateway = make_gateway(home.broker.port)

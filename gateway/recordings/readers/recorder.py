@@ -76,6 +76,8 @@ class _Recorder:
         for number, entity_id in entities:
             series += self._series_of(number, str(entity_id), words)
             self._files.advance(path.stat().st_size // len(entities))
+        if not series:
+            raise file_error(path, "it has no sensor's states. If it is a copy, copy its -wal file too.")
         words += self._vocabulary
         return Decoded(series, True, False, self._rows_read, self._problems)
 
