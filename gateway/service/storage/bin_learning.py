@@ -31,9 +31,12 @@ class BinLearning(Part):
             await asyncio.sleep(min(ticks * settings.every, HOUR))
             ticks = _LATER_LOOKS
             try:
-                await self._rewriter.rewrite(self._plan)
+                await self.look()
             except Exception:
                 log.exception("Learning bins failed. The window keeps the bins that it has.")
+
+    async def look(self) -> None:
+        await self._rewriter.rewrite(self._plan)
 
     def add_status(self, status: Status) -> None:
         status["learnt"] = self._keeper.pipeline.learnt_bins()

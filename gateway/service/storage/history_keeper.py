@@ -8,9 +8,10 @@ from functools import partial
 from gateway.api.status import HistoryStatus
 from gateway.config import Config
 from gateway.core.calendar import Calendar
-from gateway.core.readings import SensorInfo
+from gateway.core.readings import SensorInfo, Trace
 from gateway.history.kept import KeptHistory
 from gateway.history.periods import Period, start_of_last, union
+from gateway.history.traces import picked, same_values
 from gateway.ingest import Pipeline
 from gateway.sensors.secrets import is_secret_sensor
 from gateway.sensors.tracing import thinned
@@ -34,6 +35,7 @@ class HistoryKeeper:
         self._config, self._pipeline, self._archive = config, pipeline, archive
         self._calendar = Calendar(config.transactions.timezone)
         self._unsaved: set[str] = set()
+        self._not_heard_yet = set(self.infos)
         archive.thin = partial(thinned, every=config.transactions.every)
         for key, packed in stored.items():
             if key.startswith(_SENSOR):
@@ -51,6 +53,8 @@ class HistoryKeeper:
             if len(trace.times) and info.live and info.name not in self.live_since:
                 self.live_since[info.name] = float(trace.times[0])
                 self._unsaved.add(info.name)
+            if len(trace.times) and info.name in self._not_heard_yet:
+                trace = self._after_restart(info, trace)
             self._archive.add(info.name, trace, holds=info.role != "event")
 
     def describe(self, infos: Iterable[SensorInfo]) -> None:
@@ -90,6 +94,13 @@ class HistoryKeeper:
         changes = {_SENSOR + name: self._packed(name) for name in self._unsaved}
         self._unsaved.clear()
         return changes | self.coverage.changed_state(now)
+
+    def _after_restart(self, info: SensorInfo, trace: Trace) -> Trace:
+        """The pipeline tells each held value again, which the history usually has already."""
+        self._not_heard_yet.remove(info.name)
+        last = self._archive.read(info.name, math.inf, math.inf)
+        repeats = info.role != "event" and same_values(last, picked(trace, slice(1)))
+        return picked(trace, slice(1, None)) if repeats else trace
 
     def _packed(self, name: str) -> bytes | None:
         if not (info := self.infos.get(name)):

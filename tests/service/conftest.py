@@ -1,0 +1,3 @@
+from tests.service.inside import clocks, inside
+
+__all__ = ["clocks", "inside"]

@@ -1,0 +1,103 @@
+"""Steps of the system clock."""
+
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.config import Config
+from gateway.ingest import Pipeline
+from gateway.service.storage.clock_mending import ClockMending
+from gateway.service.storage.coverage import Coverage
+from gateway.service.storage.intake import Intake
+from gateway.service.storage.steady_clock import SteadyClock
+from tests.service.inside import HOUR, START, YEAR, Clocks
+
+
+@given(st.lists(st.sampled_from([0, 0, 30, -30, 3000, -3000]), max_size=8))
+def test_the_clock_never_runs_back_or_leaps_far_and_meets_the_wall_clock_again(steps):
+    clocks = Clocks()
+    clock = SteadyClock(100, clocks, lambda before, after: None)
+    before = clock.now()
+    for step in steps:
+        clocks.elapsed, clocks.offset = clocks.elapsed + 10, clocks.offset + step
+        assert 0 < (now := clock.now()) - before <= 110
+        before = now
+    for _ in range(1000):
+        clocks.elapsed += 50
+        now = clock.now()
+    assert now == clocks.time()
+
+
+@pytest.mark.parametrize("step", [YEAR, -YEAR])
+async def test_a_clock_step_neither_empties_the_window_nor_adds_snapshots(monkeypatch, clocks, step):
+    listening_ticks = iter(range(20))
+    config = Config(window={"block_duration": "1h", "blocks": 24, "baseline_blocks": 0})
+    intake = Intake(config, Pipeline(config), 1, Coverage({}))
+    intake.receive("hall", b'{"door": "open"}', False)
+
+    async def sleep(seconds):
+        clocks.elapsed += seconds
+        clocks.offset += step * (next(listening_ticks) == 10)
+
+    monkeypatch.setattr("gateway.service.storage.intake.asyncio", SimpleNamespace(sleep=sleep))
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        await intake.take_snapshots(lambda: True)
+    assert (intake.window.span()["transactions"], clocks.elapsed) == (20, 211)
+    assert "364d23h" in intake.warnings()[0]
+
+
+def seconds_pass(gateway, count):
+    """Each second has a change and a snapshot."""
+    gateway.intake.listen()
+    for _ in range(count):
+        gateway.clocks.elapsed += 1
+        gateway.hear("hall", {"door": ["open", "closed"][int(gateway.clocks.elapsed) % 2]})
+        gateway.tick()
+
+
+async def times_in(gateway):
+    return [time for time, _ in await gateway.window()], [
+        time for time, _ in (await gateway.history())["hall.door"]
+    ]
+
+
+async def test_a_clock_that_is_a_year_ahead_for_a_second_leaves_no_trace(inside, clocks):
+    async with inside() as gateway:
+        for step, seconds in ((0, 3), (YEAR, 1), (-YEAR, 3)):
+            clocks.offset += step
+            seconds_pass(gateway, seconds)
+    async with inside() as gateway:
+        seconds_pass(gateway, 2)
+        assert await times_in(gateway) == ([START + second for second in range(1, 10)],) * 2
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_times_from_a_clock_that_was_ahead_for_longer_are_moved_back(inside, clocks, restarts):
+    async with inside() as gateway:
+        seconds_pass(gateway, 30)
+        clocks.offset += YEAR
+        seconds_pass(gateway, 30)
+        gateway.keeper.store.rewrite(None)  # a fold, which expires old runs
+        await gateway.daemon.commit()
+        assert gateway.keeper.now() == clocks.time()
+        clocks.offset -= YEAR
+        if not restarts:
+            seconds_pass(gateway, 12)
+            await gateway.part(ClockMending).look()
+    async with inside() as gateway:
+        seconds_pass(gateway, 12 * restarts + 5)
+        for times in await times_in(gateway):
+            assert times == sorted(times)
+            assert (len(times), times[:30], times[-1]) == (77, list(range(START + 1, START + 31)), START + 77)
+
+
+async def test_a_clock_that_is_behind_after_a_boot_moves_nothing(inside, clocks):
+    async with inside() as gateway:
+        gateway.listen_until(START + 2 * HOUR, [(START, "hall", "door", "open")])
+        before = await gateway.window()
+    clocks.offset -= YEAR
+    async with inside() as gateway:
+        assert await gateway.window() == before
+        assert "ahead of it" in (await gateway.call("status"))["warnings"][0]
