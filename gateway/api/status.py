@@ -107,6 +107,8 @@ class SensorRow(TypedDict):
     room: NotRequired[str | None]
     device: NotRequired[str | None]
     device_class: NotRequired[str | None]
+    role: NotRequired[str]
+    words: NotRequired[dict[str, str]]  # the owner's word for a label
     note: NotRequired[str]
     live: NotRequired[bool]  # false if it is only known from an import
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.core.calendar import DAY
-from gateway.core.readings import Trace
+from gateway.core.readings import UNKNOWN, Trace
 from gateway.history.periods import Period, gaps
+from gateway.history.reader import History
 from gateway.history.traces import joined, picked, same_values, unknown_from, without_repeats
 
 # A recording's last value holds until the sensor's next reading, if that comes within this time.
@@ -38,7 +39,22 @@ def spliced(held: Trace, recorded: Trace, span: Period, live: Sequence[Period], 
         for turn in range(len(edges) - 1)
         if edges[turn] < edges[turn + 1]
     ]
-    return Spliced(joined(pieces) if events else without_repeats(joined(pieces)), periods)
+    whole = joined(pieces)
+    if events:
+        return Spliced(whole, periods)
+    if not live and whole.codes[-1] == UNKNOWN:  # the mark of the end stays, even after an unknown reading
+        return Spliced(
+            joined([without_repeats(picked(whole, slice(-1))), picked(whole, slice(-1, None))]), periods
+        )
+    return Spliced(without_repeats(whole), periods)
+
+
+def end_mark(history: History, name: str) -> float:
+    """A sensor that is only known from imports ends with an unknown row. Its time, or else infinity."""
+    if history.sensors[name].live:
+        return math.inf
+    last = history.trace(name, history.end)
+    return float(last.times[-1]) if len(last.times) and last.codes[-1] == UNKNOWN else math.inf
 
 
 def _value_at(trace: Trace, moment: float) -> Trace:

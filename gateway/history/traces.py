@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gateway.core.arrays import Bools, Ints
-from gateway.core.readings import NUMBER, UNKNOWN, SensorInfo, Trace
+from gateway.core.readings import NUMBER, UNKNOWN, Trace
 
 NO_ROWS = Trace(np.empty(0), np.empty(0), np.empty(0, np.int32), ())
 
@@ -52,13 +52,6 @@ def without_repeats(trace: Trace) -> Trace:
     changes = np.ones(len(trace.times), bool)
     changes[1:] = _differ(picked(trace, slice(1, None)), picked(trace, slice(None, -1)))
     return picked(trace, changes)
-
-
-def without_end_mark(trace: Trace, info: SensorInfo, until: float) -> tuple[Trace, float]:
-    """An imported sensor's last row only marks where its recording ends. Give that as the time instead."""
-    if info.live or not len(trace.times) or trace.codes[-1] != UNKNOWN:
-        return trace, until
-    return picked(trace, slice(-1)), float(trace.times[-1])
 
 
 def same_values(one: Trace, other: Trace) -> bool:

@@ -18,7 +18,6 @@ from gateway.history import History
 from gateway.history.periods import gaps, start_of_last, union
 from gateway.history.traces import picked, with_own_words
 from gateway.recordings import Recording, open_recording
-from gateway.store.filtering import only_rows, snapshot_rows
 
 # Both keep a request well under the daemon's limit of 4 MiB.
 _ROWS_A_REQUEST = 50_000
@@ -46,9 +45,8 @@ def import_recording(
     for done, piece in enumerate(_pieces(history, terms["longest"]) if is_timed else ()):
         client.call(api.IMPORT_READINGS.name, **piece)
         on_progress(_READ + (_SENT - _READ) * min(done / len(history.sensors), 1))
-    for batch in _ready_made(
-        recording, config, snapshots_follow=is_timed and config.transactions.mode == "snapshot"
-    ):
+    # The daemon makes the snapshots of timed readings itself, under its own bins.
+    for batch in () if is_timed and config.transactions.mode == "snapshot" else recording.batches():
         for piece in _transaction_pieces(batch):
             client.call(api.IMPORT_TRANSACTIONS.name, **piece)
     on_read(recording)
@@ -74,14 +72,6 @@ def _pieces(history: History, longest: float) -> Iterator[Mapping[str, Any]]:
                 "codes": codes.astype("<i4").tobytes(),
                 "words": list(words),
             }
-
-
-def _ready_made(recording: Recording, config: Config, *, snapshots_follow: bool) -> Iterator[Batch]:
-    """The transactions that the daemon cannot make for itself from the readings."""
-    if not snapshots_follow:
-        yield from recording.batches()
-    elif any(source.profile == "items" for source in config.sources):
-        yield from (only_rows(batch, ~snapshot_rows(batch)) for batch in recording.batches())
 
 
 def _transaction_pieces(batch: Batch) -> Iterator[Mapping[str, Any]]:

@@ -11,8 +11,9 @@ from gateway.api.history import HistoryParams, HistoryReply, SensorSeries
 from gateway.core.readings import NUMBER, SensorInfo, Trace
 from gateway.core.text import composed
 from gateway.history.periods import clipped
+from gateway.history.splicing import end_mark
 from gateway.history.thinning import thinned_to
-from gateway.history.traces import picked, without_end_mark
+from gateway.history.traces import picked
 from gateway.mining.budget import Budget
 from gateway.queries.data import QueryData
 
@@ -28,15 +29,15 @@ def answer(params: HistoryParams, data: QueryData, budget: Budget) -> HistoryRep
     for name in names:
         budget.progress[0] = len(series) / len(names)
         info = history.sensors[name]
-        trace, known_until = without_end_mark(
-            history.trace(name, since, until), info, min(until, history.end)
-        )
-        trace = _from(trace, max(since, history.start), info)
+        ended = min(until, end_mark(history, name))
+        trace = _from(history.trace(name, since, ended), max(since, history.start), ended, info)
         shown = thinned_to(trace, params.points) if params.points else trace
         room -= len(shown.times)
         if series and (room < 0 or budget.stopped):
             break
-        series.append(_series(info, shown, known_until, thinned=len(shown.times) < len(trace.times)))
+        series.append(
+            _series(info, shown, min(ended, history.end), thinned=len(shown.times) < len(trace.times))
+        )
     reply: HistoryReply = {
         "series": series,
         "start": history.start,
@@ -59,9 +60,9 @@ def _matching(globs: Sequence[str], known: Collection[str]) -> list[str]:
     )
 
 
-def _from(trace: Trace, since: float, info: SensorInfo) -> Trace:
+def _from(trace: Trace, since: float, until: float, info: SensorInfo) -> Trace:
     """A state that began earlier is shown from the start of the period. An earlier event is not shown."""
-    if info.role == "event":
+    if info.role == "event" or since >= until:
         return picked(trace, trace.times >= since)
     trace = trace.between(since, math.inf)
     return trace._replace(times=np.maximum(trace.times, since))

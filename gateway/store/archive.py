@@ -21,7 +21,6 @@ from gateway.store.runs import StoredRun, decode_run, described_run, encode_runs
 
 # Sealed rows stay in memory for this long before a sensor's last row, so that polling never reads the disk.
 _KEPT_AT_HAND = 300.0
-_ROWS_A_TICK = 3
 _FIRST_TIME = attrgetter("first")
 
 Fetch = Callable[[Sequence[int]], Mapping[int, bytes]]  # the intact runs among those ids
@@ -72,14 +71,14 @@ class Archive:
                     return NO_ROWS, 0
                 runs, position, start = shelf.runs, len(shelf.recent), shelf.recent.in_force_at(since)
                 recent = shelf.recent.copy(start if start >= 0 else shelf.sealed)
-            recent = self._thinned(shelf, picked(recent, slice(int(recent.times.searchsorted(until)))))
+            recent = picked(recent, slice(int(recent.times.searchsorted(until))))
             if start >= 0:
-                return recent, position
+                return self._thinned_from(shelf, recent, since), position
             first = max(bisect_right(runs, since, key=_FIRST_TIME) - 1, 0)
             traces, whole = self._decoded(runs[first : bisect_left(runs, until, key=_FIRST_TIME)])
             if whole or shelf.runs is runs:  # else a fold has just merged them
                 self.has_unreadable_runs |= not whole and self._shelves.get(name) is shelf
-                return joined([*traces, recent]).between(since, until), position
+                return joined([*traces, self._thinned(shelf, recent)]).between(since, until), position
 
     def add(self, name: str, trace: Trace, *, holds: bool = False) -> None:
         if len(trace.times):
@@ -162,13 +161,14 @@ class Archive:
             shelf.sealed, shelf.taken = shelf.sealed - old, shelf.taken - old
 
     def _thinned(self, shelf: _Shelf, rows: Trace) -> Trace:
-        """The first row stays, since it may be the one in force at the start of a read."""
-        if not shelf.holds or len(rows.times) <= _ROWS_A_TICK + 1:
-            return rows
-        later = self.thin(picked(rows, slice(1, None)))
-        if len(later.times) + 1 == len(rows.times):
-            return rows
-        return without_repeats(joined([picked(rows, slice(1)), later]))
+        return self.thin(rows) if shelf.holds else rows
+
+    def _thinned_from(self, shelf: _Shelf, rows: Trace, since: float) -> Trace:
+        """The row in force at `since` stays, even if it is not an extreme of its tick."""
+        fewer = self._thinned(shelf, rows)
+        if len(fewer.times) == len(rows.times) or fewer.times[0] <= since:
+            return fewer
+        return without_repeats(joined([picked(rows, slice(1)), fewer]))
 
     def _numbered(self, data: bytes) -> StoredRun:
         return described_run(next(self._ids), data)

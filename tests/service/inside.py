@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 from contextlib import asynccontextmanager
 
 import pytest
@@ -50,7 +51,9 @@ class Inside:
     def listen_until(self, end, readings=()):
         """Hear (time, device, field, value) readings, and take snapshots at the multiples of `every`."""
         every = int(self.daemon.config.transactions.every)
-        ticks = [(time,) for time in range(-(-int(self.clocks.time()) // every) * every, int(end) + 1, every)]
+        ticks = [
+            (time,) for time in range(math.ceil(self.clocks.time() / every) * every, int(end) + 1, every)
+        ]
         self.intake.listen()
         for time, *reading in sorted([*readings, *ticks], key=lambda each: (each[0], len(each) == 1)):
             self.clocks.run_to(time)

@@ -91,6 +91,7 @@ async def test_a_fast_number_keeps_its_lowest_highest_and_last_however_often_it_
     values = [5, 6, 2, 7, 9, 8, 7, 6, 5, 4]
     async with inside() as gateway:
         gateway.listen_until(START, [(START, "pump", "flow", 3)])
+        await gateway.daemon.commit()
         for second, value in enumerate(values, 61):
             clocks.run_to(START + second)
             gateway.hear("pump", {"flow": value})

@@ -141,7 +141,10 @@ async def test_a_kill_leaves_all_or_nothing_and_no_live_message_is_lost(
         shutil.copytree(short_path / "state", short_path / "after")
         whole = await gateway.history(), await gateway.window()
     assert whole[0]["hall.door"][6:] == [*live[0]["hall.door"], (START + HOUR + 300.5, "ajar")]
-    assert [time for time, _ in whole[1]] == list(range(START, START + HOUR + 301, 60))
+    assert [time for time, _ in whole[1]] == [
+        *range(START, START + 57 * 60, 60),
+        *range(START + HOUR, START + HOUR + 301, 60),
+    ]
     assert whole[1][-3:] == live[1][-3:]
     for name, expected in (("during", live), ("after", whole)):
         async with inside(name) as gateway:
@@ -199,7 +202,6 @@ async def test_watches_and_remembered_answers_follow_the_new_window(inside, cloc
         fan = [(START + time, "hall", "fan", "on") for time in range(HOUR, 2 * HOUR + 1, 60)]
         assert (await gateway.import_file(write_csv(tmp_path / "past.csv", fan)))["transactions"] == 0
         assert len((await gateway.call("mine", **asked))["itemsets"]) == 1
-        gateway.listen_until(START + 2 * HOUR + 0)
         await watched(2)
 
 

@@ -79,10 +79,8 @@ def awkward_payload(generator):
 @pytest.mark.parametrize("seed", range(2))
 async def test_no_payload_stops_a_commit_or_is_changed_by_a_restart(inside, clocks, mode, seed):
     generator, before = random.Random(seed), None
-    settings = {
-        "transactions": {"mode": mode},
-        "sources": [{"topic": "till/#", "profile": "items"}, {"topic": "#"}],
-    }
+    baskets = [{"topic": "till/#", "profile": "items"}] if mode == "message" else []
+    settings = {"transactions": {"mode": mode}, "sources": [*baskets, {"topic": "#"}]}
 
     def held(gateway):
         history = gateway.daemon.open_history()

@@ -55,7 +55,7 @@ class Workers:
             raise GatewayError("limit", f"{MAX_PENDING} queries are running or waiting. Try again shortly.")
         wants_progress = request.params.pop("progress", None)
         query = self._engine.prepare(request.method, request.params)
-        budget = Budget(self._settings.query_memory_mb << 20, self._settings.query_threads)
+        budget = Budget(self._settings.query_memory, self._settings.query_threads)
         with ExitStack() as stack:
             if wants_progress:
                 stack.callback(asyncio.ensure_future(_report_progress(request, budget)).cancel)

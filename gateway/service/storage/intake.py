@@ -39,6 +39,7 @@ class Intake:
         self.pipeline = pipeline
         self.unstored: list[Batch] = []
         self.on_batch: Callable[[Batch], None] = lambda batch: None
+        self.before_leap: Callable[[float], None] = lambda now: None
         # Only blocks of time can be emptied by a leap.
         leap = max(STEP, shape.blocks * shape.block_duration / 4) if shape.block_duration else math.inf
         self.clock = SteadyClock(leap, time, self._leapt)
@@ -128,5 +129,6 @@ class Intake:
         ]
 
     def _leapt(self, before: float, after: float) -> None:
+        self.before_leap(before)
         self.pipeline.shift(after - before)
         self._coverage.skip(before, after)

@@ -45,6 +45,7 @@ class StateKeeper:
             config.storage.directory, thread, config.storage.sync_every, self._checkpoint
         )
         self.intake.on_batch = self.committer.expect
+        self.intake.before_leap = self.history.collect  # what was read keeps the time that it was given
         self.holders: list[tuple[str, Callable[[], StateChanges]]] = [
             (INGEST, pipeline.changed_state),
             (HISTORY, lambda: self.history.changed_state(self.now())),
