@@ -1,10 +1,12 @@
 """Restart time, bytes written in a day, and QoS 1 on a slow disk."""
 
+import asyncio
+import random
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
@@ -13,9 +15,11 @@ from benchmarks.kit.data import quest
 from benchmarks.kit.stored import filled
 from benchmarks.kit.traffic import FIELDS, readings, send
 from gateway.config import Config
+from gateway.config.service import Storage
 from gateway.ingest import Pipeline
-from gateway.store import Store
+from gateway.service.storage.keeper import keeping_state
 from tests.harness import ITEMS, MESSAGES, Broker, Gateway
+from tests.service.inside import Clocks
 
 SYNC_SECONDS = 0.05
 SLOW_DISK = f"""
@@ -31,7 +35,7 @@ main()
 
 def run(bench: Bench) -> Iterator[Figure]:
     yield from _restart(bench.scratch)
-    yield _written_in_a_day(bench.scratch)
+    yield asyncio.run(_written_in_a_day(bench.scratch))
     for protocol in ("auto", "3.1.1"):
         yield _slow_disk(bench.scratch, protocol)
 
@@ -46,26 +50,34 @@ def _restart(scratch: Path) -> Iterator[Figure]:
     yield Figure("Their size on disk", status["storage"]["bytes"] / 1e6, "MB")
 
 
-def _written_in_a_day(scratch: Path) -> Figure:
-    """The daemon's pipeline and store on a simulated clock: 200 sensors that each report every 30 s."""
-    config, devices, hours = Config(), 200 // FIELDS, 6
-    pipeline, process = Pipeline(config), psutil.Process()
+async def _written_in_a_day(scratch: Path) -> Figure:
+    """The daemon's own commits on a simulated clock: 200 numbers that each change every 30 s."""
+    config, devices, hours = Config(storage=Storage(directory=scratch / "house")), 200 // FIELDS, 24
+    clocks, process = Clocks(), psutil.Process()
     messages = readings(devices * hours * 120, devices)
-    with closing(Store(scratch / "house")) as store:
-        before, due = process.io_counters(), 0.0
-        for number, (topic, payload) in enumerate(messages):
-            now = 30 * number / devices
-            pipeline.receive(topic, payload, False, 1.7e9 + now)
-            if now >= due:
-                due += config.storage.sync_every
-                pipeline.tick(1.7e9 + now)
-                store.commit(list(filter(None, [pipeline.drain()])), pipeline.changed_state(), first_kept=1)
-        after = process.io_counters()
+    with mock.patch("gateway.service.storage.intake.time", clocks):
+        async with keeping_state(config, Pipeline(config)) as keeper:
+            keeper.intake.listen()
+            before, due = process.io_counters(), 0.0
+            for number, message in enumerate(messages):
+                clocks.elapsed = 1 + 30 * number / devices + random.uniform(0, 0.2)
+                keeper.intake.receive(*message, False)
+                if clocks.elapsed >= due:
+                    due += config.storage.sync_every
+                    keeper.pipeline.tick(keeper.now())
+                    assert await keeper.committer.commit_patiently()
+            after = process.io_counters()
     asked, written = (
         (getattr(after, n) - getattr(before, n)) * 24 / hours / 1e6 for n in ("write_chars", "write_bytes")
     )
     note = f"in whole pages, without the file system's own journal; the calls asked for {asked:.0f} MB"
-    return Figure("Written a day by a 200-sensor house", max(asked, written), "MB", at_most=150, note=note)
+    return Figure(
+        "Written a day by a 200-sensor house, history included",
+        max(asked, written),
+        "MB",
+        at_most=150,
+        note=note,
+    )
 
 
 def _slow_disk(scratch: Path, protocol: str) -> Figure:

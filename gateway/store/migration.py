@@ -1,19 +1,20 @@
-"""Brings the records of format 1 up to format 2. Their items gain a kind, and the history starts empty."""
+"""Brings the records of format 1 up to format 2. Items gain a kind, and those of secrets are erased."""
 
 from collections.abc import Mapping
 from functools import lru_cache
 
-from gateway.core.items import ItemKind, Value
+from gateway.core.items import Item, ItemKind, Value
+from gateway.sensors.secrets import is_secret_item
 from gateway.store import records
 
 
 def upgraded(stored: dict[int, bytes]) -> dict[int, bytes]:
     """Records of format 2 stay as they are, since a damaged file cannot say which format it has."""
-    with_kind = lru_cache(1 << 16)(_with_kind)
+    upgraded_item = lru_cache(1 << 16)(_upgraded_item)
 
     def upgrade(data: bytes) -> bytes:
         record = records.decode(data)
-        items = [with_kind(packed) for packed in record.items]
+        items = [upgraded_item(packed) for packed in record.items]
         if items == record.items:
             return data
         return records.encode(records.numbers(data).start, record._replace(items=items))
@@ -21,9 +22,12 @@ def upgraded(stored: dict[int, bytes]) -> dict[int, bytes]:
     return {number: upgrade(data) for number, data in stored.items()}
 
 
-def _with_kind(packed: bytes) -> bytes:
+def _upgraded_item(packed: bytes) -> bytes:
+    if packed == records.ERASED_ITEM:
+        return packed
     name, attributes, *kind = records.unpack(packed)
-    return packed if kind else records.pack([name, attributes, _kind(attributes)])
+    item = Item(name, attributes, kind[0] if kind else _kind(attributes))
+    return records.ERASED_ITEM if is_secret_item(item) else records.pack_item(item)
 
 
 def _kind(attributes: Mapping[str, Value]) -> ItemKind:

@@ -1,5 +1,6 @@
 """Reads the database without changing it, and gets what it can out of a damaged one."""
 
+import os
 import shutil
 import sqlite3
 import tempfile
@@ -130,7 +131,11 @@ def salvage(path: Path, run_ids: Iterable[int] = ()) -> Contents:
             if source.exists():
                 shutil.copyfile(source, target)
         with copy.open("r+b") as file:
-            file.write(_sound_first_page())
+            empty = _empty_database()
+            file.write(empty[:PAGE_SIZE])
+            file.write(
+                empty[file.seek(0, os.SEEK_END) :]
+            )  # SQLite refuses a file that ends before a table's root
         with closing(sqlite3.connect(copy)) as connection:
             connection.text_factory = bytes
             segments = _reachable(connection, "segments", records.is_intact)
@@ -139,14 +144,14 @@ def salvage(path: Path, run_ids: Iterable[int] = ()) -> Contents:
     return Contents(segments, journal, {key: described_run(key, data) for key, data in runs.items()}, None)
 
 
-def _sound_first_page() -> bytes:
-    """The header and schema, which are the same in every file. Format 1 only lacks the last table."""
+def _empty_database() -> bytes:
+    """Its first page has the header and schema that every file has. Format 1 only lacks the last table."""
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.executescript(SCHEMA)
-        page = bytearray(connection.serialize()[:PAGE_SIZE])
-    page[18:20] = b"\2\2"  # the file has a log
-    page[28:32] = bytes(4)  # its page count is whatever its size says
-    return bytes(page)
+        pages = bytearray(connection.serialize())
+    pages[18:20] = b"\2\2"  # the file has a log
+    pages[28:32] = bytes(4)  # its page count is whatever its size says
+    return bytes(pages)
 
 
 def _reachable(

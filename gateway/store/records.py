@@ -29,6 +29,8 @@ from gateway.store.columns import pack_trace, unpack_trace
 # JSON can spell half a surrogate pair, which strict UTF-8 cannot hold.
 ANY_TEXT = "surrogatepass"
 CHECK_BYTES = 4
+# In place of an item that must not be kept: nil.
+ERASED_ITEM = msgpack.packb(None)
 
 _SPAN = struct.Struct("<QI")
 _BODY = CHECK_BYTES + _SPAN.size

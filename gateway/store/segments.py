@@ -90,7 +90,9 @@ def segments_of(batch: Batch, first: int) -> list[bytes]:
 
 def batches_of(segments: list[bytes], restate: Callable[[Item], Item | None]) -> Iterator[Batch]:
     """Empties the list as it goes. An item for which `restate` gives None is left out of its transactions."""
-    item_of = lru_cache(1 << 17)(lambda packed: restate(records.unpack_item(packed)))
+    item_of = lru_cache(1 << 17)(
+        lambda packed: None if packed == records.ERASED_ITEM else restate(records.unpack_item(packed))
+    )
     while segments:
         record = records.decode(segments.pop(0))
         lengths, codes, times = record.transactions

@@ -99,7 +99,7 @@ def clocks(monkeypatch):
 
 @pytest.fixture
 def inside(short_path, clocks, monkeypatch):
-    """`async with inside(**sections) as gateway`. Entered again with the same name, it finds the same state."""
+    """`async with inside(**sections) as gateway`. Entered again under one name, it finds its state."""
     monkeypatch.setattr(BrokerLink, "run", lambda *_: asyncio.Event().wait())
 
     @asynccontextmanager

@@ -22,7 +22,8 @@ def test_the_clock_never_runs_back_or_leaps_far_and_meets_the_wall_clock_again(s
     before = clock.now()
     for step in steps:
         clocks.elapsed, clocks.offset = clocks.elapsed + 10, clocks.offset + step
-        assert 0 < (now := clock.now()) - before <= 110
+        now = clock.now()
+        assert 0 < now - before <= 110
         before = now
     for _ in range(1000):
         clocks.elapsed += 50

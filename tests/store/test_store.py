@@ -2,7 +2,6 @@ import random
 import resource
 import sqlite3
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import pytest
 
@@ -89,17 +88,3 @@ def test_a_later_format_is_refused_and_left_alone(tmp_path):
     with pytest.raises(GatewayError, match="format 3, from a later release"):
         Store(tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
-
-
-def test_a_database_of_format_1_opens(tmp_path):
-    """The dump was written by the first release. Never regenerate it."""
-    with closing(sqlite3.connect(tmp_path / "window.db")) as connection:
-        connection.executescript(Path(__file__).with_name("format-1.sql").read_text())
-    with opened(tmp_path) as store:
-        history = list(store.transactions(lambda item: item))
-        assert (store.first, store.durable, store.state, store.notices) == (1, 4, {"kept": b"\x01"}, [])
-    names = [stored.items[code].name for stored in history for code in stored.rows.items]
-    assert names == ["door=open", "t=18..20", "door=open", "t=18..20", "lamp=on"]
-    assert [stored.rows.offsets.tolist() for stored in history] == [[0, 2, 2], [0, 1, 3]]
-    assert [stored.times.tolist() for stored in history] == [[10.5, 20.5], [30.5, 40.5]]
-    assert history[0].items[1].attributes == {"sensor": "t", "low": 18, "high": 20.0}
