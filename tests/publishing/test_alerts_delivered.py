@@ -3,7 +3,7 @@
 from tests.harness import wait_until
 from tests.publishing.receiver import TOKEN, Receiver
 
-LATEST = "sensor.gateway_latest_alert"
+LATEST, EVENTS = "sensor.gateway_latest_alert", "event.gateway_alerts_change"
 
 
 def report_battery(broker, device, percent):
@@ -24,11 +24,8 @@ def test_home_assistant_shows_an_alert_and_clears_it(start_home_assistant, make_
     report_battery(home.broker, "porch", 100)
     home.wait_for("binary_sensor.gateway_alerts", "off")
     home.wait_for(LATEST, "All is well.")
-    events = home.states["event.gateway_alerts_change"]["attributes"]
-    home.wait_until(
-        lambda: home.states["event.gateway_alerts_change"]["attributes"]["event_type"] == "cleared"
-    )
-    assert events["alerts"][0]["sentence"] == alert["sentence"]
+    home.wait_until(lambda: home.states[EVENTS]["attributes"]["event_type"] == "cleared")
+    assert home.states[EVENTS]["attributes"]["alerts"][0]["sentence"] == alert["sentence"]
 
     # Statestream has published the gateway's own entities meanwhile, and the gateway hears every topic.
     home.set_state("binary_sensor.gate", "on")

@@ -2,6 +2,8 @@
 
 import hashlib
 import logging
+import sys
+from pathlib import Path
 from typing import NamedTuple
 
 from gateway.config.alerts import AlertSettings
@@ -9,7 +11,7 @@ from gateway.config.service import NOTIFY_URLS_NAME
 from gateway.core.errors import GatewayError
 from gateway.service.system.credentials import read_secret
 
-_TRY_IT = "To see why, run: apprise -vv --body test URL"
+_TRY_IT = f"To see why, run: {Path(sys.executable).with_name('apprise')} -vv --body test URL"
 
 
 class Notification(NamedTuple):
