@@ -64,7 +64,7 @@ def _quantity(entry: dict[str, Any]) -> Quantity:
         tuple(numbers.get("suspect", ())),
         numbers.get("suspect_below", -math.inf),
         entry.get("unit"),
-        entry.get("class"),
+        entry.get("device_class"),
     )
 
 
