@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gateway.cli import options
+from gateway.cli.output import print_lines
 from gateway.cli.progress import progress_bar, reading_bar
 from gateway.cli.reading import reading_flags, say_how_read, with_reading
 from gateway.client import Client
@@ -26,6 +27,8 @@ WINDOW_FLAGS = ("block_size", "block_duration", "blocks", "baseline_blocks")
 
 @dataclass
 class Source:
+    """The daemon on a socket, or a recording with the flags that say how to read it."""
+
     socket: Path | None = None
     config: Path | None = None
     file: Path | None = None
@@ -36,7 +39,10 @@ class Source:
     def call(self, method: str, /, **params: Any) -> Any:
         if method in QUICK_METHODS:
             with self._answerer(QUICK_PATIENCE) as answerer:
-                return answerer.call(method, **params)
+                reply = answerer.call(method, **params)
+            if self.file and not reply.keys() & {"note", "warnings"}:  # the reply has no place for them
+                print_lines(self.recording.recording.files.warnings, err=True)
+            return reply
         with self._answerer() as answerer, progress_bar("Searching") as show:
             return answerer.call(method, on_progress=show, **params)
 

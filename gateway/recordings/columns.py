@@ -55,7 +55,7 @@ class Labels(NamedTuple):
 
 
 @dataclass(eq=False)
-class Column:
+class TableColumn:
     """One column of a table. What is not a plain number is still the text that the file has."""
 
     name: str
@@ -104,9 +104,9 @@ class ColumnBuilder:
                 words[position] = self._texts[text]
         self._parts.append(Cells(numbers[positions], words[positions] if WORD in numbers else None))
 
-    def finish(self, name: str, unit: str | None = None) -> Column:
+    def finish(self, name: str, unit: str | None = None) -> TableColumn:
         cells, self._parts = Cells.join(self._parts), []
-        return Column(name, cells, list(self._texts), unit)
+        return TableColumn(name, cells, list(self._texts), unit)
 
 
 def _only_numbers(texts: Sequence[str], decimal: str) -> Floats | None:

@@ -7,7 +7,9 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from click.testing import CliRunner
 
+from gateway.cli import sensors
 from gateway.core.errors import GatewayError
 from gateway.recordings import open_recording
 from tests.recordings.decoding import UNIX, config_with, readings_in, series_in
@@ -335,6 +337,14 @@ def test_settings_overrule_every_guess(tmp_path):
     assert list(readings_in(path, **given, layout="wide")) == ["007.what"]
     with pytest.raises(GatewayError, match=r"no column 'when'\. Its columns are: sent, taken, who, what"):
         readings_in(path, header_line=2, time_column="when")
+
+
+def test_the_list_of_sensors_comes_with_what_was_left_out(tmp_path):
+    path = write(tmp_path, "time,t\n" + lines("{time},{value}") + "Total,84\n")
+    result = CliRunner().invoke(sensors.command, ["--file", path, "--time-column", "1"])
+    how, warning = result.stderr.splitlines()
+    assert how.startswith("Read data.csv as a wide table")
+    assert "1 of 5 rows have no readable time" in warning
 
 
 def test_one_line_says_how_a_file_was_read(tmp_path):

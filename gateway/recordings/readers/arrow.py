@@ -12,7 +12,7 @@ from gateway.core import sheets
 from gateway.core.arrays import Floats
 from gateway.core.sheets import file_error
 from gateway.recordings.baskets import Lot, rows_of_sizes
-from gateway.recordings.columns import BLANK, LARGEST, WORD, Cells, Column, Labels, Vocabulary
+from gateway.recordings.columns import BLANK, LARGEST, WORD, Cells, Labels, TableColumn, Vocabulary
 from gateway.recordings.tabular.column_names import ITEM_NAME
 from gateway.recordings.tabular.header import TimeColumns, names_of
 from gateway.recordings.tabular.table import Table
@@ -99,16 +99,16 @@ def _floats(column: pa.ChunkedArray, missing: float) -> Floats:
     return numbers
 
 
-def _column(name: str, column: pa.ChunkedArray) -> Column:
+def _column(name: str, column: pa.ChunkedArray) -> TableColumn:
     if _is_number(column.type):
         numbers = _floats(column, math.nan)
         # A long id would lose digits as a float.
         if not (types.is_integer(column.type) and np.nan_to_num(np.abs(numbers)).max() > _EXACT):
             numbers = np.where(np.abs(numbers) < LARGEST, numbers, np.where(np.isnan(numbers), BLANK, np.nan))
-            return Column(name, Cells(numbers, None), [], unit_in_name(name))
+            return TableColumn(name, Cells(numbers, None), [], unit_in_name(name))
     codes, texts = _labels(column)
     cells = Cells(np.where(codes > 0, WORD, BLANK), np.maximum(codes - 1, 0))
-    return Column(name, cells, texts[1:], unit_in_name(name))
+    return TableColumn(name, cells, texts[1:], unit_in_name(name))
 
 
 def _add_times(times: Times, frame: pa.Table, chosen: TimeColumns) -> None:

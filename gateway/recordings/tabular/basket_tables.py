@@ -8,7 +8,7 @@ from gateway.config.recordings import LayoutName, Recordings
 from gateway.core.arrays import Bools, Floats, Ids
 from gateway.core.sheets import file_error
 from gateway.recordings.baskets import Lot, rows_of_sizes
-from gateway.recordings.columns import WORD, Column, Vocabulary
+from gateway.recordings.columns import WORD, TableColumn, Vocabulary
 from gateway.recordings.readers.basket_rules import LIST_MARKS, PRINTED_LIST, is_item_rows
 from gateway.recordings.tabular import column_names as named
 from gateway.recordings.tabular.layout import is_row_id
@@ -82,7 +82,7 @@ def _in_time_order(times: Floats) -> Ids:
     return np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))].astype(np.int32)
 
 
-def _item_columns(table: Table) -> list[Column]:
+def _item_columns(table: Table) -> list[TableColumn]:
     """Item1, Item2 and so on if there are such, and otherwise all but the one that names each row."""
     places = [each for each in table.columns if each.name in named.ITEM_PLACE]
     if len(places) > 1 and all(map(is_text, filter(lambda each: each.texts, places))):
@@ -90,30 +90,30 @@ def _item_columns(table: Table) -> list[Column]:
     return [each for each in table.columns if not _names_the_rows(each, table)]
 
 
-def _names_the_rows(column: Column, table: Table) -> bool:
+def _names_the_rows(column: TableColumn, table: Table) -> bool:
     is_basket_id = (
         column.name in named.BASKET or column.name in named.CUSTOMER
     ) and column.variety == table.rows
     return (is_basket_id or is_row_id(column, table)) and not _holds_ticks(column)
 
 
-def _holds_counts(column: Column) -> bool:
+def _holds_counts(column: TableColumn) -> bool:
     numbers = column.cells.numbers[np.isfinite(column.cells.numbers)]
     return _holds_ticks(column) or (not column.texts and bool(np.all((numbers >= 0) & (numbers % 1 == 0))))
 
 
-def _first_rows(columns: list[Column]) -> list[tuple[str, ...]]:
+def _first_rows(columns: list[TableColumn]) -> list[tuple[str, ...]]:
     labels = ([each.labels.names[code] for code in each.labels.codes[:_ROWS_JUDGED]] for each in columns)
     return list(zip(*labels, strict=True))
 
 
-def _holds_ticks(column: Column) -> bool:
+def _holds_ticks(column: TableColumn) -> bool:
     numbers = column.cells.numbers
     ticks = all(text.lower() in _TICKS for text in column.texts)
     return ticks and bool(np.isin(numbers[np.isfinite(numbers)], (0, 1)).all())
 
 
-def _ticked_items(column: Column, names: Vocabulary) -> Ids:
+def _ticked_items(column: TableColumn, names: Vocabulary) -> Ids:
     """Each row's item, or -1. A count is a tick, and a column of other words gives items like size=large."""
     numbers, words = column.cells
     if not all(text.lower() in _TICKS for text in column.texts):
@@ -125,17 +125,17 @@ def _ticked_items(column: Column, names: Vocabulary) -> Ids:
     return np.where(present, names[column.name], -1)
 
 
-def _named_items(column: Column, names: Vocabulary) -> Ids:
+def _named_items(column: TableColumn, names: Vocabulary) -> Ids:
     codes, labels = column.labels
     return np.array([names[text] if text else -1 for text in labels])[codes]
 
 
-def _basket_columns(table: Table) -> list[Column]:
+def _basket_columns(table: Table) -> list[TableColumn]:
     baskets = [each for each in table.columns if each.name in named.BASKET]
     return baskets[:1] or [each for each in table.columns if each.name in named.CUSTOMER][:1]
 
 
-def _item_column(table: Table) -> Column | None:
+def _item_column(table: Table) -> TableColumn | None:
     purposes = (named.ITEM_NAME, named.ITEM_CODE)
     return next((each for purpose in purposes for each in table.columns if each.name in purpose), None)
 
@@ -164,7 +164,7 @@ def _from_item_rows(table: Table, times: Floats | None, settings: Recordings) ->
     return lot, f"baskets, one for each {by}, of the items in {item.name!r}"
 
 
-def _listed_items(column: Column, codes: Ids, *, one_row_each: bool) -> tuple[Sequence[str], Ids, Ids]:
+def _listed_items(column: TableColumn, codes: Ids, *, one_row_each: bool) -> tuple[Sequence[str], Ids, Ids]:
     """The items' names, how many each cell has, and those items end to end.
 
     Where every basket has one row, a cell lists its items.

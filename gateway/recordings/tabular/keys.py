@@ -1,7 +1,7 @@
 """Which columns name a row's series. Their names are asked first, and then `telling` asks the rows."""
 
 from gateway.core.arrays import Floats
-from gateway.recordings.columns import Column
+from gateway.recordings.columns import TableColumn
 from gateway.recordings.tabular import column_names as named
 from gateway.recordings.tabular.table import Table
 from gateway.recordings.tabular.telling import could_name_series, is_text, splits, telling_columns
@@ -10,11 +10,13 @@ from gateway.sensors.secrets import is_secret
 _RADIO_NAME = ("type", "model", "subtype", "channel", "id")
 
 
-def called(columns: list[Column], purpose: named.Purpose) -> list[Column]:
+def called(columns: list[TableColumn], purpose: named.Purpose) -> list[TableColumn]:
     return [each for each in columns if each.name in purpose]
 
 
-def long_keys(table: Table, columns: list[Column], seconds: Floats, *, is_certain: bool) -> list[Column]:
+def long_keys(
+    table: Table, columns: list[TableColumn], seconds: Floats, *, is_certain: bool
+) -> list[TableColumn]:
     """The sensor, its owner, and whatever else tells series apart. The last says what is measured."""
     sensors = called(columns, named.SENSOR)
     sensors.sort(key=lambda each: (each.name in named.MEASURE, each.name not in named.ENTITY))
@@ -34,31 +36,36 @@ def long_keys(table: Table, columns: list[Column], seconds: Floats, *, is_certai
     return [each for each in keys if each not in last] + last
 
 
-def wide_keys(known: list[Column], table: Table, columns: list[Column], seconds: Floats) -> list[Column]:
+def wide_keys(
+    known: list[TableColumn], table: Table, columns: list[TableColumn], seconds: Floats
+) -> list[TableColumn]:
     """The columns that say which device a row is from, after those `known`. Most wide tables have none."""
     repeating = [each for each in called(columns, named.IDENTIFIER) if 2 * each.variety <= table.rows]
     keys = known.copy()
     _add_those_that_split(keys, called(columns, named.DEVICE) + called(columns, named.SENSOR) + repeating)
     others = [each for each in columns if each not in keys]
-    likely = [each for each in others if known or named.may_name_series(each.name) or not table.has_header]
+    # InfluxDB puts the tags among the fields unless the query grouped by them.
+    has_loose_tags = known and not table.tags and not any(key.texts for key in known[1:])
+    any_may = has_loose_tags or not table.has_header
+    likely = [each for each in others if any_may or named.may_name_series(each.name)]
     keys += telling_columns(keys, others, seconds, may_take_turns=likely)
     return keys[: len(known) + len(columns) - 1] if columns else known  # something must be left to read
 
 
-def _add_those_that_split(keys: list[Column], columns: list[Column]) -> None:
+def _add_those_that_split(keys: list[TableColumn], columns: list[TableColumn]) -> None:
     for column in filter(could_name_series, columns):
         if splits(column, keys):
             keys.append(column)
 
 
-def radio_keys(table: Table) -> list[Column]:
+def radio_keys(table: Table) -> list[TableColumn]:
     """rtl_433's devices get the names that they have over MQTT, so that an import carries on."""
     by_name = {each.name: each for each in table.columns}
     is_radio = "model" in by_name and "time" in table.names and ("id" in by_name or "channel" in by_name)
     return [by_name[name] for name in _RADIO_NAME if is_radio and name in by_name]
 
 
-def influx_keys(table: Table) -> list[Column]:
+def influx_keys(table: Table) -> list[TableColumn]:
     """InfluxDB says what names a series: its measurement, all its tags, and its field."""
     by_name = {each.name: each for each in table.columns}
     if table.names[:2] == ["name", "tags"] and by_name.keys() != {"name", "tags", "value"}:

@@ -7,7 +7,7 @@ import numpy as np
 from gateway.config.recordings import Recordings
 from gateway.core.arrays import Floats
 from gateway.core.sheets import file_error
-from gateway.recordings.columns import Column
+from gateway.recordings.columns import TableColumn
 from gateway.recordings.tabular import column_names as named
 from gateway.recordings.tabular.keys import called, influx_keys, long_keys, radio_keys, wide_keys
 from gateway.recordings.tabular.table import Table, setting_hint
@@ -22,10 +22,10 @@ _ABOUT_THE_RADIO = {"msg", "codes", "mic", "mod", "freq", "freq1", "freq2", "noi
 class Layout:
     """The part that each column plays."""
 
-    keys: list[Column]  # together they name a row's series
-    values: list[Column]
+    keys: list[TableColumn]  # together they name a row's series
+    values: list[TableColumn]
     is_long: bool = False  # the first of `values` is the row's reading, and the last key says of what
-    unit: Column | None = None  # of that reading
+    unit: TableColumn | None = None  # of that reading
 
     def describe(self, in_folder: bool) -> str:
         keys = ", ".join(repr(each.name) for each in self.keys) or ("the file" if in_folder else "")
@@ -61,7 +61,9 @@ def layout_of(table: Table, seconds: Floats, settings: Recordings) -> Layout:
     return Layout(keys, values or [each for each in rest if each not in keys and each.name not in unread])
 
 
-def _only_value(table: Table, rest: list[Column], given: list[Column], settings: Recordings) -> Column | None:
+def _only_value(
+    table: Table, rest: list[TableColumn], given: list[TableColumn], settings: Recordings
+) -> TableColumn | None:
     """The column that holds each row's reading, if the table might be long."""
     if given:
         return given[0] if len(given) == 1 else None
@@ -92,7 +94,7 @@ def interval_layout(table: Table, settings: Recordings) -> Layout | None:
     return Layout(keys, value, True, next(iter(called(others, named.UNIT)), None))
 
 
-def is_row_id(column: Column, table: Table) -> bool:
+def is_row_id(column: TableColumn, table: Table) -> bool:
     """It is named like one, has no fractions, and no two rows share it."""
     name = column.name
     if name not in named.ROW_ID or name in named.SENSOR or name in named.DEVICE or name in named.PLACE:
@@ -101,7 +103,9 @@ def is_row_id(column: Column, table: Table) -> bool:
     return is_whole and column.variety == table.rows > 1 and not radio_keys(table)
 
 
-def _long(value: Column, keys: list[Column], others: list[Column], *, reads_beside: bool) -> Layout:
+def _long(
+    value: TableColumn, keys: list[TableColumn], others: list[TableColumn], *, reads_beside: bool
+) -> Layout:
     others = [each for each in others if each not in keys]
     # Beside a state there may be measures too, as for a thermostat in Home Assistant's history.
     beside = [each for each in others if each.name not in named.PLACE and not fields.is_diagnostic(each.name)]

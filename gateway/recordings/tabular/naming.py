@@ -3,7 +3,7 @@
 import re
 
 from gateway.core.readings import SensorInfo
-from gateway.recordings.columns import Column
+from gateway.recordings.columns import TableColumn
 from gateway.recordings.entities import describe_entity
 from gateway.recordings.tabular import column_names as named
 from gateway.recordings.tabular.layout import Layout
@@ -26,7 +26,7 @@ def named_by_row(table: Table, layout: Layout, row: int, file_device: str) -> Se
     return _info(table, device, field)
 
 
-def named_by_column(table: Table, owner: SensorInfo, column: Column) -> SensorInfo:
+def named_by_column(table: Table, owner: SensorInfo, column: TableColumn) -> SensorInfo:
     field = sensor_name(owner.field, column.name)
     attribute = describe_entity(owner.device, field) if owner.entity_id else None
     return attribute or _info(table, owner.device, field)
@@ -38,7 +38,7 @@ def _info(table: Table, device: str, field: str) -> SensorInfo:
     return SensorInfo(sensor_name(device, field), device, field, title=title, on_change=table.on_change)
 
 
-def _label(key: Column, row: int) -> str:
+def _label(key: TableColumn, row: int) -> str:
     text = key.labels.names[int(key.labels.codes[row])]
     if key.name.lower() == "tags" and (tags := sorted(_TAG.findall(text))):
         kept = (value for tag, value in tags if value and not is_secret(tag))

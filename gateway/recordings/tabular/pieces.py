@@ -7,8 +7,8 @@ import numpy as np
 
 from gateway.core.arrays import Floats, Ints
 from gateway.core.readings import SensorInfo
-from gateway.recordings.columns import BLANK, WORD, Cells, Column, Labels, Vocabulary
-from gateway.recordings.tabular.cells import Values
+from gateway.recordings.columns import BLANK, WORD, Cells, Labels, TableColumn, Vocabulary
+from gateway.recordings.tabular.cells import ColumnValues
 from gateway.recordings.tabular.units import in_one_unit
 
 
@@ -22,7 +22,13 @@ class Piece(NamedTuple):
 
 
 def piece_of(
-    info: SensorInfo, column: Column, values: Values, rows: Ints, times: Floats, *, keeps_blanks: bool
+    info: SensorInfo,
+    column: TableColumn,
+    values: ColumnValues,
+    rows: Ints,
+    times: Floats,
+    *,
+    keeps_blanks: bool,
 ) -> Piece | None:
     cells = values.cells.select(rows)
     filled = cells.numbers != BLANK

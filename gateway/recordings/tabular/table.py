@@ -9,7 +9,7 @@ from pathlib import Path
 from gateway.config.recordings import LayoutName, Recordings
 from gateway.core.sheets import file_error
 from gateway.recordings.baskets import Lot
-from gateway.recordings.columns import Column
+from gateway.recordings.columns import TableColumn
 from gateway.recordings.tabular import column_names as named
 from gateway.recordings.tabular.header import Row, TimeColumns, joined, position_of, time_columns
 from gateway.recordings.times import Times
@@ -26,7 +26,7 @@ class Table:
 
     path: Path
     names: list[str]  # of all the file's columns, in order
-    columns: list[Column] = field(default_factory=list)
+    columns: list[TableColumn] = field(default_factory=list)
     rows: int = 0
     times: list[Times] = field(default_factory=list)  # none, one, or a start and an end
     time_names: list[str] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Table:
     tags: list[str] = field(default_factory=list)  # the columns that InfluxDB grouped it by
     titles: dict[str, str] = field(default_factory=dict)  # of sensors that it lists by number
 
-    def column(self, wanted: str) -> Column:
+    def column(self, wanted: str) -> TableColumn:
         name = self.names[position_of(self.path, self.names, wanted)]
         for column in self.columns:
             if column.name == name:

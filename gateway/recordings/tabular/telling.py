@@ -7,7 +7,7 @@ between the column's labels from one reading to the next.
 import numpy as np
 
 from gateway.core.arrays import Floats, Ints
-from gateway.recordings.columns import BLANK, Column
+from gateway.recordings.columns import BLANK, TableColumn
 from gateway.recordings.tabular.header import is_data, mostly
 from gateway.sensors import fields
 from gateway.sensors.secrets import is_secret
@@ -16,7 +16,7 @@ from gateway.sensors.values import is_switch
 _MOST_TRIED = 12  # the time taken grows with the square of this
 
 
-def series_numbers(keys: list[Column], rows: int) -> Ints:
+def series_numbers(keys: list[TableColumn], rows: int) -> Ints:
     """For each row, a number that it shares with the rows that have the same keys. They count from 0."""
     numbers = np.zeros(rows, np.int64)
     for key in keys:
@@ -28,7 +28,7 @@ def series_numbers(keys: list[Column], rows: int) -> Ints:
     return numbers
 
 
-def is_text(column: Column) -> bool:
+def is_text(column: TableColumn) -> bool:
     return (
         not np.isfinite(column.cells.numbers).any()
         and bool(column.texts)
@@ -36,7 +36,7 @@ def is_text(column: Column) -> bool:
     )
 
 
-def could_name_series(column: Column) -> bool:
+def could_name_series(column: TableColumn) -> bool:
     """It is mostly filled, with words or whole numbers. A switch or a known quantity is a reading."""
     numbers = column.cells.numbers
     if is_secret(column.name):  # nothing could hide it once it were part of a name
@@ -49,12 +49,12 @@ def could_name_series(column: Column) -> bool:
     return not has_fractions and bool(np.all(numbers[np.isfinite(numbers)] % 1 == 0))
 
 
-def splits(column: Column, keys: list[Column]) -> bool:
+def splits(column: TableColumn, keys: list[TableColumn]) -> bool:
     rows = len(column.cells.numbers)
     return bool(series_numbers([*keys, column], rows).max() > series_numbers(keys, rows).max())
 
 
-def count_clashes(keys: list[Column], seconds: Floats) -> int:
+def count_clashes(keys: list[TableColumn], seconds: Floats) -> int:
     """How many rows have the series and the time of an earlier row."""
     series = series_numbers(keys, len(seconds))
     order = np.lexsort((seconds, series))
@@ -62,14 +62,14 @@ def count_clashes(keys: list[Column], seconds: Floats) -> int:
 
 
 def telling_columns(
-    keys: list[Column], columns: list[Column], seconds: Floats, may_take_turns: list[Column]
-) -> list[Column]:
+    keys: list[TableColumn], columns: list[TableColumn], seconds: Floats, may_take_turns: list[TableColumn]
+) -> list[TableColumn]:
     """Those of `columns` that are needed beside `keys`.
 
     A reading may change at every row too, so a column that is not in `may_take_turns` must also start
     again from an earlier time with each of its labels.
     """
-    found: list[Column] = []
+    found: list[TableColumn] = []
     for column in filter(is_text, columns):
         known = keys + found
         if _is_candidate(column) and splits(column, known):
@@ -79,13 +79,15 @@ def telling_columns(
     return found + _parting_clashes(keys + found, columns, seconds)
 
 
-def _is_candidate(column: Column) -> bool:
+def _is_candidate(column: TableColumn) -> bool:
     """It varies, and its labels have two rows each or more."""
     filled = int(np.count_nonzero(column.cells.numbers != BLANK))
     return could_name_series(column) and 1 < column.variety <= filled // 2
 
 
-def _parting_clashes(keys: list[Column], columns: list[Column], seconds: Floats) -> list[Column]:
+def _parting_clashes(
+    keys: list[TableColumn], columns: list[TableColumn], seconds: Floats
+) -> list[TableColumn]:
     """The fewest columns that part the rows that share a time, words before numbers."""
     clashes = count_clashes(keys, seconds) if columns else 0
     # In a table with no key yet, a few shared times only show that its clock is coarse.
@@ -104,7 +106,7 @@ def _parting_clashes(keys: list[Column], columns: list[Column], seconds: Floats)
     return needed if are_names and _always_clash(keys, needed, clashes) else []
 
 
-def _always_clash(keys: list[Column], needed: list[Column], clashes: int) -> bool:
+def _always_clash(keys: list[TableColumn], needed: list[TableColumn], clashes: int) -> bool:
     """Whether at least half of the rows of the series that `needed` would add clash."""
     rows = len((keys + needed)[0].cells.numbers)
     before, after = series_numbers(keys, rows), series_numbers(keys + needed, rows)
@@ -113,7 +115,7 @@ def _always_clash(keys: list[Column], needed: list[Column], clashes: int) -> boo
     return bool(2 * clashes >= rows - longest.sum())
 
 
-def _steps_back(keys: list[Column], seconds: Floats) -> int:
+def _steps_back(keys: list[TableColumn], seconds: Floats) -> int:
     """How often a series goes against the file's own direction of time."""
     series = series_numbers(keys, len(seconds))
     order = np.argsort(series, kind="stable")
@@ -121,11 +123,11 @@ def _steps_back(keys: list[Column], seconds: Floats) -> int:
     return int(min(np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)))
 
 
-def _starts_again(keys: list[Column], column: Column, seconds: Floats) -> bool:
+def _starts_again(keys: list[TableColumn], column: TableColumn, seconds: Floats) -> bool:
     return _steps_back(keys, seconds) > 0 and _steps_back([*keys, column], seconds) == 0
 
 
-def _takes_turns(keys: list[Column], column: Column, seconds: Floats) -> bool:
+def _takes_turns(keys: list[TableColumn], column: TableColumn, seconds: Floats) -> bool:
     """In order of time, the label changes at most rows of the series in which it changes at all."""
     series = series_numbers(keys, len(seconds))
     order = np.lexsort((seconds, series))
