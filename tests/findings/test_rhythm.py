@@ -77,3 +77,11 @@ def test_real_series_shifted_weeks_apart_are_not_linked(shared, name):
     )
     replies = [ask_rules(shifted_transactions(batches, seed), limit=100) for seed in range(6)]
     assert sum(any(len(rule["sensors"]) > 1 for rule in reply["rules"]) for reply in replies) <= 1
+
+
+def test_two_switches_that_are_quicker_than_a_slot_still_pass():
+    random = np.random.default_rng(0)
+    up, down = slow(random, 2 * DAY, 6), slow(random, 2 * DAY, 6)
+    assert about(ask_rules({"up.s": up, "down.s": down, "lamp.s": up ^ down})) == [
+        {"up.s", "down.s", "lamp.s"}
+    ]

@@ -68,6 +68,8 @@ def facts_of(
     for about, link in compress(
         tested, beyond_rhythm(series, [link.rule for _, link in tested], budget, vouching)
     ):
+        if about in facts and appeal(series, link) <= facts[about].appeal:
+            continue  # its occasions could only lower it, and are dear to count
         failed = 1 - float(occasions_of(series, link.rule).held.mean())
         value = appeal(series, link) * (1 - weights.UNSTEADY * failed)
         if about not in facts or value > facts[about].appeal:

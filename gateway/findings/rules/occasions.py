@@ -73,9 +73,11 @@ def _from_transactions(series: Series, rule: Ints) -> _Stretches:
 
 def _from_history(series: Series, rule: Ints, history: History) -> _Stretches | None:
     """Cut at each transaction and each change between them. None unless all are states on record."""
+    if series.senders or not history.sensors:
+        return None
     taking_part = bits.unpack(series.rows, len(series.times))
     ticks, step = series.times[taking_part], hours.usual_step(series.times)
-    if series.senders or not ticks.all() or history.start > ticks[0] + step:
+    if not ticks.all() or history.start > ticks[0] + step:
         return None
     changes: dict[int, States] = {}
     for at in rule[~series.is_clock[rule]].tolist():

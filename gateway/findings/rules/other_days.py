@@ -60,6 +60,7 @@ class DayGrid:
         days, day_of = np.unique(days, return_inverse=True)
         self._shape = len(days), DAY // length
         self._cells = bits.cells_of(len(seconds), day_of * (DAY // length) + seconds // length)[0]
+        self._rows = self._counts(series.rows)
         self._other_days = _other_days(days)
         self._remembered: dict[int, _Steps] = {}
 
@@ -68,8 +69,9 @@ class DayGrid:
         one, other = self._steps(head), self._steps(condition)
         counted = one.known & other.known
         if context is not None:
-            near = self._counts(context) > 0
-            counted = counted & (near | np.roll(near, 1))
+            # A step counts where the other conditions hold more than they usually do, in its two slots.
+            excess = self._counts(context) - self._rows * (bits.count(context) / len(self._series))
+            counted = counted & (excess + np.roll(excess, 1) >= 0)
         return min(_evidence(one, other, counted), _evidence(other, one, counted))
 
     def _counts(self, bitmap: Words) -> Table:

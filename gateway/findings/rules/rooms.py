@@ -7,7 +7,7 @@ from gateway.core.items import Item
 from gateway.core.readings import SensorInfo
 from gateway.findings.series import meanings
 
-_SAYS_NOTHING = ("", "value", "state")  # as a field's name
+_SAYS_NOTHING = {"", "value", "state"}  # as a field's name
 _HIGH, _LOW = "high", "low"
 _OPPOSITE = {_HIGH: _LOW, _LOW: _HIGH}
 _ACTIVE = {"on", "true", "1", "open"}
@@ -30,7 +30,7 @@ def pattern_of(items: Sequence[Item], sensors: Mapping[str, SensorInfo]) -> Patt
     readings = sorted((_measured(item, sensors), _standing(item)) for item in items)
     measured = {what for what, _ in readings}
     between_rooms = len(rooms_of(items, sensors)) > 1
-    if not measured.isdisjoint(_SAYS_NOTHING):
+    if measured <= _SAYS_NOTHING:
         return None
     if between_rooms:
         alike = len(measured) == 1 and all(map(meanings.is_numeric, items))
