@@ -2,11 +2,13 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
 from gateway.cli import options, traffic
 from gateway.cli.progress import reading_bar
+from gateway.cli.reading import reading_flags, say_how_read, with_reading
 from gateway.config import Config
 from gateway.core.durations import format_duration
 from gateway.recordings import Message, open_recording
@@ -29,11 +31,18 @@ from gateway.sensors.learning import Sample
     show_default=True,
     help='Where to write it, or "-" to print it.',
 )
+@reading_flags
 @traffic.topics
 @traffic.force
 @traffic.with_config
 def command(
-    config: Config, recording: Path | None, file: Path | None, duration: float, output: Path, force: bool
+    config: Config,
+    recording: Path | None,
+    file: Path | None,
+    duration: float,
+    output: Path,
+    force: bool,
+    reading: dict[str, Any],
 ) -> None:
     """Write a configuration with bins learnt from live traffic, or from a recording.
 
@@ -47,7 +56,7 @@ def command(
     """
     path = traffic.one_of(recording, file, "--file")
     traffic.refuse_existing(output, force)
-    samples = _read(config, path) if path else _listen(config, duration)
+    samples = _read(with_reading(config, reading), path) if path else _listen(config, duration)
     text, learnt = proposal(config, samples)
     with traffic.writing(output, force, private=False) as written:
         written.write(text)
@@ -61,6 +70,7 @@ def _read(config: Config, path: Path) -> list[Sample]:
     with reading_bar() as show:
         recording = open_recording(path, config, show)
         samples = recording.samples()
+    say_how_read(recording)
     for warning in recording.files.warnings:
         traffic.say(warning)
     return samples

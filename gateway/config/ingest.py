@@ -23,6 +23,8 @@ def _topic_filter(text: str) -> str:
 
 
 class Source(Section):
+    """Topics to read, and how."""
+
     topic: Annotated[str, AfterValidator(_topic_filter)] = "#"
     profile: str = "auto"  # "auto", "items" or the name of a device profile
     profile_file: Path | None = None  # a profile of the owner's, tried first
@@ -30,12 +32,16 @@ class Source(Section):
 
 
 class Transactions(Section):
+    """How readings are grouped into transactions."""
+
     mode: Literal["snapshot", "message"] = "snapshot"
     every: Duration = Field(default=10.0, ge=0.01)
     timezone: ZoneInfo | None = None  # for clock items and times with no zone; None is the machine's
 
 
 class SensorRule(Section):
+    """What the owner says of the sensors that match."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     match: Annotated[str, Field(min_length=1), AfterValidator(composed)]
@@ -72,6 +78,8 @@ class SensorRule(Section):
 
 
 class Items(Section):
+    """Attributes and limits."""
+
     attributes_file: Path | None = None
     # Twice the largest site that the gateway is made for.
     max_sensors: int = Field(default=2000, ge=1, le=100_000)
