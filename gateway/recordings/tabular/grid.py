@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 
 from gateway.config.recordings import Recordings
@@ -21,6 +22,7 @@ from gateway.sensors.secrets import is_secret
 
 _FIRST_ROWS = 300
 _CELLS_A_CHUNK = 10_000  # small enough to stay in the processor's cache
+_FEWEST_ROWS, _MOST_ROWS = 100, 600  # more at once keep the garbage collector busy
 _CELLS_FOR_DECIMAL = 200
 _SPEAKS_OF_ZONE = re.compile(r"(?i)time ?_?zone|\btz\b|times? (are )?in\b")
 
@@ -113,7 +115,7 @@ class _Gatherer:
 
     def gather(self, body: Iterable[Row], remaining: Iterator[Row]) -> list[Row]:
         """Take rows up to a different header. Return that header and the rows already read past it."""
-        size = max(100, _CELLS_A_CHUNK // len(self._table.names))
+        size = min(max(_CELLS_A_CHUNK // len(self._table.names), _FEWEST_ROWS), _MOST_ROWS)
         for chunk in chain([list(body)], iter(lambda: list(islice(remaining, size)), [])):
             if self._header in chunk:
                 chunk = [row for row in chunk if row != self._header]
@@ -146,7 +148,8 @@ class _Gatherer:
     def _take(self, rows: list[Row]) -> None:
         if not rows:
             return
-        columns = list(zip(*rows, strict=True))
+        # zip(*rows) makes an object for each row, which sets off the garbage collector.
+        columns = [list(map(itemgetter(at), rows)) for at in range(len(self._table.names))]
         self._table.rows += len(rows)
         for times, chosen in zip(self._table.times, self._times, strict=True):
             times.add(chosen.cells(columns))
