@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from gateway.core.errors import GatewayError
     from gateway.local.dataset import Dataset, load
     from gateway.local.frames import to_frame
+    from gateway.local.importing import import_recording
 
-__all__ = ["ALL", "AsyncClient", "Client", "Dataset", "GatewayError", "load", "to_frame"]
+__all__ = ["ALL", "AsyncClient", "Client", "Dataset", "GatewayError", "import_recording", "load", "to_frame"]
 
 _MODULE_OF = {
     "ALL": "api.mining",
@@ -22,6 +23,7 @@ _MODULE_OF = {
     "Client": "client",
     "Dataset": "local.dataset",
     "GatewayError": "core.errors",
+    "import_recording": "local.importing",
     "load": "local.dataset",
     "to_frame": "local.frames",
 }

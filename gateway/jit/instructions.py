@@ -5,19 +5,34 @@ is 64 bytes, one cache line. Lane operations check no bounds: every array that m
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANE_BYTES = 64
 LANE_WORDS = 8
 LANE_INTS = 16
+WHOLE_LANE = (1 << LANE_INTS) - 1  # a bit for each of them
+
+
+def _features() -> list[str]:
+    named = config.CPU_FEATURES
+    return str(binding.get_host_cpu_features().flatten() if named is None else named).split(",")
+
+
+_FEATURES = _features()
+# Bitmaps are a whole number of the processor's vectors wide, so that narrow ones do no idle work.
+VECTOR_WORDS = 8 if "+avx512vpopcntdq" in _FEATURES else 4 if "+avx2" in _FEATURES else 2
+# An x86 processor with only SSE counts the bits of a word in one step, and those of a vector in seven.
+_COUNTS_BY_WORD = "+popcnt" in _FEATURES and "+avx2" not in _FEATURES
 
 _WORD = ir.IntType(64)
-_WORDS = ir.VectorType(_WORD, LANE_WORDS)
+_WORDS = ir.VectorType(_WORD, 1 if _COUNTS_BY_WORD else VECTOR_WORDS)
+_BYTES = ir.VectorType(ir.IntType(8), LANE_BYTES)
 _INTS = ir.VectorType(ir.IntType(32), LANE_INTS)
 
 
@@ -92,19 +107,59 @@ def lane_below(builder: Any, ints: Any, start: Any, bound: Any) -> Any:
 
 
 @_instruction
-def intersect(builder: Any, words: Any, left: Any, right: Any, both: Any, shifts: Any, width: Any) -> Any:
-    """Write `left & right` at `both`, and return the sum of `popcount(both[j]) << shifts[j]`.
+def top_bits(builder: Any, octets: Any, start: Any) -> Any:
+    """Bit i of the result is the top bit of `octets[start + i]`."""
+    lane = builder.load(_lane(builder, octets, start, _BYTES), align=1)
+    return builder.bitcast(builder.icmp_signed("<", lane, _BYTES(None)), _WORD)
 
-    Those four are positions in `words`, and `width` is a whole number of lanes.
-    """
+
+@_instruction
+def add_lane(builder: Any, ints: Any, start: Any, place: Any) -> Any:
+    """Add the lane at `ints[start]` to the one at `ints[place]`."""
+    source, target = (_lane(builder, ints, position, _INTS) for position in (start, place))
+    builder.store(builder.add(builder.load(source, align=4), builder.load(target, align=4)), target, align=4)
+    return place
+
+
+@_instruction
+def sum_supersets_in_lane(builder: Any, ints: Any, start: Any) -> Any:
+    """Make `ints[start + i]` the sum of every `ints[start + j]` for which j has all the bits of i."""
+    address = _lane(builder, ints, start, _INTS)
+    lane = builder.load(address, align=4)
+    for bit in (1, 2, 4, 8):
+        zero = LANE_INTS  # the first of the second vector
+        sources = [zero if index & bit else index | bit for index in range(LANE_INTS)]
+        lane = builder.add(lane, builder.shuffle_vector(lane, _INTS(None), _INTS(sources)))
+    builder.store(lane, address, align=4)
+    return start
+
+
+def _intersect(builder: Any, words: Any, left: Any, right: Any, both: Any, shifts: Any, width: Any) -> Any:
     sums = cgutils.alloca_once_value(builder, _WORDS(None))
-    with cgutils.for_range_slice(builder, _WORD(0), width, _WORD(LANE_WORDS)) as (word, _):
-        lanes = [
-            _lane(builder, words, builder.add(start, word), _WORDS) for start in (left, right, shifts, both)
-        ]
-        left_bits, right_bits, lane_shifts = (builder.load(lane, align=8) for lane in lanes[:3])
-        common = builder.and_(left_bits, right_bits)
-        builder.store(common, lanes[3], align=8)
-        counts = builder.shl(_call(builder, f"llvm.ctpop.v{LANE_WORDS}i64", _WORDS, common), lane_shifts)
-        builder.store(builder.add(builder.load(sums), counts), sums)
-    return _call(builder, f"llvm.vector.reduce.add.v{LANE_WORDS}i64", _WORD, builder.load(sums))
+    with cgutils.for_range_slice(builder, _WORD(0), width, _WORD(VECTOR_WORDS)) as (first, _):
+        for offset in range(0, VECTOR_WORDS, _WORDS.count):
+            at = partial(_lane, builder, builder.gep(words, [builder.add(first, _WORD(offset))]), kind=_WORDS)
+            common = builder.and_(builder.load(at(left), align=8), builder.load(at(right), align=8))
+            builder.store(common, at(both), align=8)
+            counts = _call(builder, f"llvm.ctpop.v{_WORDS.count}i64", _WORDS, common)
+            if shifts is not None:
+                counts = builder.shl(counts, builder.load(at(shifts), align=8))
+            builder.store(builder.add(builder.load(sums), counts), sums)
+    return _call(builder, f"llvm.vector.reduce.add.v{_WORDS.count}i64", _WORD, builder.load(sums))
+
+
+@_instruction
+def intersect(builder: Any, words: Any, left: Any, right: Any, both: Any, width: Any) -> Any:
+    """Write `left & right` at `both`, and return how many bits that has.
+
+    Those three are positions in `words`, and `width` is a whole number of vectors.
+    """
+    return _intersect(builder, words, left, right, both, None, width)
+
+
+@_instruction
+def intersect_weighted(
+    builder: Any, words: Any, left: Any, right: Any, both: Any, shifts: Any, width: Any
+) -> Any:
+    """As `intersect`, but a bit of word j counts `1 << words[shifts + j]` times."""
+    return _intersect(builder, words, left, right, both, shifts, width)

@@ -1,7 +1,6 @@
 """Compiles or loads every kernel ahead of the first real query."""
 
 from gateway.core.items import Batch, Item
-from gateway.findings import kernels as findings
 from gateway.mining.budget import Budget
 from gateway.queries.data import QueryData
 from gateway.queries.engine import Engine
@@ -24,4 +23,6 @@ def warm() -> None:
     with window.snapshot() as snapshot:
         for method, params in _QUERIES:
             engine.prepare(method, params).run(QueryData(snapshot), Budget())
-    findings.warm()
+    from gateway.findings import kernels  # only now: a short command has no need of them
+
+    kernels.warm()

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from gateway.core.arrays import Bytes, Ids, Ints
 from gateway.jit.compiled import kernel, step
-from gateway.jit.instructions import copy_lane, prefetch
+from gateway.jit.instructions import LANE_BYTES, copy_lane, lowest_bit, prefetch, top_bits
 
 ROOT = 0
 RUN = 19  # fills a node to 32 bytes, half a cache line
@@ -95,6 +95,16 @@ def _fetch_ahead(tree: Tree, ends: Ids, index: int) -> None:
 
 
 @step
+def _all_short(code: Bytes, length: int) -> bool:
+    """Whether every gap takes one byte, as in most snapshots of sensors."""
+    for start in range(0, length, LANE_BYTES):
+        going_on = top_bits(code, start)
+        if going_on and start + lowest_bit(going_on) < length:
+            return False
+    return True
+
+
+@step
 def decode(tree: Tree, ends: Ids, index: int, scratch: DecodeSpace) -> int:
     """Write the items of the transaction that ends at `ends[index]` to `scratch.items`. Returns how many."""
     _fetch_ahead(tree, ends, index)
@@ -109,6 +119,11 @@ def decode(tree: Tree, ends: Ids, index: int, scratch: DecodeSpace) -> int:
         copy_lane(record["run"], 0, scratch.code, length)
         length += record["length"]
     size = item = shift = 0
+    if _all_short(scratch.code, length):
+        for position in range(length):
+            item += scratch.code[position]
+            scratch.items[position] = item
+        return length
     for position in range(length):
         # Written without a branch: whether a gap goes on is too random to predict.
         byte = scratch.code[position]

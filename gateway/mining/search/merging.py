@@ -10,13 +10,13 @@ import numpy as np
 
 from gateway.core.arrays import Words
 from gateway.jit.compiled import step
-from gateway.jit.instructions import LANE_WORDS, lowest_bit, popcount
-from gateway.mining.search.bitmaps import whole_lanes
+from gateway.jit.instructions import VECTOR_WORDS, lowest_bit, popcount
+from gateway.mining.search.bitmaps import whole_vectors
 from gateway.mining.search.state import CLOSED, Search
 from gateway.window.sorter import ONE, bit
 
-# Merging costs about as much as this many intersections, at any width.
-INTERSECTIONS_A_MERGE = 8000
+# Merging pays before a branch of this many intersections, at any width.
+INTERSECTIONS_A_MERGE = 2500 * VECTOR_WORDS
 
 _MOST_ENTRIES = 64  # a row must fit one word
 _WEIGHT_BITS = 32
@@ -75,7 +75,7 @@ def _plan_layout(weights: Words, places: Words) -> int:
             weight &= weight - ONE
     for shift in range(1, len(places)):
         places[shift] = places[shift - 1] + (places[shift] + np.uint64(63) & ~np.uint64(63))
-    return whole_lanes(max(int(np.int64(places[-1])) >> 6, 1))
+    return whole_vectors(max(int(np.int64(places[-1])) >> 6, 1))
 
 
 @step
@@ -102,7 +102,7 @@ def merge_equal_rows(search: Search, frame: Any) -> None:
     end = start + 2 * slots + _MOST_ENTRIES + _WEIGHT_BITS + 1
     if (
         len(entries) > _MOST_ENTRIES
-        or frame["width"] < 8 * LANE_WORDS
+        or frame["width"] < 8 * VECTOR_WORDS
         or end > search.progress[0]["arena_end"]
     ):
         return
@@ -116,7 +116,7 @@ def merge_equal_rows(search: Search, frame: Any) -> None:
     if width >= frame["width"]:
         return
     _write_lines(search.words[frame["top"] :][: (len(entries) + 1) * width], width, rows, weights, places)
-    frame["width"], frame["shifts"] = width, frame["top"]
+    frame["width"], frame["shifts"], frame["weighted"] = width, frame["top"], True
     for index, entry in enumerate(entries):
         entry["data"] = frame["top"] + (index + 1) * width
     frame["top"] += (len(entries) + 1) * width

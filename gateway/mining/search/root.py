@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from gateway.core.arrays import Ids, Ints, Words
 from gateway.jit.compiled import in_python, kernel, step
-from gateway.jit.instructions import LANE_INTS, LANE_WORDS, lane_below, popcount
-from gateway.mining.search.bitmaps import whole_lanes
+from gateway.jit.instructions import LANE_INTS, VECTOR_WORDS, lane_below, popcount
+from gateway.mining.search.bitmaps import whole_vectors
 from gateway.mining.search.plan import Plan
 from gateway.mining.search.rows import HEADER, list_row, suits_bitmaps
 from gateway.mining.search.state import ENTRY, FRAME
@@ -59,11 +59,11 @@ def _columns(view: View, ends: Ids, weights: Ints) -> tuple[Ids, Words]:
     """The transaction behind each bit, and each word's shift."""
     if 2 * len(ends) > len(view):
         # Merging would gain little, and arrival order leaves more words empty in the deeper projections.
-        return view.ends, np.zeros(in_python(whole_lanes)((len(view) + 63) // 64), np.uint64)
+        return view.ends, np.zeros(in_python(whole_vectors)((len(view) + 63) // 64), np.uint64)
     groups = [ends[weights >> shift & 1 == 1] for shift in range(int(weights.max()).bit_length())]
     groups = [np.append(group, np.full(-len(group) % 64, ROOT, np.int32)) for group in groups]
     shifts = np.repeat(np.arange(len(groups), dtype=np.uint64), [len(group) // 64 for group in groups])
-    return np.concatenate(groups), np.append(shifts, np.zeros(-len(shifts) % LANE_WORDS, np.uint64))
+    return np.concatenate(groups), np.append(shifts, np.zeros(-len(shifts) % VECTOR_WORDS, np.uint64))
 
 
 def _as_bitmaps(view: View, ids: Ids, columns: Ids, shifts: Words, arena: Words, root: Root) -> None:
@@ -72,10 +72,12 @@ def _as_bitmaps(view: View, ids: Ids, columns: Ids, shifts: Words, arena: Words,
     lines[0], lines[1:] = shifts, 0
     view.tree.read(mark, columns, view.positions(ids), lines[1:])
     root.entries["data"] = np.arange(1, len(lines)) * width
-    root.frame["width"], root.frame["top"] = width, lines.size
+    root.frame["width"], root.frame["weighted"], root.frame["top"] = width, shifts.any(), lines.size
 
 
 def _as_rows(view: View, plan: Plan, ends: Ids, weights: Ints, arena: Words, root: Root) -> bool:
+    repeated_first = np.argsort(weights == 1, kind="stable")
+    ends, weights = ends[repeated_first], weights[repeated_first]
     room = np.minimum(root.entries["count"], len(ends))
     cells = room.sum()
     room[: plan.optional] = 0
@@ -90,7 +92,7 @@ def _as_rows(view: View, plan: Plan, ends: Ids, weights: Ints, arena: Words, roo
         weights, numbers, plan.optional, sorter, root.entries, arena.view(np.int32), cursor
     )
     view.tree.read(_write_rows, ends, projection)
-    root.frame["top"] = in_python(whole_lanes)(cursor[0] // 2 + LANE_WORDS)
+    root.frame["top"] = in_python(whole_vectors)((cursor[0] + LANE_INTS) // 2)
     return True
 
 
@@ -120,5 +122,7 @@ def _sort_into(row: Ids, sorter: Sorter, ordered: Ids) -> None:
             ordered[position] = row[position]
         return
     for position in range(length):
-        lower = lane_below(row, 0, row[position]) | lane_below(row, LANE_INTS, row[position]) << LANE_INTS
+        lower = lane_below(row, 0, row[position])
+        if length > LANE_INTS:
+            lower |= lane_below(row, LANE_INTS, row[position]) << LANE_INTS
         ordered[np.uint64(popcount(lower & (1 << length) - 1))] = row[position]

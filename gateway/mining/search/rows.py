@@ -11,13 +11,21 @@ from numpy.typing import NDArray
 
 from gateway.core.arrays import Ids
 from gateway.jit.compiled import step
-from gateway.jit.instructions import LANE_INTS, copy_lane, lane_below, lowest_bit, prefetch
-from gateway.mining.search.bitmaps import whole_lanes
+from gateway.jit.instructions import (
+    LANE_INTS,
+    VECTOR_WORDS,
+    WHOLE_LANE,
+    copy_lane,
+    lane_below,
+    lowest_bit,
+    prefetch,
+)
+from gateway.mining.search.bitmaps import whole_vectors
 from gateway.mining.search.state import Search, set_entry
 from gateway.window.sorter import bit, sort_unique
 
 HEADER = 2  # weight and length
-_WHOLE_LANE = (1 << LANE_INTS) - 1
+_BITS_A_NANOSECOND = 60 + 20 * VECTOR_WORDS  # intersected
 
 
 @step
@@ -25,14 +33,15 @@ def suits_bitmaps(candidates: int, entries: int, bits: int, rows: int, cells: in
     """Compare rough costs, in nanoseconds, of counting each candidate with each entry."""
     pairs = candidates * (entries - candidates / 2)
     by_rows = cells * candidates / entries * (8 + 2 * cells / max(rows, 1)) + 60 * candidates
-    return pairs * (6 + bits / 200) < by_rows
+    return pairs * (5 + bits / _BITS_A_NANOSECOND) < by_rows
 
 
 @step
-def _gather(search: Search, entry: Any, beyond: int, place: int) -> int:
+def _gather(search: Search, entry: Any, beyond: int, whole: bool, place: int) -> int:
     """Copy the numbers under `beyond` in an entry's rows to `place`, with `beyond` after each row.
 
-    Tallies the part of a row's weight above one. Returns where the copy ends, or -1 if there is no room.
+    With `whole`, every number is under it. Tallies the part of a row's weight above one.
+    Returns where the copy ends, or -1 if there is no room.
     """
     ints, room = search.ints, 2 * search.progress[0]["arena_end"] - 2 * LANE_INTS
     starts = ints[entry["data"] :][: entry["rows"]]
@@ -44,6 +53,10 @@ def _gather(search: Search, entry: Any, beyond: int, place: int) -> int:
         if place + length > room:
             return -1
         taken, under = 0, LANE_INTS
+        if whole:
+            copy_lane(ints, start + HEADER, ints, place)
+            copy_lane(ints, start + HEADER + LANE_INTS, ints, place + LANE_INTS)
+            taken, under = min(length, 2 * LANE_INTS), LANE_INTS * (length > 2 * LANE_INTS)
         while under == LANE_INTS:
             copy_lane(ints, start + HEADER + taken, ints, place + taken)
             under = min(lowest_bit(~lane_below(ints, start + HEADER + taken, beyond)), length - taken)
@@ -66,7 +79,7 @@ def _list_frequent(search: Search, cells: Ids, beyond: int, least: int) -> int:
             found += search.tally[number] >= least
         return sort_unique(search.sorter, search.frequent[:found])
     for start in range(0, beyond, LANE_INTS):
-        reached = lane_below(search.tally, start, least) ^ _WHOLE_LANE
+        reached = lane_below(search.tally, start, least) ^ WHOLE_LANE
         while reached:
             search.frequent[np.uint64(found)] = start + lowest_bit(reached)
             reached &= reached - 1
@@ -87,7 +100,9 @@ def count_in_rows(search: Search, parent: Any, branch: int, stop: int, least: in
     Leaves the gathered rows at the child's top. False if there is no room for them.
     """
     tally, own, beyond = search.tally, branch - parent["first"], stop - parent["first"]
-    child["gathered"] = _gather(search, search.entries[branch], beyond, 2 * child["top"])
+    child["gathered"] = _gather(
+        search, search.entries[branch], beyond, stop == parent["end"], 2 * child["top"]
+    )
     if child["gathered"] < 0:
         return False
     cells = search.ints[2 * child["top"] : child["gathered"]]
@@ -152,7 +167,9 @@ def list_row(ints: Ids, entries: NDArray[Any], start: int, lowest: int) -> int:
             break
         if number >= lowest:
             entry = entries[number]
-            ints[np.uint32(entry["data"] + entry["rows"])] = start
+            place = np.uint32(entry["data"] + entry["rows"])
+            prefetch(ints, place + LANE_INTS)  # there are too many lists for the processor to follow
+            ints[place] = start
             entry["rows"] += 1
     return end
 
@@ -175,6 +192,7 @@ def _to_bitmaps(search: Search, child: Any, sources: Ids, cells: Ids) -> None:
     words, width = search.words, child["width"]
     entries, lines = search.entries[child["first"] : child["end"]], child["shifts"] + width
     words[child["shifts"] : child["top"]] = 0
+    child["weighted"] = False
     for number, entry in enumerate(entries):
         entry["data"] = lines + number * width
     position = 0
@@ -183,7 +201,9 @@ def _to_bitmaps(search: Search, child: Any, sources: Ids, cells: Ids) -> None:
         position += number == len(entries)
     for row, source in enumerate(sources):
         further = search.ints[np.uint32(source)] - 1
-        for entry in entries[: len(entries) if further else 0]:
+        if not further:
+            break
+        for entry in entries:
             if words[entry["data"] + (row >> 6)] & bit(row):
                 for copy in range(position, position + further):
                     words[entry["data"] + (copy >> 6)] |= bit(copy)
@@ -198,7 +218,7 @@ def project_rows(search: Search, branch: int, child: Any, branches: int) -> bool
     sources, cells = ints[entry["data"] :][: entry["rows"]], ints[2 * child["top"] : child["gathered"]]
     kept = _keep_entries(search, cells, entries)
     start, rows = 2 * child["top"] + kept, len(sources)
-    child["shifts"], child["width"] = whole_lanes(start // 2 + 1), whole_lanes(entry["count"] // 64 + 1)
+    child["shifts"], child["width"] = whole_vectors(start // 2 + 1), whole_vectors(entry["count"] // 64 + 1)
     child["top"] = child["shifts"] + child["width"] * (len(entries) + 2)
     leaves_room = child["top"] - child["shifts"] < (arena_end - child["shifts"]) // 4
     if leaves_room and suits_bitmaps(branches, len(entries), entry["count"], rows, kept - rows):

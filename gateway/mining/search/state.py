@@ -11,7 +11,8 @@ the items that are still frequent among them. Those items are the frame's entrie
 A projection lies in the arena in one of two forms:
 
     rows      Each row is [weight, length, entry numbers rising], numbered from the frame's `first`. An
-              entry's `data` is where its list of `rows` row positions starts.
+              entry's `data` is where its list of `rows` row positions starts. Rows with a weight above
+              one come first.
     bitmaps   An entry's `data` is where its `width` words start. A bit in word j stands for
               `1 << words[shifts + j]` equal transactions.
 """
@@ -60,6 +61,7 @@ FRAME = _record(
     "cursor",  # the next entry to branch on
     "width",  # 0 for rows
     "shifts",
+    "weighted",  # whether any shift is above 0
     "effort_before",  # the search's effort when this frame's latest branch was opened
     "gathered",  # where the parent's rows, copied to the arena's top, end
     "top",  # the arena is free from this word on
