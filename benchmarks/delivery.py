@@ -15,10 +15,10 @@ def run(bench: Bench) -> Iterator[Figure]:
 
 
 def _deliver(bench: Bench, data: str, batch: Batch, min_count: int) -> Iterator[Figure]:
-    query = {"min_count": min_count, "limit": EVERYTHING, "packed": True}
+    query = {"min_count": min_count, "limit": EVERYTHING}
     with holding(batch, bench.scratch) as daemon:
-        packed, ours = best_time(lambda: daemon.client.mine(**query)["itemsets"])
-        objects, _ = best_time(lambda: len(list(daemon.client.mine(**query)["itemsets"])))
+        packed, ours = best_time(lambda: daemon.client.mine(**query, packed=True)["itemsets"])
+        objects, _ = best_time(lambda: len(daemon.client.mine(**query, packed=False)["itemsets"]))
     theirs = peers.pyfim(peers.merged(batch), min_count, report="a")
     assert theirs, "PyFIM did not finish"
     peers.check_same(ours, theirs.answer, batch)
@@ -27,5 +27,9 @@ def _deliver(bench: Bench, data: str, batch: Batch, min_count: int) -> Iterator[
         f"{name}, packed", theirs.seconds / packed, "x", at_least=2, note=f"{packed * 1000:.0f} ms {note}"
     )
     yield Figure(
-        f"{name}, each made a dict", theirs.seconds / objects, "x", note=f"{objects * 1000:.0f} ms {note}"
+        f"{name}, as dicts: times slower",
+        objects / theirs.seconds,
+        "x",
+        at_most=3,
+        note=f"{objects * 1000:.0f} ms {note}",
     )

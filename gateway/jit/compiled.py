@@ -5,11 +5,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from gateway.jit.cache import KernelCache, cache_directory
+from gateway.jit.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-numba.config.CACHE_DIR = str(cache_directory())
 
 
 def kernel(function: Function) -> Function:

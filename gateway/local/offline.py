@@ -32,14 +32,15 @@ class Offline(Queries):
         """The whole recording is the window, unless `window_flags` gives it a number of blocks."""
         self._name = str(source) if isinstance(source, Path) else "The data"
         self._server = config.server
-        self._calendar = Calendar(config.transactions.timezone)
+        self._timezone = config.transactions.timezone
+        self._calendar = Calendar(self._timezone)
         self._engine, self._compiler = Engine(), Compiler()
         settings = config.window.model_dump(include={"block_size", "block_duration", "baseline_blocks"})
         if "block_size" in window_flags:
             settings["block_duration"] = None
         self._window = Window(**{**settings, "blocks": None, **window_flags})
         with self._minding_memory("Keep only its end with `blocks`, or give a part of it."):
-            self.recording = self._recording = open_recording(source, config, progress)
+            self.recording = open_recording(source, config, progress)
             self._fill_window(needs_times="block_duration" in window_flags)
 
     def _fill_window(self, needs_times: bool) -> None:
@@ -62,8 +63,9 @@ class Offline(Queries):
         if method == "status":
             return self._status()
         if method == "sensors" and not any(params.values()):
-            return {"sensors": self.recording.sensors(), "window": self._window.span()}
-        result = self._answer(method, params, on_progress)
+            result: dict[str, Any] = {"sensors": self.recording.sensors(), "window": self._window.span()}
+        else:
+            result = self._answer(method, params, on_progress)
         if warnings := self.recording.files.warnings:
             result = {
                 **result,
@@ -73,7 +75,7 @@ class Offline(Queries):
 
     def _answer(self, method: str, params: dict[str, Any], on_progress: OnProgress | None) -> dict[str, Any]:
         query = self._engine.prepare(method, params)
-        budget = Budget(self._server.query_memory_mb << 20, self._server.query_threads, streams=True)
+        budget = Budget(self._server.query_memory, self._server.query_threads, streams=True)
         # The window never moves, so an answer may go on reading it once the snapshot is closed.
         advice = "Ask about less of it with `last`, or lower server.query_memory_mb."
         with self._minding_memory(advice), self._window.snapshot() as snapshot:
@@ -95,6 +97,7 @@ class Offline(Queries):
             "messages": counters["messages"],
             "problems": counters["problems"],
             "warnings": self.recording.files.warnings,
+            "timezone": self._timezone.key if self._timezone else None,
         }
 
 

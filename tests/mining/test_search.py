@@ -108,6 +108,22 @@ def test_a_long_dense_window_whose_rows_are_merged_on_the_way_down(kind, where):
     assert_answers(reply, expected, {"limit": 10**6})
 
 
+@pytest.mark.parametrize("repeats", [1, 5], ids=["different rows", "weighted rows"])
+@pytest.mark.parametrize("seed", range(3))
+def test_dense_itemsets_that_are_only_counted(seed, repeats):
+    rng = np.random.default_rng(seed)
+    names = "abcdefghijklmnopq"
+    has = rng.random((400, len(names))) < rng.uniform(0.75, 0.98, len(names))
+    has[:, 1] |= has[:, 12]
+    has = has.repeat(rng.integers(1, repeats + 1, len(has)), axis=0)
+    rows = [[*compress(names, row), *[f"once{t}"] * (repeats == 1)] for t, row in enumerate(has)]
+    least, window, engine = len(has) // 3, window_of(rows), Engine()
+    expected = oracle.mine_few_items(has, names, least, "all", lambda size: True)
+    for min_count in (least, least + 20):  # the second is answered from the first's tally by count
+        reply = ask(window, "mine", engine=engine, min_count=min_count, limit=10)
+        assert_answers(reply, [row for row in expected if row["count"] >= min_count], {"limit": 10})
+
+
 def test_a_long_answer_is_whole_and_in_order():
     rng = random.Random(3)
     rows = [rng.sample([f"i{number}" for number in range(17)], 13) for _ in range(25)]
