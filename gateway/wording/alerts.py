@@ -56,7 +56,7 @@ def missed_habit(
 def missed_routine(action: str, at: float, misses: int, since: str, held: int, occasions: int) -> str:
     return (
         f"Usually {action} at about {time_of_day(at)} ({held:,} of {occasions:,} days). "
-        f"That has failed {misses:,} days in a row, from {since}."
+        f"That has failed {misses:,} days in a row since {since}."
     )
 
 

@@ -16,13 +16,22 @@ def test_a_bridge_that_goes_offline_is_one_alert():
     [alert] = play(history_of(traces, at(1)))
     assert (alert["kind"], sorted(alert["sensors"])) == ("offline", sorted(traces))
     assert (alert["since"], alert["cleared"]) == (at(0, 5), at(0, 6) + 29)
-    assert alert["sentence"] == "room0, room1 and 28 others have been offline since 05:00."
+    assert alert["sentence"] == "room0, room1 and 28 others have been offline since 05:00 on 3 March."
 
 
 def test_sensors_that_fall_silent_one_after_another_are_one_alert():
     traces = {f"room{n}": away(SILENT, at(0, 5) + n * 5 * MINUTE, at(0, 9)) for n in range(5)}
     [alert] = play(history_of(traces, at(1)))
     assert (alert["kind"], alert["cleared"]) == ("silent", at(0, 9))
+
+
+@pytest.mark.parametrize("straggler", ["a", "c"])
+def test_a_device_that_stays_away_when_the_rest_are_back_gets_an_alert_of_its_own(straggler):
+    traces = {name: away(OFFLINE, at(0, 5), at(2) if name == straggler else at(0, 6)) for name in "abc"}
+    together, alone = play(history_of(traces, at(1)))
+    assert together["cleared"] == alone["raised"] == at(0, 6) + 10 * MINUTE
+    assert (alone["sensors"], alone["since"], alone["cleared"]) == ([straggler], at(0, 5), None)
+    assert alone["sentence"] == f"{straggler} has been offline since 05:00 on 3 March."
 
 
 def test_sensors_lost_hours_apart_are_two_alerts():

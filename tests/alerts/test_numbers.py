@@ -25,7 +25,7 @@ def test_a_level_is_told_in_real_units_and_is_not_learnt_while_it_lasts():
     assert (alert["kind"], alert["sensors"], alert["cleared"]) == ("unusual", ["bearing"], None)
     assert at(4, 12) <= alert["since"] <= alert["raised"] <= at(4, 12) + 10 * MINUTE
     assert re.fullmatch(
-        r"bearing has been high since 12:\d0, and reads [78]\d\.?\d? °C\. "
+        r"bearing has been high since 12:\d0 on 7 March, and reads [78]\d\.?\d? °C\. "
         r"It is usually between 19\.\d and 2\d\.\d °C\.",
         alert["sentence"],
     )

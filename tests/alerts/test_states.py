@@ -37,7 +37,10 @@ def test_a_fridge_left_open_is_raised_once_and_cleared_once():
     [alert] = play(held(HOME, "fridge", "open", at(10, 23), at(12, 7)))
     assert (alert["kind"], alert["sensors"]) == ("too_long", ["fridge"])
     assert (alert["since"], alert["raised"], alert["cleared"]) == (at(10, 23), at(10, 23) + 600, at(12, 7))
-    assert alert["sentence"] == "fridge has been open since 23:00. It is usually closed again within 49 s."
+    assert (
+        alert["sentence"]
+        == "fridge has been open since 23:00 on 13 March. It is usually closed again within 49 s."
+    )
 
 
 def test_an_alert_stays_open_while_its_sensor_is_unknown():

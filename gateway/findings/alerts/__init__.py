@@ -5,7 +5,7 @@ Whatever is decided about a moment uses only the readings up to that moment, so 
 raise the same alerts.
 """
 
-from gateway.findings.alerts.casebook import Case
+from gateway.findings.alerts.case import Case
 from gateway.findings.alerts.monitor import Monitor
 
 __all__ = ["Case", "Monitor"]

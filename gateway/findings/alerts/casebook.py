@@ -2,70 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
 
-from gateway.api.alerts import Alert, AlertKind
+from gateway.findings.alerts.case import Case
 from gateway.findings.alerts.trouble import Period, Recovery, Report, Trouble
-from gateway.findings.muting import Muted, finding_id
-from gateway.wording import alerts as wording
 
-# The kinds of open trouble that can account for a new one of each kind.
-_ACCOUNTED_FOR_BY: dict[AlertKind, tuple[AlertKind, ...]] = {
-    "unusual": ("unusual", "stuck", "missed"),
-    "too_long": ("too_long", "unusual"),
-    "missed": ("missed", "quiet", "too_long", "unusual", "stuck", "flapping", "silent", "offline"),
-    "quiet": ("quiet", "missed", "unusual"),
-    "silent": ("silent", "offline"),
-    "offline": ("silent", "offline"),
-    "stuck": ("stuck",),
-    "flapping": ("flapping",),
-    "battery": ("battery",),
-}
-# From this many sensors on, an alert for stillness is about the whole place, and takes in the rest.
-_WHOLE_PLACE = 3
 # What has happened this often is part of the sensor's life, and is learnt.
 _RECURRING = 2
 # The ended troubles that an alert remembers, so that one which stays open does not grow for ever.
 _MOST_ENDED = 200
-
-
-@dataclass
-class Case:
-    """An alert and the troubles behind it. Once the alert is raised, only its `cleared` changes."""
-
-    alert: Alert
-    troubles: list[Trouble]
-    normal: bool = False  # the owner said so
-
-    @property
-    def open_troubles(self) -> list[Trouble]:
-        return [trouble for trouble in self.troubles if trouble.ended is None]
-
-    def is_hidden(self, muted: Muted) -> bool:
-        """A muted sensor hides an alert only if no other sensor has a trouble of its own in it."""
-        return self.alert["id"] in muted.targets or all(muted.hides_sensor(t.sensor) for t in self.troubles)
-
-    def accounts_for(self, new: Trouble) -> bool:
-        alike = [old for old in self.open_troubles if old.kind in _ACCOUNTED_FOR_BY[new.kind]]
-        if new.kind in ("quiet", "missed") and sum(old.kind == "quiet" for old in alike) >= _WHOLE_PLACE:
-            return True
-        return any(_share_a_cause(old, new) for old in alike)
-
-
-def _share_a_cause(old: Trouble, new: Trouble) -> bool:
-    if old.sensor == new.sensor or old.sensor in new.company:
-        return True
-    if new.sensor in old.company and old.kind != "missed":
-        return True
-    if "unusual" in (old.kind, new.kind) and old.kind != new.kind:  # a number's timing ties it to no state
-        return False
-    apart = abs(new.since - old.since)
-    if new.kind == "unusual":  # when a number began to stray is only an estimate
-        apart = min(apart, new.noticed - old.noticed)
-    return apart < min(old.nearby, new.nearby)
 
 
 class Casebook:
@@ -76,6 +24,9 @@ class Casebook:
         self.changed: set[str] = set()  # ids, until the caller takes them
         self.troubles: dict[str, Trouble] = {}  # the open ones, by key
         self._case_of: dict[str, Case] = {}
+        self._outdated_at = {
+            key: case.outdated_at() for key, case in self.cases.items() if case.open_troubles
+        }
         self._pinned = pinned
         self._accepted: set[str] = set()
         for case in self.cases.values():
@@ -84,22 +35,22 @@ class Casebook:
             if case.normal:
                 self._accept(case)
 
-    def record(self, reports: Iterable[Report]) -> None:
+    def record(self, reports: Iterable[Report], until: float) -> None:
+        """Take in all that was noticed up to a time."""
         for moment, together in groupby(sorted(reports, key=attrgetter("noticed")), attrgetter("noticed")):
-            known = set(self.cases)
-            touched = [self._record(report) for report in sorted(together, key=_recoveries_then_blame)]
-            for case in {id(case): case for case in touched if case}.values():
-                if case.alert["id"] not in known:
-                    _word(case)
-                elif not case.open_troubles and case.alert["cleared"] is None:
-                    case.alert["cleared"] = moment
-                self.changed.add(case.alert["id"])
+            self._replace_outdated(moment)
+            touched = filter(None, map(self._record, sorted(together, key=_recoveries_then_blame)))
+            for case in {case.alert["id"]: case for case in touched}.values():
+                self._settle(case, moment)
+        self._replace_outdated(until)
 
     def mark_normal(self, case: Case, now: float) -> None:
         """Its troubles stay open, unseen, so that they are not raised again before they end."""
         case.normal = True
         if case.alert["cleared"] is None:
             case.alert["cleared"] = max(now, case.alert["raised"])
+        if case.open_troubles:
+            self._outdated_at[case.alert["id"]] = math.inf
         self._accept(case)
         self.changed.add(case.alert["id"])
 
@@ -157,28 +108,48 @@ class Casebook:
             return self._case_of.pop(report.key, None)
         if report.key in self.troubles or report.key in self._accepted:
             return None
-        open_cases = {id(case): case for case in self._case_of.values() if not case.normal}
-        case = next((case for case in open_cases.values() if case.accounts_for(report)), None)
-        case = case or self._open(report)
-        ended = [trouble for trouble in case.troubles if trouble.ended is not None]
-        if len(ended) > _MOST_ENDED:
-            case.troubles.remove(ended[0])
-        case.troubles.append(report)
-        self.troubles[report.key], self._case_of[report.key] = report, case
+        joinable = (self.cases[alert_id] for alert_id in self._outdated_at)
+        case = next((case for case in joinable if not case.normal and case.accounts_for(report)), None)
+        return self._add(report, case or self._open(report, report.noticed))
+
+    def _open(self, trouble: Trouble, moment: float) -> Case:
+        case = Case.opened_by(trouble, moment)
+        self.cases[case.alert["id"]], self._outdated_at[case.alert["id"]] = case, math.inf
         return case
 
-    def _open(self, trouble: Trouble) -> Case:
-        alert = Alert(
-            id=finding_id("a", [trouble.key, repr(trouble.noticed)]),
-            kind=trouble.kind,
-            sensors=[],
-            sentence=trouble.sentence,
-            since=trouble.since,
-            raised=trouble.noticed,
-            cleared=None,
-        )
-        self.cases[alert["id"]] = case = Case(alert, [])
+    def _add(self, trouble: Trouble, case: Case) -> Case:
+        case.troubles.append(trouble)
+        self.troubles[trouble.key], self._case_of[trouble.key] = trouble, case
         return case
+
+    def _settle(self, case: Case, moment: float) -> None:
+        """Bring an alert up to date with its troubles."""
+        alert = case.alert
+        self.changed.add(alert["id"])
+        if not alert["sensors"]:
+            case.name_sensors()
+        if case.open_troubles:
+            surplus = set(map(id, [each for each in case.troubles[1:] if each.ended][:-_MOST_ENDED]))
+            case.troubles = [each for each in case.troubles if id(each) not in surplus]
+            self._outdated_at[alert["id"]] = case.outdated_at()
+        else:
+            del self._outdated_at[alert["id"]]
+            alert["cleared"] = alert["cleared"] or moment
+
+    def _replace_outdated(self, until: float) -> None:
+        """An alert whose sentence is no longer true gives way to one about those still in trouble."""
+        for alert_id, moment in [each for each in self._outdated_at.items() if each[1] < until]:
+            old = self.cases[alert_id]
+            left = [
+                replace(each, sentence=each.alone or each.sentence, alone="", company=())
+                for each in old.open_troubles
+            ]
+            old.troubles = [each for each in old.troubles if each.ended]
+            self._settle(old, moment)
+            new = self._open(left[0], moment)
+            for trouble in left:
+                self._add(trouble, new)
+            self._settle(new, moment)
 
 
 def _recoveries_then_blame(report: Report) -> float:
@@ -187,13 +158,3 @@ def _recoveries_then_blame(report: Report) -> float:
 
 def _period(trouble: Trouble) -> Period:
     return trouble.since, math.inf if trouble.ended is None else trouble.ended
-
-
-def _word(case: Case) -> None:
-    """Name every sensor whose trouble was noticed as the alert was raised."""
-    first, *others = case.troubles
-    company: Sequence[str] = [name for trouble in case.troubles for name in trouble.company]
-    case.alert["sensors"] = list(dict.fromkeys([first.sensor, *(each.sensor for each in others), *company]))
-    unnamed = {each.sensor for each in others} - {first.sensor, *first.company}
-    if unnamed and first.kind not in ("silent", "offline"):  # those sentences count their own
-        case.alert["sentence"] += " " + wording.others_too(len(unnamed))

@@ -66,7 +66,7 @@ class Flapping(Detector):
                     flapping = False
                 if not flapping:
                     sentence = wording.flapping(
-                        news.sensors[name], limit, news.clock(since, time), pace.busiest, FLAP_PERIOD
+                        news.sensors[name], limit, news.clock(since), pace.busiest, FLAP_PERIOD
                     )
                     yield Trouble(
                         key=key,

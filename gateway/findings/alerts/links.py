@@ -15,7 +15,7 @@ from gateway.wording import alerts as wording
 
 _KINDS: dict[int, AlertKind] = {OFFLINE: "offline", SILENT: "silent"}
 # Long enough to hear from all the devices behind a bridge, and to pass over a quick reconnection.
-_LEAST_WAIT = 5.0
+_LEAST_WAIT = {OFFLINE: 5.0, SILENT: 2.0 * MINUTE}
 # Devices that drop out within this many seconds have one cause. Silence is noticed at each one's own pace.
 _NEARBY = {OFFLINE: 2.0 * MINUTE, SILENT: 30.0 * MINUTE}
 # A device that has been away this often, as a television is each night, may stay away for twice as long.
@@ -45,7 +45,7 @@ class Links(Detector):
                 each.until - each.since for each in _absences(name, lesson.trace(name)) if each.until
             )
             if len(lengths) >= _RECURRING:
-                self._waits[name] = max(_TOLERANCE * lengths[-2], _LEAST_WAIT)
+                self._waits[name] = _TOLERANCE * lengths[-2]
 
     def judge(self, news: News) -> Iterator[Report]:
         absences: list[TimeAway] = []
@@ -55,29 +55,26 @@ class Links(Detector):
                 yield Recovery(_key(name), max(float(trace.times[heard[0]]), news.since))
         absences.sort(key=lambda each: each.since)
         starts = [each.since for each in absences]
-        fellows: dict[tuple[float, float], list[TimeAway]] = {}
+        by_device: dict[str, list[TimeAway]] = {}
         for absence in absences:
-            key = _key(absence.sensor)
-            noticed = self._due(absence, news)
+            by_device.setdefault(_device(absence, news), []).append(absence)
+        told: set[TimeAway] = set()  # named in an earlier one's sentence
+        for absence in absences:
+            key, noticed = _key(absence.sensor), self._due(absence, news)
             known = key in news.troubles and absence.since <= news.since
             if known or noticed >= (absence.until or news.until):
                 continue
-            first = (absence.since, noticed) not in fellows
-            if first:
-                nearby = slice(bisect_left(starts, absence.since), bisect_right(starts, noticed))
-                fellows[absence.since, noticed] = [
-                    each
-                    for each in absences[nearby]
-                    if each.since - absence.since < _NEARBY[absence.code]
-                    and (each.until or news.until) > noticed
-                ]
-            yield _trouble(absence, noticed, fellows[absence.since, noticed] if first else [absence], news)
+            own = fellows = _away_with(absence, noticed, by_device[_device(absence, news)])
+            if absence not in told:
+                nearby = absences[bisect_left(starts, absence.since) : bisect_right(starts, noticed)]
+                told.update(fellows := _away_with(absence, noticed, nearby))
+            yield _trouble(absence, noticed, fellows, own, news)
             if absence.until:
                 yield Recovery(key, absence.until)
 
     def _due(self, absence: TimeAway, news: News) -> float:
         """The wait begins afresh after a time in which nobody was listening."""
-        wait = self._waits.get(absence.sensor, _LEAST_WAIT)
+        wait = max(self._waits.get(absence.sensor, 0.0), _LEAST_WAIT[absence.code])
         due = absence.since + wait
         for first, last in news.history.outages:
             if first <= due < last + wait and absence.since <= last:
@@ -108,18 +105,35 @@ def _absences(name: str, trace: Trace) -> list[TimeAway]:
     return found
 
 
-def _trouble(absence: TimeAway, noticed: float, fellows: list[TimeAway], news: News) -> Trouble:
-    names = list(dict.fromkeys([absence.sensor, *(each.sensor for each in fellows)]))
-    kind = _KINDS[absence.code]
+def _device(absence: TimeAway, news: News) -> str:
+    return news.sensors[absence.sensor].device or absence.sensor
+
+
+def _away_with(absence: TimeAway, moment: float, others: list[TimeAway]) -> list[TimeAway]:
+    """It, and those that left at about the same time and are away at that moment."""
+    near = (each for each in others if abs(each.since - absence.since) < _NEARBY[absence.code])
+    return [
+        absence,
+        *(each for each in near if each != absence and each.since <= moment < (each.until or np.inf)),
+    ]
+
+
+def _trouble(
+    absence: TimeAway, noticed: float, fellows: list[TimeAway], own: list[TimeAway], news: News
+) -> Trouble:
+    """`own` are the fellows on its own device."""
+    kind, since = _KINDS[absence.code], news.clock(absence.since)
+    sentence, alone = (
+        wording.away(kind, [news.sensors[each.sensor] for each in group], since) for group in (fellows, own)
+    )
     return Trouble(
         key=_key(absence.sensor),
         kind=kind,
         sensor=absence.sensor,
         since=absence.since,
         noticed=noticed,
-        sentence=wording.away(
-            kind, [news.sensors[name] for name in names], news.clock(absence.since, noticed)
-        ),
-        company=names[1:],
+        sentence=sentence,
+        alone=alone,
+        company=[each.sensor for each in fellows[1:]],
         nearby=_NEARBY[absence.code],
     )

@@ -138,7 +138,12 @@ def _promises(lesson: Lesson, names: list[str]) -> dict[str, Promise]:
     budget.progress = np.zeros(1)
     search = HabitSearch(past, lesson.calendar, lesson.since, lesson.until, budget, names)
     found = {}
-    habits: list[Follows | Routine] = [*search.links, *search.routines]
+    # Of two steps that often share a time, the one that is sometimes earlier is the cause.
+    leading = {link.steps for link in search.links if link.delays[link.outcomes].any()}
+    links = (
+        link for link in search.links if link.delays[link.outcomes].any() or link.steps[::-1] not in leading
+    )
+    habits: list[Follows | Routine] = [*links, *search.routines]
     for habit in filter(_can_be_missed, habits):
         known = occasions_of(habit, replace(lesson, since=search.period.start, until=lesson.now))
         if promise := _promise(habit, known, lesson.until):
@@ -181,7 +186,7 @@ def _misses_needed(habit: Follows | Routine, held: int, missed: int) -> int:
 
 
 def _trouble(key: str, promise: Promise, noticed: float, news: News) -> Trouble:
-    habit, since = promise.habit, news.clock(promise.first_miss, noticed)
+    habit, since = promise.habit, news.clock(promise.first_miss)
     tally = promise.misses, since, promise.held, promise.occasions
     if isinstance(habit, Routine):
         sentence = wording.missed_routine(action(habit.steps[0]), habit.at, *tally)

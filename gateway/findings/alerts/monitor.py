@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from gateway.core.calendar import DAY, WEEK, Calendar
 from gateway.findings.alerts.batteries import Batteries
-from gateway.findings.alerts.casebook import Case, Casebook
+from gateway.findings.alerts.case import Case
+from gateway.findings.alerts.casebook import Casebook
 from gateway.findings.alerts.flapping import Flapping
 from gateway.findings.alerts.links import Links
 from gateway.findings.alerts.missed import MissedHabits
@@ -135,7 +136,7 @@ class Monitor:
         ]
         for detector in self._detectors:
             reports += detector.judge(news)
-        self.casebook.record(reports)
+        self.casebook.record(reports, until)
         self._newcomers = sum(
             sensor.role != "battery" and name not in self._taught and len(traces[name].times) > 0
             for name, sensor in sensors.items()

@@ -115,7 +115,7 @@ def _long_spells(name: str, timing: Timing, news: News, stopwatch: Stopwatch) ->
                     kind,
                     news.sensors[name],
                     value,
-                    news.clock(since, noticed),
+                    news.clock(since),
                     longest,
                     timing.other_than(value),
                 ),

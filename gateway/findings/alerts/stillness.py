@@ -59,7 +59,7 @@ class Stillness:
                 sensor=names[0],
                 since=since,
                 noticed=noticed,
-                sentence=wording.still_place(sensors, news.clock(since, noticed), self._gaps.longest),
+                sentence=wording.still_place(sensors, news.clock(since), self._gaps.longest),
                 company=names[1:],
                 nearby=EMPTY_AFTER,
             )

@@ -28,6 +28,7 @@ class Trouble:
     since: float  # when it seems to have begun
     noticed: float
     sentence: str
+    alone: str = ""  # if the sentence tells of the company too, one that does not
     company: Sequence[str] = ()  # the other sensors that it involves
     state: str | float | None = None  # the value that has lasted too long
     blame: float = 0.0  # orders the troubles that are noticed together
@@ -61,9 +62,9 @@ class Stretch:
     def trace(self, name: str, since: float | None = None) -> Trace:
         return self.history.trace(name, self.since if since is None else since, self.until)
 
-    def clock(self, moment: float, now: float) -> str:
-        """A time as it would be said at `now`."""
-        return readings.moment(self.calendar.datetime(moment), self.calendar.datetime(now))
+    def clock(self, moment: float) -> str:
+        """With its date, since an alert may be read days later."""
+        return readings.moment(self.calendar.datetime(moment))
 
 
 @dataclass(frozen=True)

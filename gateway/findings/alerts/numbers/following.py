@@ -155,7 +155,7 @@ class Follower:
             sensor=names[column],
             since=since,
             noticed=noticed,
-            sentence=self._sentence(news, scored, row, basis, column, news.clock(since, noticed)),
+            sentence=self._sentence(news, scored, row, basis, column, news.clock(since)),
             company=[names[each] for each in company if each != column],
             blame=float(blame[column]),
             nearby=_NEARBY_TICKS * self._grid.step,

@@ -59,7 +59,8 @@ def grid_for(paces: Sequence[float], origin: float, span: float, least_step: flo
 def sample(trace: Trace, ticks: Floats) -> Floats:
     """The number in force at each tick, or NaN."""
     rows = np.searchsorted(trace.times, ticks, "right")
-    return np.clip(np.append(np.nan, trace.numbers)[rows], -_LARGEST, _LARGEST)
+    numbers: Floats = np.append(np.nan, trace.numbers)[rows]
+    return numbers.clip(-_LARGEST, _LARGEST)
 
 
 def samples(stretch: Stretch, names: Sequence[str], ticks: Floats) -> Floats:

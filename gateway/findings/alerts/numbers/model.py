@@ -88,7 +88,11 @@ def learn_group(
     judged[Basis.COURSE] &= present & (rows >= _ROWS_AN_INPUT * 2 * present.sum())
     # A few days have not shown all that a week holds.
     youth = np.sqrt(np.maximum(standard.full_lesson / watched, 1))
-    caution = youth * (1 + standard.drift_allowance * drift)
+    caution = (
+        youth
+        * (1 + standard.sampling_allowance / np.sqrt(known.sum(axis=0)))
+        * (1 + standard.drift_allowance * drift)
+    )
     reach = Reach(*(_widened(side, judged, resolution, caution) for side in reach_of(departures, standard)))
     too_long = np.array(standard.spans)[:, None, None] * _SPANS_IN_A_LESSON > known.sum(axis=0)
     reach = Reach(*(np.where(too_long, np.inf, side) for side in reach))

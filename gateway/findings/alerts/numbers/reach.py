@@ -33,6 +33,7 @@ class Standard:
     calm_seconds: float  # which must also cover this long
     learning: float  # the seconds of readings that a sensor needs
     full_lesson: float  # with fewer seconds than this, the reach is widened
+    sampling_allowance: float  # and by this share, divided by the root of the lesson's ticks
     drift_allowance: float  # the reach is widened by this many times a sensor's drift
     steadied: bool  # a reading that lasts a single tick is passed over
     # Where alerts often come and go, a departure must last this many seconds more for each of the week's.
@@ -59,12 +60,13 @@ PINNED = Standard(
     bases=tuple(Basis),
     passed_by=0.005,
     lopsided=1.0,
-    margin=2.2,
+    margin=2.0,
     crowding=0.0,
     calm_ticks=7,
     calm_seconds=0.0,
     learning=0.0,
     full_lesson=0.0,
+    sampling_allowance=2.0,
     drift_allowance=5.0,
     steadied=False,
     wariness=0.0,
@@ -83,6 +85,7 @@ EVERYDAY = Standard(
     calm_seconds=HOUR,
     learning=DAY,
     full_lesson=WEEK,
+    sampling_allowance=0.0,
     drift_allowance=0.0,
     steadied=True,
     wariness=15 * MINUTE,
