@@ -3,13 +3,13 @@
 import numpy as np
 
 from gateway.findings.rules.weighing import Trials, scratch_for, weigh
-from gateway.findings.series.counting import Cells, count_in_cells, count_overlaps
+from gateway.findings.series.counting import TimeCells, count_in_cells, count_overlaps
 from gateway.findings.series.g_statistic import ENTRIES, contrast
 
 
 def warm() -> None:
     bitmaps, zero = np.ones((1, 1), np.uint64), np.zeros(1, np.int64)
-    cells = Cells(np.arange(2), zero, bitmaps[0], zero)
+    cells = TimeCells(np.arange(2), zero, bitmaps[0], zero)
     count_overlaps(
         bitmaps, bitmaps, np.zeros(1, np.uint64), np.zeros((1, 1), np.int64), np.zeros(1, np.uint8)
     )

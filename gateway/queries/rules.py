@@ -8,13 +8,15 @@ from gateway.api.findings import Rule, RulesParams, RulesReply
 from gateway.core.arrays import Bools
 from gateway.findings.rules import rhythm
 from gateway.findings.rules.candidates import MAX_SIZE, MIN_COUNT, USUAL_SIZE, Wanted, candidates
-from gateway.findings.rules.dependence import significant
+from gateway.findings.rules.dependence import Link, significant
 from gateway.findings.rules.facts import Fact, facts_of, folded, rule_id
+from gateway.findings.rules.occasions import counts_of
 from gateway.findings.rules.ranking import rank
 from gateway.findings.rules.rows import worded
 from gateway.findings.series import hours, meanings
 from gateway.findings.series.affording import afforded
 from gateway.findings.series.series import Series
+from gateway.findings.series.thinning import stride_of, thinned
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching
 from gateway.mining.params import asked_count
@@ -55,12 +57,12 @@ def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> Rule
 
     series = Series.load([view], taken.ids, data.calendar).by_device()
     wanted = _wanted(params, data, series, constraint, min_count)
-    links = significant(series, candidates(series, wanted, budget), wanted, budget)
+    searched, links = _search(series, wanted, budget)
     sensors = data.history.sensors if links else {}
-    found = folded(series, facts_of(series, links, sensors, budget), sensors)
+    found = folded(searched, facts_of(searched, links, sensors, budget), sensors)
     facts = [fact for fact in found if not fact.is_muted(series, data.muted)]
     if params.id is None:
-        ranked = rank(series, facts, budget)[: params.top]
+        ranked = rank(searched, facts, budget)[: params.top]
         limit = params.most_rows if params.top or params.limit is not None else SHOWN
         occasions = slice(-NEWEST_OCCASIONS, None) if params.evidence else None
         reply["rules"] = [worded(series, fact, fact.link, data.history, occasions) for fact in ranked[:limit]]
@@ -90,6 +92,22 @@ def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> Rule
             "There are no other days to compare with yet, so some of these may only share their hours."
         )
     return reply
+
+
+def _search(series: Series, wanted: Wanted, budget: Budget) -> tuple[Series, list[Link]]:
+    """The series at its readings' pace, and the links in it that reach the thresholds in the whole one."""
+    stride = stride_of(series)
+    searched, asked = (
+        thinned(series, stride),
+        replace(wanted, min_count=max(wanted.min_count // stride, min(wanted.min_count, MIN_COUNT))),
+    )
+    links = significant(searched, candidates(searched, asked, budget), asked, budget)
+
+    def reaches_thresholds(link: Link) -> bool:
+        counts = counts_of(series, link.rule)
+        return counts.both >= wanted.min_count and counts.both / counts.body >= wanted.min_confidence
+
+    return searched, links if stride == 1 else list(filter(reaches_thresholds, links))
 
 
 def sensors_left_out(number: int) -> str:

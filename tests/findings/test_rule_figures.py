@@ -139,3 +139,17 @@ def test_one_entity_that_is_heard_twice_is_no_rule():
     assert ask_rules({"climate.fan": lit, "climate.heat": lit}, given=knowing(*fields))["rules"]
     twins = [SensorInfo(name, entity_id="light.hall") for name in ("hall.state", "stream.hall")]
     assert not ask_rules({"hall.state": lit, "stream.hall": lit}, given=knowing(*twins))["rules"]
+
+
+def test_a_quicker_tick_gives_the_same_rules_from_the_same_readings():
+    random = np.random.default_rng(0)
+    causes = [slow(random, 1_000, 6) for _ in range(6)]
+    columns = {
+        f"{side}{at}.s": noisy(random, cause, 0.15) for at, cause in enumerate(causes) for side in "ab"
+    }
+    by_row = ask_rules(columns)["rules"]
+    held = ask_rules({name: np.repeat(column, 6) for name, column in columns.items()})["rules"]
+    assert len(by_row) == len(causes)
+    assert [(rule["id"], rule["p_value"], 6 * rule["count"]) for rule in by_row] == [
+        (rule["id"], rule["p_value"], rule["count"]) for rule in held
+    ]

@@ -18,7 +18,7 @@ from gateway.core.arrays import Bools, Floats, Ints
 from gateway.findings.rules.candidates import Wanted, improves
 from gateway.findings.rules.weighing import Trials, scratch_for, weigh
 from gateway.findings.series import bits, evidence
-from gateway.findings.series.counting import Cells
+from gateway.findings.series.counting import TimeCells
 from gateway.findings.series.evidence import ENOUGH
 from gateway.findings.series.series import Series
 from gateway.mining.budget import Budget
@@ -140,7 +140,7 @@ def _weakest(series: Series, rules: Ints, tried: Floats, budget: Budget) -> tupl
 
 
 def _weigh_condition(
-    series: Series, rules: Ints, column: int, layouts: list[Cells], least: float
+    series: Series, rules: Ints, column: int, layouts: list[TimeCells], least: float
 ) -> _Statistics:
     """Test one condition of each rule, where its other conditions hold."""
     known = series.known(rules)

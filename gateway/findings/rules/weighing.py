@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.core.arrays import Floats, Words
-from gateway.findings.series.counting import Cells
+from gateway.findings.series.counting import TimeCells
 from gateway.findings.series.g_statistic import BOTH, ENTRIES, HITS, MARKED, ROWS, signed_g
 from gateway.jit.compiled import kernel, step
 from gateway.jit.instructions import popcount
@@ -48,7 +48,7 @@ class Scratch(NamedTuple):
 
 
 @kernel
-def weigh(trials: Trials, cells: Cells, scratch: Scratch, least: float, statistics: Floats) -> None:
+def weigh(trials: Trials, cells: TimeCells, scratch: Scratch, least: float, statistics: Floats) -> None:
     """The G statistic of each predictor, given the outcome's neighbour. Below `least`, it may be skipped."""
     for test in range(len(statistics)):
         _tally(trials, test, cells, scratch)
@@ -71,7 +71,7 @@ def weigh(trials: Trials, cells: Cells, scratch: Scratch, least: float, statisti
 
 
 @step
-def _tally(trials: Trials, test: int, cells: Cells, scratch: Scratch) -> None:
+def _tally(trials: Trials, test: int, cells: TimeCells, scratch: Scratch) -> None:
     for value in range(VALUES):
         for stratum in range(scratch.by_stratum.shape[1]):
             for entry in range(ENTRIES):
@@ -100,7 +100,7 @@ def _pool(scratch: Scratch, cell: int, stratum: int, sign: float) -> None:
 
 
 @step
-def _drop_strongest_part(cells: Cells, scratch: Scratch) -> None:
+def _drop_strongest_part(cells: TimeCells, scratch: Scratch) -> None:
     length = len(cells.strata)
     strongest, best = 0, -np.inf
     for part in range(PARTS):
@@ -118,7 +118,7 @@ def _drop_strongest_part(cells: Cells, scratch: Scratch) -> None:
 
 
 @step
-def _take_residuals(cells: Cells, scratch: Scratch, first: int, stop: int) -> tuple[float, float, float]:
+def _take_residuals(cells: TimeCells, scratch: Scratch, first: int, stop: int) -> tuple[float, float, float]:
     """Sum each cell's residuals where the neighbour is `first` up to `stop`. Return rows and energies."""
     all_rows = predictor_energy = outcome_energy = 0.0
     for cell in range(len(cells.strata)):
@@ -144,7 +144,7 @@ def _take_residuals(cells: Cells, scratch: Scratch, first: int, stop: int) -> tu
 
 
 @step
-def _dispersion(cells: Cells, scratch: Scratch, first: int, stop: int) -> tuple[float, float]:
+def _dispersion(cells: TimeCells, scratch: Scratch, first: int, stop: int) -> tuple[float, float]:
     """How much slow swings in both residuals widen their product's spread, and its degrees of freedom.
 
     Merging neighbouring cells again and again splits each residual's energy into octaves, as a Haar
@@ -197,7 +197,7 @@ def _merge_neighbours(scratch: Scratch, length: int) -> tuple[int, float, float]
     return merges, predictor_energy, outcome_energy
 
 
-def scratch_for(cells: Cells) -> Scratch:
+def scratch_for(cells: TimeCells) -> Scratch:
     length, strata = len(cells.strata), cells.strata.max() + 1
     return Scratch(
         np.empty((VALUES, length, ENTRIES)), np.empty((VALUES, strata, ENTRIES)), *np.empty((3, length))

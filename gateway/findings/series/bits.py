@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gateway.core.arrays import Bools, Floats, Ints, Words
-from gateway.findings.series.counting import Cells, count_in_cells, count_overlaps
+from gateway.findings.series.counting import TimeCells, count_in_cells, count_overlaps
 from gateway.mining.budget import Budget
 
 # Working arrays of this many entries stay in a processor's cache, and add little to a query's memory.
@@ -91,17 +91,17 @@ def overlaps(queries: Words, bitmaps: Words, budget: Budget) -> Ints:
     return counts
 
 
-def cells_of(size: int, strata: Ints) -> tuple[Cells, Ints]:
+def cells_of(size: int, strata: Ints) -> tuple[TimeCells, Ints]:
     """Cut time every `size` transactions and wherever the stratum changes. Also return the cells' starts."""
     starts = np.union1d(np.arange(0, len(strata), size), np.flatnonzero(np.diff(strata)) + 1)
     pieces = np.union1d(starts, np.arange(0, len(strata), 64))
     lengths = np.diff(pieces, append=len(strata))
     masks = ~np.uint64(0) >> (64 - lengths).astype(np.uint64) << (pieces % 64).astype(np.uint64)
     offsets = np.append(np.searchsorted(pieces, starts), len(pieces))
-    return Cells(offsets, pieces // 64, masks, strata[starts]), starts
+    return TimeCells(offsets, pieces // 64, masks, strata[starts]), starts
 
 
-def count_by_cell(bitmaps: Words, cells: Cells) -> Floats:
+def count_by_cell(bitmaps: Words, cells: TimeCells) -> Floats:
     counts = np.zeros((len(bitmaps), len(cells.strata)))
     count_in_cells(bitmaps, cells, counts)
     return counts

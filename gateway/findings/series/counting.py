@@ -7,7 +7,7 @@ from gateway.jit.compiled import kernel
 from gateway.jit.instructions import popcount
 
 
-class Cells(NamedTuple):
+class TimeCells(NamedTuple):
     """Runs of transactions. Cell c is the bits `masks[p]` of word `words[p]`, for p from `offsets[c]`."""
 
     offsets: Ints
@@ -32,7 +32,7 @@ def count_overlaps(queries: Words, bitmaps: Words, column: Words, counts: Ints, 
 
 
 @kernel
-def count_in_cells(bitmaps: Words, cells: Cells, counts: Floats) -> None:
+def count_in_cells(bitmaps: Words, cells: TimeCells, counts: Floats) -> None:
     """Add to counts[b, c] the bits that bitmap b has in cell c."""
     for row in range(len(bitmaps)):
         for cell in range(len(cells.strata)):
