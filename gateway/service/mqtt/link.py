@@ -116,7 +116,9 @@ class BrokerLink:
             log.warning(
                 "The broker has forgotten the gateway's session, and any messages that it had queued."
             )
-        self._inbox.connected(session_lost=lost, session_kept=kept)
+        # The embedded broker starts afresh with the daemon.
+        is_fresh = self._settings.embedded and not self._connections
+        self._inbox.connected(session_lost=lost or is_fresh, session_kept=kept)
 
     def _after_reading(self, more_waiting: bool) -> None:
         self._had_backlog |= more_waiting

@@ -1,7 +1,7 @@
 """What is acknowledged, and what is remembered, as connections come and go."""
 
 from types import SimpleNamespace
-from unittest.mock import Mock
+from unittest.mock import Mock, call
 
 from gateway.service.mqtt import receipts
 from gateway.service.mqtt.inbox import Inbox
@@ -37,3 +37,15 @@ def test_a_resend_is_recognised_however_long_the_broker_was_away(monkeypatch):
     inbox.connected(session_lost=False, session_kept=True)
     inbox.receive(b"a", b"x", 1, False, True)
     assert (intake.receive.call_count, inbox.redelivered) == (1, 1)
+
+
+def test_the_sensors_are_told_of_each_connection_and_of_a_broker_that_forgot():
+    inbox, intake = connected_inbox()
+    inbox.disconnected()
+    inbox.disconnected()  # an attempt that failed
+    inbox.connected(session_lost=False, session_kept=True)
+    assert intake.mock_calls == [
+        call.listen(broker_forgot=True),
+        call.stop_listening(),
+        call.listen(broker_forgot=False),
+    ]

@@ -71,6 +71,7 @@ def test_a_hung_disk_neither_stops_reconnecting_nor_is_blamed_on_the_broker(mosq
     mosquitto.start()
     status = gateway.wait_for(lambda status: status["mqtt"]["connections"] == 2)
     assert status["mqtt"]["error"] is None
+    assert gateway.log.count("forgotten the gateway's session") == 1
     mosquitto.publish([("lab/a", ["x"])] * 10)
     assert gateway.wait_for(transactions=10)["durable"] == 0
     (gateway.directory / "hang").unlink()
