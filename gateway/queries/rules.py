@@ -58,8 +58,11 @@ def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> Rule
     series = Series.load([view], taken.ids, data.calendar).by_device()
     wanted = _wanted(params, data, series, constraint, min_count)
     searched, links = _search(series, wanted, budget)
-    sensors = data.history.sensors if links else {}
-    found = folded(searched, facts_of(searched, links, sensors, budget), sensors)
+    found = (
+        folded(searched, facts_of(searched, links, data.history.sensors, budget), data.history)
+        if links
+        else []
+    )
     facts = [fact for fact in found if not fact.is_muted(series, data.muted)]
     if params.id is None:
         ranked = rank(searched, facts, budget)[: params.top]

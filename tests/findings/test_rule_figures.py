@@ -6,10 +6,12 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+from gateway.config import Config
 from gateway.core.items import Item
-from gateway.core.readings import SensorInfo
+from gateway.core.readings import SensorInfo, Trace
 from gateway.findings.muting import Muted
 from gateway.history.memory import NO_HISTORY
+from gateway.local.offline import Offline
 from gateway.wording.rules import Phrases
 from tests.findings import recorded
 from tests.findings.streams import DAY, MONDAY, about, ask_rules, baskets, item, noisy, slow, snapshots
@@ -20,7 +22,8 @@ def words(state):
 
 
 def knowing(*sensors):
-    history = replace(NO_HISTORY, sensors={sensor.name: sensor for sensor in sensors}, end=np.inf)
+    named, empty = {sensor.name: sensor for sensor in sensors}, Trace(*np.empty((3, 0)), [])
+    history = replace(NO_HISTORY, sensors=named, traces=dict.fromkeys(named, empty), end=np.inf)
     return {"open_history": lambda: history}
 
 
@@ -153,3 +156,17 @@ def test_a_quicker_tick_gives_the_same_rules_from_the_same_readings():
     assert [(rule["id"], rule["p_value"], 6 * rule["count"]) for rule in by_row] == [
         (rule["id"], rule["p_value"], rule["count"]) for rule in held
     ]
+
+
+def test_the_room_whose_readings_move_most_closely_is_the_example(tmp_path):
+    random = np.random.default_rng(0)
+    for room, blur in [("attic", 0.0), ("hall", 0.02)]:
+        busy = slow(random, 2_000, 20, 0.3)
+        people, own = random.uniform(0, 1, (2, 2_000))
+        # The attic's bins agree better, but within a bin only the hall's readings follow each other.
+        co2 = 500 + 700 * busy + 40 * people
+        lux = 10 + 500 * noisy(random, busy, blur) + 4 * (people if blur else own)
+        rows = [f"{recorded.iso(60 * at)},{co2[at]:.1f},{lux[at]:.2f}" for at in range(2_000)]
+        (tmp_path / f"{room}.csv").write_text("\n".join(["time,co2,illuminance", *rows]))
+    rules = Offline(tmp_path, Config(), {}).call("rules", max_size=2)["rules"]
+    assert rules[0]["rooms"] == ["hall", "attic"]

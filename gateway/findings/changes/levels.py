@@ -10,6 +10,7 @@ from gateway.core.calendar import DAY, MINUTE
 from gateway.findings.changes.difference import Difference, Values
 from gateway.findings.changes.periods import Periods
 from gateway.findings.series import bits, hours, meanings
+from gateway.findings.series.sampling import numbers_at
 from gateway.findings.series.series import Series
 from gateway.history import History
 from gateway.mining.budget import Budget
@@ -99,11 +100,7 @@ class Levels:
 
     def _numbers(self, item: int) -> Floats:
         """By transaction: that item's sensor's reading, or NaN where the history has none."""
-        times, name = self._series.times, meanings.sensor_of(self._series.items[item])
-        if name not in self._history.sensors or not times.all():
-            return np.full(len(times), np.nan)
-        trace = self._history.trace(name, times.min(), np.nextafter(times.max(), np.inf))
-        return np.append(np.nan, trace.numbers)[np.searchsorted(trace.times, times, "right")]
+        return numbers_at(self._history, meanings.sensor_of(self._series.items[item]), self._series.times)
 
     def _suspects(self, eligible: Bools) -> list[int]:
         """The sensors that have been in or beyond the outermost bins of their baseline, likeliest first."""

@@ -8,16 +8,19 @@ from itertools import combinations, compress
 import numpy as np
 
 from gateway.core.arrays import Ints
+from gateway.core.items import Item
 from gateway.core.readings import SensorInfo
 from gateway.findings import weights
 from gateway.findings.muting import Muted, finding_id
 from gateway.findings.rules.appeal import appeal, is_exclusion
+from gateway.findings.rules.closeness import Closeness
 from gateway.findings.rules.dependence import Link
 from gateway.findings.rules.occasions import occasions_of
 from gateway.findings.rules.rhythm import beyond_rhythm
 from gateway.findings.rules.rooms import Pattern, pattern_of, rooms_of
 from gateway.findings.series.restatements import subjects
 from gateway.findings.series.series import Series
+from gateway.history import History
 from gateway.mining.budget import Budget
 
 # The most appealing wording is not always the one with the best evidence, so this many are tested.
@@ -86,18 +89,28 @@ def _lift_above_shadows(facts: Mapping[About, Fact]) -> None:
                 fact.appeal = max(fact.appeal, float(np.nextafter(pair.appeal, np.inf)))
 
 
-def folded(series: Series, facts: list[Fact], sensors: Mapping[str, SensorInfo]) -> list[Fact]:
-    """The best of the facts that differ only in their room stands for the others."""
+def folded(series: Series, facts: list[Fact], history: History) -> list[Fact]:
+    """Of the facts that differ only in their room, the closest stands for all, with the best one's appeal."""
+
+    def items(fact: Fact) -> list[Item]:
+        return [series.items[item] for item in fact.link.rule]
+
+    def rooms(fact: Fact) -> list[str]:
+        return rooms_of(items(fact), history.sensors)
+
     kept: list[Fact] = []
-    firsts: dict[Pattern, Fact] = {}
+    families: dict[Pattern, list[Fact]] = defaultdict(list)
     for fact in sorted(facts, key=lambda fact: (is_exclusion(series, fact.link.rule), -fact.appeal)):
-        items = [series.items[item] for item in fact.link.rule]
-        pattern = pattern_of(items, sensors)
-        first = fact if pattern is None else firsts.setdefault(pattern, fact)
-        own = rooms_of([series.items[item] for item in first.link.rule], sensors)
-        if first is fact or set(rooms_of(items, sensors)) == set(own):
-            kept.append(fact)
-        else:
-            first.repeats.append(fact)
-            first.rooms = list(dict.fromkeys([*own, *first.rooms, *rooms_of(items, sensors)]))
+        pattern = pattern_of(items(fact), history.sensors)
+        (kept if pattern is None else families[pattern]).append(fact)
+    closeness = Closeness(series, history)
+    for family in families.values():
+        leader = max(family, key=lambda fact: closeness.of(fact.link.rule)) if family[1:] else family[0]
+        leader.appeal = family[0].appeal
+        for fact in family:
+            (kept if set(rooms(fact)) == set(rooms(leader)) else leader.repeats).append(fact)
+        if leader.repeats:
+            leader.rooms = list(
+                dict.fromkeys(room for fact in (leader, *leader.repeats) for room in rooms(fact))
+            )
     return kept

@@ -1,0 +1,15 @@
+"""A sensor's readings at given times."""
+
+import numpy as np
+
+from gateway.core.arrays import Floats
+from gateway.history import History
+
+
+def numbers_at(history: History, sensor: str, times: Floats) -> Floats:
+    """The number in force at each time, or NaN where the history has none."""
+    if sensor not in history.sensors or not times.all():
+        return np.full(len(times), np.nan)
+    trace = history.trace(sensor, times.min(), np.nextafter(times.max(), np.inf))
+    numbers: Floats = np.append(np.nan, trace.numbers)[np.searchsorted(trace.times, times, "right")]
+    return numbers
