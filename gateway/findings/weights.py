@@ -32,5 +32,7 @@ DULL_USUAL = 0.8  # what is so most of the time is no news
 DULL_MIDDLING = 0.5  # a high or a low level is easier to picture than one between
 DULL_CHANGE = 0.5  # as DULL, for changes: "on" fading says more than "off" emerging
 
+EXAMPLE = 0.6  # of the best room's appeal: a room with less would be a poor example of a repeated fact
+
 ECHO = 0.5  # for each listed rule that is about the same moments
 MENTION = 0.25  # for each time that one of its sensors has been listed

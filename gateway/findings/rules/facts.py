@@ -105,7 +105,8 @@ def folded(series: Series, facts: list[Fact], history: History) -> list[Fact]:
         (kept if pattern is None else families[pattern]).append(fact)
     closeness = Closeness(series, history)
     for family in families.values():
-        leader = max(family, key=lambda fact: closeness.of(fact.link.rule)) if family[1:] else family[0]
+        fit = [fact for fact in family if fact.appeal >= weights.EXAMPLE * family[0].appeal]
+        leader = max(fit, key=lambda fact: closeness.of(fact.link.rule)) if len(fit) > 1 else family[0]
         leader.appeal = family[0].appeal
         for fact in family:
             (kept if set(rooms(fact)) == set(rooms(leader)) else leader.repeats).append(fact)
