@@ -5,7 +5,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -22,34 +21,29 @@ TOP = 10
 def run(bench: Bench) -> Iterator[Figure]:
     for name in RECORDINGS:
         if source := bench.public(f"sensors/{name}"):
-            moved = _last_week_ending_now(source, bench.scratch / name)
-            with (
-                Broker(bench.scratch) as broker,
-                Gateway(tempfile.mkdtemp(dir=bench.scratch), broker.port) as daemon,
-            ):
-                daemon.start()
-                seconds, reply = timed(lambda: import_recording(daemon.client, moved))  # noqa: B023
-                imported = _top_pairs(daemon.client)
-            from_file = _top_pairs(gateway.load(moved))
-            note = f"of {len(from_file)}; {len(reply['learnt'])} learnt bins; imported in {seconds:.1f} s"
-            print(*map(sorted,imported),"--",*map(sorted,from_file),sep="\n")
-            shared = len(set(imported) & set(from_file))
-            yield Figure(
-                f"Top sensor pairs shared, {name}", shared, at_least=min(7, len(from_file)), note=note
-            )
+            yield from _compare(name, _last_week_ending_now(source, bench.scratch / name), bench.scratch)
 
 
-def _top_pairs(source: Any) -> list[frozenset[str]]:
-    sensor_of = {
-        item["name"]: item["attributes"]["sensor"] for item in source.call("items")["items"]
-    }
-    rules = source.call("rules", limit=200, timeout=100)["rules"]
-    pairs = (
-        frozenset(sensor_of[item] for item in pair)
-        for rule in rules
-        for pair in product(rule["if"], rule["then"])
-    )
-    return list(dict.fromkeys(pairs))[:TOP]
+def _compare(name: str, moved: Path, scratch: Path) -> Iterator[Figure]:
+    with Broker(scratch) as broker, Gateway(tempfile.mkdtemp(dir=scratch), broker.port) as daemon:
+        daemon.start()
+        seconds, reply = timed(lambda: import_recording(daemon.client, moved))
+        rules = daemon.call("rules", timeout=100)["rules"]
+    recording = gateway.load(moved)
+    wanted = set(_pairs(recording.call("rules", timeout=100)["rules"])[:TOP])
+    note = f"of {len(wanted)}; {len(reply['learnt'])} sensors learnt bins; imported in {seconds:.1f} s"
+    shared = len(wanted.intersection(_pairs(rules)[:TOP]))
+    yield Figure(f"Top sensor pairs shared, {name}", shared, at_least=min(7, len(wanted)), note=note)
+    with_repeats = [each for rule in rules[:TOP] for each in (rule, *rule.get("repeats", []))]
+    yield Figure("  counting a rule's other rooms", len(wanted.intersection(_pairs(with_repeats))))
+    shorter = _pairs(recording.call("rules", last="167h", timeout=100)["rules"])[:TOP]
+    yield Figure("  shared by the file with itself, less its first hour", len(wanted.intersection(shorter)))
+
+
+def _pairs(rules: list[dict[str, Any]]) -> list[frozenset[str]]:
+    """Each condition's sensor with that of the head, best first."""
+    pairs = (frozenset((sensor, rule["sensors"][-1])) for rule in rules for sensor in rule["sensors"][:-1])
+    return list(dict.fromkeys(pairs))
 
 
 def _last_week_ending_now(source: Path, target: Path) -> Path:

@@ -10,6 +10,7 @@ from gateway.cli.source import Source, daemon_flags
 from gateway.client import Client
 from gateway.config import Config, load_config
 from gateway.local.importing import import_recording
+from gateway.recordings import Recording
 
 
 @click.command("import")
@@ -39,8 +40,11 @@ def command(path: Path, form: str, socket: Path | None, config: Path | None, rea
         )
         return with_reading(own, reading)
 
+    read: list[Recording] = []
     with Client(Source(socket, config).socket_path) as client, progress_bar("Importing") as show:
-        reply = import_recording(client, path, configure=configure, on_read=say_how_read, on_progress=show)
+        reply = import_recording(client, path, configure=configure, on_read=read.append, on_progress=show)
+    say_how_read(read[0])
+    print_lines(read[0].files.warnings, err=True)
     if form == "json":
         print_json(reply)
     else:

@@ -114,7 +114,7 @@ class Daemon:
 
     def status(self) -> Status:
         self._catch_up()
-        counters, durable = self.pipeline.counters(), self._keeper.store.durable
+        counters, durable = self.pipeline.counters(), self._keeper.durable
         status: Status = {
             "transactions": max(self.window.transactions, durable),
             "durable": durable,

@@ -181,7 +181,7 @@ async def test_a_window_comes_back_whole_after_any_run_of_smaller_ones(inside):
     for turn, shape in enumerate([{}, small, timed, small | {"blocks": 1}, timed | {"blocks": 9}, {}]):
         async with inside(window=shape) as gateway:
             if turn == 5:
-                assert len(await gateway.window()) == 1 + 5 * 120 + 4
+                assert len(await gateway.window()) == 1 + 5 * 120
             gateway.listen_until(
                 START + (turn + 1) * 2 * HOUR, [(gateway.clocks.time(), "hall", "door", "open")]
             )

@@ -53,8 +53,7 @@ class Importer(Part):
         return self._digests
 
     async def _begin(self, params: NoParams, peer: Peer) -> api.ImportTerms:
-        if self._uploads.keys() - {peer}:
-            raise GatewayError("limit", "Another import is under way. Try again when it has finished.")
+        self._require_no_other_upload(peer)
         self._require_a_working_disk()
         config = self._host.config
         self._uploads[peer] = Upload(config.items.max_sensors, self._keeper.restate)
@@ -77,6 +76,7 @@ class Importer(Part):
         async with self._turn:
             upload = self._upload_of(peer)
             try:
+                self._require_no_other_upload(peer)
                 await asyncio.to_thread(add, upload)
             except Exception:
                 self._uploads.pop(peer, None)  # so that a part of a recording is never taken for the whole
@@ -100,6 +100,10 @@ class Importer(Part):
         if peer not in self._uploads:
             raise GatewayError("bad_request", "No import is under way on this connection. Call import_begin.")
         return self._uploads[peer]
+
+    def _require_no_other_upload(self, peer: Peer) -> None:
+        if any(upload.size for other, upload in self._uploads.items() if other is not peer):
+            raise GatewayError("limit", "Another import is under way. Try again when it has finished.")
 
     def _require_a_working_disk(self) -> None:
         if error := self._keeper.committer.error:

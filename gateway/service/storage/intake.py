@@ -20,6 +20,8 @@ from gateway.window import Window
 _FLUSH_SECONDS = 0.25
 _FLUSH_BYTES = 1 << 18
 _BYTES_A_MESSAGE = 64
+# Readings are thinned when they are collected. In a flood, too many would pile up before the next commit.
+_COLLECT_BYTES = 1 << 23
 # About five milliseconds of insertion.
 _ITEMS_A_SLICE = 1 << 16
 
@@ -39,7 +41,7 @@ class Intake:
         self.pipeline = pipeline
         self.unstored: list[Batch] = []
         self.on_batch: Callable[[Batch], None] = lambda batch: None
-        self.before_leap: Callable[[float], None] = lambda now: None
+        self.collect_readings: Callable[[float], None] = lambda now: None
         # Only blocks of time can be emptied by a leap.
         leap = max(STEP, shape.blocks * shape.block_duration / 4) if shape.block_duration else math.inf
         self.clock = SteadyClock(leap, time, self._leapt)
@@ -47,7 +49,7 @@ class Intake:
         self._every = config.transactions.every
         self._pulse = min(1.0, (shape.block_duration or math.inf) / 4)
         self._loop = asyncio.get_running_loop()
-        self._waiting_bytes = 0
+        self._waiting_bytes = self._uncollected_bytes = 0
         self._timer: asyncio.TimerHandle | None = None
         self._copies: list[Batch] | None = None
 
@@ -80,7 +82,11 @@ class Intake:
         """Bring the window up to date with every message received."""
         if self._timer:
             self._timer.cancel()
+            self._uncollected_bytes += self._waiting_bytes
             self._timer, self._waiting_bytes = None, 0
+        if self._uncollected_bytes > _COLLECT_BYTES:
+            self._uncollected_bytes = 0
+            self.collect_readings(self.clock.now())
         if batch := self.pipeline.drain():
             self.unstored.append(batch)
             self.on_batch(batch)
@@ -129,6 +135,6 @@ class Intake:
         ]
 
     def _leapt(self, before: float, after: float) -> None:
-        self.before_leap(before)
+        self.collect_readings(before)  # what was read keeps the time that it was given
         self.pipeline.shift(after - before)
         self._coverage.skip(before, after)

@@ -37,6 +37,7 @@ class StateKeeper:
 
     def __init__(self, config: Config, pipeline: Pipeline, store: Store, thread: Executor) -> None:
         self.config, self.pipeline, self.store = config, pipeline, store
+        self.durable = store.durable  # moves on the loop, together with the committer's `error`
         self.found = dict(store.state)  # as at the start
         pipeline.restore(self.stored(INGEST))
         self.history = HistoryKeeper(config, pipeline, store.archive, self.stored(HISTORY))
@@ -45,7 +46,7 @@ class StateKeeper:
             config.storage.directory, thread, config.storage.sync_every, self._checkpoint
         )
         self.intake.on_batch = self.committer.expect
-        self.intake.before_leap = self.history.collect  # what was read keeps the time that it was given
+        self.intake.collect_readings = self.history.collect
         self.holders: list[tuple[str, Callable[[], StateChanges]]] = [
             (INGEST, pipeline.changed_state),
             (HISTORY, lambda: self.history.changed_state(self.now())),
@@ -111,8 +112,12 @@ class StateKeeper:
             self.store.commit, batches, state, first_kept=first_kept, readings=readings, history_kept=kept
         )
         return Checkpoint(
-            write, acknowledge, _BYTES_A_ROW * sum(len(rows.times) for _, rows in readings.added)
+            write, partial(self._stored, acknowledge), _BYTES_A_ROW * sum(len(rows.times) for _, rows in readings.added)
         )
+
+    def _stored(self, acknowledge: Callable[[], None]) -> None:
+        self.durable = self.store.durable
+        acknowledge()
 
     def _ask(self, prefix: str, changed_state: Callable[[], StateChanges]) -> Mapping[str, bytes | None]:
         """One holder's fault must not keep the transactions and the history from the disk."""

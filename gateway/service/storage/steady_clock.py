@@ -12,6 +12,8 @@ log = logging.getLogger(__name__)
 STEP = 2.0
 # A step is believed once it has lasted this long. Until then, time goes on as before it.
 DOUBTED_FOR = 10.0
+# The messages of a burst share a reading, which costs a tenth of taking one.
+_SAME_MOMENT = 0.0002
 
 
 class SystemClocks(Protocol):
@@ -36,18 +38,21 @@ class SteadyClock:
         self._now = system.time()
         self._offset = self._now - self._read_at  # of the wall clock that is believed
         self._doubted: tuple[float, float] | None = None  # another offset, and since when it has held
+        self._stamp: float | None = None  # the last reading, while it stands
         self.lead = 0.0  # over the believed wall clock, at the last reading
 
     def not_before(self, moment: float) -> None:
-        self._now = max(self._now, moment)
+        self._now, self._stamp = max(self._now, moment), None
 
     def set_back(self, seconds: float) -> None:
         """For a caller that moves everything stamped so far back with it."""
-        self._now, self.lead = self._now - seconds, self.lead - seconds
+        self._now, self.lead, self._stamp = self._now - seconds, self.lead - seconds, None
 
     def now(self) -> float:
         """In whole milliseconds, which take half the room in the history."""
         monotonic = self._system.monotonic()
+        if 0 <= monotonic - self._read_at < _SAME_MOMENT and self._stamp:
+            return self._stamp
         offset = self._system.time() - monotonic
         if abs(offset - self._offset) <= STEP or self._has_lasted(offset, monotonic):
             self._offset, self._doubted = offset, None
@@ -61,7 +66,8 @@ class SteadyClock:
             if behind > STEP:
                 self._on_leap(before + elapsed, wall)
         self.lead = self._now - wall
-        return round(self._now * 1000) / 1000
+        self._stamp = round(self._now * 1000) / 1000
+        return self._stamp
 
     def _has_lasted(self, offset: float, monotonic: float) -> bool:
         if not self._doubted or abs(offset - self._doubted[0]) > STEP:
