@@ -112,7 +112,9 @@ class StateKeeper:
             self.store.commit, batches, state, first_kept=first_kept, readings=readings, history_kept=kept
         )
         return Checkpoint(
-            write, partial(self._stored, acknowledge), _BYTES_A_ROW * sum(len(rows.times) for _, rows in readings.added)
+            write,
+            partial(self._stored, acknowledge),
+            _BYTES_A_ROW * sum(len(rows.times) for _, rows in readings.added),
         )
 
     def _stored(self, acknowledge: Callable[[], None]) -> None:
