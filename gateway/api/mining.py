@@ -19,6 +19,7 @@ from gateway.api.declaring import (
 
 Kind = Literal["all", "closed", "maximal"]
 DEFAULT_LIMIT = 1000
+SIZE_BYTES, COUNT_BYTES = 2, 4  # of a packed itemset
 ALL = MAX_COUNT  # as a limit: no answer reaches it
 
 

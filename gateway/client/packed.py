@@ -9,9 +9,10 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, cast
 
-from gateway.api.mining import MINE, Itemset, MineReply, Packed
+from gateway.api.mining import COUNT_BYTES, MINE, SIZE_BYTES, Itemset, MineReply, Packed
 from gateway.client.paging import LazyList
 
+_MANY_OBJECTS = 100_000
 _TYPE_OF_WIDTH = {1: "B", 2: "H", 4: "I"}
 
 
@@ -30,6 +31,9 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
+            gc.freeze()  # these two calls file the objects as old, without a search
+            gc.unfreeze()
         if was_on:
             gc.enable()
 
@@ -40,8 +44,8 @@ class PackedItemsets(LazyList[Itemset]):
     def __init__(self, packed: Packed) -> None:
         self.names = packed["names"]
         self.items = _numbers(packed["items"], packed["item_bytes"])
-        self.sizes = _numbers(packed["sizes"], 2)
-        self.counts = _numbers(packed["counts"], 4)
+        self.sizes = _numbers(packed["sizes"], SIZE_BYTES)
+        self.counts = _numbers(packed["counts"], COUNT_BYTES)
         self._read_to = 0, 0  # an itemset and its start in `items`: the next read most often begins there
 
     def __len__(self) -> int:

@@ -1,5 +1,7 @@
 """`gateway.load`: the client's queries on a file, a data frame or baskets, with no daemon."""
 
+import os
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, cast
@@ -10,7 +12,7 @@ from gateway.api.declaring import OnProgress
 from gateway.api.mining import ALL, MINE
 from gateway.client.packed import PackedItemsets
 from gateway.client.paging import LazyList, Streamed
-from gateway.config import load_config
+from gateway.config import Config, load_config
 from gateway.config.recordings import Recordings
 from gateway.config.service import WindowSettings
 from gateway.core.errors import GatewayError
@@ -54,7 +56,8 @@ def load(
     if unknown := [name for name in settings if name not in known]:
         takes = ", ".join(["config", "attributes", *known])
         raise GatewayError("bad_request", f"load has no parameter {unknown[0]!r}. It takes {takes}.")
-    loaded = load_config(Path(config) if config else None)
+    overrides = tuple((name, os.environ[name]) for name in os.environ if name.upper().startswith("GATEWAY_"))
+    loaded = load_config(Path(config)) if config else _defaults(overrides)
     sections: dict[str, BaseModel] = {
         "recordings": loaded.recordings.model_copy(update=_checked(Recordings, settings))
     }
@@ -63,6 +66,12 @@ def load(
     if isinstance(source, str | PathLike):
         source = Path(source).expanduser()
     return Dataset(source, loaded.model_copy(update=sections), _checked(WindowSettings, settings))
+
+
+@lru_cache(maxsize=1)
+def _defaults(overrides: tuple[tuple[str, str], ...]) -> Config:
+    """Made again only when the environment changes: it takes longer than mining a small frame does."""
+    return load_config(None)
 
 
 def _checked(section: type[BaseModel], settings: dict[str, Any]) -> dict[str, Any]:

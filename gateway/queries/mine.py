@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from gateway.api.mining import Itemset, MineParams, MineReply, Packed
+from gateway.api.mining import COUNT_BYTES, Itemset, MineParams, MineReply, Packed
 from gateway.client.packed import PackedItemsets
 from gateway.client.paging import Streamed
 from gateway.core.errors import GatewayError
@@ -115,7 +115,7 @@ def _long_answer(
     room, late_pages = budget.memory // _COPIES_OF_A_REPLY, 0
     for page in pages:
         taken.append(page)
-        length -= len(PackedItemsets(page))
+        length -= len(page["counts"]) // COUNT_BYTES
         room -= len(page["items"]) + len(page["sizes"]) + len(page["counts"])
         late_pages += budget.stopped
         if length and (room < 0 or late_pages > _PAGES_ONCE_STOPPED):

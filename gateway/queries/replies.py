@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gateway.api.declaring import Total
-from gateway.api.mining import Block, Explanation, Packed
+from gateway.api.mining import COUNT_BYTES, SIZE_BYTES, Block, Explanation, Packed
 from gateway.client.paging import Computed
 from gateway.core.arrays import Ids, Ints, Rows
 from gateway.mining.constraints import Constraint
@@ -38,8 +38,8 @@ def packed(names: list[str], itemsets: Rows, counts: Ints) -> Packed:
         "names": names,
         "item_bytes": width,
         "items": itemsets.items.astype(f"<u{width}").tobytes(),
-        "sizes": np.diff(itemsets.offsets).astype("<u2").tobytes(),
-        "counts": counts.astype("<u4").tobytes(),
+        "sizes": np.diff(itemsets.offsets).astype(f"<u{SIZE_BYTES}").tobytes(),
+        "counts": counts.astype(f"<u{COUNT_BYTES}").tobytes(),
     }
 
 

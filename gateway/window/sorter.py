@@ -6,7 +6,7 @@ import numpy as np
 
 from gateway.core.arrays import Ids, Words
 from gateway.jit.compiled import step
-from gateway.jit.instructions import lowest_bit
+from gateway.jit.instructions import LANE_INTS, lane_below, lowest_bit, popcount
 
 ONE = np.uint64(1)
 
@@ -47,3 +47,21 @@ def sort_unique(sorter: Sorter, values: Ids) -> int:
                 bits &= bits - ONE
                 size += 1
     return size
+
+
+@step
+def sort_into(row: Ids, sorter: Sorter, ordered: Ids) -> None:
+    """Sort the first of `row`, which are all different and followed by two spare lanes, into `ordered`.
+
+    In a short row, a number's place is how many are lower, which a lane tells without a branch.
+    """
+    length = len(ordered)
+    if length > 2 * LANE_INTS:
+        for position in range(sort_unique(sorter, row[:length])):
+            ordered[position] = row[position]
+        return
+    for position in range(length):
+        lower = lane_below(row, 0, row[position])
+        if length > LANE_INTS:
+            lower |= lane_below(row, LANE_INTS, row[position]) << LANE_INTS
+        ordered[np.uint64(popcount(lower & (1 << length) - 1))] = row[position]

@@ -10,7 +10,7 @@ from gateway.jit.compiled import in_python, kernel, step
 from gateway.jit.instructions import LANE_INTS, prefetch
 from gateway.mining.search.ordering import in_answer_order, most_itemsets
 from gateway.mining.search.state import Families, standing
-from gateway.window.sorter import Sorter, new_sorter, sort_unique
+from gateway.window.sorter import Sorter, new_sorter, sort_into
 
 _BYTES_AN_ITEMSET = 48  # its offset and count, and its share of sorting
 _BYTES_AN_ITEM = 8  # it is copied once when sorted
@@ -69,7 +69,7 @@ class Ranking:
         heads, members = families
         while len(heads):
             done = _spell_out(
-                Families(heads, members), self._limit, self._max_size, self._sorter, self._shelf
+                Families(heads, members), self._items, self._limit, self._max_size, self._sorter, self._shelf
             )
             heads = heads[done:]
             if not done and self._fill["held"] <= self._limit + self._limit // 4:
@@ -170,15 +170,16 @@ def _shelve_family(
 
 
 @kernel
-def _spell_out(families: Families, limit: int, max_size: int, sorter: Sorter, shelf: Shelf) -> int:
+def _spell_out(
+    families: Families, items: int, limit: int, max_size: int, sorter: Sorter, shelf: Shelf
+) -> int:
     """Shelve whole families, and return how many. Stops when it is full, or worth trimming."""
-    choices = np.empty(max_size, np.int32)
+    choices, ordered = np.empty(max_size, np.int32), np.empty(items, np.int32)
     for index, head in enumerate(families.heads):
         prefetch(families.members, families.heads[min(index + 8, len(families.heads) - 1)]["start"])
-        members = families.members[head["start"] :][: head["size"] + head["aside"]]
-        path, aside = members[: head["size"]], members[head["size"] :]
-        sort_unique(sorter, path)
-        sort_unique(sorter, aside)
+        path, aside = ordered[: head["size"]], ordered[head["size"] :][: head["aside"]]
+        sort_into(families.members[head["start"] :], sorter, path)
+        sort_into(families.members[head["start"] + head["size"] :], sorter, aside)
         end = _shelve_family(path, aside, head["count"], limit, max_size, choices, shelf)
         if end < 0:
             return index

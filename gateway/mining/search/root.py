@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gateway.core.arrays import Ids, Ints, Words
-from gateway.jit.compiled import in_python, kernel, step
-from gateway.jit.instructions import LANE_INTS, VECTOR_WORDS, lane_below, popcount
+from gateway.jit.compiled import in_python, kernel
+from gateway.jit.instructions import LANE_INTS, VECTOR_WORDS
 from gateway.mining.search.bitmaps import whole_vectors
 from gateway.mining.search.plan import Plan
 from gateway.mining.search.rows import HEADER, list_row, suits_bitmaps
@@ -15,7 +15,7 @@ from gateway.mining.search.state import ENTRY, FRAME
 from gateway.window import View
 from gateway.window.nodes import ROOT, DecodeSpace, Tree, decode
 from gateway.window.reading import mark
-from gateway.window.sorter import Sorter, new_sorter, sort_unique
+from gateway.window.sorter import Sorter, new_sorter, sort_into
 
 _WORDS_A_PAGE = 512
 
@@ -109,20 +109,5 @@ def _write_rows(tree: Tree, ends: Ids, first: int, scratch: DecodeSpace, into: _
         if length > 1 and highest >= into.optional:
             start = into.cursor[0]
             ints[start], ints[start + 1] = into.weights[first + index], length
-            _sort_into(row, into.sorter, ints[start + HEADER :][:length])
+            sort_into(row, into.sorter, ints[start + HEADER :][:length])
             into.cursor[0] = list_row(ints, into.entries, start, into.optional)
-
-
-@step
-def _sort_into(row: Ids, sorter: Sorter, ordered: Ids) -> None:
-    """In a short row, a number's place is how many are lower, which a lane tells without a branch."""
-    length = len(ordered)
-    if length > 2 * LANE_INTS:
-        for position in range(sort_unique(sorter, row[:length])):
-            ordered[position] = row[position]
-        return
-    for position in range(length):
-        lower = lane_below(row, 0, row[position])
-        if length > LANE_INTS:
-            lower |= lane_below(row, LANE_INTS, row[position]) << LANE_INTS
-        ordered[np.uint64(popcount(lower & (1 << length) - 1))] = row[position]

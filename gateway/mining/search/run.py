@@ -127,7 +127,8 @@ class SearchRun(Generic[Kept]):
     def _hand_in(self, search: Search) -> None:
         progress, (heads, members) = search.progress[0], search.families
         if self.kept and progress["families"]:
-            ranks = self._name_ranks.take(members[: progress["members"]])
+            ranks = np.empty(progress["members"] + state.SPARE_MEMBERS, np.int32)[: progress["members"]]
+            self._name_ranks.take(members[: len(ranks)], out=ranks, mode="clip")  # the mode that copies least
             with self._lock:
                 self.kept.add(Families(heads[: progress["families"]], ranks))
                 self._target["bar"] = self.kept.bar

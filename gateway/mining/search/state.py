@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 
 from gateway.core.arrays import Bytes, Floats, Ids, Ints, Words
 from gateway.jit.compiled import step
+from gateway.jit.instructions import LANE_INTS
 from gateway.mining.constraints.verdicts import Judge
 from gateway.window.sorter import Sorter
 
@@ -31,6 +32,7 @@ ALL, CLOSED, MAXIMAL = 0, 1, 2
 FINISHED, FAMILIES_FULL, OUT_OF_MEMORY, STOPPED = 0, 1, 2, 3
 NOT_PROBING = -1
 SIZE_BITS = 20
+SPARE_MEMBERS = 2 * LANE_INTS
 
 
 def _record(*names: str) -> np.dtype[Any]:
@@ -85,7 +87,7 @@ class Families(NamedTuple):
     """Itemsets with one count: `size` items from `members[start]`, and any of the `aside` after them."""
 
     heads: NDArray[Any]  # FAMILY
-    members: Ids
+    members: Ids  # with SPARE_MEMBERS after the last, for sorting by lanes
 
 
 class Search(NamedTuple):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gateway.core.arrays import Floats, Ints, Rows
 from gateway.jit.compiled import in_python
 from gateway.mining.search.ranking import Ranking, longest_page
-from gateway.mining.search.state import FAMILY, Families, standing
+from gateway.mining.search.state import FAMILY, SPARE_MEMBERS, Families, standing
 
 PAGE = 1 << 14  # itemsets
 _BYTES_A_FAMILY = 3 * FAMILY.itemsize  # its head, and its share of sorting
@@ -121,7 +121,10 @@ class Stockpile:
         if self._families:
             families = max(2 * families, self._families + families + self._memory // _BYTES_A_FAMILY)
             members = max(2 * members, self._filled + members + self._memory // _BYTES_A_MEMBER)
-        self._heads, self._members = np.empty(families, FAMILY), np.empty(members, np.int32)
+        self._heads, self._members = (
+            np.empty(families, FAMILY),
+            np.empty(members + SPARE_MEMBERS, np.int32)[:members],
+        )
         self._heads[: self._families], self._members[: self._filled] = held
 
     def _keep_best(self, families: int) -> None:
