@@ -19,7 +19,8 @@ class HabitsParams(QueryParams):
     then: str | None = None  # a glob for the outcome's sensor or item
     where: str | None = None
     limit: Count = 20
-    id: str | None = None  # only this habit, with the time of each occasion
+    id: str | None = None  # only this habit, with its evidence
+    evidence: bool = False  # give every habit its evidence
 
 
 class Occasions(TypedDict):
@@ -40,7 +41,7 @@ class Habit(TypedDict):
     occasions: int
     held: int
     automated: bool  # it is so prompt, or so punctual, that a machine must do it
-    evidence: NotRequired[Occasions]  # when `id` was given
+    evidence: NotRequired[Occasions]  # with `id` or `evidence`
     # follows
     within: NotRequired[float]  # on a routine, the leeway to either side
     delay: NotRequired[float]

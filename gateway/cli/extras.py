@@ -5,8 +5,7 @@ from gateway.core.errors import GatewayError
 EXTRA_OF_PACKAGE = {
     "amqtt": "broker",
     "textual": "top",
-    "bokeh": "report",
-    "jinja2": "report",
+    "aiohttp": "web",
     "apprise": "notify",
     "pyarrow": "files",
     "openpyxl": "files",

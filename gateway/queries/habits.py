@@ -21,6 +21,7 @@ from gateway.wording.sentences import listed
 
 # With less history than this, "give it time" is the likeliest reason for an empty list.
 _SETTLED = 14 * DAY
+_MOST_EVIDENCE = 1_000  # occasions: more cannot be told apart on a chart
 
 
 def answer(params: HabitsParams, data: QueryData, budget: Budget) -> HabitsReply:
@@ -35,7 +36,7 @@ def answer(params: HabitsParams, data: QueryData, budget: Budget) -> HabitsReply
 
     found = [each for each in search.listed(params.kind, wanted) if not data.muted.hides(each.id, [])]
     reply = HabitsReply(
-        habits=[row(habit) for habit in found[: params.limit]],
+        habits=[row(habit, params.evidence) for habit in found[: params.limit]],
         total=len(found),
         complete=not (budget.stopped or search.left_out),
     )
@@ -53,9 +54,7 @@ def _with_evidence(search: HabitSearch, habit_id: str, budget: Budget) -> Habits
     habit = search.find(habit_id)
     if habit is None:
         raise no_such(habit_id, budget)
-    shown = row(habit)
-    shown["evidence"] = {"times": habit.times.tolist(), "held": habit.outcomes.tolist()}
-    return HabitsReply(habits=[shown], total=1, complete=not budget.stopped)
+    return HabitsReply(habits=[row(habit, evidence=True)], total=1, complete=not budget.stopped)
 
 
 def no_such(finding: str, budget: Budget) -> GatewayError:
@@ -65,7 +64,7 @@ def no_such(finding: str, budget: Budget) -> GatewayError:
     return GatewayError("bad_request", f"No habit or rule has the id {finding[:40]!r}. {advice}")
 
 
-def row(habit: LearntHabit) -> Habit:
+def row(habit: LearntHabit, evidence: bool) -> Habit:
     shown = Habit(
         id=habit.id,
         kind=habit.kind,
@@ -76,6 +75,9 @@ def row(habit: LearntHabit) -> Habit:
         held=habit.held,
         automated=habit.automated,
     )
+    if evidence:
+        newest = slice(-_MOST_EVIDENCE, None)
+        shown["evidence"] = {"times": habit.times[newest].tolist(), "held": habit.outcomes[newest].tolist()}
     match habit:
         case Follows():
             shown["within"], shown["delay"], shown["chance"] = habit.within, habit.delay, habit.chance
