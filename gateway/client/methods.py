@@ -6,28 +6,24 @@ from typing import Any, Concatenate, cast
 
 from gateway.api import alerts, findings, habits, history, mining, status
 from gateway.api.declaring import Keywords, Method, OnProgress, Reply
-from gateway.client.packed import unpacked
+from gateway.client.packed import as_asked, as_sent
 from gateway.client.paging import next_request, pages, transactions_of
 
 
-def _finished(method: str, reply: Any) -> Any:
-    return unpacked(reply) if method == mining.MINE.name else reply
-
-
 def blocking(method: Method[Keywords, Any, Reply]) -> Callable[Concatenate["Queries", Keywords], Reply]:
-    def call(caller: "Queries", /, *positional: Keywords.args, **params: Keywords.kwargs) -> Reply:
-        return cast(Reply, _finished(method.name, caller.call(method.name, *positional, **params)))  # type: ignore[arg-type]
+    def call(caller: "Queries", /, **params: Any) -> Any:
+        return as_asked(method.name, params, caller.call(method.name, **as_sent(method.name, params)))
 
-    return call
+    return cast(Callable[Concatenate["Queries", Keywords], Reply], call)
 
 
 def awaitable(
     method: Method[Keywords, Any, Reply],
 ) -> Callable[Concatenate["AsyncQueries", Keywords], Coroutine[Any, Any, Reply]]:
-    async def call(caller: "AsyncQueries", /, *positional: Keywords.args, **params: Keywords.kwargs) -> Reply:
-        return cast(Reply, _finished(method.name, await caller.call(method.name, *positional, **params)))  # type: ignore[arg-type]
+    async def call(caller: "AsyncQueries", /, **params: Any) -> Any:
+        return as_asked(method.name, params, await caller.call(method.name, **as_sent(method.name, params)))
 
-    return call
+    return cast(Callable[Concatenate["AsyncQueries", Keywords], Coroutine[Any, Any, Reply]], call)
 
 
 class Queries(ABC):

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from gateway.api.declaring import QueryParams, Time, WindowParams
+from gateway.client.paging import LazyList, Streamed
 from gateway.core.calendar import Calendar
 from gateway.core.errors import GatewayError
 from gateway.findings.muting import Muted
@@ -68,7 +69,8 @@ class QueryData:
         reply: Found | None = self.memo.get(key)
         if reply is None:
             reply = answer(params, self, budget)
-            if reply["complete"]:
+            lazy = any(isinstance(value, LazyList | Streamed) for value in reply.values())
+            if reply["complete"] and not lazy:
                 rows = sum(len(value) for value in reply.values() if isinstance(value, list))
                 self.memo.put(key, reply, rows * _BYTES_A_ROW)
         return reply

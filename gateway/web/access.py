@@ -23,7 +23,7 @@ def new_token() -> str:
 
 
 def kept_token(directory: Path) -> str:
-    """The same from one start to the next, so that a bookmark keeps working. Delete its file for a new one."""
+    """The same from one start to the next, so that a bookmark keeps working."""
     path = directory / "web-token"
     if not path.exists() or len(path.read_text().strip()) < _TOKEN_BYTES:
         directory.mkdir(parents=True, exist_ok=True, mode=0o750)

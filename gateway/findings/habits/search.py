@@ -47,16 +47,21 @@ class HabitSearch:
         self.left_out: list[str] = []  # sensors that change too often to fit in the budget
         self._budget = budget
         room = _SHARE_FOR_STEPS * budget.memory
+        entities: set[str | None] = (
+            set()
+        )  # a device and Home Assistant's statestream may both tell of one thing
         for name in sorted(history.sensors if sensors is None else sensors):
-            if history.sensors[name].role == "battery" or budget.stopped:
+            sensor = history.sensors[name]
+            if sensor.role == "battery" or sensor.entity_id in entities or budget.stopped:
                 continue
             states = history.states(name, since, until)
-            steps = steps_of(history.sensors[name], states, self.period.end, history.outages)
+            steps = steps_of(sensor, states, self.period.end, history.outages)
             if (size := sum(step.nbytes for step in steps)) > room:
                 self.left_out.append(name)
             else:
                 self.steps += steps
                 room -= size
+                entities |= {sensor.entity_id} if sensor.entity_id and steps else set()
 
     @cached_property
     def links(self) -> list[Follows]:
