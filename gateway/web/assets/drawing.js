@@ -1,7 +1,30 @@
 // Draws one sensor, or the time axis, on a canvas. Every lane uses the same colour for the same meaning.
-import { DAY, HOUR, MINUTE, clockTime, exactTime, numberText, offsetAt, shortDate, longDate, valueText } from "./words.js";
+import {
+  DAY,
+  HOUR,
+  MINUTE,
+  clockTime,
+  exactTime,
+  numberText,
+  offsetAt,
+  shortDate,
+  longDate,
+  valueText,
+} from "./words.js";
 
-const AT_REST = new Set(["off", "closed", "clear", "dry", "false", "0", "idle", "not_home", "away", "locked", "below_horizon"]);
+const AT_REST = new Set([
+  "off",
+  "closed",
+  "clear",
+  "dry",
+  "false",
+  "0",
+  "idle",
+  "not_home",
+  "away",
+  "locked",
+  "below_horizon",
+]);
 const ACTIVE = new Set(["on", "open", "detected", "wet", "true", "1", "home", "unlocked", "above_horizon"]);
 const OTHER_COLOURS = 5;
 const TICK_STEPS = [1, 5, 15, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR];
@@ -78,11 +101,17 @@ export class Easel {
   /** Round local times within the range. */
   ticks() {
     const { from, to } = this.range;
-    const step = TICK_STEPS.find((each) => (each / (to - from)) * this.width >= PIXELS_A_TICK) ?? TICK_STEPS.at(-1);
+    const step =
+      TICK_STEPS.find((each) => (each / (to - from)) * this.width >= PIXELS_A_TICK) ?? TICK_STEPS.at(-1);
     const ticks = [];
-    for (let wall = Math.ceil((from + offsetAt(from)) / step) * step; wall - offsetAt(to) <= to; wall += step) {
+    for (
+      let wall = Math.ceil((from + offsetAt(from)) / step) * step;
+      wall - offsetAt(to) <= to;
+      wall += step
+    ) {
       const time = wall - offsetAt(wall - offsetAt(wall));
-      const words = step > 28 * DAY ? longDate : wall % DAY === 0 ? shortDate : step < MINUTE ? exactTime : clockTime;
+      const words =
+        step > 28 * DAY ? longDate : wall % DAY === 0 ? shortDate : step < MINUTE ? exactTime : clockTime;
       ticks.push({ time, label: words(time) });
     }
     return ticks;
@@ -93,7 +122,8 @@ export function drawAxis(easel) {
   for (const { time, label } of easel.ticks()) {
     easel.band(time, time, "line", easel.height - 6, 6);
     const half = easel.pen.measureText(label).width / 2;
-    if (easel.x(time) >= half && easel.x(time) <= easel.width - half) easel.text(label, easel.x(time) - half, 8, "quiet");
+    if (easel.x(time) >= half && easel.x(time) <= easel.width - half)
+      easel.text(label, easel.x(time) - half, 8, "quiet");
   }
 }
 
@@ -108,7 +138,10 @@ function stretches({ times, values }, { from, to }, end) {
 
 export function isMeasured(series, sensor) {
   const worded = (value) => typeof value === "string" || value === 0 || value === 1;
-  return sensor.role !== "event" && (series?.values ?? [sensor.value]).some((value) => value != null && !worded(value));
+  return (
+    sensor.role !== "event" &&
+    (series?.values ?? [sensor.value]).some((value) => value != null && !worded(value))
+  );
 }
 
 export function drawSeries(easel, series, sensor, { end, outages }) {
@@ -131,11 +164,14 @@ function colourOfState(word) {
 }
 
 function drawStates(easel, parts, sensor) {
-  const shown = parts.filter((part) => part.value != null).map((part) => ({ ...part, word: valueText(part.value, sensor) }));
+  const shown = parts
+    .filter((part) => part.value != null)
+    .map((part) => ({ ...part, word: valueText(part.value, sensor) }));
   for (const part of shown) part.colour = colourOfState(part.word.toLowerCase());
   // Rest goes underneath, so that a pulse of a second still shows in a month.
   for (const atRest of [true, false]) {
-    for (const part of shown) if ((part.colour === "rest") === atRest) easel.band(part.from, part.to, part.colour);
+    for (const part of shown)
+      if ((part.colour === "rest") === atRest) easel.band(part.from, part.to, part.colour);
   }
   for (const { from, to, word, colour } of shown) {
     const left = Math.max(easel.x(from), 0);
@@ -149,7 +185,10 @@ function drawNumbers(easel, parts, sensor) {
   if (!numbers.length) return;
   const lowest = numbers.reduce((least, part) => Math.min(least, part.value), Infinity);
   const highest = numbers.reduce((most, part) => Math.max(most, part.value), -Infinity);
-  const y = (value) => easel.height - MARGIN - (highest > lowest ? (value - lowest) / (highest - lowest) : 0.5) * (easel.height - 2 * MARGIN);
+  const y = (value) =>
+    easel.height -
+    MARGIN -
+    (highest > lowest ? (value - lowest) / (highest - lowest) : 0.5) * (easel.height - 2 * MARGIN);
   for (const { time } of easel.ticks()) easel.band(time, time, "grid");
   const pen = easel.pen;
   pen.beginPath();

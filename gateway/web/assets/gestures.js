@@ -28,14 +28,18 @@ export function attachGestures(surface, timeline) {
     }
   });
   surface.addEventListener("pointerup", (event) => {
-    if (fingers.delete(event.pointerId) && travelled <= DRAG_PIXELS) timeline.pick(timeline.timeAt(event.clientX));
+    if (fingers.delete(event.pointerId) && travelled <= DRAG_PIXELS)
+      timeline.pick(timeline.timeAt(event.clientX));
   });
   surface.addEventListener("pointercancel", (event) => fingers.delete(event.pointerId));
 
   const onWheel = (event) => {
     if (!event.ctrlKey && !event.metaKey) return; // a plain wheel scrolls the page
     event.preventDefault();
-    timeline.zoom(Math.exp(Math.max(-0.5, Math.min(event.deltaY / 200, 0.5))), timeline.timeAt(event.clientX));
+    timeline.zoom(
+      Math.exp(Math.max(-0.5, Math.min(event.deltaY / 200, 0.5))),
+      timeline.timeAt(event.clientX),
+    );
   };
   surface.addEventListener("wheel", onWheel, { passive: false });
 

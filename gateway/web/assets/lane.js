@@ -17,7 +17,11 @@ export class Lane {
     this.canvas = element("canvas", { role: "img", "aria-label": `Readings of ${titleOf(this.sensor)}` });
     this.reading = element("span.reading");
     const title = element("a", { href: linkTo("sensor", name) }, titleOf(this.sensor));
-    this.node = element("div.lane", element("div.lane-head", title, healthBadge(this.sensor), this.reading), this.canvas);
+    this.node = element(
+      "div.lane",
+      element("div.lane-head", title, healthBadge(this.sensor), this.reading),
+      this.canvas,
+    );
     this.node.classList.toggle("measured", isMeasured(null, this.sensor));
   }
 
@@ -26,7 +30,11 @@ export class Lane {
   }
 
   draw({ range, picked, trouble }) {
-    if (this.series) this.node.classList.toggle("measured", isMeasured(this.series, this.sensor) || isMeasured(null, this.sensor));
+    if (this.series)
+      this.node.classList.toggle(
+        "measured",
+        isMeasured(this.series, this.sensor) || isMeasured(null, this.sensor),
+      );
     const easel = new Easel(this.canvas, range);
     if (this.series) drawSeries(easel, this.series, this.sensor, known.present);
     if (trouble) easel.band(trouble.from, trouble.to ?? known.present.end, "trouble");
@@ -42,7 +50,15 @@ export class Lane {
     const unheard = known.present.outages.some(([from, to]) => from <= moment && moment < to);
     const value = unheard ? null : series.values[row];
     const rough = series.thinned && value != null;
-    const since = row >= 0 && !rough && !unheard && `${this.sensor.role === "event" ? "at" : "since"} ${dateAndTime(series.times[row], exactTime)}`;
-    fill(this.reading, element("b", `${rough ? "about " : ""}${valueText(value, this.sensor)}`), since && element("span.since", ` ${since}`));
+    const since =
+      row >= 0 &&
+      !rough &&
+      !unheard &&
+      `${this.sensor.role === "event" ? "at" : "since"} ${dateAndTime(series.times[row], exactTime)}`;
+    fill(
+      this.reading,
+      element("b", `${rough ? "about " : ""}${valueText(value, this.sensor)}`),
+      since && element("span.since", ` ${since}`),
+    );
   }
 }

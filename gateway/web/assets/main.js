@@ -10,7 +10,12 @@ import { clockTime, counted, dateAndTime, longDate } from "./words.js";
 
 const POLL_MILLISECONDS = 3000;
 const POLLS_A_SEARCH = 7;
-const TABS = { "": "Now", sensors: "Sensors", timeline: "Timeline", ...(source.live && { miner: "Explore" }) };
+const TABS = {
+  "": "Now",
+  sensors: "Sensors",
+  timeline: "Timeline",
+  ...(source.live && { miner: "Explore" }),
+};
 const VIEWS = new Map([
   ["sensors", sensorsView],
   ["timeline", timelineView],
@@ -34,7 +39,9 @@ function showView() {
   const { view, name, search } = route();
   known.search = search;
   if (part("search").value !== search) part("search").value = search;
-  const tabs = Object.entries(TABS).map(([to, label]) => element("a", { href: linkTo(to), "aria-current": to === view && "page" }, label));
+  const tabs = Object.entries(TABS).map(([to, label]) =>
+    element("a", { href: linkTo(to), "aria-current": to === view && "page" }, label),
+  );
   fill(part("tabs"), tabs);
   if (!known.present) return;
   shownView?.close?.();
@@ -47,9 +54,17 @@ function updateView() {
   if (!shownView || shownView.pending) showView();
   else shownView.update?.();
   const { start, end, sensors } = known.present;
-  const covered = end ? `${counted(sensors.length, "sensor")}, from ${longDate(start)} to ${longDate(end)}. Times are the gateway's local ones.` : "";
-  part("about").textContent = source.live ? covered : `${covered} This report was written on ${longDate(source.made)}.`;
-  part("pulse").textContent = source.live ? `Live, ${clockTime(end)}` : end ? `As of ${longDate(end)}, ${clockTime(end)}` : "";
+  const covered = end
+    ? `${counted(sensors.length, "sensor")}, from ${longDate(start)} to ${longDate(end)}. Times are the gateway's local ones.`
+    : "";
+  part("about").textContent = source.live
+    ? covered
+    : `${covered} This report was written on ${longDate(source.made)}.`;
+  part("pulse").textContent = source.live
+    ? `Live, ${clockTime(end)}`
+    : end
+      ? `As of ${longDate(end)}, ${clockTime(end)}`
+      : "";
 }
 
 function showAway(error) {
@@ -65,9 +80,15 @@ function showAway(error) {
 function refreshSections() {
   for (const section of SECTIONS) {
     const failed = (error) => {
-      known.sections[section] ??= { findings: [], total: 0, note: `This could not be worked out. ${error.message}` };
+      known.sections[section] ??= {
+        findings: [],
+        total: 0,
+        note: `This could not be worked out. ${error.message}`,
+      };
     };
-    refreshSection(section).catch(failed).then(() => document.body.classList.contains("away") || updateView());
+    refreshSection(section)
+      .catch(failed)
+      .then(() => document.body.classList.contains("away") || updateView());
   }
 }
 
@@ -93,7 +114,11 @@ async function keepRefreshing() {
 const applySearch = whenStill(80, () => {
   const { view, name } = route();
   const stays = view in TABS; // a search from one thing's own view is a search of everything
-  history[stays ? "replaceState" : "pushState"](null, "", linkTo(stays ? view : "", stays ? name : undefined, part("search").value));
+  history[stays ? "replaceState" : "pushState"](
+    null,
+    "",
+    linkTo(stays ? view : "", stays ? name : undefined, part("search").value),
+  );
   showView();
 });
 

@@ -10,7 +10,11 @@ export class Refusal extends Error {
 const liveSource = {
   live: true,
   async ask(name, params = {}) {
-    const sending = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(params) };
+    const sending = {
+      method: "POST",
+      headers: { "Content-Type": "application/json" },
+      body: JSON.stringify(params),
+    };
     const response = await fetch(`api/${name}`, sending).catch(() => {
       throw new Refusal({ code: "unreachable", message: "The page's server cannot be reached." });
     });
@@ -51,7 +55,9 @@ async function fileSource(packed) {
     async ask(name, params) {
       if (name !== "history") return answers[name];
       readings ??= unzipped(readingsText);
-      return { series: (await readings).filter((each) => params.sensors.includes(each.name)).map(unpackSeries) };
+      return {
+        series: (await readings).filter((each) => params.sensors.includes(each.name)).map(unpackSeries),
+      };
     },
   };
 }

@@ -21,7 +21,13 @@ export async function refreshSection(section) {
     section,
     id: finding.id ?? `${finding.kind}:${finding.sensors}:${finding.items}`,
   }));
-  known.sections[section] = { findings, period, note: reply.note, total: reply.total, complete: reply.complete };
+  known.sections[section] = {
+    findings,
+    period,
+    note: reply.note,
+    total: reply.total,
+    complete: reply.complete,
+  };
 }
 
 export function allAlerts() {
@@ -29,7 +35,9 @@ export function allAlerts() {
 }
 
 export function findingById(id) {
-  return [...allAlerts(), ...Object.values(known.sections).flatMap((each) => each.findings)].find((each) => each.id === id);
+  return [...allAlerts(), ...Object.values(known.sections).flatMap((each) => each.findings)].find(
+    (each) => each.id === id,
+  );
 }
 
 export function sensorNamed(name) {
@@ -51,18 +59,25 @@ export function placesOf(sensors) {
     if (!places.has(key)) places.set(key, { kind, name, sensors: [] });
     places.get(key).sensors.push(sensor);
   }
-  return [...places.values()].sort((one, other) => !one.kind - !other.kind || inNaturalOrder(one.name, other.name));
+  return [...places.values()].sort(
+    (one, other) => !one.kind - !other.kind || inNaturalOrder(one.name, other.name),
+  );
 }
 
 export function searchTerms() {
-  return known.search.split(",").map((term) => term.trim()).filter(Boolean);
+  return known.search
+    .split(",")
+    .map((term) => term.trim())
+    .filter(Boolean);
 }
 
 /** Commas part alternatives. The words of one must all match; if no sensor has them all, any will do. */
 export function foundSensors() {
   const everyone = known.present.sensors;
   if (!searchTerms().length) return everyone;
-  const texts = everyone.map((each) => [each.name, each.title, each.room, each.device].join(" ").toLowerCase());
+  const texts = everyone.map((each) =>
+    [each.name, each.title, each.room, each.device].join(" ").toLowerCase(),
+  );
   const tests = searchTerms().map((term) => {
     const parts = term.toLowerCase().split(/\s+/);
     const hasAll = (text) => parts.every((part) => text.includes(part));
@@ -75,14 +90,17 @@ export function foundSensors() {
 export function concerning(sensors) {
   const names = new Set(sensors.map((sensor) => sensor.name));
   const places = new Set(sensors.flatMap((sensor) => [sensor.room, sensor.device]));
-  return (finding) => finding.sensors.some((name) => names.has(name)) || finding.rooms?.some((room) => places.has(room));
+  return (finding) =>
+    finding.sensors.some((name) => names.has(name)) || finding.rooms?.some((room) => places.has(room));
 }
 
 export function passesSearch() {
   const terms = searchTerms().map((term) => term.toLowerCase());
   if (!terms.length) return () => true;
   const sensors = foundSensors();
-  return sensors.length ? concerning(sensors) : (finding) => terms.some((term) => finding.sentence.toLowerCase().includes(term));
+  return sensors.length
+    ? concerning(sensors)
+    : (finding) => terms.some((term) => finding.sentence.toLowerCase().includes(term));
 }
 
 /** The address of a view. The search goes along. */

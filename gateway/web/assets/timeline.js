@@ -22,11 +22,16 @@ export class Timeline {
     const lanes = rows.map((row) => (typeof row === "string" ? new Lane(row) : row));
     this.lanes = lanes.filter((lane) => lane instanceof Lane);
     this.axis = element("canvas.axis");
-    this.marks = occasions && element("canvas.marks", { role: "img", "aria-label": "The times that it held and failed" });
+    this.marks =
+      occasions &&
+      element("canvas.marks", { role: "img", "aria-label": "The times that it held and failed" });
     this.caption = element("span.quiet.caption");
     this.field = element("input", { type: "datetime-local", step: 1, onchange: () => this.#pickTyped() });
     const help = "Timeline. Arrow keys pick a moment, plus and minus zoom, and zero shows everything.";
-    const key = element("div.lane-head", element("span", element("span.held", "● held"), " ", element("span.failed", "✕ failed")));
+    const key = element(
+      "div.lane-head",
+      element("span", element("span.held", "● held"), " ", element("span.failed", "✕ failed")),
+    );
     this.surface = element(
       "div.lanes",
       { tabindex: 0, role: "group", "aria-label": help },
@@ -63,10 +68,14 @@ export class Timeline {
   #watch() {
     const laneOf = new Map(this.lanes.map((lane) => [lane.node, lane]));
     const note = (entries) => {
-      for (const entry of entries) this.#visible[entry.isIntersecting ? "add" : "delete"](laneOf.get(entry.target));
+      for (const entry of entries)
+        this.#visible[entry.isIntersecting ? "add" : "delete"](laneOf.get(entry.target));
       this.#load();
     };
-    this.observers = [new IntersectionObserver(note, { rootMargin: "300px" }), new ResizeObserver(() => this.#drawSoon())];
+    this.observers = [
+      new IntersectionObserver(note, { rootMargin: "300px" }),
+      new ResizeObserver(() => this.#drawSoon()),
+    ];
     for (const lane of this.lanes) this.observers[0].observe(lane.node);
     this.observers[1].observe(this.axis);
   }
@@ -104,7 +113,10 @@ export class Timeline {
     this.show({ from: this.range.from + seconds, to: this.range.to + seconds });
   }
 
-  zoom(factor, around = this.picked ?? (this.following ? this.range.to : (this.range.from + this.range.to) / 2)) {
+  zoom(
+    factor,
+    around = this.picked ?? (this.following ? this.range.to : (this.range.from + this.range.to) / 2),
+  ) {
     const { from, to } = this.range;
     this.show({ from: around - (around - from) * factor, to: around + (to - around) * factor });
   }
@@ -135,12 +147,14 @@ export class Timeline {
     if (wanted.length) {
       const points = Math.max(100, Math.round(this.axis.clientWidth * POINTS_A_PIXEL));
       const moment = this.picked ?? known.present.end;
-      const ask = (since, until) => source.ask("history", { sensors: wanted.map((lane) => lane.name), since, until, points });
+      const ask = (since, until) =>
+        source.ask("history", { sensors: wanted.map((lane) => lane.name), since, until, points });
       const exact = source.live && ask(moment, moment + 0.001);
       const replies = await Promise.all([ask(this.range.from, this.range.to + 1), exact]).catch(() => null);
       if (!replies || load !== this.#loads) return; // the banner tells of a daemon that is away
       for (const lane of wanted) {
-        const own = (reply) => reply.series.find((each) => each.name === lane.name) ?? { times: [], values: [] };
+        const own = (reply) =>
+          reply.series.find((each) => each.name === lane.name) ?? { times: [], values: [] };
         [lane.series, lane.atPicked] = replies.map((reply) => (reply ? own(reply) : null));
       }
     }

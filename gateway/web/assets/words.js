@@ -50,7 +50,9 @@ export function counted(number, noun) {
 export function lengthOfTime(seconds) {
   if (seconds < 100) return `${Math.round(seconds)} s`;
   if (seconds < 100 * MINUTE) return counted(Math.round(seconds / MINUTE), "minute");
-  return seconds < 2 * DAY ? counted(Math.round(seconds / HOUR), "hour") : counted(Math.round(seconds / DAY), "day");
+  return seconds < 2 * DAY
+    ? counted(Math.round(seconds / HOUR), "hour")
+    : counted(Math.round(seconds / DAY), "day");
 }
 
 const FEW_DIGITS = new Intl.NumberFormat("en-GB", { maximumSignificantDigits: 3 });
@@ -67,7 +69,9 @@ export function valueText(value, sensor) {
   if (value == null) return "no reading";
   const word = sensor.words && Object.hasOwn(sensor.words, value) ? sensor.words[value] : null;
   if (word || typeof value !== "number") return word ?? String(value);
-  return sensor.unit ? `${numberText(value)}${sensor.unit === "%" ? "" : " "}${sensor.unit}` : numberText(value);
+  return sensor.unit
+    ? `${numberText(value)}${sensor.unit === "%" ? "" : " "}${sensor.unit}`
+    : numberText(value);
 }
 
 export function titleOf(sensor) {

@@ -26,14 +26,24 @@ export function actionsCard(target, finding) {
     });
   const automation = doing(async () => {
     const { yaml } = await source.ask("automation", { id: target });
-    return [element("pre", { tabindex: 0 }, yaml), quiet("Nothing was installed. Copy it into Home Assistant yourself.")];
+    return [
+      element("pre", { tabindex: 0 }, yaml),
+      quiet("Nothing was installed. Copy it into Home Assistant yourself."),
+    ];
   });
   const muted = "Muted. The overview lists what is muted, and can undo it.";
-  const automatable = finding?.section === "rules" || (finding?.section === "habits" && finding.kind !== "duration");
+  const automatable =
+    finding?.section === "rules" || (finding?.section === "habits" && finding.kind !== "duration");
   const buttons = [
-    finding?.section === "alerts" && button("This is normal", change("mark_normal", { id: target }, "Marked as normal. The like of it will not alert again.")),
+    finding?.section === "alerts" &&
+      button(
+        "This is normal",
+        change("mark_normal", { id: target }, "Marked as normal. The like of it will not alert again."),
+      ),
     automatable && button("Show an automation", automation),
-    Object.entries(MUTE_LENGTHS).map(([label, duration]) => button(label, change("mute", { id: target, duration }, muted))),
+    Object.entries(MUTE_LENGTHS).map(([label, duration]) =>
+      button(label, change("mute", { id: target, duration }, muted)),
+    ),
   ];
   return element("section.card", element("div.buttons", buttons), outcome);
 }
@@ -41,7 +51,13 @@ export function actionsCard(target, finding) {
 export function mutedCard() {
   const unmute = (id) => () => source.ask("unmute", { id }).then(announceChange, announceChange);
   const rows = (known.present.muted ?? []).map(({ target, until }) =>
-    element("li.row", element("span", target, element("small", until ? `Until ${dateAndTime(until)}` : "For good")), button("Unmute", unmute(target))),
+    element(
+      "li.row",
+      element("span", target, element("small", until ? `Until ${dateAndTime(until)}` : "For good")),
+      button("Unmute", unmute(target)),
+    ),
   );
-  return rows.length > 0 && element("section.card", { id: "muted" }, element("h2", "Muted"), element("ul", rows));
+  return (
+    rows.length > 0 && element("section.card", { id: "muted" }, element("h2", "Muted"), element("ul", rows))
+  );
 }

@@ -14,7 +14,10 @@ const CONTEXT = 4;
 function troubleOf({ since, cleared }) {
   if (!since) return {};
   const length = Math.max((cleared ?? known.present.end) - since, HOUR);
-  const range = { from: since - Math.max(CONTEXT * length, DAY / 2), to: (cleared ?? known.present.end) + length };
+  const range = {
+    from: since - Math.max(CONTEXT * length, DAY / 2),
+    to: (cleared ?? known.present.end) + length,
+  };
   return { trouble: { from: since, to: cleared }, range };
 }
 
@@ -29,7 +32,15 @@ function occasionButtons(finding, timeline, held) {
   };
   const latest = times.slice(-MOST_OCCASIONS_LISTED).reverse();
   const heading = `${held ? "Held" : "Failed"} ${counted(times.length, "time")}${latest.length < times.length ? ", most recently" : ""}`;
-  return times.length > 0 && [element("h2", heading), element("div.buttons", latest.map((time) => button(dateAndTime(time), zoomTo(time))))];
+  return (
+    times.length > 0 && [
+      element("h2", heading),
+      element(
+        "div.buttons",
+        latest.map((time) => button(dateAndTime(time), zoomTo(time))),
+      ),
+    ]
+  );
 }
 
 export function findingView(id) {
@@ -38,11 +49,22 @@ export function findingView(id) {
     const waiting = SECTIONS.some((section) => !known.sections[section]);
     return { node: quiet(waiting ? "Looking…" : "This finding is no longer listed."), pending: waiting };
   }
-  const names = [...new Set([...finding.sensors, finding.condition_sensor])].filter((name) => known.sensors.has(name));
-  const timeline = names.length > 0 && known.present.end > 0 && new Timeline(names, { occasions: finding.evidence, ...troubleOf(finding) });
-  const occasions = timeline && finding.evidence && [false, true].map((held) => occasionButtons(finding, timeline, held));
+  const names = [...new Set([...finding.sensors, finding.condition_sensor])].filter((name) =>
+    known.sensors.has(name),
+  );
+  const timeline =
+    names.length > 0 &&
+    known.present.end > 0 &&
+    new Timeline(names, { occasions: finding.evidence, ...troubleOf(finding) });
+  const occasions =
+    timeline && finding.evidence && [false, true].map((held) => occasionButtons(finding, timeline, held));
   const marked = timeline && finding.since ? " The charts are tinted from then on." : "";
-  const head = element("div", element("h1.sentence", finding.sentence), quiet(`${detailOf(finding)}.${finding.cleared ? "" : marked}`), placeChips(names.map(sensorNamed)));
+  const head = element(
+    "div",
+    element("h1.sentence", finding.sentence),
+    quiet(`${detailOf(finding)}.${finding.cleared ? "" : marked}`),
+    placeChips(names.map(sensorNamed)),
+  );
   return {
     node: element(
       "div.stack",

@@ -23,24 +23,40 @@ const HABIT_KINDS = { follows: "One thing follows another", routine: "Routine", 
 export function detailOf(finding) {
   const { section, kind, since, cleared } = finding;
   if (section === "alerts") {
-    const when = cleared ? `${dateAndTime(since)}, for ${lengthOfTime(cleared - since)}` : `since ${dateAndTime(since)}`;
+    const when = cleared
+      ? `${dateAndTime(since)}, for ${lengthOfTime(cleared - since)}`
+      : `since ${dateAndTime(since)}`;
     return `${ALERT_KINDS[kind] ?? kind} · ${when}`;
   }
   if (section === "changes") return since ? `Since ${dateAndTime(since)}` : "";
   const { times = [], held = [] } = finding.evidence ?? {};
   const failed = held.lastIndexOf(false);
-  const record = failed >= 0 ? `last failed ${dateAndTime(times[failed])}` : times.length && "held every time";
+  const record =
+    failed >= 0 ? `last failed ${dateAndTime(times[failed])}` : times.length && "held every time";
   return [HABIT_KINDS[kind] ?? "Rule", times[0] > 0 && record].filter(Boolean).join(" · ");
 }
 
 function findingRow(finding) {
-  const link = element("a.finding", { href: linkTo("finding", finding.id) }, element("span", finding.sentence), element("small", detailOf(finding)));
+  const link = element(
+    "a.finding",
+    { href: linkTo("finding", finding.id) },
+    element("span", finding.sentence),
+    element("small", detailOf(finding)),
+  );
   return element("li", link);
 }
 
 function unwellRow(sensor) {
   const heard = sensor.last_seen && element("small", `Last heard ${dateAndTime(sensor.last_seen)}`);
-  return element("li", element("a.finding", { href: linkTo("sensor", sensor.name) }, element("span", titleOf(sensor), " ", healthBadge(sensor)), heard));
+  return element(
+    "li",
+    element(
+      "a.finding",
+      { href: linkTo("sensor", sensor.name) },
+      element("span", titleOf(sensor), " ", healthBadge(sensor)),
+      heard,
+    ),
+  );
 }
 
 function foldedList(name, rows, atFirst = SHOWN_AT_FIRST) {
@@ -51,7 +67,11 @@ function foldedList(name, rows, atFirst = SHOWN_AT_FIRST) {
   };
   const show = () => {
     const whole = unfolded.has(name) || rows.length <= atFirst + 1;
-    return fill(holder, element("ul", whole ? rows : rows.slice(0, atFirst)), !whole && button(`Show all ${rows.length}`, unfold));
+    return fill(
+      holder,
+      element("ul", whole ? rows : rows.slice(0, atFirst)),
+      !whole && button(`Show all ${rows.length}`, unfold),
+    );
   };
   return show();
 }
@@ -70,15 +90,30 @@ export function attentionCard(passes, sensors, about = "") {
   const learning = about ? [] : known.present.alerts.learning.map(quiet);
   const calm = known.present.sensors.length ? `All is well${about}` : "No sensor has been heard yet";
   const made = rows.length
-    ? card("attention", `${counted(rows.length, "thing")} ${rows.length === 1 ? "needs" : "need"} attention`, foldedList("attention", rows), learning)
-    : card("attention", calm, quiet(`No alert is open, and ${counted(sensors.length, "sensor")} ${sensors.length === 1 ? "shows" : "show"} no fault.`), learning);
+    ? card(
+        "attention",
+        `${counted(rows.length, "thing")} ${rows.length === 1 ? "needs" : "need"} attention`,
+        foldedList("attention", rows),
+        learning,
+      )
+    : card(
+        "attention",
+        calm,
+        quiet(
+          `No alert is open, and ${counted(sensors.length, "sensor")} ${sensors.length === 1 ? "shows" : "show"} no fault.`,
+        ),
+        learning,
+      );
   made.classList.add(rows.length ? "bad" : "good");
   return made;
 }
 
 /** The engine names its parameters in backquotes, and the page has no such thing to offer. */
 export function withoutAdvice(note) {
-  return note?.split(/(?<=\.) /).filter((sentence) => !sentence.includes("`")).join(" ");
+  return note
+    ?.split(/(?<=\.) /)
+    .filter((sentence) => !sentence.includes("`"))
+    .join(" ");
 }
 
 function sectionCard(name, heading, passes, narrowed) {
@@ -87,12 +122,19 @@ function sectionCard(name, heading, passes, narrowed) {
   const findings = section.findings.filter(passes);
   const unlisted = section.total - section.findings.length;
   const notes = [
-    !findings.length && section.findings.length && `None of the ${section.findings.length} listed concerns ${narrowed}.`,
+    !findings.length &&
+      section.findings.length &&
+      `None of the ${section.findings.length} listed concerns ${narrowed}.`,
     (!section.findings.length || !section.complete) && (withoutAdvice(section.note) || "None was found."),
     unlisted > 0 && `${unlisted.toLocaleString("en-GB")} weaker ones are not listed.`,
   ];
   const title = section.period ? `${heading} in ${section.period}` : heading;
-  return card(name, title, findings.length > 0 && foldedList(name, findings.map(findingRow)), notes.map(quiet));
+  return card(
+    name,
+    title,
+    findings.length > 0 && foldedList(name, findings.map(findingRow)),
+    notes.map(quiet),
+  );
 }
 
 export function findingCards(passes, narrowed) {
@@ -113,7 +155,9 @@ export function livePart(build) {
     if (fresh.isEqualNode(node)) return;
     const focused = node.contains(document.activeElement) && document.activeElement.getAttribute("href");
     fill(node, [...fresh.childNodes]);
-    [...node.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
+    [...node.querySelectorAll("a")]
+      .find((link) => link.getAttribute("href") === focused)
+      ?.focus({ preventScroll: true });
   };
   update();
   return { node, update };

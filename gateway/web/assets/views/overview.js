@@ -19,10 +19,18 @@ function narrowingNotice() {
 
 function matches() {
   const sensors = foundSensors();
-  const places = placesOf(sensors).filter((place) => place.kind).slice(0, MOST_MATCHES);
+  const places = placesOf(sensors)
+    .filter((place) => place.kind)
+    .slice(0, MOST_MATCHES);
   const links = places.map(({ kind, name }) => element("a.chip", { href: linkTo(kind, name) }, name));
-  const all = element("a.chip", { href: linkTo("timeline") }, `Timeline of ${counted(sensors.length, "sensor")}`);
-  return sensors.length ? element("div.chips", links, all) : quiet("No sensor matches, so the sentences were searched.");
+  const all = element(
+    "a.chip",
+    { href: linkTo("timeline") },
+    `Timeline of ${counted(sensors.length, "sensor")}`,
+  );
+  return sensors.length
+    ? element("div.chips", links, all)
+    : quiet("No sensor matches, so the sentences were searched.");
 }
 
 export function overviewView() {
