@@ -10,14 +10,19 @@ from pathlib import Path
 import click
 import uvloop
 
-from gateway.cli import changes, rules
+from gateway.cli import alerts, changes, habits, rules
 from gateway.cli.output import print_lines, print_table
+from gateway.cli.web import LOOPBACK
 from gateway.client import AsyncClient
-from gateway.demo.house import FAULT, HABITS
+from gateway.demo.house import FAULTS, HABITS, RULES
 from gateway.wording.sentences import counted
 
+HABITS_SHOWN = 7
 TO_TRY = (
     "top",
+    "alerts --follow",
+    "habits --kind routine",
+    "history bathroom/air.humidity --since '1h ago'",
     "report --output house.html",
     'rules --then "hall/light*"',
     "count garden/tank.level=low,garden/pump.state=on --by-block",
@@ -29,7 +34,7 @@ TO_TRY = (
 @click.command("demo")
 @click.option("--stay/--no-stay", default=None, help="Keep running until Ctrl-C.  [default: in a terminal]")
 def command(stay: bool | None) -> None:
-    """Run a broker, a simulated house and the real daemon, and print the first answers.
+    """Run a broker, a simulated house and the real daemon, print the first answers, and serve the page.
 
     It uses a free loopback port and a temporary folder, so it cannot disturb a gateway in service.
 
@@ -42,7 +47,7 @@ def command(stay: bool | None) -> None:
 
 
 async def _run(*, stay: bool) -> None:
-    from gateway.demo.running import running_house
+    from gateway.demo.running import running_house, until_alerted
 
     # Being cancelled unwinds everything, which removes the temporary folder.
     task = asyncio.current_task()
@@ -51,26 +56,39 @@ async def _run(*, stay: bool) -> None:
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     with suppress(asyncio.CancelledError):
         async with running_house() as client:
+            await until_alerted(client, len(FAULTS))
             await _print_answers(client)
             if stay:
-                _print_suggestions(client.path)
-                await asyncio.Event().wait()
+                await _stay(client.path)
+
+
+async def _stay(socket: Path) -> None:
+    from gateway.web.access import new_token
+    from gateway.web.server import address, serving_page
+
+    async with serving_page(socket, LOOPBACK, 0, token := new_token(), "The simulated house") as port:
+        _print_suggestions(socket)
+        _heading(f"Or open the page: {address(LOOPBACK, port, token)}")
+        await asyncio.Event().wait()
 
 
 async def _print_answers(client: AsyncClient) -> None:
     status = await client.status()
-    week = counted(status["window"]["transactions"], "snapshot")
+    sensors, broker = counted(status["sensors"], "sensor"), status["mqtt"]["broker"]
     print_lines(
-        ["", f"The simulated house publishes {status['sensors']} sensors to {status['mqtt']['broker']}."]
+        ["", f"The simulated house publishes {sensors} to {broker}. Its last two weeks were imported."]
     )
-    print_lines([f"The window holds its last week ({week}), and the baseline the week before."])
 
-    _heading("$ gateway rules")
-    print_table((await client.rules())["rules"], rules.COLUMNS)
+    _heading("$ gateway alerts --open")
+    print_table((await client.alerts(open=True))["alerts"], alerts.COLUMNS)
     _heading("$ gateway changes --last 1d")
     print_table((await client.changes(last="1d"))["changes"], changes.COLUMNS)
+    _heading(f"$ gateway habits --limit {HABITS_SHOWN}")
+    print_table((await client.habits(limit=HABITS_SHOWN))["habits"], habits.COLUMNS)
+    _heading("$ gateway rules")
+    print_table((await client.rules())["rules"], rules.COLUMNS)
     _heading("What the simulation planted, and the gateway was not told")
-    print_lines(f"  {story}" for story in [*(habit.story for habit in HABITS), FAULT])
+    print_lines(f"  {planted.story}" for planted in (*RULES, *HABITS, *FAULTS))
 
 
 def _print_suggestions(socket: Path) -> None:

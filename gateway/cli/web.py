@@ -16,7 +16,7 @@ _EVERY_ADDRESS = ("0.0.0.0", "::")
 @click.command("web")
 @click.option("--host", default=LOOPBACK, show_default=True, help="Listen here. 0.0.0.0 lets a phone in.")
 @click.option(
-    "--port", type=click.IntRange(0, 65_535), default=8338, show_default=True, help="0 picks a free one."
+    "--port", type=click.IntRange(0, 65_535), default=8765, show_default=True, help="0 picks a free one."
 )
 @click.option("--title", help="The heading.  [default: this machine's name]")
 @daemon_flags

@@ -1,35 +1,42 @@
 """A simulated house. The same seed and start give the same house; it reads no clock and does no I/O.
 
-Apart from its habits and a mild daily rhythm, its devices are independent, so any other rule is a false one.
+Apart from what is planted and a mild daily rhythm, its devices are independent, so any other finding is false.
+Switches and contacts speak only when they change. Thermometers report every few minutes.
 """
 
+import heapq
 import math
 import random
-import time
 from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-MINUTE, HOUR, DAY = 60, 3_600, 86_400
+from gateway.core.calendar import DAY, HOUR, MINUTE, Calendar
+from gateway.demo.dice import Drift, Spell
 
-Readings = dict[str, str | float | bool]  # by field
-Devices = dict[str, Readings]  # by topic
+Fields = dict[str, str | float | bool]
+Devices = dict[str, Fields]  # by topic
+
+BEAT_MINUTES = 5
+COFFEE_TIME = 6 * HOUR + 45 * MINUTE
 
 
-class Habit(NamedTuple):
+class Planted(NamedTuple):
+    """Something that the gateway should find without being told."""
+
     story: str
     sensors: frozenset[str]
 
 
-def _habit(story: str, *sensors: str) -> Habit:
-    return Habit(story, frozenset(sensors))
+def _planted(story: str, *sensors: str) -> Planted:
+    return Planted(story, frozenset(sensors))
 
 
-PUMP = _habit("The pump runs while the tank is low.", "garden/tank.level", "garden/pump.state")
-HABITS = (
-    _habit("The hall light follows motion in the hall.", "hall/motion.occupancy", "hall/light.state"),
-    _habit("The fan runs while the bathroom is humid.", "bathroom/air.humidity", "bathroom/fan.state"),
-    _habit(
+PUMP = _planted("The pump runs while the tank is low.", "garden/tank.level", "garden/pump.state")
+RULES = (
+    _planted("The hall light follows motion in the hall.", "hall/motion.occupancy", "hall/light.state"),
+    _planted("The fan runs while the bathroom is humid.", "bathroom/air.humidity", "bathroom/fan.state"),
+    _planted(
         "The study's heater runs while someone is there and the window is closed.",
         "study/desk.occupancy",
         "study/window.position",
@@ -37,7 +44,22 @@ HABITS = (
     ),
     PUMP,
 )
-FAULT = "A day ago the pump stopped following the tank. It runs as much as before, at the wrong times."
+HABITS = (
+    _planted(
+        "Whoever comes in by the porch opens the closet soon after.",
+        "porch/door.position",
+        "porch/closet.position",
+    ),
+    _planted("The coffee machine is started at about 06:45.", "kitchen/coffee.state"),
+)
+FAULTS = (
+    _planted(
+        "A day ago the pump stopped following the tank. It runs as much as before, at the wrong times.",
+        *PUMP.sensors,
+    ),
+    _planted("Half an hour ago somebody left the fridge open.", "kitchen/fridge.position"),
+)
+_PUMP_FAILED, _FRIDGE_LEFT_OPEN = DAY, 30 * MINUTE  # this long before now
 
 # The house's `[[sensors]]` settings.
 SENSOR_RULES = (
@@ -47,58 +69,80 @@ SENSOR_RULES = (
 )
 
 
-class Moment(NamedTuple):
+class Report(NamedTuple):
+    """One message of one device."""
+
     time: float
-    devices: Devices
+    topic: str
+    fields: Fields
 
 
-class Spell:
-    """Something that is on for a while and off for a while. The lengths are averages, in minutes."""
+def simulate(start: float, now: float, seed: int = 1) -> Iterator[Report]:
+    """Yield the devices' messages in order, from `start` and for ever. The faults begin shortly before `now`."""
+    chance = random.Random(seed)
 
-    def __init__(self, chance: random.Random, on: float, off: float) -> None:
-        self._chance = chance
-        self._lengths = off, on
-        self._on = False
-        self._left = chance.uniform(0, off)
+    def dice() -> random.Random:
+        return random.Random(chance.random())
 
-    def step(self, eagerness: float = 1.0) -> bool:
-        """Move on a minute. Eagerness shortens the wait for the next spell."""
-        self._left -= 1 if self._on else eagerness
-        if self._left <= 0:
-            self._on = not self._on
-            self._left = self._lengths[self._on] * self._chance.uniform(0.3, 1.7)
-        return self._on
-
-
-class Drift:
-    """A quantity that wanders around zero, `spread` to either side, and forgets in `memory` minutes."""
-
-    def __init__(self, chance: random.Random, spread: float, memory: float) -> None:
-        self._chance = chance
-        self._keep = 1 - 1 / memory
-        self._noise = spread * math.sqrt(1 - self._keep**2)
-        self._value = 0.0
-
-    def step(self) -> float:
-        self._value = self._value * self._keep + self._chance.gauss(0, self._noise)
-        return self._value
+    rooms = [_hall(dice()), _bathroom(dice()), _study(dice()), _background(dice(), start)]
+    rooms.append(_garden(dice(), fault_minute=(now - _PUMP_FAILED - start) / MINUTE))
+    streams = [_reports(room, start, dice()) for room in rooms]
+    streams += [
+        _porch(dice(), start),
+        _coffee(dice(), start),
+        _fridge(dice(), start, now - _FRIDGE_LEFT_OPEN),
+    ]
+    return heapq.merge(*streams, key=lambda report: report.time)
 
 
-def simulate(start: float, *, seed: int = 1, fault_at: float = math.inf) -> Iterator[Moment]:
-    """Yield every device's readings, once a minute from `start`, for ever."""
-    # Only the background follows the clock. With dice of their own, the habits play out alike at any hour.
-    chance, other_chance = random.Random(seed), random.Random(f"background {seed}")
-    rooms = [_hall(chance), _bathroom(chance), _study(chance), _background(other_chance, start)]
-    rooms.append(_garden(chance, fault_minute=(fault_at - start) / MINUTE))
-    for minute in count():
-        devices: Devices = {}
-        for room in rooms:
-            devices |= next(room)
-        yield Moment(start + minute * MINUTE, devices)
+def _reports(room: Iterator[Devices], start: float, chance: random.Random) -> Iterator[Report]:
+    """A room lives by the minute. Its devices tell of it at some second of that minute, one after another."""
+    sent: Devices = {}
+    for minute, devices in enumerate(room):
+        time = start + minute * MINUTE + (chance.uniform(0, 50) if minute else 0)
+        for topic, fields in devices.items():
+            is_thermometer = topic.endswith("/air")
+            due = is_thermometer and minute % BEAT_MINUTES == 0
+            if due or (fields != sent.get(topic) and "temperature" not in fields):
+                yield Report(time := time + 0.2, topic, fields)
+        sent = devices
 
 
-def _switch(on: bool) -> Readings:
+def _switch(on: bool) -> Fields:
     return {"state": "ON" if on else "OFF"}
+
+
+def _door(is_open: bool) -> Fields:
+    return {"position": "open" if is_open else "closed"}
+
+
+def _opening(topic: str, time: float, seconds: float) -> list[Report]:
+    return [Report(time, topic, _door(True)), Report(time + seconds, topic, _door(False))]
+
+
+def _porch(chance: random.Random, time: float) -> Iterator[Report]:
+    yield from (Report(time, topic, _door(False)) for topic in ("porch/door", "porch/closet"))
+    while True:
+        time += 10 * MINUTE + chance.expovariate(1 / (3 * HOUR))
+        yield from _opening("porch/door", time, chance.uniform(4, 9))
+        if chance.random() < 0.93:
+            yield from _opening("porch/closet", time + chance.uniform(15, 50), chance.uniform(5, 15))
+
+
+def _coffee(chance: random.Random, start: float) -> Iterator[Report]:
+    calendar = Calendar()
+    yield Report(start, "kitchen/coffee", _switch(False))
+    for day in count(int((start + calendar.offset(start)) // DAY)):
+        if (time := calendar.moment(day, COFFEE_TIME + chance.uniform(-6, 6) * MINUTE)) > start:
+            yield Report(time, "kitchen/coffee", _switch(True))
+            yield Report(time + chance.uniform(6, 9) * MINUTE, "kitchen/coffee", _switch(False))
+
+
+def _fridge(chance: random.Random, time: float, left_open: float) -> Iterator[Report]:
+    yield Report(time, "kitchen/fridge", _door(False))
+    while (time := time + 2 * MINUTE + chance.expovariate(1 / (2 * HOUR))) < left_open - MINUTE:
+        yield from _opening("kitchen/fridge", time, chance.uniform(4, 25))
+    yield Report(left_open, "kitchen/fridge", _door(True))
 
 
 def _hall(chance: random.Random) -> Iterator[Devices]:
@@ -122,7 +166,7 @@ def _study(chance: random.Random) -> Iterator[Devices]:
         occupied, window_open = working.step(), airing.step()
         yield {
             "study/desk": {"occupancy": occupied},
-            "study/window": {"position": "open" if window_open else "closed"},
+            "study/window": _door(window_open),
             "study/heater": _switch(occupied and not window_open),
         }
 
@@ -138,22 +182,16 @@ def _garden(chance: random.Random, fault_minute: float) -> Iterator[Devices]:
 
 
 def _background(chance: random.Random, start: float) -> Iterator[Devices]:
-    fridge, washer = Spell(chance, on=15, off=30), Spell(chance, on=70, off=700)
-    television, door = Spell(chance, on=60, off=260), Spell(chance, on=3, off=120)
+    washer, television = Spell(chance, on=70, off=700), Spell(chance, on=60, off=260)
     weather, bedroom, lounge = Drift(chance, 3, 300), Drift(chance, 1.2, 120), Drift(chance, 1.2, 120)
+    local_start = start + Calendar().offset(start)
     for minute in count():
-        hour = time.localtime(start + minute * MINUTE).tm_hour
+        hour = (local_start + minute * MINUTE) % DAY / HOUR
         daytime = -math.cos((hour - 4) / 24 * math.tau)  # from -1 at 04:00 to 1 at 16:00
         yield {
-            "kitchen/fridge": _switch(fridge.step()),
             "kitchen/washer": _switch(washer.step()),
             "lounge/tv": _switch(television.step(1 + 0.5 * daytime)),
-            "porch/door": {"position": "open" if door.step(1 + 0.5 * daytime) else "closed"},
-            "garden/air": {"temperature": _halves(11 + 1.5 * daytime + weather.step())},
-            "bedroom/air": {"temperature": _halves(19.5 + bedroom.step())},
-            "lounge/air": {"temperature": _halves(20.5 + lounge.step())},
+            "garden/air": {"temperature": round(11 + 1.5 * daytime + weather.step(), 1)},
+            "bedroom/air": {"temperature": round(19.5 + bedroom.step(), 1)},
+            "lounge/air": {"temperature": round(20.5 + lounge.step(), 1)},
         }
-
-
-def _halves(value: float) -> float:
-    return round(value * 2) / 2

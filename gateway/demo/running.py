@@ -2,25 +2,27 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from gateway.client import AsyncClient
+from gateway.api.status import Status
+from gateway.client import AsyncClient, Client
 from gateway.config import Config
 from gateway.config.ingest import SensorRule
 from gateway.config.service import Mqtt, Server, Storage
 from gateway.demo.house import SENSOR_RULES
-from gateway.demo.traffic import Traffic
+from gateway.demo.traffic import HouseTraffic
+from gateway.local.importing import import_recording
 from gateway.service import tasks
 from gateway.service.daemon import Daemon
 from gateway.service.mqtt.broker import embedded_broker
 from gateway.service.mqtt.clients import side_client
-from gateway.store import Store
 
 LOOPBACK = "127.0.0.1"
 POLL = 0.05
+_ALERT_PATIENCE = 45.0
 
 
 def _config(folder: Path, port: int) -> Config:
@@ -35,24 +37,35 @@ def _config(folder: Path, port: int) -> Config:
 
 @asynccontextmanager
 async def running_house() -> AsyncIterator[AsyncClient]:
-    """Yield a client once the history is in the window and live messages have begun to arrive."""
+    """Yield a client once the house is live and its past has been imported."""
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="gateway-")))
         config = _config(folder, await stack.enter_async_context(embedded_broker(LOOPBACK)))
-        daemon, traffic = Daemon(config), Traffic(time.time())
-        # As after a restart, the daemon finds the history on disk and knows each sensor's habit.
-        with closing(Store(config.storage.directory)) as store:
-            store.commit([traffic.past(daemon.pipeline, config.transactions.every)], {}, first_kept=1)
-        await stack.enter_async_context(daemon)
+        daemon = await stack.enter_async_context(Daemon(config))
         client = await stack.enter_async_context(AsyncClient(config.server.socket))
         publisher = await stack.enter_async_context(side_client(config.mqtt))
-        live = asyncio.create_task(traffic.present(publisher))
-        stack.push_async_callback(tasks.stop, live)
-        await tasks.first_of(_until_heard(client), asyncio.shield(live), daemon.failure())
+        await tasks.first_of(_until(client, lambda status: status["mqtt"]["connected"]), daemon.failure())
+        traffic = HouseTraffic(time.time())
+        await asyncio.to_thread(traffic.record_past, past := folder / "past.jsonl")
+        spoken = await traffic.tell_states(publisher)
+        await _until(client, lambda status: status["messages"]["received"] >= spoken)
+        stack.push_async_callback(tasks.stop, asyncio.create_task(traffic.live(publisher)))
+        await tasks.first_of(asyncio.to_thread(_import, client.path, past), daemon.failure())
         yield client
 
 
-async def _until_heard(client: AsyncClient) -> None:
-    before = (await client.status())["messages"]["received"]
-    while (await client.status())["messages"]["received"] == before:
+def _import(socket: Path, recording: Path) -> None:
+    with Client(socket) as client:
+        import_recording(client, recording)
+
+
+async def until_alerted(client: AsyncClient, alerts: int) -> None:
+    """The monitor takes a few seconds to learn from the imported past."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_ALERT_PATIENCE):
+            await _until(client, lambda status: status["alerts"]["open"] >= alerts)
+
+
+async def _until(client: AsyncClient, reached: Callable[[Status], bool]) -> None:
+    while not reached(await client.status()):
         await asyncio.sleep(POLL)

@@ -1,50 +1,55 @@
-"""The house's readings as MQTT messages: its past straight into a pipeline, and its present to a broker."""
+"""The house's reports as MQTT messages: its past as a recording to import, and its present to a broker."""
 
 import asyncio
 import json
 import time
-from collections.abc import Iterator
-from itertools import cycle, islice
+from itertools import chain
+from pathlib import Path
 
 import aiomqtt
 
-from gateway.core.items import Batch
-from gateway.demo.house import DAY, MINUTE, Devices, Moment, simulate
-from gateway.ingest import Pipeline
+from gateway.core.calendar import DAY
+from gateway.demo.house import Devices, Report, simulate
 
 DAYS = 14  # the default window and its baseline
-HEARTBEAT_MINUTES = 20
-# So that there is traffic to see, one device or another repeats itself this often.
-LIVE_PAUSE = 0.25
 
 
-class Traffic:
-    def __init__(self, now: float, seed: int = 1) -> None:
-        self._moments = simulate(now - DAYS * DAY, seed=seed, fault_at=now - DAY)
-        self._sent: Devices = {}
+class HouseTraffic:
+    """One run of the house, from two weeks before `now`."""
 
-    def past(self, pipeline: Pipeline, every: float) -> Batch:
-        """Live through the days before now, taking a snapshot every so many seconds."""
-        for minute, moment in enumerate(islice(self._moments, DAYS * DAY // MINUTE)):
-            for topic in moment.devices if minute % HEARTBEAT_MINUTES == 0 else self._changed(moment):
-                pipeline.receive(topic, json.dumps(moment.devices[topic]).encode(), False, moment.time)
-            self._sent = moment.devices
-            for tick in range(int(MINUTE / every)):
-                pipeline.tick(moment.time + tick * every)
-        batch = pipeline.drain()
-        assert batch
-        return batch
+    def __init__(self, now: float) -> None:
+        self._now = now
+        self._reports = simulate(now - DAYS * DAY, now)
+        self._latest: Devices = {}
 
-    async def present(self, client: aiomqtt.Client) -> None:
-        """Carry on from there in real time, until cancelled."""
-        repeating = cycle(self._sent)
-        for moment in self._moments:
-            due = list(self._changed(moment))
-            self._sent = moment.devices
-            while due or time.time() < moment.time + MINUTE:
-                topic = due.pop() if due else next(repeating)
-                await client.publish(topic, json.dumps(moment.devices[topic]))
-                await asyncio.sleep(0 if due else LIVE_PAUSE)
+    def record_past(self, path: Path) -> None:
+        """Write what `gateway record` would have, had it been listening."""
+        with path.open("w", encoding="utf-8") as file:
+            for report in self._reports:
+                if report.time >= self._now:
+                    self._reports = chain([report], self._reports)
+                    break
+                self._latest[report.topic] = report.fields
+                print(
+                    json.dumps({"time": report.time, "topic": report.topic, "payload": report.fields}),
+                    file=file,
+                )
+            # The recording runs right up to now, as if each device had just been asked.
+            for topic, fields in self._latest.items():
+                print(json.dumps({"time": self._now, "topic": topic, "payload": fields}), file=file)
 
-    def _changed(self, moment: Moment) -> Iterator[str]:
-        return (topic for topic, readings in moment.devices.items() if readings != self._sent.get(topic))
+    async def tell_states(self, client: aiomqtt.Client) -> int:
+        """Every device says how it stands, as when a bridge starts. Returns how many spoke."""
+        for topic, fields in self._latest.items():
+            await _publish(client, Report(self._now, topic, fields))
+        return len(self._latest)
+
+    async def live(self, client: aiomqtt.Client) -> None:
+        """Carry on in real time, until cancelled."""
+        for report in self._reports:
+            await asyncio.sleep(report.time - time.time())
+            await _publish(client, report)
+
+
+async def _publish(client: aiomqtt.Client, report: Report) -> None:
+    await client.publish(report.topic, json.dumps(report.fields), qos=1)

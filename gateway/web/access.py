@@ -3,14 +3,12 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
 
 from gateway.core.calendar import DAY
-
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 _TOKEN_BYTES = 24
 _COOKIE_AGE = 400 * DAY  # the longest that browsers allow
@@ -33,7 +31,7 @@ def kept_token(directory: Path) -> str:
     return path.read_text().strip()
 
 
-def guard(token: str) -> Callable[[web.Request, Handler], Awaitable[web.StreamResponse]]:
+def guard(token: str) -> Middleware:
     # Cookies know no ports, so two gateways on one machine need different names.
     cookie = f"gateway-{hashlib.sha256(token.encode()).hexdigest()[:8]}"
 

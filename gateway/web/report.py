@@ -11,7 +11,7 @@ import numpy as np
 from gateway.api.history import SensorSeries
 from gateway.core.arrays import Floats
 from gateway.web.document import document
-from gateway.web.facts import SECTIONS, Facts
+from gateway.web.facts import SECTIONS, Facts, Findings
 
 # The readings may take this much of the file, so that it can be mailed. Past it, the busiest are thinned.
 _SERIES_BYTES = 1_900_000
@@ -28,6 +28,7 @@ class PackedSeries(TypedDict):
 
     name: str
     thinned: bool
+    until: float
     ticks: list[int]
     ticks_a_second: int
     decimals: int
@@ -43,7 +44,7 @@ class Report(NamedTuple):
 
 def report(facts: Facts, title: str, made: float) -> Report:
     present = facts.present()
-    sections = {section: facts.findings(section) for section in SECTIONS}
+    sections: dict[str, Findings] = {section: facts.findings(section) for section in SECTIONS}
     narrowed = {name: facts.narrowing.get(name) for name in ("where", "last", "since", "until")}
     answers = {"present": present, **sections, "made": made, "narrowed": narrowed}
     names = [sensor["name"] for sensor in present["sensors"]]
@@ -78,6 +79,7 @@ def _packed(series: SensorSeries) -> PackedSeries:
     return PackedSeries(
         name=series["name"],
         thinned=series["thinned"],
+        until=series["until"],
         ticks=np.diff(ticks, prepend=0).tolist(),
         ticks_a_second=_TICKS_A_SECOND,
         decimals=decimals,

@@ -17,7 +17,7 @@ from gateway.web.facts import SECTIONS, Facts
 from gateway.web.shelf import Shelf
 
 # All that the page may ask of the daemon in its own words. The daemon checks the parameters.
-_READING = ("history", "mine", "automation")
+_READING = ("history", "sensors", "mine", "automation")
 _CHANGING = ("mute", "unmute", "mark_normal")
 _MOST_REQUEST_BYTES = 1 << 16
 _MOST_ITEMSETS = 200

@@ -105,7 +105,11 @@ def test_only_the_token_opens_it_and_only_from_its_own_origin(short_path, serve)
     assert {"HttpOnly", "SameSite=Strict"} <= set(flags)
     own = ask("/api/mute", "{}", Cookie=cookie, Origin=f"http://{address.netloc}")
     assert json.loads(own.body)["error"]["code"] == "unavailable"
-    for elsewhere in ({"Origin": "http://127.0.0.1:1"}, {"Origin": "null"}, {"Sec_Fetch_Site": "same-site"}):
+    for elsewhere in (
+        {"Origin": "http://elsewhere.invalid"},
+        {"Origin": "null"},
+        {"Sec_Fetch_Site": "same-site"},
+    ):
         assert ask("/api/mute", "{}", Cookie=cookie, **elsewhere).status == 403
     assert ask("/api/mute", "{}", Cookie=cookie, Content_Type="text/plain").status == 415
     assert ask("/api/export", "{}", Cookie=cookie).status == 404

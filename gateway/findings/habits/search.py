@@ -47,9 +47,8 @@ class HabitSearch:
         self.left_out: list[str] = []  # sensors that change too often to fit in the budget
         self._budget = budget
         room = _SHARE_FOR_STEPS * budget.memory
-        entities: set[str | None] = (
-            set()
-        )  # a device and Home Assistant's statestream may both tell of one thing
+        # A device and Home Assistant's statestream may both tell of one entity.
+        entities: set[str | None] = set()
         for name in sorted(history.sensors if sensors is None else sensors):
             sensor = history.sensors[name]
             if sensor.role == "battery" or sensor.entity_id in entities or budget.stopped:

@@ -145,11 +145,12 @@ export function isMeasured(series, sensor) {
 }
 
 export function drawSeries(easel, series, sensor, { end, outages }) {
-  const parts = stretches(series, easel.range, end);
+  const parts = stretches(series, easel.range, series.until ?? end);
   if (sensor.role === "event") {
     for (const part of parts) if (part.value != null) easel.band(part.from, part.from, "active");
   } else {
     easel.hatch(easel.range.from, series.times[0] ?? end);
+    if (series.until < Math.min(end, easel.range.to) - MINUTE) easel.hatch(series.until, end);
     for (const part of parts) if (part.value == null) easel.hatch(part.from, part.to);
     (isMeasured(series, sensor) ? drawNumbers : drawStates)(easel, parts, sensor);
   }

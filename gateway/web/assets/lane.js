@@ -1,7 +1,8 @@
 // One sensor's row in a timeline: its name, its value at the picked moment, and its chart.
 import { element, fill } from "./dom.js";
 import { Easel, drawSeries, isMeasured, rowAt } from "./drawing.js";
-import { UNWELL, known, linkTo, sensorNamed } from "./state.js";
+import { source } from "./source.js";
+import { UNWELL, currentValue, known, linkTo, sensorNamed } from "./state.js";
 import { dateAndTime, exactTime, titleOf, valueText } from "./words.js";
 
 export function healthBadge(sensor) {
@@ -10,7 +11,7 @@ export function healthBadge(sensor) {
 
 export class Lane {
   series = null;
-  atPicked = null; // the exact row at the picked moment, where `series` is thinned
+  exact = null; // live: the sensor's row at the picked moment, since `series` may be thinned
 
   constructor(name) {
     this.name = name;
@@ -40,25 +41,33 @@ export class Lane {
     if (trouble) easel.band(trouble.from, trouble.to ?? known.present.end, "trouble");
     if (picked != null) easel.band(picked, picked, "ink");
     this.canvas.dataset.drawn = Boolean(this.series);
-    this.showReading(picked ?? known.present.end);
+    this.showReading(picked);
   }
 
-  showReading(moment) {
-    const series = this.atPicked ?? this.series;
-    if (!series) return;
-    const row = rowAt(series.times, moment);
-    const unheard = known.present.outages.some(([from, to]) => from <= moment && moment < to);
-    const value = unheard ? null : series.values[row];
-    const rough = series.thinned && value != null;
-    const since =
-      row >= 0 &&
-      !rough &&
-      !unheard &&
-      `${this.sensor.role === "event" ? "at" : "since"} ${dateAndTime(series.times[row], exactTime)}`;
-    fill(
-      this.reading,
-      element("b", `${rough ? "about " : ""}${valueText(value, this.sensor)}`),
-      since && element("span.since", ` ${since}`),
-    );
+  readingAt(picked) {
+    if (source.live) {
+      const row = picked == null ? this.sensor : this.exact;
+      return row && { value: currentValue(row), since: row.last_changed };
+    }
+    if (!this.series) return null;
+    const { times, values, thinned, until } = this.series;
+    const moment = picked ?? known.present.end;
+    const row = rowAt(times, moment);
+    if (moment > until || known.present.outages.some(([from, to]) => from <= moment && moment < to))
+      return {};
+    return {
+      value: values[row],
+      since: !thinned && row > 0 && times[row],
+      rough: thinned && values[row] != null,
+    };
+  }
+
+  showReading(picked) {
+    const reading = this.readingAt(picked);
+    if (!reading) return fill(this.reading);
+    const { value, since, rough } = reading;
+    const when = since && `${this.sensor.role === "event" ? "at" : "since"} ${dateAndTime(since, exactTime)}`;
+    const text = `${rough ? "about " : ""}${valueText(value, this.sensor)}`;
+    fill(this.reading, element("b", text), when && element("span.since", ` ${when}`));
   }
 }

@@ -33,12 +33,13 @@ function unzipped(base64) {
 }
 
 /** Undoes `_packed` in report.py. */
-function unpackSeries({ name, thinned, ticks, ticks_a_second, decimals, steps }) {
+function unpackSeries({ name, thinned, until, ticks, ticks_a_second, decimals, steps }) {
   let tick = 0;
   let scaled = 0;
   return {
     name,
     thinned,
+    until,
     times: ticks.map((step) => (tick += step) / ticks_a_second),
     values: steps.map((step) => (typeof step === "number" ? (scaled += step) / 10 ** decimals : step)),
   };

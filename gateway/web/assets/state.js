@@ -44,6 +44,11 @@ export function sensorNamed(name) {
   return known.sensors.get(name) ?? { name };
 }
 
+/** A number as it is, and anything else as its label, which is how the history spells it. */
+export function currentValue({ value, label }) {
+  return typeof value === "number" || value == null ? value : (label ?? value);
+}
+
 /** A device of one sensor, of the same name, is no group worth a view. */
 export function deviceOf(sensor) {
   return sensor.device && sensor.device !== sensor.name ? sensor.device : null;

@@ -124,7 +124,7 @@ export class Timeline {
   pick(time) {
     const whole = this.#whole();
     this.picked = Math.min(Math.max(Math.round(time), whole.from), whole.to);
-    for (const lane of this.lanes) lane.atPicked = null;
+    for (const lane of this.lanes) lane.exact = null;
     const { from, to } = this.range;
     this.move(this.picked < from || this.picked > to ? this.picked - (from + to) / 2 : 0);
   }
@@ -146,16 +146,17 @@ export class Timeline {
     const wanted = source.live ? lanes : lanes.filter((lane) => !lane.series);
     if (wanted.length) {
       const points = Math.max(100, Math.round(this.axis.clientWidth * POINTS_A_PIXEL));
-      const moment = this.picked ?? known.present.end;
-      const ask = (since, until) =>
-        source.ask("history", { sensors: wanted.map((lane) => lane.name), since, until, points });
-      const exact = source.live && ask(moment, moment + 0.001);
-      const replies = await Promise.all([ask(this.range.from, this.range.to + 1), exact]).catch(() => null);
-      if (!replies || load !== this.#loads) return; // the banner tells of a daemon that is away
+      const period = { since: this.range.from, until: this.range.to + 1 };
+      const replies = await Promise.all([
+        source.ask("history", { sensors: wanted.map((lane) => lane.name), points, ...period }),
+        source.live && this.picked != null && source.ask("sensors", { at: this.picked }),
+      ]).catch(() => null); // the banner tells of a daemon that is away
+      if (!replies || load !== this.#loads) return;
+      const [{ series }, then] = replies;
       for (const lane of wanted) {
-        const own = (reply) =>
-          reply.series.find((each) => each.name === lane.name) ?? { times: [], values: [] };
-        [lane.series, lane.atPicked] = replies.map((reply) => (reply ? own(reply) : null));
+        const own = (each) => each.name === lane.name;
+        lane.series = series.find(own) ?? { times: [], values: [] };
+        lane.exact = then ? (then.sensors.find(own) ?? {}) : null;
       }
     }
     this.#drawSoon();

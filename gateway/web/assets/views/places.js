@@ -4,11 +4,11 @@ import { healthBadge } from "../lane.js";
 import {
   UNWELL,
   concerning,
+  currentValue,
   deviceOf,
   foundSensors,
   known,
   linkTo,
-  passesSearch,
   placesOf,
 } from "../state.js";
 import { Timeline } from "../timeline.js";
@@ -23,12 +23,11 @@ function placeHeading({ kind, name }) {
 }
 
 function sensorRow(sensor) {
-  const value = typeof sensor.value === "number" || sensor.value == null ? sensor.value : sensor.label;
   const link = element(
     "a.row",
     { href: linkTo("sensor", sensor.name) },
     element("span", titleOf(sensor), " ", healthBadge(sensor)),
-    element("b", valueText(value, sensor)),
+    element("b", valueText(currentValue(sensor), sensor)),
   );
   return element("li", link);
 }
