@@ -1,4 +1,5 @@
 import asyncio
+import logging
 import os
 import shlex
 import shutil
@@ -10,13 +11,14 @@ from pathlib import Path
 import click
 import uvloop
 
-from gateway.cli import alerts, changes, habits, rules
+from gateway.cli import changes, columns, habits, rules
 from gateway.cli.output import print_lines, print_table
 from gateway.cli.web import LOOPBACK
 from gateway.client import AsyncClient
 from gateway.demo.house import FAULTS, HABITS, RULES
 from gateway.wording.sentences import counted
 
+ALERT_COLUMNS = [columns.text("Id", "id"), columns.text("Alert", "sentence")]
 HABITS_SHOWN = 7
 TO_TRY = (
     "top",
@@ -43,6 +45,7 @@ def command(stay: bool | None) -> None:
       gateway demo
     """
     click.echo("Starting a simulated house. A first run takes longer, to compile the miner.", err=True)
+    logging.getLogger("gateway.service.alerting").setLevel(logging.ERROR)  # the alerts are printed below
     uvloop.run(_run(stay=sys.stdout.isatty() if stay is None else stay))
 
 
@@ -80,7 +83,7 @@ async def _print_answers(client: AsyncClient) -> None:
     )
 
     _heading("$ gateway alerts --open")
-    print_table((await client.alerts(open=True))["alerts"], alerts.COLUMNS)
+    print_table((await client.alerts(open=True))["alerts"], ALERT_COLUMNS)
     _heading("$ gateway changes --last 1d")
     print_table((await client.changes(last="1d"))["changes"], changes.COLUMNS)
     _heading(f"$ gateway habits --limit {HABITS_SHOWN}")
