@@ -61,12 +61,39 @@ FAULTS = (
 )
 _PUMP_FAILED, _FRIDGE_LEFT_OPEN = DAY, 30 * MINUTE  # this long before now
 
+# What the house's owner calls each sensor.
+_TITLES = {
+    "bathroom/air.humidity": "Bathroom humidity",
+    "bathroom/fan.state": "Bathroom fan",
+    "bedroom/air.temperature": "Bedroom temperature",
+    "garden/air.temperature": "Garden temperature",
+    "garden/pump.state": "Garden pump",
+    "garden/tank.level": "Garden tank",
+    "hall/light.state": "Hall light",
+    "hall/motion.occupancy": "Hall",
+    "kitchen/coffee.state": "Coffee machine",
+    "kitchen/fridge.position": "Fridge door",
+    "kitchen/washer.state": "Washer",
+    "lounge/air.temperature": "Lounge temperature",
+    "lounge/tv.state": "Television",
+    "porch/closet.position": "Coat closet",
+    "porch/door.position": "Porch door",
+    "study/desk.occupancy": "Study desk",
+    "study/heater.state": "Study heater",
+    "study/window.position": "Study window",
+}
+_INDOORS = {"unit": "°C", "edges": [19, 21], "labels": ["cool", "mild", "warm"]}
+_NUMBERS = {
+    "bathroom/air.humidity": {"unit": "%", "edges": [70], "labels": ["dry", "humid"]},
+    "garden/air.temperature": {"unit": "°C", "edges": [8, 14], "labels": ["cold", "cool", "mild"]},
+    "bedroom/air.temperature": _INDOORS,
+    "lounge/air.temperature": _INDOORS,
+}
 # The house's `[[sensors]]` settings.
-SENSOR_RULES = (
-    {"match": "bathroom/air.humidity", "edges": [70], "labels": ["dry", "humid"]},
-    {"match": "garden/air.temperature", "edges": [8, 14], "labels": ["cold", "cool", "mild"]},
-    {"match": "*.temperature", "edges": [19, 21], "labels": ["cool", "mild", "warm"]},
-)
+SENSOR_RULES = [
+    {"match": name, "title": title, "room": name.partition("/")[0].title(), **_NUMBERS.get(name, {})}
+    for name, title in _TITLES.items()
+]
 
 
 class Report(NamedTuple):

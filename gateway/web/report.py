@@ -10,6 +10,7 @@ import numpy as np
 
 from gateway.api.history import SensorSeries
 from gateway.core.arrays import Floats
+from gateway.core.calendar import DAY
 from gateway.web.document import document
 from gateway.web.facts import SECTIONS, Facts, Findings
 
@@ -21,6 +22,8 @@ _MOST_POINTS = 3_000_000
 # A number keeps this many digits of the range that it moves in, which is finer than any screen.
 _DIGITS_OF_RANGE = 3
 _TICKS_A_SECOND = 10
+# A lull is longer than a quiet weekend, and than this many of the usual gaps between changes.
+_SHORTEST_LULL, _GAPS_A_LULL = 3 * DAY, 20
 
 
 class PackedSeries(TypedDict):
@@ -46,22 +49,35 @@ def report(facts: Facts, title: str, made: float) -> Report:
     present = facts.present()
     sections: dict[str, Findings] = {section: facts.findings(section) for section in SECTIONS}
     narrowed = {name: facts.narrowing.get(name) for name in ("where", "last", "since", "until")}
-    answers = {"present": present, **sections, "made": made, "narrowed": narrowed}
-    names = [sensor["name"] for sensor in present["sensors"]]
-    packed = " ".join(base64.b64encode(part).decode() for part in (_zipped(answers), _readings(facts, names)))
+    readings, series = _readings(facts, [sensor["name"] for sensor in present["sensors"]])
+    answers = {
+        "present": {**present, "lulls": _lulls(series)},
+        "made": made,
+        "narrowed": narrowed,
+        **sections,
+    }
+    packed = " ".join(base64.b64encode(part).decode() for part in (_zipped(answers), readings))
     complete = all(
         each["complete"] for each in (present["alerts"], *(each["reply"] for each in sections.values()))
     )
     return Report(document(title, packed).html, complete)
 
 
-def _readings(facts: Facts, names: list[str]) -> bytes:
+def _readings(facts: Facts, names: list[str]) -> tuple[bytes, list[PackedSeries]]:
     for points in dict.fromkeys(min(each, _MOST_POINTS // max(len(names), 1)) for each in _POINTS):
         # A sensor at a time, so that no answer is large.
-        zipped = _zipped([_packed(each) for name in names for each in facts.series([name], points)["series"]])
-        if len(zipped) <= _SERIES_BYTES:
+        series = [_packed(each) for name in names for each in facts.series([name], points)["series"]]
+        if len(zipped := _zipped(series)) <= _SERIES_BYTES:
             break
-    return zipped
+    return zipped, series
+
+
+def _lulls(series: list[PackedSeries]) -> list[list[float]]:
+    """Long stretches without any change. A recording cannot tell an outage from an empty house."""
+    times = np.unique(np.concatenate([[], *(np.cumsum(each["ticks"]) for each in series)])) / _TICKS_A_SECOND
+    gaps = np.diff(times)
+    long = np.flatnonzero(gaps > max(_SHORTEST_LULL, _GAPS_A_LULL * np.median(gaps))) if len(gaps) else []
+    return [[float(times[at]), float(times[at + 1])] for at in long]
 
 
 def _zipped(data: object) -> bytes:

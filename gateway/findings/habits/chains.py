@@ -1,5 +1,6 @@
 """From every pair of steps that goes together to a list that says each fact once."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -21,19 +22,36 @@ _MOST_STEPS = 8
 
 def condensed(links: Sequence[Follows], period: Period) -> list[Follows]:
     """The best link between each two sensors, joined into chains, less what those already say."""
-    unused = _one_for_each_pair(links)
-    found: list[Follows] = []
     # Chains grow from their tightest links, so that a step is put next to its true neighbours.
-    unused.sort(key=lambda link: (link.delay, -interest(link)))
-    while unused:
-        chain = unused.pop(0)
-        while longer := _extended(chain, unused):
+    ordered = sorted(_one_for_each_pair(links), key=lambda link: (link.delay, -interest(link)))
+    touching, said = _by_sensor(ordered), set()
+    found: list[Follows] = []
+
+    def unsaid(chain: Follows) -> list[Follows]:
+        return [link for name in chain.sensors for link in touching[name] if link not in said]
+
+    for chain in ordered:
+        if chain in said:
+            continue
+        said.add(chain)
+        while longer := _extended(chain, sorted(unsaid(chain), key=lambda link: link.delay)):
             chain = longer
         if len(chain.steps) > 2:
             chain = replace(chain, chance=_chance(chain, period))
-            unused = [link for link in unused if not _is_part_of(link, chain)]
+            said.update(link for link in unsaid(chain) if set(link.sensors) <= set(chain.sensors))
         found.append(chain)
-    return [habit for habit in found if not _is_indirect(habit, found)]
+    listed = _by_sensor(found)
+    return [
+        each for each in found if not _is_indirect(each, listed[each.sensors[0]] + listed[each.sensors[-1]])
+    ]
+
+
+def _by_sensor(habits: Sequence[Follows]) -> dict[str, list[Follows]]:
+    touching = defaultdict(list)
+    for habit in habits:
+        for name in habit.sensors:
+            touching[name].append(habit)
+    return touching
 
 
 def _one_for_each_pair(links: Sequence[Follows]) -> list[Follows]:
@@ -108,10 +126,6 @@ def _chance(chain: Follows, period: Period) -> float:
     return (
         float(np.isfinite(_delays(chain.steps, chain.windows, times)).mean()) if len(times) else chain.chance
     )
-
-
-def _is_part_of(link: Follows, chain: Follows) -> bool:
-    return set(link.sensors) <= set(chain.sensors)
 
 
 def _is_indirect(habit: Follows, others: Sequence[Follows]) -> bool:

@@ -12,7 +12,7 @@ from gateway.findings.habits.chance import Tally, enough_for, evidence
 from gateway.findings.habits.steps import MIN_OCCASIONS, Step
 
 # With its condition a habit must be dependable, and without it at most this share as likely.
-_MIN_SHARE = 0.8
+DEPENDABLE = 0.8
 _MOST_OTHERWISE = 0.35
 # Each circumstance is tried on about this many habits, and none should get one by chance.
 _HABITS_TRIED = 20
@@ -73,7 +73,7 @@ def deciding(holding: Bools, outcomes: Bools) -> int | None:
     """Which line of `holding`, a circumstance by occasion, decides the outcome. None if none does."""
     occasions, held = holding.sum(axis=1), holding[:, outcomes].sum(axis=1)
     other_occasions, other_held = len(outcomes) - occasions, outcomes.sum() - held
-    dependable = (held >= MIN_OCCASIONS) & (held >= _MIN_SHARE * occasions)
+    dependable = (held >= MIN_OCCASIONS) & (held >= DEPENDABLE * occasions)
     matters = other_held * occasions <= _MOST_OTHERWISE * held * other_occasions
     strengths = {
         line: evidence(Tally(held[line], occasions[line]), Tally(other_held[line], other_occasions[line]))

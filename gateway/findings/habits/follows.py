@@ -126,7 +126,7 @@ class _Trial:
         )
 
     def _condition(self, habit: Follows, chosen: Bools) -> Circumstance | None:
-        if habit.share >= MACHINE_SHARE:
+        if habit.share >= conditions.DEPENDABLE:
             return None
         if self._holding is None:
             calendar, times = self._period.calendar, self._times[self._sample]

@@ -1,6 +1,7 @@
 """The three kinds of habit. Each carries its occasions, so that every figure can be shown and checked."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -40,7 +41,7 @@ class LearntHabit:
     def share(self) -> float:
         return self.held / self.occasions
 
-    @property
+    @cached_property
     def sensors(self) -> list[str]:
         return [step.sensor.name for step in self.steps]
 
@@ -75,7 +76,7 @@ class Follows(LearntHabit):
     def within(self) -> float:
         return sum(self.windows)
 
-    @property
+    @cached_property
     def delay(self) -> float:
         return float(np.median(self.delays[self.outcomes]))
 

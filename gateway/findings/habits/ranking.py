@@ -27,6 +27,7 @@ _REPEATED_OUTCOME = (
 )
 _SAME_SENSORS = 0.5  # for each habit above of the very same sensors, such as its other way round
 _REPEATED_KIND = {"follows": 1.0, "routine": 0.7, "duration": 0.8}  # for each one above, to mix the kinds
+_MIXED = 100  # nobody reads further, so the rest are simply sorted
 # A habit is half convincing at this evidence, and a length at this many spells.
 _HALF_EVIDENCE = 15.0
 _HALF_SPELLS = 20
@@ -73,7 +74,7 @@ def ranked(habits: Sequence[LearntHabit]) -> list[LearntHabit]:
     # Places only get worse as habits are listed, so a place is worked out again when it comes to the top.
     waiting = sorted(map(place, range(len(habits))))
     listed = []
-    while waiting:
+    while waiting and len(listed) < _MIXED:
         *_, at = known = heapq.heappop(waiting)
         if (current := place(at)) != known:
             heapq.heappush(waiting, current)
@@ -82,7 +83,7 @@ def ranked(habits: Sequence[LearntHabit]) -> list[LearntHabit]:
         outcomes[habits[at].sensors[-1]] += 1
         kinds[habits[at].kind] += 1
         groups[frozenset(habits[at].sensors)] += 1
-    return listed
+    return listed + [habits[at] for *_, at in sorted(place(at) for *_, at in waiting)]
 
 
 def _tier(habit: LearntHabit) -> int:

@@ -1,6 +1,8 @@
 """Picks the pairs of steps that are worth a full test, from a sample of each step's occasions."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import count
 
 import numpy as np
 
@@ -13,16 +15,18 @@ WINDOWS = (2.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0, 1800.0)
 # A habit that holds only under a condition, such as after dark, may hold this seldom in all.
 LEAST_SHARE = 0.15
 
-_SAMPLE = 96
+# Every outcome is looked up at every sampled occasion, so among many steps each one's sample is smaller.
+_SAMPLE, _LEAST_SAMPLE, _ALL_SAMPLES = 96, 16, 60_000
 # About three standard deviations: far less than the full test asks, so that few true habits are lost here.
 _LEAST_SURPRISE = 4.0
 # This bounds the time of the full tests. The strongest pairs go first.
-_MOST_PAIRS = 4_000
+_MOST_PAIRS = 3_000
 
 
 def promising(steps: Sequence[Step], start: float, end: float, budget: Budget) -> list[tuple[Step, Step]]:
     """Pairs of a cause and an outcome, the most surprising first."""
-    samples = [_sample(step) for step in steps]
+    size = min(max(_ALL_SAMPLES // max(len(steps), 1), _LEAST_SAMPLE), _SAMPLE)
+    samples = [_sample(step, size) for step in steps]
     causes = np.repeat(np.arange(len(steps)), [len(sample) for sample in samples])
     times = np.concatenate([np.empty(0), *samples])
     order = np.argsort(times)
@@ -36,23 +40,31 @@ def promising(steps: Sequence[Step], start: float, end: float, budget: Budget) -
         for surprise, cause in _surprises(outcome, times, causes, len(steps), anytime):
             if steps[cause].sensor.name != outcome.sensor.name:
                 found.append((surprise, cause, done))
-    return [(steps[cause], steps[outcome]) for _, cause, outcome in sorted(found, reverse=True)[:_MOST_PAIRS]]
+    pairs = [(steps[cause], steps[outcome]) for _, cause, outcome in sorted(found, reverse=True)]
+    return _fairly_cut(pairs)
 
 
-def _sample(step: Step) -> Floats:
+def _fairly_cut(pairs: list[tuple[Step, Step]]) -> list[tuple[Step, Step]]:
+    """Each two sensors get their best pair of steps tested before any two get a second."""
+    turns: defaultdict[tuple[str, str], count[int]] = defaultdict(count)
+    turn_of = {pair: next(turns[pair[0].sensor.name, pair[1].sensor.name]) for pair in pairs}
+    return sorted(pairs, key=turn_of.__getitem__)[:_MOST_PAIRS]
+
+
+def _sample(step: Step, size: int) -> Floats:
     times = step.onsets[first_in(step.onsets, BURST)]
-    return times if len(times) <= _SAMPLE else times[np.arange(_SAMPLE) * len(times) // _SAMPLE]
+    return times if len(times) <= size else times[np.arange(size) * len(times) // size]
 
 
 def _surprises(
-    outcome: Step, times: Floats, causes: Ints, count: int, anytime: Floats
+    outcome: Step, times: Floats, causes: Ints, steps: int, anytime: Floats
 ) -> Iterator[tuple[float, int]]:
     """For each cause that stands out, the log-likelihood ratio of its share against the usual share."""
     waits = outcome.waits(times)
-    occasions = np.bincount(causes[~np.isnan(waits)], minlength=count)[:, None]
+    occasions = np.bincount(causes[~np.isnan(waits)], minlength=steps)[:, None]
     soon = np.flatnonzero(waits <= WINDOWS[-1])
     cells = causes[soon] * len(WINDOWS) + np.searchsorted(WINDOWS, waits[soon])
-    held = np.bincount(cells, minlength=count * len(WINDOWS)).reshape(count, -1).cumsum(axis=1)
+    held = np.bincount(cells, minlength=steps * len(WINDOWS)).reshape(steps, -1).cumsum(axis=1)
     usual_waits = outcome.waits(anytime)
     usual = ((usual_waits[:, None] <= WINDOWS).sum(axis=0) + 1) / (np.sum(~np.isnan(usual_waits)) + 2)
     share = np.clip(held / np.maximum(occasions, 1), 1e-9, 1 - 1e-9)

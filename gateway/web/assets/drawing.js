@@ -144,7 +144,7 @@ export function isMeasured(series, sensor) {
   );
 }
 
-export function drawSeries(easel, series, sensor, { end, outages }) {
+export function drawSeries(easel, series, sensor, { end, outages, lulls = [] }) {
   const parts = stretches(series, easel.range, series.until ?? end);
   if (sensor.role === "event") {
     for (const part of parts) if (part.value != null) easel.band(part.from, part.from, "active");
@@ -154,6 +154,7 @@ export function drawSeries(easel, series, sensor, { end, outages }) {
     for (const part of parts) if (part.value == null) easel.hatch(part.from, part.to);
     (isMeasured(series, sensor) ? drawNumbers : drawStates)(easel, parts, sensor);
   }
+  for (const [from, to] of lulls) easel.band(from, to, "veil");
   for (const [from, to] of outages) easel.hatch(from, to);
 }
 

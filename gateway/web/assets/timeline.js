@@ -11,6 +11,28 @@ const NARROWEST = 20; // seconds
 const POINTS_A_PIXEL = 2;
 const PRESETS = { Hour: HOUR, Day: DAY, Week: 7 * DAY };
 
+const MOST_GAPS_NAMED = 3;
+
+/** The longest stretches without data, in words, since a chart alone is easy to misread. */
+function gapNotes() {
+  const { outages, lulls = [] } = known.present;
+  const longest = (gaps) =>
+    gaps
+      .filter(([from, to]) => to - from > HOUR)
+      .sort((one, other) => other[1] - other[0] - (one[1] - one[0]))
+      .slice(0, MOST_GAPS_NAMED);
+  const span = ([from, to]) => `for ${lengthOfTime(to - from)} from ${dateAndTime(from)}`;
+  const unexplained = lulls.filter(
+    ([from, to]) => !outages.some(([start, stop]) => start < to && from < stop),
+  );
+  return [
+    longest(outages).map((gap) => quiet(`Nothing was recorded ${span(gap)}.`)),
+    longest(unexplained).map((gap) =>
+      quiet(`No sensor changed ${span(gap)}, which is tinted yellow. That may be an outage.`),
+    ),
+  ];
+}
+
 export class Timeline {
   picked = null;
   #visible = new Set();
@@ -40,7 +62,7 @@ export class Timeline {
       lanes.map((lane) => lane.node ?? lane),
     );
     const legend = `Tap a chart to see what was true then. Drag to move, and pinch to zoom. Hatching means no reading.`;
-    this.node = element("section.card.timeline", this.#controls(), this.surface, quiet(legend));
+    this.node = element("section.card.timeline", this.#controls(), this.surface, quiet(legend), gapNotes());
     attachGestures(this.surface, this);
     this.#watch();
     this.show(range ?? this.#whole());
