@@ -20,7 +20,7 @@ Call = Callable[..., Any]  # a client's `call`
 Section = Literal["changes", "habits", "rules"]
 SECTIONS: tuple[Section, ...] = get_args(Section)
 
-MOST_FINDINGS = 100
+MOST_FINDINGS = 250
 MOST_CHANGES = 50
 MOST_ALERTS = 300
 

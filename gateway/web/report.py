@@ -76,8 +76,8 @@ def _lulls(series: list[PackedSeries]) -> list[list[float]]:
     """Long stretches without any change. A recording cannot tell an outage from an empty house."""
     times = np.unique(np.concatenate([[], *(np.cumsum(each["ticks"]) for each in series)])) / _TICKS_A_SECOND
     gaps = np.diff(times)
-    long = np.flatnonzero(gaps > max(_SHORTEST_LULL, _GAPS_A_LULL * np.median(gaps))) if len(gaps) else []
-    return [[float(times[at]), float(times[at + 1])] for at in long]
+    shortest = max(_SHORTEST_LULL, _GAPS_A_LULL * np.median(gaps)) if len(gaps) else math.inf
+    return [[float(times[at]), float(times[at + 1])] for at in np.flatnonzero(gaps > shortest)]
 
 
 def _zipped(data: object) -> bytes:

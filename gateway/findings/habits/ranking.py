@@ -73,7 +73,7 @@ def ranked(habits: Sequence[LearntHabit]) -> list[LearntHabit]:
 
     # Places only get worse as habits are listed, so a place is worked out again when it comes to the top.
     waiting = sorted(map(place, range(len(habits))))
-    listed = []
+    listed: list[LearntHabit] = []
     while waiting and len(listed) < _MIXED:
         *_, at = known = heapq.heappop(waiting)
         if (current := place(at)) != known:

@@ -92,7 +92,7 @@ export class Easel {
   text(words, x, y, colour, backed = false) {
     if (backed) {
       this.pen.fillStyle = this.colour("card");
-      this.pen.fillRect(x - 2, y - 6, this.pen.measureText(words).width + 4, 12);
+      this.pen.fillRect(0, y - 6, x + this.pen.measureText(words).width + 3, 12);
     }
     this.pen.fillStyle = this.colour(colour);
     this.pen.fillText(words, x, y);
@@ -202,8 +202,8 @@ function drawNumbers(easel, parts, sensor) {
   [pen.strokeStyle, pen.lineWidth, pen.lineJoin] = [easel.colour("active"), 1.25, "bevel"];
   pen.stroke();
   pen.lineWidth = 1;
-  easel.text(valueText(highest, sensor), 4, 8, "quiet", true);
-  if (highest > lowest) easel.text(numberText(lowest), 4, easel.height - 7, "quiet", true);
+  easel.text(valueText(highest, sensor), 0, 8, "quiet", true);
+  if (highest > lowest) easel.text(numberText(lowest), 0, easel.height - 7, "quiet", true);
 }
 
 /** Occasions that held are dots above, and those that failed are crosses below. */

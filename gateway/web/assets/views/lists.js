@@ -122,11 +122,9 @@ function sectionCard(name, heading, passes, narrowed) {
   const findings = section.findings.filter(passes);
   const unlisted = section.total - section.findings.length;
   const notes = [
-    !findings.length &&
-      section.findings.length &&
-      `None of the ${section.findings.length} listed concerns ${narrowed}.`,
+    !findings.length && section.findings.length && `Nothing here concerns ${narrowed}.`,
     (!section.findings.length || !section.complete) && (withoutAdvice(section.note) || "None was found."),
-    unlisted > 0 && `${unlisted.toLocaleString("en-GB")} weaker ones are not listed.`,
+    unlisted > 0 && `Only the ${section.findings.length} strongest of all were looked through.`,
   ];
   const title = section.period ? `${heading} in ${section.period}` : heading;
   return card(

@@ -41,7 +41,7 @@ export function sensorsView() {
     return [
       quiet(
         sensors.length
-          ? `${counted(sensors.length, "sensor")}. ${unwell ? `Those places come first where one is in trouble: ${unwell} in all.` : "None is in trouble."}`
+          ? `${counted(sensors.length, "sensor")}. ${unwell ? `Trouble with ${unwell} of them, which come first.` : "None is in trouble."}`
           : NONE_FOUND,
       ),
       element(
