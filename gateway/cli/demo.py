@@ -22,7 +22,7 @@ ALERT_COLUMNS = [columns.text("Id", "id"), columns.text("Alert", "sentence")]
 HABITS_SHOWN = 7
 TO_TRY = (
     "top",
-    "alerts --follow",
+    "alerts",
     "habits --kind routine",
     "history bathroom/air.humidity --since '1h ago'",
     "report --output house.html",

@@ -2,10 +2,11 @@ import re
 import shlex
 import subprocess
 import sys
+import urllib.request
 from itertools import islice, takewhile
 
 from gateway.cli.demo import TO_TRY
-from gateway.demo.house import HABITS, PUMP
+from gateway.demo.house import FAULTS, HABITS, PUMP, RULES, SENSOR_RULES
 from tests.harness import PATIENCE, ROOT, clean_environment
 
 DEMO = [sys.executable, "-m", "gateway", "demo"]
@@ -13,8 +14,10 @@ DEMO = [sys.executable, "-m", "gateway", "demo"]
 
 def sensors_in_rows(output, heading):
     lines = output.splitlines()
-    rows = takewhile(bool, lines[lines.index(heading) + 2 :])
-    return [frozenset(re.findall(r"\w+/\w+\.\w+", row)) for row in rows]
+    start = next(at for at, line in enumerate(lines) if line.startswith(heading))
+    rows = takewhile(bool, lines[start + 2 :])
+    named = {rule["match"]: re.compile(rf"{rule['title']}(?! light)") for rule in SENSOR_RULES}
+    return [frozenset(name for name, title in named.items() if title.search(row)) for row in rows]
 
 
 def test_it_finds_the_habits_and_the_fault_and_leaves_nothing(short_path):
@@ -22,9 +25,10 @@ def test_it_finds_the_habits_and_the_fault_and_leaves_nothing(short_path):
     environment = clean_environment(TMPDIR=str(short_path), GATEWAY_STORAGE__DIRECTORY=str(real_state))
     done = subprocess.run(DEMO, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
-    first_rules = sensors_in_rows(done.stdout, "$ gateway rules")[: len(HABITS)]
-    assert set(first_rules) == {habit.sensors for habit in HABITS}
-    assert sensors_in_rows(done.stdout, "$ gateway changes --last 1d") == [PUMP.sensors]
+    for heading, planted in (("rules", RULES), ("alerts", FAULTS)):
+        assert set(sensors_in_rows(done.stdout, f"$ gateway {heading}")) == {each.sensors for each in planted}
+    assert {each.sensors for each in HABITS} <= set(sensors_in_rows(done.stdout, "$ gateway habits"))
+    assert sensors_in_rows(done.stdout, "$ gateway changes")[0] == PUMP.sensors
     assert list(short_path.iterdir()) == []
 
 
@@ -37,7 +41,12 @@ def test_it_stays_up_for_the_commands_that_it_suggests(run, short_path, monkeypa
         try:
             suggestions = (line.partition(" -m gateway ")[2] for line in demo.stdout if "--socket" in line)
             for line in islice(suggestions, len(TO_TRY)):
-                assert shlex.split(line)[0] == "top" or re.search(r"\d%|Wrote|all ok", run(line).stdout)
+                assert shlex.split(line)[0] == "top" or re.search(
+                    r"\d%|Wrote|all ok|\d\d:\d\d", run(line).stdout
+                )
+            address = next(line for line in demo.stdout if "http://" in line).split()[-1]
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as page:
+                assert b"The simulated house" in page.read()
         finally:
             demo.terminate()
     assert demo.returncode == 0
