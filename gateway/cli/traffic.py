@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from gateway.cli import options
 from gateway.cli.saving import printing_to, private_file
 from gateway.config import Config, load_config
-from gateway.config.ingest import Source
+from gateway.config.ingest import TopicSource
 from gateway.config.service import Mqtt
 from gateway.core.errors import GatewayError
 from gateway.core.text import printable
@@ -43,7 +43,7 @@ def with_config(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: value for name, value in (("host", host), ("port", port)) if value is not None}
         try:
             mqtt = Mqtt.model_validate(loaded.mqtt.model_dump(exclude_unset=True) | given)
-            sources = [Source(topic=topic) for topic in flags.pop("topics", ())]
+            sources = [TopicSource(topic=topic) for topic in flags.pop("topics", ())]
         except ValidationError as error:
             raise click.UsageError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
         command(loaded.model_copy(update={"mqtt": mqtt} | ({"sources": sources} if sources else {})), **flags)

@@ -22,7 +22,7 @@ def _topic_filter(text: str) -> str:
     return text
 
 
-class Source(Section):
+class TopicSource(Section):
     """Topics to read, and how."""
 
     topic: Annotated[str, AfterValidator(_topic_filter)] = "#"

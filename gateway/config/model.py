@@ -8,7 +8,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from gateway.config.alerts import AlertSettings
 from gateway.config.history import HistorySettings
-from gateway.config.ingest import Items, SensorRule, Source, Transactions
+from gateway.config.ingest import Items, SensorRule, TopicSource, Transactions
 from gateway.config.recordings import Recordings
 from gateway.config.service import Mqtt, Server, Storage, WindowSettings
 from gateway.config.watches import Publish, WatchSettings
@@ -24,7 +24,7 @@ class Config(BaseSettings):
     )
 
     mqtt: Mqtt = Field(default_factory=Mqtt)
-    sources: list[Source] = Field(default_factory=lambda: [Source(topic="#")], min_length=1)
+    sources: list[TopicSource] = Field(default_factory=lambda: [TopicSource(topic="#")], min_length=1)
     transactions: Transactions = Field(default_factory=Transactions)
     window: WindowSettings = Field(default_factory=WindowSettings)
     history: HistorySettings = Field(default_factory=HistorySettings)

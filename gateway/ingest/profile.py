@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from gateway.config.base import Section
-from gateway.config.ingest import Source
+from gateway.config.ingest import TopicSource
 from gateway.core.errors import GatewayError
 from gateway.core.readings import Nature
 from gateway.ingest.decoders import DECODERS
@@ -185,7 +185,7 @@ def built_in() -> dict[str, Profile]:
     return {profile.name: profile for profile in profiles}
 
 
-def layouts_for(source: Source) -> list[tuple[re.Pattern[str], TopicLayout, Profile]]:
+def layouts_for(source: TopicSource) -> list[tuple[re.Pattern[str], TopicLayout, Profile]]:
     """The topic patterns to try, in order. A chosen profile also fits the source's own prefix."""
     known = built_in()
     chosen = [load_profile(source.profile_file)] if source.profile_file else []

@@ -7,7 +7,7 @@ from contextlib import suppress
 from paho.mqtt.matcher import MQTTMatcher
 
 from gateway.config import Config
-from gateway.config.ingest import Source
+from gateway.config.ingest import TopicSource
 from gateway.core.errors import GatewayError
 from gateway.ingest.decoders import DECODERS
 from gateway.ingest.decoders.sparkplug import SparkplugNodes
@@ -83,7 +83,7 @@ class Router:
         requests, self._sparkplug.requests = self._sparkplug.requests, []
         return requests
 
-    def _first(self, matches: Iterator[TopicMatch], source: Source, payload: bytes) -> Route:
+    def _first(self, matches: Iterator[TopicMatch], source: TopicSource, payload: bytes) -> Route:
         match = next(matches, None)
         if match is None:
             return Skip("no profile reads it")
