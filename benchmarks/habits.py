@@ -1,4 +1,4 @@
-"""Habits: false ones in real recordings with their sensors shifted apart, and the time that a search takes."""
+"""Habits: false ones in real recordings with sensors shifted apart, and the time that a search takes."""
 
 import math
 import tracemalloc

@@ -38,14 +38,14 @@ class PackedSeries(TypedDict):
     steps: list[int | str | None]  # a word, or None for unknown, stands as it is
 
 
-class Report(NamedTuple):
+class ReportFile(NamedTuple):
     """The file's text, and whether every search behind it was complete."""
 
     html: str
     complete: bool
 
 
-def report(facts: Facts, title: str, made: float) -> Report:
+def report(facts: Facts, title: str, made: float) -> ReportFile:
     present = facts.present()
     sections: dict[str, Findings] = {section: facts.findings(section) for section in SECTIONS}
     narrowed = {name: facts.narrowing.get(name) for name in ("where", "last", "since", "until")}
@@ -60,7 +60,7 @@ def report(facts: Facts, title: str, made: float) -> Report:
     complete = all(
         each["complete"] for each in (present["alerts"], *(each["reply"] for each in sections.values()))
     )
-    return Report(document(title, packed).html, complete)
+    return ReportFile(document(title, packed).html, complete)
 
 
 def _readings(facts: Facts, names: list[str]) -> tuple[bytes, list[PackedSeries]]:

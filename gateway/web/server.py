@@ -14,7 +14,7 @@ from gateway.core.errors import GatewayError
 from gateway.web.access import guard
 from gateway.web.document import document
 from gateway.web.facts import SECTIONS, Facts
-from gateway.web.shelf import Shelf
+from gateway.web.shelf import FindingsShelf
 
 # All that the page may ask of the daemon in its own words. The daemon checks the parameters.
 _READING = ("history", "sensors", "mine", "automation")
@@ -37,7 +37,7 @@ class PageServer:
     def __init__(self, socket: Path | None, title: str) -> None:
         self._socket = socket
         self._document = document(title)
-        self.shelf = Shelf(Facts(self._call).findings)
+        self.shelf = FindingsShelf(Facts(self._call).findings)
 
     def application(self, token: str) -> web.Application:
         app = web.Application(middlewares=[guard(token)], client_max_size=_MOST_REQUEST_BYTES)

@@ -11,7 +11,7 @@ _FRESH_FOR = 20.0
 _REST = 60
 
 
-class Shelf:
+class FindingsShelf:
     """Searches run one at a time and only while somebody looks, so the page leaves the daemon room."""
 
     def __init__(self, search: Callable[[Section], Findings]) -> None:

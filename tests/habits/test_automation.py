@@ -8,7 +8,7 @@ from gateway.core.errors import GatewayError
 from gateway.core.items import Item
 from gateway.core.readings import SensorInfo
 from gateway.findings.automation.entities import action
-from gateway.findings.automation.plans import Plan
+from gateway.findings.automation.writing import Automation
 from tests.habits.homes import Home
 
 DOOR, LIGHT = "binary_sensor.porch_door", "light.hall"
@@ -101,5 +101,5 @@ def test_what_only_sounds_guarded_is_switched():
 
 def test_a_name_stays_text():
     sentence = "x\n- id: planted\u2028- id: again\r# {{ 1 }}"
-    [entry] = yaml.safe_load(Plan([], [], []).as_yaml("h-1", sentence))
+    [entry] = yaml.safe_load(Automation([], [], []).as_yaml("h-1", sentence))
     assert entry["description"] == sentence

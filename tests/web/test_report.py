@@ -47,7 +47,7 @@ def test_it_opens_on_the_trouble_and_each_finding_opens_to_its_evidence(report, 
     page.press_on(page.locator("#habits a", has_text="54 of 56 times"))
     expect(page.locator("#occasions h2").first).to_have_text("Failed 2 times")
     page.press_on(page.locator("#occasions button").first)
-    expect(reading_of(page, DOOR).locator("b")).to_have_text("on")
+    expect(reading_of(page, DOOR).locator("b")).to_have_text("open")
     expect(reading_of(page, LIGHT).locator("b")).to_have_text("off")
 
 

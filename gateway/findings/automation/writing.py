@@ -22,7 +22,7 @@ _WORKING_DAYS = 5
 _HOURS_A_DAYPART = DAY // HOUR // len(DAYPARTS)
 
 
-class Plan(NamedTuple):
+class Automation(NamedTuple):
     """An automation's three parts."""
 
     triggers: list[Clause]
@@ -36,36 +36,36 @@ class Plan(NamedTuple):
         return f"# {printable(sentence)}\n# Read it before you add it to automations.yaml.\n{body}"
 
 
-def for_habit(habit: LearntHabit) -> Plan:
+def for_habit(habit: LearntHabit) -> Automation:
     if isinstance(habit, Routine):
         trigger: Clause = {"trigger": "time", "at": f"{time_of_day(habit.at)}:00"}
-        return Plan([trigger], _on_days(habit.days), _actions(habit.steps))
+        return Automation([trigger], _on_days(habit.days), _actions(habit.steps))
     if isinstance(habit, Follows):
         actions = _actions(habit.steps[1:])
         if habit.delay >= _DELAY_WORTH_KEEPING and len(habit.steps) == 2:
             actions.insert(0, {"delay": {"seconds": round(habit.delay)}})
-        return Plan([_trigger(*_entered(habit.cause))], _circumstance(habit.condition), actions)
+        return Automation([_trigger(*_entered(habit.cause))], _circumstance(habit.condition), actions)
     raise GatewayError("bad_request", "How long something lasts gives nothing to switch. Pick another habit.")
 
 
-def for_rule(conditions: Sequence[Item], outcome: Item, sensors: Mapping[str, SensorInfo]) -> Plan:
+def for_rule(conditions: Sequence[Item], outcome: Item, sensors: Mapping[str, SensorInfo]) -> Automation:
     """It fires when any condition comes about while the others hold."""
 
     def sensor_of(item: Item) -> SensorInfo:
         name = str(item.attributes.get("sensor", item.name))
         return sensors.get(name) or SensorInfo(name)
 
-    plan = Plan([], [], [action(sensor_of(outcome), outcome)])
+    automation = Automation([], [], [action(sensor_of(outcome), outcome)])
     for item in conditions:
         if item.kind == "clock":
             start, holding = _clock(str(item.attributes["label"]))
-            plan.triggers.append({"trigger": "time", "at": f"{start:02}:00:00"})
-            plan.conditions.extend(holding)
+            automation.triggers.append({"trigger": "time", "at": f"{start:02}:00:00"})
+            automation.conditions.extend(holding)
         else:
             test = _test(sensor_of(item), item, item.attributes.get("low"), item.attributes.get("high"))
-            plan.triggers.append(_trigger(*test))
-            plan.conditions.append(_condition(*test))
-    return plan
+            automation.triggers.append(_trigger(*test))
+            automation.conditions.append(_condition(*test))
+    return automation
 
 
 def _actions(steps: Sequence[Step]) -> list[Clause]:
