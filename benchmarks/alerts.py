@@ -1,6 +1,7 @@
 """What the monitor costs the daemon, for simulated sensors with four weeks of stored history."""
 
 import asyncio
+import gc
 import sys
 import threading
 import time
@@ -42,6 +43,8 @@ def run(bench: Bench) -> Iterator[Figure]:
     costs = {}
     for count in (200, 2000):
         with closing(_stored_site(bench.scratch / str(count), count)) as site:
+            gc.collect()
+            gc.freeze()  # as the daemon does once it has loaded
             cost = costs[count] = uvloop.run(_cost(site))
             usual = count == 200
             yield Figure(f"A lesson, {count:,} sensors", cost.lesson, "s", note="processor time, once a day")

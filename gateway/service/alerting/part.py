@@ -59,7 +59,7 @@ class Alerting(Part):
         self._unsaved: dict[str, bytes | None] = {}
         self._learning = [_FIRST_LESSON]
         self._thread = ThreadPoolExecutor(1, "monitor")
-        self._budget = Budget(host.config.server.query_memory_mb << 20)
+        self._budget = Budget(host.config.server.query_memory)
         self._imported = False
         self._wake = asyncio.Event()
         self._muted = host.muted()
