@@ -62,9 +62,19 @@ class Facts:
             outages=[list(outage) for outage in span["outages"]],
             offsets=_offsets(Calendar(ZoneInfo(zone) if zone else None), span["start"], span["end"] + DAY),
             sensors=self.call("sensors", until=period.get("until"))["sensors"],
-            alerts=self.call("alerts", limit=MOST_ALERTS, **period),
+            alerts=self._alerts()
+            if span["end"]
+            else AlertsReply(alerts=[], total=0, learning=[], complete=True),
             warnings=_warnings(status),
         )
+
+    def _alerts(self) -> AlertsReply:
+        """The newest, and any that has been open for longer than those go back."""
+        reply: AlertsReply = self.call("alerts", limit=MOST_ALERTS, **self.period)
+        if reply["total"] > MOST_ALERTS:
+            still_open = self.call("alerts", open=True, **self.period)["alerts"]
+            reply["alerts"] += [alert for alert in still_open if alert not in reply["alerts"]]
+        return reply
 
     def findings(self, section: Section) -> Findings:
         asked = {"limit": MOST_FINDINGS, **self.narrowing}

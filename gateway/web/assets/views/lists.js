@@ -1,6 +1,7 @@
 // The lists of findings that the overview and each place's view share.
 import { button, element, fill, quiet } from "../dom.js";
 import { healthBadge } from "../lane.js";
+import { source } from "../source.js";
 import { UNWELL, allAlerts, known, linkTo } from "../state.js";
 import { counted, dateAndTime, lengthOfTime, titleOf } from "../words.js";
 
@@ -88,7 +89,11 @@ export function attentionCard(passes, sensors, about = "") {
   const warnings = about ? [] : known.present.warnings.map((warning) => element("li.warning", warning));
   const rows = [...warnings, ...open.map(findingRow), ...unwell.map(unwellRow)];
   const learning = about ? [] : known.present.alerts.learning.map(quiet);
-  const calm = known.present.sensors.length ? `All is well${about}` : "No sensor has been heard yet";
+  const calm = known.present.sensors.length
+    ? `All is well${about}`
+    : source.live
+      ? "No sensor has been heard yet"
+      : "This data has no sensors";
   const made = rows.length
     ? card(
         "attention",
