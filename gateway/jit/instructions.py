@@ -59,6 +59,11 @@ def _lane(builder: Any, array: Any, position: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(array, [position]), kind.as_pointer())
 
 
+def _repeated(builder: Any, number: Any, kind: Any) -> Any:
+    first = builder.insert_element(kind(None), builder.trunc(number, kind.element), cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, kind.count)(None))
+
+
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
@@ -100,17 +105,19 @@ def copy_lane(builder: Any, source: Any, start: Any, target: Any, place: Any) ->
 @_instruction
 def lane_below(builder: Any, ints: Any, start: Any, bound: Any) -> Any:
     """Bit i of the result says whether `ints[start + i] < bound`."""
-    first = builder.insert_element(_INTS(None), builder.trunc(bound, _INTS.element), _INTS.element(0))
-    bounds = builder.shuffle_vector(first, first, _INTS(None))
+    bounds = _repeated(builder, bound, _INTS)
     below = builder.icmp_signed("<", builder.load(_lane(builder, ints, start, _INTS), align=4), bounds)
     return builder.zext(builder.bitcast(below, ir.IntType(LANE_INTS)), _WORD)
 
 
 @_instruction
-def top_bits(builder: Any, octets: Any, start: Any) -> Any:
-    """Bit i of the result is the top bit of `octets[start + i]`."""
-    lane = builder.load(_lane(builder, octets, start, _BYTES), align=1)
-    return builder.bitcast(builder.icmp_signed("<", lane, _BYTES(None)), _WORD)
+def highest_byte(builder: Any, octets: Any, start: Any, length: Any) -> Any:
+    """The highest of the `length` bytes, at most a lane, from `octets[start]`."""
+    wanted = builder.icmp_unsigned("<", _BYTES(list(range(LANE_BYTES))), _repeated(builder, length, _BYTES))
+    lane = builder.select(wanted, builder.load(_lane(builder, octets, start, _BYTES), align=1), _BYTES(None))
+    return builder.zext(
+        _call(builder, f"llvm.vector.reduce.umax.v{LANE_BYTES}i8", _BYTES.element, lane), _WORD
+    )
 
 
 @_instruction

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from gateway.core.arrays import Bytes, Ids, Ints
 from gateway.jit.compiled import kernel, step
-from gateway.jit.instructions import LANE_BYTES, copy_lane, lowest_bit, prefetch, top_bits
+from gateway.jit.instructions import LANE_BYTES, copy_lane, highest_byte, prefetch
 
 ROOT = 0
 RUN = 19  # fills a node to 32 bytes, half a cache line
@@ -98,8 +98,7 @@ def _fetch_ahead(tree: Tree, ends: Ids, index: int) -> None:
 def _all_short(code: Bytes, length: int) -> bool:
     """Whether every gap takes one byte, as in most snapshots of sensors."""
     for start in range(0, length, LANE_BYTES):
-        going_on = top_bits(code, start)
-        if going_on and start + lowest_bit(going_on) < length:
+        if highest_byte(code, start, min(length - start, LANE_BYTES)) >> 7:
             return False
     return True
 
