@@ -65,8 +65,8 @@ def _summary(measured: list[Case]) -> Iterator[Figure]:
         speedups = [case.speedup(cores) for case in measured]
         worst = min(measured, key=lambda case: case.speedup(cores))
         on = "one core" if cores == 1 else f"{cores} cores"
-        yield Figure(f"Against PyFIM on {on}, geometric mean", geometric_mean(speedups), "x", at_least=5)
-        yield Figure(f"Against PyFIM on {on}, worst case", min(speedups), "x", at_least=2, note=str(worst))
+        yield Figure(f"Against PyFIM on {on}, geometric mean", geometric_mean(speedups), "x", at_least=8)
+        yield Figure(f"Against PyFIM on {on}, worst case", min(speedups), "x", at_least=2.5, note=str(worst))
 
 
 def _suites(bench: Bench) -> Iterator[tuple[Batch, list[Case]]]:
@@ -132,7 +132,7 @@ def _figure(case: Case) -> Figure:
         _peer("PyFIM", case.pyfim, peers.PYFIM_SECONDS),
     ]
     notes += [_peer(peer, listed, peers.LISTING_SECONDS) for peer, listed in case.listers.items()]
-    return Figure(f"{case}, on one core", case.speedup(1), "x", at_least=2, note="; ".join(notes))
+    return Figure(f"{case}, on one core", case.speedup(1), "x", at_least=2.5, note="; ".join(notes))
 
 
 def _peer(name: str, result: peers.Run | None, limit: float) -> str:

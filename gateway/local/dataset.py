@@ -1,11 +1,13 @@
 """`gateway.load`: the client's queries on a file, a data frame or baskets, with no daemon."""
 
 import os
+from datetime import date
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from gateway.api.declaring import OnProgress
@@ -27,7 +29,9 @@ class Dataset(Offline):
         return f"<Dataset of {self._window.span()['transactions']:,} transactions>"
 
     def call(self, method: str, /, *, on_progress: OnProgress | None = None, **params: Any) -> Any:
-        reply = super().call(method, on_progress=on_progress, **params)
+        reply = super().call(
+            method, on_progress=on_progress, **{name: _plain(value) for name, value in params.items()}
+        )
         if method == MINE.name and params.get("packed") and isinstance(reply["itemsets"], Streamed):
             return {**reply, "itemsets": PackedItemsets.joined(cast(Any, reply["itemsets"].pages))}
         return {
@@ -38,6 +42,15 @@ class Dataset(Offline):
     def frequent_itemsets(self, *, library: Library = "pandas", **params: Any) -> Any:
         """Every itemset that `mine` finds with these parameters, as a frame."""
         return to_frame(self.mine(**{"limit": ALL, **params, "packed": True}), library)
+
+
+def _plain(value: object) -> object:
+    """A parameter as it would arrive on the socket."""
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return list(map(_plain, value)) if isinstance(value, list | tuple | set | frozenset) else value
 
 
 def load(

@@ -3,6 +3,7 @@ import random
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import gateway
@@ -65,6 +66,15 @@ def test_mlxtend_finds_our_rules_in_our_itemsets():
             if len(row.consequents) == 1
         }
     )
+
+
+def test_parameters_may_be_numpy_numbers_sets_and_datetimes():
+    pandas = pytest.importorskip("pandas")
+    times = pandas.date_range("2026-03-01", periods=60, freq="min", tz="UTC")
+    home = gateway.load(pandas.DataFrame({"time": times, "door": ["open", "closed", "closed"] * 20}))
+    since = times[30].to_pydatetime()
+    assert home.count([{"door=open"}], since=since)["counts"] == [10]
+    assert home.mine(min_count=np.int64(40))["itemsets"] == [{"items": ["door=closed"], "count": 40}]
 
 
 def test_other_replies_as_frames():
