@@ -32,9 +32,9 @@ class ReadingsParams:
 class TransactionsParams:
     """Transactions that are not made from readings: baskets, or the messages of message mode."""
 
-    items: list[dict[str, Any]]  # each has `name`, `attributes` and `kind`
+    items: list[dict[str, Any]]  # new ones, each with `name`, `attributes` and `kind`
     lengths: bytes  # int32: the number of items in each transaction
-    codes: bytes  # int32: positions in `items`
+    codes: bytes  # int32: positions among all the items sent so far
     times: bytes  # float64, or zeros if the recording has no times
 
 

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
@@ -19,9 +19,10 @@ from gateway.history.periods import gaps, start_of_last, union
 from gateway.history.traces import picked, with_own_words
 from gateway.recordings import Recording, open_recording
 
-# Both keep a request well under the daemon's limit of 4 MiB.
+# Each keeps a request well under the daemon's limit of 4 MiB.
 _ROWS_A_REQUEST = 50_000
-_ITEMS_A_REQUEST = 4_000
+_ITEMS_A_REQUEST = 2_000
+_CODES_A_REQUEST = 200_000
 # How far the progress bar has got when the file has been read, and when it has been sent.
 _READ, _SENT = 0.4, 0.5
 
@@ -46,8 +47,8 @@ def import_recording(
         client.call(api.IMPORT_READINGS.name, **piece)
         on_progress(_READ + (_SENT - _READ) * min(done / len(history.sensors), 1))
     # The daemon makes the snapshots of timed readings itself, under its own bins.
-    for batch in () if is_timed and config.transactions.mode == "snapshot" else recording.batches():
-        for piece in _transaction_pieces(batch):
+    if not (is_timed and config.transactions.mode == "snapshot"):
+        for piece in _transaction_pieces(recording.batches()):
             client.call(api.IMPORT_TRANSACTIONS.name, **piece)
     on_read(recording)
     ending: dict[str, Any] = {"end": history.end, "outages": history.outages} if is_timed else {}
@@ -74,16 +75,28 @@ def _pieces(history: History, longest: float) -> Iterator[Mapping[str, Any]]:
             }
 
 
-def _transaction_pieces(batch: Batch) -> Iterator[Mapping[str, Any]]:
-    """A batch is halved until it fits in a request."""
-    used, codes = np.unique(batch.rows.items, return_inverse=True)
-    if len(batch) > 1 and (len(used) > _ITEMS_A_REQUEST or len(codes) + len(batch) > 4 * _ROWS_A_REQUEST):
-        yield from _transaction_pieces(batch.slice(0, len(batch) // 2))
-        yield from _transaction_pieces(batch.slice(len(batch) // 2, len(batch)))
-    elif batch:
-        yield {
-            "items": [asdict(batch.items[code]) for code in used.tolist()],
-            "lengths": np.diff(batch.rows.offsets).astype("<i4").tobytes(),
-            "codes": codes.astype("<i4").tobytes(),
-            "times": batch.times.astype("<f8").tobytes(),
-        }
+def _transaction_pieces(batches: Iterable[Batch]) -> Iterator[Mapping[str, Any]]:
+    """Each item is sent once, before the transactions that have it."""
+    positions: dict[str, int] = {}
+    for batch in batches:
+        new = list({item.name: item for item in batch.items if item.name not in positions}.values())
+        positions.update((item.name, position) for position, item in enumerate(new, len(positions)))
+        for start in range(0, len(new), _ITEMS_A_REQUEST):
+            items = [asdict(item) for item in new[start : start + _ITEMS_A_REQUEST]]
+            yield {"items": items, "lengths": b"", "codes": b"", "times": b""}
+        codes = np.array([positions[item.name] for item in batch.items], "<i4")
+        for part in _small_enough(batch):
+            yield {
+                "items": [],
+                "lengths": np.diff(part.rows.offsets).astype("<i4").tobytes(),
+                "codes": codes[part.rows.items].tobytes(),
+                "times": part.times.astype("<f8").tobytes(),
+            }
+
+
+def _small_enough(batch: Batch) -> Iterator[Batch]:
+    if len(batch) > 1 and len(batch.rows.items) + len(batch) > _CODES_A_REQUEST:
+        yield from _small_enough(batch.slice(0, len(batch) // 2))
+        yield from _small_enough(batch.slice(len(batch) // 2, len(batch)))
+    else:
+        yield batch

@@ -288,3 +288,19 @@ async def test_a_wrong_piece_is_refused_and_ends_the_upload(inside):
     async with inside() as gateway:
         assert (await gateway.with_client(try_each))["unmatched"] == ["a.b"]
         assert await gateway.history() == {"a.b": [(START - 9, "on"), (START - 5, 1)]}
+
+
+async def test_many_baskets_travel_in_pieces_that_name_each_item_once(inside, tmp_path, monkeypatch):
+    for name, size in (("_ITEMS_A_REQUEST", 7), ("_CODES_A_REQUEST", 40)):
+        monkeypatch.setattr(f"gateway.local.importing.{name}", size)
+    monkeypatch.setattr("gateway.service.importing.upload.MOST_BYTES", 30_000)
+    generator = random.Random(0)
+    baskets = [sorted(f"i{number}" for number in generator.sample(range(30), 5)) for _ in range(100)]
+    (path := tmp_path / "shop.dat").write_text("\n".join(map(" ".join, baskets)))
+    async with inside() as gateway:
+        await gateway.import_file(path)
+        assert [items for _, items in await gateway.window()] == baskets
+        path.write_text("\n".join(f"new{number} i1" for number in range(100)))
+        with pytest.raises(GatewayError, match="Import it in parts"):
+            await gateway.import_file(path)
+        assert len(await gateway.window()) == 100

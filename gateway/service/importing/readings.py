@@ -52,7 +52,7 @@ class ReadingsMerge:
         )
         self._span = start, end
         self.periods = clipped(recorded, self._span)
-        self._outages = outages
+        self._outages, self._shown = outages, (now - keeper.config.history.keep, now)
         self._kept_from = start_of_last(
             union([*past.history.covered, *self.periods]), keeper.config.history.keep
         )
@@ -101,13 +101,10 @@ class ReadingsMerge:
             raise GatewayError("limit", message)
 
     def _usable(self, recorded: Trace) -> Trace:
-        now = self._past.history.end
-        shown_from, future = recorded.times.searchsorted(
-            (now - self._keeper.config.history.keep, now)
-        ).tolist()
+        shown_from, future = recorded.times.searchsorted(self._shown).tolist()
         self._outcome.too_old += shown_from
         self._outcome.too_new += len(recorded.times) - future
-        return picked(recorded, slice(future)).between(self._span[0], now)
+        return picked(recorded, slice(future)).between(self._span[0], math.inf)
 
     def _as_known(self, said: SensorInfo, recorded: Trace) -> SensorInfo | None:
         """The broker's word on a sensor outranks the recording's. None if the sensor must be left out."""
@@ -138,7 +135,7 @@ class ReadingsMerge:
         if not same_rows(held.between(self._kept_from, math.inf), trace.between(self._kept_from, math.inf)):
             self._revision.runs[name] = NewRuns(runs, position)
             self._revision.infos.append(info)
-            self._outcome.readings += int(within(recorded.times, periods).sum())
+            self._outcome.readings += int(within(recorded.times, clipped(periods, self._shown)).sum())
         until = now if info.live else self._span[1]
         if bins := self._keeper.pipeline.propose_bins(info, trace.between(until - LEARNT_FROM, until), until):
             self._revision.bins[name] = bins

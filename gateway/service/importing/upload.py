@@ -60,6 +60,7 @@ class Upload:
         self.digest = hashlib.blake2s()  # of the transactions
         self._most_sensors, self._restate = most_sensors, restate
         self._rows: dict[str, int] = {}
+        self._items: list[Item | None] = []
 
     def add_readings(self, given: ReadingsParams) -> None:
         info = _checked(_SENSOR, given.sensor)
@@ -88,15 +89,18 @@ class Upload:
             _array(given.codes, "<i4"),
             _array(given.times, "<f8"),
         )
-        _require(0 < len(times) == len(lengths), "times and lengths differ in length")
+        self._grow(codes.nbytes + 2 * times.nbytes + _BYTES_AN_ITEM * len(given.items))
+        self._items += [self._restated(_checked(_ITEM, each)) for each in given.items]
+        _require(len(times) == len(lengths), "times and lengths differ in length")
         _require(
             (lengths >= 0).all() and lengths.sum() == len(codes), "the lengths do not add up to the codes"
         )
-        _require(((codes >= 0) & (codes < len(given.items))).all(), "a code has no item")
+        _require(((codes >= 0) & (codes < len(self._items))).all(), "a code has no item")
         _require_rising(times, float(self.batches[-1].times[-1]) if self.batches else 0)
-        self._grow(codes.nbytes + 2 * times.nbytes + _BYTES_AN_ITEM * len(given.items))
-        items = [self._restated(_checked(_ITEM, each)) for each in given.items]
-        self.batches.append(without_missing(items, Rows(np.cumsum(np.append(0, lengths)), codes), times))
+        if len(times):
+            used, own_codes = np.unique(codes, return_inverse=True)
+            rows = Rows(np.cumsum(np.append(0, lengths)), own_codes.astype(np.int32))
+            self.batches.append(without_missing([self._items[code] for code in used.tolist()], rows, times))
         self.digest.update(
             repr([each["name"] for each in given.items]).encode() + given.lengths + given.codes
         )
