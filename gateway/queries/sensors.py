@@ -10,6 +10,7 @@ from gateway.core.errors import GatewayError
 from gateway.core.readings import OFFLINE, SILENT, UNKNOWN, SensorInfo, Trace
 from gateway.history import History
 from gateway.history.periods import clipped
+from gateway.history.splicing import end_mark
 from gateway.mining.budget import Budget
 from gateway.queries.data import QueryData
 from gateway.sensors.rows import described
@@ -28,13 +29,12 @@ def answer(params: SensorsParams, data: QueryData, budget: Budget) -> Sensors:
     after = math.nextafter(at, math.inf)
     rows = []
     for name, info in sorted(history.sensors.items()):
-        trace = history.trace(name, min(at, since) if params.since is not None else at, after)
-        if (
-            info.role != "battery"
-            and len(trace.times)
-            and (params.since is None or _was_read(info, trace, since))
-        ):
-            rows.append(_row(history, info, trace, at))
+        # A sensor whose recording has ended is shown as it was then, as it is in the list of live ones.
+        last = min(at, math.nextafter(end_mark(history, name), -math.inf))
+        trace = history.trace(name, last, math.nextafter(last, math.inf))
+        in_period = params.since is None or _was_read(info, history.trace(name, since, after), since)
+        if info.role != "battery" and len(trace.times) and in_period:
+            rows.append(_row(history, info, trace, last))
     reply: Sensors = {"sensors": rows, "window": data.snapshot.select().span(), "at": at}
     if not history.sensors:
         reply["note"] = "There is no history. It needs readings from sensors, with times."
@@ -47,7 +47,7 @@ def answer(params: SensorsParams, data: QueryData, budget: Budget) -> Sensors:
 
 
 def _was_read(info: SensorInfo, trace: Trace, since: float) -> bool:
-    return bool(trace.times[-1] >= since if info.role == "event" else (trace.codes > UNKNOWN).any())
+    return bool((trace.times >= since).any() if info.role == "event" else (trace.codes > UNKNOWN).any())
 
 
 def _row(history: History, info: SensorInfo, trace: Trace, at: float) -> SensorRow:

@@ -94,7 +94,7 @@ class Daemon:
         return self._keeper.stored(prefix)
 
     def sensor_rows(self) -> list[SensorRow]:
-        return self.pipeline.sensors(self._keeper.now())
+        return self._keeper.history.sensor_rows(self._keeper.now())
 
     def open_history(self) -> History:
         return self._keeper.open_history()

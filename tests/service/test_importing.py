@@ -5,6 +5,7 @@ import json
 import random
 import shutil
 import threading
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -177,6 +178,8 @@ async def test_sensors_that_match_no_live_one_raise_no_alarm_and_carry_on_once_h
         reply = await gateway.import_file(write_csv(tmp_path / "past.csv", busy(0, DAY)))
         assert "raise no alarm" in reply["sentences"][1]
         gateway.listen_until(START + 3 * DAY + 2 * HOUR, [(START + 3 * DAY, "shed", "lamp", "on")])
+        then = (await gateway.call("sensors", at=START + 2 * DAY))["sensors"]
+        assert (then[0]["value"], then[0]["last_changed"]) == ("closed", START + DAY - 600)
         assert {row["health"] for row in (await gateway.call("sensors"))["sensors"]} == {"ok"}
         assert not [item for item in (await gateway.window())[-1][1] if item.startswith("hall")]
         gateway.hear("hall", {"door": "closed"})
@@ -300,7 +303,35 @@ async def test_many_baskets_travel_in_pieces_that_name_each_item_once(inside, tm
     async with inside() as gateway:
         await gateway.import_file(path)
         assert [items for _, items in await gateway.window()] == baskets
-        path.write_text("\n".join(f"new{number} i1" for number in range(100)))
+        path.write_text(
+            "\n".join(" ".join([*baskets[number][: 1 + number % 4], f"new{number}"]) for number in range(100))
+        )
         with pytest.raises(GatewayError, match="Import it in parts"):
             await gateway.import_file(path)
         assert len(await gateway.window()) == 100
+
+
+async def test_a_short_tick_takes_only_the_snapshots_that_the_window_can_hold(inside, clocks, tmp_path):
+    clocks.run_to(START + 30 * DAY)
+    path = write_csv(
+        tmp_path / "past.csv", door(*((day * DAY, ["open", "closed"][day % 2]) for day in range(30)))
+    )
+    shape = {"block_size": 10, "blocks": 5, "baseline_blocks": 0}
+    async with inside(transactions={"every": "10ms"}, window=shape) as gateway:
+        tracemalloc.start()
+        try:
+            reply = await gateway.import_file(path)
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert (reply["readings"], 49 <= reply["transactions"] <= 50, peak < 100e6) == (30, True, True)
+
+
+async def test_a_live_sensor_has_had_its_value_since_the_recording_says(inside, clocks, tmp_path):
+    clocks.run_to(START + HOUR)
+    async with inside() as gateway:
+        gateway.listen_until(START + 2 * HOUR, door((HOUR, "open")))
+        await gateway.import_file(write_csv(tmp_path / "past.csv", door((0, "closed"), (600, "open"))))
+        for changed in (START + 600, clocks.time()):
+            assert (await gateway.call("sensors"))["sensors"][0]["last_changed"] == changed
+            gateway.hear("hall", {"door": "closed"})

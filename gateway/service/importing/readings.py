@@ -16,7 +16,7 @@ from gateway.history.traces import picked, same_rows
 from gateway.sensors.secrets import is_secret_sensor
 from gateway.sensors.snapshots import ticks_within
 from gateway.service.importing.outcome import Outcome
-from gateway.service.importing.room import first_with_room, longest_useful
+from gateway.service.importing.room import first_with_room, longest_useful, window_seconds
 from gateway.service.importing.upload import EncodedRows, Upload
 from gateway.service.storage.bin_learning import LEARNT_FROM
 from gateway.service.storage.keeper import StateKeeper
@@ -142,7 +142,9 @@ class ReadingsMerge:
             self._covered[name] = [(float(trace.times[0]), math.inf)]
 
     def _ticks_apart_from(self, held: Floats) -> Floats:
-        ticks = np.unique(ticks_within(*self._span, self._every, self._outages))
+        since = max(self._span[0], start_of_last(self.periods, window_seconds(self._keeper.config)))
+        outages = clipped(union(self._outages), (since, self._span[1]))
+        ticks = np.unique(ticks_within(since, self._span[1], self._every, outages))
         near = _SAME_TICK * self._every
         apart: Floats = ticks[held.searchsorted(ticks - near) == held.searchsorted(ticks + near)]
         return apart

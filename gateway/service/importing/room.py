@@ -9,12 +9,14 @@ from gateway.core.arrays import Floats
 from gateway.service.storage.retention import window_extent
 
 
+def window_seconds(config: Config) -> float:
+    """How long a recording must be to fill the window with snapshots."""
+    return window_extent(config.window) * (1 if config.window.block_duration else config.transactions.every)
+
+
 def longest_useful(config: Config) -> float:
     """In seconds of recording."""
-    shape = config.window
-    return max(
-        config.history.keep, window_extent(shape) * (1 if shape.block_duration else config.transactions.every)
-    )
+    return max(config.history.keep, window_seconds(config))
 
 
 def first_with_room(config: Config, held: Floats, added: Floats, now: float) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, fields
 from functools import partial
 
-from gateway.api.status import HistoryStatus
+from gateway.api.status import HistoryStatus, SensorRow
 from gateway.config import Config
 from gateway.core.calendar import Calendar
 from gateway.core.readings import SensorInfo, Trace
@@ -68,6 +68,17 @@ class HistoryKeeper:
         return KeptHistory(
             self._archive, self.infos, self._pipeline.label, now, self.coverage.covered(now), shown
         )
+
+    def sensor_rows(self, now: float) -> list[SensorRow]:
+        """An import may show that a live sensor had its value long before it was first heard."""
+        rows = self._pipeline.sensors(now)
+        if self.coverage.imported:
+            self.collect(now)
+            extents = self._archive.extents()
+            for row in rows:
+                if row["last_changed"] and row["name"] in extents:
+                    row["last_changed"] = min(row["last_changed"], extents[row["name"]][1])
+        return rows
 
     def status(self, now: float) -> HistoryStatus:
         history = self.open(now)
