@@ -12,20 +12,8 @@ import {
   valueText,
 } from "./words.js";
 
-const AT_REST = new Set([
-  "off",
-  "closed",
-  "clear",
-  "dry",
-  "false",
-  "0",
-  "idle",
-  "not_home",
-  "away",
-  "locked",
-  "below_horizon",
-]);
-const ACTIVE = new Set(["on", "open", "detected", "wet", "true", "1", "home", "unlocked", "above_horizon"]);
+const AT_REST = new Set("off closed clear dry false 0 idle not_home away locked below_horizon".split(" "));
+const ACTIVE = new Set("on open detected occupied wet true 1 home unlocked above_horizon".split(" "));
 const OTHER_COLOURS = 5;
 const TICK_STEPS = [1, 5, 15, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR];
 TICK_STEPS.push(...[1, 2, 7, 14, 28, 91, 364].map((days) => days * DAY));
@@ -137,11 +125,8 @@ function stretches({ times, values }, { from, to }, end) {
 }
 
 export function isMeasured(series, sensor) {
-  const worded = (value) => typeof value === "string" || value === 0 || value === 1;
-  return (
-    sensor.role !== "event" &&
-    (series?.values ?? [sensor.value]).some((value) => value != null && !worded(value))
-  );
+  const isAmount = (value) => typeof value === "number" && value !== 0 && value !== 1;
+  return sensor.role !== "event" && (series?.values ?? [sensor.value]).some(isAmount);
 }
 
 export function drawSeries(easel, series, sensor, { end, outages, lulls = [] }) {
@@ -158,18 +143,23 @@ export function drawSeries(easel, series, sensor, { end, outages, lulls = [] }) 
   for (const [from, to] of outages) easel.hatch(from, to);
 }
 
-function colourOfState(word) {
-  if (AT_REST.has(word)) return "rest";
-  if (ACTIVE.has(word)) return "active";
-  const digest = [...word].reduce((sum, letter) => sum * 31 + letter.codePointAt(0), 0);
-  return `state-${digest % OTHER_COLOURS || 0}`;
+const otherWords = new Map(); // by sensor, in the order met, so that zooming changes no colour
+
+function colourOfState({ value, word }, sensor) {
+  for (const spelling of [word.toLowerCase(), String(value)]) {
+    if (AT_REST.has(spelling)) return "rest";
+    if (ACTIVE.has(spelling)) return "active";
+  }
+  const met = otherWords.get(sensor.name) ?? otherWords.set(sensor.name, []).get(sensor.name);
+  if (!met.includes(word)) met.push(word);
+  return `state-${met.indexOf(word) % OTHER_COLOURS}`;
 }
 
 function drawStates(easel, parts, sensor) {
   const shown = parts
     .filter((part) => part.value != null)
     .map((part) => ({ ...part, word: valueText(part.value, sensor) }));
-  for (const part of shown) part.colour = colourOfState(part.word.toLowerCase());
+  for (const part of shown) part.colour = colourOfState(part, sensor);
   // Rest goes underneath, so that a pulse of a second still shows in a month.
   for (const atRest of [true, false]) {
     for (const part of shown)
@@ -178,7 +168,13 @@ function drawStates(easel, parts, sensor) {
   for (const { from, to, word, colour } of shown) {
     const left = Math.max(easel.x(from), 0);
     const fits = easel.x(to) - left > 24 && easel.x(to) - left > easel.pen.measureText(word).width + 10;
-    if (fits) easel.text(word, left + 5, easel.height / 2, colour === "rest" ? "quiet" : "on-colour");
+    if (fits)
+      easel.text(
+        word,
+        left + 5,
+        easel.height / 2,
+        { rest: "quiet", active: "on-colour" }[colour] ?? "on-state",
+      );
   }
 }
 

@@ -5,6 +5,8 @@ import { source } from "./source.js";
 import { UNWELL, currentValue, known, linkTo, sensorNamed } from "./state.js";
 import { dateAndTime, exactTime, titleOf, valueText } from "./words.js";
 
+const TROUBLE_BAR = 3; // pixels
+
 export function healthBadge(sensor) {
   return UNWELL.includes(sensor.health) && element("span.badge", sensor.health);
 }
@@ -38,7 +40,11 @@ export class Lane {
       );
     const easel = new Easel(this.canvas, range);
     if (this.series) drawSeries(easel, this.series, this.sensor, known.present);
-    if (trouble) easel.band(trouble.from, trouble.to ?? known.present.end, "trouble");
+    if (trouble) {
+      const span = [trouble.from, trouble.to ?? known.present.end];
+      easel.band(...span, "trouble");
+      easel.band(...span, "bad", 0, TROUBLE_BAR);
+    }
     if (picked != null) easel.band(picked, picked, "ink");
     this.canvas.dataset.drawn = Boolean(this.series);
     this.showReading(picked);

@@ -58,11 +58,11 @@ export function findingView(id) {
     new Timeline(names, { occasions: finding.evidence, ...troubleOf(finding) });
   const occasions =
     timeline && finding.evidence && [false, true].map((held) => occasionButtons(finding, timeline, held));
-  const marked = timeline && finding.since ? " The charts are tinted from then on." : "";
+  const marked = timeline && finding.since ? " The charts mark that time in red." : "";
   const head = element(
     "div",
     element("h1.sentence", finding.sentence),
-    quiet(`${detailOf(finding)}.${finding.cleared ? "" : marked}`),
+    quiet(`${detailOf(finding)}.${marked}`),
     placeChips(names.map(sensorNamed)),
   );
   return {

@@ -15,12 +15,13 @@ function minerParams() {
   const anyOfThem = sensors
     .map((sensor) => `has(${JSON.stringify(`${sensor.name.replace(/[[*?]/g, "[$&]")}=*`)})`)
     .join(" or ");
-  const where = [asked.where.trim() || "size >= 2", anyOfThem]
+  const where = [asked.where.trim(), anyOfThem]
     .filter(Boolean)
     .map((part, _, all) => (all.length > 1 ? `(${part})` : part))
     .join(" and ");
   const amount = asked.support ? { min_support: Number(asked.support) / 100 } : { top: TOP };
-  return { ...amount, where, kind: "closed", timeout: MINER_TIMEOUT };
+  const first_look = !asked.support && !asked.where.trim();
+  return { ...amount, where: where || null, first_look, kind: "closed", timeout: MINER_TIMEOUT };
 }
 
 function itemLink(item) {

@@ -1,0 +1,106 @@
+"""The page in Chromium: each view on a live 200-sensor house with 35 days, and the size of a real report."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks.kit import Bench, Figure, timed
+from benchmarks.kit.house import house
+from tests.harness import ROOT, clean_environment
+from tests.web.conftest import CHROMIUM, QUIET
+
+GATEWAY = [sys.executable, "-m", "gateway"]
+PATIENCE_MS = 300_000
+# Every chart on the screen has its readings, and nothing is still being looked for.
+SETTLED = """() => !document.querySelector(".waiting") && [...document.querySelectorAll(".lane canvas:not(.marks)")]
+    .every((chart) => chart.dataset.drawn === "true" || chart.getBoundingClientRect().top > innerHeight)"""
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    if not CHROMIUM:
+        print("  skipped: Chromium is not installed")
+        return
+    with house(bench.scratch) as (broker, gateway, reports), _browser() as page:
+        gateway.start()
+        broker.publish(reports)
+        gateway.wait_for(lambda status: status["queries"]["ready"])
+        with _serving(gateway.socket, bench.scratch) as address:
+            yield from _views(page, address, "Live")
+        for method in ("habits", "rules", "alerts"):
+            yield Figure(
+                f"`{method}` over the socket, on that house", timed(partial(gateway.call, method))[0], "s"
+            )
+        yield from _report(page, "that house", ["--socket", gateway.socket], bench.scratch)
+        if building := bench.public("sensors/building"):
+            yield from _report(page, "building/", ["--file", building], bench.scratch)
+
+
+def _report(page: Page, name: str, source: list[str | Path], scratch: Path) -> Iterator[Figure]:
+    output = scratch / "report.html"
+    command = [*GATEWAY, "report", *source, "--output", output]
+    seconds, _ = timed(partial(subprocess.run, command, cwd=ROOT, check=True, capture_output=True))
+    yield Figure(
+        f"Report of {name}", output.stat().st_size / 1e6, "MB", at_most=3, note=f"written in {seconds:.1f} s"
+    )
+    yield from _views(page, output.as_uri(), f"Report of {name}")
+
+
+def _views(page: Page, address: str, form: str) -> Iterator[Figure]:
+    def opened() -> None:
+        page.goto(address)
+        page.wait_for_selector("#attention")
+
+    def settled(act: Callable[[], object]) -> float:
+        started = time.perf_counter()
+        act()
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+        while not page.evaluate(SETTLED):
+            time.sleep(0.01)
+        return time.perf_counter() - started
+
+    def follow(selector: str) -> Callable[[], object]:
+        return partial(page.locator(selector).first.dispatch_event, "click")
+
+    page.goto("about:blank")
+    yield Figure(f"{form}: first view, with its alerts", timed(opened)[0], "s", at_most=1)
+    yield Figure(
+        f"{form}: then its changes, habits and rules, just after a start", settled(lambda: None), "s"
+    )
+    page.goto("about:blank")
+    yield Figure(f"{form}: first view with all of those, on a later visit", settled(opened), "s", at_most=1)
+    steps = {
+        "a habit's evidence": "#habits a.finding",
+        "sensors": "#tabs a:has-text('Sensors')",
+        "a room or device": "main h2 a",
+        "a sensor": ".lane a",
+        "timeline": "#tabs a:has-text('Timeline')",
+        "miner": "#tabs a:has-text('Explore')",
+    }
+    for view, selector in steps.items():
+        if page.locator(selector).count():
+            yield Figure(f"{form}: {view}", settled(follow(selector)), "s", at_most=0.5)
+
+
+@contextmanager
+def _browser() -> Iterator[Page]:
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET).new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        yield page
+
+
+@contextmanager
+def _serving(socket: Path, scratch: Path) -> Iterator[str]:
+    command = [*GATEWAY, "web", "--port", "0", "--socket", str(socket)]
+    environment = clean_environment(XDG_STATE_HOME=str(scratch))
+    with subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().split()[-1]
+        finally:
+            server.terminate()
