@@ -18,7 +18,8 @@ from tests.web.conftest import CHROMIUM, QUIET
 GATEWAY = [sys.executable, "-m", "gateway"]
 PATIENCE_MS = 300_000
 # Every chart on the screen has its readings, and nothing is still being looked for.
-SETTLED = """() => !document.querySelector(".waiting") && [...document.querySelectorAll(".lane canvas:not(.marks)")]
+SETTLED = """() => !document.querySelector(".waiting")
+    && [...document.querySelectorAll(".lane canvas:not(.marks)")]
     .every((chart) => chart.dataset.drawn === "true" || chart.getBoundingClientRect().top > innerHeight)"""
 
 
