@@ -4,12 +4,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from gateway.core.items import Item
-from gateway.ingest.decoders.wrappers import VALUE_KEYS, opened_records, record_name, unit_beside
+from gateway.ingest.decoders.wrappers import (
+    VALUE_KEYS,
+    is_labelled_secret,
+    labels_for,
+    opened_records,
+    record_name,
+    unit_beside,
+)
 from gateway.ingest.discovery.catalogue import Keys, short_text
 from gateway.ingest.origins import FieldOffers
 from gateway.ingest.payloads import MAX_DEPTH, TOO_DEEP, decode
 from gateway.ingest.profile import TopicMatch, by_name, lookup
 from gateway.ingest.topics import TopicMemory
+from gateway.sensors.held_value import SECRET
 from gateway.sensors.origin import Origin, sensor_name
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
@@ -26,12 +34,16 @@ Found = list[tuple[Sensor, Any]]
 class Branch:
     """One level of one device's payloads, with what each key there turned out to be."""
 
-    __slots__ = ("branches", "depth", "device", "device_item", "keys", "path", "presence", "sensors", "units")
+    __slots__ = (
+        *("device", "presence", "path", "depth", "keys"),
+        *("sensors", "labelled", "branches", "units", "device_item"),
+    )
 
     def __init__(self, device: str, presence: str, path: str, keys: Keys | None, depth: int = 0) -> None:
         self.device, self.presence, self.path, self.depth = device, presence, path, depth
         self.keys = keys  # the way here from the top of the payload, if discovery could name one
         self.sensors: dict[Any, Sensor | None] = {}  # None is left out
+        self.labelled: dict[Any, Sensor | None] = {}  # the same, for values that each message may label anew
         self.branches: dict[Any, Branch] = {}
         self.units: Mapping[str, str] = {}  # those that the message in hand gives
         self.device_item: Item | None = None
@@ -103,13 +115,27 @@ class FieldWalker:
         return branch
 
     def _meet(self, branch: Branch, key: Any, values: dict[Any, Any], now: float) -> Sensor | None:
+        if not labels_for(values, key):
+            return self._offer(branch, branch.sensors, key, values, now)
+        if is_labelled_secret(values, key):
+            self.left_out = SkippedError(SECRET)
+            return None
+        return (
+            branch.labelled[key]
+            if key in branch.labelled
+            else self._offer(branch, branch.labelled, key, values, now)
+        )
+
+    def _offer(
+        self, branch: Branch, known: dict[Any, Sensor | None], key: Any, values: dict[Any, Any], now: float
+    ) -> Sensor | None:
         """Offer a new field. One whose value settles nothing is offered again next time."""
         field = branch.field(key)
         path = self._match.topic if key is BARE else f"{self._match.topic}/{field}"
         unit = self._unit(branch, key, values)
         origin = Origin(device=branch.device, field=field, presence=branch.presence, path=path, unit=unit)
         try:
-            sensor = branch.sensors[key] = self._offers.offer(origin, branch.keys_to(key), values[key], now)
+            sensor = known[key] = self._offers.offer(origin, branch.keys_to(key), values[key], now)
         except DroppedError as error:
             self.left_out = error
             if isinstance(error, RejectedError):

@@ -112,6 +112,7 @@ class FieldOffers:
             origin.field,
             nature=said.nature,
             also=tuple(self._match.prefix + path for path in said.also or ()),
+            secret=bool(said.secret),
             expires=said.expires,
             unit=said.unit,
             device_class=said.device_class,

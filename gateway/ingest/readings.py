@@ -9,7 +9,7 @@ from gateway.core.items import Item
 from gateway.ingest.branches import BARE, MAX_FIELDS, Branch, FieldWalker, Found
 from gateway.ingest.decoders import DECODERS
 from gateway.ingest.decoders.report import DeviceReport
-from gateway.ingest.decoders.wrappers import VALUE_KEYS, value_key
+from gateway.ingest.decoders.wrappers import VALUE_KEYS, labels_for, value_key
 from gateway.ingest.origins import FieldOffers
 from gateway.ingest.payloads import is_packed
 from gateway.ingest.profile import TopicMatch, fill, lookup, presence_path, reads_payload
@@ -84,7 +84,7 @@ class ReadingRoute:
     def _learn_usual_keys(self, root: Branch, data: dict[Any, Any]) -> None:
         """Only a flat map of states, or a wrapper, needs no second look."""
         self._usual_keys = _NO_KEYS
-        if root is self._bare_root:
+        if root is self._bare_root and not labels_for(data, value_key(data)):
             sensors = {value_key(data): root.sensors.get(BARE)}
         elif root is self._map_root and data.keys() <= root.sensors.keys() and VALUE_KEYS.isdisjoint(data):
             sensors = {key: root.sensors[key] for key in data}

@@ -6,18 +6,15 @@ from typing import Any
 import orjson
 
 from gateway.ingest.decoders import line_protocol, sparkplug
-from gateway.ingest.decoders.wrappers import NAMING_KEYS, VALUE_KEYS
+from gateway.ingest.decoders.wrappers import is_labelled_secret, labels_for
 from gateway.ingest.payloads import MAX_DEPTH, MAX_DEVICE_LIST, decode
 from gateway.recordings.recording import Message
 from gateway.sensors.problems import DroppedError
-from gateway.sensors.secrets import is_secret
+from gateway.sensors.secrets import MASK, is_secret, masked_name
 from gateway.sensors.values import holds_secret
 
-MASK = "***"
 # SenML's records are like {"bn": "lock/", "n": "token", "vs": "..."}, and a base name holds for later ones.
 _BASE_NAME = "bn"
-_NAMING_KEYS = ("n", *NAMING_KEYS)
-_VALUE_KEYS = frozenset({"v", "vs", "vd", "bv", *VALUE_KEYS})
 _PAIR = re.compile(r'((?:[^\s,=\\]|\\.)++)=("(?:[^"\\]|\\.)*+"|(?:[^\s,\\]|\\.)++)')
 _MEASUREMENT_END = re.compile(r"(?<!\\)[, ]")
 
@@ -55,12 +52,16 @@ def _masked(path: str, data: Any, depth: int) -> Any:
     if depth > MAX_DEPTH:
         return MASK
     if isinstance(data, list):
+        if len(data) == 2 and is_labelled_secret(dict(enumerate(data)), 1):
+            return [_masked(path, data[0], depth + 1), MASK]
         records, base = [], ""
         for each in data:
             base = str(each.get(_BASE_NAME, base)) if isinstance(each, dict) else base
             records.append(_masked(f"{path}/{base}" if base else path, each, depth + 1))
         return records
     if isinstance(data, dict):
+        if masked_name(f"{path}/key") != f"{path}/key":  # the keys may be the secrets
+            return MASK
         paths = _paths_in(path, data)
         return {
             str(key) if isinstance(key, bytes) else key: _masked(paths[key], value, depth + 1)
@@ -73,10 +74,12 @@ def _masked(path: str, data: Any, depth: int) -> Any:
 def _paths_in(path: str, record: dict[Any, Any]) -> dict[Any, str]:
     """The path to each value of a map. In a record that names its value, the name is part of that."""
     paths = {key: f"{path}/{key}" for key in record}
-    naming = [key for key in _NAMING_KEYS if isinstance(record.get(key), str)]
-    if naming and (values := _VALUE_KEYS.intersection(record)):
-        named = [f"{path}/{record[key]}" for key in naming]
-        paths |= dict.fromkeys(values, next(filter(is_secret, named), named[0])) | dict.fromkeys(naming, "")
+    for key in record:
+        if labels := labels_for(record, key):
+            named = (f"{path}/{label}" for label in labels)
+            paths[key] = next(filter(is_secret, named), paths[key])
+            # In {"key": "temp", "value": 3} the key is only a name.
+            paths |= {other: "" for other in ("key", "Key") if record.get(other) in labels}
     return paths
 
 

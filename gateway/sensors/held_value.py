@@ -7,14 +7,14 @@ from gateway.core.items import Item
 from gateway.sensors.bins import spell
 from gateway.sensors.meaning import Meaning
 from gateway.sensors.origin import Origin
-from gateway.sensors.secrets import Secrecy, secrecy_of
+from gateway.sensors.secrets import Secrecy, is_secret_title, secrecy_of
 from gateway.sensors.site import Site
 from gateway.sensors.spelling import Spelling
 from gateway.sensors.values import LARGEST_WHOLE, UNREADABLE, Reading, interpret, is_switch
 
 INVALID = "outside its valid range, or an error code"
 SECRET = "a secret"
-RESTING_LABELS = ("off", "closed")
+RESTING_LABELS = ("off", "closed", "idle", "standby", "stopped", "paused")
 # A remote may have dozens of buttons, each with several ways to press it.
 _EVENTS_A_LABEL = 8
 _WORDS_REMEMBERED = 16
@@ -25,7 +25,8 @@ def spelling_for(origin: Origin, meaning: Meaning, max_labels: int) -> Spelling:
 
 
 def is_switch_only(origin: Origin) -> bool:
-    return Secrecy.SWITCH_ONLY in (secrecy_of(origin.path), secrecy_of(origin.name))
+    by_name = Secrecy.SWITCH_ONLY in (secrecy_of(origin.path), secrecy_of(origin.name))
+    return by_name or bool(origin.title and is_secret_title(origin.title, None))
 
 
 class HeldValue:

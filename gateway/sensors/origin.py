@@ -25,6 +25,7 @@ class Origin(NamedTuple):
     family: str = ""  # the profile's name, which tells namesakes apart
     also: tuple[str, ...] = ()  # further presence paths. It is offline if any of them is
     on_change: bool = False  # it speaks only when its value changes, and so never falls silent
+    secret: bool = False  # its device says that it is a password
     expires: float | None = None  # the seconds for which its device says that a value holds
     unit: str | None = None
     device_class: str | None = None

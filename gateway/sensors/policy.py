@@ -20,7 +20,7 @@ from gateway.sensors.naming import Namer
 from gateway.sensors.origin import Origin, sensor_name
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 from gateway.sensors.registry import SENSOR_TYPES, SensorRegistry
-from gateway.sensors.secrets import is_secret
+from gateway.sensors.secrets import is_secret, is_secret_title
 from gateway.sensors.sensor import Sensor
 from gateway.sensors.site import Site
 from gateway.sensors.values import UNREADABLE, interpret, interpret_event
@@ -50,7 +50,8 @@ class _Offer(NamedTuple):
 
 def judge(namer: Namer, origin: Origin, value: object) -> Verdict:
     """`value` is the field's first, which only a name that may be a secret's depends on."""
-    if is_secret(origin.path, value) or is_secret(origin.name, value):
+    named_secret = is_secret(origin.path, value) or is_secret(origin.name, value)
+    if named_secret or origin.secret or (origin.title and is_secret_title(origin.title, value)):
         return Verdict(None, SECRET)
     rule = namer.rule(origin.name)
     if rule.ignore:
@@ -93,7 +94,7 @@ class SensorPolicy:
         # A `car_key` that is unavailable may yet turn out to be a switch.
         role, reason = judge(self.namer, origin, True if value is None else value)
         if role is None:
-            self._leave_out(_Offer(offered, None if reason == SECRET else raw, now), reason)
+            self._leave_out(_Offer(offered, raw, now), reason)
             return None
         if role == "event":
             value = interpret_event(raw)
@@ -105,6 +106,8 @@ class SensorPolicy:
 
     def _leave_out(self, offer: _Offer, reason: str) -> None:
         name, self.why_left_out = offer.origin.name, reason
+        if reason == SECRET:
+            offer = offer._replace(raw=None)
         self.site.problems.note(name, "skipped", reason)
         if len(self.left_out) >= self.most_fields:
             self.left_out.clear()
@@ -167,7 +170,7 @@ class SensorPolicy:
         self.unsaved_declarations.add(name)
         if sensor := self._sensor_of(declared):
             origin = sensor.origin.under(declared)
-            role, reason = judge(self.namer, origin, True)
+            role, reason = judge(self.namer, origin, True if sensor.value is None else sensor.value)
             if role:
                 self.enrol(origin, role, now)
             else:

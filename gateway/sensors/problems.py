@@ -4,6 +4,7 @@ from collections import Counter
 from typing import TypedDict
 
 from gateway.api.status import MessageCounts, Problem
+from gateway.sensors.secrets import masked_name
 
 # Enough for every noisy topic of a large house. Beyond it, topics are counted together under their reason.
 MAX_LISTED = 500
@@ -73,7 +74,7 @@ class Problems:
 
     def listed(self) -> list[Problem]:
         return [
-            {"topic": topic, "kind": kind, "reason": reason, "count": count}
+            {"topic": masked_name(topic), "kind": kind, "reason": reason, "count": count}
             for kind, listed in self._listed.items()
             for (topic, reason), count in listed.most_common()
         ]

@@ -42,6 +42,7 @@ _NAMELIKE = re.compile(r"(?i)://|\{|(?:\d\D{0,2}){4}|\d:\d\d|\b[0-9a-f]{8,}\b|(?
 _EVENT_NAME = re.compile(rf"[\w-]{{1,{MAX_LABEL}}}")
 _SECRET = re.compile(
     r"(?i:(?:pass(?:word|wd)?|pwd|token|secret|api_?key|[?&\"]key)\\?\"?\s{0,3}[=:]|\bbearer\s)"
+    r"|(?i:(?<![a-z_])(?:pin|code)\\?[\"']?\s{0,3}[=:]\s{0,3}\\?[\"']?\d{4})"
     r"|://[^/\s]{1,200}@|eyJ[\w-]{8}|(?<![^\W_])(?=[A-Za-z]{0,23}\d)[A-Za-z0-9]{24}"
 )
 

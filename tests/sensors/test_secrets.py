@@ -43,6 +43,17 @@ PLANTED = [
     ("zwave/front/user_code/endpoint_0/userCode/1", {"time": 1, "value": str(DIGITS)}),
     ("zigbee2mqtt/lock", {"state": "LOCK", "users": {"1": {"pin_code": DIGITS}}}),
     ("ha/sensor/guest_wifi_password/state", WORD),
+    ("lab/apikeys/weather", WORD),
+    ("lab/wachtwoord", WORD),
+    ("lab/alarm/code", str(DIGITS)),
+    ("nuki/front/keypad/json", [{"codeId": 1, "code": DIGITS, "enabled": 1}]),
+    ("lab/a", {"t": 3, "settings": [{"id": "token", "value": WORD}]}),
+    ("lab/a", {"id": "pin", "value": DIGITS}),
+    ("lab/a", {"type": "entry", "label": "Door PIN", "value": DIGITS}),
+    ("lab/a", {"param": "password", "data": WORD}),
+    ("lab/a", [["password", WORD], ["t", 3]]),
+    ("lab/a", {"t": 3, "tokens": {WORD: True}, "note": f"pin: {DIGITS}1"}),
+    ("ha/lock/a/config", {"stat_t": "a/lock", "code": DIGITS, "cmd_tpl": f'{{"code":"{DIGITS}1"}}'}),
 ]
 
 
@@ -66,6 +77,46 @@ def test_a_secret_is_neither_read_nor_recorded(topic, payload):
     assert not shows(json_line(Message(topic, payload_of(payload))))
 
 
+@pytest.mark.parametrize(("label", "carrier"), [("param", "data"), ("name", "state"), ("id", "value")])
+def test_a_field_that_carried_a_reading_hides_the_secret_that_it_carries_next(label, carrier):
+    feed = Feed()
+    for name, value in (("volume", 3), ("volume", 4), ("pin", DIGITS)):
+        feed.send("lab/a", {label: name, carrier: value})
+    assert 4 in feed.column("value").values()
+    assert not shows(str([feed.column("value"), feed.traces()]))
+
+
+def test_a_secret_that_is_a_level_of_a_topic_is_not_shown():
+    feed = Feed()
+    assert not feed.send(f"lab/token/{WORD}/temp", "21")
+    assert set(feed.reasons("skipped")) == {"lab/token/***"}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("description", "state"),
+    [
+        (("ha/sensor/a/config", {"name": "WiFi password", "stat_t": "lab/a"}), "lab/a"),
+        (("ha/text/a/config", {"name": "Guest", "stat_t": "lab/a", "mode": "password"}), "lab/a"),
+        (("ha/sensor/a/friendly_name", '"Front door PIN 2"'), "ha/sensor/a/state"),
+        (("ha/input_text/a/mode", '"password"'), "ha/input_text/a/state"),
+    ],
+)
+def test_what_is_described_as_a_secret_is_one(description, state, order):
+    feed = Feed(sensors=[{"match": "*", "ignore": False}])
+    for message in [description, (state, str(DIGITS))][::order]:
+        feed.send(*message)
+    assert (feed.column("value"), feed.traces()) == ({}, {})
+
+
+def test_a_title_that_only_has_a_secrets_word_in_it_hides_nothing():
+    feed = Feed()
+    for entity, title, value in (("a", "Secret garden temperature", "21"), ("b", "Car key", "on")):
+        feed.send(f"ha/sensor/{entity}/friendly_name", json.dumps(title))
+        feed.send(f"ha/sensor/{entity}/state", value)
+    assert feed.column("value") == {"sensor.a": 21, "sensor.b": "on"}
+
+
 def test_what_is_no_secret_stays():
     feed = Feed()
     fields = {
@@ -75,6 +126,8 @@ def test_what_is_no_secret_stays():
         "pin4": 1,
         "low_pass_filter": 3,
         "bypass": "half",
+        "low_pass": 3.5,
+        "code": 200,
     }
     feed.send("a", fields)
     feed.send("secret_garden", {"temperature": 21, "gate": "open"})

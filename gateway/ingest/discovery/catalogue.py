@@ -49,6 +49,7 @@ class FieldDescription(NamedTuple):
     also: tuple[str, ...] | None = None  # the presence paths of its availability topics
     expires: float | None = None
     signal: OnlineSignal | None = None
+    secret: bool | None = None
     listed: bool | None = None  # a device list has had its say
 
 

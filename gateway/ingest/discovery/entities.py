@@ -65,6 +65,7 @@ class DiscoveredEntity:
         )
         room = short_text(self._device.get("suggested_area"))
         said = FieldDescription(Authority.ENTITY, self._nature(), self._unit, self._class, self._title, room)
+        said = said._replace(secret=self._options.get("mode") == "password" or None)
         if entity_id:  # for statestream, whose own attributes know of later changes by the owner
             yield Claim(entity_subject(entity_id), (), said._replace(authority=Authority.DETAIL))
         said = said._replace(

@@ -13,6 +13,8 @@ def attribute_description(attribute: str, value: Any) -> FieldDescription | None
         return None
     if attribute == "origin":
         return FieldDescription(Authority.OWN, "setting") if text == ORIGIN else None
+    if attribute == "mode":
+        return FieldDescription(secret=True) if text == "password" else None
     if attribute == "state_class":
         return FieldDescription(nature="counter") if text in COUNTING_STATE_CLASSES else None
     if attribute == "device_class":
