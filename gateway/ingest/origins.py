@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from gateway.core.calendar import DAY
 from gateway.core.readings import Nature
 from gateway.ingest.discovery.catalogue import (
     Authority,
@@ -20,6 +21,14 @@ from gateway.sensors.values import interpret
 _WRAPPED: Keys = ("value",)
 # More than any device has. It bounds what a topic with endless field names can occupy.
 _MAX_REMEMBERED = 500
+_CLOCK_IS_SET = 1e9  # in a log with no times, now is near zero
+
+
+def _tells_the_time(raw: Any, now: float) -> bool:
+    """Whether a number is about now as a Unix time, in seconds or milliseconds, whatever it is called."""
+    return (
+        type(raw) in (int, float) and now > _CLOCK_IS_SET and min(abs(raw - now), abs(raw / 1000 - now)) < DAY
+    )
 
 
 class FieldOffers:
@@ -42,7 +51,7 @@ class FieldOffers:
         field = profile.without_suffix(origin.field)
         is_entity = layout.entity and not origin.field
         origin = origin._replace(
-            nature=self._nature(field or origin.device, raw),
+            nature=self._nature(field or origin.device, raw, now),
             labels=profile.labels.get(field, {}),
             unit=origin.unit or layout.unit or by_name(profile.units, field),
             entity_id=origin.device.removeprefix(self._match.prefix) if is_entity else None,
@@ -83,12 +92,14 @@ class FieldOffers:
         older = next((each for each in known if each.rpartition("/")[0] == model), device)
         return f"a new id; it may be {older} after a change of battery" if model and older != device else None
 
-    def _nature(self, field: str, raw: Any) -> Nature | None:
+    def _nature(self, field: str, raw: Any, now: float) -> Nature | None:
         layout, profile = self._match.layout, self._match.profile
         if field in profile.battery_fields:
             return "battery"
         # A skipped topic is read only for the fields that discovery names.
         if layout.skip or field in profile.noisy or field not in layout.kept:
+            return "setting"
+        if _tells_the_time(raw, now):
             return "setting"
         if field in profile.noise_above:
             value = interpret(raw)

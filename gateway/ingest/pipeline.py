@@ -69,8 +69,10 @@ class Pipeline:
         try:
             route = self._routes.get(topic) or self._new_route(topic, payload, retained)
             if retained:
-                self._site.retained.note(topic, payload)
-            row = route.follow(payload, retained, now)
+                with self._site.retained.reading(topic, payload):
+                    row = route.follow(payload, True, now)
+            else:
+                row = route.follow(payload, False, now)
             if self._presence_news:
                 self._registry.spread_presence(now)
         except DroppedError as error:

@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from gateway.core.readings import Nature, SensorInfo
+from gateway.sensors.fields import is_quantity
 
 _NOTHING: Mapping[str, str] = MappingProxyType({})
 
@@ -64,4 +65,6 @@ class Origin(NamedTuple):
 
 def subject_of(device: str, field: str) -> str:
     # {"value": 21.5} on hall/temperature is a temperature.
-    return device if field in ("", "value") else field.removesuffix(".value")
+    if field in ("", "value") or (field in ("state", "val", "v") and is_quantity(device)):
+        return device
+    return field.removesuffix(".value")

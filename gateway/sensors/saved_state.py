@@ -18,6 +18,7 @@ from gateway.sensors.origin import Origin
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.presence import Announcement
 from gateway.sensors.problems import DroppedError
+from gateway.sensors.retained import HeldPayload
 from gateway.sensors.sensor import Sensor
 
 _CHECKPOINT = "checkpoint"
@@ -76,7 +77,7 @@ class SavedState:
         sources: list[tuple[Mapping[str, Any], set[str]]] = [
             (policy.declared, policy.unsaved_declarations),
             (policy.kept, policy.unsaved_keys),
-            (retained.checksums, retained.unsaved),
+            (retained.held, retained.unsaved),
         ]
         tables = {}
         for name, (table, unsaved) in zip(_KEYED, sources, strict=True):
@@ -138,9 +139,7 @@ class SavedState:
     def _restore_tables(self, tables: dict[str, Any]) -> None:
         policy, site = self._policy, self._policy.site
         site.presence.said = {path: Announcement(*each) for path, each in tables.get("presence", {}).items()}
-        site.retained.checksums = {
-            topic: each for topic, each in tables["retained"].items() if each is not None
-        }
+        site.retained.held = {topic: HeldPayload(*each) for topic, each in tables["retained"].items() if each}
         policy.kept |= {key: value for key, value in tables["kept"].items() if value is not None}
         policy.declared |= {
             name: sensor_records.origin_from(said) for name, said in tables["declared"].items() if said

@@ -97,7 +97,10 @@ class Sensor(HeldValue):
             return
         before = self.word or self.value
         self.take(raw)
-        if (self.word or self.value) != before:
+        agrees = (self.word or self.value) == before
+        if self.heard:
+            self._site.retained.compared(agrees=agrees)
+        if not agrees:
             self.changed = self.seeded = now
             self.last_item, self.saved = self.item, math.nan
             if not self.absence:

@@ -192,3 +192,26 @@ def test_a_remembered_route_reads_as_a_new_one_would(payloads):
         assert remembering.send("x", payload, after=1) == forgetting.send("x", payload, after=1)
     assert remembering.rows() == forgetting.rows()
     assert remembering.column("value") == forgetting.column("value")
+
+
+@pytest.mark.parametrize(
+    "signed",
+    [
+        lambda name: {"device": {"id": name, "rssi": -60}, "level": 1},
+        lambda name: {"machine_id": name, "level": 1},
+        lambda name: {"source": name, "temperature": 1},
+        lambda name: {"name": name, "state": "on"},
+    ],
+)
+def test_other_ways_in_which_a_device_signs_its_message(signed):
+    feed = Feed()
+    for name in ("north", "north", "south"):
+        feed.send("barn", signed(name))
+    assert [name.partition(".")[0] for name in feed.column("value")] == ["barn/north", "barn/south"]
+
+
+def test_a_time_is_no_reading_whatever_it_is_called():
+    feed = Feed()
+    feed.send("hall/temperature", {"v": 21.2, "t": feed.now - 5, "sent": int(feed.now * 1000)})
+    feed.send("hall/humidity", {"val": 41, "ts": 1, "lc": 1, "ack": True, "from": "adapter", "q": 0})
+    assert feed.column("label") == {"hall/temperature.v": "20..22", "hall.humidity": "40..50"}

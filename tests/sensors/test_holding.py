@@ -3,7 +3,9 @@ import random
 import pytest
 
 from gateway.core.readings import NUMBER, OFFLINE, SILENT, UNKNOWN
-from tests.ingest.feeding import HOUR, Feed
+from gateway.recordings import Message, open_recording
+from gateway.recordings.writing import json_line
+from tests.ingest.feeding import HOUR, Feed, config_of
 
 DAY = 24 * HOUR
 
@@ -105,6 +107,39 @@ def test_an_old_retained_value_never_overwrites_a_live_one_and_a_new_one_does(pu
     assert feed.snapshot() == {"a.mode=boost", "a.mode->boost"}
     feed.send("a/mode", "away", retained=True, after=60)
     assert feed.snapshot() == {"a.mode=away"}
+
+
+def test_a_topic_that_retains_its_live_messages_may_go_back_to_an_earlier_payload():
+    feed = Feed()
+    for value, retained in [("closed", True), ("open", False), ("open", True), ("closed", False)]:
+        feed.send("a/door", value, retained=retained, after=60)
+    state = feed.pipeline.changed_state()
+    feed = Feed()
+    feed.pipeline.restore(state)
+    feed.send("a/door", "open", retained=True, after=600)
+    assert feed.column("value") == {"a.door": "open"}
+
+
+@pytest.mark.parametrize(("first_retained", "expected"), [(True, "open"), (False, "closed")])
+def test_after_days_off_only_a_payload_that_was_retained_before_is_old(first_retained, expected, tmp_path):
+    sent = [(0, "closed", first_retained), (60, "open", False), (2 * DAY, "closed", True)]
+    feed, log = Feed(), tmp_path / "a.jsonl"
+    lines = [json_line(Message("a/door", text.encode(), kept, feed.now + at)) for at, text, kept in sent]
+    log.write_text("\n".join(lines))
+    for after, text, retained in sent[:2]:
+        feed.send("a/door", text, retained=retained, after=after)
+    feed.pipeline.stop_listening(feed.now)
+    feed.pipeline.listen(feed.now + 2 * DAY)
+    feed.send("a/door", "closed", retained=True, after=2 * DAY)
+    assert feed.column("value") == {"a.door": expected}
+    assert [row["value"] for row in open_recording(log, config_of()).sensors()] == [expected]
+
+
+def test_a_player_that_reports_only_while_it_plays_stays_idle():
+    feed = Feed()
+    report(feed, "tv/mode", ["playing"] * 200 + ["idle"], 60)
+    feed.snapshot()
+    assert feed.snapshot(after=DAY) == {"tv.mode=idle"}
 
 
 def test_a_retained_message_proves_life_only_if_it_is_news():

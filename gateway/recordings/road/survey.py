@@ -13,8 +13,6 @@ from gateway.recordings.road.heard import Heard, HeardSensor
 
 # Rows are taken from the pipeline after about this many messages, since they are smaller as arrays.
 _MESSAGES_A_TAKING = 100_000
-
-
 # Too short for any sensor to fall silent in a log that has no times.
 _UNTIMED_GAP = 1e-6
 
@@ -45,6 +43,8 @@ class Survey:
             self.now // self._every != before // self._every or not self.timed
         ):
             self._take_readings(before)
+        if message.retained:  # the recorder has just connected
+            self.pipeline.policy.site.retained.back_after(self.now - before)
         self._times.append(self.now)
         self.taken += self.pipeline.receive(message.topic, message.payload, message.retained, self.now)
 

@@ -1,0 +1,78 @@
+"""Tells a retained message that the broker repeats at every connection from one that is news.
+
+A message reaches those who listen as a live one, whether or not the broker retains it. So when an old payload
+comes again, it may be stale, or the device may have gone back to it while nobody listened. It is taken as
+stale unless the topic has been seen to retain its live messages.
+"""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import NamedTuple
+
+from gateway.core.calendar import DAY
+from gateway.sensors.presence import MAX_PATHS
+
+
+class Evidence(IntEnum):
+    """What is known of the payload that the broker holds for a topic."""
+
+    GUESSED = 0  # it was the topic's first live message, which may have been retained
+    REPLAYED = 1  # the broker has sent it as retained
+    CURRENT = 2  # it has changed in step with the live messages, so it is always the latest
+
+
+class HeldPayload(NamedTuple):
+    """A topic's retained payload."""
+
+    checksum: int
+    evidence: int  # an Evidence
+
+
+class RetainedMessages:
+    """What the broker is known to hold, by topic."""
+
+    def __init__(self) -> None:
+        self.held: dict[str, HeldPayload] = {}
+        self.unsaved: set[str] = set()
+        # Of the message that is being read. The sensors say how it compares with their live values.
+        self.is_repeat = False
+        self._comparisons: set[bool] = set()
+
+    @contextmanager
+    def reading(self, topic: str, payload: bytes) -> Iterator[None]:
+        """Surrounds the reading of one retained message."""
+        held = self.held.get(topic)
+        current = held is not None and held.evidence == Evidence.CURRENT
+        self.is_repeat = held is not None and not current and held.checksum == zlib.crc32(payload)
+        self._comparisons.clear()
+        try:
+            yield
+        finally:
+            self.is_repeat = False
+        if not current:
+            in_step = held is not None and self._comparisons == {True}
+            self._set(topic, payload, Evidence.CURRENT if in_step else Evidence.REPLAYED)
+
+    def compared(self, *, agrees: bool) -> None:
+        self._comparisons.add(agrees)
+
+    def note_first(self, topic: str, payload: bytes) -> None:
+        if topic not in self.held:
+            self._set(topic, payload, Evidence.GUESSED)
+
+    def _set(self, topic: str, payload: bytes, evidence: Evidence) -> None:
+        held = HeldPayload(zlib.crc32(payload), evidence)
+        if held != self.held.get(topic) and (topic in self.held or len(self.held) < MAX_PATHS):
+            self.held[topic] = held
+            self.unsaved.add(topic)
+
+    def back_after(self, seconds: float) -> None:
+        """After a day away, a guess is no reason to prefer what was heard live."""
+        full = len(self.held) >= MAX_PATHS
+        if full or seconds > DAY:
+            gone = [topic for topic, held in self.held.items() if full or held.evidence == Evidence.GUESSED]
+            self.unsaved.update(gone)
+            for topic in gone:
+                del self.held[topic]
