@@ -117,7 +117,7 @@ def _long_answer(
         taken.append(page)
         length -= len(page["counts"]) // COUNT_BYTES
         room -= len(page["items"]) + len(page["sizes"]) + len(page["counts"])
-        late_pages += budget.stopped
+        late_pages += budget.reason in ("deadline", "cancelled")
         if length and (room < 0 or late_pages > _PAGES_ONCE_STOPPED):
             budget.stop("memory")  # an earlier reason stands
             break

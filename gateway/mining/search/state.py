@@ -32,6 +32,7 @@ ALL, CLOSED, MAXIMAL = 0, 1, 2
 FINISHED, FAMILIES_FULL, OUT_OF_MEMORY, STOPPED = 0, 1, 2, 3
 NOT_PROBING = -1
 SIZE_BITS = 20
+VAST = 30  # items aside: with more, adding up families might overflow
 SPARE_MEMBERS = 2 * LANE_INTS
 
 

@@ -2,7 +2,7 @@
 
 Each transaction adds its weight to a table, at the cell whose bits are the entries that it has. Summing the
 table over supersets, a bit at a time, then leaves each subset's count in its cell (Yates's algorithm). On
-dense data that costs a tenth of what the first branches of the frame would.
+dense data that costs a fraction of what the first branches of the frame would.
 """
 
 from typing import Any
@@ -20,7 +20,7 @@ from gateway.jit.instructions import (
     lowest_bit,
     sum_supersets_in_lane,
 )
-from gateway.mining.search.state import Search
+from gateway.mining.search.state import VAST, Search, standing
 
 FEWEST_ENTRIES = 6
 _MOST_ENTRIES = 14  # the table takes 64 KiB
@@ -32,7 +32,7 @@ _NS_A_TABLE, _NS_A_WORD, _NS_A_CELL = 100, 40, 0.1 + 1 / VECTOR_WORDS
 
 
 @step
-def entries_to_tabulate(search: Search, frame: Any) -> int:
+def _entries_to_tabulate(search: Search, frame: Any) -> int:
     """How many of the first entries repay a table best, or 0."""
     width, entries = frame["width"], search.entries[frame["first"] : frame["excluded"]]
     a_branch = _NS_A_BRANCH + _NS_A_VECTOR * width / VECTOR_WORDS
@@ -93,7 +93,7 @@ def _fill_table(search: Search, frame: Any, size: int, table: Ids) -> None:
 
 
 @step
-def count_subsets(search: Search, frame: Any, size: int, each: int) -> int:
+def _count_subsets(search: Search, frame: Any, size: int, each: int) -> int:
     """How many subsets of the first `size` entries are frequent. Each adds `each` to the tally by count."""
     table = search.ints[2 * (frame["top"] + _CODE_BITS * frame["width"]) :][: 1 << size]
     _fill_table(search, frame, size, table)
@@ -113,3 +113,19 @@ def count_subsets(search: Search, frame: Any, size: int, each: int) -> int:
             frequent &= frequent - 1
             found += 1
     return found
+
+
+@step
+def count_first_branches(search: Search, frame: Any) -> None:
+    """If none of a frame's itemsets can be listed, a table may count those of its first branches."""
+    target, aside = search.target[0], frame["aside"]
+    unlisted = standing(frame["count"], frame["size"] + 1) < target["bar"] and not target["top"]
+    if not (unlisted and frame["settled"] and target["max_size"] == target["longest"]):
+        return
+    size = _entries_to_tabulate(search, frame)
+    if size:
+        found = _count_subsets(search, frame, size, 1 << aside if aside <= VAST else 0)
+        search.census[aside, 0] += found
+        search.progress[0]["visited"] += found
+        search.progress[0]["effort"] += found
+        frame["cursor"] += size

@@ -31,12 +31,11 @@ from gateway.mining.search.state import (
     OUT_OF_MEMORY,
     SIZE_BITS,
     STOPPED,
+    VAST,
     Search,
     standing,
 )
-from gateway.mining.search.subsets import FEWEST_ENTRIES, count_subsets, entries_to_tabulate
-
-_VAST = 30  # items aside: with more, adding up families might overflow
+from gateway.mining.search.subsets import FEWEST_ENTRIES, count_first_branches
 
 
 @step
@@ -44,7 +43,7 @@ def _report(search: Search, count: int, size: int, aside: int) -> None:
     target, progress = search.target[0], search.progress[0]
     room = target["max_size"] - size
     search.census[aside, 0 if aside <= room else room + 1] += 1
-    search.by_count[count] += 1 << aside if aside <= min(room, _VAST) else 0
+    search.by_count[count] += 1 << aside if aside <= min(room, VAST) else 0
     if standing(count, size) < target["bar"]:
         return
     head, members = (
@@ -112,22 +111,6 @@ def _skip_covered(search: Search, frame: Any) -> None:
 
 
 @step
-def _count_first_branches(search: Search, frame: Any) -> None:
-    """If none of a frame's itemsets can be listed, a table may count those of its first branches."""
-    target, aside = search.target[0], frame["aside"]
-    unlisted = standing(frame["count"], frame["size"] + 1) < target["bar"] and not target["top"]
-    if not (unlisted and frame["settled"] and target["max_size"] == target["longest"]):
-        return
-    size = entries_to_tabulate(search, frame)
-    if size:
-        found = count_subsets(search, frame, size, 1 << aside if aside <= _VAST else 0)
-        search.census[aside, 0] += found
-        search.progress[0]["visited"] += found
-        search.progress[0]["effort"] += found
-        frame["cursor"] += size
-
-
-@step
 def _end_probe(search: Search) -> None:
     progress = search.progress[0]
     frame = search.frames[progress["probe"]]
@@ -173,7 +156,7 @@ def _prepare(search: Search, frame: Any, branch: int, child: Any, branches: int,
         if target["kind"] == MAXIMAL:
             _skip_covered(search, child)
         elif target["kind"] == ALL and branches >= FEWEST_ENTRIES:
-            _count_first_branches(search, child)
+            count_first_branches(search, child)
     return True
 
 
