@@ -16,6 +16,8 @@ _VACANT = Item("")
 
 
 class Catalogue:
+    """The items in the tree, with their ids and counts."""
+
     def __init__(self) -> None:
         self.items: list[Item] = []  # by id
         self.kept: Ints = np.zeros(0, np.int64)  # by id: how many transactions in the tree have the item

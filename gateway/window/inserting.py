@@ -23,6 +23,8 @@ WALKER = np.dtype([("node", np.int64), ("start", np.int64), ("stop", np.int64)])
 
 
 class Group(NamedTuple):
+    """Room for the transactions that go down the tree together."""
+
     walkers: NDArray[Any]  # WALKER
     moving: Ids  # the walkers that may get further without a change to the tree
     code: Bytes

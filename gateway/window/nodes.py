@@ -36,6 +36,8 @@ USAGE = np.dtype([("touched", np.int64), ("live", np.int64), ("free", np.int64)]
 
 
 class Tree(NamedTuple):
+    """The DSSTree's arrays, as the kernels take them."""
+
     nodes: NDArray[Any]  # NODE
     buckets: Ids  # a power of two of them
     usage: NDArray[Any]  # one USAGE

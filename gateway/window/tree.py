@@ -19,6 +19,8 @@ _FIRST_NODES = 1 << 10
 
 
 class DSSTree:
+    """A prefix tree that holds every kept transaction."""
+
     def __init__(self) -> None:
         self.catalogue = Catalogue()
         self.longest = 0  # no transaction has had more items

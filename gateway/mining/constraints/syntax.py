@@ -45,6 +45,8 @@ _TOKEN_NAMES = {
 
 @dataclass(frozen=True)
 class Condition:
+    """One comparison or `has`, as it was written."""
+
     text: str
     position: int  # of the attribute in the whole constraint
     function: str
@@ -55,6 +57,8 @@ class Condition:
 
 @dataclass(frozen=True)
 class Combination:
+    """Expressions joined by `and` or `or`, or one under `not`."""
+
     text: str
     operator: Literal["and", "or", "not"]
     parts: tuple["Expression", ...]

@@ -11,6 +11,8 @@ from gateway.window import View
 
 
 class Plan(NamedTuple):
+    """The items that a search takes, in order, and the constraint over them."""
+
     ids: Ids  # the kernels know an item by its position here
     judge: Judge
     constrained: bool

@@ -10,7 +10,8 @@ from gateway.jit.compiled import in_python, kernel
 from gateway.jit.instructions import LANE_INTS, VECTOR_WORDS
 from gateway.mining.search.bitmaps import whole_vectors
 from gateway.mining.search.plan import Plan
-from gateway.mining.search.rows import HEADER, list_row, suits_bitmaps
+from gateway.mining.search.projecting import list_row, suits_bitmaps
+from gateway.mining.search.rows import HEADER
 from gateway.mining.search.state import ENTRY, FRAME
 from gateway.window import View
 from gateway.window.nodes import ROOT, DecodeSpace, Tree, decode
@@ -21,6 +22,8 @@ _WORDS_A_PAGE = 512
 
 
 class Root(NamedTuple):
+    """The frame of the empty itemset, and its entries."""
+
     frame: NDArray[Any]  # one FRAME
     entries: NDArray[Any]
 

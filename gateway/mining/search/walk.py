@@ -11,6 +11,7 @@ from gateway.jit.compiled import kernel, step
 from gateway.jit.instructions import take_ticket
 from gateway.mining.search.bitmaps import frequent_together, project_bitmaps
 from gateway.mining.search.merging import INTERSECTIONS_A_MERGE, merge_equal_rows
+from gateway.mining.search.projecting import project_rows
 from gateway.mining.search.pruning import (
     BEATEN,
     close_branches,
@@ -20,7 +21,7 @@ from gateway.mining.search.pruning import (
     harmless,
     set_aside_perfect,
 )
-from gateway.mining.search.rows import count_in_rows, project_rows
+from gateway.mining.search.rows import count_in_rows
 from gateway.mining.search.state import (
     ALL,
     CLOSED,
