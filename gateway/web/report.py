@@ -2,11 +2,12 @@
 
 import base64
 import gzip
-import json
 import math
+from itertools import repeat
 from typing import NamedTuple, TypedDict
 
 import numpy as np
+import orjson
 
 from gateway.api.history import SensorSeries
 from gateway.core.arrays import Floats
@@ -15,13 +16,16 @@ from gateway.web.document import document
 from gateway.web.facts import SECTIONS, Facts, Findings
 
 # The readings may take this much of the file, so that it can be mailed. Past it, the busiest are thinned.
-_SERIES_BYTES = 1_900_000
-# Tried in turn, as the points a sensor. Each is cut so that all sensors together stay within _MOST_POINTS.
-_POINTS = (50_000, 12_000, 4_000, 1_500, 500, 100)
-_MOST_POINTS = 3_000_000
+_SERIES_BYTES = 1_750_000
+# A point seldom takes less than a byte, so more than this could never fit.
+_MOST_POINTS = 2_500_000
+_LEAST_POINTS_A_SENSOR = 100
+# Thinner points take more bytes each, so a second try aims below the limit.
+_AIM = 0.75
 # A number keeps this many digits of the range that it moves in, which is finer than any screen.
 _DIGITS_OF_RANGE = 3
 _TICKS_A_SECOND = 10
+_LARGEST = 2.0**52  # a browser adds whole numbers exactly up to here
 # A lull is longer than a quiet weekend, and than this many of the usual gaps between changes.
 _SHORTEST_LULL, _GAPS_A_LULL = 3 * DAY, 20
 
@@ -64,12 +68,15 @@ def report(facts: Facts, title: str, made: float) -> ReportFile:
 
 
 def _readings(facts: Facts, names: list[str]) -> tuple[bytes, list[PackedSeries]]:
-    for points in dict.fromkeys(min(each, _MOST_POINTS // max(len(names), 1)) for each in _POINTS):
+    points = max(_MOST_POINTS // max(len(names), 1), _LEAST_POINTS_A_SENSOR)
+    while True:
         # A sensor at a time, so that no answer is large.
         series = [_packed(each) for name in names for each in facts.series([name], points)["series"]]
-        if len(zipped := _zipped(series)) <= _SERIES_BYTES:
-            break
-    return zipped, series
+        zipped = _zipped(series)
+        if len(zipped) <= _SERIES_BYTES or points == _LEAST_POINTS_A_SENSOR:
+            return zipped, series
+        longest = min(points, max((len(each["ticks"]) for each in series), default=0))
+        points = max(int(longest * _AIM * _SERIES_BYTES / len(zipped)), _LEAST_POINTS_A_SENSOR)
 
 
 def _lulls(series: list[PackedSeries]) -> list[list[float]]:
@@ -81,16 +88,16 @@ def _lulls(series: list[PackedSeries]) -> list[list[float]]:
 
 
 def _zipped(data: object) -> bytes:
-    return gzip.compress(json.dumps(data, separators=(",", ":")).encode(), compresslevel=6, mtime=0)
+    return gzip.compress(orjson.dumps(data), compresslevel=6, mtime=0)
 
 
 def _packed(series: SensorSeries) -> PackedSeries:
     values = np.array(series["values"], object)
-    is_number = np.array([isinstance(value, int | float) for value in series["values"]], np.bool_)
+    is_number = np.fromiter(map(isinstance, series["values"], repeat(float)), np.bool_, len(values))
     numbers = values[is_number].astype(np.float64)
     decimals = _decimals(numbers)
     scaled = np.rint(numbers * 10.0**decimals)
-    values[is_number] = list(map(int, np.diff(scaled, prepend=0).tolist()))
+    values[is_number] = np.diff(scaled, prepend=0).astype(np.int64).tolist()
     ticks = np.rint(np.array(series["times"]) * _TICKS_A_SECOND).astype(np.int64)
     return PackedSeries(
         name=series["name"],
@@ -109,4 +116,6 @@ def _decimals(numbers: Floats) -> int:
     low, high = np.quantile(numbers, (0.01, 0.99))
     reach = float(high - low) or float(np.abs(numbers).max()) or 1.0
     finest = min(max(_DIGITS_OF_RANGE - 1 - math.floor(math.log10(reach)), 0), 12)
+    if (largest := float(np.abs(numbers).max())) * 10.0**finest > _LARGEST:
+        return math.floor(math.log10(_LARGEST / largest))
     return next((fewer for fewer in range(finest) if (np.round(numbers, fewer) == numbers).all()), finest)
