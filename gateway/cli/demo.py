@@ -5,7 +5,8 @@ import shlex
 import shutil
 import signal
 import sys
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -66,13 +67,22 @@ async def _run(*, stay: bool) -> None:
 
 
 async def _stay(socket: Path) -> None:
+    _print_suggestions(socket)
+    async with AsyncExitStack() as stack:
+        if find_spec("aiohttp"):
+            _heading(f"Or open the page: {await _serve_page(socket, stack)}")
+        else:
+            _heading("With the `web` extra installed, the demo also serves its page.")
+        await asyncio.Event().wait()
+
+
+async def _serve_page(socket: Path, stack: AsyncExitStack) -> str:
     from gateway.web.access import new_token
     from gateway.web.server import address, serving_page
 
-    async with serving_page(socket, LOOPBACK, 0, token := new_token(), "The simulated house") as port:
-        _print_suggestions(socket)
-        _heading(f"Or open the page: {address(LOOPBACK, port, token)}")
-        await asyncio.Event().wait()
+    token = new_token()
+    port = await stack.enter_async_context(serving_page(socket, LOOPBACK, 0, token, "The simulated house"))
+    return address(LOOPBACK, port, token)
 
 
 async def _print_answers(client: AsyncClient) -> None:

@@ -37,7 +37,5 @@ def command(source: Source, form: str, **params: Any) -> None:
     """
     reply = source.call("habits", **params)
     shown, total = len(reply["habits"]), reply["total"]
-    summary = [f"The first {shown:,} of {counted(total, 'habit')}. --limit all shows the rest."] * (
-        shown < total
-    )
+    summary = [f"{counted(total, 'habit')} in all. --limit all lists them."] if shown < total else []
     print_answer(form, reply, Listing(reply["habits"], COLUMNS, FIELDS), summary)

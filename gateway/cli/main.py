@@ -39,20 +39,20 @@ SECTIONS = {
         "habits": "Find what follows what, when, and for how long.",
         "rules": "Find what predicts what.",
         "changes": "Find what is different from before.",
-        "mine": "Find the items that occur together.",
-        "count": "Count given itemsets, in all or block by block.",
-        "watch": "Follow itemsets as they become frequent and stop.",
-        "items": "List the items in the window.",
+        "mine": "Find the states that often occur together.",
+        "count": "Count how often given states occur together.",
+        "watch": "Report when combinations of states become common, or stop.",
+        "items": "List every state that has occurred, with its count.",
     },
     "Act": {
         "automation": "Print a Home Assistant automation for a habit or rule.",
         "mute": "Hide a finding, or all findings about a sensor.",
-        "unmute": "Show it again.",
+        "unmute": "Undo a mute.",
         "normal": "Tell the gateway that an alert was normal.",
     },
     "Data": {
         "export": "Print the window's transactions.",
-        "tree": "Print the DSSTree with its counts per block.",
+        "tree": "Print the tree that stores the window.",
         "record": "Save MQTT traffic to a file.",
         "replay": "Publish a recording to the broker.",
     },
@@ -109,12 +109,13 @@ def _fail(ctx: click.Context, error: GatewayError) -> None:
 )
 @click.version_option(package_name="dss-gateway")
 def gateway() -> None:
-    """Find what goes together in MQTT sensor data.
+    """Learn what is usual in MQTT sensor data, and say what is wrong.
 
     \b
     Examples:
       gateway demo
-      gateway rules --file history.csv
+      gateway alerts --open
+      gateway habits --file history.csv
       gateway rules --then "hall/light*"
     """
 

@@ -74,7 +74,9 @@ period = together(
     click.option("--until", metavar="TIME", help="Up to this time."),
 )
 span = together(last, period, sealed)
-timeout = click.option("--timeout", type=duration, help="Stop and answer with what is found.  [default: 30s]")
+timeout = click.option(
+    "--timeout", type=duration, help="Answer with what is found after this long.  [default: 30s]"
+)
 min_support = click.option("--min-support", type=share, help="Least share of transactions: 5% or 0.05.")
 max_size = click.option("--max-size", type=POSITIVE, metavar="N", help="Most items in an itemset.")
 where = click.option("--where", metavar="EXPR", help="A constraint, such as 'has(\"door*\") and size <= 3'.")

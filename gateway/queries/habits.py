@@ -113,7 +113,10 @@ def _passing(where: str | None, habits: list[SomeHabit], search: HabitSearch) ->
 
 def _why_none(params: HabitsParams, data: QueryData, search: HabitSearch) -> str:
     if not data.history.sensors:
-        return "Habits are learnt from readings with times, and there are none yet."
+        return (
+            "Habits are learnt from readings with times, and there are none. "
+            "Give the gateway some days, or a recent recording with `gateway import`."
+        )
     if params.then is not None and not any(_names_a_step(params.then, search)):
         return (
             f"Nothing that changes often matches {params.then[:80]!r}. `gateway sensors` lists the sensors."

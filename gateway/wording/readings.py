@@ -11,6 +11,18 @@ if TYPE_CHECKING:
 # Each unit of time, its seconds, and the length from which the next one reads better.
 _UNITS = (("s", 1, 100), ("minute", 60, 100 * 60), ("hour", 3_600, 48 * 3_600), ("day", 86_400, math.inf))
 _JOINED_UNITS = ("%",)
+_VERBS = {
+    "on": "turns on",
+    "off": "turns off",
+    "open": "opens",
+    "closed": "closes",
+    "locked": "locks",
+    "unlocked": "unlocks",
+    "detected": "is triggered",
+    "clear": "clears",
+    "home": "comes home",
+    "not_home": "leaves home",
+}
 
 
 def title(sensor: "SensorInfo") -> str:
@@ -47,6 +59,11 @@ def state(item: "Item", sensor: "SensorInfo") -> str:
     if high is None:
         return f"{with_unit(lowest, sensor.unit)} or more"
     return with_unit(lowest if low == high else f"{lowest} to {highest}", sensor.unit)
+
+
+def becoming(word: str) -> str:
+    """Entering a state, as a verb: "opens", "turns on" or "becomes low"."""
+    return _VERBS.get(word, f"becomes {word}")
 
 
 def length(seconds: float, *, at_most: bool = False) -> str:

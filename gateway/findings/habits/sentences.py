@@ -3,21 +3,9 @@
 from gateway.findings.habits.conditions import Circumstance, Hours, KindOfDay
 from gateway.findings.habits.model import MACHINE_SECONDS, Follows, LearntHabit, Routine, UsualLength
 from gateway.findings.habits.steps import Step
-from gateway.wording.readings import amount, length, state, time_of_day, title
+from gateway.wording.readings import amount, becoming, length, state, time_of_day, title
 from gateway.wording.sentences import percent
 
-_VERBS = {
-    "on": "turns on",
-    "off": "turns off",
-    "open": "opens",
-    "closed": "closes",
-    "locked": "locks",
-    "unlocked": "unlocks",
-    "detected": "is triggered",
-    "clear": "clears",
-    "home": "comes home",
-    "not_home": "leaves home",
-}
 _DAYS = {"all": "days", "weekdays": "weekdays", "weekends": "weekend days"}
 _EXACT_DIGITS = 8
 # A usual delay is worth its words when it says much more than the window does.
@@ -46,9 +34,7 @@ def action(step: Step) -> str:
         verb = "passes" if step.kind == "rises" else "falls below"
         return f"{name} {verb} {amount(step.edge, step.sensor, _EXACT_DIGITS)}"
     word = state(step.item, step.sensor)
-    return (
-        f"{name} reports {word}" if step.kind == "event" else f"{name} {_VERBS.get(word, f'becomes {word}')}"
-    )
+    return f"{name} reports {word}" if step.kind == "event" else f"{name} {becoming(word)}"
 
 
 def _follows(habit: Follows) -> str:
