@@ -11,6 +11,7 @@ from gateway.core.calendar import HOUR, Calendar
 from gateway.core.items import Batch, Item
 from gateway.core.readings import UNKNOWN, SensorInfo, Trace
 from gateway.history import History
+from gateway.ingest.renamed import FirstSinceUpgrade, unclaimed_by_topic
 from gateway.ingest.router import Router
 from gateway.ingest.routes import Route, Skip
 from gateway.sensors import learnt_bins, rows
@@ -23,6 +24,7 @@ from gateway.sensors.problems import DroppedError
 from gateway.sensors.registry import NewReadings
 from gateway.sensors.replaying import Replayer
 from gateway.sensors.saved_state import SavedState
+from gateway.sensors.sensor import Sensor
 from gateway.sensors.timekeeping import Timekeeper
 
 _WARNINGS_SHOWN = 5
@@ -48,6 +50,7 @@ class Pipeline:
         self._saved = SavedState(policy)
         self._timekeeper = Timekeeper(self._site, self._registry, self._saved.checkpoint_next)
         self._routes: dict[str, Route] = {}
+        self._unclaimed: dict[str, list[Sensor]] = {}
         self._presence_news = self._site.presence.news
         self._removals = 0
         self._received = 0
@@ -91,6 +94,8 @@ class Pipeline:
         self.policy.cached += 1
         if not (retained or isinstance(route, Skip)):
             self._site.retained.note_first(topic, payload)
+        if old := self._unclaimed.pop(topic, None):
+            return FirstSinceUpgrade(route, old, self._registry)
         return route
 
     def _forget_routes(self) -> None:
@@ -197,6 +202,7 @@ class Pipeline:
     def restore(self, state: Mapping[str, bytes]) -> None:
         self._saved.restore(state)
         self._timekeeper.restored()
+        self._unclaimed = unclaimed_by_topic(self._registry)
 
     def with_bins(self, proposed: Mapping[str, LearntBins]) -> Replayer:
         """Today's bins and these, for use in another thread. The pipeline stays as it is."""

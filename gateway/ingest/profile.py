@@ -44,7 +44,7 @@ class TopicLayout(Section):
     field: str | None = None
     presence: str | None = None
     decoder: Annotated[str, AfterValidator(_known_decoder)] = "fields"
-    carries: Literal["readings", "discovery", "device_list", "attribute", "sparkplug"] = "readings"
+    carries: Literal["readings", "discovery", "device_list", "attribute", "homie", "sparkplug"] = "readings"
     nature: Nature | None = None
     unit: str | None = None
     entity: bool = False

@@ -12,8 +12,7 @@ from gateway.core.errors import GatewayError
 from gateway.ingest.decoders import DECODERS
 from gateway.ingest.decoders.sparkplug import SparkplugNodes
 from gateway.ingest.discovery.catalogue import DescriptionCatalogue, Keys, entity_subject
-from gateway.ingest.discovery.home_assistant import EntityConfigs
-from gateway.ingest.discovery.routes import DescribingRoute
+from gateway.ingest.discovery.describing import DescribingRoute, DescriptionReader
 from gateway.ingest.origins import FieldOffers
 from gateway.ingest.own_output import is_from_a_gateway, own_entity_ids
 from gateway.ingest.payloads import MAX_TOPIC, decode
@@ -47,8 +46,9 @@ class Router:
         self._filters = MQTTMatcher()  # type: ignore[no-untyped-call]
         for position, source in reversed(list(enumerate(config.sources))):
             self._filters[_SHARED_SUBSCRIPTION.sub("", source.topic)] = position
-        self._catalogue, self._configs = DescriptionCatalogue(), EntityConfigs()
         self._memories, self._sparkplug = TopicMemories(), SparkplugNodes(policy)
+        self._catalogue = DescriptionCatalogue()
+        self._descriptions = DescriptionReader(self._catalogue, self._memories)
 
     def find(self, topic: str, payload: bytes) -> Route:
         """Where two profiles use the same topics, the first payload decides."""
@@ -88,8 +88,8 @@ class Router:
         if match is None:
             return Skip("no profile reads it")
         topic, layout, presence = match.topic, match.layout, self._policy.site.presence
-        if layout.carries in ("discovery", "device_list", "attribute"):
-            return DescribingRoute(match, self._catalogue, self._configs, self._revise)
+        if layout.carries not in ("readings", "sparkplug"):
+            return DescribingRoute(match, self._descriptions, self._revise)
         if is_from_a_gateway(payload):
             return Skip("another gateway's topic")
         if layout.offline:

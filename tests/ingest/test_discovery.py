@@ -316,7 +316,8 @@ descriptions = st.one_of(
     options.map(lambda more: ("homeassistant/device/x/config", {"cmps": {"a": more}} | more)),
     options.map(lambda more: device_list(a=[expose("a") | more])),
     st.tuples(
-        st.sampled_from(["zigbee2mqtt/bridge/devices", "ha/sensor/a/device_class"]), json_values(WORDS)
+        st.sampled_from(["zigbee2mqtt/bridge/devices", "ha/sensor/a/device_class", "homie/5/a/$description"]),
+        json_values(WORDS),
     ),
 )
 
@@ -330,3 +331,33 @@ def test_no_description_meets_a_fault(messages):
         feed.send(topic, payload)
     assert not faults(feed)
     assert restarted(feed).column("value") == feed.column("value")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_homie_says_which_properties_are_momentary_and_gives_units(order):
+    described = {"nodes": {"n": {"properties": {"bell": {"retained": False}, "heat": {"unit": "°F"}}}}}
+    descriptions = [
+        ("homie/a/n/bell/$retained", "false"),
+        ("homie/a/n/heat/$unit", "°F"),
+        ("homie/5/b/$description", described),
+    ]
+    values = [(f"homie/{device}/n/{name}", "70") for device in ("a", "5/b") for name in ("bell", "heat")]
+    feed = Feed()
+    for message in (descriptions + values)[::order] + values:
+        feed.send(*message, after=2)
+    roles, units = feed.column("role"), feed.column("unit")
+    assert (roles["a.n.bell"], roles["b.n.bell"], roles["a.n.heat"]) == ("event", "event", "state")
+    assert units["a.n.heat"] == units["b.n.heat"] == "°F"
+
+
+def test_a_device_that_left_the_list_before_it_was_heard_is_not_described():
+    def listing(*names):
+        exposes = [{"type": "numeric", "name": "flow", "property": "flow", "access": 7}]
+        return [{"friendly_name": name, "definition": {"exposes": exposes}} for name in names]
+
+    feed = Feed()
+    feed.send("zigbee2mqtt/bridge/devices", listing("a", "b"))
+    feed.send("zigbee2mqtt/bridge/devices", listing("a"))
+    for name in "ab":
+        feed.send(f"zigbee2mqtt/{name}", {"flow": 3})
+    assert feed.column("value") == {"b.flow": 3}

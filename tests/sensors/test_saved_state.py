@@ -160,3 +160,18 @@ def test_format_1_restores_without_its_secrets_and_false_beats():
     assert later.snapshot() == {"lab.co2=800..1000", "lab.position=30..40"}
     assert later.traces()["lab.co2"].numbers.tolist() == [910]
     assert later.snapshot(after=24 * HOUR) == {"lab.position=30..40"}
+
+
+def test_a_format_1_sensor_goes_when_its_topic_gives_another_name():
+    feed = Feed()
+    names = [("hall/temperature", "value"), ("lab", "co2"), ("lab", "noise"), ("frigate/events", "score")]
+    records = [
+        format_1_record(field, 21, feed.now, []) | {"origin": [device, field, device, False, {}]}
+        for device, field in names
+    ]
+    checkpoint = {"version": 1, "new": records, "heard": [], "moments": []}
+    later = restarted(feed, {"checkpoint": zlib.compress(msgpack.packb(checkpoint))})
+    later.send("hall/temperature", {"value": 25})
+    later.send("lab", {"co2": 640})
+    later.send("frigate/events", {"score": 3})
+    assert later.column("value") == {"hall.temperature": 25, "lab.co2": 640, "lab.noise": 21}

@@ -1,7 +1,7 @@
 """Everything that has been said about each topic's fields. The order in which it was said does not matter."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from enum import IntEnum
 from itertools import islice
 from typing import Any, NamedTuple
@@ -53,6 +53,9 @@ class FieldDescription(NamedTuple):
     listed: bool | None = None  # a device list has had its say
 
 
+_Votes = dict[FieldDescription, int]  # how many sources give each description
+
+
 class Claim(NamedTuple):
     """A description, and what it is of."""
 
@@ -76,8 +79,24 @@ class DescriptionCatalogue:
 
     def __init__(self) -> None:
         self._by_source: dict[str, frozenset[Claim]] = {}
-        self._by_subject: dict[str, dict[Keys, Counter[FieldDescription]]] = {}
+        self._by_subject: dict[str, dict[Keys, _Votes]] = {}
         self._size = 0
+        self._put_off: dict[str, dict[str, Callable[[], Iterable[Claim]]]] = {}  # by subject, then source
+
+    def put_off(self, source: str, subject: str, claims: Callable[[], Iterable[Claim]]) -> None:
+        """Like `replace`, but the claims are worked out only when somebody asks about their subject."""
+        self._put_off.setdefault(subject, {})[source] = claims
+
+    def call_off(self, source: str, subject: str) -> None:
+        waiting = self._put_off.pop(subject, {})
+        if others := {each: claims for each, claims in waiting.items() if each != source}:
+            self._put_off[subject] = others
+
+    def _fields(self, subject: str) -> dict[Keys, _Votes]:
+        for source, claims in self._put_off.pop(subject, {}).items():
+            with suppress(RejectedError):  # past the limit, its readings are judged by their names
+                self.replace(source, claims())
+        return self._by_subject.get(subject, {})
 
     def replace(self, source: str, claims: Iterable[Claim]) -> dict[str, set[Keys]]:
         """Take what a source now says in place of what it said, and return the fields that changed."""
@@ -95,8 +114,8 @@ class DescriptionCatalogue:
         return changed
 
     def _add(self, claim: Claim) -> bool:
-        said = self._by_subject.setdefault(claim.subject, {}).setdefault(claim.keys, Counter())
-        said[claim.description] += 1
+        said = self._by_subject.setdefault(claim.subject, {}).setdefault(claim.keys, {})
+        said[claim.description] = said.get(claim.description, 0) + 1
         return said[claim.description] == 1
 
     def _remove(self, claim: Claim) -> bool:
@@ -119,11 +138,11 @@ class DescriptionCatalogue:
         return sorted(each.signal for each in self._all(subject) if each.signal)
 
     def _all(self, subject: str) -> Iterable[FieldDescription]:
-        return (each for said in self._by_subject.get(subject, {}).values() for each in said)
+        return (each for said in self._fields(subject).values() for each in said)
 
     def describe(self, subject: str, keys: Keys) -> FieldDescription | None:
         """All that is said of a field. One that nobody names is a setting if it lies within a setting."""
-        fields = self._by_subject.get(subject, {})
+        fields = self._fields(subject)
         if keys in fields:
             return _merged(fields[keys])
         around = (_merged(fields[keys[:end]]) for end in range(1, len(keys)) if keys[:end] in fields)

@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import orjson
+
 from gateway.core.readings import Nature
 from gateway.ingest.discovery.catalogue import Authority, Claim, FieldDescription, Keys, short_text
 from gateway.ingest.discovery.classes import CONTROLS, nature_of
 from gateway.ingest.payloads import MAX_DEPTH, MAX_TOPIC
 from gateway.sensors.problems import RejectedError
 
+_NO_LIST = "not a list of devices"
 # The bits of an expose's `access`.
 _PUBLISHED, _SETTABLE = 1, 2
 _FAN_CONTROLS = ("mode", "speed")
@@ -34,15 +37,24 @@ _CLASSES = {
 }
 
 
-def device_list_claims(base: str, devices: Any) -> Iterator[Claim]:
+def exposes_by_device(devices: Any) -> dict[str, bytes]:
+    """As JSON again, which is small to keep and quick to compare with the next list."""
     if not isinstance(devices, list):
-        raise RejectedError("not a list of devices")
-    for device in _maps(devices):
-        name, definition = device.get("friendly_name"), device.get("definition")
-        if isinstance(name, str) and len(name) <= MAX_TOPIC and isinstance(definition, dict):
-            topic = f"{base}/{name}"
-            for keys, expose, nature in _fields(definition.get("exposes"), (), "", 0):
-                yield Claim(topic, keys, _description(name, expose, nature))
+        raise RejectedError(_NO_LIST)
+    named = ((device.get("friendly_name"), device.get("definition")) for device in _maps(devices))
+    try:
+        return {
+            name: orjson.dumps(definition.get("exposes"))
+            for name, definition in named
+            if isinstance(name, str) and len(name) <= MAX_TOPIC and isinstance(definition, dict)
+        }
+    except orjson.JSONEncodeError:
+        raise RejectedError(_NO_LIST) from None
+
+
+def device_claims(topic: str, name: str, exposes: bytes) -> Iterator[Claim]:
+    for keys, expose, nature in _fields(orjson.loads(exposes), (), "", 0):
+        yield Claim(topic, keys, _description(name, expose, nature))
 
 
 def _maps(listed: Any) -> list[dict[str, Any]]:
