@@ -16,7 +16,7 @@ SAMPLE_LINES = 40
 _SAMPLE_CHARACTERS = 8_000  # detection slows with size, and a few lines settle it
 _DELIMITERS = [",", ";", "\t", "|"]
 # The last three head an InfluxDB export.
-_COMMENTS = ("# ", "#\n", "##", "//", "```", "#group,", "#datatype,", "#default,")
+_COMMENTS = ("# ", "#\n", "##", "//", "```", "#group,", "#datatype", "#default,")
 _DECLARED = re.compile(r"sep=(.)\s*")
 _GROUPS = r"\d{1,3}(?:[%s]\d{3})+"
 _SPELLINGS = {
@@ -84,6 +84,12 @@ def may_have_comments(text: str) -> bool:
 def without_comments(lines: list[str]) -> list[str]:
     # Testing the first character spares nearly every line a call.
     return [line for line in lines if line[0] not in "#/s`" or not is_comment(line)]
+
+
+def uncommented_lines(text: str) -> Iterator[str]:
+    """A comment leaves an empty line, so that lines keep their numbers."""
+    lines = io.StringIO(text)
+    return ("\n" if is_comment(line) else line for line in lines) if may_have_comments(text) else lines
 
 
 def is_comment(line: str) -> bool:

@@ -1,8 +1,8 @@
 """Baskets as a recording: each is a transaction, and its items have their names already."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -13,6 +13,7 @@ from gateway.core.arrays import Floats, Ids, Ints, Rows
 from gateway.core.items import Batch
 from gateway.core.sheets import file_error
 from gateway.ingest.ready_made import MAX_ITEMS, ItemMaker, item_maker
+from gateway.recordings.columns import Vocabulary
 from gateway.recordings.files import Files
 from gateway.recordings.recording import Message, Recording
 from gateway.sensors.naming import Namer
@@ -25,6 +26,12 @@ class Lot(NamedTuple):
     names: Sequence[str]
     rows: Rows
     times: Floats | None = None
+
+
+def lot_of_lists(baskets: Sequence[Collection[Any]]) -> Lot:
+    different = Vocabulary()
+    items = different.numbers(chain.from_iterable(baskets))
+    return Lot(list(map(str, different)), rows_of_sizes(np.fromiter(map(len, baskets), np.int64), items))
 
 
 def rows_of_sizes(sizes: Ints, items: Ids) -> Rows:

@@ -4,7 +4,29 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
-_ORDER = re.compile(r"(?i)(?<![a-z])(d{1,2}|m{1,2}|y{2,4})[-/.](d{1,2}|m{1,2})[-/.](d{1,2}|y{2,4})")
+# Also in the letters of other languages: TT.MM.JJJJ, JJ/MM/AAAA.
+_ORDERS = {
+    "dmy": re.compile(r"(?i)(?<![a-z])(?:dd?|tt|jj|gg)[-/.]mm?[-/.](?:yy|jjjj|aa)"),
+    "mdy": re.compile(r"(?i)(?<![a-z])mm?[-/.]dd?[-/.]yy"),
+    "ymd": re.compile(r"(?i)(?<![a-z])y{2,4}[-/.]mm?[-/.]d"),
+}
+_EAST_ASIAN = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일] ?")
+_DAY_MONTH_YEAR = re.compile(r"(\d\d?)[-./ ]+(?:de )?([^\W\d]{3,10})[-./ ]+(?:de )?(?=\d\d)")
+# How the months start in German, French, Spanish, Italian, Dutch, Portuguese and the Nordic languages.
+_MONTHS = {
+    "jan": ("jan", "jän", "ene", "gen"),
+    "feb": ("feb", "fév", "fev"),
+    "mar": ("mar", "mär", "mrz", "maa", "mrt"),
+    "apr": ("apr", "avr", "abr"),
+    "may": ("may", "mai", "mag", "mei", "maj"),
+    "jun": ("jun", "juin", "giu"),
+    "jul": ("jul", "juil", "lug"),
+    "aug": ("aug", "aoû", "aou", "ago"),
+    "sep": ("sep", "set"),
+    "oct": ("oct", "okt", "ott", "out"),
+    "nov": ("nov",),
+    "dec": ("dec", "dez", "déc", "dic", "des"),
+}
 
 
 class AmbiguousDateError(ValueError):
@@ -13,8 +35,15 @@ class AmbiguousDateError(ValueError):
 
 def order_named_in(text: str) -> str | None:
     """The order in "Time (dd/mm/yyyy)"."""
-    order = "".join(part[0] for part in match.groups()).lower() if (match := _ORDER.search(text)) else ""
-    return order if order in ("dmy", "mdy", "ymd") else None
+    return next((order for order, pattern in _ORDERS.items() if pattern.search(text)), None)
+
+
+def in_english(text: str) -> str:
+    """A date that starts the text, such as "16. Mär 2026", as "16 mar 2026"."""
+    if match := _DAY_MONTH_YEAR.match(text):
+        months = (month for month, starts in _MONTHS.items() if match[2].lower().startswith(starts))
+        return next((f"{match[1]} {month} {text[match.end() :]}" for month in months), text)
+    return text if text.isascii() else _EAST_ASIAN.sub(r"\1-\2-\3 ", text, count=1)
 
 
 def calendar_day(text: str, order: str) -> date | None:

@@ -2,10 +2,12 @@
 
 import gzip
 import io
+import json
 import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import BinaryIO, Self, cast
 
@@ -19,9 +21,9 @@ Progress = Callable[[int, int], None]  # bytes read, and to be read
 MAX_LINE = 4 << 20
 # A few kilobytes can unpack to any size. Reading this much text takes about 1 GB.
 MAX_UNPACKED_MB = 250
+MAX_TEXT_MB = 500  # for a file that is held whole while it is read
 CHUNK = 1 << 20
 _GZIP = b"\x1f\x8b"
-_UTF_16 = (b"\xff\xfe", b"\xfe\xff")
 _SUFFIXES = frozenset(
     {".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl", ".ndjson", ".basket", ".fimi", ".arff"}
     | {".parquet", ".xlsx"}
@@ -60,14 +62,19 @@ class Files:
         """For a data frame or a list, which has a name in messages but no file."""
         return cls(Path(name), on_disk=False)
 
-    def device(self, path: Path) -> str:
+    def device(self, path: Path, first_time: float) -> str:
         """The device that a file is named after. Files that differ only by a date are one device's."""
         if not self.is_folder:
             return plain_name(path).stem
         name = str(plain_name(path.relative_to(self.path)).with_suffix(""))
-        undated = _DATE_IN_NAME.sub("\0", name)
+        undated = re.sub(_spellings_of_day(first_time), "\0", _DATE_IN_NAME.sub("\0", name))
         parts = (re.sub(r"[-_. ]*\0[-_. \0]*", "_", part).strip("_") for part in undated.split("/"))
         return name if undated == name else "/".join(filter(None, parts)) or self.path.resolve().name
+
+    def check_size(self, path: Path, most_mb: int, kind: str) -> None:
+        if self._sizes[path] > most_mb * 10**6:
+            cause = f"it is larger than {most_mb} MB, the limit for {kind}"
+            raise file_error(path, f"{cause}. Export a shorter period.")
 
     def content(self, path: Path) -> bytes:
         with open_unpacked(path) as file:
@@ -75,6 +82,7 @@ class Files:
 
     def text_chunks(self, path: Path) -> Iterator[str]:
         """A file's text, in pieces of about a megabyte that end with a line."""
+        self.check_size(path, MAX_TEXT_MB, "a text file")
         text, start = sheets.text_of(self.content(path)), 0
         while start < len(text):
             stop = text.find("\n", start + CHUNK) + 1 or len(text)
@@ -89,9 +97,9 @@ class Files:
             yield from io.StringIO(text)
 
     def chunks(self, path: Path, errors: str) -> Iterator[list[str]]:
-        """A message log's lines. MQTT's text is UTF-8, so a log of any size can be streamed."""
+        """A message log's lines. MQTT's text is Unicode, so a log of any size can be streamed."""
         with open_unpacked(path) as file:
-            encoding = "utf-16" if file.read(2) in _UTF_16 else "utf-8-sig"  # PowerShell's `>` writes UTF-16
+            encoding = json.detect_encoding(file.read(4))  # PowerShell's `>` writes UTF-16
             file.seek(0)
             with io.TextIOWrapper(file, encoding, errors) as text:
                 while lines := text.readlines(CHUNK):
@@ -111,6 +119,14 @@ class Files:
         """Complete the sentence "Read FILE as ..."."""
         count = f" ({len(self.paths):,} files)" if self.is_folder else ""
         self.how_read = f"Read {self.path.name or self.path}{count} as {how}."
+
+
+def _spellings_of_day(time: float) -> str:
+    """A pattern. 260316 may as well be a serial number, so it is a date only if the file starts on it."""
+    days = [datetime.fromtimestamp(time, UTC) + timedelta(days=shift) for shift in (-1, 0, 1)]
+    orders = ("%y %m %d", "%d %m %y", "%m %d %y", "%d %m %Y", "%m %d %Y")
+    spellings = (day.strftime(order).replace(" ", "[-_.]?") for day in days for order in orders)
+    return rf"(?<!\d)(?:{'|'.join(spellings)}|{time // 1e6:.0f}\d{{6}}(?:\d{{3}})?)(?!\d)"
 
 
 def plain_name(path: Path) -> Path:
@@ -155,6 +171,8 @@ def _within(folder: Path) -> list[Path]:
     def in_natural_order(path: Path) -> list[str]:
         return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
 
-    found = (each for each in folder.rglob("*") if plain_name(each).suffix.lower() in _SUFFIXES)
-    wanted = (each for each in found if not any(map(_NOTES.match, each.relative_to(folder).parts)))
-    return sorted(filter(Path.is_file, wanted), key=in_natural_order)
+    found = [each for each in folder.rglob("*") if not any(map(_NOTES.match, each.relative_to(folder).parts))]
+    suffixes = {each: plain_name(each).suffix.lower() for each in found if each.is_file()}
+    # Beside other recordings, a .json file only describes them.
+    wanted = _SUFFIXES.intersection(suffixes.values()) or {".json"}
+    return sorted((each for each in suffixes if suffixes[each] in wanted), key=in_natural_order)

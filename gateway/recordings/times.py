@@ -12,7 +12,7 @@ import numpy as np
 from gateway.core.arrays import Floats, Ids
 from gateway.core.sheets import tidy
 from gateway.recordings.columns import Vocabulary
-from gateway.recordings.dates import calendar_day
+from gateway.recordings.dates import calendar_day, in_english
 from gateway.recordings.zones import ABBREVIATIONS, EPOCH, HOUR, unix_times
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -29,6 +29,7 @@ _TIME = re.compile(
 )
 _PLAIN_ISO = re.compile(r"(?:(?:19[7-9]|20[0-8])\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?\n)+")
 _COMPACT = re.compile(r"(?:19[7-9]|20[0-8])\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")
+_PACKED_DATE = re.compile(r"^((?:19|20)\d\d)([01]\d)([0-3]\d) (?=\d)")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?")
 _COMPACT_HOURS = re.compile(r"(?:(?:19[7-9]|20[0-8])\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d\n)+")
 # As the `date` command and C's ctime write it: Mon Mar 16 05:00:00 CET 2026.
@@ -50,17 +51,23 @@ class Stamp(NamedTuple):
     day: str = ""  # a date that waits for the order of day and month
 
 
-def _date_first(text: str) -> str:
+def _respelt(text: str) -> str:
+    """With the date in English, and before the time of day."""
+    text = _PACKED_DATE.sub(r"\1-\2-\3 ", in_english(text))
     return f"{match[1]} {match[3]} {match[2]}" if (match := _YEAR_LAST.fullmatch(text)) else text
 
 
 def is_date(text: str) -> bool:
-    match = _DATE.match(text := _date_first(text))
+    match = _DATE.match(text := _respelt(text))
     return match is not None and _time_of_day(text[match.end() :]) is not None
 
 
 def has_time(text: str) -> bool:
-    return _DATE.fullmatch(text) is None
+    return _DATE.fullmatch(in_english(text)) is None and not re.fullmatch(r"\d{8}", text)
+
+
+def is_local(text: str) -> bool:
+    return math.isnan(_stamp(text).offset)
 
 
 def is_time(text: str) -> bool:
@@ -104,13 +111,15 @@ def read_time(text: str, zone: tzinfo | None) -> float:
 def _stamp(cell: str) -> Stamp:
     if not math.isnan((stamp := _standard_stamp(cell.strip())).clock):
         return stamp
-    match = _DATE.match(text := _date_first(tidy(cell)))
+    match = _DATE.match(text := _respelt(tidy(cell)))
     clock = _time_of_day(text[match.end() :]) if match else None
     return clock._replace(day=match[1]) if match and clock else Stamp()
 
 
 @lru_cache(maxsize=100_000)
 def _time_of_day(text: str) -> Stamp | None:
+    if text.isdecimal() and len(text) in (4, 6):
+        text = ":".join(re.findall("..", text))
     match = _TIME.fullmatch(text or "0")
     if match is None:
         return None

@@ -17,7 +17,22 @@ ABBREVIATIONS = {
     **{"EEST": 3, "MSK": 3, "JST": 9, "KST": 9, "AWST": 8, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
     **{"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "HST": -10},
 }
-_OFFSET = re.compile(r"(?i)(?:UTC|GMT) ?([-+\u2212]) ?([01]?\d)(?::?([0-5]\d))?(?!\d)")
+# A pair such as EST/EDT follows daylight saving, which no single offset does.
+_BY_SUMMER_TIME = {
+    **{"EDT": "America/New_York", "CDT": "America/Chicago", "MDT": "America/Denver"},
+    **{
+        "PDT": "America/Los_Angeles",
+        "BST": "Europe/London",
+        "CEST": "Europe/Berlin",
+        "MESZ": "Europe/Berlin",
+    },
+    **{"EEST": "Europe/Athens", "AEDT": "Australia/Sydney", "NZDT": "Pacific/Auckland"},
+}
+_PAIR = re.compile(rf"\b[A-Z]{{3,4}}/({'|'.join(_BY_SUMMER_TIME)})\b")
+_OFFSET = re.compile(
+    r"(?i)(?:UTC|GMT|(?:offset|zone)[:=,]?|[(\[](?=.\d\d:?\d\d[)\]]))"
+    r" ?([-+\u2212]) ?([01]?\d)(?::?([0-5]\d))?(?!\d)"
+)
 _REGION = re.compile(
     r"\b(?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific|US|Etc)(?:/[A-Z][\w+-]+){1,2}"
 )
@@ -31,12 +46,15 @@ def zone_named_in(text: str) -> tzinfo | None:
             return ZoneInfo(region[0])
         except (ZoneInfoNotFoundError, ValueError, OSError):
             return None
+    if pair := _PAIR.search(text):
+        return zone_named_in(_BY_SUMMER_TIME[pair[1]])
     if offset := _OFFSET.search(text):
         east = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(east if offset[1] == "+" else -east)
-    words = re.findall(r"[A-Za-z]{3,}", re.sub("(?i)utc|gmt", " UTC ", text))
+    words = re.findall(
+        r"[A-Za-z]{3,}", re.sub("(?i)(utc|gmt)", " UTC ", re.sub("(?i)(utc|gmt)[ _]?offset", "", text))
+    )
     hours = {ABBREVIATIONS[word] for word in words if word in ABBREVIATIONS}
-    # "EST/EDT" follows daylight saving, which no single offset does.
     return (timezone(timedelta(hours=min(hours))) if any(hours) else UTC) if len(hours) == 1 else None
 
 

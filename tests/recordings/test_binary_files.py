@@ -117,7 +117,7 @@ def test_reading_a_closed_recorder_leaves_no_trace(tmp_path):
 def test_another_database_is_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / "a.db")) as database:
         database.execute("CREATE TABLE states (state)")
-    with pytest.raises(GatewayError, match="not the database of Home Assistant"):
+    with pytest.raises(GatewayError, match="not Home Assistant's database"):
         series_in(tmp_path / "a.db")
 
 

@@ -171,7 +171,7 @@ def test_a_remark_beside_a_value_does_not_split_a_sensor(tmp_path):
 def test_a_second_header_starts_a_table_with_other_columns(tmp_path):
     text = "name,time,t\n" + lines("a,{unix},{value}") + "name,time,u,v\n" + lines("b,{unix},1,{value}", COLD)
     found = readings_in(write(tmp_path, text))
-    assert (found["data.t"], found["data.v"]) == (hourly(WARM), hourly(COLD))
+    assert (found["a.t"], found["b.v"]) == (hourly(WARM), hourly(COLD))
 
 
 def test_a_serial_number_in_the_first_row_alone_names_no_device(tmp_path):
@@ -342,7 +342,7 @@ def test_settings_overrule_every_guess(tmp_path):
 def test_the_list_of_sensors_comes_with_what_was_left_out(tmp_path):
     path = write(tmp_path, "time,t\n" + lines("{time},{value}") + "Total,84\n")
     result = CliRunner().invoke(sensors.command, ["--file", path, "--time-column", "1"])
-    how, warning = result.stderr.splitlines()
+    [how], warning = result.stderr.splitlines(), result.stdout.splitlines()[-1]
     assert how.startswith("Read data.csv as a wide table")
     assert "1 of 5 rows have no readable time" in warning
 

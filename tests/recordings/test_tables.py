@@ -50,7 +50,7 @@ def test_ways_of_saving_a_wide_file_give_the_same_transactions(tmp_path, text):
         ("time,x\n2026-03-13,1,5\n2026-03-14,2,5\n", "3 cells under 2"),
         ('time,x\n2026-03-13,"1.5\n2026-03-14,2.5\n', "never closed"),
         ("time,x\n2026-03-13,1\n".encode("utf-16-le"), "UTF-8"),
-        ('[\n{"topic": "a"}\n]\n', "JSON array"),
+        ('[\n{"a": 1},\n{"a"', "broken JSON at line 3"),
     ],
 )
 def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, text, cause):

@@ -46,6 +46,14 @@ def _holds_baskets(head: Head) -> bool:
     return holds_baskets(head)
 
 
+def _holds_labelled_readings(head: Head) -> bool:
+    if not re.search(r"[^\W\d]\)? ?[:=]", head.lines[-1] + head.lines[len(head.lines) // 2]):
+        return False  # which spares other files the import
+    from gateway.recordings.readers.labelled import holds_labelled_readings
+
+    return holds_labelled_readings(head)
+
+
 def _holds_influx_columns(head: Head) -> bool:
     return re.match(r"name: .+\n(tags: .*\n)?time +\S.*\n----", "".join(head.lines[:4])) is not None
 
@@ -60,6 +68,7 @@ _BINARY_READERS = (
     Reader("xlsx", "tables", "workbook", _starts_with(b"PK\3\4")),
 )
 _FIMI = Reader("FIMI", "baskets", "fimi", Head.holds_numbered_items)
+_JSON_DOCUMENT = Reader("JSON", "tables", "json_document", Head.holds_json_document)
 _NOTHING = Reader("nothing but comments", "tables", "", lambda head: not head.lines)
 _MESSAGES = Reader("MQTT messages", "messages", "", Head.holds_messages)
 _BASKET_LINES = Reader("text", "baskets", "basket_lines", _holds_baskets)
@@ -68,6 +77,7 @@ _BASKET_LINES = Reader("text", "baskets", "basket_lines", _holds_baskets)
 READERS = (
     *_BINARY_READERS,
     _FIMI,
+    _JSON_DOCUMENT,
     _NOTHING,
     Reader("ARFF", "tables", "arff", _has_line(r"(?i)\s*@relation\s")),
     Reader("openHAB's event log", "tables", "openhab", _has_line(r"[-\d]{10} [\d:.]+ .{0,80}Event *\] - ")),
@@ -75,6 +85,7 @@ READERS = (
     Reader("Influx line protocol", "tables", "influx_lines", _has_line(_INFLUX_POINT)),
     _MESSAGES,
     Reader("JSON Lines", "tables", "json_lines", Head.holds_json),
+    Reader("labelled readings", "tables", "labelled", _holds_labelled_readings),
     _BASKET_LINES,
     Reader("CSV", "tables", "delimited", _always),
 )
@@ -93,7 +104,13 @@ def _allowed_by(settings: Recordings) -> list[Reader]:
         return [_NOTHING, _MESSAGES._replace(recognises=_always)]
     if settings.layout == "baskets":
         quick = [] if settings.header_line else [_FIMI]
-        return [*_BINARY_READERS, *quick, _NOTHING, _BASKET_LINES._replace(recognises=_always)]
+        return [
+            *_BINARY_READERS,
+            *quick,
+            _JSON_DOCUMENT,
+            _NOTHING,
+            _BASKET_LINES._replace(recognises=_always),
+        ]
     columns = settings.time_column + settings.sensor_column + settings.value_column + settings.basket_column
     if settings.layout or columns or settings.header_line is not None:
         return [each for each in READERS if each.contents in ("tables", "series")]

@@ -14,8 +14,9 @@ from gateway.core.sheets import file_error
 from gateway.recordings.baskets import Lot, rows_of_sizes
 from gateway.recordings.columns import BLANK, LARGEST, WORD, Cells, Labels, TableColumn, Vocabulary
 from gateway.recordings.tabular.column_names import ITEM_NAME
-from gateway.recordings.tabular.header import TimeColumns, names_of
+from gateway.recordings.tabular.header import names_of
 from gateway.recordings.tabular.table import Table
+from gateway.recordings.tabular.time_columns import TimeColumns
 from gateway.recordings.tabular.units import unit_in_name
 from gateway.recordings.times import Times, as_unix_times
 from gateway.recordings.zones import zone_named_in

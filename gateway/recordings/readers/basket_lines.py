@@ -17,9 +17,11 @@ from gateway.recordings.columns import Vocabulary
 from gateway.recordings.files import Files
 from gateway.recordings.readers.basket_rules import (
     LIST_MARKS,
+    PADDING,
     are_printed_lists,
-    has_utilities,
+    has_spmf_numbers,
     split_lines,
+    starts_with_dates,
     starts_with_ids,
 )
 from gateway.recordings.readers.head import Head
@@ -28,19 +30,23 @@ from gateway.recordings.tabular import column_names as named
 _TITLE_ROWS = 5
 _TITLE_SHOWN = 60
 _LINE_END = "\n"
+_LABEL = re.compile(r"^[A-Za-z]* ?\d+: ", re.MULTILINE)  # as in "T1: tea, jam"
 _SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.*)", re.MULTILINE)
-_SPMF_REMARK = re.compile(r"^[@%#].*\n?|:.*", re.MULTILINE)
+_SPMF_REMARK = re.compile(r"^[@%#].*\n?|[:|].*", re.MULTILINE)
 
 
 def read(files: Files, path: Path, config: Config) -> Iterator[Lot]:
     head = Head(path)
-    if head.lines[0].startswith("@") or has_utilities(head):
+    if head.lines[0].startswith("@") or has_spmf_numbers(head):
         yield from _read_spmf(files, path)
         return
     marks = LIST_MARKS if are_printed_lists(head.lines[1:] or head.lines) else None
     with sheets.explained(path):
         titles, has_ids = _surroundings(files, head, config.recordings.header_line)
+        has_labels = not has_ids and all(map(_LABEL.match, head.lines))
         for text in files.text_chunks(path):
+            if has_labels:
+                text = _LABEL.sub("", text)
             if titles or sheets.may_have_comments(text):
                 text, titles = "".join(sheets.without_comments(list(io.StringIO(text)))[titles:]), 0
             if head.delimiter and '"' in text and not marks:
@@ -59,14 +65,15 @@ def _surroundings(files: Files, head: Head, header_line: int | None) -> tuple[in
     if titles and not _is_header(header):
         title = " ".join(next(filter(any, rows), [])).strip()[:_TITLE_SHOWN]
         files.warn(head.path, f"what stands above the first basket was left out ({title!r}).")
-    has_ids = _heads_ids(header) or starts_with_ids(list(filter(any, rows[titles:])))
+    baskets = list(filter(any, rows[titles:]))
+    has_ids = _heads_ids(header) or starts_with_ids(baskets) or starts_with_dates(baskets)
     if has_ids:
-        files.say("baskets, one on each line after its id (text)")
+        files.say("baskets, one on each line after its id or date (text)")
     return titles, has_ids
 
 
 def _read_spmf(files: Files, path: Path) -> Iterator[Lot]:
-    """SPMF's files are FIMI's, with lines that name the numbers, and perhaps their worth after a colon."""
+    """SPMF's files are FIMI's, with lines that name the numbers, and perhaps more after a colon or a bar."""
     names: dict[str, str] = {}
     files.say("baskets, one on each line (SPMF)")
     for text in files.text_chunks(path):
@@ -90,7 +97,7 @@ def _lot(cells: list[str], has_ids: bool, marks: str | None, line_end: str = _LI
     codes = different.numbers(cells)
     ends_line = codes == 0
     names = [name.strip(marks) for name in different]
-    is_item = np.array([False, *map(bool, names[1:])])[codes]
+    is_item = np.array([False, *(name != "" and name not in PADDING for name in names[1:])])[codes]
     if has_ids:
         is_item &= ~np.concatenate(([True], ends_line[:-1]))
     sizes = np.diff(np.cumsum(is_item)[ends_line], prepend=0)
@@ -105,7 +112,8 @@ def _heads_ids(header: list[str]) -> bool:
 
 def _is_header(row: list[str]) -> bool:
     names = list(filter(None, row))
-    lists_items = len(names) in (1, 2) and names[-1] in named.ITEM_NAME and names[0] in named.BASKET
+    lists_items = len(names) in (1, 2) and names[-1] in named.ITEM_NAME
+    lists_items = lists_items and (len(row) == 1 or names[0] in named.BASKET)
     return lists_items or named.are_positions(names) or (len(names) > 2 and names[0] in named.BASKET)
 
 

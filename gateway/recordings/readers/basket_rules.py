@@ -13,9 +13,11 @@ from gateway.recordings.tabular import column_names as named
 
 _MEASUREMENT = re.compile(
     r"\d+[-/.:]\d+[-/.:]\d|\d+[- ][A-Za-z]{3}[- ]\d\d|-?\d+[.,]\d+$|[12]\d{9}(\d{3}){0,3}$"
+    r"|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$"
 )
 _ID = re.compile(r"(\D*)(\d+):?")
 PRINTED_LIST = re.compile(r"""\s*"?[\[{].*[\]}]"?\s*""")
+PADDING = ("NA", "NaN")  # what R and pandas fill short baskets with
 LIST_MARKS = "[]{}'\" "  # around the items of a list that Python or R printed
 
 
@@ -32,8 +34,10 @@ def are_printed_lists(lines: list[str]) -> bool:
     return all(map(PRINTED_LIST.fullmatch, lines))
 
 
-def has_utilities(head: Head) -> bool:
-    """Whether each line is like SPMF's "3 5:30:10 20", with a number after the total for each item."""
+def has_spmf_numbers(head: Head) -> bool:
+    """Whether each line is like "3 5|12", with its turn, or "3 5:30:10 20", with its items' worth."""
+    if all(re.fullmatch(r"[\d ]+\|\d+\s*", line) for line in head.lines):
+        return any(" " in line.strip() for line in head.lines)
     parts = [line.split(":") for line in head.lines]
     is_spmf = all(len(each) == 3 and len(each[0].split()) == len(each[2].split()) for each in parts)
     return is_spmf and re.fullmatch(r"[\d\s:]+", "".join(head.lines)) is not None and " " in head.lines[0]
@@ -42,7 +46,7 @@ def has_utilities(head: Head) -> bool:
 def holds_baskets(head: Head) -> bool:
     if head.suffix in (".basket", ".fimi") or head.lines[0].startswith(("@CONVERTED_FROM", "@ITEM=")):
         return True
-    if has_utilities(head):
+    if has_spmf_numbers(head):
         return True
     if all(line.split()[-2:] == ["-1", "-2"] for line in head.lines):
         raise file_error(head.path, "these are SPMF's sequences. Write one basket on each line.")
@@ -52,6 +56,8 @@ def holds_baskets(head: Head) -> bool:
         return are_printed_lists(head.lines)
     if len(rows) < 2:
         return bool(rows) and (head.suffix != ".csv" or all(map(_is_plainly_an_item, rows[0])))
+    if starts_with_dates(rows):
+        return True
     if 3 * sum(any(_MEASUREMENT.match(cell.strip('"')) for cell in row) for row in rows) >= len(rows):
         return False
     first = rows[0]
@@ -99,13 +105,23 @@ def _has_no_header(rows: list[list[str]], head: Head) -> bool:
     return False
 
 
-def _words_wander(body: list[list[str]]) -> bool:
+def _words_wander(body: list[list[str]], *, may_repeat: bool = False) -> bool:
     """In a table a word keeps to its column, or else fills several cells of a row, as yes and no do."""
+    body = [["" if cell in PADDING else cell for cell in row] for row in body]
     filled = [list(filter(None, row)) for row in body]
-    if any(len(set(row)) < len(row) for row in filled) or any(map(sheets.decimal_marks, chain(*filled))):
+    if (not may_repeat and any(len(set(row)) < len(row) for row in filled)) or any(
+        map(sheets.decimal_marks, chain(*filled))
+    ):
         return False
     places = Counter(word for word, _ in {(word, at) for row in body for at, word in enumerate(row) if word})
     return len(places) > 2 and 2 * sum(count > 1 for count in places.values()) > len(places)
+
+
+def starts_with_dates(rows: list[list[str]]) -> bool:
+    """Whether each line is a date and then any number of items. In a log, words keep to their places."""
+    items = [list(filter(None, row[1:])) for row in rows]
+    are_dated = len(set(map(len, items))) > 2 and all(_MEASUREMENT.match(row[0]) for row in rows)
+    return are_dated and _words_wander(items, may_repeat=True)
 
 
 def starts_with_ids(rows: Sequence[Sequence[str]]) -> bool:

@@ -1,13 +1,14 @@
 """CSV in all its dialects, and columns that are lined up with spaces."""
 
-import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 from gateway.config import Config
 from gateway.core import sheets
+from gateway.core.sheets import file_error
 from gateway.recordings import times
 from gateway.recordings.files import Files
 from gateway.recordings.readers.head import Head
@@ -16,16 +17,21 @@ from gateway.recordings.tabular.header import is_data
 from gateway.recordings.tabular.table import Table
 
 _ALIGNED_CELL = re.compile(r"\S+(?: \S+)*")
+_LOGGED_JSON = re.compile(r"""[^"]* '?\{"\w+":.*,"\w+":""")
+_SEVERAL_NUMBERS = re.compile(r"(?<!\S)-?[\d.]+ -?(?!\d{3}\b)[\d.]+(?!\S)")
 _DATE_AND_CLOCK = re.compile(r"(?<=\d) +(?=\d\d?:\d\d)|(?<=:\d\d) (?=[AP]M\b)")
 
 
 def read(files: Files, path: Path, config: Config) -> Iterator[Table]:
     head = Head(path)
-    lines = chain.from_iterable(map(_lines, files.text_chunks(path)))
+    if all(_LOGGED_JSON.match(line) for line in head.lines[-2:]):
+        cause = "this is a program's log, with JSON among other words"
+        raise file_error(path, f"{cause}. Keep only the JSON, or save the messages with `gateway record`.")
+    lines = chain.from_iterable(map(sheets.uncommented_lines, files.text_chunks(path)))
     last = head.lines[len(head.lines) // 2 :]
     # A comma in a title or a remark does not make the rows comma-separated.
     delimiter = head.delimiter
-    if delimiter and not any(delimiter in line for line in last):
+    if delimiter and (not any(delimiter in line for line in last) or _mixes_tabs_and_spaces(head)):
         delimiter = None
     if delimiter or (head.suffix == ".csv" and all(len(line.split()) < 3 for line in head.lines)):
         rows: Iterator[list[str]] = sheets.read_rows(lines, delimiter or ",")
@@ -42,14 +48,14 @@ def read(files: Files, path: Path, config: Config) -> Iterator[Table]:
         yield from tables_of(files, path, rows, config.recordings, delimiter or ",", comments)
 
 
-def _lines(text: str) -> Iterator[str]:
-    """A comment leaves an empty line, so that lines keep their numbers."""
-    lines = io.StringIO(text)
-    return (
-        ("\n" if sheets.is_comment(line) else line for line in lines)
-        if sheets.may_have_comments(text)
-        else lines
+def _mixes_tabs_and_spaces(head: Head) -> bool:
+    """With no header, more rows agree on their width if any white space parts cells than if only tabs do."""
+    if head.delimiter != "\t" or not times.is_date(head.lines[0].split()[0]):
+        return False
+    by_tabs, by_any = (
+        Counter(len(line.strip("\n").split(mark)) for line in head.lines) for mark in ("\t", None)
     )
+    return max(by_any.values()) > max(by_tabs.values())
 
 
 def _is_lined_up_with_tabs(head: Head) -> bool:
@@ -60,7 +66,9 @@ def _is_lined_up_with_tabs(head: Head) -> bool:
 
 def _commented_header(head: Head, delimiter: str | None) -> list[str] | None:
     """NumPy and gnuplot write the names as a comment, just above rows of data."""
-    above = head.all_lines[: head.all_lines.index(head.lines[0])][-1:]
+    above = [line for line in head.all_lines[: head.all_lines.index(head.lines[0])] if line.strip("# \n")][
+        -1:
+    ]
     names = above[0].lstrip("#/ ").strip().split(delimiter) if above else []
     cells = [cell.strip() for cell in head.lines[0].split(delimiter)]
     return names if len(names) == len(cells) > 1 and is_data(cells[0]) else None
@@ -74,12 +82,16 @@ def _spaced_rows(lines: Iterator[str], head: Head) -> Iterator[list[str]]:
     header = max(named[-3:], key=lambda line: len(_ALIGNED_CELL.findall(line)), default="")
     spans = [cell.span() for cell in _ALIGNED_CELL.finditer(header)]
     widths = [len(_ALIGNED_CELL.findall(line)) for line in head.lines[first_row:]]
-    if len(spans) > 1 and max(widths, default=0) == len(spans):
+    is_crowded = any(
+        _SEVERAL_NUMBERS.search(cell) and not times.is_date(cell) for cell in _ALIGNED_CELL.findall(last)
+    )
+    if len(spans) > 1 and max(widths, default=0) == len(spans) and not is_crowded:
         return (_aligned_cells(line, spans) for line in lines)
     # One name may stand above both a date and its time of day.
     if named and len(named[-1].split()) < len(last.split()) and any(map(times.is_time, last.split())):
         return (
-            [cell.replace("\0", " ") for cell in _DATE_AND_CLOCK.sub("\0", line).split()] for line in lines
+            [cell.replace("\0", " ").strip('"') for cell in _DATE_AND_CLOCK.sub("\0", line).split()]
+            for line in lines
         )
     return sheets.read_rows((line.strip().replace("\t", " ") for line in lines), " ")
 

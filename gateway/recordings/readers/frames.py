@@ -1,7 +1,7 @@
 """What `gateway.load` is given from memory: a pandas, Polars or Arrow frame, or an iterable of baskets."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,7 @@ import numpy as np
 from gateway.config import Config
 from gateway.core.arrays import Bools
 from gateway.core.errors import GatewayError
-from gateway.recordings.baskets import Baskets, Lot, rows_of_sizes
-from gateway.recordings.columns import Vocabulary
+from gateway.recordings.baskets import Baskets, Lot, lot_of_lists, rows_of_sizes
 from gateway.recordings.files import Files
 from gateway.recordings.recording import Recording
 
@@ -76,11 +75,14 @@ def _ticks_of_pandas(frame: Any) -> tuple[list[str], Bools] | None:
     kinds = {getattr(kind, "subtype", kind).kind for kind in set(frame.dtypes)}
     if frame.empty or not kinds <= set("biuf") or getattr(frame.index.dtype, "kind", "") == "M":
         return None
+    # Only pandas's own types can be missing, and looking for that takes longer than all the rest.
+    are_numpy = all(isinstance(kind, np.dtype) for kind in set(frame.dtypes))
     if kinds == {"b"}:
-        return list(map(str, frame.columns)), frame.to_numpy(bool, na_value=False)
+        cells = frame.to_numpy() if are_numpy else frame.to_numpy(bool, na_value=False)
+        return list(map(str, frame.columns)), cells
     if not np.isin(frame.head().to_numpy(float, na_value=0), (0, 1)).all():
         return None
-    plain = all(isinstance(kind, np.dtype) and kind.kind != "f" for kind in set(frame.dtypes))
+    plain = are_numpy and "f" not in kinds
     return _if_zeros_and_ones(frame.columns, frame.to_numpy() if plain else frame.to_numpy(float, na_value=0))
 
 
@@ -121,9 +123,8 @@ def _lots_of_baskets(baskets: Iterator[Any]) -> Iterator[Lot]:
                 example = "a list or a set of items, such as ['tea', 'jam']"
                 raise GatewayError("bad_input", f"A basket is {example}, and not a {kind.__name__}.")
         some = [each if hasattr(each, "__len__") else list(each) for each in some]
-        different = Vocabulary()
         try:
-            items = different.numbers(chain.from_iterable(some))
+            lot = lot_of_lists(some)
         except TypeError:
             raise GatewayError("bad_input", "An item is a name or a number, and not a list.") from None
-        yield Lot(list(map(str, different)), rows_of_sizes(np.fromiter(map(len, some), np.int64), items))
+        yield lot

@@ -17,7 +17,9 @@ _OTHER_FORMATS = {
     b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it, or pack it with gzip",
     b"\x1f\x8b": "packed twice. Unpack it",
 }
-_JSON_ARRAY = re.compile(r"\s*\[\s*[{\[]")
+_JSON_ARRAY = re.compile(r"""\s*\[\s*(?:\{\s*["']|\[\s*[-\d"'{\]])""")
+_JSON_OBJECT = re.compile(r'\s*\{\s*"')
+_JSON_TABLE = re.compile(r'\[\s*[\[{]|\{\s*"\d|:\s*\[\s*"?\d{4}')
 _JSON_MESSAGE = re.compile(r'"payload(_hex)?"\s*:')
 _LOGGED = re.compile(r'(?:\d[-\d:.TZ+ ]{9,40}\s)?(?:[^\s,;"=]*[^\W\d][^\s,;"=]*/[^\s,;"=]*|\S+(?= \{)) .')
 _UNIX_ROWS = re.compile(rb"(?:\s*1\d{9}(?:\d{3})*[ \t][^\n]*\n){2}")
@@ -73,10 +75,17 @@ class Head:
         return only_numbers and bool(self.data.strip()) and not _UNIX_ROWS.match(self.data)
 
     def holds_json(self) -> bool:
-        if _JSON_ARRAY.match("".join(self.lines[:2])):
-            advice = "Put one object on each line: jq -c '.[]' does that."
-            raise file_error(self.path, f"this is a JSON array. {advice}")
-        return any(re.match(r'\s*\{\s*"', line) for line in self.lines[:3])
+        return any(map(_JSON_OBJECT.match, self.lines[:3]))
+
+    def holds_json_document(self) -> bool:
+        """An array, an object over several lines, or one line with a table within it."""
+        text = "".join(sheets.uncommented_lines(sheets.text_of(self.data[:_BYTES]))).strip()
+        if not _JSON_OBJECT.match(text):
+            return _JSON_ARRAY.match(text) is not None
+        first, _, others = text.partition("\n")
+        if others:
+            return first.rstrip().endswith(("{", "[", ",")) and '\n{"' not in text
+        return _JSON_TABLE.search(text) is not None and not _JSON_MESSAGE.search(text)
 
     def holds_messages(self) -> bool:
         """JSON with a topic and a payload, or mostly lines that start with a topic."""

@@ -26,20 +26,13 @@ from gateway.recordings.entities import (
 )
 from gateway.recordings.files import Files
 from gateway.recordings.readers.decoded import Decoded, RawSeries
+from gateway.recordings.readers.recorder_schema import queries_for
 from gateway.recordings.tabular.cells import values_of
 from gateway.recordings.tabular.units import in_one_unit
 from gateway.sensors.problems import Problems
 
 MAX_STATES = 20_000_000  # each takes about 20 bytes once read
-_NEEDED_COLUMNS = {
-    "states": {"metadata_id", "last_updated_ts", "attributes_id"},
-    "states_meta": {"entity_id"},
-}
 _USED_ATTRIBUTES = {"mode", *DESCRIBING_ATTRIBUTES}.union(*MEASURED_ATTRIBUTES.values())
-_STATES = """
-    SELECT last_updated_ts, CAST(coalesce(state, '') AS TEXT), attributes_id FROM states
-    WHERE metadata_id = ? AND last_updated_ts BETWEEN 0 AND 4e9 ORDER BY last_updated_ts
-"""
 
 
 def read(files: Files, path: Path, config: Config) -> Decoded:
@@ -62,49 +55,45 @@ class _Recorder:
     def __init__(self, database: sqlite3.Connection, files: Files) -> None:
         self._database, self._files = database, files
         self._vocabulary, self._problems, self._rows_read = Vocabulary(), Problems(), 0
+        self._queries = queries_for(database, files.path)
         self._attributes = lru_cache(maxsize=10_000)(self._fetch_attributes)
 
     def read(self, max_sensors: int) -> Decoded:
         path = self._files.path
-        self._check_schema()
-        entities = self._database.execute("SELECT metadata_id, entity_id FROM states_meta").fetchall()
+        self._check_size()
+        entities = self._database.execute(self._queries.entities).fetchall()
         if len(entities) > max_sensors:
             cause = f"it has more than {max_sensors:,} entities"
             raise file_error(path, f"{cause}. If that is right, raise items.max_sensors.")
         words: list[str] = []
         series: list[RawSeries] = []
-        for number, entity_id in entities:
-            series += self._series_of(number, str(entity_id), words)
+        for key, entity_id in entities:
+            series += self._series_of(key, str(entity_id), words)
             self._files.advance(path.stat().st_size // len(entities))
         if not series:
             raise file_error(path, "it has no sensor's states. If it is a copy, copy its -wal file too.")
         words += self._vocabulary
         return Decoded(series, True, False, self._rows_read, self._problems)
 
-    def _check_schema(self) -> None:
-        path, execute = self._files.path, self._database.execute
-        tables = {name for (name,) in execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
-        for table, needed in _NEEDED_COLUMNS.items():
-            columns = {name for (name,) in execute("SELECT name FROM pragma_table_info(?)", [table])}
-            if table not in tables or not needed <= columns:
-                cause = "this SQLite file is not the database of Home Assistant 2023.4 or later"
-                raise file_error(path, f"{cause}. Export its readings as CSV.")
-        if execute("SELECT 1 FROM states LIMIT 1 OFFSET ?", [MAX_STATES]).fetchone():
+    def _check_size(self) -> None:
+        if self._database.execute("SELECT 1 FROM states LIMIT 1 OFFSET ?", [MAX_STATES]).fetchone():
             cause = f"it has more than {MAX_STATES:,} states, the limit"
-            raise file_error(path, f"{cause}. Download a shorter period from the History panel.")
+            raise file_error(self._files.path, f"{cause}. Download a shorter period from the History panel.")
 
-    def _fetch_attributes(self, number: int | None) -> dict[str, Any]:
+    def _fetch_attributes(self, stored: int | str | None) -> dict[str, Any]:
+        """A state has its attributes' number, or before version 2022.4 their text."""
         query = "SELECT shared_attrs FROM state_attributes WHERE attributes_id = ?"
+        row = self._database.execute(query, [stored]).fetchone() if isinstance(stored, int) else [stored]
         try:
-            attributes = orjson.loads((self._database.execute(query, [number]).fetchone() or ["{}"])[0])
+            attributes = orjson.loads((row and row[0]) or "{}")
         except orjson.JSONDecodeError:
             return {}
         said = attributes.items() if isinstance(attributes, dict) else ()
         return {name: value for name, value in said if name in _USED_ATTRIBUTES}
 
-    def _series_of(self, number: int, entity_id: str, words: list[str]) -> Iterator[RawSeries]:
+    def _series_of(self, key: int | str, entity_id: str, words: list[str]) -> Iterator[RawSeries]:
         domain = domain_of(entity_id)
-        rows = [] if domain in NOT_SENSORS else self._database.execute(_STATES, [number]).fetchall()
+        rows = [] if domain in NOT_SENSORS else self._database.execute(self._queries.states, [key]).fetchall()
         if not rows:
             return
         self._rows_read += len(rows)

@@ -33,11 +33,12 @@ def basket_layout(table: Table, settings: Recordings) -> LayoutName | None:
     names = [each.name for each in columns]
     if _basket_columns(table) and _item_column(table) and not any(name in named.VALUE for name in names):
         return "item-rows"
-    if table.times or not columns:
+    has_basket_ids = len(columns) < len(table.columns) and table.columns[0].name in named.BASKET
+    if not columns or (table.times and not has_basket_ids):
         return None
     if named.are_places(names) or (named.are_positions(names) and all(map(is_text, columns))):
         return "baskets"
-    counts_items = len(columns) < len(table.columns) and table.columns[0].name in named.BASKET
+    counts_items = has_basket_ids and not table.times
     if (
         table.has_header
         and len(columns) > 1

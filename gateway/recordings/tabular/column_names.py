@@ -29,25 +29,35 @@ class Purpose:
 TIME = Purpose(
     r"(?!.*(zone|format|step|range|interval)$)"
     r"(\w+_)?(time\w*|date\w*|ts|tst|epoch\w*|unix\w*|at|last_changed|last_updated|created|utc|when|clock"
-    r"|datum|zeit\w*|uhrzeit|tijd|heure|fecha|hora)"
+    r"|datum|zeit\w*|uhrzeit|tijd|heure|fecha|hora|horodatage|yyyymmdd|hhmm(ss)?)"
 )
-START = Purpose(rf"(\w+_)?(start(ed)?|begin|from|since){_MOMENT}")
-END = Purpose(rf"(\w+_)?(end(ed)?|stop(ped)?|finish(ed)?|to|until){_MOMENT}")
+START = Purpose(rf"(\w+_)?(start(ed)?|beginn?|from|since|anfang|von|début|inicio){_MOMENT}")
+END = Purpose(rf"(\w+_)?(end(ed)?|stop(ped)?|finish(ed)?|to|until|ende|bis|einde|fin){_MOMENT}")
+# These are a start and an end only if they hold dates, since readings have such names too.
+OPENED = Purpose(rf"(\w+_)?(on|open(ed)?|in|enter(ed)?|entry|arriv(ed|al)|activated|onset){_MOMENT}")
+CLOSED = Purpose(
+    rf"(\w+_)?(off|closed?|out|exit(ed)?|left|depart(ed|ure)|deactivated|cleared|offset){_MOMENT}"
+)
+TIME_ZONE = Purpose(r"tz(_cd)?|time_?zone|utc_offset")
+DURATION = Purpose(r"(\w+_)?(duration|dur|dauer|duur|durée|lasted|length)(_\w+)?|seconds|minutes")
 DATE_PARTS = [
     Purpose(f"{part}|{short}") for part, short in (("year", "yyyy|yr"), ("month", "mo"), ("day", "dd|dy"))
 ]
 CLOCK_PARTS = [Purpose(part) for part in ("hour|hh|hr", "minute|mn", "second|sec")]
 
-VALUE = Purpose(r"value|val|state|status|reading|payload|(sensor|numeric)_?value")
+VALUE = Purpose(
+    r"value|val|state|status|reading|payload|(sensor|numeric|measure)_?value\w*|(mess)?wert|valeur|valore?|waarde"
+)
 STATE = Purpose(r"state|status")
-UNIT = Purpose(r"units?|uom|unit_of_measure(ment)?")
+UNIT = Purpose(r"units?|uom|unit_of_measure(ment)?|einheit|unité|unidad|eenheid")
 
 # These name a series. They are listed from the one that says whose a reading is to the one that says of what.
-DEVICE = Purpose(rf"(device|node|mote|host|station|machine){_ID}")
-PLACE = Purpose(rf"(location|room|zone|site|area){_ID}")
+DEVICE = Purpose(rf"(device|node|mote|host|station|machine|gerät|appareil|apparaat|dispositivo){_ID}")
+PLACE = Purpose(rf"(location|room|zone|site|area|raum|zimmer|standort|pièce|kamer){_ID}")
 ENTITY = Purpose(r"(entity|statistic)_id")
 SENSOR = Purpose(
-    rf"(entity|sensor|statistic|metric|measurement|field|variable|parameter|topic|tag|feed|series){_ID}"
+    rf"(entity|sensor|statistic|metric|measurement|field|variable|parameter|topic|tag|feed|series"
+    rf"|measure(?=_name)|messstelle|fühler|capteur|sensore){_ID}"
 )
 MEASURE = Purpose(rf"(field|metric|variable|parameter|quantity|property|attribute){_ID}|(\w+_)?type")
 # These name a series only if their cells repeat, and may be readings or row ids otherwise.
@@ -61,12 +71,22 @@ ANNOTATION = Purpose(
     r"(\w+_)?(quality|qc|qualifier|flags?|status|valid|comments?|notes?|remarks?|description|activity|label"
     r"|annotation|friendly_name|lat|latitude|lon|lng|longitude|ele|elevation)"
 )
+# These may change at every row, and are still one series.
+CONDITION = Purpose(r"(\w+_)?(state|status|mode|action|event|step|stage)")
+# What stands beside a state and is no reading, mostly in Home Assistant's own tables.
+ABOUT_A_STATE = Purpose(
+    r"attributes|shared_attrs|comments?|notes?|remarks?|domain|friendly_name|origin_idx|(\w+_)?id(_bin)?"
+)
+ID_OF_A_STATE = Purpose(r"(old_state|attributes|context\w*)_id(_bin)?")
 
 BASKET = Purpose(
-    rf"(order|transaction|trans|txn|basket|invoice|receipt|bill|ticket|cart|session|sale|visit){_NUMBERED}|tid"
+    rf"(order|transaction|trans|txn|basket|invoice|receipt|bill|ticket|cart|session|sale|visit"
+    rf"|bon|beleg|bestellung|rechnung|commande|pedido){_NUMBERED}|tid"
 )
 CUSTOMER = Purpose(rf"(member|customer|user|client){_NUMBERED}")
-ITEM_NAME = Purpose(r"(item|product|article)s?(_?(name|description|list))?|description")
+ITEM_NAME = Purpose(
+    r"(item|product|article|artikel|produkt|produit|producto)s?(_?(name|description|list))?|description"
+)
 ITEM_CODE = Purpose(rf"(item|product|article|stock|sku){_NUMBERED}")
 ITEM_PLACE = Purpose(r"(item|product)_?\d+")
 

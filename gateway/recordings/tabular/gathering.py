@@ -11,7 +11,7 @@ from gateway.core.sheets import file_error
 from gateway.recordings.columns import Vocabulary
 from gateway.recordings.files import Files
 from gateway.recordings.readers.decoded import Decoded, RawSeries
-from gateway.recordings.tabular import intervals
+from gateway.recordings.tabular import durations, intervals
 from gateway.recordings.tabular.cells import values_of
 from gateway.recordings.tabular.layout import Layout, interval_layout, layout_of
 from gateway.recordings.tabular.naming import named_by_column, named_by_row
@@ -21,6 +21,8 @@ from gateway.recordings.tabular.telling import count_clashes, series_numbers
 from gateway.recordings.tabular.timing import describe_times, times_of
 from gateway.sensors.problems import Problems
 from gateway.sensors.values import word_label
+
+_ON = {"", "1", "1.0", "on", "open", "active", "detected", "motion", "occupied", "present", "running", "yes"}
 
 
 class SeriesGatherer:
@@ -37,7 +39,10 @@ class SeriesGatherer:
         timed, rows = bool(tables[0].times), sum(table.rows + table.too_long for table in tables)
         self._since = min(float(np.nanmin(each[0])) for each in times)
         for table, (starts, *ends) in zip(tables, times, strict=True):
-            spells = interval_layout(table, settings) if ends else None
+            duration = durations.duration_column(table, settings)
+            spells = interval_layout(table, settings, duration) if ends or duration else None
+            if spells and duration:
+                ends = [starts + durations.seconds_of(duration, table.decimal)]
             layout = spells or layout_of(table, starts, settings)
             self._by_row = len(tables) == 1 and not (files.is_folder or layout.keys or spells)
             self._check(table, layout, starts)
@@ -47,6 +52,9 @@ class SeriesGatherer:
             if table is tables[0]:
                 shape = "intervals" if spells else "a long table" if layout.is_long else "a wide table"
                 when = describe_times(table, order, self._config)
+                if spells and duration:
+                    unit = "" if duration.texts else f" (in {durations.unit_of(duration)})"
+                    when += f", lasting for {duration.name!r}{unit}"
                 files.say(f"{shape} ({self._format}): {when}; {layout.describe(files.is_folder)}")
             table.columns.clear()  # so that only one table is held twice at a time
         words = list(self._vocabulary)
@@ -74,7 +82,7 @@ class SeriesGatherer:
     def _pieces_of(
         self, table: Table, layout: Layout, starts: Floats, ends: Floats | None
     ) -> Iterator[Piece]:
-        device = "" if self._by_row else self._files.device(table.path)
+        device = "" if self._by_row else self._files.device(table.path, float(np.nanmin(starts)))
         groups = []
         for rows in self._groups(table, layout, starts):
             if (info := named_by_row(table, layout, int(rows[0]), device)).name or not layout.keys:
@@ -91,7 +99,7 @@ class SeriesGatherer:
         for column in layout.values:
             is_reading = layout.is_long and column is layout.values[0]
             values = values_of(column, table.decimal, self._vocabulary)
-            if is_reading and layout.unit:
+            if layout.unit and (is_reading or not layout.is_long):
                 values = values._replace(units=layout.unit.labels)
             for (owner, rows), own_times in zip(groups, times, strict=True):
                 info = owner if is_reading else named_by_column(table, owner, column)
@@ -123,4 +131,4 @@ class SeriesGatherer:
 
 def _only_says_on(layout: Layout) -> bool:
     said = {each.labels.names[code] for each in layout.values for code in np.unique(each.labels.codes)}
-    return all(text in ("", "1", "1.0") or word_label(text) == "on" for text in said)
+    return all(word_label(text).lower() in _ON for text in said)

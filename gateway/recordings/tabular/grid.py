@@ -14,9 +14,19 @@ from gateway.recordings.columns import ColumnBuilder
 from gateway.recordings.dates import order_named_in
 from gateway.recordings.files import Files
 from gateway.recordings.tabular import column_names as named
-from gateway.recordings.tabular.header import Header, Row, find_header, is_data, names_of, time_position
-from gateway.recordings.tabular.table import Table, numbered_names, setting_hint, titles_in
-from gateway.recordings.tabular.units import unit_in_name
+from gateway.recordings.tabular.header import (
+    Header,
+    Row,
+    find_header,
+    is_data,
+    names_of,
+    numbered_names,
+    time_position,
+    with_groups,
+)
+from gateway.recordings.tabular.table import Table, setting_hint, titles_in
+from gateway.recordings.tabular.turning import has_times_across, turned
+from gateway.recordings.tabular.units import is_unit, unit_in_name
 from gateway.recordings.zones import zone_named_in
 from gateway.sensors.secrets import is_secret
 
@@ -24,7 +34,7 @@ _FIRST_ROWS = 300
 _CELLS_A_CHUNK = 10_000  # small enough to stay in the processor's cache
 _FEWEST_ROWS, _MOST_ROWS = 100, 600  # more at once keep the garbage collector busy
 _CELLS_FOR_DECIMAL = 200
-_SPEAKS_OF_ZONE = re.compile(r"(?i)time ?_?zone|\btz\b|times? (are )?in\b")
+_SPEAKS_OF_ZONE = re.compile(r"(?i)time ?_?zone|\btz\b|times? (are )?in\b|(utc|gmt)[ _]?offset")
 
 
 def tables_of(
@@ -38,14 +48,20 @@ def tables_of(
     """A file is one table, unless a header with other names starts another, as in InfluxDB's exports."""
     unread, put_back = iter(rows), iter(list[Row]())
     above = [*([line] for line in comments), *islice(unread, max((settings.header_line or 0) - 1, 0))]
+    shares_file = False
     while True:
-        remaining = filter(any, chain(put_back, unread))
+        remaining: Iterator[Row] = filter(any, chain(put_back, unread))
         first = [row for row in islice(remaining, _FIRST_ROWS) if "".join(row).strip()]
         if not first:
             raise file_error(path, "there is no data in it.")
+        if not settings.layout and has_times_across(first):
+            remaining = iter(turned([*first, *remaining]))
+            first = list(islice(remaining, _FIRST_ROWS))
         gatherer = _Gatherer(files, path, settings, delimiter)
         read_too_far = gatherer.gather(gatherer.start(first, above), remaining)
-        yield gatherer.finish()
+        table = gatherer.finish()
+        table.shares_file = shares_file = shares_file or bool(read_too_far)
+        yield table
         if not read_too_far:
             return
         put_back = iter([*read_too_far, *put_back])
@@ -72,7 +88,8 @@ class _Gatherer:
             raise file_error(self._path, "it has no rows below its column names.")
         widths = Counter(map(len, body))
         width = max(widths) if self._settings.layout == "baskets" else widths.most_common(1)[0][0]
-        names = names_of(self._path, own, body) if own else numbered_names(width)
+        grouped = with_groups(tidy, header)
+        names = names_of(self._path, grouped or own, body) if own else numbered_names(width)
         table = self._table = Table(self._path, names, has_header=header.names is not None)
         sample = [
             _padded(row, len(names)) for row in body if not table.has_header or not any(row[len(names) :])
@@ -85,6 +102,8 @@ class _Gatherer:
             at: ColumnBuilder(names[at] in given or named.may_hold_names(names[at])) for at in kept
         }
         below = tidy[header.names + 1 : header.body] if header.names is not None else []
+        if grouped:
+            below = [row for row in below if any(is_unit(cell.strip("()[]")) for cell in row)]
         self._read_remarks([*above, *tidy[: header.body if header.names is None else header.names]], below)
         return first[header.body :]
 
@@ -104,7 +123,7 @@ class _Gatherer:
         of_zone = [
             " ".join(lines[at : at + 2]) for at, line in enumerate(lines) if _SPEAKS_OF_ZONE.search(line)
         ]
-        table.zone = next(filter(None, map(zone_named_in, [" ".join(of_time), *of_zone])), None)
+        table.zone = next(filter(None, map(zone_named_in, [" ".join(of_time), *of_zone])), table.zone)
         table.date_order = next(filter(None, map(order_named_in, [*of_time, *lines])), None)
         if grouped := next((line.split(",") for line in lines if line.startswith("group,")), None):
             flagged = (name for name, flag in zip(table.names, grouped, strict=False) if flag == "true")

@@ -1,20 +1,21 @@
-"""Finds a table's header among titles, metadata and units, and the columns that hold its times."""
+"""Finds a table's header among titles, metadata and units."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import accumulate, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from gateway.core import sheets
 from gateway.core.sheets import file_error
 from gateway.recordings import times
-from gateway.recordings.files import NAMED_DAY
 from gateway.recordings.tabular import column_names as named
+from gateway.recordings.tabular.units import is_unit
 
 Row = Sequence[str]
 
-_UNIX = re.compile(r"[12]\d{9}(\d{3})*(\.\d+)?")
+UNIX_TIME = re.compile(r"[12]\d{9}(\d{3})*(\.\d+)?")
 _FRACTION = re.compile(r"-?\d+[.,]\d+")
 _MOST_UNIT_ROWS = 4  # between the names and the data; a Campbell logger writes two
 _CELLS_JUDGED = 100
@@ -27,18 +28,6 @@ class Header(NamedTuple):
     body: int
 
 
-class TimeColumns(NamedTuple):
-    """The columns that make up a time, and how they are put together."""
-
-    columns: list[int]
-    template: str = "{}"
-
-    def cells(self, columns: Sequence[Sequence[str]]) -> Sequence[str]:
-        if self.template == "{}":
-            return columns[self.columns[0]]
-        return list(map(self.template.format, *(map(str.strip, columns[at]) for at in self.columns)))
-
-
 def is_data(cell: str) -> bool:
     return bool(sheets.decimal_marks(cell)) or times.is_date(cell) or times.is_time(cell)
 
@@ -49,7 +38,7 @@ def mostly(cells: Sequence[str], test: Callable[[str], object]) -> bool:
 
 
 def time_position(row: Row) -> int | None:
-    return next((at for at, cell in enumerate(row) if times.is_date(cell) or _UNIX.fullmatch(cell)), None)
+    return next((at for at, cell in enumerate(row) if times.is_date(cell) or UNIX_TIME.fullmatch(cell)), None)
 
 
 def find_header(rows: Sequence[Row]) -> Header:
@@ -62,7 +51,9 @@ def find_header(rows: Sequence[Row]) -> Header:
     time = Counter(positions[len(rows) // 2 :]).most_common(1)[0][0]
     if time is None:
         return _above_untimed_rows(rows, width)
-    timed = [at for at, row in enumerate(rows) if positions[at] == time and 2 * len(row) > width]
+    timed = [
+        at for at, row in enumerate(rows) if time_position(row[time : time + 1]) == 0 and 2 * len(row) > width
+    ]
     if not timed:
         return _above_untimed_rows(rows, width)
     for at, row in enumerate(rows[: timed[-1]]):
@@ -90,12 +81,37 @@ def _above_untimed_rows(rows: Sequence[Row], width: int) -> Header:
     cells = filled[at]
     has_data = is_data(cells[0]) or any(times.is_date(cell) or _FRACTION.fullmatch(cell) for cell in cells)
     is_header = named.are_positions(cells) or not has_data
+    below = rows[at + 1] if at + 2 < len(rows) else []
+    has_units = any(is_unit(cell.strip("()[]")) for cell in below) and not any(map(is_data, below))
+    if has_units and mostly(rows[-1], is_data):
+        return Header(at, at + 2)
     return Header(at, at + 1) if is_header else Header(None, at)
 
 
 def _is_indexed(row: Row) -> bool:
     """Whether only the first column lacks a name, as one that numbers the rows does."""
     return len(row) > 1 and not row[0] and all(row[1:])
+
+
+def with_groups(rows: Sequence[Row], header: Header) -> Row | None:
+    """Names that repeat are told apart by a second row, as with merged cells or pandas's two levels."""
+    if header.names is None or _are_distinct(rows[header.names]):
+        return None
+    for upper in (header.names - 1, header.names):
+        if upper >= 0 and upper + 1 < header.body:
+            groups = accumulate(rows[upper], _filled_from_left)
+            pairs = zip_longest(groups, rows[upper + 1], fillvalue="")
+            if _are_distinct(names := [".".join(filter(None, pair)) for pair in pairs]):
+                return names
+    return None
+
+
+def _filled_from_left(before: str, cell: str) -> str:
+    return cell or before
+
+
+def _are_distinct(names: Row) -> bool:
+    return len(set(filter(None, names))) == sum(map(bool, names))
 
 
 def names_of(path: Path, header: Row, body: Sequence[Row]) -> list[str]:
@@ -123,43 +139,5 @@ def position_of(path: Path, names: Sequence[str], wanted: str) -> int:
     raise file_error(path, f"it has no column {wanted!r}. Its columns are: {', '.join(filter(None, names))}.")
 
 
-def time_columns(path: Path, names: Sequence[str], columns: Sequence[Row]) -> list[TimeColumns]:
-    """Every time that a row has, the likeliest first. `columns` holds the tidy cells of the first rows."""
-    by_name = sorted(range(len(names)), key=lambda at: names[at] not in named.TIME)
-    clocks = [at for at in by_name if mostly(columns[at], times.is_time)]
-    found = []
-    for at in by_name:
-        is_named = any(names[at] in purpose for purpose in (named.TIME, named.START, named.END))
-        if mostly(columns[at], times.is_date) or (is_named and mostly(columns[at], _is_moment)):
-            lacks_clock = mostly(columns[at], lambda cell: not times.has_time(cell))
-            hours = [other for other, name in enumerate(names) if name in named.CLOCK_PARTS[0]]
-            clock = [at + 1] if at + 1 in clocks else clocks[:1] or hours[:1]
-            found.append(joined([at, *clock] if lacks_clock else [at]))
-            ends = [other for other in clocks if other not in clock and names[other] in named.END]
-            if lacks_clock and ends and len(found) == 1:  # one date may serve both a start and an end
-                found.append(joined([at, ends[0]]))
-        elif at == 0 and _rises_through_unix_times(columns[0]):
-            found.append(joined([0]))
-    if not found and (parts := _leading_matches(names, [*named.DATE_PARTS, *named.CLOCK_PARTS]))[2:]:
-        return [TimeColumns(parts, "{}-{}-{} " + ":".join(["{}"] * len(parts[3:])))]
-    if not found and clocks and (day := NAMED_DAY.search(path.as_posix())):
-        return [TimeColumns(clocks[:1], "-".join(day.groups()) + " {}")]
-    return found
-
-
-def joined(columns: list[int]) -> TimeColumns:
-    return TimeColumns(columns, " ".join(["{}"] * len(columns)))
-
-
-def _leading_matches(names: Sequence[str], purposes: list[named.Purpose]) -> list[int]:
-    """A column for each purpose in turn, up to the first that has none."""
-    found = [next((at for at, name in enumerate(names) if name in purpose), -1) for purpose in purposes]
-    return found[: [*found, -1].index(-1)]
-
-
-def _rises_through_unix_times(cells: Row) -> bool:
-    return all(map(_UNIX.fullmatch, cells)) and list(cells) == sorted(cells) and cells[0] != cells[-1]
-
-
-def _is_moment(cell: str) -> bool:
-    return times.read_time(cell, None) > 0
+def numbered_names(count: int) -> list[str]:
+    return [f"column{number}" for number in range(1, count + 1)]

@@ -25,7 +25,7 @@ class Layout:
     keys: list[TableColumn]  # together they name a row's series
     values: list[TableColumn]
     is_long: bool = False  # the first of `values` is the row's reading, and the last key says of what
-    unit: TableColumn | None = None  # of that reading
+    unit: TableColumn | None = None  # of that reading, or of all the values in a wide table
 
     def describe(self, in_folder: bool) -> str:
         keys = ", ".join(repr(each.name) for each in self.keys) or ("the file" if in_folder else "")
@@ -44,6 +44,8 @@ def layout_of(table: Table, seconds: Floats, settings: Recordings) -> Layout:
     if not (keys or settings.layout):
         keys = influx_keys(table) or radio_keys(table)
     rest = [each for each in table.columns if each not in keys + values and not is_row_id(each, table)]
+    if not (table.has_header or keys or values):
+        rest = _without_descriptions(rest)
     # Outside InfluxDB 2, such keys name a device, even if one of its fields is called "value".
     name_devices = keys and not settings.sensor_column and "_value" not in table.names
     may_be_long = settings.layout != "wide" and not name_devices
@@ -58,7 +60,24 @@ def layout_of(table: Table, seconds: Floats, settings: Recordings) -> Layout:
     if table.times and not (settings.layout or settings.sensor_column or radio_keys(table)):
         keys = wide_keys(keys, table, rest + values, seconds)
     unread = _ABOUT_THE_RADIO if radio_keys(table) else set()
-    return Layout(keys, values or [each for each in rest if each not in keys and each.name not in unread])
+    rest = [each for each in rest if each not in keys and each.name not in unread and not _marks_events(each)]
+    # Where a row is one sensor's, as with a mean, a least and a greatest value, they share its unit.
+    units = called(rest, named.UNIT) if called(keys, named.SENSOR) or len(rest) == 2 else []
+    units = [each for each in units if is_text(each)]
+    return Layout(keys, values or [each for each in rest if each not in units], unit=next(iter(units), None))
+
+
+def _marks_events(column: TableColumn) -> bool:
+    """A HOBO logger has a column for each thing that is done to it, such as being plugged in."""
+    return column.texts == ["Logged"]
+
+
+def _without_descriptions(columns: list[TableColumn]) -> list[TableColumn]:
+    """A sensor's name and its value, if all else is words that never vary for a sensor, such as its room."""
+    if len(columns) < 3 or not (is_text(columns[0]) and could_name_series(columns[0])):
+        return columns
+    varying = [each for each in columns[1:] if not is_text(each) or splits(each, columns[:1])]
+    return [columns[0], *varying] if len(varying) == 1 and varying[0] is not columns[-1] else columns
 
 
 def _only_value(
@@ -68,21 +87,24 @@ def _only_value(
     if given:
         return given[0] if len(given) == 1 else None
     if candidates := called(rest, named.VALUE):
-        return min(candidates, key=lambda each: each.name in named.STATE)  # a state may remark on a value
+        # A state may remark on a value, and FHEM's "reading" says what the value is of.
+        return min(candidates, key=lambda each: (each.name in named.STATE, is_text(each)))
     follows_names = len(rest) > 1 and all(is_text(each) and could_name_series(each) for each in rest[:-1])
     is_last = settings.layout == "long" or (follows_names and table.times and not table.has_header)
     return rest[-1] if rest and is_last else None
 
 
-def interval_layout(table: Table, settings: Recordings) -> Layout | None:
+def interval_layout(table: Table, settings: Recordings, duration: TableColumn | None) -> Layout | None:
     """Each row is a spell of whatever its columns name. None if the rows only hold measurements."""
-    columns = [each for each in table.columns if not is_row_id(each, table)]
+    columns = [each for each in table.columns if each is not duration and not is_row_id(each, table)]
     value = (list(map(table.column, settings.value_column)) or called(columns, named.VALUE))[:1]
     others = [each for each in columns if each not in value]
     naming = [each for each in others if each.name in named.SENSOR or each.name in named.IDENTIFIER]
     texts = [each for each in others if is_text(each) and each.name not in named.UNIT]
     keys = list(map(table.column, settings.sensor_column)) or naming[:1] or texts[:1]
-    if not keys and settings.layout:
+    if not (keys or table.has_header):
+        keys = [each for each in others if could_name_series(each)][:1]
+    if not keys and (settings.layout or not columns):
         return Layout([], value, True)
     measures = [each for each in others if not is_text(each) and not named.may_name_series(each.name)]
     if not keys or (not value and any(fields.is_quantity(each.name) for each in measures)):
@@ -109,5 +131,6 @@ def _long(
     others = [each for each in others if each not in keys]
     # Beside a state there may be measures too, as for a thermostat in Home Assistant's history.
     beside = [each for each in others if each.name not in named.PLACE and not fields.is_diagnostic(each.name)]
+    beside = [each for each in beside if each.name not in named.ABOUT_A_STATE and each.name not in named.UNIT]
     values = [value, *beside] if reads_beside and value.name in named.STATE else [value]
     return Layout(keys, values, True, next(iter(called(others, named.UNIT)), None))

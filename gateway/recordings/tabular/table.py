@@ -11,8 +11,17 @@ from gateway.core.sheets import file_error
 from gateway.recordings.baskets import Lot
 from gateway.recordings.columns import TableColumn
 from gateway.recordings.tabular import column_names as named
-from gateway.recordings.tabular.header import Row, TimeColumns, joined, position_of, time_columns
+from gateway.recordings.tabular.header import Row, position_of
+from gateway.recordings.tabular.time_columns import (
+    TimeColumns,
+    check_one_clock,
+    joined,
+    start_and_end,
+    time_columns,
+    with_zone,
+)
 from gateway.recordings.times import Times
+from gateway.recordings.zones import zone_named_in
 
 # A binary file may unpack to any size. This many cells take about 1 GB while they are read.
 MAX_CELLS = 30_000_000
@@ -33,6 +42,7 @@ class Table:
     lot: Lot | None = None  # if a column holds a list of items in each cell
     ends_by_clock: bool = False  # an end has no date of its own, so it may be on the next day
     has_header: bool = True
+    shares_file: bool = False  # with other tables
     decimal: str = "."
     too_long: int = 0  # rows that were left out for their extra cells
     # What the file says of itself.
@@ -63,11 +73,22 @@ class Table:
         if settings.time_column:
             given = [position_of(self.path, names, name) for name in settings.time_column]
             chosen = self._as_given(given, found, settings)
+        elif settings.layout in (None, "intervals") and (chosen := start_and_end(found, names, sample)):
+            self.ends_by_clock = chosen[0].columns[0] == chosen[1].columns[0]
+        elif settings.layout == "intervals":
+            chosen = sorted(found)[:2]
         else:
-            chosen = self._start_and_end(found, settings) or found[:1]
+            check_one_clock(self.path, found, names, sample)
+            chosen = found[:1]
+        for at in [at for at, name in enumerate(names) if name in named.TIME_ZONE and chosen][:1]:
+            chosen = [with_zone(each, at, sample) for each in chosen]
+            self.zone = zone_named_in(sample[at][0]) if len(set(sample[at])) == 1 else None
+            spent.add(at)
         spent |= {at for each in chosen for at in each.columns}
         self.times = [Times() for _ in chosen]
-        self.time_names = [" and ".join(repr(names[at]) for at in each.columns) for each in chosen]
+        self.time_names = [
+            " and ".join(repr(names[at] or f"column{at + 1}") for at in each.columns) for each in chosen
+        ]
         return chosen, [at for at, name in enumerate(names) if name and at not in spent]
 
     @staticmethod
@@ -75,21 +96,6 @@ class Table:
         if settings.layout == "intervals" and len(given) % 2 == 0:
             return [joined(given[: len(given) // 2]), joined(given[len(given) // 2 :])]
         return [next((each for each in found if each.columns == given), joined(given))]
-
-    def _start_and_end(self, found: list[TimeColumns], settings: Recordings) -> list[TimeColumns]:
-        if settings.layout not in (None, "intervals"):
-            return []
-        starts, ends = (
-            [each for each in found if any(self.names[at] in purpose for at in each.columns)]
-            for purpose in (named.START, named.END)
-        )
-        ends = [each for each in ends if each not in starts[:1]]
-        if starts and ends:
-            # An end with a date of its own is better than one that borrows the start's.
-            end = min(ends, key=lambda each: each.columns[0] == starts[0].columns[0])
-            self.ends_by_clock = end.columns[0] == starts[0].columns[0]
-            return [starts[0], end]
-        return sorted(found)[:2] if settings.layout else []
 
 
 def setting_hint(key: str, value: str) -> str:
@@ -100,10 +106,6 @@ def setting_hint(key: str, value: str) -> str:
 def check_cells(path: Path, cells: int) -> None:
     if cells > MAX_CELLS:
         raise file_error(path, f"it has more than {MAX_CELLS:,} cells, the limit. Export a shorter period.")
-
-
-def numbered_names(count: int) -> list[str]:
-    return [f"column{number}" for number in range(1, count + 1)]
 
 
 def titles_in(lines: Sequence[str]) -> dict[str, str]:

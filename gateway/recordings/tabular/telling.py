@@ -4,6 +4,8 @@ A column does so if, without it, a series would have several readings at one tim
 between the column's labels from one reading to the next.
 """
 
+import re
+
 import numpy as np
 
 from gateway.core.arrays import Floats, Ints
@@ -13,7 +15,10 @@ from gateway.sensors import fields
 from gateway.sensors.secrets import is_secret
 from gateway.sensors.values import is_switch
 
+_SPELLS_A_READING = re.compile(r": -?\d")  # as in "humidity: 40"
 _MOST_TRIED = 12  # the time taken grows with the square of this
+_FEWEST_TURNS = 4  # for each label; fewer could be steady by chance
+_STEADIER = 3  # parting one series by chance makes its steps longer, not this much shorter
 
 
 def series_numbers(keys: list[TableColumn], rows: int) -> Ints:
@@ -43,7 +48,10 @@ def could_name_series(column: TableColumn) -> bool:
         return False
     if 2 * np.count_nonzero(numbers == BLANK) > len(numbers):  # such as a serial number in the first row
         return False
-    if any(map(is_switch, column.texts[:100])) or (not is_text(column) and fields.is_quantity(column.name)):
+    words = (text for text in column.texts[:100] if not text.isdecimal())  # devices are numbered 0 and 1 too
+    if any(map(is_switch, words)) or (not is_text(column) and fields.is_quantity(column.name)):
+        return False
+    if mostly(column.texts, _SPELLS_A_READING.search):
         return False
     has_fractions = mostly(column.texts, lambda text: is_data(text) and not text.isdecimal())
     return not has_fractions and bool(np.all(numbers[np.isfinite(numbers)] % 1 == 0))
@@ -77,6 +85,29 @@ def telling_columns(
             if takes_turns and (column in may_take_turns or _starts_again(known, column, seconds)):
                 found.append(column)
     return found + _parting_clashes(keys + found, columns, seconds)
+
+
+def parts_levels(
+    keys: list[TableColumn], column: TableColumn, columns: list[TableColumn], seconds: Floats
+) -> bool:
+    """Whether its labels take turns, and some reading jumps with them but is steady under each one."""
+    if not (_is_candidate(column) and splits(column, keys) and _takes_turns(keys, column, seconds)):
+        return False
+    if _FEWEST_TURNS * column.variety > len(seconds):
+        return False
+    measured = [each.cells.numbers for each in columns if each is not column and not is_text(each)]
+    mixed, parted = (series_numbers(each, len(seconds)) for each in (keys, [*keys, column]))
+    return any(
+        0 < _STEADIER * _mean_step(numbers, parted, seconds) < _mean_step(numbers, mixed, seconds)
+        for numbers in measured[:_MOST_TRIED]
+    )
+
+
+def _mean_step(numbers: Floats, series: Ints, seconds: Floats) -> float:
+    order = np.lexsort((seconds, series))
+    order = order[np.isfinite(numbers[order])]
+    steps = np.abs(np.diff(numbers[order]))[np.diff(series[order]) == 0]
+    return float(steps.mean()) if len(steps) else 0
 
 
 def _is_candidate(column: TableColumn) -> bool:

@@ -60,6 +60,7 @@ _UNITS = {prefix + base: Scaled(base, size) for base in _METRIC for prefix, size
 }
 # Grafana writes a plain number as "1.5 K" or "2.1 Mil".
 _MULTIPLES = {"K": 1e3, "Mil": 1e6, "Bil": 1e9}
+_SPELT_OUT = {"celsius": "°C", "fahrenheit": "°F"}
 _IN_NAME = re.compile(r"[(\[] *([^()\[\]]{1,8}?) *[)\]]|, *([^\s,()]{1,8})")
 _AFTER_NUMBER = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?\s*(.*)")
 _DIGITS_KEPT = 9  # so that 2.04 kW is 2040 W and not 2039.9999999999998
@@ -68,7 +69,12 @@ _DIGITS_KEPT = 9  # so that 2.04 kW is 2040 W and not 2039.9999999999998
 def unit_in_name(name: str) -> str | None:
     """The unit in "Power (kW)" or "Temp, °C". Other remarks stand there too, so it must be a known one."""
     found = (bracketed or after_comma for bracketed, after_comma in _IN_NAME.findall(name))
-    return next((unit for unit in found if unit in _UNITS), None)
+    spelt = (unit for word, unit in _SPELT_OUT.items() if word in name.lower())
+    return next(filter(is_unit, found), None) or next(spelt, None)
+
+
+def is_unit(text: str) -> bool:
+    return text in _UNITS
 
 
 def unit_in_cell(text: str) -> str:
