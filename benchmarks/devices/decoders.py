@@ -17,7 +17,7 @@ def sparkplug(size: int) -> bytes:
     message = payload_class()()
     for at in range(size):
         message.metrics.add(name=f"line/flow{at}", alias=at, datatype=DOUBLE, double_value=at)
-    return message.SerializeToString()
+    return bytes(message.SerializeToString())
 
 
 def device_list(size: int) -> bytes:
@@ -62,7 +62,6 @@ KINDS: dict[str, tuple[str, int, str, Callable[[int], bytes]]] = {
         lambda size: packed([{"name": f"f{at}", "value": at} for at in range(size)]),
     ),
     "Whole-device discovery": ("homeassistant/device/rig/config", 50, "entities", whole_device),
-    "Zigbee2MQTT's device list": ("zigbee2mqtt/bridge/devices", 100, "devices", device_list),
 }
 
 
@@ -77,7 +76,24 @@ def first_message_time(topic: str, payload: bytes) -> float:
     return seconds
 
 
+def device_list_times(size: int) -> tuple[float, float]:
+    """The time of the list alone, and with each device's first message, which is when its part is read."""
+    pipeline, listed = Pipeline(Config()), device_list(size)
+    start = time.process_time()
+    pipeline.receive("zigbee2mqtt/bridge/devices", listed, False, 0.0)
+    alone = time.process_time() - start
+    for at in range(size):
+        pipeline.receive(f"zigbee2mqtt/d{at}", b'{"f1": 3}', False, 0.0)
+    return alone, time.process_time() - start
+
+
 def growth() -> Iterator[Figure]:
+    (_, few), (alone, many) = (min(device_list_times(size) for _ in range(RUNS)) for size in (100, 1_000))
+    note = f"{few * 1e3:.0f} ms for 100 devices, {many * 1e3:.0f} ms for 1,000, with a message from each"
+    yield Figure(
+        "Zigbee2MQTT's device list: time at ten times the size", many / few, "x", at_most=15, note=note
+    )
+    yield Figure("Zigbee2MQTT's device list of 1,000 devices: the loop waits", alone * 1e3, "ms", at_most=50)
     for name, (topic, usual, counted, make) in KINDS.items():
         small, large = (
             min(first_message_time(topic, make(size)) for _ in range(RUNS)) for size in (usual, 10 * usual)

@@ -13,9 +13,9 @@ import orjson
 
 from gateway.api import status
 from gateway.config import Config
-from gateway.core.arrays import Floats
+from gateway.core.arrays import Floats, Ints
 from gateway.core.items import Batch
-from gateway.core.readings import NUMBER, SensorInfo, States, Trace
+from gateway.core.readings import NUMBER, OFFLINE, SensorInfo, States, Trace
 from gateway.core.sheets import file_error
 from gateway.history import History
 from gateway.history.traces import picked, without_repeats
@@ -31,6 +31,7 @@ from gateway.recordings.road.series import (
     rises_and_falls,
     value_at,
     why_no_readings,
+    without_unavailable,
 )
 from gateway.recordings.road.silences import with_silences
 from gateway.sensors import fields, rows
@@ -52,6 +53,7 @@ class _Admitted(NamedTuple):
     series: RawSeries
     origin: Origin
     info: SensorInfo
+    unavailable: Ints  # the rows in which Home Assistant could not reach it
 
 
 class Tables(Recording):
@@ -78,6 +80,7 @@ class Tables(Recording):
             files.warnings.append(sentence)
 
     def _admit(self, series: RawSeries) -> _Admitted | None:
+        series, unavailable = without_unavailable(series)
         origin = Origin.of(series.info)
         # A column's name is all that a wide table declares, and its values may say otherwise.
         undeclared = self._by_row and origin.nature is None and self._namer.rule(origin.name).ignore is None
@@ -89,7 +92,12 @@ class Tables(Recording):
         if role is None:
             self.problems.note(origin.name, "skipped", reason, len(series.times))
             return None
-        return _Admitted(series, origin, self._namer.describe(origin, role))
+        return _Admitted(
+            series,
+            origin,
+            self._namer.describe(origin, role),
+            unavailable if origin.entity_id else unavailable[:0],
+        )
 
     @cached_property
     def _readings(self) -> dict[str, Trace]:
@@ -103,8 +111,10 @@ class Tables(Recording):
                 self.problems,
                 wide=self._by_row,
             )
-            for series, origin, info in self._admitted
+            for series, origin, info, _ in self._admitted
         }
+        for each in self._admitted:
+            readings[each.info.name].codes[each.unavailable] = OFFLINE
         if garbled := [
             each["topic"] for each in self.problems.listed() if each["reason"] == TEXT_AMONG_NUMBERS
         ]:
@@ -130,7 +140,7 @@ class Tables(Recording):
         return Heard(self.config, sensors, self._times, self.timed)
 
     def _heard_sensor(self, admitted: _Admitted) -> HeardSensor:
-        series, origin, info = admitted
+        series, origin, info, _ = admitted
         trace = self._readings[info.name]
         numbers = trace.numbers[trace.codes == NUMBER] if self._by_row else None
         if self._by_row:
@@ -174,7 +184,7 @@ class Tables(Recording):
         return described if self.timed else without_times(described)
 
     def _row_of(self, admitted: _Admitted) -> status.SensorRow:
-        series, origin, info = admitted
+        series, origin, info, _ = admitted
         heard, last = self._heard, int(np.flatnonzero(series.cells.numbers != BLANK)[-1])
         sensor = SENSOR_TYPES[info.role](heard.namer.meaning_of(info), origin, self._site, heard.end)
         rows.recall(sensor, heard.history.traces[info.name], float(series.times[last]))

@@ -10,7 +10,7 @@ from gateway.sensors.origin import Origin
 from gateway.sensors.secrets import Secrecy, is_secret_title, secrecy_of
 from gateway.sensors.site import Site
 from gateway.sensors.spelling import Spelling
-from gateway.sensors.values import LARGEST_WHOLE, UNREADABLE, Reading, interpret, is_switch
+from gateway.sensors.values import LARGEST_WHOLE, UNAVAILABLE, UNREADABLE, Reading, interpret, is_switch
 
 INVALID = "outside its valid range, or an error code"
 SECRET = "a secret"
@@ -34,7 +34,7 @@ class HeldValue:
 
     # With this many attributes, only slots keep them quick to reach.
     __slots__ = (
-        *("meaning", "origin", "spelling", "saved", "absence"),
+        *("meaning", "origin", "spelling", "saved", "absence", "unavailable"),
         *("value", "word", "item", "held", "last_item", "anchor", "last_number", "discrete"),
         *("_site", "_counted", "_floor", "_ceiling", "_special", "_switch_only", "_known_words"),
     )
@@ -52,6 +52,7 @@ class HeldValue:
         self.last_number: float = math.nan  # while the value is no number: the last that was allowed
         self.discrete = True  # it has only ever given words, 0 and 1
         self.absence: int | None = None  # SILENT or OFFLINE
+        self.unavailable = False  # it has no value since Home Assistant cannot reach its device
         self.spelling = spelling_for(origin, meaning, site.max_labels)
         self._counted: Item | None = None  # the item that a report gives
         self._describe(meaning, origin)
@@ -69,6 +70,10 @@ class HeldValue:
             self.take(self.value)
             self.last_item = self.item
 
+    def _reading(self) -> object:
+        """What differs after any change that the history should have."""
+        return UNAVAILABLE if self.unavailable else self.word or self.value
+
     def _is_resting(self) -> bool:
         return self.value == 0 if self.word is None else self.word in RESTING_LABELS
 
@@ -85,6 +90,7 @@ class HeldValue:
     def _take_new(self, raw: Any, kind: type) -> None:
         plain = kind is bool or ((kind is int or kind is float) and -LARGEST_WHOLE < raw < LARGEST_WHOLE)
         value: Any = raw if plain else self._interpret(raw)
+        self.unavailable = value is None and raw == UNAVAILABLE and self.origin.entity_id is not None
         if value is None or value is UNREADABLE:
             self._hold(None, None)
         elif self._switch_only and not is_switch(value):

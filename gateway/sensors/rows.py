@@ -11,6 +11,7 @@ from gateway.core.readings import OFFLINE, SILENT, SensorInfo, Trace
 from gateway.sensors.health import KEPT, Largest
 from gateway.sensors.labelling import label
 from gateway.sensors.sensor import Sensor
+from gateway.sensors.values import as_written
 
 _ABSENCES = {SILENT: "silent", OFFLINE: "offline"}
 
@@ -43,7 +44,7 @@ def _health(sensor: Sensor, now: float) -> str:
     if sensor.absence:
         return _ABSENCES[sensor.absence]
     if sensor.item is None:
-        return "unknown"
+        return "offline" if sensor.unavailable else "unknown"
     still, watched = sensor.seen - sensor.changed, sensor.changed - sensor.first
     measured = sensor.word is None and not sensor.discrete
     if measured and sensor.spells.is_stuck(still, watched, float(sensor.value or 0)):
@@ -57,7 +58,7 @@ def recall(sensor: Sensor, trace: Trace, last_report: float) -> None:
     if not len(present):
         return
     moved = trace.times[present]
-    sensor.take(trace.value(present[-1]))
+    sensor.take(as_written(trace.value(present[-1])))
     sensor.last_item = sensor.item
     sensor.discrete = bool(np.isin(trace.numbers[~np.isnan(trace.numbers)], (0, 1)).all())
     sensor.first, sensor.changed, sensor.seen = float(moved[0]), float(moved[-1]), last_report

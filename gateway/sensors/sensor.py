@@ -95,9 +95,9 @@ class Sensor(HeldValue):
         """Take a retained value. It is no transition, and no sign of life unless it is news."""
         if self._site.retained.is_repeat and (self.heard or self.item):
             return
-        before = self.word or self.value
+        before = self._reading()
         self.take(raw)
-        agrees = (self.word or self.value) == before
+        agrees = self._reading() == before
         if self.heard:
             self._site.retained.compared(agrees=agrees)
         if not agrees:
@@ -116,9 +116,9 @@ class Sensor(HeldValue):
         return not (resent or echo)
 
     def _change(self, raw: Any, now: float) -> bool:
-        before, anchor = self.word or self.value, self.anchor
+        before, anchor = self._reading(), self.anchor
         self.take(raw)
-        if (self.word or self.value) == before:
+        if self._reading() == before:
             return False
         if self.heard and now - self.changed > self.spells.floor:
             self.spells.note(now - self.changed, now)
@@ -150,7 +150,7 @@ class Sensor(HeldValue):
     def write(self, now: float) -> None:
         """Add the value to the trace."""
         if self.item is None:
-            self.writer.add_other(now, UNKNOWN)
+            self.writer.add_other(now, OFFLINE if self.unavailable else UNKNOWN)
         elif self.word is None:
             self._flat += (now, self.value)  # type: ignore[arg-type]
         else:

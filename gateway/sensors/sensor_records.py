@@ -12,7 +12,7 @@ from gateway.sensors.sensor import Sensor
 
 # What any report may change. Format 1 wrote the first six.
 READING = ("anchor", "value", "seen", "changed", "heard", "serial", "discrete")
-_OTHERS = ("first", "absence", "seeded", "live")
+_OTHERS = ("first", "absence", "seeded", "live", "unavailable")
 reading_of = attrgetter(*READING)
 # Format 1 kept the longest gaps. They were a beat if they were this alike, and it was kept for this long.
 _FORMAT_1_ALIKE, _FORMAT_1_WATCHED = 0.7, 2 * HOUR
@@ -86,6 +86,7 @@ def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
         "absence": None,
         "seeded": -math.inf,
         "live": True,
+        "unavailable": False,
         "labels": {},
         "last_label": None,
     }

@@ -15,6 +15,8 @@ class _Unreadable(Enum):
 
 UNREADABLE: Final = _Unreadable.UNREADABLE
 
+# Home Assistant's state for an entity whose device cannot be reached.
+UNAVAILABLE = "unavailable"
 # A state's name is a few short words. Anything longer is a log line, a message or a key.
 MAX_LABEL = 48
 MAX_WORDS = 4
@@ -82,6 +84,13 @@ def _word(text: str) -> str | Literal[_Unreadable.UNREADABLE] | None:
     if text.lower().rstrip(".") in _UNKNOWN or not text.strip("?-_.*# "):
         return None
     return UNREADABLE if _NAMELIKE.search(text) or holds_secret(text) else text
+
+
+def as_written(value: Reading) -> Reading:
+    """Arrays hold every number as a float, but a whole one is shown as 821 and not as 821.0."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < LARGEST_WHOLE:
+        return int(value)
+    return value
 
 
 def holds_secret(text: str) -> bool:

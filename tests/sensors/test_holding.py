@@ -269,3 +269,14 @@ def test_labels_are_capped_and_known_ones_go_on():
     feed = Feed("message", items={"max_labels": 2})
     report(feed, "a/mode", ["eco", "boost", "party", "eco"], 1)
     assert [row - {"device=a"} for row in feed.rows()] == [{"mode=eco"}, {"mode=boost"}, set(), {"mode=eco"}]
+
+
+def test_an_entity_that_is_unavailable_is_offline_until_it_has_a_value():
+    feed = Feed()
+    report(feed, "ha/light/hall/state", ["on", "unknown", "unavailable"], 60)
+    assert feed.traces()["light.hall"].codes.tolist() == [0, UNKNOWN, OFFLINE]
+    state, feed = feed.pipeline.changed_state(), Feed()
+    feed.pipeline.restore(state)
+    assert feed.column("health") == {"light.hall": "offline"}
+    feed.send("ha/light/hall/state", "off", retained=True, after=DAY)
+    assert feed.column("health") == {"light.hall": "ok"}

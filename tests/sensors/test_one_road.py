@@ -108,3 +108,9 @@ def test_cutting_a_recording_short_changes_no_earlier_row(seed, tmp_path):
     until = cut.end // EVERY * EVERY
     for name in cut.sensors:
         assert same_rows(cut.trace(name, until=until), whole.trace(name, until=until)), name
+
+
+def test_a_table_shows_whole_numbers_as_a_device_would_send_them(tmp_path):
+    (tmp_path / "a.csv").write_text("time,co2,heat\n1773100800,820,20\n1773100860,821,20.5\n")
+    rows = open_recording(tmp_path / "a.csv", config_of()).sensors()
+    assert [str(row["value"]) for row in rows] == ["821", "20.5"]

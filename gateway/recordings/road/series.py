@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from gateway.core.arrays import Ints
 from gateway.core.readings import NUMBER, UNKNOWN, Trace
-from gateway.recordings.columns import BLANK, WORD
+from gateway.recordings.columns import BLANK, WORD, Cells
 from gateway.recordings.readers.decoded import RawSeries
 from gateway.sensors import fields
 from gateway.sensors.held_value import INVALID, is_switch_only, spelling_for
@@ -11,7 +12,7 @@ from gateway.sensors.learning import MIN_VALUES
 from gateway.sensors.meaning import Meaning
 from gateway.sensors.origin import Origin
 from gateway.sensors.problems import Problems
-from gateway.sensors.values import LARGEST_WHOLE, Reading, is_switch
+from gateway.sensors.values import UNAVAILABLE, Reading, as_written, is_switch
 
 # A counter is reset now and then, but rises at least this many times as often as it falls.
 _RISES_A_FALL = 10
@@ -22,9 +23,18 @@ def value_at(series: RawSeries, row: int) -> Reading:
     number = float(series.cells.numbers[row])
     if number == WORD and series.cells.words is not None:
         return series.vocabulary[series.cells.words[row]] or None
-    if not np.isfinite(number):
-        return None
-    return int(number) if number.is_integer() and abs(number) < LARGEST_WHOLE else number
+    return as_written(number) if np.isfinite(number) else None
+
+
+def without_unavailable(series: RawSeries) -> tuple[RawSeries, Ints]:
+    """The series with unknown in place of that word, and the rows in which it stood."""
+    numbers, words = series.cells
+    used = [] if words is None else np.unique(words[numbers == WORD]).tolist()
+    word = next((each for each in used if series.vocabulary[each] == UNAVAILABLE), None)
+    if word is None:
+        return series, np.empty(0, np.int64)
+    found = (numbers == WORD) & (words == word)
+    return series._replace(cells=Cells(np.where(found, np.nan, numbers), words)), np.flatnonzero(found)
 
 
 def first_value(series: RawSeries) -> Reading:
