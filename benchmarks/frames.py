@@ -9,11 +9,13 @@ import gateway
 from benchmarks.kit import Bench, Figure, best_time, peers
 from benchmarks.kit.data import categories, fimi, quest, sensors
 from gateway.core.items import Batch
+from gateway.queries import warm
 
 TARGETS = {"mlxtend": 10, "rusket": 2}
 
 
 def run(bench: Bench) -> Iterator[Figure]:
+    warm()
     for name, batch, min_count in _cases(bench):
         table = peers.frequent_columns(batch, min_count).copy()  # a copy has pandas's own layout
         ours, itemsets = best_time(partial(_load_and_mine, table, min_count))

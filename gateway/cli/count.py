@@ -23,6 +23,7 @@ TREND_WIDTH = 28
 def command(source: Source, form: str, itemsets: tuple[str, ...], **params: Any) -> None:
     """Count itemsets, frequent or not. Each argument is one itemset, with commas between its items.
 
+    An item is a sensor with a label, such as hall/light.state=on.
     Write a comma that is part of a name as \\, and quote names with "->" or spaces for the shell.
 
     \b

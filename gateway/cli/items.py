@@ -19,6 +19,8 @@ _IN_THE_NAME = {"device", "field", "label", "sensor", "moment"}
 def command(source: Source, form: str, **params: Any) -> None:
     """List the items in the window, with their counts and the attributes that --where can use.
 
+    An item is a sensor with a label, such as hall/light.state=on.
+
     \b
     Examples:
       gateway items

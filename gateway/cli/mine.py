@@ -25,6 +25,7 @@ MOST_BEFORE_STARTING_NUMBA = 100_000
 def command(source: Source, form: str, **params: Any) -> None:
     """Find the items that occur together, most frequent first.
 
+    An item is a sensor with a label, such as hall/light.state=on.
     With no support, --top or --where, it shows the 20 most frequent closed itemsets of two items or more,
     and leaves out the items that are nearly always true.
 

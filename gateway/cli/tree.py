@@ -23,7 +23,7 @@ TREND_WIDTH = 24
 @options.output_format()
 @with_source
 def command(source: Source, form: str, **params: Any) -> None:
-    """Print the DSSTree. Each node has a count for each block, oldest first, as in 2:1:1.
+    """Print the tree that stores the window. Each node has a count for each block, oldest first, as in 2:1:1.
 
     \b
     Examples:

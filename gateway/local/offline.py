@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gateway.api.declaring import OnProgress
+from gateway.api.declaring import OnProgress, QueryParams
 from gateway.api.status import Status
 from gateway.client.methods import Queries
 from gateway.client.paging import LazyList, Streamed
@@ -17,7 +17,7 @@ from gateway.local.running import Compiler, read_ahead, run_in_time
 from gateway.mining.budget import Budget
 from gateway.queries import Engine, QueryData
 from gateway.recordings import Progress, open_recording
-from gateway.window import Snapshot, Window
+from gateway.window import Window
 
 _WARNINGS_SHOWN = 3
 _LONGEST_PLAIN_LIST = 10_000
@@ -66,12 +66,7 @@ class Offline(Queries):
             result: dict[str, Any] = {"sensors": self.recording.sensors(), "window": self._window.span()}
         else:
             result = self._answer(method, params, on_progress)
-        if warnings := self.recording.files.warnings:
-            result = {
-                **result,
-                "note": " ".join([*warnings[:_WARNINGS_SHOWN], result.get("note", "")]).strip(),
-            }
-        return result
+        return _with_notes(result, self.recording.files.warnings[:_WARNINGS_SHOWN])
 
     def _answer(self, method: str, params: dict[str, Any], on_progress: OnProgress | None) -> dict[str, Any]:
         query = self._engine.prepare(method, params)
@@ -79,12 +74,11 @@ class Offline(Queries):
         # The window never moves, so an answer may go on reading it once the snapshot is closed.
         advice = "Ask about less of it with `last`, or lower server.query_memory_mb."
         with self._minding_memory(advice), self._window.snapshot() as snapshot:
-            work = partial(query.run_lazily, self._data(snapshot), budget)
+            data = QueryData(snapshot, self.recording.history, self._calendar)
+            work = partial(query.run_lazily, data, budget)
             reply = run_in_time(work, budget, query.timeout, self._compiler, on_progress)
-        return {key: _for_the_reader(value, budget) for key, value in reply.items()}
-
-    def _data(self, snapshot: Snapshot) -> QueryData:
-        return QueryData(snapshot, self.recording.history, self._calendar)
+        result = {key: _for_the_reader(value, budget) for key, value in reply.items()}
+        return _with_notes(result, _missed_period(query.params, data))
 
     def _status(self) -> Status:
         counters = self.recording.counters()
@@ -99,6 +93,21 @@ class Offline(Queries):
             "warnings": self.recording.files.warnings,
             "timezone": self._timezone.key if self._timezone else None,
         }
+
+
+def _with_notes(result: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+    return {**result, "note": " ".join([*notes, result.get("note", "")]).strip()} if notes else result
+
+
+def _missed_period(params: QueryParams, data: QueryData) -> list[str]:
+    """Words such as "yesterday" count from today, so they easily miss an old recording."""
+    if params.since is None and params.until is None:
+        return []
+    times, (since, until) = data.snapshot.select().times, data.period(params)
+    if not times.any() or (since <= times[-1] and until > times[0]):
+        return []
+    first, last = (f"{data.calendar.datetime(float(time)):%Y-%m-%d %H:%M}" for time in (times[0], times[-1]))
+    return [f"That period is outside the recording, which runs from {first} to {last}."]
 
 
 def _for_the_reader(value: object, budget: Budget) -> object:

@@ -75,6 +75,7 @@ def test_parameters_may_be_numpy_numbers_sets_and_datetimes():
     since = times[30].to_pydatetime()
     assert home.count([{"door=open"}], since=since)["counts"] == [10]
     assert home.mine(min_count=np.int64(40))["min_count"] == 40
+    assert "the recording, which runs from 2026-0" in home.mine(top=1, until="2020-01-01")["note"]
 
 
 def test_other_replies_as_frames():
