@@ -200,6 +200,7 @@ class Daemon:
         start(committer.run())
         start(intake.keep_time())
         start(self._load_queries())
+        start(self._workers.release_memory_now_and_then())
         for part in self._parts:
             start(part.run())
         start(self._link.run(self._publisher))
@@ -208,7 +209,6 @@ class Daemon:
 
     def _window_replaced(self) -> None:
         self._workers.forget_answers()
-        self._workers.release_memory_soon()
         self._tell_parts(lambda part: part.window_replaced())
 
     def _tell_parts(self, tell: Callable[[Part], None]) -> None:

@@ -6,6 +6,7 @@ import random
 import shutil
 import threading
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -202,10 +203,12 @@ async def test_watches_and_remembered_answers_follow_the_new_window(inside, cloc
         await watched(1)
         asked = {"min_support": 0.9, "max_size": 1, "where": 'has("hall*")'}
         assert list((await gateway.call("mine", **asked))["itemsets"]) == []
+        old_window = weakref.ref(gateway.daemon.window)
         fan = [(START + time, "hall", "fan", "on") for time in range(HOUR, 2 * HOUR + 1, 60)]
         assert (await gateway.import_file(write_csv(tmp_path / "past.csv", fan)))["transactions"] == 0
         assert len((await gateway.call("mine", **asked))["itemsets"]) == 1
         await watched(2)
+        assert old_window() is None
 
 
 async def test_an_import_keeps_what_a_smaller_window_has_set_aside(inside, clocks, tmp_path):

@@ -64,7 +64,8 @@ class Outcome:
         if self.too_old:
             notes.append(
                 f"The history does not show {counted(self.too_old, 'reading')} older than "
-                f"{format_duration(keep)}. To see them, raise history.keep and import again."
+                f"{format_duration(keep)}. To see them, raise history.keep and import again, or ask the "
+                "recording itself, as in: gateway habits --file PATH"
             )
         if self.too_new:
             notes.append(

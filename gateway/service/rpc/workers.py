@@ -20,6 +20,7 @@ _PROGRESS_EVERY = 0.2
 _LAST_CHANCE = 0.5
 # Queries that follow each other sooner than this reuse memory, which is quicker than asking for it again.
 _RELEASE_AFTER = 1.0
+_RELEASE_EVERY = 10.0
 
 
 class Workers:
@@ -49,6 +50,13 @@ class Workers:
             self._release.cancel()
         loop = asyncio.get_running_loop()
         self._release = loop.call_later(_RELEASE_AFTER, self._threads.submit, release_free_memory)
+
+    async def release_memory_now_and_then(self) -> None:
+        """Folds, imports and learning leave free memory behind too."""
+        while True:
+            await asyncio.sleep(_RELEASE_EVERY)
+            if not self._running:
+                self.release_memory_soon()
 
     async def answer(self, request: Request) -> Mapping[str, object]:
         if len(self._pending) >= MAX_PENDING:
