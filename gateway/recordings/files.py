@@ -7,13 +7,13 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import BinaryIO, Self, cast
 
 from gateway.core import sheets
 from gateway.core.errors import GatewayError
 from gateway.core.sheets import file_error
+from gateway.recordings.file_names import device_in, plain_name, recordings_in
 
 Progress = Callable[[int, int], None]  # bytes read, and to be read
 
@@ -24,18 +24,6 @@ MAX_UNPACKED_MB = 250
 MAX_TEXT_MB = 500  # for a file that is held whole while it is read
 CHUNK = 1 << 20
 _GZIP = b"\x1f\x8b"
-_SUFFIXES = frozenset(
-    {".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl", ".ndjson", ".basket", ".fimi", ".arff"}
-    | {".parquet", ".xlsx"}
-)
-_NOTES = re.compile(r"(?i)[._~]|read ?me|licen[cs]e")
-_ROTATED = re.compile(r"(?i)(\.\d{1,3})?(\.gz)?$")  # events.log.2.gz
-_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
-NAMED_DAY = re.compile(rf"(?<!\d)({_YEAR})[-_./]?({_MONTH})[-_./]?({_DAY})")
-_DATE_IN_NAME = re.compile(
-    rf"(?:year=|month=|date=|dt=)?(?:{NAMED_DAY.pattern}(?:[-_T ]?\d\d(?:[-_:.h]?\d\d){{0,2}}Z?)?"
-    rf"|(?<!\d)(?:{_DAY}[-_.]{_DAY}[-_.]{_YEAR}|{_YEAR}[-_./]?{_MONTH}|{_YEAR}-?W\d\d))(?!\d)"
-)
 # What `mosquitto_sub -v` prints, after a time if it was asked for one.
 LOG_LINE = re.compile(
     r"(?:(?P<time>\d{10}(?:\.\d+)?|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*(?:Z|[-+][\d:]+)?)[ \t])?"
@@ -49,7 +37,7 @@ class Files:
     def __init__(self, path: Path, progress: Progress | None = None, *, on_disk: bool = True) -> None:
         self.path = path
         self.is_folder = on_disk and path.is_dir()
-        self.paths = _within(path) if self.is_folder else [path]
+        self.paths = recordings_in(path) if self.is_folder else [path]
         self.warnings: list[str] = []
         self.how_read = f"Read {path.name}."
         self.passes = 1  # how often each file will be read
@@ -63,13 +51,8 @@ class Files:
         return cls(Path(name), on_disk=False)
 
     def device(self, path: Path, first_time: float) -> str:
-        """The device that a file is named after. Files that differ only by a date are one device's."""
-        if not self.is_folder:
-            return plain_name(path).stem
-        name = str(plain_name(path.relative_to(self.path)).with_suffix(""))
-        undated = re.sub(_spellings_of_day(first_time), "\0", _DATE_IN_NAME.sub("\0", name))
-        parts = (re.sub(r"[-_. ]*\0[-_. \0]*", "_", part).strip("_") for part in undated.split("/"))
-        return name if undated == name else "/".join(filter(None, parts)) or self.path.resolve().name
+        """The device that a file is named after."""
+        return device_in(self.path, path, first_time) if self.is_folder else plain_name(path).stem
 
     def check_size(self, path: Path, most_mb: int, kind: str) -> None:
         if self._sizes[path] > most_mb * 10**6:
@@ -121,20 +104,6 @@ class Files:
         self.how_read = f"Read {self.path.name or self.path}{count} as {how}."
 
 
-def _spellings_of_day(time: float) -> str:
-    """A pattern. 260316 may as well be a serial number, so it is a date only if the file starts on it."""
-    days = [datetime.fromtimestamp(time, UTC) + timedelta(days=shift) for shift in (-1, 0, 1)]
-    orders = ("%y %m %d", "%d %m %y", "%m %d %y", "%d %m %Y", "%m %d %Y")
-    spellings = (day.strftime(order).replace(" ", "[-_.]?") for day in days for order in orders)
-    return rf"(?<!\d)(?:{'|'.join(spellings)}|{time // 1e6:.0f}\d{{6}}(?:\d{{3}})?)(?!\d)"
-
-
-def plain_name(path: Path) -> Path:
-    """Without the endings that log rotation and gzip add."""
-    plain = _ROTATED.sub("", path.name, count=1)
-    return path.with_name(plain) if plain.strip(".") else path
-
-
 def line_too_long(path: Path) -> GatewayError:
     return file_error(
         path, f"a line is longer than {MAX_LINE >> 20} MiB. A recording has a row on each line."
@@ -165,14 +134,3 @@ def _unpacked_size(path: Path) -> int:
             cause = f"it unpacks to more than {MAX_UNPACKED_MB} MB, the limit for a compressed file"
             raise file_error(path, f"{cause}. Unpack it with gunzip, or export a shorter period.")
         return file.tell()
-
-
-def _within(folder: Path) -> list[Path]:
-    def in_natural_order(path: Path) -> list[str]:
-        return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
-
-    found = [each for each in folder.rglob("*") if not any(map(_NOTES.match, each.relative_to(folder).parts))]
-    suffixes = {each: plain_name(each).suffix.lower() for each in found if each.is_file()}
-    # Beside other recordings, a .json file only describes them.
-    wanted = _SUFFIXES.intersection(suffixes.values()) or {".json"}
-    return sorted((each for each in suffixes if suffixes[each] in wanted), key=in_natural_order)

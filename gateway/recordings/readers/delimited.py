@@ -59,9 +59,11 @@ def _mixes_tabs_and_spaces(head: Head) -> bool:
 
 
 def _is_lined_up_with_tabs(head: Head) -> bool:
-    """The rows have more tabs than the header, but every row has as many filled cells as it."""
-    rows = [line.strip().split("\t") for line in head.lines]
-    return len(rows[-1]) > len(rows[0]) and len({sum(map(bool, row)) for row in rows}) == 1
+    """The rows have more tabs than the header, but nine in ten have as many filled cells as it."""
+    rows = [list(map(str.strip, line.strip().split("\t"))) for line in head.lines]
+    header = sum(map(bool, rows[0]))
+    lined_up = [row for row in rows if sum(map(bool, row)) == header]
+    return len(lined_up[-1]) > len(rows[0]) and 10 * len(lined_up) >= 9 * len(rows)
 
 
 def _commented_header(head: Head, delimiter: str | None) -> list[str] | None:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from gateway.core import sheets
 from gateway.core.sheets import file_error
-from gateway.recordings.files import MAX_LINE, line_too_long, open_unpacked, plain_name
+from gateway.recordings.file_names import plain_name
+from gateway.recordings.files import MAX_LINE, line_too_long, open_unpacked
 
 _BYTES = 1 << 16
 _LINES = 300  # enough to get past the longest description above a table

@@ -11,30 +11,26 @@ from gateway.config.recordings import Recordings
 from gateway.core import sheets
 from gateway.core.sheets import file_error
 from gateway.recordings.columns import ColumnBuilder
-from gateway.recordings.dates import order_named_in
 from gateway.recordings.files import Files
 from gateway.recordings.tabular import column_names as named
 from gateway.recordings.tabular.header import (
     Header,
     Row,
     find_header,
-    is_data,
     names_of,
     numbered_names,
     time_position,
     with_groups,
 )
-from gateway.recordings.tabular.table import Table, setting_hint, titles_in
+from gateway.recordings.tabular.remarks import read_remarks, units_in
+from gateway.recordings.tabular.table import Table, setting_hint
 from gateway.recordings.tabular.turning import has_times_across, turned
 from gateway.recordings.tabular.units import is_unit, unit_in_name
-from gateway.recordings.zones import zone_named_in
-from gateway.sensors.secrets import is_secret
 
 _FIRST_ROWS = 300
 _CELLS_A_CHUNK = 10_000  # small enough to stay in the processor's cache
 _FEWEST_ROWS, _MOST_ROWS = 100, 600  # more at once keep the garbage collector busy
 _CELLS_FOR_DECIMAL = 200
-_SPEAKS_OF_ZONE = re.compile(r"(?i)time ?_?zone|\btz\b|times? (are )?in\b|(utc|gmt)[ _]?offset")
 
 
 def tables_of(
@@ -104,7 +100,10 @@ class _Gatherer:
         below = tidy[header.names + 1 : header.body] if header.names is not None else []
         if grouped:
             below = [row for row in below if any(is_unit(cell.strip("()[]")) for cell in row)]
-        self._read_remarks([*above, *tidy[: header.body if header.names is None else header.names]], below)
+        below = [_padded(row, len(names)) for row in below]
+        above = [*above, *tidy[: header.body if header.names is None else header.names]]
+        read_remarks(table, self._times, above, below)
+        self._units = units_in(below)
         return first[header.body :]
 
     def _next_header_in(self, rows: Sequence[Row]) -> int | None:
@@ -112,25 +111,6 @@ class _Gatherer:
         words = self._time_words
         naming = (at for word in words for at, row in enumerate(rows) if word in row)
         return min((at for at in naming if time_position(rows[at]) is None), default=None)
-
-    def _read_remarks(self, above: list[Row], below: list[list[str]]) -> None:
-        """Take the zone, the order of dates and the units from the header and the lines around it."""
-        table = self._table
-        lines = [", ".join(filter(None, row)) for row in above]
-        below = [_padded(row, len(table.names)) for row in below]
-        of_time = [row[at] for each in self._times for at in each.columns for row in (table.names, *below)]
-        # The zone may stand on the line after the word, where metadata has a header of its own.
-        of_zone = [
-            " ".join(lines[at : at + 2]) for at, line in enumerate(lines) if _SPEAKS_OF_ZONE.search(line)
-        ]
-        table.zone = next(filter(None, map(zone_named_in, [" ".join(of_time), *of_zone])), table.zone)
-        table.date_order = next(filter(None, map(order_named_in, [*of_time, *lines])), None)
-        if grouped := next((line.split(",") for line in lines if line.startswith("group,")), None):
-            flagged = (name for name, flag in zip(table.names, grouped, strict=False) if flag == "true")
-            table.tags = sorted(name for name in flagged if not name.startswith("_") and not is_secret(name))
-        table.titles = titles_in(lines)
-        units = [cell.strip("()[]") if cell.strip("-=+: ") else "" for cell in below[0]] if below else []
-        self._units = {at: unit for at, unit in enumerate(units) if unit and not is_data(unit)}
 
     def gather(self, body: Iterable[Row], remaining: Iterator[Row]) -> list[Row]:
         """Take rows up to a different header. Return that header and the rows already read past it."""

@@ -78,7 +78,9 @@ def wide_keys(
     """The columns that say which device a row is from, after those `known`. Most wide tables have none."""
     repeating = [each for each in called(columns, named.IDENTIFIER) if 2 * each.variety <= table.rows]
     keys = known.copy()
-    _add_those_that_split(keys, called(columns, named.DEVICE) + called(columns, named.SENSOR) + repeating)
+    # A "sensor" that is 0 or 1 is likelier to be a switch than two devices.
+    sensors = [each for each in called(columns, named.SENSOR) if not set(each.texts) <= {"0", "1"}]
+    _add_those_that_split(keys, called(columns, named.DEVICE) + sensors + repeating)
     others = [each for each in columns if each not in keys]
     # InfluxDB puts the tags among the fields unless the query grouped by them.
     has_loose_tags = known and not table.tags and not any(key.texts for key in known[1:])

@@ -1,6 +1,5 @@
 """A table in columns, which every tabular format is read into."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
@@ -106,9 +105,3 @@ def setting_hint(key: str, value: str) -> str:
 def check_cells(path: Path, cells: int) -> None:
     if cells > MAX_CELLS:
         raise file_error(path, f"it has more than {MAX_CELLS:,} cells, the limit. Export a shorter period.")
-
-
-def titles_in(lines: Sequence[str]) -> dict[str, str]:
-    """A key above the table, with lines like `[5] 'Back door'` or `5: Back door`."""
-    entries = (re.fullmatch(r"""(?:\[(\d+)\]|(\d+) ?[:=]) *['"]?(.+?)['"]?""", line) for line in lines)
-    return {entry[1] or entry[2]: entry[3] for entry in entries if entry}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gateway.core.sheets import file_error
 from gateway.recordings import times
-from gateway.recordings.files import NAMED_DAY
+from gateway.recordings.file_names import NAMED_DAY
 from gateway.recordings.tabular import column_names as named
 from gateway.recordings.tabular.header import UNIX_TIME, Row, mostly, numbered_names
 
