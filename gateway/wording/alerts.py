@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -21,11 +22,18 @@ def long_spell(
     sensor: "SensorInfo",
     value: float | str | None,
     since: str,
-    longest: float,
+    longest: float | None,
     other: float | str | None,
 ) -> str:
-    """`other` is the sensor's other state, if it has just two."""
-    name, most = title(sensor), length(longest, at_most=True)
+    """`other` is the sensor's other state, if it has just two.
+
+    Without `longest`, the sensor is in steady use, and has been still for longer only while people were out.
+    """
+    name = title(sensor)
+    if longest is None:
+        still = "has not been heard" if sensor.role == "event" else f"has stayed {_state(sensor, value)}"
+        return f"{name} {still} since {since}. It is usually used several times a day when someone is about."
+    most = length(longest, at_most=True)
     if kind == "stuck":
         reading = _state(sensor, value)
         return f"{name} has read exactly {reading} since {since}. It usually changes within {most}."
@@ -81,7 +89,16 @@ def away(kind: "AlertKind", sensors: Sequence["SensorInfo"], since: str) -> str:
 
 def low_battery(sensor: "SensorInfo", percent: float | None) -> str:
     level = "low" if percent is None else f"down to {number(percent)}%"
-    return f"The battery of {sensor.device if sensor.field and sensor.device else title(sensor)} is {level}."
+    return f"{_battery(sensor)} is {level}."
+
+
+def sagging_battery(sensor: "SensorInfo", voltage: float, full: float) -> str:
+    volts = sensor if sensor.unit in ("V", "mV") else replace(sensor, unit="V")
+    return f"{_battery(sensor)} is down to {amount(voltage, volts)}, from {amount(full, volts)}."
+
+
+def _battery(sensor: "SensorInfo") -> str:
+    return f"The battery of {sensor.device if sensor.field and sensor.device else title(sensor)}"
 
 
 def unusual_level(

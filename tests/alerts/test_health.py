@@ -79,3 +79,32 @@ def test_a_battery_flag_is_read_by_its_word_for_low(good, low, label):
 def test_a_voltage_is_not_taken_for_a_share():
     volts = trace_of([(at(0), 3.0)])
     assert play(history_of({"cell": volts}, at(1), cell={"role": "battery", "unit": "V"})) == []
+
+
+@pytest.mark.parametrize("unit", ["V", "%"])
+def test_a_voltage_is_low_once_it_has_sagged_even_if_nothing_says_that_it_is_one(unit):
+    volts = trace_of([(at(day), level) for day, level in enumerate([3.05, 3.0, 2.7, 2.4, 2.5, 3.1])])
+    [alert] = play(history_of({"cell": volts}, at(6), cell={"role": "battery", "unit": unit}))
+    assert (alert["raised"], alert["cleared"]) == (at(3), at(5))
+    assert alert["sentence"] == "The battery of cell is down to 2.4 V, from 3.05 V."
+
+
+def test_a_sagging_voltage_is_passed_over_where_the_device_gives_a_share():
+    traces = {"volts": trace_of([(at(0), 3.1), (at(1), 2.3)]), "share": trace_of([(at(0), 80.0)])}
+    gauge = {"role": "battery", "device": "door"}
+    assert play(history_of(traces, at(2), volts={**gauge, "unit": "V"}, share={**gauge, "unit": "%"})) == []
+
+
+def test_brief_lapses_all_over_a_poor_network_soon_stop_alerting():
+    traces = {f"room{n}": away(SILENT, at(0, n + 1), at(0, n + 1.2)) for n in range(12)}
+    traces["lost"] = away(SILENT, at(0, 20), at(2))
+    alerts = play(history_of(traces, at(1)))
+    assert [alert["sensors"] for alert in alerts] == [["room0"], ["room1"], ["room2"], ["lost"]]
+    assert alerts[-1]["raised"] == pytest.approx(at(0, 20.4))
+
+
+def test_a_restart_of_home_assistant_raises_nothing_but_an_entity_that_stays_away_is_raised():
+    traces = {"back": away(OFFLINE, at(0, 1), at(0, 1) + 90), "gone": away(OFFLINE, at(0, 1), at(0, 9))}
+    entities = {name: {"on_change": True, "entity_id": f"sensor.{name}"} for name in traces}
+    [alert] = play(history_of(traces, at(1), **entities))
+    assert (alert["sensors"], alert["raised"]) == (["gone"], at(0, 1) + 5 * MINUTE)

@@ -134,3 +134,28 @@ def test_the_regression_agrees_with_least_squares():
     others = np.column_stack([inputs[:, 1:], np.ones(500)])
     residual = inputs[:, 0] - others @ np.linalg.lstsq(others, inputs[:, 0], rcond=None)[0]
     assert errors[:, 0] == pytest.approx(residual / residual.std(), abs=0.01)
+
+
+def test_a_fault_that_outlasts_the_monitors_memory_stays_open():
+    [alert] = play(moved(plant(45, step=HOUR), "bearing", 30, at(9)))
+    assert (alert["sensors"][0], alert["cleared"]) == ("bearing", None)
+
+
+def test_readings_that_lose_their_decimals_are_no_fault_and_hide_none():
+    times = np.arange(at(0), at(40), HOUR)
+    pressure = 2.98 + np.random.default_rng(0).normal(0, 0.002, len(times))
+    pressure[times >= at(35)] += 0.05
+    pressure[times == at(20)] = 2.974
+    rounded = np.where(times >= at(20), pressure.round(2), pressure)
+    [alert] = play(history_of({"pressure": numbers(times, rounded)}, times[-1]), at(20))
+    assert (alert["kind"], alert["raised"]) == ("unusual", at(35))
+
+
+def test_a_pinned_baseline_is_learnt_once_more_when_the_readings_lose_their_decimals():
+    times = np.arange(at(0), at(60), HOUR)
+    level = np.random.default_rng(0).normal(5, 1, len(times))
+    histories = (
+        history_of({"level": numbers(times, np.where(times >= at(20), later, level))}, times[-1])
+        for later in (level, level.round(2))
+    )
+    assert [played(history, at(20)).lessons for history in histories] == [1, 2]

@@ -168,3 +168,33 @@ def test_the_real_stuck_microwave_is_raised_soon_and_stays_open(shared):
     [alert] = [each for each in play(recording.history()) if "microwave" in each["sensors"][0]]
     assert alert["raised"] - alert["since"] <= 30 * MINUTE
     assert alert["cleared"] - alert["since"] == 604_258
+
+
+def test_a_holiday_is_told_as_one_and_blames_no_sensor_before_or_after():
+    history = held(home(22), "door", "closed", at(11, 20), at(20, 12))
+    for name, trace in history.traces.items():
+        history = held(history, name, trace.value(0), at(12, 12), at(19, 18))
+    [alert] = play(history)
+    assert alert["sentence"].startswith("No sensor has changed")
+
+
+def test_a_daily_thing_that_is_skipped_once_raises_nothing():
+    assert play(held(HOME, "coffee", "off", at(10), at(11))) == []
+
+
+def test_a_routine_that_stops_is_told_as_a_routine():
+    [alert] = play(held(home(18), "coffee", "off", at(14)))
+    assert (alert["kind"], alert["sensors"]) == ("missed", ["coffee"])
+
+
+def test_a_sensor_that_sticks_for_a_day_is_not_raised_again_at_once_but_is_later():
+    stuck = held(home(15), "door", "open", at(8, 2), at(9, 4))
+    soon, later = (play(held(stuck, "door", "open", at(day, 2), at(day, 3))) for day in (10, 14))
+    assert (len(soon), len(later)) == (1, 2)
+
+
+def test_someone_who_lingers_before_a_motion_sensor_raises_nothing():
+    sensors = {**HOME.sensors, "motion": replace(HOME.sensors["motion"], device_class="motion")}
+    history = held(replace(HOME, sensors=sensors), "motion", "on", at(9, 2), at(9, 3))
+    [alert] = play(held(history, "motion", "on", at(11, 1), at(11, 6)))
+    assert (alert["kind"], alert["raised"]) == ("too_long", at(11, 4))

@@ -1,15 +1,18 @@
-"""A clock that stops while nobody is listening, or nobody is there."""
+"""Clocks that stop while nobody is listening, or nobody is there."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gateway.core.arrays import Floats
-from gateway.core.calendar import HOUR
+from gateway.core.calendar import DAY, HOUR
 from gateway.findings.alerts.trouble import Period
 
 # A night's sleep or a day at work is shorter. After this long with no change anywhere, the place is empty.
 EMPTY_AFTER = 12.0 * HOUR
+# For this long after any change, someone is taken to be about.
+BUSY_FOR = 1.0 * HOUR
 
 
 class Stopwatch:
@@ -37,23 +40,40 @@ class Stopwatch:
         return float(reading + self._lost[stops_passed])
 
 
+class Clocks(NamedTuple):
+    """The ways in which a spell is timed."""
+
+    lived: Stopwatch  # it stops while the place is empty
+    busy: Stopwatch  # it runs only while someone is plainly about
+    homecomings: Sequence[float]  # the first changes after a day or more with none
+
+    @classmethod
+    def always(cls, listening: Stopwatch) -> "Clocks":
+        """For a number, which moves whether or not anyone is there."""
+        return cls(listening, listening, ())
+
+
 class Activity:
-    """The long gaps between one change of state and the next, over all the sensors of a place."""
+    """The lulls between one change of state and the next, over all the sensors of a place."""
 
     def __init__(self) -> None:
         self.last: float | None = None
-        self._empty: list[Period] = []
+        self._lulls: list[Period] = []
 
     def add(self, changes: Sequence[Floats]) -> Floats:
         """Returns the new times in order, after the last one that was known."""
         times = np.unique(np.concatenate([[] if self.last is None else [self.last], *changes]))
         if self.last is not None:
             times = times[times >= self.last]
-        for row in np.flatnonzero(np.diff(times) > EMPTY_AFTER).tolist():
-            self._empty.append((float(times[row]) + EMPTY_AFTER, float(times[row + 1])))
+        for row in np.flatnonzero(np.diff(times) > BUSY_FOR).tolist():
+            self._lulls.append((float(times[row]), float(times[row + 1])))
         self.last = float(times[-1]) if len(times) else None
         return times
 
-    def stops(self, until: float) -> list[Period]:
-        still_empty = self.last is not None and self.last + EMPTY_AFTER < until
-        return [*self._empty, *([((self.last or 0.0) + EMPTY_AFTER, until)] if still_empty else [])]
+    def clocks(self, until: float, outages: Sequence[Period]) -> Clocks:
+        lulls = [*self._lulls, *([] if self.last is None else [(self.last, until)])]
+        lived, busy = (
+            Stopwatch([*outages, *((first + grace, last) for first, last in lulls if first + grace < last)])
+            for grace in (EMPTY_AFTER, BUSY_FOR)
+        )
+        return Clocks(lived, busy, [last for first, last in self._lulls if last - first > DAY])

@@ -20,9 +20,11 @@ _OUTLANDISH = 10
 # The longest few show how quickly long spells thin out.
 _KEPT = 7
 # A rest may pass the longest one by this many times the usual lead of a long rest, and at least by a third.
-_TAIL_STEPS, _LEAST_MARGIN = 4, 4 / 3
-# A room that is entered every day, give or take a few hours, does not go a whole day unvisited.
-_DAILY, _A_DAY_MISSED = 27.0 * HOUR, 30.0 * HOUR
+_TAIL_STEPS, LEAST_MARGIN = 4, 4 / 3
+# What is used every day, give or take a few hours, does not go a whole day unused.
+DAILY, A_DAY_MISSED = 27.0 * HOUR, 30.0 * HOUR
+# A state that is left this long troubles nobody, or its sensor sticks. For some days, that is no news.
+IGNORED, IGNORED_FOR = 20.0 * HOUR, 3.0 * DAY
 
 
 class TimedSpells(NamedTuple):
@@ -67,6 +69,7 @@ class Lengths:
     def add(self, length: float) -> None:
         if self.vouched < math.inf:
             self.top = sorted([*self.top, length], reverse=True)[:_KEPT]
+            self.vouched = max(self.vouched, length if length >= IGNORED else 0.0)
 
     @property
     def _usual(self) -> list[float]:
@@ -88,11 +91,10 @@ class Lengths:
         spread = self.longest / max(self._usual[-1], 1.0) if self.longest > _LEAST_TOO_LONG else 1.0
         return max(min(max(spread, TOLERANCE), _OUTLANDISH) * self.longest, _LEAST_TOO_LONG)
 
-    def too_still(self, senses_people: bool) -> float:
-        """A sensor that is used every day is missed sooner than one whose rests vary widely."""
+    def too_still(self, every_day: bool) -> float:
+        """What is known to be used every day is missed sooner than what has rests that vary widely."""
         *longer, shortest = self._usual
         lead = sum(longer) / len(longer) - shortest
         tail = self.longest + _TAIL_STEPS * lead
-        if senses_people and self.longest <= _DAILY:
-            tail = min(tail, _A_DAY_MISSED)
-        return min(max(tail, _LEAST_MARGIN * self.longest, DAY), self.too_long)
+        limit = min(max(tail, LEAST_MARGIN * self.longest, DAY), self.too_long)
+        return min(limit, A_DAY_MISSED) if every_day else limit

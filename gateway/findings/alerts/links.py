@@ -10,16 +10,17 @@ from gateway.api.alerts import AlertKind
 from gateway.core.arrays import Bools
 from gateway.core.calendar import MINUTE
 from gateway.core.readings import NUMBER, OFFLINE, SILENT, Trace
+from gateway.findings.alerts.patience import Absence, Patience
 from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble
 from gateway.wording import alerts as wording
 
 _KINDS: dict[int, AlertKind] = {OFFLINE: "offline", SILENT: "silent"}
 # Long enough to hear from all the devices behind a bridge, and to pass over a quick reconnection.
 _LEAST_WAIT = {OFFLINE: 5.0, SILENT: 2.0 * MINUTE}
+# Home Assistant makes its entities unavailable for up to this long whenever it restarts.
+_RESTART = 5.0 * MINUTE
 # Devices that drop out within this many seconds have one cause. Silence is noticed at each one's own pace.
 _NEARBY = {OFFLINE: 2.0 * MINUTE, SILENT: 30.0 * MINUTE}
-# A device that has been away this often, as a television is each night, may stay away for twice as long.
-_RECURRING, _TOLERANCE = 3, 2
 
 
 class TimeAway(NamedTuple):
@@ -36,16 +37,18 @@ class Links(Detector):
 
     def __init__(self) -> None:
         super().__init__()
-        self._waits: dict[str, float] = {}
+        self._patience = Patience()
+        self._pinned = False
 
     def learn(self, lesson: Lesson) -> None:
-        self._waits = {}
-        for name in (name for name, outline in lesson.outlines.items() if outline.was_away):
-            lengths = sorted(
-                each.until - each.since for each in _absences(name, lesson.trace(name)) if each.until
-            )
-            if len(lengths) >= _RECURRING:
-                self._waits[name] = _TOLERANCE * lengths[-2]
+        self._patience, self._pinned = Patience(), lesson.pinned
+        names = (name for name, outline in lesson.outlines.items() if outline.was_away)
+        self._note([each for name in names for each in _absences(name, lesson.trace(name))])
+
+    def _note(self, absences: list[TimeAway]) -> None:
+        over = ((each.until, each.since, each.sensor, each.code) for each in absences if each.until)
+        for until, since, sensor, code in sorted(over):
+            self._patience.add(sensor, code, Absence(until, until - since))
 
     def judge(self, news: News) -> Iterator[Report]:
         absences: list[TimeAway] = []
@@ -53,6 +56,7 @@ class Links(Detector):
             absences += _absences(name, trace)
             if _key(name) in news.troubles and (heard := np.flatnonzero(_is_reading(trace))).size:
                 yield Recovery(_key(name), max(float(trace.times[heard[0]]), news.since))
+        self._note([] if self._pinned else absences)
         absences.sort(key=lambda each: each.since)
         starts = [each.since for each in absences]
         by_device: dict[str, list[TimeAway]] = {}
@@ -74,7 +78,10 @@ class Links(Detector):
 
     def _due(self, absence: TimeAway, news: News) -> float:
         """The wait begins afresh after a time in which nobody was listening."""
-        wait = max(self._waits.get(absence.sensor, 0.0), _LEAST_WAIT[absence.code])
+        allowance = self._patience.allowance(absence.sensor, absence.code, absence.since)
+        sensor = news.sensors[absence.sensor]
+        relayed = sensor.on_change and sensor.entity_id
+        wait = max(allowance, _LEAST_WAIT[absence.code], _RESTART if relayed else 0.0)
         due = absence.since + wait
         for first, last in news.history.outages:
             if first <= due < last + wait and absence.since <= last:

@@ -69,6 +69,8 @@ class Monitor:
             until = min(self._next_lesson, self.judged + _LONGEST_STEP, end)
             self._judge(history, self.judged, until)
             self.judged = until
+            if any(detector.outdated for detector in self._detectors):
+                self._next_lesson = min(self._next_lesson, self._lesson_time + _LESSON_EVERY)
             budget.progress[0] = (until - start) / (end - start)
 
     def learn_again(self) -> None:

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache, partial
 
 import numpy as np
 
 from gateway.api.alerts import AlertKind
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.readings import NUMBER, Trace
-from gateway.findings.alerts.activity import Activity, Stopwatch
+from gateway.findings.alerts.activity import Activity, Clocks, Stopwatch
 from gateway.findings.alerts.lengths import TimedSpells, spells_of
+from gateway.findings.alerts.rounding import grains_of
 from gateway.findings.alerts.stillness import Stillness
 from gateway.findings.alerts.timing import LEARNING, Timing, learn_timing
 from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble
@@ -41,24 +43,24 @@ class LongSpells(Detector):
             if sensor.role == "battery":
                 continue
             if sensor.role == "state" and outline.measure:
-                self._learn(name, lesson, listening, measure=True)
+                self._learn(name, lesson, Clocks.always(listening), measure=True)
             else:
                 whole = lesson.history.trace(name, lesson.since, lesson.now)
                 changes[name] = spells_of(whole, lesson.now, listening, sensor.role == "event").starts
         self._switches, self._activity = list(changes), Activity()
         self._stillness.learn(lesson, changes, self._activity.add(list(changes.values())), listening)
-        lived = Stopwatch([*lesson.history.outages, *self._activity.stops(lesson.now)])
+        clocks = self._activity.clocks(lesson.now, lesson.history.outages)
         for name in changes:
-            self._learn(name, lesson, lived, measure=False)
+            self._learn(name, lesson, clocks, measure=False)
 
-    def _learn(self, name: str, lesson: Lesson, stopwatch: Stopwatch, measure: bool) -> None:
+    def _learn(self, name: str, lesson: Lesson, clocks: Clocks, measure: bool) -> None:
         sensor = lesson.sensors[name]
         lacking = lesson.outlines[name].lacking(_LEARNING_NUMBERS if measure else LEARNING)
         if lacking > 0 and not lesson.pinned:
             if sensor.live and not measure:
                 self.learning[name] = lacking
             return
-        if timing := learn_timing(sensor, lesson, stopwatch, measure):
+        if timing := learn_timing(sensor, lesson, clocks, measure):
             self._timings[name] = timing
 
     def judge(self, news: News) -> Iterator[Report]:
@@ -70,13 +72,15 @@ class LongSpells(Detector):
         ]
         listening = Stopwatch(news.history.outages)
         yield from self._stillness.judge(news, self._activity.add(heard), listening)
-        lived = Stopwatch([*news.history.outages, *self._activity.stops(news.until)])
+        clocks = cache(partial(self._activity.clocks, news.until, news.history.outages))  # seldom needed
         for name, trace in news.traces.items():
             timing, trouble = self._timings.get(name), news.troubles.get(_key(name))
             if trouble and (ended := _end_of(trouble, trace, news)) is not None:
                 yield Recovery(trouble.key, ended)
             if timing and news.until > timing.next_look:
-                yield from _long_spells(name, timing, news, listening if timing.measure else lived)
+                yield from _long_spells(
+                    name, timing, news, Clocks.always(listening) if timing.measure else clocks()
+                )
 
 
 def _key(name: str) -> str:
@@ -92,18 +96,23 @@ def _end_of(trouble: Trouble, trace: Trace, news: News) -> float | None:
     return None
 
 
-def _long_spells(name: str, timing: Timing, news: News, stopwatch: Stopwatch) -> Iterator[Report]:
+def _long_spells(name: str, timing: Timing, news: News, clocks: Clocks) -> Iterator[Report]:
     trace, trouble = news.trace(name, timing.begun), news.troubles.get(_key(name))
-    spells = spells_of(trace, news.until, stopwatch, news.sensors[name].role == "event")
+    spells = spells_of(trace, news.until, clocks.lived, news.sensors[name].role == "event")
     if not len(spells.rows):
         return
     ends = np.append(spells.starts[1:], math.inf)
     for spell in np.flatnonzero((spells.lengths > timing.least_limit) & (ends > news.since)).tolist():
         value, since, end = trace.value(spells.rows[spell]), float(spells.starts[spell]), float(ends[spell])
         limit, kind, longest = timing.limit(value)
-        if spells.lengths[spell] <= limit:
+        if spells.lengths[spell] <= limit or (
+            timing.measure and _has_lost_decimals(name, since, timing, news)
+        ):
             continue
-        noticed = max(_reaches(limit, trace, spells, spell, stopwatch), news.since)
+        due = _reaches(limit, trace, spells, spell, clocks.lived)
+        if kind == "quiet" and limit >= DAY:  # a machine that stops is missed whether people are about or not
+            due = timing.rests.evident_at(since, due, timing.entered_daily, clocks)
+        noticed = max(due, news.since)
         if not (trouble and since <= trouble.noticed) and noticed < min(end, news.until):
             yield Trouble(
                 key=_key(name),
@@ -116,7 +125,7 @@ def _long_spells(name: str, timing: Timing, news: News, stopwatch: Stopwatch) ->
                     news.sensors[name],
                     value,
                     news.clock(since),
-                    longest,
+                    longest if longest < limit else None,
                     timing.other_than(value),
                 ),
                 state=value,
@@ -125,11 +134,18 @@ def _long_spells(name: str, timing: Timing, news: News, stopwatch: Stopwatch) ->
             if end < math.inf:
                 yield Recovery(_key(name), end)
         if end < math.inf:
+            timing.rests.add(since, end, clocks)
             for known in filter(None, [timing.overall, timing.by_state.get(value)]):
                 known.add(float(spells.lengths[spell]))
     timing.begun = float(spells.starts[-1])
     left = timing.limit(trace.value(spells.rows[-1])).seconds - spells.lengths[-1]
     timing.next_look = news.until + min(timing.least_limit, max(left, 0))
+
+
+def _has_lost_decimals(name: str, since: float, timing: Timing, news: News) -> bool:
+    """A number that went from one round reading to another is still only because it has been rounded."""
+    step = news.history.trace(name, math.nextafter(since, -math.inf), math.nextafter(since, math.inf))
+    return bool((grains_of(step.numbers) > timing.grain).all())
 
 
 def _reaches(limit: float, trace: Trace, spells: TimedSpells, spell: int, stopwatch: Stopwatch) -> float:

@@ -8,11 +8,15 @@ import numpy as np
 from gateway.core.arrays import Floats
 from gateway.core.calendar import DAY, WEEK
 from gateway.findings.alerts.activity import EMPTY_AFTER, Stopwatch
-from gateway.findings.alerts.lengths import Lengths
+from gateway.findings.alerts.lengths import DAILY, LEAST_MARGIN, Lengths
 from gateway.findings.alerts.trouble import Lesson, News, Recovery, Report, Trouble
 from gateway.wording import alerts as wording
 
 _KEY = "stillness"
+# A place is lived in if it has more changes a day than this.
+_LIVELY = 4
+# An empty house should be told as such before its routines are missed, which takes longer than this.
+_WEEKEND = 2.0 * DAY
 
 
 class Stillness:
@@ -21,6 +25,7 @@ class Stillness:
     def __init__(self) -> None:
         self._gaps: Lengths | None = None
         self._busiest: list[str] = []
+        self._lively = False
 
     def learn(
         self, lesson: Lesson, changes: Mapping[str, Floats], times: Floats, listening: Stopwatch
@@ -30,9 +35,16 @@ class Stillness:
         self._gaps = None
         if lesson.until - lesson.since >= WEEK:
             gaps = np.diff(listening.read(times))
+            self._lively = len(times) * DAY > _LIVELY * (lesson.until - lesson.since)
             normal = [since for periods in lesson.normal.values() for since, _ in periods]
             vouched = float(gaps[np.isin(times[:-1], normal)].max(initial=0))
             self._gaps = Lengths.of(times[:-1], gaps, vouched, lesson.pinned)
+
+    def _limit(self, gaps: Lengths) -> float:
+        if not self._lively:  # its few doings are routines, which may be skipped now and then
+            return max(gaps.too_long, DAY)
+        limit = gaps.too_still(every_day=gaps.longest <= DAILY)
+        return max(min(limit, max(_WEEKEND, LEAST_MARGIN * gaps.longest)), DAY)
 
     def judge(self, news: News, times: Floats, listening: Stopwatch) -> Iterator[Report]:
         """`times` has the last change before the period, and those in it."""
@@ -43,9 +55,10 @@ class Stillness:
         if not (self._gaps and names and len(times)):
             return
         ends = np.append(times[1:], news.until)
+        limit = self._limit(self._gaps)
         for row in np.flatnonzero(ends - times > DAY).tolist():
             since, end = float(times[row]), float(ends[row])
-            noticed = max(round(listening.after(since, max(self._gaps.too_still(True), DAY)), 3), news.since)
+            noticed = max(round(listening.after(since, limit), 3), news.since)
             if (
                 noticed >= end
                 or (trouble and since <= trouble.noticed)

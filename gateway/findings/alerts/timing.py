@@ -9,11 +9,13 @@ import numpy as np
 
 from gateway.api.alerts import AlertKind
 from gateway.core.arrays import Bools
-from gateway.core.calendar import HOUR, WEEK
+from gateway.core.calendar import DAY, HOUR, WEEK
 from gateway.core.health import stuck_after
 from gateway.core.readings import NUMBER, SensorInfo
-from gateway.findings.alerts.activity import Stopwatch
-from gateway.findings.alerts.lengths import Lengths, spells_of
+from gateway.findings.alerts.activity import Clocks
+from gateway.findings.alerts.lengths import DAILY, IGNORED, IGNORED_FOR, Lengths, spells_of
+from gateway.findings.alerts.rests import Rests
+from gateway.findings.alerts.rounding import grains_of
 from gateway.findings.alerts.trouble import Lesson
 
 # People keep weekly hours.
@@ -21,6 +23,12 @@ LEARNING = WEEK
 # A sensor whose rests are all shorter than this is driven by a machine, and is not said to be quiet.
 _LEAST_QUIET = 6.0 * HOUR
 _OF_PEOPLE = ("motion", "occupancy", "presence")
+# Someone may stay in a room for a while, and no harm comes of it.
+_LEAST_STAY = 3.0 * HOUR
+# The words for states in which a thing may be left for any time, unless its sensor has died.
+_AT_EASE = ("closed", "clear")
+# Enough readings to show how many decimals a number has.
+_LAST_VALUES = 99
 
 Value = float | str | None
 
@@ -45,25 +53,35 @@ class Timing:
     states: list[Value]  # all that were seen, however seldom
     measure: bool  # it reads amounts, and not states
     senses_people: bool
+    at_ease: list[str]
+    rests: Rests
     watched: float
-    rests: tuple[float, ...]  # a number's lowest and highest, where it may rest for any time
+    extremes: tuple[float, ...]  # a number's lowest and highest, where it may rest for any time
+    grain: float  # the place of a number's last digit
     begun: float  # the start of the last spell that was seen
     next_look: float = -math.inf  # no spell can be too long before this
 
     def limit(self, value: Value) -> Limit:
         if self.measure:
-            if not (self.overall and isinstance(value, float)) or value in self.rests:
+            if not (self.overall and isinstance(value, float)) or value in self.extremes:
                 return _NO_LIMIT
             return Limit(
                 stuck_after(self.overall.longest, self.watched, value), "stuck", self.overall.longest
             )
         own = self.by_state.get(value)
         resting = own is max(self.by_state.values(), key=attrgetter("total"), default=None)
-        rests = own if own and resting else self.overall
-        quiet = Limit(rests.too_still(self.senses_people), "quiet", rests.longest) if rests else _NO_LIMIT
-        if own and (own.too_long < _LEAST_QUIET or (not resting and own.too_long < quiet.seconds)):
-            return Limit(own.too_long, "too_long", own.longest)
+        quiet = _NO_LIMIT
+        if known := own if own and resting else self.overall:
+            quiet = Limit(known.too_still(self.rests.steady or self.entered_daily), "quiet", known.longest)
+        if not own or value in self.at_ease:
+            return quiet._replace(seconds=max(quiet.seconds, DAY))
+        if own.too_long < _LEAST_QUIET or (not resting and own.too_long < quiet.seconds):
+            return Limit(max(own.too_long, _LEAST_STAY if self.senses_people else 0), "too_long", own.longest)
         return quiet
+
+    @property
+    def entered_daily(self) -> bool:
+        return self.senses_people and self.overall is not None and self.overall.longest <= DAILY
 
     def other_than(self, value: Value) -> Value:
         """The other state of a sensor that has just two."""
@@ -76,13 +94,15 @@ class Timing:
         return min(self.limit(value).seconds for value in values)
 
 
-def learn_timing(sensor: SensorInfo, lesson: Lesson, stopwatch: Stopwatch, measure: bool) -> Timing | None:
+def learn_timing(sensor: SensorInfo, lesson: Lesson, clocks: Clocks, measure: bool) -> Timing | None:
     trace = lesson.trace(sensor.name)
-    spells = spells_of(trace, lesson.until, stopwatch, sensor.role == "event")
+    spells = spells_of(trace, lesson.until, clocks.lived, sensor.role == "event")
     normal = np.isin(spells.starts, [since for since, _ in lesson.normal.get(sensor.name, ())])
     over = normal | (np.arange(len(normal)) < len(normal) - 1)
     # What happened before anything could be judged is taken as the sensor's way.
-    vouched = spells.lengths * (normal | (spells.starts < lesson.history.start + LEARNING))
+    early = spells.starts < lesson.history.start + LEARNING
+    ignored = (spells.lengths >= IGNORED) & (np.append(spells.starts[1:], 0) > lesson.now - IGNORED_FOR)
+    vouched = spells.lengths * (normal | early | ignored)
 
     def lengths(chosen: Bools | bool = True) -> Lengths | None:
         rows = over & chosen
@@ -101,7 +121,10 @@ def learn_timing(sensor: SensorInfo, lesson: Lesson, stopwatch: Stopwatch, measu
         states=list(states),
         measure=measure,
         senses_people=sensor.device_class in _OF_PEOPLE,
+        at_ease=[label for label, word in sensor.words.items() if word in _AT_EASE] + list(_AT_EASE),
+        rests=Rests.of(spells.starts, over, clocks, lesson.until, lesson.pinned or measure),
         watched=lesson.outlines[sensor.name].watched,
-        rests=tuple(edge for edge in (values.min(), values.max()) if np.count_nonzero(values == edge) > 1),
+        extremes=tuple(edge for edge in (values.min(), values.max()) if np.count_nonzero(values == edge) > 1),
+        grain=float(np.median(grains_of(values[-_LAST_VALUES:]))),
         begun=float(spells.starts[-1]),
     )

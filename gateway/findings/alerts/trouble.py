@@ -124,6 +124,7 @@ class Detector(ABC):
 
     def __init__(self) -> None:
         self.learning: dict[str, float] = {}  # the seconds of readings that each sensor still lacks
+        self.outdated = False  # it wants another lesson, even under a pinned baseline
 
     def learn(self, lesson: Lesson) -> None:  # noqa: B027  (some have nothing to learn)
         """Replace all that was learnt before."""

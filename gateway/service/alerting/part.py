@@ -31,6 +31,8 @@ _SHARE_OF_A_CORE = 0.004
 _LEAST_REST, _MOST_REST = 1.0, 30.0
 # Alerts are kept for longer than the monitor's memory, which needs them, and up to a number.
 _KEPT_FOR, _MOST_KEPT = 90 * DAY, 2_000
+# On its first start, the monitor learns from the past that it finds, and judges only this much of it.
+_FIRST_LOOK_BACK = DAY / 2
 _FIRST_LESSON = "The monitor is reading the history."
 
 
@@ -114,6 +116,8 @@ class Alerting(Part):
         return min(max(cost / _SHARE_OF_A_CORE, _LEAST_REST), _MOST_REST)
 
     def _advance(self, history: History, imported: bool) -> None:
+        if self._monitor.judged is None:
+            self._monitor.judged = max(history.start, history.end - _FIRST_LOOK_BACK)
         if imported:
             self._monitor.learn_again()
         self._monitor.advance(history, self._budget)

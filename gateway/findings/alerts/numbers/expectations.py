@@ -92,6 +92,12 @@ class Expectations(NamedTuple):
             dtype=np.float32,
         )
 
+    def play(self, errors: Floats, before: Floats, hours: Ints) -> Floats:
+        """How far such errors in the readings, and in those of the tick before, move each departure."""
+        both = np.nan_to_num(np.hstack([errors, before]))
+        others, course = errors @ np.abs(self.others.weights), both @ np.abs(self.course.weights)
+        return np.stack([errors, errors / self.hourly_spread[hours], others, course], axis=1)
+
     def unit(self, basis: Basis, hour: int, column: int) -> float:
         """The change in a standardised reading that moves its departure by one."""
         if basis == Basis.HOUR:

@@ -12,6 +12,7 @@ from gateway.findings.alerts.numbers.expectations import Basis
 from gateway.findings.alerts.numbers.grid import Grid, hours_of, samples
 from gateway.findings.alerts.numbers.model import GroupModel
 from gateway.findings.alerts.numbers.reach import Standard, strangeness
+from gateway.findings.alerts.rounding import rounding_errors
 from gateway.findings.alerts.trouble import News, Recovery, Report, Trouble
 from gateway.wording import alerts as wording
 
@@ -71,6 +72,7 @@ class Follower:
         self._lead = max(standard.spans) + standard.waiting_ticks + _PEAK_TICKS + 2
         self._held = np.empty((0, len(model.names)))  # the readings of the last ticks
         self._next_tick = -math.inf
+        self.is_rounder = False  # some sensor now has fewer decimals than it had in the lesson
         self._peaks = np.zeros((len(Basis), len(model.names)))
 
     def judge(self, news: News) -> Iterator[Report]:
@@ -105,7 +107,9 @@ class Follower:
         raw = np.vstack([held, samples(news, self.model.names, ticks[len(held) :])])
         self._held = raw[-self._lead - 1 :].copy()
         values, hours, margin = prepared(raw, self._standard), hours_of(news, ticks), self._standard.margin
-        departures = self.model.departures(values, hours, margin)
+        errors = rounding_errors(values, self.model.roundness)
+        self.is_rounder = bool(np.median(errors, axis=0).any())
+        departures = self.model.departures(values, errors, hours, margin)
         scores = strangeness(departures, self.model.reach, self._standard.spans) / margin
         highest = scores.max(axis=1)
         lasting = np.minimum.reduce([np.roll(highest, back, axis=0) for back in range(_PEAK_TICKS)])[lead:]

@@ -17,6 +17,7 @@ from gateway.findings.alerts.numbers.expectations import (
     known_mean,
 )
 from gateway.findings.alerts.numbers.reach import Reach, Standard, reach_of
+from gateway.findings.alerts.rounding import usual_roundness
 
 # The reach is measured on each fifth of the lesson, against what the other four suggest.
 _FOLDS = 5
@@ -51,13 +52,21 @@ class GroupModel:
     highest: Floats
     expectations: Expectations
     reach: Reach
+    roundness: Floats
 
-    def departures(self, values: Floats, hours: Ints, margin: float) -> Floats:
-        """A reading that is plainly wrong is kept out of relations, or it would make others look wrong."""
+    def departures(self, values: Floats, errors: Floats, hours: Ints, margin: float) -> Floats:
+        """Less what the readings' rounding `errors` explain.
+
+        A reading that is plainly wrong is kept out of relations, or it would make others look wrong.
+        """
         readings = np.clip((values - self.mean) / self.spread, -_FARTHEST, _FARTHEST)
         below, above = (margin * side[0, Basis.LEVEL] for side in self.reach)
         trusted = np.where((readings < -below) | (readings > above), np.nan, readings)
-        return self.expectations.departures(readings, trusted, _tick_before(trusted), hours)
+        departures = self.expectations.departures(readings, trusted, _tick_before(trusted), hours)
+        if (errors := errors / self.spread).any():
+            play = self.expectations.play(errors, _tick_before(errors), hours)
+            departures -= np.clip(departures, -play, play)
+        return departures
 
 
 def learn_group(
@@ -96,7 +105,7 @@ def learn_group(
     reach = Reach(*(_widened(side, judged, resolution, caution) for side in reach_of(departures, standard)))
     too_long = np.array(standard.spans)[:, None, None] * _SPANS_IN_A_LESSON > known.sum(axis=0)
     reach = Reach(*(np.where(too_long, np.inf, side) for side in reach))
-    return GroupModel(names, mean, spread, lowest, highest, expectations, reach)
+    return GroupModel(names, mean, spread, lowest, highest, expectations, reach, usual_roundness(values))
 
 
 def _tick_before(readings: Floats) -> Floats:

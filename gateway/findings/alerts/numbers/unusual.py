@@ -2,21 +2,26 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from gateway.core.arrays import Floats
+from gateway.core.calendar import DAY, WEEK
 from gateway.core.readings import NUMBER
 from gateway.findings.alerts.numbers import grid
 from gateway.findings.alerts.numbers.following import Course, Follower, key_of, prepared
 from gateway.findings.alerts.numbers.model import GroupModel, learn_group
 from gateway.findings.alerts.numbers.reach import EVERYDAY, PINNED, Standard
+from gateway.findings.alerts.rounding import rounded_like
 from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report
 
 # The known ticks that a sensor needs: a day's, if it reports by the hour.
 _LEAST_TICKS = 20
 # A number that has never once gone down in this many changes is a meter's total, which has no usual level.
 _RISES_OF_A_TOTAL = 20
+# How far back a lesson may reach for the time before a fault. A level that has held this long is the new one.
+_LONGEST_MEMORY = 90 * DAY
 
 
 class UnusualNumbers(Detector):
@@ -31,6 +36,7 @@ class UnusualNumbers(Detector):
 
     def learn(self, lesson: Lesson) -> None:
         standard = PINNED if lesson.pinned else EVERYDAY
+        lesson = _reaching_before_open_faults(lesson)
         names, sketches, first, last = [], [], math.inf, -math.inf
         paces: list[float] = []
         self.learning, self._followers = {}, []
@@ -79,6 +85,11 @@ class UnusualNumbers(Detector):
     ) -> GroupModel | None:
         values, hours = prepared(grid.samples(lesson, names, ticks), standard), grid.hours_of(lesson, ticks)
         for column, name in enumerate(names):
+            if lesson.until < lesson.now:
+                later = lesson.history.trace(name, max(lesson.until, lesson.now - WEEK), lesson.now)
+                values[:, column] = rounded_like(
+                    values[:, column], later.numbers[later.times >= lesson.until]
+                )
             for first, last in lesson.faults.get(name, ()):
                 values[np.searchsorted(ticks, first) : np.searchsorted(ticks, last), column] = np.nan
         enough = np.count_nonzero(~np.isnan(values), axis=0) >= _LEAST_TICKS
@@ -95,3 +106,14 @@ class UnusualNumbers(Detector):
                 yield Recovery(key, news.since)
         for follower in self._followers:
             yield from follower.judge(news)
+        self.outdated = any(follower.is_rounder for follower in self._followers)
+
+
+def _reaching_before_open_faults(lesson: Lesson) -> Lesson:
+    """A fault that outlasts the monitor's memory would otherwise leave nothing to compare it with."""
+    open_faults = (
+        since for periods in lesson.faults.values() for since, until in periods if until == math.inf
+    )
+    wanted = min(open_faults, default=math.inf) - WEEK
+    since = max(wanted, lesson.now - _LONGEST_MEMORY, lesson.history.start)
+    return replace(lesson, since=since) if since < lesson.since else lesson
