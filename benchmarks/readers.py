@@ -48,6 +48,11 @@ def _text(header: str, line: str) -> Writer:
     return write
 
 
+def _json_array(path: Path, count: int) -> None:
+    records = [{"time": unix, "device": f"d{n}", "t": value} for unix, _, n, value in _readings(count)]
+    path.write_bytes(orjson.dumps(records))
+
+
 def _database(path: Path, count: int) -> None:
     with closing(sqlite3.connect(path)) as database, database:
         database.executescript("""
@@ -107,6 +112,9 @@ _FILES: list[tuple[str, Writer, int]] = [
     ("long.csv.gz", _text("time,sensor,value", "{local},t{n},{value}"), 30_000),
     ("intervals.csv", _text("start,end,sensor", "{unix},{end},t{n}"), 30_000),
     ("flat.jsonl", _text("", '{{"time": {unix}, "device": "d{n}", "t": {value}}}'), 20_000),
+    ("array.json", _json_array, 20_000),
+    ("labelled.log", _text("", "{local} t{n}={value} fan=on"), 5_000),
+    ("durations.csv", _text("start,duration,sensor", "{unix},3,t{n}"), 30_000),
     ("openhab.log", _text("", _OPENHAB), 20_000),
     ("influx-lines.txt", _text("", "air,room=r{n} t={value} {unix}000000000"), 10_000),
     ("influx-shell.txt", _text(_INFLUX_SHELL, "{unix}000000000 {value}"), 20_000),

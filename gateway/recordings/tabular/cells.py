@@ -8,7 +8,7 @@ import numpy as np
 from gateway.core import sheets
 from gateway.recordings.columns import BLANK, LARGEST, WORD, Cells, Labels, TableColumn, Vocabulary
 from gateway.recordings.tabular.units import unit_in_cell
-from gateway.sensors.values import UNREADABLE, interpret
+from gateway.sensors.values import UNAVAILABLE, UNREADABLE, interpret
 
 
 class ColumnValues(NamedTuple):
@@ -37,6 +37,8 @@ def _read_cell(text: str, decimal: str, vocabulary: Vocabulary, units: Vocabular
     """Its number or a marker, its word, and its unit."""
     plain = sheets.plain_number(text, decimal)
     value = interpret(plain)
+    if text == UNAVAILABLE:  # the policy tells it from other unknowns
+        return WORD, vocabulary[text], 0
     if value is None:
         return math.nan, 0, 0
     if value is UNREADABLE:
