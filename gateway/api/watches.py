@@ -44,13 +44,13 @@ class WatchChanges(TypedDict):
 
 
 class WatchEvent(WatchChanges):
-    """The notification that each sealed block brings."""
+    """The notice that each sealed block brings."""
 
     id: int
 
 
 class WatchFailure(TypedDict):
-    """The last notification of a watch that passed a limit."""
+    """The last notice of a watch that passed a limit."""
 
     id: int
     error: dict[Literal["code", "message"], str]

@@ -18,7 +18,7 @@ from gateway.service.publishing.health import HealthLatch, HealthPublishing
 from gateway.service.publishing.subject import MAX_LISTED
 from gateway.service.tasks import stop
 from gateway.service.watches.hysteresis import ItemsetLatch
-from gateway.service.watches.watching import watch_subject
+from gateway.service.watches.watching import Watches, watch_subject
 from tests.publishing.host import FakeHost, alert
 from tests.windows import window_of
 
@@ -101,6 +101,25 @@ async def test_a_broker_that_hangs_up_on_each_publish_is_left_alone_for_a_while(
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(publisher.serve(hanging_up), 0.01)
     assert "hangs up" in publisher.warnings()[0]
+
+
+async def test_a_secret_that_store_format_1_announced_is_forgotten_without_an_event():
+    def format_1(*members):
+        return zlib.compress(msgpack.packb({"version": 1, "members": members}))
+
+    disk = {
+        "watches/watch/w": format_1(["door"], ["door", "password=hunter2"]),
+        "watches/health": format_1(["door", "stuck"], ["token/hunter2", "silent"]),
+    }
+    config = Config(watches=[{"name": "w", "min_support": 0.5}], publish={"enabled": True})
+    host = FakeHost(config, window_of([["door"]]), disk)
+    host.sensor_rows = lambda: [{"name": "door"}]
+    publisher = Publisher(host)
+    Watches(host, publisher)
+    HealthPublishing(host, publisher, lambda: True)
+    announced = [list(state.announced.members) for state in publisher._subjects.values()]
+    assert announced == [[("door",)], [("door", "stuck")]]
+    assert [b"hunter2" in zlib.decompress(each) for each in publisher.changed_state().values()] == [False] * 2
 
 
 def test_a_large_change_is_one_short_event():

@@ -87,9 +87,11 @@ class Inbox:
         return changes, on_stored
 
     def warnings(self) -> list[str]:
-        return [f"The broker dropped about {self.dropped:,} messages: {_DROP_ADVICE}"] if self.dropped else []
+        return (
+            [f"The broker dropped at least {self.dropped:,} messages: {_DROP_ADVICE}"] if self.dropped else []
+        )
 
     def _count_drops(self, payload: bytes, retained: bool) -> None:
         if dropped := self._drops.confirmed_by(payload, retained):
             self.dropped += dropped
-            log.warning("The broker dropped about %s messages: %s", f"{dropped:,}", _DROP_ADVICE)
+            log.warning("The broker dropped at least %s messages: %s", f"{dropped:,}", _DROP_ADVICE)

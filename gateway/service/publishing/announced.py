@@ -8,7 +8,6 @@ import logging
 import zlib
 from collections import deque
 from collections.abc import Callable, Mapping
-from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
 import msgpack
@@ -34,11 +33,17 @@ class Posting(NamedTuple):
 class AnnouncedState:
     """What has been said of a subject, and the postings that wait to be."""
 
-    def __init__(self, name: str, stored: bytes | None, on_post: Callable[[], None]) -> None:
-        self.announced = Posting(_decode(stored, name) if stored else {})
+    def __init__(
+        self,
+        name: str,
+        stored: bytes | None,
+        on_post: Callable[[], None],
+        is_known: Callable[[Member], bool] = lambda member: True,
+    ) -> None:
+        self.announced = Posting(_decode(stored, name, is_known) if stored else {})
         self.unannounced: deque[Posting] = deque(maxlen=MAX_UNANNOUNCED)
         # Stored from the start, so that the subject's retained topics can be cleared once it is gone.
-        self.unsaved = None if stored else encode(self.announced)
+        self.unsaved: bytes | None = encode(self.announced)
         self._on_post = on_post
 
     @property
@@ -61,12 +66,13 @@ def encode(posting: Posting) -> bytes:
     return zlib.compress(msgpack.packb(record))
 
 
-def _decode(stored: bytes, name: str) -> dict[Member, Any]:
+def _decode(stored: bytes, name: str, is_known: Callable[[Member], bool]) -> dict[Member, Any]:
     try:
         record = msgpack.unpackb(zlib.decompress(stored), use_list=False)
     except zlib.error:  # which checks the contents too
         log.warning("The stored state of %s is damaged, so all of it will be announced again", name)
         return {}
-    return dict(
-        zip(record["members"], record.get("details", repeat(None)), strict=False)
-    )  # format 1 had none
+    if "details" in record:
+        return dict(zip(record["members"], record["details"], strict=True))
+    # Store format 1 may name secrets that have since been erased. An event that they left would show them.
+    return dict.fromkeys(filter(is_known, record["members"]))

@@ -45,7 +45,10 @@ class HealthPublishing(Part):
     def __init__(self, host: Host, publisher: Publisher, up_to_date: Callable[[], bool]) -> None:
         self._host, self._up_to_date = host, up_to_date
         settings = host.config.publish
-        self._state = publisher.register(HEALTH) if settings.enabled and settings.health else None
+        self._state = None
+        if settings.enabled and settings.health:
+            known = {sensor["name"] for sensor in host.sensor_rows()}
+            self._state = publisher.register(HEALTH, lambda member: member[0] in known)
 
     async def run(self) -> None:
         if not self._state:

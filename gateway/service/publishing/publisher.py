@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 
 from gateway.service.mqtt.connection import Connection, Publication
 from gateway.service.parts import Host, Part
 from gateway.service.publishing import home_assistant
-from gateway.service.publishing.announced import AnnouncedState, encode
+from gateway.service.publishing.announced import AnnouncedState, Member, encode
 from gateway.service.publishing.subject import Subject, availability, state_topic
 
 log = logging.getLogger(__name__)
@@ -36,10 +37,15 @@ class Publisher(Part):
         self._hang_ups = 0
         self._broker_retains = True
 
-    def register(self, subject: Subject) -> AnnouncedState:
-        """Post the subject's members to the result, as often as they may have changed."""
+    def register(
+        self, subject: Subject, is_known: Callable[[Member], bool] = lambda member: True
+    ) -> AnnouncedState:
+        """Post the subject's members to the result, as often as they may have changed.
+
+        `is_known` says whether the daemon still has all that a stored member names.
+        """
         stored = self._unregistered.pop(subject.name, None)
-        state = self._subjects[subject] = AnnouncedState(subject.name, stored, self._posted.set)
+        state = self._subjects[subject] = AnnouncedState(subject.name, stored, self._posted.set, is_known)
         return state
 
     @property

@@ -60,8 +60,11 @@ class Watches(Part):
         self._turn = asyncio.Lock()
         self._ids = count(1)
         self._configured = {next(self._ids): settings for settings in host.config.watches}
+        with host.window.snapshot() as snapshot:
+            known = set(snapshot.select().ids_by_name())
         self._published = {
-            each.name: publisher.register(watch_subject(each.name)) for each in host.config.watches
+            each.name: publisher.register(watch_subject(each.name), known.issuperset)
+            for each in host.config.watches
         }
         self._subscriptions: dict[int, asyncio.Task[None]] = {}
         self._followers: dict[int, BlockFollower] = {}
