@@ -30,6 +30,12 @@ SETTLING_SECONDS = 15
 
 def run(bench: Bench) -> Iterator[Figure]:
     path = _million_readings(bench.scratch)
+    # This comes first, so that any compiling of kernels is over before a start is timed.
+    with (
+        Broker(bench.scratch) as broker,
+        Gateway(tempfile.mkdtemp(dir=bench.scratch), broker.port) as gateway,
+    ):
+        yield from _import(gateway.start(), path, "an empty daemon")
     with house(bench.scratch) as (broker, gateway, reports):
         yield from _reading(gateway.state)
         yield Figure("Ready with 35 days and a full window", timed(gateway.start)[0], "s", at_most=3)
@@ -42,11 +48,6 @@ def run(bench: Bench) -> Iterator[Figure]:
         yield from _queries(gateway)
         yield from _import(gateway, path, "that house")
         yield Figure("Its peak RSS during that import", peak_megabytes(gateway), "MB")
-    with (
-        Broker(bench.scratch) as broker,
-        Gateway(tempfile.mkdtemp(dir=bench.scratch), broker.port) as gateway,
-    ):
-        yield from _import(gateway.start(), path, "an empty daemon")
 
 
 def _reading(directory: Path) -> Iterator[Figure]:
