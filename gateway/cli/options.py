@@ -87,7 +87,7 @@ search = together(
     click.option(
         "--kind",
         type=click.Choice(["all", "closed", "maximal"]),
-        help="Closed drops an itemset when a superset has the same count; maximal, when one is frequent.",
+        help="Closed drops an itemset if adding an item keeps its count; maximal, if it stays frequent.",
     ),
     where,
     max_size,

@@ -96,7 +96,7 @@ SENSOR_RULES = [
 ]
 
 
-class DeviceReport(NamedTuple):
+class HouseMessage(NamedTuple):
     """One message of one device."""
 
     time: float
@@ -104,7 +104,7 @@ class DeviceReport(NamedTuple):
     fields: Fields
 
 
-def simulate(start: float, now: float, seed: int = 1) -> Iterator[DeviceReport]:
+def simulate(start: float, now: float, seed: int = 1) -> Iterator[HouseMessage]:
     """Yield the messages in order, from `start` and for ever. The faults begin shortly before `now`."""
     chance = random.Random(seed)
 
@@ -122,7 +122,7 @@ def simulate(start: float, now: float, seed: int = 1) -> Iterator[DeviceReport]:
     return heapq.merge(*streams, key=lambda report: report.time)
 
 
-def _reports(room: Iterator[Devices], start: float, chance: random.Random) -> Iterator[DeviceReport]:
+def _reports(room: Iterator[Devices], start: float, chance: random.Random) -> Iterator[HouseMessage]:
     """A room lives by the minute. Its devices tell of it at some second of that minute, one after another."""
     sent: Devices = {}
     for minute, devices in enumerate(room):
@@ -131,7 +131,7 @@ def _reports(room: Iterator[Devices], start: float, chance: random.Random) -> It
             is_thermometer = topic.endswith("/air")
             due = is_thermometer and minute % BEAT_MINUTES == 0
             if due or (fields != sent.get(topic) and "temperature" not in fields):
-                yield DeviceReport(time := time + 0.2, topic, fields)
+                yield HouseMessage(time := time + 0.2, topic, fields)
         sent = devices
 
 
@@ -143,12 +143,12 @@ def _door(is_open: bool) -> Fields:
     return {"position": "open" if is_open else "closed"}
 
 
-def _opening(topic: str, time: float, seconds: float) -> list[DeviceReport]:
-    return [DeviceReport(time, topic, _door(True)), DeviceReport(time + seconds, topic, _door(False))]
+def _opening(topic: str, time: float, seconds: float) -> list[HouseMessage]:
+    return [HouseMessage(time, topic, _door(True)), HouseMessage(time + seconds, topic, _door(False))]
 
 
-def _porch(chance: random.Random, time: float) -> Iterator[DeviceReport]:
-    yield from (DeviceReport(time, topic, _door(False)) for topic in ("porch/door", "porch/closet"))
+def _porch(chance: random.Random, time: float) -> Iterator[HouseMessage]:
+    yield from (HouseMessage(time, topic, _door(False)) for topic in ("porch/door", "porch/closet"))
     while True:
         time += 10 * MINUTE + chance.expovariate(1 / (3 * HOUR))
         yield from _opening("porch/door", time, chance.uniform(4, 9))
@@ -156,20 +156,20 @@ def _porch(chance: random.Random, time: float) -> Iterator[DeviceReport]:
             yield from _opening("porch/closet", time + chance.uniform(15, 50), chance.uniform(5, 15))
 
 
-def _coffee(chance: random.Random, start: float) -> Iterator[DeviceReport]:
+def _coffee(chance: random.Random, start: float) -> Iterator[HouseMessage]:
     calendar = Calendar()
-    yield DeviceReport(start, "kitchen/coffee", _switch(False))
+    yield HouseMessage(start, "kitchen/coffee", _switch(False))
     for day in count(int((start + calendar.offset(start)) // DAY)):
         if (time := calendar.moment(day, COFFEE_TIME + chance.uniform(-6, 6) * MINUTE)) > start:
-            yield DeviceReport(time, "kitchen/coffee", _switch(True))
-            yield DeviceReport(time + chance.uniform(6, 9) * MINUTE, "kitchen/coffee", _switch(False))
+            yield HouseMessage(time, "kitchen/coffee", _switch(True))
+            yield HouseMessage(time + chance.uniform(6, 9) * MINUTE, "kitchen/coffee", _switch(False))
 
 
-def _fridge(chance: random.Random, time: float, left_open: float) -> Iterator[DeviceReport]:
-    yield DeviceReport(time, "kitchen/fridge", _door(False))
+def _fridge(chance: random.Random, time: float, left_open: float) -> Iterator[HouseMessage]:
+    yield HouseMessage(time, "kitchen/fridge", _door(False))
     while (time := time + 2 * MINUTE + chance.expovariate(1 / (2 * HOUR))) < left_open - MINUTE:
         yield from _opening("kitchen/fridge", time, chance.uniform(4, 25))
-    yield DeviceReport(left_open, "kitchen/fridge", _door(True))
+    yield HouseMessage(left_open, "kitchen/fridge", _door(True))
 
 
 def _hall(chance: random.Random) -> Iterator[Devices]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import aiomqtt
 
 from gateway.core.calendar import DAY
-from gateway.demo.house import DeviceReport, Devices, simulate
+from gateway.demo.house import HouseMessage, Devices, simulate
 
 DAYS = 14  # the default window and its baseline
 
@@ -41,7 +41,7 @@ class HouseTraffic:
     async def tell_states(self, client: aiomqtt.Client) -> int:
         """Every device says how it stands, as when a bridge starts. Returns how many spoke."""
         for topic, fields in self._latest.items():
-            await _publish(client, DeviceReport(self._now, topic, fields))
+            await _publish(client, HouseMessage(self._now, topic, fields))
         return len(self._latest)
 
     async def live(self, client: aiomqtt.Client) -> None:
@@ -51,5 +51,5 @@ class HouseTraffic:
             await _publish(client, report)
 
 
-async def _publish(client: aiomqtt.Client, report: DeviceReport) -> None:
+async def _publish(client: aiomqtt.Client, report: HouseMessage) -> None:
     await client.publish(report.topic, json.dumps(report.fields), qos=1)
