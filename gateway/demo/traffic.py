@@ -9,7 +9,7 @@ from pathlib import Path
 import aiomqtt
 
 from gateway.core.calendar import DAY
-from gateway.demo.house import HouseMessage, Devices, simulate
+from gateway.demo.house import Devices, HouseMessage, simulate
 
 DAYS = 14  # the default window and its baseline
 
