@@ -118,9 +118,11 @@ class Router:
     def _revise(self, subject: str, changed: set[Keys], now: float) -> None:
         """Something new has been said of a topic or an entity that may have been heard already."""
         self._policy.forget_routes()
-        topic = self._memories.topic_of(subject)
-        if (memory := self._memories.get(topic)) is None:
-            return
+        for topic in self._memories.topics_of(subject):
+            self._read_again(topic, changed, now)
+
+    def _read_again(self, topic: str, changed: set[Keys], now: float) -> None:
+        memory = self._memories[topic]
         with suppress(DroppedError):
             settled = memory.offers and memory.offers.offer_again(changed, now)
             if memory.payload and (not settled or self._catalogue.signals(topic)):

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from paho.mqtt.matcher import MQTTMatcher
+
 from gateway.ingest.origins import FieldOffers
 from gateway.ingest.senders import Senders
 
@@ -41,8 +43,16 @@ class TopicMemories(dict[str, TopicMemory]):
         _make_room(self._entity_topics)
         self._entity_topics[entity] = topic
 
-    def topic_of(self, subject: str) -> str:
-        return self._entity_topics.get(subject, subject)
+    def topics_of(self, subject: str) -> list[str]:
+        """The remembered topics that a description is about. Its subject may be an entity or have a "+"."""
+        topic = self._entity_topics.get(subject, subject)
+        if "+" not in topic or topic in self:
+            return [topic] if topic in self else []
+        ending = topic.rpartition("+")[2]  # nearly always a device's address, and far quicker to compare
+        wanted = MQTTMatcher()  # type: ignore[no-untyped-call]
+        wanted[topic] = True
+        likely = (each for each in self if each.endswith(ending))
+        return [each for each in likely if any(wanted.iter_match(each))]  # type: ignore[no-untyped-call]
 
 
 def _make_room(table: dict[str, Any]) -> None:

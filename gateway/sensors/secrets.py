@@ -22,6 +22,7 @@ def _anywhere(words: list[str]) -> Names:
 
 _SECRET_WORDS, _GUARDED = _anywhere(LISTS["secrets"]), _anywhere(LISTS["guarded"])
 _SECRET_LAST_WORDS = Names(LISTS["secrets"])
+_MEASURED = Names(LISTS["never_secret_endings"])
 _UNDER_A_HOLDER = re.compile(rf"(?i)(?<![^/.])({'|'.join(LISTS['secret_holders'])})([/.]).+", re.DOTALL)
 _SECRET_ENDINGS = Names(f"*{ending}" for ending in LISTS["secret_endings"])
 _NOT_SECRETS = Names(LISTS["not_secrets"])
@@ -31,7 +32,7 @@ class Secrecy(Enum):
     """How much of what comes by a path may be read."""
 
     OPEN = 0
-    SWITCH_ONLY = 1  # on and off give nothing away: `car_key`, or the contact of a `secret_door`
+    SWITCH_ONLY = 1  # on and off give nothing away: `car_key`, or a `secret_door`
     SECRET = 2
 
 
@@ -40,8 +41,10 @@ def secrecy_of(path: str) -> Secrecy:
     levels = (_NUMBERS.sub("_", _ACRONYM_END.sub("_", each)).strip("_:- ") for each in _LEVELS.split(path))
     named = [level for level in levels if level]
     *above, name = [level for level in named if level.lower() not in LISTS["wrappers"]] or [""]
-    if name in _SECRET_WORDS or _UNDER_A_HOLDER.search(path):
+    if name in _SECRET_LAST_WORDS or _UNDER_A_HOLDER.search(path):
         return Secrecy.SECRET
+    if name in _SECRET_WORDS and name not in _MEASURED:
+        return Secrecy.SWITCH_ONLY
     if _ends_like_a_key(name) or _is_entry_code(above, name):
         return Secrecy.SWITCH_ONLY
     under_a_secret = any(each in _SECRET_WORDS or each.lower() in LISTS["secret_endings"] for each in above)

@@ -361,3 +361,17 @@ def test_a_device_that_left_the_list_before_it_was_heard_is_not_described():
     for name in "ab":
         feed.send(f"zigbee2mqtt/{name}", {"flow": 3})
     assert feed.column("value") == {"b.flow": 3}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_entity_may_listen_to_every_receiver(order):
+    entity = {"name": "Cellar", "stat_t": "+/+/BTtoMQTT/A4C138001122", "val_tpl": "{{ value_json.tempc }}"}
+    messages = [
+        ("homeassistant/sensor/a/config", entity),
+        ("home/hall/BTtoMQTT/A4C138001122", {"model": "TH", "model_id": "TH", "tempc": 12}),
+    ]
+    feed = Feed()
+    for message in messages[::order]:
+        feed.send(*message)
+    assert feed.column("title") == {"A4C138001122.tempc": "Cellar"}
+    assert feed.send("homeassistant/sensor/a/config", b"")

@@ -45,6 +45,8 @@ PLANTED = [
     ("ha/sensor/guest_wifi_password/state", WORD),
     ("lab/apikeys/weather", WORD),
     ("lab/wachtwoord", WORD),
+    ("lab/temp_password_hint", WORD),
+    ("lab/a", f"lock,user=ann,code={DIGITS} opened=1i"),
     ("lab/alarm/code", str(DIGITS)),
     ("nuki/front/keypad/json", [{"codeId": 1, "code": DIGITS, "enabled": 1}]),
     ("lab/a", {"t": 3, "settings": [{"id": "token", "value": WORD}]}),
@@ -128,6 +130,8 @@ def test_what_is_no_secret_stays():
         "bypass": "half",
         "low_pass": 3.5,
         "code": 200,
+        "secret_door": "open",
+        "secret_room_temperature": 19,
     }
     feed.send("a", fields)
     feed.send("secret_garden", {"temperature": 21, "gate": "open"})

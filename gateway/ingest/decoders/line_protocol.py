@@ -39,10 +39,10 @@ def newest_values(points: list[dict[str, Any]], now: float) -> list[DeviceReport
     values: dict[tuple[str, ...], dict[str, Any]] = {}
     units: dict[tuple[str, ...], dict[str, str]] = {}
     for point in sorted(points, key=lambda point: (point["time"] is None, point["time"] or 0)):
-        tags, read = point["tags"], point["fields"]
+        measurement, tags, read = point["measurement"], point["tags"], point["fields"]
         # A tag's text becomes part of a name, where nothing could hide it later.
-        named = (tags[key] for key in sorted(tags) if key not in UNIT_KEYS and not is_secret(key, tags[key]))
-        device = (point["measurement"], *named)
+        keys = (key for key in sorted(tags) if not is_secret(f"{measurement}/{key}", tags[key]))
+        device = (measurement, *(tags[key] for key in keys if key not in UNIT_KEYS))
         values.setdefault(device, {}).update(opened_records([read])[0] if record_name(read) else read)
         units.setdefault(device, {})[VALUE] = unit_beside(tags) or ""
     return [DeviceReport(values[device], device, units[device]) for device in values]

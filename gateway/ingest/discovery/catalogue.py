@@ -6,6 +6,8 @@ from enum import IntEnum
 from itertools import islice
 from typing import Any, NamedTuple
 
+from paho.mqtt.matcher import MQTTMatcher
+
 from gateway.core.readings import Nature
 from gateway.sensors.problems import RejectedError
 
@@ -81,6 +83,8 @@ class DescriptionCatalogue:
         self._by_source: dict[str, frozenset[Claim]] = {}
         self._by_subject: dict[str, dict[Keys, _Votes]] = {}
         self._size = 0
+        # The subjects with a "+" in them. A Bluetooth sensor's entity listens to every receiver in this way.
+        self._filters = MQTTMatcher()  # type: ignore[no-untyped-call]
         self._put_off: dict[str, dict[str, Callable[[], Iterable[Claim]]]] = {}  # by subject, then source
 
     def put_off(self, source: str, subject: str, claims: Callable[[], Iterable[Claim]]) -> None:
@@ -96,6 +100,8 @@ class DescriptionCatalogue:
         for source, claims in self._put_off.pop(subject, {}).items():
             with suppress(RejectedError):  # past the limit, its readings are judged by their names
                 self.replace(source, claims())
+        if subject not in self._by_subject and "/" in subject:
+            subject = min(self._filters.iter_match(subject), default=subject)  # type: ignore[no-untyped-call]
         return self._by_subject.get(subject, {})
 
     def replace(self, source: str, claims: Iterable[Claim]) -> dict[str, set[Keys]]:
@@ -114,6 +120,8 @@ class DescriptionCatalogue:
         return changed
 
     def _add(self, claim: Claim) -> bool:
+        if "+" in claim.subject:
+            self._filters[claim.subject] = claim.subject
         said = self._by_subject.setdefault(claim.subject, {}).setdefault(claim.keys, {})
         said[claim.description] = said.get(claim.description, 0) + 1
         return said[claim.description] == 1
@@ -129,6 +137,8 @@ class DescriptionCatalogue:
             del fields[claim.keys]
         if not fields:
             del self._by_subject[claim.subject]
+            if "+" in claim.subject:
+                del self._filters[claim.subject]  # type: ignore[no-untyped-call]
         return True
 
     def has_readings(self, subject: str) -> bool:
