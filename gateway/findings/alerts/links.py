@@ -10,7 +10,7 @@ from gateway.api.alerts import AlertKind
 from gateway.core.arrays import Bools
 from gateway.core.calendar import MINUTE
 from gateway.core.readings import NUMBER, OFFLINE, SILENT, Trace
-from gateway.findings.alerts.patience import Absence, Patience
+from gateway.findings.alerts.patience import PastAbsence, Patience
 from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble
 from gateway.wording import alerts as wording
 
@@ -48,7 +48,7 @@ class Links(Detector):
     def _note(self, absences: list[TimeAway]) -> None:
         over = ((each.until, each.since, each.sensor, each.code) for each in absences if each.until)
         for until, since, sensor, code in sorted(over):
-            self._patience.add(sensor, code, Absence(until, until - since))
+            self._patience.add(sensor, code, PastAbsence(until, until - since))
 
     def judge(self, news: News) -> Iterator[Report]:
         absences: list[TimeAway] = []

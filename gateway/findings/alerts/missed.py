@@ -1,67 +1,24 @@
 """Habits, routines and rules that stop holding."""
 
-import math
 from collections.abc import Iterator
-from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import numpy as np
-
-from gateway.core.arrays import Bools, Ints
 from gateway.core.calendar import DAY, WEEK
-from gateway.findings.alerts.occasions import HabitRecord, occasions_of, wait_for
-from gateway.findings.alerts.triggers import unbinned
-from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble
-from gateway.findings.habits import Follows, HabitSearch, Routine
-from gateway.findings.habits.conditions import WhileIn
+from gateway.findings.alerts.occasions import occasions_of, wait_for
+from gateway.findings.alerts.promises import FoundHabits, Promise
+from gateway.findings.alerts.trouble import Detector, Lesson, News, Period, Recovery, Report, Trouble
+from gateway.findings.habits import Follows, Routine
 from gateway.findings.habits.sentences import action, circumstance
 from gateway.wording import alerts as wording
 
 # Habits are tested against other days, so they need a few.
 _LEARNING = 4 * DAY
-# Only what can be counted on is missed.
-_LEAST_OCCASIONS, _LEAST_SHARE = {"follows": 15, "routine": 7}, 0.8
-# Misses in a row are reported once they are this unlikely. A routine is tested only once a day.
-_UNLIKELY = {"follows": 1e-4, "routine": 1e-3}
-_LEAST_MISSES = {"follows": 3, "routine": 2}
-# The alert ends once the habit has held too many times in a row for chance.
-_NO_FLUKE, _MOST_HOLDS = 0.02, 4
 # Habits that first fail at the same cause, or routines on the same day, fail for one reason.
 _NEARBY = {"follows": 5.0, "routine": float(DAY)}
 # A search among more sensors than this is split, so that its cost grows only with their number.
 _SEARCHED_TOGETHER = 200
-
-
-@dataclass
-class Promise:
-    """A habit that can be counted on, and how it has fared lately."""
-
-    habit: Follows | Routine
-    held: int
-    occasions: int
-    misses_needed: int
-    misses: int = 0  # in a row
-    holds: int = 0
-    first_miss: float = 0.0
-
-    @property
-    def holds_needed(self) -> int:
-        chance = self.habit.chance if isinstance(self.habit, Follows) else 0.0
-        return min(math.ceil(math.log(_NO_FLUKE) / math.log(min(max(chance, _NO_FLUKE), 0.5))), _MOST_HOLDS)
-
-    @property
-    def sensors(self) -> list[str]:
-        """The one that should have acted comes first."""
-        condition = self.habit.condition if isinstance(self.habit, Follows) else None
-        return [
-            *reversed(self.habit.sensors),
-            *([condition.step.sensor.name] if isinstance(condition, WhileIn) else []),
-        ]
-
-    def note(self, time: float, held: bool) -> None:
-        if not (held or self.misses):
-            self.first_miss = time
-        self.misses, self.holds = (0, self.holds + 1) if held else (self.misses + 1, 0)
+# The search is the costly part of a lesson, so it waits until this share of the period is new.
+_NEW_SHARE = 1 / 8
 
 
 class MissedHabits(Detector):
@@ -72,6 +29,9 @@ class MissedHabits(Detector):
     def __init__(self) -> None:
         super().__init__()
         self._promises: dict[str, Promise] = {}
+        self._found: list[FoundHabits] = []
+        self._names: list[str] = []  # those among which they were sought
+        self._searched: Period = (0.0, 0.0)
 
     def learn(self, lesson: Lesson) -> None:
         names, self.learning, self._promises = [], {}, {}
@@ -85,8 +45,9 @@ class MissedHabits(Detector):
                 names.append(name)
             elif sensor.live and not outline.measure:
                 self.learning[name] = lacking
-        for first in range(0, len(names), _SEARCHED_TOGETHER):
-            self._promises |= _promises(lesson, names[first : first + _SEARCHED_TOGETHER])
+        self._search_if_due(names, lesson)
+        for found in self._found:
+            self._promises |= found.promises(lesson)
         # A habit that is broken now is judged by what it was before, or it would soon be no habit.
         for key, trouble in lesson.troubles.items():
             involved = [name for name in (trouble.sensor, *trouble.company) if name in lesson.outlines]
@@ -94,8 +55,20 @@ class MissedHabits(Detector):
                 since = min(lesson.since, trouble.since - 2 * WEEK)
                 sensors = {name: lesson.sensors[name] for name in involved}
                 earlier = replace(lesson, sensors=sensors, since=since, until=trouble.since)
-                if promise := _promises(earlier, list(earlier.outlines)).get(key):
+                if promise := FoundHabits.among(list(earlier.outlines), earlier).promises(earlier).get(key):
                     self._promises[key] = promise
+
+    def _search_if_due(self, names: list[str], lesson: Lesson) -> None:
+        since, until = self._searched
+        new = max(since - lesson.since, 0) + abs(lesson.until - until)  # an import adds to the past
+        if names == self._names and new < _NEW_SHARE * (lesson.until - lesson.since) and not lesson.pinned:
+            return
+        groups = (
+            names[first : first + _SEARCHED_TOGETHER] for first in range(0, len(names), _SEARCHED_TOGETHER)
+        )
+        self._found = [FoundHabits.among(group, lesson) for group in groups]
+        self._names = [] if lesson.budget.stopped else names
+        self._searched = lesson.since, lesson.until
 
     def judge(self, news: News) -> Iterator[Report]:
         for key, trouble in news.troubles.items():
@@ -130,59 +103,6 @@ def _may_be_due(habit: Follows | Routine, news: News) -> bool:
         return (habit.at - local) % DAY <= news.until - news.since
     times = news.traces[habit.cause.sensor.name].times
     return bool(len(times) and times[-1] >= since)
-
-
-def _promises(lesson: Lesson, names: list[str]) -> dict[str, Promise]:
-    past, names = unbinned(lesson, names)
-    budget = copy(lesson.budget)  # it shares the flag that stops it, and has a progress of its own
-    budget.progress = np.zeros(1)
-    search = HabitSearch(past, lesson.calendar, lesson.since, lesson.until, budget, names)
-    found = {}
-    # Of two steps that often share a time, the one that is sometimes earlier is the cause.
-    leading = {link.steps for link in search.links if link.delays[link.outcomes].any()}
-    links = (
-        link for link in search.links if link.delays[link.outcomes].any() or link.steps[::-1] not in leading
-    )
-    habits: list[Follows | Routine] = [*links, *search.routines]
-    for habit in filter(_can_be_missed, habits):
-        known = occasions_of(habit, replace(lesson, since=search.period.start, until=lesson.now))
-        if promise := _promise(habit, known, lesson.until):
-            found[habit.id] = promise
-    return found
-
-
-def _can_be_missed(habit: Follows | Routine) -> bool:
-    """What a number does is judged as a number. One thing that is heard under two names has no habit."""
-    entities = [step.sensor.entity_id for step in habit.steps if step.sensor.entity_id]
-    return habit.steps[-1].edge is None and len(entities) == len(set(entities))
-
-
-def _promise(habit: Follows | Routine, known: HabitRecord, until: float) -> Promise | None:
-    """The misses that go on now may be a fault, and so may one earlier run of them. Neither is learnt."""
-    learnt = known.held[known.decided < until]
-    runs = np.sort(_runs_of_misses(learnt))
-    held = int(learnt.sum())
-    faulty = len(runs) > 0 and runs[-1] > _misses_needed(habit, held, int(runs[:-1].sum()))
-    runs = runs[:-1] if faulty else runs
-    occasions = held + int(runs.sum())
-    if occasions < _LEAST_OCCASIONS[habit.kind] or held < _LEAST_SHARE * occasions:
-        return None
-    needed = max(_misses_needed(habit, held, occasions - held), int(runs.max(initial=0)) + 2)
-    promise = Promise(habit, held, occasions, needed)
-    for time, was_held in zip(known.times.tolist(), known.held.tolist(), strict=True):
-        promise.note(time, was_held)
-    return promise
-
-
-def _runs_of_misses(held: Bools) -> Ints:
-    """The length of each run that has ended."""
-    runs = np.diff(np.flatnonzero(held), prepend=-1) - 1
-    return runs[runs > 0]
-
-
-def _misses_needed(habit: Follows | Routine, held: int, missed: int) -> int:
-    miss_share = (missed + 1) / (held + missed + 2)
-    return max(math.ceil(math.log(_UNLIKELY[habit.kind]) / math.log(miss_share)), _LEAST_MISSES[habit.kind])
 
 
 def _trouble(key: str, promise: Promise, noticed: float, news: News) -> Trouble:

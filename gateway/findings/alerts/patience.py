@@ -14,7 +14,7 @@ _LAPSE = HOUR
 _ONE_OCCASION = 2 * MINUTE
 
 
-class Absence(NamedTuple):
+class PastAbsence(NamedTuple):
     """One that is over."""
 
     until: float
@@ -26,9 +26,9 @@ class LongestAbsences:
 
     def __init__(self) -> None:
         self._times: list[float] = []
-        self._longest: list[list[Absence]] = [[]]  # before the first time, and from each on
+        self._longest: list[list[PastAbsence]] = [[]]  # before the first time, and from each on
 
-    def add(self, absence: Absence, one_occasion: float = 0.0) -> None:
+    def add(self, absence: PastAbsence, one_occasion: float = 0.0) -> None:
         """They come in the order of their ends."""
         known = self._longest[-1]
         if any(absence.until - each.until <= one_occasion for each in known):
@@ -51,7 +51,7 @@ class Patience:
         self._own: dict[str, LongestAbsences] = defaultdict(LongestAbsences)
         self._lapses: dict[int, LongestAbsences] = defaultdict(LongestAbsences)  # by the code of the absence
 
-    def add(self, sensor: str, code: int, absence: Absence) -> None:
+    def add(self, sensor: str, code: int, absence: PastAbsence) -> None:
         self._own[sensor].add(absence)
         if absence.seconds <= _LAPSE:
             self._lapses[code].add(absence, _ONE_OCCASION)

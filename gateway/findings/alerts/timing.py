@@ -122,7 +122,9 @@ def learn_timing(sensor: SensorInfo, lesson: Lesson, clocks: Clocks, measure: bo
         measure=measure,
         senses_people=sensor.device_class in _OF_PEOPLE,
         at_ease=[label for label, word in sensor.words.items() if word in _AT_EASE] + list(_AT_EASE),
-        rests=Rests.of(spells.starts, over, clocks, lesson.until, lesson.pinned or measure),
+        rests=Rests(None, 0)
+        if measure
+        else Rests.of(spells.starts, over, clocks, lesson.until, lesson.pinned),
         watched=lesson.outlines[sensor.name].watched,
         extremes=tuple(edge for edge in (values.min(), values.max()) if np.count_nonzero(values == edge) > 1),
         grain=float(np.median(grains_of(values[-_LAST_VALUES:]))),
