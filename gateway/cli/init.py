@@ -13,7 +13,7 @@ from gateway.config import Config
 from gateway.core.durations import format_duration
 from gateway.recordings import Message, open_recording
 from gateway.recordings.proposal import proposal
-from gateway.recordings.road.survey import Survey
+from gateway.recordings.road.listener import TrafficListener
 from gateway.sensors.learning import Sample
 
 
@@ -77,15 +77,15 @@ def _read(config: Config, path: Path) -> list[Sample]:
 
 
 def _listen(config: Config, seconds: float) -> list[Sample]:
-    survey = Survey(config)
+    listener = TrafficListener(config)
 
     def take(message: Message) -> bool:
-        survey.receive(message)
+        listener.receive(message)
         return True
 
     notice = f"Listening to {config.mqtt.address} for {format_duration(seconds)}. Ctrl-C finishes early."
     traffic.listen(config, seconds, take, lambda: traffic.say(notice))
-    received, sensors = survey.pipeline.counters()["messages"]["received"], survey.pipeline.sensor_count
+    received, sensors = listener.pipeline.counters()["messages"]["received"], listener.pipeline.sensor_count
     advice = "" if sensors else " Is this the right broker? Some devices report only every few minutes."
     traffic.say(f"Heard {received:,} messages from {sensors:,} sensors.{advice}")
-    return survey.heard().samples
+    return listener.recorded().samples

@@ -13,10 +13,11 @@ from gateway.ingest.decoders.wrappers import (
     unit_beside,
 )
 from gateway.ingest.discovery.catalogue import Keys, short_text
-from gateway.ingest.origins import FieldOffers
+from gateway.ingest.offers import FieldOffers
 from gateway.ingest.payloads import MAX_DEPTH, TOO_DEEP, decode
-from gateway.ingest.profile import TopicMatch, by_name, lookup
-from gateway.ingest.topics import TopicMemory
+from gateway.ingest.placeholders import lookup
+from gateway.ingest.profile import TopicMatch, by_name
+from gateway.ingest.topic_memory import TopicMemory
 from gateway.sensors.held_value import SECRET
 from gateway.sensors.origin import Origin, sensor_name
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy

@@ -13,15 +13,17 @@ from gateway.ingest.decoders import DECODERS
 from gateway.ingest.decoders.sparkplug import SparkplugNodes
 from gateway.ingest.discovery.catalogue import DescriptionCatalogue, Keys, entity_subject
 from gateway.ingest.discovery.describing import DescribingRoute, DescriptionReader
-from gateway.ingest.origins import FieldOffers
+from gateway.ingest.offers import FieldOffers
 from gateway.ingest.own_output import is_from_a_gateway, own_entity_ids
 from gateway.ingest.payloads import MAX_TOPIC, decode
-from gateway.ingest.profile import Profile, TopicLayout, TopicMatch, fill, layouts_for, lookup
-from gateway.ingest.readings import ReadingRoute
+from gateway.ingest.placeholders import fill, lookup
+from gateway.ingest.profile import Profile, TopicLayout, TopicMatch
+from gateway.ingest.profile_loading import layouts_for
+from gateway.ingest.reading_route import ReadingRoute
 from gateway.ingest.ready_made import item_maker
 from gateway.ingest.routes import Availability, ItemList, Revisitable, Route, SignalledAvailability, Skip
 from gateway.ingest.sparkplug_route import SparkplugRoute
-from gateway.ingest.topics import TopicMemories
+from gateway.ingest.topic_memory import TopicMemories
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 

@@ -7,9 +7,10 @@ from typing import Any, Protocol, runtime_checkable
 from gateway.core.items import Item
 from gateway.ingest.discovery.catalogue import Keys, OnlineSignal
 from gateway.ingest.payloads import decode
-from gateway.ingest.profile import TopicMatch, fill, presence_path
+from gateway.ingest.placeholders import fill
+from gateway.ingest.profile import TopicMatch, presence_path
 from gateway.ingest.ready_made import MAX_ITEMS, ItemMaker
-from gateway.ingest.topics import TopicMemory
+from gateway.ingest.topic_memory import TopicMemory
 from gateway.sensors.presence import Presence
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 

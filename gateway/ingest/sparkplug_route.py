@@ -5,8 +5,9 @@ from contextlib import suppress
 from gateway.core.items import Item
 from gateway.ingest.decoders.sparkplug import SparkplugNodes
 from gateway.ingest.decoders.sparkplug_schema import parse
-from gateway.ingest.profile import TopicMatch, fill, presence_path
-from gateway.ingest.readings import ReadingRoute
+from gateway.ingest.placeholders import fill
+from gateway.ingest.profile import TopicMatch, presence_path
+from gateway.ingest.reading_route import ReadingRoute
 from gateway.sensors.presence import Presence
 from gateway.sensors.problems import SkippedError
 

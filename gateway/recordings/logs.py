@@ -21,8 +21,8 @@ from gateway.ingest import Pipeline
 from gateway.recordings.files import LOG_LINE, Files
 from gateway.recordings.recording import Message, Recording, without_times
 from gateway.recordings.road import pacing
-from gateway.recordings.road.heard import Heard
-from gateway.recordings.road.survey import Survey
+from gateway.recordings.road.listener import TrafficListener
+from gateway.recordings.road.recorded import RecordedSensors
 from gateway.recordings.times import read_time
 from gateway.sensors.learning import Sample
 from gateway.sensors.problems import Counters
@@ -37,36 +37,36 @@ class Log(Recording):
 
     def __init__(self, files: Files, config: Config) -> None:
         super().__init__(files, config)
-        self._survey = Survey(config)
+        self._listener = TrafficListener(config)
 
     @cached_property
-    def _heard(self) -> Heard:
-        survey = self._survey
+    def _recorded(self) -> RecordedSensors:
+        listener = self._listener
         self.files.passes = 2 if self.mode == "message" else 1
         for message in self.messages():
-            survey.receive(message)
-        heard, self.timed = survey.heard(), survey.timed
-        survey.pipeline.policy.adopt(heard.learnt)
+            listener.receive(message)
+        recorded, self.timed = listener.recorded(), listener.timed
+        listener.pipeline.policy.adopt(recorded.learnt)
         if rejected := self.counters()["messages"]["rejected"]:
             self.files.warn(
                 self.files.path, f"messages were rejected ({rejected:,}); `gateway status` says why."
             )
-        self.files.warnings += survey.pipeline.unmatched_rules()
-        return heard
+        self.files.warnings += listener.pipeline.unmatched_rules()
+        return recorded
 
     def samples(self) -> list[Sample]:
-        return self._heard.samples
+        return self._recorded.samples
 
     def history(self) -> History:
-        heard = self._heard
-        return heard.history if self.timed else NO_HISTORY
+        recorded = self._recorded
+        return recorded.history if self.timed else NO_HISTORY
 
     def batches(self) -> Iterator[Batch]:
-        heard = self._heard
+        recorded = self._recorded
         if self.timed and self.mode == "snapshot":
-            yield from heard.snapshots(pacing.even_ticks(heard.history, self.config.transactions))
+            yield from recorded.snapshots(pacing.even_ticks(recorded.history, self.config.transactions))
             return
-        pipeline = Pipeline(self.config, heard.learnt)
+        pipeline = Pipeline(self.config, recorded.learnt)
         for now in self._feed(pipeline):
             if pipeline.pending >= _TRANSACTIONS_A_BATCH:
                 pipeline.take_readings(now)
@@ -75,8 +75,8 @@ class Log(Recording):
 
     def _feed(self, pipeline: Pipeline) -> Iterator[float]:
         """With no clock, a snapshot follows each message that was taken in, or every few in a long log."""
-        now, waiting = float(self._heard.times[0]) if self.timed else 0.0, 0
-        stride = self._survey.taken / pacing.most_ticks(len(self._heard.sensors))
+        now, waiting = float(self._recorded.times[0]) if self.timed else 0.0, 0
+        stride = self._listener.taken / pacing.most_ticks(len(self._recorded.sensors))
         for message in self.messages():
             now = max(now, message.time or 0.0)
             waiting += pipeline.receive(message.topic, message.payload, message.retained, now)
@@ -142,9 +142,9 @@ class Log(Recording):
         return Message(topic, data, retained, seconds)
 
     def sensors(self) -> list[status.SensorRow]:
-        end = self._heard.end
-        described = self._survey.pipeline.sensors(end)
+        end = self._recorded.end
+        described = self._listener.pipeline.sensors(end)
         return described if self.timed else without_times(described)
 
     def counters(self) -> Counters:
-        return self._survey.pipeline.counters()
+        return self._listener.pipeline.counters()

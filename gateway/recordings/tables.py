@@ -24,7 +24,7 @@ from gateway.recordings.files import Files
 from gateway.recordings.readers.decoded import Decoded, RawSeries
 from gateway.recordings.recording import Message, Recording, without_times
 from gateway.recordings.road import assembly, pacing
-from gateway.recordings.road.heard import Heard, HeardSensor
+from gateway.recordings.road.recorded import RecordedSensor, RecordedSensors
 from gateway.recordings.road.series import (
     first_value,
     readings_of,
@@ -135,11 +135,11 @@ class Tables(Recording):
         return shared and not pacing.is_chosen(self.config.transactions)
 
     @cached_property
-    def _heard(self) -> Heard:
-        sensors = {each.info.name: self._heard_sensor(each) for each in self._admitted}
-        return Heard(self.config, sensors, self._times, self.timed)
+    def _recorded(self) -> RecordedSensors:
+        sensors = {each.info.name: self._recorded_sensor(each) for each in self._admitted}
+        return RecordedSensors(self.config, sensors, self._times, self.timed)
 
-    def _heard_sensor(self, admitted: _Admitted) -> HeardSensor:
+    def _recorded_sensor(self, admitted: _Admitted) -> RecordedSensor:
         series, origin, info, _ = admitted
         trace = self._readings[info.name]
         numbers = trace.numbers[trace.codes == NUMBER] if self._by_row else None
@@ -147,7 +147,7 @@ class Tables(Recording):
             trace = picked(trace, series.cells.numbers != BLANK)
         reports = len(trace.times)
         if info.role == "event":
-            return HeardSensor(info, picked(trace, trace.codes >= NUMBER), reports, numbers)
+            return RecordedSensor(info, picked(trace, trace.codes >= NUMBER), reports, numbers)
         stale_after = self._namer.meaning_of(info).rule.stale_after
         if self.timed and (stale_after or not origin.on_change):
             trace, beat = with_silences(trace, float(self._times[-1]), stale_after, self._site.least_patience)
@@ -155,29 +155,31 @@ class Tables(Recording):
         trace = without_repeats(trace)
         if not self._ticks_with_rows:
             trace = thinned(trace, self.config.transactions.every)
-        return HeardSensor(info, trace, reports, numbers)
+        return RecordedSensor(info, trace, reports, numbers)
 
     def samples(self) -> list[Sample]:
-        return self._heard.samples
+        return self._recorded.samples
 
     def history(self) -> History:
-        return self._heard.history
+        return self._recorded.history
 
     def batches(self) -> Iterator[Batch]:
-        heard = self._heard
+        recorded = self._recorded
         if self._by_row:
-            return assembly.by_row([self._rows(each.info) for each in self._listed], heard.clock)
+            return assembly.by_row([self._rows(each.info) for each in self._listed], recorded.clock)
         if self.mode == "message":
-            senders = {each.info.device: heard.namer.device_item(each.info.device) for each in self._listed}
+            senders = {
+                each.info.device: recorded.namer.device_item(each.info.device) for each in self._listed
+            }
             series = [(senders[each.info.device], self._rows(each.info)) for each in self._listed]
             return assembly.by_message(series, self.timed)
         if self._ticks_with_rows:
-            return heard.snapshots(self._times)
+            return recorded.snapshots(self._times)
         cadence = pacing.cadence_of([each.series.times for each in self._listed])
-        return heard.snapshots(pacing.even_ticks(heard.history, self.config.transactions, cadence))
+        return recorded.snapshots(pacing.even_ticks(recorded.history, self.config.transactions, cadence))
 
     def _rows(self, info: SensorInfo) -> States:
-        return label_rows(self._heard.namer.meaning_of(info), self._readings[info.name], dead_band=False)
+        return label_rows(self._recorded.namer.meaning_of(info), self._readings[info.name], dead_band=False)
 
     def sensors(self) -> list[status.SensorRow]:
         described = sorted(map(self._row_of, self._listed), key=itemgetter("name"))
@@ -185,12 +187,12 @@ class Tables(Recording):
 
     def _row_of(self, admitted: _Admitted) -> status.SensorRow:
         series, origin, info, _ = admitted
-        heard, last = self._heard, int(np.flatnonzero(series.cells.numbers != BLANK)[-1])
-        sensor = SENSOR_TYPES[info.role](heard.namer.meaning_of(info), origin, self._site, heard.end)
-        rows.recall(sensor, heard.history.traces[info.name], float(series.times[last]))
+        recorded, last = self._recorded, int(np.flatnonzero(series.cells.numbers != BLANK)[-1])
+        sensor = SENSOR_TYPES[info.role](recorded.namer.meaning_of(info), origin, self._site, recorded.end)
+        rows.recall(sensor, recorded.history.traces[info.name], float(series.times[last]))
         if sensor.word is not None:
             sensor.value = value_at(series, last)  # as the file spells it
-        return rows.row_of(sensor, heard.end)
+        return rows.row_of(sensor, recorded.end)
 
     def messages(self) -> Iterator[Message]:
         """Each device's readings at one time make a JSON map. A wide file is one device."""

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.items import Item
 from gateway.core.readings import Role, SensorInfo, Trace
+from gateway.sensors.event_sensor import EventSensor
 from gateway.sensors.health import SAME_REPORT
 from gateway.sensors.meaning import Meaning
 from gateway.sensors.origin import Origin
 from gateway.sensors.presence import nested_in
 from gateway.sensors.problems import RejectedError
-from gateway.sensors.sensor import BatterySensor, EventSensor, Sensor
+from gateway.sensors.sensor import BatterySensor, Sensor
 from gateway.sensors.site import Site
 from gateway.sensors.tracing import take_traces
 
@@ -35,9 +36,7 @@ class NewReadings(NamedTuple):
     """What the history has yet to store."""
 
     series: list[tuple[SensorInfo, Trace]]  # a trace is empty if only the description changed
-    dropped: list[
-        str
-    ]  # sensors that turned out to be settings or junk. Their past goes before `series` comes
+    dropped: list[str]  # sensors that turned out to be settings or junk; their past is deleted first
 
 
 class SensorRegistry:

@@ -14,7 +14,6 @@ from gateway.sensors.origin import Origin
 from gateway.sensors.pulses import Excursion
 from gateway.sensors.site import Site
 from gateway.sensors.tracing import TraceWriter
-from gateway.sensors.values import interpret_event
 
 SAME_PRESS = 1.0
 
@@ -206,27 +205,3 @@ class BatterySensor(Sensor):
 
     __slots__ = ()
     is_battery = True
-
-
-class EventSensor(Sensor):
-    """Each report happens once and is not held. `value` and `item` are the last one's."""
-
-    __slots__ = ()
-    is_event = True
-    _interpret = staticmethod(interpret_event)
-
-    def report(self, raw: Any, now: float) -> Item | None:
-        self.reports += 1
-        self._notice_silence(now)
-        self.take(raw)
-        self.seen = self.changed = now
-        self.heard, self.until = True, -math.inf
-        self._floor = self._ceiling = 0.0
-        if self.item is None:
-            return None
-        self.absence = None
-        self.write(now)
-        event = self.meaning.moment(self.item, "event")
-        if self._site.snapshots:
-            self._site.moments[event] = self
-        return event

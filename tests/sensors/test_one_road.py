@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+from gateway.core.readings import NUMBER, OFFLINE, UNKNOWN
 from gateway.history import MemoryHistory
 from gateway.history.traces import same_rows
 from gateway.recordings import open_recording
@@ -114,3 +115,15 @@ def test_a_table_shows_whole_numbers_as_a_device_would_send_them(tmp_path):
     (tmp_path / "a.csv").write_text("time,co2,heat\n1773100800,820,20\n1773100860,821,20.5\n")
     rows = open_recording(tmp_path / "a.csv", config_of()).sensors()
     assert [str(row["value"]) for row in rows] == ["821", "20.5"]
+
+
+def test_an_unavailable_entity_of_a_history_file_is_offline(tmp_path):
+    states = ["21", "unavailable", "22", "unknown", "unavailable"]
+    lines = [f"sensor.heat,{state},2026-03-10T09:0{at}:00Z" for at, state in enumerate(states)]
+    (tmp_path / "a.csv").write_text("\n".join(["entity_id,state,last_changed", *lines]))
+    recording, feed = open_recording(tmp_path / "a.csv", config_of()), Feed()
+    for state in states:
+        feed.send("ha/sensor/heat/state", state, after=60)
+    codes = recording.history().trace("sensor.heat").codes.tolist()
+    assert codes == feed.traces()["sensor.heat"].codes.tolist() == [NUMBER, OFFLINE, NUMBER, UNKNOWN, OFFLINE]
+    assert recording.sensors()[0]["health"] == "offline"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gateway.ingest.decoders import line_protocol, maps, senml
-from gateway.ingest.decoders.report import DeviceReport
+from gateway.ingest.decoders.report import DecodedDevice
 from gateway.ingest.payloads import decode
 
 
@@ -13,7 +13,7 @@ class PayloadDecoder(NamedTuple):
 
     parse: Callable[[bytes], Any] = decode
     # From what was parsed, and the time. None if that is already a value or a map of fields.
-    reports: Callable[[Any, float], list[DeviceReport]] | None = None
+    reports: Callable[[Any, float], list[DecodedDevice]] | None = None
     # For a format with no topics of its own: whether a topic's first payload is in it.
     recognises: Callable[[bytes], bool] = lambda payload: True
 

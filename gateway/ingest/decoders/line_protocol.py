@@ -5,7 +5,7 @@ from typing import Any
 
 from line_protocol_parser import LineFormatError, parse_line
 
-from gateway.ingest.decoders.report import DeviceReport
+from gateway.ingest.decoders.report import DecodedDevice
 from gateway.ingest.decoders.wrappers import UNIT_KEYS, VALUE, opened_records, record_name, unit_beside
 from gateway.ingest.payloads import check_size
 from gateway.sensors.problems import RejectedError
@@ -34,7 +34,7 @@ def recognises(payload: bytes) -> bool:
         return False
 
 
-def newest_values(points: list[dict[str, Any]], now: float) -> list[DeviceReport]:
+def newest_values(points: list[dict[str, Any]], now: float) -> list[DecodedDevice]:
     """The newest value of each field. A point with no time is of now, and so the newest."""
     values: dict[tuple[str, ...], dict[str, Any]] = {}
     units: dict[tuple[str, ...], dict[str, str]] = {}
@@ -45,4 +45,4 @@ def newest_values(points: list[dict[str, Any]], now: float) -> list[DeviceReport
         device = (measurement, *(tags[key] for key in keys if key not in UNIT_KEYS))
         values.setdefault(device, {}).update(opened_records([read])[0] if record_name(read) else read)
         units.setdefault(device, {})[VALUE] = unit_beside(tags) or ""
-    return [DeviceReport(values[device], device, units[device]) for device in values]
+    return [DecodedDevice(values[device], device, units[device]) for device in values]

@@ -15,7 +15,7 @@ def short_enough(name: str) -> str:
     return name
 
 
-class DeviceReport(NamedTuple):
+class DecodedDevice(NamedTuple):
     """What one message says of one device."""
 
     values: dict[Any, Any]  # by field; a map or a list holds further fields

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from gateway.ingest.decoders.report import DeviceReport, short_enough
+from gateway.ingest.decoders.report import DecodedDevice, short_enough
 from gateway.sensors.problems import RejectedError
 
 # A time below this is relative to now.
@@ -12,7 +12,7 @@ _VALUE_KEYS = ("v", "vb", "vs")
 _USUAL_SPELLING = {"Cel": "°C", "%RH": "%", "%EL": "%", "lat": "°", "lon": "°", "count": "", "/": ""}
 
 
-def newest_values(pack: Any, now: float) -> list[DeviceReport]:
+def newest_values(pack: Any, now: float) -> list[DecodedDevice]:
     """The newest value of each name in a pack."""
     base: dict[str, Any] = {"bn": "", "bt": 0, "bv": 0, "bu": ""}
     values: dict[str, Any] = {}
@@ -35,4 +35,4 @@ def newest_values(pack: Any, now: float) -> list[DeviceReport]:
                 times[name], units[name] = time, _USUAL_SPELLING.get(unit, unit)
     except (TypeError, AttributeError, ValueError):
         raise RejectedError("not a SenML pack") from None
-    return [DeviceReport(values, units=units)]
+    return [DecodedDevice(values, units=units)]

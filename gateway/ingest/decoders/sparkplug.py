@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gateway.ingest.decoders.report import DeviceReport, short_enough
+from gateway.ingest.decoders.report import DecodedDevice, short_enough
 from gateway.ingest.decoders.sparkplug_schema import parse, payload_class
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import RejectedError, SkippedError
@@ -57,7 +57,7 @@ class SparkplugNodes:
         self._restored = False
         self.requests: list[tuple[str, bytes]] = []
 
-    def birth(self, node_path: str, device: str, message: Any) -> DeviceReport:
+    def birth(self, node_path: str, device: str, message: Any) -> DecodedDevice:
         node = self._node(node_path)
         known: Metrics = {}
         for name, metric in _named(message.metrics, {}):
@@ -79,7 +79,7 @@ class SparkplugNodes:
         self._policy.keep(_kept_as(node_path, device), [[key, *metric] for key, metric in known.items()])
         return _report(message, known)
 
-    def data(self, node_path: str, device: str, message: Any, now: float, ask: bool) -> DeviceReport:
+    def data(self, node_path: str, device: str, message: Any, now: float, ask: bool) -> DecodedDevice:
         node = self._node(node_path)
         known = node.devices.get(device, {})
         unknown = any(not each.name and each.alias not in known for each in message.metrics)
@@ -152,7 +152,7 @@ def _named(metrics: Iterable[Any], known: Metrics, prefix: str = "") -> Iterator
             yield from _named(metric.template_value.metrics, known, f"{name}/")
 
 
-def _report(message: Any, known: Metrics) -> DeviceReport:
+def _report(message: Any, known: Metrics) -> DecodedDevice:
     values: dict[str, Any] = {}
     units: dict[str, str] = {}
     times: dict[str, int] = {}
@@ -166,7 +166,7 @@ def _report(message: Any, known: Metrics) -> DeviceReport:
         if field or metric.is_null:
             values[name] = _value(metric, field, datatype) if field and _is_good(metric) else None
             units[name], times[name] = born.unit, metric.timestamp
-    return DeviceReport(values, units=units)
+    return DecodedDevice(values, units=units)
 
 
 def _value(metric: Any, field: str, datatype: int) -> Any:

@@ -22,7 +22,7 @@ from gateway.sensors.naming import Namer
 from gateway.sensors.snapshots import snapshots
 
 
-class HeardSensor(NamedTuple):
+class RecordedSensor(NamedTuple):
     """One sensor of a recording."""
 
     info: SensorInfo
@@ -31,11 +31,11 @@ class HeardSensor(NamedTuple):
     rows: Floats | None = None  # its numbers, if each row of a table counts the same
 
 
-class Heard:
-    """`times` are those of all the recording's rows or messages, rising."""
+class RecordedSensors:
+    """A recording's sensors. `times` are those of all the recording's rows or messages, rising."""
 
     def __init__(
-        self, config: Config, sensors: Mapping[str, HeardSensor], times: Floats, timed: bool
+        self, config: Config, sensors: Mapping[str, RecordedSensor], times: Floats, timed: bool
     ) -> None:
         self._config, self.sensors, self.times, self._timed = config, sensors, times, timed
         self.end = float(times[-1]) if len(times) else 0.0
@@ -72,7 +72,7 @@ class Heard:
         beating = [traces[name] for name, info in infos.items() if info.role == "state"]
         return MemoryHistory(infos, traces, self._label, self.end, outages_in(self.times, beating))
 
-    def _without_error_codes(self, sensor: HeardSensor) -> Trace:
+    def _without_error_codes(self, sensor: RecordedSensor) -> Trace:
         trace = sensor.trace
         if not (sensor.info.name in self.learnt and self.learnt[sensor.info.name].missing):
             return trace

@@ -4,7 +4,7 @@ from typing import Any
 
 from paho.mqtt.matcher import MQTTMatcher
 
-from gateway.ingest.origins import FieldOffers
+from gateway.ingest.offers import FieldOffers
 from gateway.ingest.senders import Senders
 
 # Nearly every device's state fits. With the limit on topics, it bounds what made-up traffic can occupy.

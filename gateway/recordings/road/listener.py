@@ -9,7 +9,7 @@ from gateway.core.readings import SensorInfo, Trace
 from gateway.history.traces import joined
 from gateway.ingest import Pipeline
 from gateway.recordings.recording import Message
-from gateway.recordings.road.heard import Heard, HeardSensor
+from gateway.recordings.road.recorded import RecordedSensor, RecordedSensors
 
 # Rows are taken from the pipeline after about this many messages, since they are smaller as arrays.
 _MESSAGES_A_TAKING = 100_000
@@ -17,8 +17,8 @@ _MESSAGES_A_TAKING = 100_000
 _UNTIMED_GAP = 1e-6
 
 
-class Survey:
-    """Messages with no times are taken to be a moment apart."""
+class TrafficListener:
+    """Keeps all that the sensors said. Messages with no times are taken to be a moment apart."""
 
     def __init__(self, config: Config) -> None:
         self.pipeline = Pipeline(config)
@@ -59,10 +59,12 @@ class Survey:
             if len(trace.times):
                 self._traces.setdefault(info.name, []).append(trace)
 
-    def heard(self) -> Heard:
+    def recorded(self) -> RecordedSensors:
         self._take_readings(self.now)
         sensors = {}
         for name, traces in self._traces.items():
             trace, live = joined(traces), self.pipeline.policy.registry.get(name)
-            sensors[name] = HeardSensor(self._infos[name], trace, live.reports if live else len(trace.times))
-        return Heard(self._config, sensors, np.unique(self._times), self.timed)
+            sensors[name] = RecordedSensor(
+                self._infos[name], trace, live.reports if live else len(trace.times)
+            )
+        return RecordedSensors(self._config, sensors, np.unique(self._times), self.timed)

@@ -8,13 +8,14 @@ import msgpack
 from gateway.core.items import Item
 from gateway.ingest.branches import BARE, MAX_FIELDS, Branch, FieldWalker, Found
 from gateway.ingest.decoders import DECODERS
-from gateway.ingest.decoders.report import DeviceReport
+from gateway.ingest.decoders.report import DecodedDevice
 from gateway.ingest.decoders.wrappers import VALUE_KEYS, labels_for, value_key
-from gateway.ingest.origins import FieldOffers
+from gateway.ingest.offers import FieldOffers
 from gateway.ingest.payloads import is_packed
-from gateway.ingest.profile import TopicMatch, fill, lookup, presence_path, reads_payload
+from gateway.ingest.placeholders import fill, lookup, reads_payload
+from gateway.ingest.profile import TopicMatch, presence_path
 from gateway.ingest.senders import Senders, sender_keys
-from gateway.ingest.topics import LARGEST_REMEMBERED, MAX_TOPICS, TopicMemory
+from gateway.ingest.topic_memory import LARGEST_REMEMBERED, MAX_TOPICS, TopicMemory
 from gateway.ingest.unpacking import reports_in
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
@@ -96,7 +97,7 @@ class ReadingRoute:
             self._usual_keys, self._usual_sensors = frozenset(data), usual
             self._sender = self._policy.namer.device_item(states[0].meaning.device)
 
-    def take(self, reports: list[DeviceReport], retained: bool, now: float) -> list[Item] | None:
+    def take(self, reports: list[DecodedDevice], retained: bool, now: float) -> list[Item] | None:
         """Take in what was decoded elsewhere."""
         found: Found = []
         return self._deliver(self._collect(reports, None, found, now), found, None, retained, now)
@@ -142,14 +143,14 @@ class ReadingRoute:
         if value is None or len(self._policy.kept) < MAX_TOPICS:
             self._policy.keep(key, value)
 
-    def _reports(self, data: Any, now: float) -> list[DeviceReport]:
+    def _reports(self, data: Any, now: float) -> list[DecodedDevice]:
         if self._decoder.reports:
             return self._decoder.reports(data, now)
         if type(data) is not dict and (self._layout.root or self._named_by_payload):
             raise SkippedError("no reading in it")
         return reports_in(data, self._layout, self._memory.senders)
 
-    def _collect(self, reports: list[DeviceReport], data: Any, found: Found, now: float) -> Branch | None:
+    def _collect(self, reports: list[DecodedDevice], data: Any, found: Found, now: float) -> Branch | None:
         """Return the root of the first device that gave a reading."""
         first, room = None, MAX_FIELDS
         device = fill(self._layout.device, self._match.groups, data) if self._named_by_payload else ""

@@ -11,7 +11,8 @@ from gateway.ingest.discovery.catalogue import (
     Keys,
     entity_subject,
 )
-from gateway.ingest.profile import TopicMatch, by_name, fill
+from gateway.ingest.placeholders import fill
+from gateway.ingest.profile import TopicMatch, by_name
 from gateway.sensors.origin import Origin
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import SkippedError
