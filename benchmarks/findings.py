@@ -8,10 +8,12 @@ import numpy as np
 
 from benchmarks.kit import Bench, Figure, best_time
 from benchmarks.kit.data import fimi, sensors
-from benchmarks.kit.shifting import shifted_transactions
+from benchmarks.kit.shifting import shifted_history, shifted_transactions
 from gateway.config import Config
 from gateway.core.calendar import DAY as SECONDS_A_DAY
 from gateway.core.items import Batch
+from gateway.history import History
+from gateway.history.memory import NO_HISTORY
 from gateway.local.offline import Offline
 from gateway.mining.budget import Budget
 from gateway.queries import Engine
@@ -51,13 +53,15 @@ def run(bench: Bench) -> Iterator[Figure]:
             if name not in TOO_SHORT_TO_SHIFT:
                 yield from _shifted_runs(path.name, path)
     if path := bench.public("sensors/appliances.csv"):
-        yield from _shifted_runs(f"four days of {path.name}", path, days=4)
+        for days in (4, 7):
+            yield from _shifted_runs(f"{days} days of {path.name}", path, days)
     yield from _detections()
 
 
-def _ask(window: Window, method: str, **params: object) -> dict:
+def _ask(window: Window, method: str, history: History = NO_HISTORY, **params: object) -> dict:
     with window.snapshot() as snapshot:
-        return Engine().prepare(method, params).run(query_data(snapshot), Budget())
+        data = query_data(snapshot, open_history=lambda: history)
+        return Engine().prepare(method, params).run(data, Budget())
 
 
 def _timed_rules(name: str, batch: Batch, at_most: float | None = None) -> Figure:
@@ -67,13 +71,14 @@ def _timed_rules(name: str, batch: Batch, at_most: float | None = None) -> Figur
 
 def _shifted_runs(name: str, path: Path, days: int | None = None) -> Iterator[Figure]:
     """Any rule between sensors that were each moved to other days is false. `days` cuts each run short."""
-    batches = list(open_recording(path, Config(transactions={"timezone": "UTC"})).batches())
+    recording = open_recording(path, Config(transactions={"timezone": "UTC"}))
+    batches, history = list(recording.batches()), recording.history()
     false_runs = 0
     for seed in range(SHIFTED_RUNS):
         batch = shifted_transactions(batches, seed)
         if days:
             batch = batch.slice(0, int(np.searchsorted(batch.times, batch.times[0] + days * SECONDS_A_DAY)))
-        false_runs += bool(_links(window_of(batch)))
+        false_runs += bool(_links(window_of(batch), shifted_history(history, seed)))
     yield Figure(f"Shifted runs of {SHIFTED_RUNS} with a rule between sensors, {name}", false_runs, at_most=1)
 
 
@@ -90,8 +95,9 @@ def _unshifted(name: str, path: Path, strong: set[str]) -> Iterator[Figure]:
     yield Figure(f"The rule on {' and '.join(sorted(strong))} is among them", found, at_least=1)
 
 
-def _links(window: Window) -> list[dict]:
-    return [rule for rule in _ask(window, "rules", limit=EVERY_RULE)["rules"] if len(rule["sensors"]) > 1]
+def _links(window: Window, history: History) -> list[dict]:
+    rules = _ask(window, "rules", history, limit=EVERY_RULE)["rules"]
+    return [rule for rule in rules if len(rule["sensors"]) > 1]
 
 
 def _detections() -> Iterator[Figure]:

@@ -107,6 +107,7 @@ class ChangesReply(Answer):
     """How `window` differs from `baseline`."""
 
     baseline: Span
+    compared: str  # a sentence that names both periods
     changes: list[Change]
     broken_rules: list[BrokenRule]
     total: int

@@ -3,11 +3,19 @@ from typing import Any
 import click
 
 from gateway.cli import columns, options
-from gateway.cli.output import Listing, print_answer
+from gateway.cli.output import Column, Listing, print_answer
 from gateway.cli.source import Source, with_source
-from gateway.wording.sentences import span
+from gateway.wording.sentences import counted
 
-COLUMNS = [columns.text("Kind", "kind"), columns.text("Change", "sentence")]
+
+def _kind(change: dict[str, Any]) -> str:
+    """A number whose low bin faded has risen, and that is what its sentence says."""
+    if change["kind"] == "level" or "current_value" not in change:
+        return str(change["kind"])
+    return "rose" if change["current_value"] > change["baseline_value"] else "fell"
+
+
+COLUMNS = [Column("Kind", _kind), columns.text("Change", "sentence")]
 FIELDS = ["kind", "items", "baseline_support", "current_support", "p_value", "sentence", "since"]
 
 
@@ -36,10 +44,10 @@ def command(source: Source, form: str, **params: Any) -> None:
     """
     reply = source.call("changes", **params)
     records = reply["changes"]
-    summary = [f"Compared {span(reply['window'])} with {span(reply['baseline'])}."] if records else []
+    summary = [reply["compared"]] if records else []
     if len(records) < reply["total"]:
         summary.append(
-            f"These are the first {len(records):,} of {reply['total']:,}. For more, raise --limit."
+            f"{counted(reply['total'] - len(records), 'change')} not shown. For more, raise --limit."
         )
     advice = []
     if not reply["total"] and not (params["last"] or params["since"]) and reply["baseline"]["transactions"]:

@@ -15,7 +15,7 @@ HALVING_EVIDENCE = 10  # a p-value of 1 in 20,000 halves that doubt
 FEW_CASES = 10  # the confidence of a rule that was met this seldom is little more than a guess
 
 # steadiness = 1 - UNSTEADY * the share of occasions on which it failed
-UNSTEADY = 0.5  # a few long occasions can make a high share of the time
+UNSTEADY = 0.7  # a few long occasions can make a high share of the time
 
 # Each condition after the first multiplies by min(CONDITION + the confidence it gains, BEST_CONDITION).
 CONDITION = 0.6  # a longer rule is harder to take in
@@ -29,6 +29,7 @@ DULL = 0.3
 DULL_RESTING = 1.0  # "on" makes the same point better than "off"
 DULL_TRANSITION = 1.0  # and "is on" better than "turns on"
 DULL_USUAL = 0.8  # what is so most of the time is no news
+DULL_LOWEST = 0.5  # "bright when busy" makes the same point better than "dim when quiet"
 DULL_MIDDLING = 0.5  # a high or a low level is easier to picture than one between
 DULL_CHANGE = 0.5  # as DULL, for changes: "on" fading says more than "off" emerging
 

@@ -15,7 +15,7 @@ from gateway.findings.changes.periods import Periods, periods_of
 from gateway.findings.rules.candidates import MIN_COUNT, Wanted
 from gateway.findings.rules.occasions import occasions_of
 from gateway.findings.rules.rows import measured
-from gateway.findings.series import bits
+from gateway.findings.series import bits, hours
 from gateway.findings.series.affording import afforded
 from gateway.findings.series.evidence import p_value
 from gateway.findings.series.series import Series
@@ -46,8 +46,15 @@ def _changes(params: ChangesParams, data: QueryData, budget: Budget) -> ChangesR
     kept = data.snapshot.before(window.slice(len(window), len(window)))
     baseline, current = _two_periods(params, data, kept)
     constraint = Constraint(params.where, kept)
+    now, before = _period(current, data), _period(baseline, data)
     reply = ChangesReply(
-        window=current.span(), baseline=baseline.span(), changes=[], broken_rules=[], total=0, complete=True
+        window=current.span(),
+        baseline=baseline.span(),
+        compared=f"Compared {now} with {before}.",
+        changes=[],
+        broken_rules=[],
+        total=0,
+        complete=True,
     )
     shorter = min(len(baseline), len(current))
     if shorter < levels.MIN_READINGS or not (baseline.counts.any() or current.counts.any()):
@@ -78,7 +85,7 @@ def _changes(params: ChangesParams, data: QueryData, budget: Budget) -> ChangesR
             reply["broken_rules"].append(_broken_row(own, change, comparison, data, row["sentence"]))
     reply["total"], reply["complete"] = len(found), not budget.stopped
 
-    notes = _cautions(periods, bool(found), budget)
+    notes = _cautions(periods, bool(found), budget, now, before)
     if shorter < MIN_TRANSACTIONS:
         notes = [_too_little(params, baseline, current)]
     if left_out:
@@ -143,7 +150,7 @@ def _row(series: Series, change: Difference, comparison: Comparison, data: Query
     elif change.values:
         sensor = phrases.sensor(row["sensors"][0])
         row["baseline_value"], row["current_value"], row["unit"] = *change.values, sensor.unit
-        row["sentence"] = say.values_sentence(sensor, *change.values, when)
+        row["sentence"] = say.values_sentence(sensor, *change.values, when, over=change.end is not None)
     if change.kind == "level":
         row["until"] = None if change.end is None else float(series.times[change.end])
         row["sentence"] += " " + say.far_outside_sentence(_in_words(row["until"], data))
@@ -152,6 +159,15 @@ def _row(series: Series, change: Difference, comparison: Comparison, data: Query
 
 def _in_words(moment: float | None, data: QueryData) -> str | None:
     return readings.moment(data.calendar.datetime(moment)) if moment else None
+
+
+def _period(view: View, data: QueryData) -> str:
+    times = view.times
+    if not hours.duration(times):
+        return say.period(len(view), 0, None)
+    return say.period(
+        len(view), hours.duration(times) + hours.usual_step(times), _in_words(times.min(), data)
+    )
 
 
 def _broken_row(
@@ -166,23 +182,21 @@ def _broken_row(
 
 def _too_little(params: ChangesParams, baseline: View, current: View) -> str:
     if len(baseline) >= MIN_TRANSACTIONS:
-        return f"Too little to compare: this span has {len(current):,} transactions. Try a longer one."
+        return "Too little to compare: this span has too few readings. Try a longer one."
+    kept = f"Too little history: {'hardly anything' if len(baseline) else 'nothing'} is kept from"
     if params.baseline_since is not None or params.baseline_until is not None:
-        return f"Too little history: {len(baseline):,} transactions are kept from that baseline. Try another."
+        return f"{kept} that baseline. Try another."
     advice = "Try a shorter span" if params.last or params.since else "Split the window, as with `last=1d`"
-    return f"Too little history: {len(baseline):,} transactions are kept from before this span. {advice}."
+    return f"{kept} before this span. {advice}."
 
 
-def _cautions(periods: Periods, found_any: bool, budget: Budget) -> list[str]:
+def _cautions(periods: Periods, found_any: bool, budget: Budget, now: str, before: str) -> list[str]:
     notes = []
     if budget.stopped:
         notes.append("The search ran out of time. Raise `timeout`, or set `max_size=2`.")
     elif not found_any and not periods.lacks_hours:
-        hours = " at the same hours" if periods.same_hours else ""
-        notes.append(
-            f"Nothing in these {periods.current.sum():,} transactions differs by more than chance "
-            f"from the {periods.baseline.sum():,}{hours} in the baseline."
-        )
+        same = "the same hours of " if periods.same_hours else ""
+        notes.append(f"Nothing in {now} differs by more than chance from {same}{before}.")
     if periods.lacks_hours:
         notes.append(
             f"{'The' if found_any else 'Too little history: the'} baseline has not seen this time of day, so "

@@ -10,6 +10,7 @@ from gateway.findings.rules import rhythm
 from gateway.findings.rules.candidates import MAX_SIZE, MIN_COUNT, USUAL_SIZE, Wanted, candidates
 from gateway.findings.rules.dependence import Link, significant
 from gateway.findings.rules.facts import Fact, facts_of, folded, rule_id
+from gateway.findings.rules.movements import Movements
 from gateway.findings.rules.occasions import counts_of
 from gateway.findings.rules.ranking import rank
 from gateway.findings.rules.rows import worded
@@ -17,11 +18,13 @@ from gateway.findings.series import hours, meanings
 from gateway.findings.series.affording import afforded
 from gateway.findings.series.series import Series
 from gateway.findings.series.thinning import stride_of, thinned
+from gateway.history import History
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching
 from gateway.mining.params import asked_count
 from gateway.queries import raw_rules
 from gateway.queries.data import QueryData
+from gateway.wording.readings import length
 from gateway.wording.sentences import counted
 
 SHOWN = 20
@@ -57,12 +60,7 @@ def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> Rule
 
     series = Series.load([view], taken.ids, data.calendar).by_device()
     wanted = _wanted(params, data, series, constraint, min_count)
-    searched, links = _search(series, wanted, budget)
-    found = (
-        folded(searched, facts_of(searched, links, data.history.sensors, budget), data.history)
-        if links
-        else []
-    )
+    searched, links, found = _search(series, wanted, data.history, budget)
     facts = [fact for fact in found if not fact.is_muted(series, data.muted)]
     if params.id is None:
         ranked = rank(searched, facts, budget)[: params.top]
@@ -97,20 +95,26 @@ def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> Rule
     return reply
 
 
-def _search(series: Series, wanted: Wanted, budget: Budget) -> tuple[Series, list[Link]]:
-    """The series at its readings' pace, and the links in it that reach the thresholds in the whole one."""
+def _search(
+    series: Series, wanted: Wanted, history: History, budget: Budget
+) -> tuple[Series, list[Link], list[Fact]]:
+    """The series at its readings' pace, the links that hold in the whole one too, and their facts."""
     stride = stride_of(series)
     searched, asked = (
         thinned(series, stride),
         replace(wanted, min_count=max(wanted.min_count // stride, min(wanted.min_count, MIN_COUNT))),
     )
     links = significant(searched, candidates(searched, asked, budget), asked, budget)
+    movements = Movements(searched, asked, history, budget)
+    links += movements.links()
 
     def reaches_thresholds(link: Link) -> bool:
         counts = counts_of(series, link.rule)
         return counts.both >= wanted.min_count and counts.both / counts.body >= wanted.min_confidence
 
-    return searched, links if stride == 1 else list(filter(reaches_thresholds, links))
+    links = links if stride == 1 else list(filter(reaches_thresholds, links))
+    facts = facts_of(searched, links, history, budget) if links else []
+    return searched, links, folded(searched, facts, history.sensors, movements)
 
 
 def sensors_left_out(number: int) -> str:
@@ -152,17 +156,20 @@ def _matching(glob: str, series: Series) -> Bools:
 
 
 def _why_none(params: RulesParams, series: Series, wanted: Wanted, *, linked: bool) -> str:
+    seconds, asked = hours.duration(series.times), asked_count(params, len(series))
     frequent = f"occurs in at least {wanted.min_count:,} of {len(series):,} transactions"
+    if seconds and not asked:
+        frequent = f"is seen at least {wanted.min_count:,} times in {length(seconds)}"
     passing = ", and can pass `where`" if params.where else ""
-    usable = f"{frequent}, but in no more than {NEARLY_ALWAYS:.0%}{passing}"
+    usable = f"{frequent}, but no more than {NEARLY_ALWAYS:.0%} of the time{passing}"
     if wanted.max_size < 2:
         return "A rule needs two items. Allow a size of at least 2."
     if params.then is not None and not _matching(params.then, series).any():
         return f"No item matches {params.then!r}. End it with * to match any label, or see `gateway items`."
     if params.then is not None and not wanted.heads.any():
         return f"No item that matches {params.then!r} {usable}. Try `raw=true`, or a longer window."
-    if len(set(series.sensors[wanted.conditions].tolist())) < 2:
-        advice = "a lower `min_support`" if asked_count(params, len(series)) else "a longer window"
+    if not linked and len(set(series.sensors[wanted.conditions & ~series.is_clock].tolist())) < 2:
+        advice = "a lower `min_support`" if asked else "a longer window"
         return f"Fewer than two sensors have an item that {usable}. Try {advice}, or `raw=true`."
     if linked:
         return (

@@ -1,7 +1,7 @@
 """Bins and error codes, learnt from a sensor's values."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from gateway.sensors.meaning import Meaning
 # With fewer values than this, the built-in bins say more than learnt ones would.
 MIN_VALUES = 20
 _MAX_LEVELS = 5  # so few different values are settings or states, and each is a bin
+_KEPT_EXTREMES = 5  # at each end: together, more than those levels and any error codes
 _LEAST_SHARE = 0.08  # of the values, in any bin
 _TWO_STATES = 0.9  # the share of the variance that two bins must explain, for there to be no third
 _SLACK = 0.035  # the share of the values that an edge may pass on its way to a round number
@@ -55,8 +56,13 @@ def sample_of(meaning: Meaning, trace: Trace, until: float) -> Sample:
     times = np.linspace(trace.times[0], max(until, trace.times[-1]), count)
     held = trace.numbers[np.searchsorted(trace.times, times, "right") - 1]
     levels = np.unique(numbers)
-    # However brief, each level needs a bin, and an error code is among the extremes.
-    brief = levels if len(levels) <= _MAX_LEVELS + 1 else levels[[0, 1, -1]]
+    # Brief values fall between those times. Yet an error code is among the extremes, and a sensor that rests
+    # nearly always must not seem to have only a few levels.
+    brief = (
+        levels
+        if len(levels) <= 2 * _KEPT_EXTREMES
+        else np.delete(levels, np.s_[_KEPT_EXTREMES:-_KEPT_EXTREMES])
+    )
     return Sample(meaning, np.concatenate((held[~np.isnan(held)], brief)), float(times[-1] - times[0]))
 
 
@@ -137,6 +143,13 @@ def _cuts(ordered: Floats) -> list[int]:
     if in_two.max() >= _TWO_STATES * np.sum(shaped**2) or in_three.max() < 0:
         return [int(places[in_two.argmax()])]
     return [int(places[at]) for at in np.unravel_index(in_three.argmax(), in_three.shape)]
+
+
+def seen_share(cuts: Sequence[float], values: Floats) -> float:
+    """The share of the values' variance that lies between bins with these cuts, and not within them."""
+    shaped, bins = _shaped(values), np.searchsorted(cuts, values, "right")
+    between = np.sum(np.bincount(bins, shaped) ** 2 / np.maximum(np.bincount(bins), 1))
+    return float(between / total) if (total := shaped @ shaped) else 1.0
 
 
 def _around_the_mode(ordered: Floats) -> list[int]:

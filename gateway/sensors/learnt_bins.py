@@ -1,6 +1,6 @@
 """When the running gateway learns bins by itself: for a number that its bins cannot see vary."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +11,21 @@ from gateway.core.arrays import Floats
 from gateway.core.calendar import HOUR
 from gateway.core.readings import NUMBER, SensorInfo, Trace
 from gateway.sensors.bins import Scale, spell
-from gateway.sensors.learning import MIN_VALUES, learn_rule, sample_of
+from gateway.sensors.learning import MIN_VALUES, learn_rule, sample_of, seen_share
+from gateway.sensors.meaning import Meaning
 from gateway.sensors.naming import Namer
 
 # Less than this may show only the range of the hour.
 LEAST_WATCHED = 6 * HOUR
-# Bins are blind if one of them holds the value for this share of the time.
-_BLIND = 0.8
-# New bins must take at least this share of the time out of the fullest bin.
-_LEAST_GAIN = 0.07
+# Bins see a number vary if this share of its variance lies between them...
+_SEEN = 0.6
+# ...or if learnt ones would see less than this much more.
+_LEAST_GAIN = 0.1
+# Learning again renames items again, so learnt bins are kept until they see less than this.
+_STILL_SEEN = 0.4
+# A scale fits a number's states if, for each, one bin holds this share of its time.
+_WHOLE = 0.9
+_ANY_NUMBER = Scale.built_in()
 
 
 class LearntBins(NamedTuple):
@@ -45,14 +51,21 @@ def propose_bins(namer: Namer, info: SensorInfo, trace: Trace, until: float) -> 
         return None
     missing = (*meaning.rule.missing, *rule.missing)
     values = sample.values[~np.isin(sample.values, missing)]
-    fullest = _fullest_share(meaning.scale, values)
-    if fullest < _BLIND or fullest - _fullest_share(Scale(rule.edges), values) < _LEAST_GAIN:
-        return None
-    return LearntBins(rule.edges, missing)
+    return None if _work(meaning, rule.edges, values) else LearntBins(rule.edges, missing)
 
 
-def _fullest_share(scale: Scale, values: Floats) -> float:
-    return float(np.bincount(np.searchsorted(scale.cuts, values, "right")).max() / len(values))
+def _work(meaning: Meaning, learnt: Sequence[float], values: Floats) -> bool:
+    """Whether a sensor's present bins serve about as well as the learnt ones would."""
+    cuts = meaning.scale.cuts
+    if seen_share(cuts, values) < min(
+        _STILL_SEEN if meaning.rule.edges else _SEEN, seen_share(learnt, values) - _LEAST_GAIN
+    ):
+        return False
+    # The scale for a number of no known kind is only a guess, and may cut "on" into many pieces.
+    is_guess = not meaning.rule.edges and cuts == _ANY_NUMBER.cuts
+    states, bins = np.searchsorted(learnt, values, "right"), np.searchsorted(cuts, values, "right")
+    pieces = (np.bincount(bins[states == state]) for state in np.unique(states))
+    return not is_guess or all(counts.max() >= _WHOLE * counts.sum() for counts in pieces)
 
 
 def learnt_rows(learnt: Mapping[str, SensorRule]) -> list[LearntRow]:
@@ -60,7 +73,7 @@ def learnt_rows(learnt: Mapping[str, SensorRule]) -> list[LearntRow]:
         {
             "sensor": name,
             "edges": list(rule.edges),
-            "sentence": f"{name} hardly left one built-in bin, so it is now cut at "
+            "sentence": f"The built-in bins did not fit {name}, so it is now cut at "
             f"{' and '.join(map(spell, rule.edges))}.",
         }
         for name, rule in sorted(learnt.items())

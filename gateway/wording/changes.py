@@ -2,7 +2,7 @@
 
 from gateway.core.readings import SensorInfo
 from gateway.wording import readings
-from gateway.wording.sentences import percent
+from gateway.wording.sentences import counted, percent
 
 _FEWEST_DIGITS, _MOST_DIGITS = 2, 8
 # Two rounded values show their difference to within this share of it.
@@ -15,10 +15,13 @@ def shares_sentence(what: str, before: float, now: float, when: str | None) -> s
     return f"{what}: {percent(before)} of the time before, {percent(now)} now.{began}"
 
 
-def values_sentence(sensor: SensorInfo, before: float, now: float, when: str | None) -> str:
+def values_sentence(
+    sensor: SensorInfo, before: float, now: float, when: str | None, *, over: bool = False
+) -> str:
     digits = _enough_digits(before, now)
     start, end = readings.number(before, digits), readings.amount(now, sensor, digits)
-    return f"{readings.title(sensor)} went from about {start} to about {end}{_since(when, ',')}."
+    began = f" at {when}" if over else _since(when, ",")
+    return f"{readings.title(sensor)} went from about {start} to about {end}{began}."
 
 
 def far_outside_sentence(back: str | None) -> str:
@@ -33,7 +36,14 @@ def silent_sentence(name: str, when: str | None) -> str:
 
 
 def added_sentence(name: str, when: str | None) -> str:
-    return f"{name} is new: it has had readings{_since(when)}."
+    return f"{name} is new: it was first heard at {when}." if when else f"{name} is new."
+
+
+def period(transactions: int, seconds: float, start: str | None) -> str:
+    """A stretch of the data, as "24 hours from 09:34 on 9 February". `start` is None if it has no times."""
+    if not seconds or not start:
+        return counted(transactions, "transaction")
+    return f"{readings.length(seconds)} from {start}"
 
 
 def _since(when: str | None, joint: str = "") -> str:

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from gateway.core.items import Item
 
 _CLOCK = {"weekday": "a weekday", "weekend": "the weekend"}
-_VERBS = {"transition": "turns", "event": "reports"}
 _ROOMS_SHOWN = 5
+_MOSTLY = 0.5
 
 
 class Phrases:
@@ -33,7 +33,10 @@ class Phrases:
         if item.kind == "clock":
             return f"it is {_CLOCK.get(label, label)}"
         sensor = self.sensor(str(item.attributes["sensor"]))
-        return f"{readings.title(sensor)} {_VERBS.get(item.kind, 'is')} {readings.state(item, sensor)}"
+        name, state = readings.title(sensor), readings.state(item, sensor)
+        if item.kind == "transition":
+            return f"{name} {readings.becoming(state)}"
+        return f"{name} {'reports' if item.kind == 'event' else 'is'} {state}"
 
     def clauses(self, items: Sequence["Item"]) -> str:
         if len(items) > 1 and not any("label" in item.attributes for item in items):
@@ -46,10 +49,20 @@ class Phrases:
         return f"When {self.clauses(conditions)}, {self.clause(head)}"
 
 
-def tested_rule_sentence(claim: str, rule: Rule, other_rooms: Sequence[str]) -> str:
-    sentence = (
-        f"{claim}: on {rule['held']:,} of {counted(rule['occasions'], 'occasion')} and "
-        f"{percent(rule['confidence'])} of the time, against {percent(usual_share(rule))} overall."
+def tested_rule_sentence(claim: str, rule: Rule, other_rooms: Sequence[str], *, lasts: bool) -> str:
+    """`lasts` is whether its conditions are states. A moment has occasions, but no share of the time."""
+    tally, usual = f"{rule['held']:,} of {counted(rule['occasions'], 'occasion')}", percent(usual_share(rule))
+    # Snapshots may all agree, and yet a brief failure fell between them.
+    share = (
+        "nearly all"
+        if rule["confidence"] == 1 > rule["held"] / max(rule["occasions"], 1)
+        else percent(rule["confidence"])
     )
+    if not lasts:
+        sentence = f"{claim}: on {tally}, against {usual} of the time overall."
+    elif 2 * rule["held"] < rule["occasions"] and rule["confidence"] >= _MOSTLY:
+        sentence = f"{claim}: on only {tally}, but {share} of the time, against {usual} overall."
+    else:
+        sentence = f"{claim}: on {tally} and {share} of the time, against {usual} overall."
     where = "in" if len(other_rooms) + 1 == len(rule.get("rooms", ())) else "with"  # it links two rooms
     return f"{sentence} Likewise {where} {listed(other_rooms, _ROOMS_SHOWN)}." if other_rooms else sentence

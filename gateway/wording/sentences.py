@@ -1,23 +1,19 @@
-"""How findings are worded, for tables, the dashboard and the report alike.
+"""Shares, counts, lists and times in words, for tables and the dashboard alike.
 
 The results are plain text that holds users' names. Whoever shows them escapes them for its own medium.
 """
 
 import math
-import re
 import time
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 from gateway.api.declaring import Span
-from gateway.api.findings import ChangesReply, Rule
+from gateway.api.findings import Rule
 from gateway.api.status import SensorRow
 from gateway.core.durations import format_duration
 
-_NUMBER = r"(-?\d+(?:\.\d+)?)"
-_BINS = {rf"{_NUMBER}\.\.{_NUMBER}": "{} to {}", rf"<{_NUMBER}": "below {}", rf"{_NUMBER}\+": "{} or more"}
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -73,14 +69,6 @@ def health_summary(sensors: Sequence[SensorRow]) -> str:
     return f"{counted(len(sensors), 'sensor')}: {detail}" if sensors else "No sensors"
 
 
-def level(label: str) -> str:
-    """A label in words: "18..24" is "18 to 24"."""
-    for pattern, words in _BINS.items():
-        if match := re.fullmatch(pattern, label):
-            return words.format(*match.groups())
-    return label
-
-
 def usual_share(rule: Rule) -> float:
     """How often the rule's outcome is so, whatever else is."""
     return round(rule["confidence"] / rule["lift"], 12)
@@ -91,31 +79,8 @@ def rule_sentence(rule: Rule) -> str:
     if "sentence" in rule:
         return rule["sentence"]
     holds, usually = percent(rule["confidence"]), percent(usual_share(rule))
-    return f"{rule_claim(rule)}: {holds} of the time, against {usually} overall."
-
-
-def rule_claim(rule: Rule) -> str:
-    return f"When {listed(rule['if'])}, then {listed(rule['then'])}"
-
-
-class WordedChange(NamedTuple):
-    """A change, with the two shares that its sentence is about."""
-
-    kind: str
-    before: float  # a broken rule's confidence; otherwise the support
-    now: float
-    sentence: str
-
-
-def worded_changes(reply: ChangesReply) -> list[WordedChange]:
-    """One for each of `changes`. Its broken ones stand for `broken_rules`, in the same order."""
-    broken = ((rule["baseline_confidence"], rule["current_confidence"]) for rule in reply["broken_rules"])
-    worded = []
-    for change in reply["changes"]:
-        supports = change["baseline_support"], change["current_support"]
-        before, now = next(broken) if change["kind"] == "broken" else supports
-        worded.append(WordedChange(change["kind"], before, now, change["sentence"]))
-    return worded
+    claim = f"When {listed(rule['if'])}, then {listed(rule['then'])}"
+    return f"{claim}: {holds} of the time, against {usually} overall."
 
 
 def sparkline(counts: Sequence[float], totals: Sequence[int], width: int) -> str:

@@ -51,7 +51,7 @@ def test_a_level_far_outside_is_reported_however_short_the_history(tmp_path, bef
 def test_a_level_that_came_back_says_so_in_the_configured_zone(tmp_path):
     recording = recorded.table(tmp_path, 60, "Asia/Tokyo", bearing=bearing(300, slice(245, 270)))
     (change,) = recording.call("changes", since=MONDAY + 60 * 240)["changes"]
-    assert "since 13:05 on 1 January" in change["sentence"]
+    assert "at 13:05 on 1 January" in change["sentence"]
     assert "until 13:30 on 1 January" in change["sentence"]
 
 

@@ -6,12 +6,10 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from gateway.config import Config
 from gateway.core.items import Item
 from gateway.core.readings import SensorInfo, Trace
 from gateway.findings.muting import Muted
 from gateway.history.memory import NO_HISTORY
-from gateway.local.offline import Offline
 from gateway.wording.rules import Phrases
 from tests.findings import recorded
 from tests.findings.streams import DAY, MONDAY, about, ask_rules, baskets, item, noisy, slow, snapshots
@@ -79,7 +77,7 @@ def test_items_are_told_in_the_owners_words_whatever_their_names_hold():
     opens = Item("a=b->on", {"sensor": "a=b", "label": "on"}, "transition")
     warm = Item("t=18..24", {"sensor": "t", "label": "18..24", "low": 18.0, "high": 24.0}, "state")
     assert phrases.claim([warm, opens, item("clock.day", "weekend")]) == (
-        "When Porch door turns open and it is the weekend, t is 18 to 24 °C"
+        "When Porch door opens and it is the weekend, t is 18 to 24 °C"
     )
     assert phrases.clauses([Item("x->y"), Item("jam")]) == "x->y and jam are present"
 
@@ -158,15 +156,13 @@ def test_a_quicker_tick_gives_the_same_rules_from_the_same_readings():
     ]
 
 
-def test_the_room_whose_readings_move_most_closely_is_the_example(tmp_path):
+def test_a_light_and_a_heater_are_not_one_fact_for_both_having_a_state():
     random = np.random.default_rng(0)
-    for room, blur in [("attic", 0.0), ("hall", 0.02)]:
-        busy = slow(random, 2_000, 20, 0.3)
-        people, own = random.uniform(0, 1, (2, 2_000))
-        # The attic's bins agree better, but within a bin only the hall's readings follow each other.
-        co2 = 500 + 700 * busy + 40 * people
-        lux = 10 + 500 * noisy(random, busy, blur) + 4 * (people if blur else own)
-        rows = [f"{recorded.iso(60 * at)},{co2[at]:.1f},{lux[at]:.2f}" for at in range(2_000)]
-        (tmp_path / f"{room}.csv").write_text("\n".join(["time,co2,illuminance", *rows]))
-    rules = Offline(tmp_path, Config(), {}).call("rules", max_size=2)["rules"]
-    assert rules[0]["rooms"] == ["hall", "attic"]
+    columns, sensors = {}, []
+    for room, thing in [("hall", "light"), ("attic", "light"), ("study", "heater")]:
+        busy = slow(random, DAY, 50, 0.3)
+        own = {f"{room}/pir.motion": busy, f"{room}/{thing}.state": noisy(random, busy, 0.01)}
+        columns |= own
+        sensors += [SensorInfo(name, room=room.title()) for name in own]
+    rules = ask_rules(columns, given=knowing(*sensors))["rules"]
+    assert sorted(sorted(rule.get("rooms", [])) for rule in rules) == [[], ["Attic", "Hall"]]

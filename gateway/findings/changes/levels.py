@@ -10,7 +10,7 @@ from gateway.core.calendar import DAY, MINUTE
 from gateway.findings.changes.difference import Difference, Values
 from gateway.findings.changes.periods import Periods
 from gateway.findings.series import bits, hours, meanings
-from gateway.findings.series.sampling import numbers_at
+from gateway.findings.series.sampling import MOST_READ, numbers_at
 from gateway.findings.series.series import Series
 from gateway.history import History
 from gateway.mining.budget import Budget
@@ -29,9 +29,6 @@ MIN_SECONDS = 5 * MINUTE
 MIN_SHARE = 0.25
 # The baseline's range leaves out glitches too, but never more than this share of it at each end.
 MAX_GLITCHES = 0.002
-
-# Reading a sensor's history is dear, so only this many are read: those most often in their outermost bins.
-MOST_READ = 256
 
 
 class _Excursion(NamedTuple):

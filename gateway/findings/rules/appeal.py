@@ -37,6 +37,7 @@ def _dullness(series: Series, at: int) -> float:
         weights.DULL_RESTING * meanings.is_resting(item),
         weights.DULL_TRANSITION * (item.kind == "transition"),
         weights.DULL_USUAL * bool(series.is_usual[at]),
+        weights.DULL_LOWEST * meanings.is_lowest(item),
         weights.DULL_MIDDLING * meanings.is_middling(item),
     )
 
@@ -45,7 +46,9 @@ def is_exclusion(series: Series, rule: Ints) -> bool:
     """Whether it says that one thing is off while another is on. Nobody is in two places at once."""
     if series.is_clock[rule[0]]:
         return False
-    head, *conditions = (_is_idle(series, item) for item in rule[~series.is_clock[rule]])
+    # A low number may mean that something is off, or just be low.
+    telling = [at for at in rule[1:] if not series.is_clock[at] and not meanings.is_lowest(series.items[at])]
+    head, *conditions = (_is_idle(series, item) for item in (rule[0], *telling))
     return bool(conditions) and (not all(conditions) if head else all(conditions))
 
 

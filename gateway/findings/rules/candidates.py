@@ -100,9 +100,9 @@ def _changing_together(series: Series, wanted: Wanted, budget: Budget) -> Ints:
     slow = series.counts >= STATE_RUN * series.runs
     if not slow.any():
         return np.empty((0, 2), np.int64)
-    switches = bits.earlier(series.bitmaps)
-    switches ^= series.bitmaps
-    switches &= series.rows
+    switches = np.empty_like(series.bitmaps)
+    for batch in bits.batches(*switches.shape):
+        switches[batch] = (bits.earlier(series.bitmaps[batch]) ^ series.bitmaps[batch]) & series.rows
     heads = np.flatnonzero(wanted.heads & slow)[:, None]
     return _grow(
         replace(series, bitmaps=switches), series.known, heads, replace(wanted, constraint=None), budget

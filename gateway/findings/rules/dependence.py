@@ -57,6 +57,7 @@ class Link(NamedTuple):
     shares: Shares
     evidence: float  # for its weakest condition, corrected for the number of rules tried
     backwards: bool  # the conditions clearly come after the head
+    by_movement: bool = False  # its sensors' readings proved it, against other days too
 
 
 class _Statistics(NamedTuple):
@@ -91,16 +92,22 @@ def _tried(series: Series, rules: Ints, wanted: Wanted) -> Floats:
     return tried
 
 
-def _test(series: Series, rules: Ints, wanted: Wanted, budget: Budget) -> list[Link]:
+def useful(series: Series, rules: Ints, wanted: Wanted, budget: Budget) -> tuple[Ints, list[Shares]]:
+    """The rules that are confident enough and improve on every shorter one, and their shares."""
     shares: list[Shares] = []
     for batch in bits.batches(len(rules), len(series.rows), budget):
         shares += _shares(series, rules[batch])
     confidence = np.array([each.confidence for each in shares])
     gains = improves(confidence, np.array([each.shorter for each in shares]))
-    useful = np.flatnonzero(gains & (confidence >= wanted.min_confidence))
-    corrected, backwards = _weakest(series, rules[useful], _tried(series, rules[useful], wanted), budget)
+    kept = np.flatnonzero(gains & (confidence >= wanted.min_confidence))
+    return rules[kept], [shares[at] for at in kept]
+
+
+def _test(series: Series, rules: Ints, wanted: Wanted, budget: Budget) -> list[Link]:
+    rules, shares = useful(series, rules, wanted, budget)
+    corrected, backwards = _weakest(series, rules, _tried(series, rules, wanted), budget)
     return [
-        Link(rules[useful[at]], shares[useful[at]], float(corrected[at]), bool(backwards[at]))
+        Link(rules[at], shares[at], float(corrected[at]), bool(backwards[at]))
         for at in np.flatnonzero(corrected >= ENOUGH)
     ]
 

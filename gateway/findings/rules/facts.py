@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import combinations, compress
+from itertools import chain, combinations, compress
 
 import numpy as np
 
@@ -13,14 +13,16 @@ from gateway.core.readings import SensorInfo
 from gateway.findings import weights
 from gateway.findings.muting import Muted, finding_id
 from gateway.findings.rules.appeal import appeal, is_exclusion
-from gateway.findings.rules.closeness import Closeness
 from gateway.findings.rules.dependence import Link
+from gateway.findings.rules.movements import Movements
 from gateway.findings.rules.occasions import occasions_of
 from gateway.findings.rules.rhythm import beyond_rhythm
 from gateway.findings.rules.rooms import Pattern, pattern_of, rooms_of
+from gateway.findings.series import meanings
 from gateway.findings.series.restatements import subjects
 from gateway.findings.series.series import Series
 from gateway.history import History
+from gateway.history.memory import NO_HISTORY
 from gateway.mining.budget import Budget
 
 # The most appealing wording is not always the one with the best evidence, so this many are tested.
@@ -53,32 +55,40 @@ def rule_id(series: Series, rule: Ints) -> str:
     return finding_id("r", [*series.names(rule[1:]), *series.names(rule[:1])])
 
 
-def facts_of(
-    series: Series, links: list[Link], sensors: Mapping[str, SensorInfo], budget: Budget
-) -> list[Fact]:
+def facts_of(series: Series, links: list[Link], history: History, budget: Budget) -> list[Fact]:
     """Leave out what restates one quantity or only shares its hours, and word the rest."""
+    sensors = history.sensors
     pairs = np.array([link.rule for link in links if len(link.rule) == 2], np.int64)
     subject = subjects(series, pairs.reshape(-1, 2), sensors)
     groups: dict[About, list[Link]] = defaultdict(list)
-    for link in sorted(links, key=lambda link: -appeal(series, link)):
+    appeals = {id(link): appeal(series, link) for link in links}
+    for link in sorted(links, key=lambda link: -appeals[id(link)]):
         if len(about := frozenset(subject[link.rule].tolist())) == len(link.rule):
             groups[about].append(link)
-    tested = [(about, link) for about, group in groups.items() for link in group[:WORDINGS]]
+    # Once readings have proved two sensors' link, its wordings need no second test.
+    moving = {about for about, group in groups.items() if any(link.by_movement for link in group)}
+    best = [(about, link) for about, group in groups.items() for link in group[:WORDINGS]]
+    tested = [(about, link) for about, link in best if about not in moving]
     patterns = [pattern_of([series.items[item] for item in link.rule], sensors) for _, link in tested]
     # Any two rooms may look alike by their hours alone, so only a pattern within a room vouches for others.
     vouching = [pattern if pattern and not pattern.between_rooms else None for pattern in patterns]
     facts: dict[About, Fact] = {}
-    for about, link in compress(
-        tested, beyond_rhythm(series, [link.rule for _, link in tested], budget, vouching)
-    ):
-        if about in facts and appeal(series, link) <= facts[about].appeal:
+    passed = compress(tested, beyond_rhythm(series, [link.rule for _, link in tested], budget, vouching))
+    for about, link in chain(passed, (entry for entry in best if entry[0] in moving)):
+        if about in facts and appeals[id(link)] <= facts[about].appeal:
             continue  # its occasions could only lower it, and are dear to count
-        failed = 1 - float(occasions_of(series, link.rule).held.mean())
-        value = appeal(series, link) * (1 - weights.UNSTEADY * failed)
+        value = appeals[id(link)] * _steadiness(series, link.rule, history)
         if about not in facts or value > facts[about].appeal:
             facts[about] = Fact(link, about, value, groups[about])
     _lift_above_shadows(facts)
     return list(facts.values())
+
+
+def _steadiness(series: Series, rule: Ints, history: History) -> float:
+    """A door may open and shut between two snapshots. A number seldom does so, and is dear to read."""
+    has_number = any(meanings.is_numeric(series.items[item]) for item in rule)
+    held = occasions_of(series, rule, NO_HISTORY if has_number else history).held
+    return 1 - weights.UNSTEADY * np.count_nonzero(~held) / max(len(held), 1)
 
 
 def _lift_above_shadows(facts: Mapping[About, Fact]) -> None:
@@ -89,24 +99,25 @@ def _lift_above_shadows(facts: Mapping[About, Fact]) -> None:
                 fact.appeal = max(fact.appeal, float(np.nextafter(pair.appeal, np.inf)))
 
 
-def folded(series: Series, facts: list[Fact], history: History) -> list[Fact]:
+def folded(
+    series: Series, facts: list[Fact], sensors: Mapping[str, SensorInfo], movements: Movements
+) -> list[Fact]:
     """Of the facts that differ only in their room, the closest stands for all, with the best one's appeal."""
 
     def items(fact: Fact) -> list[Item]:
         return [series.items[item] for item in fact.link.rule]
 
     def rooms(fact: Fact) -> list[str]:
-        return rooms_of(items(fact), history.sensors)
+        return rooms_of(items(fact), sensors)
 
     kept: list[Fact] = []
     families: dict[Pattern, list[Fact]] = defaultdict(list)
     for fact in sorted(facts, key=lambda fact: (is_exclusion(series, fact.link.rule), -fact.appeal)):
-        pattern = pattern_of(items(fact), history.sensors)
+        pattern = pattern_of(items(fact), sensors)
         (kept if pattern is None else families[pattern]).append(fact)
-    closeness = Closeness(series, history)
     for family in families.values():
         fit = [fact for fact in family if fact.appeal >= weights.EXAMPLE * family[0].appeal]
-        leader = max(fit, key=lambda fact: closeness.of(fact.link.rule)) if len(fit) > 1 else family[0]
+        leader = max(fit, key=lambda fact: movements.closeness(fact.link.rule))
         leader.appeal = family[0].appeal
         for fact in family:
             (kept if set(rooms(fact)) == set(rooms(leader)) else leader.repeats).append(fact)

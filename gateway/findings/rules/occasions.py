@@ -57,10 +57,11 @@ def occasions_of(series: Series, rule: Ints, history: History = NO_HISTORY) -> T
     begins = np.ones(len(within), np.bool_)
     if all(_lasts(series, item) for item in rule[1:]):
         begins[1:] = np.diff(within) > 1
-    occasion = np.cumsum(begins) - 1
-    known = np.bincount(occasion, (stretches.lengths * stretches.known)[within])
-    hits = np.bincount(occasion, (stretches.lengths * stretches.head)[within])
-    times, held = stretches.times[within[begins]][known > 0], (2 * hits >= known)[known > 0]
+    starts, lengths = np.flatnonzero(begins), stretches.lengths[within]
+    known, hits = (
+        np.add.reduceat(lengths * flags[within], starts) for flags in (stretches.known, stretches.head)
+    )
+    times, held = stretches.times[within[starts]][known > 0], (2 * hits >= known)[known > 0]
     order = np.argsort(times, kind="stable")  # messages are grouped by device
     return TrackRecord(times[order], held[order])
 
@@ -68,7 +69,7 @@ def occasions_of(series: Series, rule: Ints, history: History = NO_HISTORY) -> T
 def _from_transactions(series: Series, rule: Ints) -> _Stretches:
     rows = series.holding(rule[None, 1:])[0], series.bitmaps[rule[0]], series.known(rule[None])[0]
     body, head, known = (bits.unpack(each, len(series.times)) for each in rows)
-    return _Stretches(series.times, np.ones(len(series.times)), body, head, known)
+    return _Stretches(series.times, np.broadcast_to(1.0, len(series.times)), body, head, known)
 
 
 def _from_history(series: Series, rule: Ints, history: History) -> _Stretches | None:

@@ -21,8 +21,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.core.arrays import Bools, Ints, Words
-from gateway.core.calendar import DAY, WEEKDAYS, is_weekend
+from gateway.core.arrays import Bools, Floats, Ints, Words
+from gateway.core.calendar import DAY, WEEKDAYS, Calendar, is_weekend
 from gateway.findings.series import bits, evidence, meanings
 from gateway.findings.series.series import Series
 
@@ -51,17 +51,39 @@ class _Steps(NamedTuple):
     known: Bools
 
 
+class Slots:
+    """Times in slots of one length, as arrays of [day, slot]."""
+
+    def __init__(self, times: Floats, calendar: Calendar, length: int) -> None:
+        days, seconds = np.divmod(calendar.local(times).astype(np.int64), DAY)
+        days, day_of = np.unique(days, return_inverse=True)
+        self.shape = len(days), DAY // length
+        self.numbers: Ints = day_of * (DAY // length) + seconds // length  # by time: its slot
+        self._other_days = _other_days(days)
+        self.other_days_count: Ints = (self._other_days >= 0).sum(axis=1)  # by day
+
+    def means(self, values: Floats) -> Floats:
+        """Of the values at those times. NaN is unknown."""
+        known = ~np.isnan(values)
+        sums, counts = (
+            np.bincount(self.numbers[known], of, prod(self.shape)) for of in (values[known], None)
+        )
+        return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan).reshape(self.shape)
+
+    def sum_on_other_days(self, table: Table) -> Table:
+        padded = np.vstack([table, np.zeros_like(table[0])])
+        total: Table = padded[self._other_days].sum(axis=1)
+        return total
+
+
 class DayGrid:
-    """The series in slots of one length, as arrays of [day, slot]."""
+    """A series' items in slots of one length."""
 
     def __init__(self, series: Series, length: int) -> None:
-        self._series = series
-        days, seconds = np.divmod(series.calendar.local(series.times).astype(np.int64), DAY)
-        days, day_of = np.unique(days, return_inverse=True)
-        self._shape = len(days), DAY // length
-        self._cells = bits.cells_of(len(seconds), day_of * (DAY // length) + seconds // length)[0]
+        self._series, self._slots = series, Slots(series.times, series.calendar, length)
+        self._shape = self._slots.shape
+        self._cells = bits.cells_of(len(series.times), self._slots.numbers)[0]
         self._rows = self._counts(series.rows)
-        self._other_days = _other_days(days)
         self._remembered: dict[int, _Steps] = {}
 
     def evidence(self, head: int, condition: int, context: Words | None) -> float:
@@ -96,19 +118,16 @@ class DayGrid:
         known[0, 0] = False
         is_moment = meanings.is_moment(self._series.items[item])  # which is itself a step
         taken = (np.sign(shares if is_moment else shares - np.roll(shares, 1)) * known).astype(np.float32)
-        witnesses = self._sum_on_other_days(known.astype(np.float32))
-        usual = self._sum_on_other_days(taken) / np.maximum(witnesses, 1)
+        witnesses = self._slots.sum_on_other_days(known.astype(np.float32))
+        usual = self._slots.sum_on_other_days(taken) / np.maximum(witnesses, 1)
         moves = np.abs(taken)
         # A few days may show no step at this very time by luck, so the rate over the whole day is added.
-        busy = self._sum_on_other_days(moves) / np.maximum(witnesses, 1) + moves.sum() / max(known.sum(), 1)
+        busy = self._slots.sum_on_other_days(moves) / np.maximum(witnesses, 1) + moves.sum() / max(
+            known.sum(), 1
+        )
         return _Steps(
             taken, (taken - usual).astype(np.float32), busy.astype(np.float32), known & (witnesses > 0)
         )
-
-    def _sum_on_other_days(self, table: Table) -> Table:
-        padded = np.vstack([table, np.zeros_like(table[0])])
-        total: Table = padded[self._other_days].sum(axis=1)
-        return total
 
 
 def _evidence(fixed: _Steps, moved: _Steps, counted: Bools) -> float:

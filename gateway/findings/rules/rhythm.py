@@ -31,7 +31,7 @@ LOOKS = 4
 
 def can_tell(series: Series) -> bool:
     """Whether there are other days to compare with, and several transactions a day."""
-    return hours.duration(series.times) >= MIN_SECONDS and bool(_slot_lengths(series))
+    return hours.duration(series.times) >= MIN_SECONDS and bool(slot_lengths(series))
 
 
 def beyond_rhythm(
@@ -44,7 +44,7 @@ def beyond_rhythm(
     passed = np.ones(len(rules), np.bool_)
     if not rules or not can_tell(series):
         return passed
-    grids = [DayGrid(series, length) for length in _slot_lengths(series)]
+    grids = [DayGrid(series, length) for length in slot_lengths(series)]
     # Links within one device are few and likely, so they are not held to the standard of all the rest.
     families: dict[bool, list[int]] = defaultdict(list)
     for at, rule in enumerate(rules):
@@ -56,8 +56,12 @@ def beyond_rhythm(
     for family in families.values():
         links = _link_numbers(series, [rules[at] for at in family])
         tried = log((links.max() + 1) * LOOKS * weeks)
-        for at in family:
-            found[at] = 0 if budget.stopped else _weakest(series, rules[at], grids, tried)
+        best = np.zeros(links.max() + 1)
+        for at, link in zip(family, links, strict=True):
+            # Once one wording has proved a link, the others need no test.
+            is_settled = best[link] - tried >= evidence.ENOUGH or budget.stopped
+            found[at] = best[link] if is_settled else _weakest(series, rules[at], grids, tried)
+            best[link] = max(best[link], found[at])
         corrected = found[family] - tried
         passed[family] = corrected + log(evidence.discoveries(corrected, links[:, None])) >= evidence.ENOUGH
     proven = set(compress(patterns, passed)) - {None}
@@ -78,8 +82,8 @@ def _conditions(series: Series, rule: Ints) -> list[int]:
     return [] if series.is_clock[head] else [item for item in conditions if not series.is_clock[item]]
 
 
-def _slot_lengths(series: Series) -> list[int]:
-    least = max(JITTER * hours.usual_step(series.times), hours.duration(series.times) / MAX_SLOTS)
+def slot_lengths(series: Series, most_slots: int = MAX_SLOTS) -> list[int]:
+    least = max(JITTER * hours.usual_step(series.times), hours.duration(series.times) / most_slots)
     return [length for length in SLOT_LENGTHS if length >= least]
 
 

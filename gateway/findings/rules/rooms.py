@@ -1,13 +1,16 @@
 """What a rule says once its room is taken away. A sensor with no stated room is in its device."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gateway.core.items import Item
 from gateway.core.readings import SensorInfo
 from gateway.findings.series import meanings
+from gateway.wording.readings import title
 
 _SAYS_NOTHING = {"", "value", "state"}  # as a field's name
+_WORDS = re.compile(r"[^\W_]+")
 _HIGH, _LOW = "high", "low"
 _OPPOSITE = {_HIGH: _LOW, _LOW: _HIGH}
 _ACTIVE = {"on", "true", "1", "open"}
@@ -51,7 +54,12 @@ def _measured(item: Item, sensors: Mapping[str, SensorInfo]) -> str:
     sensor = _info(item, sensors)
     domain = (sensor.entity_id or "").partition(".")[0]
     # Home Assistant gives a lamp or a fan no class: its domain says what it is.
-    return sensor.device_class or (domain if domain in ("light", "fan") else meanings.field_of(item))
+    measured = sensor.device_class or (domain if domain in ("light", "fan") else meanings.field_of(item))
+    if measured in _SAYS_NOTHING and sensor.room:
+        # A light and a heater both have a "state". Only the rest of their names tells them apart.
+        own = _WORDS.findall(title(sensor).casefold())
+        return " ".join(word for word in own if word not in _WORDS.findall(sensor.room.casefold()))
+    return measured
 
 
 def _standing(item: Item) -> str:

@@ -8,6 +8,7 @@ from gateway.findings.rules.dependence import Link
 from gateway.findings.rules.facts import Fact, rule_id
 from gateway.findings.rules.occasions import TrackRecord, counts_of, occasions_of
 from gateway.findings.rules.rooms import rooms_of
+from gateway.findings.series import meanings
 from gateway.findings.series.evidence import p_value
 from gateway.findings.series.series import Series
 from gateway.history import History
@@ -41,7 +42,8 @@ def worded(series: Series, fact: Fact, link: Link, history: History, occasions: 
     if fact.repeats:
         row["rooms"], row["repeats"] = fact.rooms, [_named(series, each.link.rule) for each in fact.repeats]
     others = [room for room in fact.rooms if room not in rooms_of(items, history.sensors)]
-    row["sentence"] = tested_rule_sentence(Phrases(history.sensors).claim(items), row, others)
+    lasts = not any(map(meanings.is_moment, items[1:]))
+    row["sentence"] = tested_rule_sentence(Phrases(history.sensors).claim(items), row, others, lasts=lasts)
     if occasions:
         row["evidence"] = {"times": record.times[occasions].tolist(), "held": record.held[occasions].tolist()}
     return row

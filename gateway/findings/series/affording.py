@@ -13,8 +13,8 @@ from gateway.mining.budget import Budget
 # Every pair of items is counted, so time grows with the square of this. It holds 1,000 sensors of 8 labels.
 MAX_ITEMS = 8192
 
-# A query holds its items' bitmaps, those of where sensors are known, and two reordered or derived copies.
-BITMAP_COPIES = 4
+# A query holds its items' bitmaps, those of where they switch, and those of where sensors are known.
+BITMAP_COPIES = 3
 # The share of a query's memory that is left for them. The rest is for working arrays.
 BITMAP_SHARE = 0.75
 

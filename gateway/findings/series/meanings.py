@@ -90,6 +90,11 @@ def is_middling(item: Item) -> bool:
     return -math.inf < low < high < math.inf
 
 
+def is_lowest(item: Item) -> bool:
+    """Whether it is the bin below all edges."""
+    return "high" in item.attributes and "low" not in item.attributes
+
+
 def is_resting(item: Item) -> bool:
     """Whether it is a state whose label says that nothing is happening."""
     return item.kind in ("state", "plain") and label_of(item).lower() in _RESTING

@@ -5,6 +5,8 @@ import numpy as np
 from gateway.core.arrays import Floats
 from gateway.history import History
 
+MOST_READ = 256  # sensors in one query, since reading a history is dear
+
 
 def numbers_at(history: History, sensor: str, times: Floats) -> Floats:
     """The number in force at each time, or NaN where the history has none."""
