@@ -19,12 +19,12 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = re.compile(
     rf"(?:[a-z]{{3,9}},? )?(\d{{1,4}}[-/.] ?\d\d?[-/.] ?\d{{1,4}}|{_DAY}[-./ ]+{_MONTH}[-/, ]+\d{{2,4}}"
-    rf"|{_MONTH} +{_DAY},? +\d{{4}}|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?)(?!\d)[T_,.]? *(?:at )?",
+    rf"|{_MONTH} +{_DAY},? +\d{{4}}|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?)(?!\d)[T_,.:]? *(?:at )?",
     re.IGNORECASE,
 )
 _TIME = re.compile(
     r"(\d\d?)(?:[:.h](\d\d?)(?:[:.](\d\d?(?:[.,:]\d+)?))?)? *(?:([ap])(?:\.?m\.?|\b))?"
-    r" *(Z|[A-Z]{3,4})? *(?:([-+]\d\d?):?(\d\d)?)?(?: [A-Z]{3,4}| \([\w ]+\))?",
+    r" *(Z|[A-Z]{3,4})? *(?:([-+]\d\d?):?(\d\d)?)?(?: [A-Z]{3,4}| \([\w ]+\)|\[[\w/]+\])?",
     re.IGNORECASE,
 )
 _PLAIN_ISO = re.compile(r"(?:(?:19[7-9]|20[0-8])\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?\n)+")
@@ -34,6 +34,7 @@ _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?")
 _COMPACT_HOURS = re.compile(r"(?:(?:19[7-9]|20[0-8])\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d\n)+")
 # As the `date` command and C's ctime write it: Mon Mar 16 05:00:00 CET 2026.
 _YEAR_LAST = re.compile(rf"((?:[a-z]{{3}} )?{_MONTH} \d\d?) (\d\d:.{{2,15}}) (\d{{4}})", re.IGNORECASE)
+_CLOCK_FIRST = re.compile(r"(\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?),? (.{6,30})")
 _GROUPED = re.compile(r"1(?:[,.'\s]\d{3}){3,6}")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _LATEST = 4e9  # 2096
@@ -54,6 +55,8 @@ class Stamp(NamedTuple):
 def _respelt(text: str) -> str:
     """With the date in English, and before the time of day."""
     text = _PACKED_DATE.sub(r"\1-\2-\3 ", in_english(text))
+    if (match := _CLOCK_FIRST.fullmatch(text)) and _DATE.fullmatch(match[2]):
+        return f"{match[2]} {match[1]}"
     return f"{match[1]} {match[3]} {match[2]}" if (match := _YEAR_LAST.fullmatch(text)) else text
 
 
@@ -118,8 +121,8 @@ def _stamp(cell: str) -> Stamp:
 
 @lru_cache(maxsize=100_000)
 def _time_of_day(text: str) -> Stamp | None:
-    if text.isdecimal() and len(text) in (4, 6):
-        text = ":".join(re.findall("..", text))
+    if re.fullmatch(r"\d{4}|\d{6}|\d\d-\d\d-\d\d", text):  # as in the names of files
+        text = ":".join(re.findall(r"\d\d", text))
     match = _TIME.fullmatch(text or "0")
     if match is None:
         return None

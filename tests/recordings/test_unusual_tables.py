@@ -3,10 +3,12 @@
 import sqlite3
 from contextlib import closing
 
+import openpyxl
 import pytest
 
 from gateway.core.errors import GatewayError
-from tests.recordings.decoding import SHOP, UNIX, baskets_in, readings_in, series_in
+from gateway.recordings import open_recording
+from tests.recordings.decoding import SHOP, UNIX, baskets_in, config_with, readings_in, series_in
 from tests.recordings.reading import write
 from tests.recordings.test_exports import COLD, HOURS, WARM, hourly, lines, moment
 
@@ -14,6 +16,12 @@ ROW = "{time},{value}"
 TIMES_OF_ONE_SERIES = {
     "a packed clock": "Date,Time,t\n" + lines(ROW, form="%Y-%m-%d,%-H%M"),
     "a packed date": "Date,Time,t\n" + lines(ROW, form="%Y%m%d,%H:%M:%S"),
+    "dots in both": "date,time,t\n" + lines(ROW, form="%d.%m.%y,%H.%M"),
+    "a column for AM and PM": "Date,Time,Half,t\n" + lines(ROW, form="%m/%d/%Y,%I:%M,%p"),
+    "the clock first": "ts,t\n" + lines(ROW, form="%H:%M:%S %d/%m/%Y"),
+    "dashes in the clock": "ts,t\n" + lines(ROW, form="%Y-%m-%d_%H-%M-%S"),
+    "a web server's": "ts,t\n" + lines(ROW, form="%d/%b/%Y:%H:%M:%S"),
+    "Java's": "ts,t\n" + lines(ROW, form="%Y-%m-%dT%H:%M+01:00[Europe/Paris]", shift=1),
     "a German month": "Zeit,t\n" + lines(ROW, form="%d. Mär %Y %H:%M"),
     "a Japanese date": "日時,t\n" + lines(ROW, form="%Y年%-m月%-d日 %-H:%M"),
     "two commented headers": "#YY  MM DD hh mm t\n#yr  mo dy hr mn degC\n"
@@ -116,6 +124,50 @@ def test_a_spell_is_on_for_as_long_as_it_lasts(tmp_path, header, row):
     assert readings_in(write(tmp_path, text, "fan.csv")) == {"fan": [(-1, "off"), *spells]}
 
 
+def test_an_attribute_that_takes_turns_does_not_split_its_entity(tmp_path):
+    rows = (f"climate.a,heat,{moment(n)},{('idle', 'heating')[n % 2]}\n" for n in range(8))
+    path = write(tmp_path, "entity_id,state,last_changed,hvac_action\n" + "".join(rows))
+    assert set(readings_in(path)) == {"climate.a", "climate.a.hvac_action"}
+
+
+def test_depths_with_fractions_name_series(tmp_path):
+    text = "time,depth,t\n" + lines("{time},0.1,{value}") + lines("{time},0.5,{value}", COLD)
+    assert readings_in(write(tmp_path, text)) == {"0.1.t": hourly(WARM), "0.5.t": hourly(COLD)}
+
+
+def test_a_grid_of_switches_is_a_table_and_not_numbered_items(tmp_path):
+    found = readings_in(write(tmp_path, "0 0 1\n0 1 1\n1 1 0\n", "a.txt"))
+    assert [value for _, value in found["column2"]] == [0, 1, 1]
+
+
+def test_a_date_in_words_starts_a_row_and_not_a_basket(tmp_path):
+    text = "".join(lines(f'"{{time}}",{name},on', form="%B %d, %Y at %I:%M%p") for name in "ab")
+    assert set(readings_in(write(tmp_path, text))) == {"a", "b"}
+
+
+def test_times_that_cannot_be_read_are_pointed_out(tmp_path):
+    recording = open_recording(write(tmp_path, "time,t\n" + lines("week {n} day 2,{value}")), config_with())
+    assert "'week 1 day 2' under 'time'" in recording.files.warnings[0]
+
+
+def sheet(tmp_path, rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    return tmp_path / "a.xlsx"
+
+
+def test_a_sheet_may_have_merged_groups_or_hold_baskets(tmp_path):
+    grouped = [
+        [None, "a", None, "b"],
+        ["time", "t", "u", "t", "u"],
+        *([moment(at), 1, 2, 3, 4] for at in HOURS),
+    ]
+    assert set(readings_in(sheet(tmp_path, grouped))) == {"a.t", "a.u", "b.t", "b.u"}
+    assert baskets_in(sheet(tmp_path, map(sorted, SHOP))) == SHOP
+
+
 def test_pandass_two_levels_of_names_are_joined(tmp_path):
     path = write(tmp_path, ",a,a,b,b\n,t,u,t,u\ntime,,,,\n" + lines("{time},1,2,{value},4"))
     found = readings_in(path)
@@ -125,6 +177,11 @@ def test_pandass_two_levels_of_names_are_joined(tmp_path):
 def test_an_id_that_was_written_twice_is_still_no_sensor(tmp_path):
     rows = (f"{moment(n)},{max(n, 1)},{'ab'[n % 2]},{n}.5\n" for n in range(30))
     assert set(readings_in(write(tmp_path, "time,message_id,sensor,value\n" + "".join(rows)))) == {"a", "b"}
+
+
+def test_a_fill_value_is_no_duration(tmp_path):
+    path = write(tmp_path, "start,duration,sensor\n" + lines("{time},4294967295,fan"))
+    assert readings_in(path)["fan"][1:3] == [(0, "on"), (0.5, "off")]
 
 
 def test_a_duration_beside_a_plain_time_is_a_reading(tmp_path):

@@ -8,12 +8,13 @@ from itertools import chain
 
 from gateway.core import sheets
 from gateway.core.sheets import file_error
-from gateway.recordings.readers.head import Head
+from gateway.recordings.readers.head import Head, fill_a_grid
 from gateway.recordings.tabular import column_names as named
+from gateway.recordings.tabular.header import is_data
 
 _MEASUREMENT = re.compile(
     r"\d+[-/.:]\d+[-/.:]\d|\d+[- ][A-Za-z]{3}[- ]\d\d|-?\d+[.,]\d+$|[12]\d{9}(\d{3}){0,3}$"
-    r"|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$"
+    r"|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$|.{0,30}\d{4}.{0,4} \d\d?:\d\d"
 )
 _ID = re.compile(r"(\D*)(\d+):?")
 PRINTED_LIST = re.compile(r"""\s*"?[\[{].*[\]}]"?\s*""")
@@ -66,11 +67,20 @@ def holds_baskets(head: Head) -> bool:
         return named.are_places(first[1:]) or (len(first) == 2 and max(map(len, rows)) > 2)
     if is_item_rows(rows):
         return False
-    # Between spaces, cells are a table's only if they fill a grid and rows repeat a value.
-    is_grid = len(set(map(len, rows))) == 1 and 2 * sum(len(set(row)) < len(row) for row in rows) >= len(rows)
+    is_grid = fill_a_grid(rows)
+    if is_grid and all(map(str.isdigit, chain(*rows))):
+        return False
     if head.delimiter is None and head.suffix != ".csv" and not is_grid:
         return True
     return _has_no_header(rows, head)
+
+
+def are_baskets_in_cells(rows: list[list[str]]) -> bool:
+    """In a sheet: nothing is a number or a time, and the first row's words come back in other rows."""
+    if any(map(is_data, chain(*rows))) or fill_a_grid(rows):
+        return False
+    names = set(filter(None, rows[0]))
+    return any(not names.isdisjoint(row) and row != rows[0] for row in rows)
 
 
 def _is_plainly_an_item(cell: str) -> bool:

@@ -1,6 +1,7 @@
 """The start of a file, by which its format is known."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from gateway.recordings.files import MAX_LINE, line_too_long, open_unpacked
 
 _BYTES = 1 << 16
 _LINES = 300  # enough to get past the longest description above a table
+_GRID_LINES = 20
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old Excel workbook. Save it as .xlsx or CSV",
     b"\xfd7zXZ": "packed with xz. Unpack it, or pack it with gzip",
@@ -24,6 +26,12 @@ _JSON_TABLE = re.compile(r'\[\s*[\[{]|\{\s*"\d|:\s*\[\s*"?\d{4}')
 _JSON_MESSAGE = re.compile(r'"payload(_hex)?"\s*:')
 _LOGGED = re.compile(r'(?:\d[-\d:.TZ+ ]{9,40}\s)?(?:[^\s,;"=]*[^\W\d][^\s,;"=]*/[^\s,;"=]*|\S+(?= \{)) .')
 _UNIX_ROWS = re.compile(rb"(?:\s*1\d{9}(?:\d{3})*[ \t][^\n]*\n){2}")
+
+
+def fill_a_grid(rows: Sequence[Sequence[object]]) -> bool:
+    """Rows of one width that repeat a value, as with switches, are a table's. A basket names an item once."""
+    repeating = sum(len(set(row)) < len(row) for row in rows)
+    return len(rows) > 1 and len(set(map(len, rows))) == 1 and 2 * repeating >= len(rows)
 
 
 class Head:
@@ -73,7 +81,9 @@ class Head:
 
     def holds_numbered_items(self) -> bool:
         only_numbers = not self.data.translate(None, b"0123456789 \t\r\n")
-        return only_numbers and bool(self.data.strip()) and not _UNIX_ROWS.match(self.data)
+        if not only_numbers or not self.data.strip() or _UNIX_ROWS.match(self.data):
+            return False
+        return not fill_a_grid([line.split() for line in self.data.split(b"\n", _GRID_LINES)[:-1]])
 
     def holds_json(self) -> bool:
         return any(map(_JSON_OBJECT.match, self.lines[:3]))

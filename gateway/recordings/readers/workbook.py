@@ -14,12 +14,14 @@ from gateway.config import Config
 from gateway.core.errors import GatewayError
 from gateway.core.sheets import file_error
 from gateway.recordings.files import Files
+from gateway.recordings.readers.basket_rules import are_baskets_in_cells
 from gateway.recordings.tabular.grid import tables_of
 from gateway.recordings.tabular.table import Table
 
 # A workbook is zipped XML, of which openpyxl reads about 4 MB a second.
 MAX_UNPACKED_MB = 100
 MAX_SHEET_CELLS = 5_000_000  # counting the empty ones, which take no room in the file
+_ROWS_JUDGED = 100
 
 
 def read(files: Files, path: Path, config: Config) -> Iterator[Table]:
@@ -59,10 +61,14 @@ def _first_tables(files: Files, path: Path, sheets: list[Any], config: Config) -
     found: dict[str, list[Table]] = {}
     refusal = None
     for sheet in sheets:
-        if len(list(islice(filter(any, _rows(path, sheet)), 2))) < 2:
+        first = list(islice(filter(any, _rows(path, sheet)), _ROWS_JUDGED))
+        if len(first) < 2:
             continue
+        settings = config.recordings
+        if not settings.layout and are_baskets_in_cells([list(filter(None, row)) for row in first]):
+            settings = settings.model_copy(update={"layout": "baskets"})
         try:
-            tables = list(tables_of(files, path, _rows(path, sheet), config.recordings))
+            tables = list(tables_of(files, path, _rows(path, sheet), settings))
         except GatewayError as error:
             refusal = refusal or error
             continue

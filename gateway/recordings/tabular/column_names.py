@@ -71,6 +71,8 @@ ANNOTATION = Purpose(
     r"(\w+_)?(quality|qc|qualifier|flags?|status|valid|comments?|notes?|remarks?|description|activity|label"
     r"|annotation|friendly_name|lat|latitude|lon|lng|longitude|ele|elevation)"
 )
+# Where a probe is. These may name a series although they have fractions.
+POSITION = Purpose(r"(depth|height|wavelength)(_[a-z]{1,2})?")
 # These may change at every row, and are still one series.
 CONDITION = Purpose(r"(\w+_)?(state|status|mode|action|event|step|stage)")
 # What stands beside a state and is no reading, mostly in Home Assistant's own tables.

@@ -18,6 +18,7 @@ _SECONDS_IN = {
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3_600),
     **dict.fromkeys(("d", "day", "days"), 86_400),
 }
+_LONGEST = 366 * 86_400  # beyond this are only fill values, such as 4294967295
 _CLOCK = re.compile(r"(\d+):(\d\d):(\d\d(?:\.\d+)?)$")
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]*)")
 
@@ -46,4 +47,5 @@ def seconds_of(column: TableColumn, decimal: str) -> Floats:
 def _seconds(text: str, unit: str) -> float:
     """From 90, 1h 30m, 01:30:00 or pandas's "0 days 01:30:00". Anything else lasts no time."""
     text = _CLOCK.sub(r"\1h \2m \3s", text.lower())
-    return sum(float(number) * _SECONDS_IN.get(own or unit, 0) for number, own in _AMOUNT.findall(text))
+    seconds = sum(float(number) * _SECONDS_IN.get(own or unit, 0) for number, own in _AMOUNT.findall(text))
+    return seconds if seconds < _LONGEST else 0

@@ -86,7 +86,9 @@ class _Gatherer:
         width = max(widths) if self._settings.layout == "baskets" else widths.most_common(1)[0][0]
         grouped = with_groups(tidy, header)
         names = names_of(self._path, grouped or own, body) if own else numbered_names(width)
-        table = self._table = Table(self._path, names, has_header=header.names is not None)
+        table = self._table = Table(
+            self._path, names, has_header=header.names is not None, layout=self._settings.layout
+        )
         sample = [
             _padded(row, len(names)) for row in body if not table.has_header or not any(row[len(names) :])
         ]

@@ -99,7 +99,8 @@ def with_groups(rows: Sequence[Row], header: Header) -> Row | None:
         return None
     for upper in (header.names - 1, header.names):
         if upper >= 0 and upper + 1 < header.body:
-            groups = accumulate(rows[upper], _filled_from_left)
+            padding = [""] * (len(rows[upper + 1]) - len(rows[upper]))
+            groups = accumulate([*rows[upper], *padding], _filled_from_left)
             pairs = zip_longest(groups, rows[upper + 1], fillvalue="")
             if _are_distinct(names := [".".join(filter(None, pair)) for pair in pairs]):
                 return names

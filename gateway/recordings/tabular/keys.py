@@ -43,7 +43,9 @@ def long_keys(
     others = [each for each in columns if each not in keys + remarks]
     _add_those_that_split(keys, [each for each in others if named.may_name_series(each.name)])
     _add_those_that_split(keys, of_what)
-    keys += telling_columns(keys, columns, seconds, may_take_turns=others)
+    # An entity id names a whole series, so what takes turns beside it is one of its attributes.
+    turning = [] if called(keys, named.ENTITY) else [each for each in others if not _is_remark(each)]
+    keys += telling_columns(keys, columns, seconds, may_take_turns=turning)
     if not table.has_header:
         keys = [each for each in columns if each in keys or (is_text(each) and could_name_series(each))]
     keys = keys or [each for each in others if is_text(each)][:1]

@@ -10,6 +10,7 @@ import numpy as np
 
 from gateway.core.arrays import Floats, Ints
 from gateway.recordings.columns import BLANK, TableColumn
+from gateway.recordings.tabular import column_names as named
 from gateway.recordings.tabular.header import is_data, mostly
 from gateway.sensors import fields
 from gateway.sensors.secrets import is_secret
@@ -53,6 +54,8 @@ def could_name_series(column: TableColumn) -> bool:
         return False
     if mostly(column.texts, _SPELLS_A_READING.search):
         return False
+    if column.name in named.POSITION:
+        return True
     has_fractions = mostly(column.texts, lambda text: is_data(text) and not text.isdecimal())
     return not has_fractions and bool(np.all(numbers[np.isfinite(numbers)] % 1 == 0))
 

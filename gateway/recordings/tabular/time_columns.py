@@ -13,6 +13,7 @@ from gateway.recordings.tabular import column_names as named
 from gateway.recordings.tabular.header import UNIX_TIME, Row, mostly, numbered_names
 
 _PACKED_CLOCK = re.compile(r"(?:[01]\d|2[0-4])(?:[0-5]\d){0,2}")
+_DOTTED_CLOCK = re.compile(r"[0-2]?\d[.h][0-5]\d")
 _ZONE_OF_CELL = re.compile(r"[A-Z]{3,4}|(?:UTC|GMT)?[-+]\d\d:?\d\d")
 
 
@@ -47,13 +48,20 @@ def time_columns(path: Path, names: Sequence[str], columns: Sequence[Row]) -> li
                 found.append(joined([at, ends[0]]))
         elif at == 0 and _runs_through_unix_times(columns[0]):
             found.append(joined([0]))
-    found = found or _unusual_times(path, names, columns, clocks)
+    found = [_with_half_of_day(each, columns) for each in found] or _unusual_times(
+        path, names, columns, clocks
+    )
     return sorted(found, key=lambda each: _is_doubtful(each.cells(columns)))
 
 
 def _with_clock(date: int, clocks: list[int], names: Sequence[str], columns: Sequence[Row]) -> TimeColumns:
-    """A date and its time of day, which may be 05:30, 0530, 530 or only an hour."""
-    if clocks:
+    """A date and its time of day, which may be 05:30, 05.30, 0530, 530 or only an hour."""
+    dotted = [
+        at
+        for at, name in enumerate(names)
+        if name in named.TIME and mostly(columns[at], _DOTTED_CLOCK.fullmatch)
+    ]
+    if clocks := [at for at in clocks + dotted if at != date]:  # 16.03.26 looks like a time of day too
         return joined([date, date + 1 if date + 1 in clocks else clocks[0]])
     for at, name in enumerate(names):
         if name in named.TIME or name in named.CLOCK_PARTS[0]:
@@ -103,6 +111,17 @@ def _is_moment(cell: str) -> bool:
 def _is_doubtful(cells: Row) -> bool:
     """A row's own time is always there and moves on, unlike the time of a reset or of a last change."""
     return len(set(cells)) == 1 or 10 * cells.count("") > len(cells)
+
+
+def _with_half_of_day(time: TimeColumns, columns: Sequence[Row]) -> TimeColumns:
+    """AM and PM may stand in the next column."""
+    after = time.columns[-1] + 1
+    if after < len(columns) and mostly(columns[after], lambda cell: cell.upper() in ("AM", "PM")):
+        is_12_hour = not any(
+            re.search(r"(?i)[ap]m|(?<![\d:])(1[3-9]|2\d):\d\d", cell) for cell in time.cells(columns)
+        )
+        return TimeColumns([*time.columns, after], time.template + " {}") if is_12_hour else time
+    return time
 
 
 def with_zone(time: TimeColumns, zone: int, columns: Sequence[Row]) -> TimeColumns:

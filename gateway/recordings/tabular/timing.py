@@ -9,6 +9,8 @@ from gateway.core.arrays import Floats
 from gateway.core.sheets import file_error
 from gateway.recordings.dates import AmbiguousDateError, date_order
 from gateway.recordings.files import Files
+from gateway.recordings.tabular import column_names as named
+from gateway.recordings.tabular.header import is_data
 from gateway.recordings.tabular.table import Table, setting_hint
 from gateway.recordings.zones import HOUR
 from gateway.sensors.problems import Problems
@@ -31,12 +33,26 @@ def times_of(
             raise file_error(
                 table.path, f"it has no column of times, and files are joined on them. Give {hint}."
             )
+        if not table.times:
+            _warn_of_unread_times(files, table)
         times = [each.finish(order, _zone(table, config)) for each in table.times]
         if table.ends_by_clock:
             times[1][times[1] < times[0]] += 24 * HOUR
         found.append(times or [np.arange(table.rows, dtype=np.float64)])
         _report_rows_left_out(files, table, int(np.isnan(found[-1][0]).sum()), problems)
     return found, order
+
+
+def _warn_of_unread_times(files: Files, table: Table) -> None:
+    for column in table.columns:
+        if (
+            column.name in named.TIME
+            and column.texts
+            and not is_data(column.texts[0])
+            and any(map(str.isdigit, column.texts[0]))
+        ):
+            cause = f"{column.texts[0]!r} under {column.name!r} is no time that can be read"
+            files.warn(table.path, f"{cause}. Write times like 2026-03-10 09:00:00.")
 
 
 def describe_times(table: Table, order: str, config: Config) -> str:
