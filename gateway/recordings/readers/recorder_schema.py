@@ -10,14 +10,14 @@ from gateway.core.sheets import file_error
 _TIME_FROM_TEXT = "round((julianday(last_updated) - 2440587.5) * 86400, 3)"
 
 
-class Queries(NamedTuple):
+class RecorderQueries(NamedTuple):
     """The SQL that reads one database."""
 
     entities: str  # each one's key and entity id
     states: str  # for a key: the time, the state and the attributes, oldest first
 
 
-def queries_for(database: sqlite3.Connection, path: Path) -> Queries:
+def queries_for(database: sqlite3.Connection, path: Path) -> RecorderQueries:
     tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
     columns = {name for (name,) in database.execute("SELECT name FROM pragma_table_info('states')")}
     is_numbered = "states_meta" in tables and "metadata_id" in columns  # since version 2023.4
@@ -35,5 +35,7 @@ def queries_for(database: sqlite3.Connection, path: Path) -> Queries:
         WHERE {"metadata_id" if is_numbered else "entity_id"} = ? AND moment BETWEEN 0 AND 4e9 ORDER BY moment
     """
     if is_numbered:
-        return Queries("SELECT metadata_id, entity_id FROM states_meta", states)
-    return Queries("SELECT DISTINCT entity_id, entity_id FROM states WHERE entity_id IS NOT NULL", states)
+        return RecorderQueries("SELECT metadata_id, entity_id FROM states_meta", states)
+    return RecorderQueries(
+        "SELECT DISTINCT entity_id, entity_id FROM states WHERE entity_id IS NOT NULL", states
+    )
