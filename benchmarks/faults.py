@@ -25,7 +25,8 @@ PLANTED_AT = (9.4, 12.8, 15.6)
 def run(bench: Bench) -> Iterator[Figure]:
     if faults := bench.public("faults"):
         yield from _skab(faults / "skab", bench.scratch)
-        yield from _batadal(faults, bench.scratch)
+        yield from _batadal(faults, bench.scratch, rounded=True)
+        yield from _batadal(faults, bench.scratch, rounded=False)
         yield from _nab(faults)
     if folder := bench.public("homes"):
         homes = {name: _history(folder / f"{name}.history.csv") for name in HOMES}
@@ -89,13 +90,15 @@ def _skab(folder: Path, scratch: Path) -> Iterator[Figure]:
     )
 
 
-def _batadal(faults: Path, scratch: Path) -> Iterator[Figure]:
+def _batadal(faults: Path, scratch: Path, rounded: bool) -> Iterator[Figure]:
+    """The attacked file has two decimals, and the normal year has more unless it is `rounded`."""
+    form = ".2f" if rounded else ""
     (header, *normal), (_, *attacked) = (
         _rows(faults / f"batadal/{name}.csv") for name in ("normal-year", "attacked")
     )
     times = np.array([_seconds(row[0], "%d/%m/%y %H") for row in normal + attacked])
     rows = [
-        [datetime.fromtimestamp(time, UTC).isoformat(), *(f"{float(cell):.2f}" for cell in row[1:-1])]
+        [datetime.fromtimestamp(time, UTC).isoformat(), *(f"{float(cell):{form}}" for cell in row[1:-1])]
         for time, row in zip(times, normal + attacked, strict=True)
     ]
     times = times[len(normal) :]
@@ -107,7 +110,8 @@ def _batadal(faults: Path, scratch: Path) -> Iterator[Figure]:
     faulty = np.any(attacks, axis=0)
     classified = (alarmed[faulty].mean() + 1 - alarmed[~faulty].mean()) / 2
     note = "its training attacks; best published on the test file: 0.97"
-    yield Figure("BATADAL, S", (1 - np.mean(unnoticed) + classified) / 2, at_least=0.95, note=note)
+    name = "BATADAL, S" if rounded else "BATADAL, S, with the normal year unrounded"
+    yield Figure(name, (1 - np.mean(unnoticed) + classified) / 2, at_least=0.95, note=note)
 
 
 def _nab(faults: Path) -> Iterator[Figure]:

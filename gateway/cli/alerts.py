@@ -28,7 +28,7 @@ _LOOK_BACK = 3_600.0
     help="With --file: learn only from before this time, and judge the rest.",
 )
 @options.period
-@options.limit("Most alerts to print.")
+@options.limit("Most alerts to print.  [default: 1,000]")
 @click.option(
     "--timeout", type=options.duration, help="With --file: stop playing after this long.  [default: 1h]"
 )
@@ -78,6 +78,8 @@ def _clock(moment: float, zone: tzinfo | None) -> str:
 def _summary(reply: AlertsReply, only_open: bool) -> Iterator[str]:
     if not reply["total"]:
         yield "No alert is open." if only_open else "No alerts."
+    elif not reply["alerts"]:
+        yield f"Alerts in all: {reply['total']:,}."
     elif len(reply["alerts"]) < reply["total"]:
         yield f"These are the newest {len(reply['alerts']):,} of {reply['total']:,}. For more, raise --limit."
     yield from reply["learning"]

@@ -136,9 +136,9 @@ def test_the_regression_agrees_with_least_squares():
     assert errors[:, 0] == pytest.approx(residual / residual.std(), abs=0.01)
 
 
-def test_a_fault_that_outlasts_the_monitors_memory_stays_open():
-    [alert] = play(moved(plant(45, step=HOUR), "bearing", 30, at(9)))
-    assert (alert["sensors"][0], alert["cleared"]) == ("bearing", None)
+def test_a_fault_that_outlasts_the_monitors_memory_stays_open_until_it_ends():
+    [alert] = play(moved(plant(50, step=HOUR), "bearing", 30, at(9), at(45)))
+    assert (alert["sensors"][0], alert["cleared"]) == ("bearing", at(45))
 
 
 def test_readings_that_lose_their_decimals_are_no_fault_and_hide_none():

@@ -198,3 +198,10 @@ def test_someone_who_lingers_before_a_motion_sensor_raises_nothing():
     history = held(replace(HOME, sensors=sensors), "motion", "on", at(9, 2), at(9, 3))
     [alert] = play(held(history, "motion", "on", at(11, 1), at(11, 6)))
     assert (alert["kind"], alert["raised"]) == ("too_long", at(11, 4))
+
+
+@pytest.mark.parametrize(("device_class", "kinds"), [("motion", []), (None, ["flapping"])])
+def test_a_busy_ten_minutes_is_no_flapping_for_a_motion_sensor(device_class, kinds):
+    starts = np.sort([*np.arange(at(0, 1), at(10), 3 * HOUR), *(at(9, 2) + 20 * np.arange(20))])
+    history = history_of({"hall": pulses(starts, 5)}, at(10), hall={"device_class": device_class})
+    assert [alert["kind"] for alert in play(history)] == kinds

@@ -6,15 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from gateway.core.arrays import Floats, Ints
-from gateway.core.calendar import DAY, HOUR
+from gateway.core.calendar import DAY, HOUR, WEEK
 from gateway.core.health import FLAP_PERIOD, flapping_from
 from gateway.core.readings import NUMBER, Trace
-from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble
+from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble, senses_people
 from gateway.wording import alerts as wording
 
 _LEARNING = 3 * DAY
+# A guest or a long bath keeps a motion sensor busy, and a few days have not shown a sensor's busiest hour.
+_DOUBT = 2
 # A loose contact comes and goes, so it must be calm for this long before the alert ends.
 _CALM = HOUR
+# From this share of the limit on, it is not calm.
+_RESTLESS = 0.5
 # Sensors that start within this many seconds of each other have one cause, such as a failing supply.
 _NEARBY = 30.0
 
@@ -24,6 +28,7 @@ class Pace:
     """How fast one sensor may change, and how it has changed lately."""
 
     busiest: int  # the most changes in a period that are usual
+    limit: int  # this many are too many
     recent: Floats  # the times of its changes in the last period
     last_burst: float  # when it last changed too fast
 
@@ -44,7 +49,10 @@ class Flapping(Detector):
             for since, until in lesson.faults.get(name, ()):
                 times = times[(times < since) | (times >= until)]
             recent = _changes(lesson.history.trace(name, lesson.now - FLAP_PERIOD, lesson.now))
-            self._paces[name] = Pace(int(_counts(times).max(initial=1)), recent, lesson.now)
+            busiest = int(_counts(times).max(initial=1))
+            doubtful = senses_people(lesson.sensors[name]) or outline.lacking(WEEK) > 0
+            limit = flapping_from(busiest) * (_DOUBT if doubtful else 1)
+            self._paces[name] = Pace(busiest, limit, recent, lesson.now)
 
     def judge(self, news: News) -> Iterator[Report]:
         for name, trace in news.traces.items():
@@ -58,13 +66,17 @@ class Flapping(Detector):
             new = _changes(trace)
             times = np.concatenate([pace.recent, new[new >= news.since]])
             pace.recent = times[times > news.until - FLAP_PERIOD]
-            limit, flapping = flapping_from(pace.busiest), key in news.troubles
-            for row in np.flatnonzero((_counts(times) >= limit) & (times >= news.since)).tolist():
-                time, since = float(times[row]), float(times[row - limit + 1])
+            limit, flapping = pace.limit, key in news.troubles
+            counts = _counts(times)
+            for row in np.flatnonzero((counts >= _RESTLESS * limit) & (times >= news.since)).tolist():
+                time = float(times[row])
                 if flapping and time > pace.last_burst + _CALM:
                     yield Recovery(key, pace.last_burst + _CALM)
                     flapping = False
                 if not flapping:
+                    if counts[row] < limit:
+                        continue
+                    since = float(times[row - limit + 1])
                     sentence = wording.flapping(
                         news.sensors[name], limit, news.clock(since), pace.busiest, FLAP_PERIOD
                     )

@@ -10,14 +10,13 @@ import numpy as np
 
 from gateway.core.arrays import Bools, Floats
 from gateway.core.calendar import DAY
-from gateway.core.health import TOLERANCE
 from gateway.findings.alerts.activity import BUSY_FOR, Clocks
 from gateway.findings.alerts.lengths import Lengths
 
 # A sensor is in steady use if it has this many separate uses a day. Others often skip a day or two.
 _STEADY_USES = 2
-# It is quiet at a multiple of its busiest rest. That falls from the usual tolerance as its daily uses rise.
-_USES_FOR_LEAST, _LEAST_MULTIPLE = 3, 1.5
+# It is quiet at a multiple of its busiest rest. With fewer uses a day, that grows in proportion.
+_USES_FOR_LEAST, _LEAST_MULTIPLE, _MOST_MULTIPLE = 3, 1.5, 10
 # For a room that is entered every day, the missed day is the evidence, so long as the place was not empty.
 _ENTERED_DAILY = 0.5
 
@@ -42,6 +41,11 @@ class Rests:
     def steady(self) -> bool:
         return self.uses >= _STEADY_USES
 
+    @property
+    def _multiple(self) -> float:
+        wanted = _LEAST_MULTIPLE * _USES_FOR_LEAST / self.uses if self.uses else _MOST_MULTIPLE
+        return min(max(wanted, _LEAST_MULTIPLE), _MOST_MULTIPLE)
+
     def add(self, since: float, until: float, clocks: Clocks) -> None:
         if self.lengths:
             self.lengths.add(float(np.ptp(clocks.busy.read(np.array([since, until])))))
@@ -49,8 +53,7 @@ class Rests:
     def evident_at(self, since: float, overdue: float, entered_daily: bool, clocks: Clocks) -> float:
         """When a rest counts as quiet, given when it became `overdue` by the time alone."""
         if self.lengths:
-            multiple = min(_LEAST_MULTIPLE * max(_USES_FOR_LEAST / max(self.uses, 1), 1), TOLERANCE)
-            times = _ENTERED_DAILY if entered_daily else multiple
+            times = _ENTERED_DAILY if entered_daily else self._multiple
             overdue = max(overdue, round(clocks.busy.after(since, times * self.lengths.longest), 3))
         for homecoming in clocks.homecomings:  # people take a day to fall back into their ways
             if since < homecoming <= overdue:

@@ -16,13 +16,12 @@ from gateway.findings.alerts.activity import Clocks
 from gateway.findings.alerts.lengths import DAILY, IGNORED, IGNORED_FOR, Lengths, spells_of
 from gateway.findings.alerts.rests import Rests
 from gateway.findings.alerts.rounding import grains_of
-from gateway.findings.alerts.trouble import Lesson
+from gateway.findings.alerts.trouble import Lesson, senses_people
 
 # People keep weekly hours.
 LEARNING = WEEK
 # A sensor whose rests are all shorter than this is driven by a machine, and is not said to be quiet.
 _LEAST_QUIET = 6.0 * HOUR
-_OF_PEOPLE = ("motion", "occupancy", "presence")
 # Someone may stay in a room for a while, and no harm comes of it.
 _LEAST_STAY = 3.0 * HOUR
 # The words for states in which a thing may be left for any time, unless its sensor has died.
@@ -120,7 +119,7 @@ def learn_timing(sensor: SensorInfo, lesson: Lesson, clocks: Clocks, measure: bo
         by_state=by_state,
         states=list(states),
         measure=measure,
-        senses_people=sensor.device_class in _OF_PEOPLE,
+        senses_people=senses_people(sensor),
         at_ease=[label for label, word in sensor.words.items() if word in _AT_EASE] + list(_AT_EASE),
         rests=Rests(None, 0)
         if measure

@@ -18,6 +18,10 @@ from gateway.wording import readings
 Period = tuple[float, float]
 
 
+def senses_people(sensor: SensorInfo) -> bool:
+    return sensor.device_class in ("motion", "occupancy", "presence")
+
+
 @dataclass(kw_only=True)
 class Trouble:
     """One thing that one detector finds wrong."""
@@ -30,7 +34,8 @@ class Trouble:
     sentence: str
     alone: str = ""  # if the sentence tells of the company too, one that does not
     company: Sequence[str] = ()  # the other sensors that it involves
-    state: str | float | None = None  # the value that has lasted too long
+    state: str | float | None = None  # the value that has lasted too long, or was unusual
+    expected: float | None = None  # what an unusual number should have read
     blame: float = 0.0  # orders the troubles that are noticed together
     nearby: float = 0.0  # a like trouble that began within this many seconds has the same cause
     ended: float | None = None

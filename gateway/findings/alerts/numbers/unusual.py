@@ -2,26 +2,26 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from gateway.core.arrays import Floats
-from gateway.core.calendar import DAY, WEEK
+from gateway.core.calendar import WEEK
 from gateway.core.readings import NUMBER
 from gateway.findings.alerts.numbers import grid
-from gateway.findings.alerts.numbers.following import Course, Follower, key_of, prepared
+from gateway.findings.alerts.numbers.following import Course, Follower, key_of
 from gateway.findings.alerts.numbers.model import GroupModel, learn_group
 from gateway.findings.alerts.numbers.reach import EVERYDAY, PINNED, Standard
+from gateway.findings.alerts.numbers.scoring import prepared
 from gateway.findings.alerts.rounding import rounded_like
-from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report
+from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble
 
 # The known ticks that a sensor needs: a day's, if it reports by the hour.
 _LEAST_TICKS = 20
 # A number that has never once gone down in this many changes is a meter's total, which has no usual level.
 _RISES_OF_A_TOTAL = 20
-# How far back a lesson may reach for the time before a fault. A level that has held this long is the new one.
-_LONGEST_MEMORY = 90 * DAY
+# A fault that has been open for this long leaves too little of the monitor's memory to learn from.
+_LONG_WRONG = 3 * WEEK
 
 
 class UnusualNumbers(Detector):
@@ -36,7 +36,6 @@ class UnusualNumbers(Detector):
 
     def learn(self, lesson: Lesson) -> None:
         standard = PINNED if lesson.pinned else EVERYDAY
-        lesson = _reaching_before_open_faults(lesson)
         names, sketches, first, last = [], [], math.inf, -math.inf
         paces: list[float] = []
         self.learning, self._followers = {}, []
@@ -46,6 +45,8 @@ class UnusualNumbers(Detector):
                 continue
             if (lacking := outline.lacking(standard.learning)) > 0:
                 self.learning |= {name: lacking} if sensor.live else {}
+                continue
+            if _is_long_wrong(name, lesson):
                 continue
             trace = lesson.trace(name)
             numbers = trace.numbers[trace.codes == NUMBER]
@@ -103,17 +104,21 @@ class UnusualNumbers(Detector):
     def judge(self, news: News) -> Iterator[Report]:
         for key, trouble in news.troubles.items():
             if trouble.kind == "unusual" and key not in self._courses:
-                yield Recovery(key, news.since)
+                yield from _return_to_usual(trouble, news)
         for follower in self._followers:
             yield from follower.judge(news)
-        self.outdated = any(follower.is_rounder for follower in self._followers)
+        self.outdated = any(follower.scorer.is_rounder for follower in self._followers)
 
 
-def _reaching_before_open_faults(lesson: Lesson) -> Lesson:
-    """A fault that outlasts the monitor's memory would otherwise leave nothing to compare it with."""
-    open_faults = (
-        since for periods in lesson.faults.values() for since, until in periods if until == math.inf
-    )
-    wanted = min(open_faults, default=math.inf) - WEEK
-    since = max(wanted, lesson.now - _LONGEST_MEMORY, lesson.history.start)
-    return replace(lesson, since=since) if since < lesson.since else lesson
+def _is_long_wrong(name: str, lesson: Lesson) -> bool:
+    faults = () if lesson.pinned else lesson.faults.get(name, ())
+    return any(until == math.inf and since < lesson.now - _LONG_WRONG for since, until in faults)
+
+
+def _return_to_usual(trouble: Trouble, news: News) -> Iterator[Recovery]:
+    """With no model to go by, a fault is over at the first reading that is nearer to what was expected."""
+    trace = news.traces.get(trouble.sensor)
+    if trace is None or trouble.expected is None or not isinstance(trouble.state, float):
+        yield Recovery(trouble.key, news.since)
+    elif len(back := trace.times[abs(trace.numbers - trouble.expected) < abs(trace.numbers - trouble.state)]):
+        yield Recovery(trouble.key, max(float(back[0]), news.since))
