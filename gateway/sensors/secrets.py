@@ -83,8 +83,8 @@ def is_secret_item(item: Item) -> bool:
     if item.kind in ("clock", "plain"):
         return False
     label = str(item.attributes.get("label", ""))
-    if item.kind == "sender":
-        return secrecy_of(label) is Secrecy.SECRET
+    if item.kind == "sender":  # its label is a device's name, and not a value
+        return masked_name(label) != label
     return is_secret(str(item.attributes.get("sensor", "")), label) or holds_secret(label)
 
 

@@ -167,3 +167,10 @@ def test_a_masked_point_keeps_its_other_fields():
 )
 def test_secrets_that_were_stored_are_recognised(sensor, label, hidden):
     assert is_secret_item(Item(f"{sensor}={label}", {"sensor": sensor, "label": label}, "state")) == hidden
+
+
+@pytest.mark.parametrize(
+    ("device", "hidden"), [("cookie", False), ("top_secret", False), ("lab/token/f3a9", True)]
+)
+def test_a_stored_sender_is_hidden_only_if_its_name_holds_a_secret(device, hidden):
+    assert is_secret_item(Item(f"device={device}", {"label": device}, "sender")) == hidden
