@@ -9,7 +9,7 @@ demo: $(VENV)/.all
 
 test: $(VENV)/.dev
 	$(BIN)/python -m gateway.service.system.kernels
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # As root, with mmdebstrap and qemu-system-x86. It takes many minutes, so CI leaves it out.
 test-system: $(VENV)/.dev

@@ -5,11 +5,11 @@ import shlex
 import subprocess
 import sys
 from contextlib import suppress
-from importlib import import_module
 
+import click
 import pytest
 
-from gateway.cli.main import SUMMARIES
+from gateway.cli.main import SUMMARIES, gateway
 from tests.harness import ROOT, clean_environment
 
 GATEWAY = [sys.executable, "-m", "gateway"]
@@ -24,7 +24,7 @@ def baskets(tmp_path):
 
 @pytest.mark.parametrize("name", SUMMARIES)
 def test_every_command_has_examples_that_use_its_real_flags(run, name):
-    command = import_module(f"gateway.cli.{name}").command
+    _, command, _ = gateway.resolve_command(click.Context(gateway), [name])
     flags = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
     examples = [
         line for line in run(f"{name} --help").stdout.splitlines() if line.startswith(f"    gateway {name}")
@@ -72,7 +72,7 @@ def test_window_flags_and_attributes_apply_to_a_file(run, baskets, tmp_path):
 
 @pytest.mark.parametrize(
     ("line", "package", "extra"),
-    [("top", "textual", "top"), ("report", "bokeh", "report"), ("demo", "amqtt", "broker")],
+    [("top", "textual", "top"), ("web", "aiohttp", "web"), ("demo", "amqtt", "broker")],
 )
 def test_a_missing_extra_says_what_to_install(line, package, extra):
     program = f"import sys; sys.modules[{package!r}] = None; from gateway.cli.main import main; main()"
