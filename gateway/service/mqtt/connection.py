@@ -15,7 +15,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from gateway.service.mqtt.clients import VERSIONS, CancellableClient
-from gateway.service.mqtt.packets import OnMessage
+from gateway.service.mqtt.packets import LARGEST_PACKET, OnMessage
 from gateway.service.mqtt.receipts import MOST_IN_FLIGHT
 from gateway.service.mqtt.wire import Wire
 from gateway.service.tasks import stop
@@ -25,8 +25,6 @@ PATIENCE = 10.0
 _CLOSING_PATIENCE = 1.0
 _A_FEW_TURNS = 0.003
 _SESSION_SECONDS = 30 * 86_400
-# A packet is held whole in memory, several times over, before ingest can refuse it.
-_LARGEST_PACKET = 32 << 20
 
 
 class Publication(NamedTuple):
@@ -69,7 +67,7 @@ def _session_options(protocol: str, persistent: bool) -> dict[str, Any]:
     properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
     properties.SessionExpiryInterval = _SESSION_SECONDS if persistent else 0
     properties.ReceiveMaximum = MOST_IN_FLIGHT
-    properties.MaximumPacketSize = _LARGEST_PACKET
+    properties.MaximumPacketSize = LARGEST_PACKET
     return {"clean_start": not persistent, "properties": properties}
 
 

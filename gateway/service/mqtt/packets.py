@@ -17,6 +17,8 @@ _RETAINED, _QOS_1, _QOS_2, _RESENT = 0x01, 0x02, 0x04, 0x08
 _MORE_BYTES, _LENGTH_BYTES = 0x80, 4
 _SHORTEST_PACKET = 2
 _ACKNOWLEDGEMENT = struct.Struct("!BBH")
+# Before MQTT 5 a broker cannot be told this, and may send 256 MiB. Ingest rejects any payload near this size.
+LARGEST_PACKET = 17 << 20
 
 
 class MalformedPacketError(Exception):
@@ -28,16 +30,24 @@ def acknowledgements(packet_ids: Iterable[int]) -> bytes:
 
 
 class PacketReader:
-    """Takes bytes in pieces of any size, and passes on each packet once it is whole."""
+    """Takes bytes in pieces of any size, and passes on each packet once it is whole.
+
+    A message over `LARGEST_PACKET` is passed on cut short, so that it is still counted and acknowledged.
+    """
 
     def __init__(self, on_message: OnMessage, on_other: Callable[[bytes], None], *, mqtt_5: bool) -> None:
         self._on_message, self._on_other = on_message, on_other
         self._mqtt_5 = mqtt_5
         self._unread = bytearray()
         self._needed = _SHORTEST_PACKET  # before the first unread packet can be whole
+        self._to_skip = 0  # the rest of a message that was cut short
 
     def feed(self, piece: bytes) -> None:
-        self._unread += piece
+        if self._to_skip >= len(piece):
+            self._to_skip -= len(piece)
+            return
+        self._unread += piece[self._to_skip :]
+        self._to_skip = 0
         if len(self._unread) < self._needed:
             return
         data = bytes(self._unread)
@@ -46,15 +56,17 @@ class PacketReader:
             length, body = data[start + 1], start + 2
             if length & _MORE_BYTES:
                 length, body = _length_at(data, start + 1)
-            end = body + length
+            end = body + (length if length < LARGEST_PACKET else LARGEST_PACKET)
             if end > len(data):
                 break
             if data[start] & _TYPE == _PUBLISH:
                 self._read_message(data[start], data[body:end])
+            elif length > LARGEST_PACKET:
+                raise MalformedPacketError("a packet that is no message is far too long")
             else:
                 self._on_other(data[start:end])
-            start = end
-        self._needed = end - start
+            start = end = body + length
+        self._needed, self._to_skip = end - start, max(0, start - len(data))
         del self._unread[:start]
 
     def _read_message(self, flags: int, body: bytes) -> None:

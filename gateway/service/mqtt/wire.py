@@ -1,6 +1,6 @@
 """Reads a paho client's socket for it, in large pieces, and writes its acknowledgements together.
 
-It uses three of paho's private names, so paho's minor version is pinned and tests guard each.
+It uses five of paho's private names, so paho's minor version is pinned and tests guard each.
 """
 
 import asyncio
@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
+from gateway.service.mqtt.frames import PONG, FrameReader
 from gateway.service.mqtt.packets import PUBACK, OnMessage, PacketReader, acknowledgements
 
 # How long one wake-up may read before the rest of the loop has its turn.
@@ -40,6 +41,7 @@ class Wire:
         self._paho = paho
         self._on_read, self._on_unreadable = on_read, on_unreadable
         self._packets = PacketReader(on_message, self._hand_to_paho, mqtt_5=mqtt_5)
+        self._frames = FrameReader(self._answer_ping) if paho.transport == "websockets" else None
         self._loop = asyncio.get_running_loop()
         self._woken_at = 0.0
         self._listening = True
@@ -76,7 +78,7 @@ class Wire:
     def _read_for_a_turn(self) -> bool:
         deadline = time.monotonic() + _READING_TURN
         while link := self._paho.socket():
-            piece = _receive(link)
+            piece = _receive(link._socket if self._frames else link)
             if piece == b"":
                 self._hand_to_paho(piece)  # which sees the end, and closes
                 break
@@ -84,7 +86,7 @@ class Wire:
                 self._paho.disconnect()  # again, if this is the late answer to an attempt that was given up
             elif piece:
                 self._paho._last_bytes_received = time.monotonic()  # for its keep-alive
-                self._packets.feed(piece)
+                self._feed(piece)
             # Bytes that TLS has already decrypted wake nobody, so they cannot wait for the next turn.
             if self._paho.socket() and hasattr(link, "pending") and link.pending():
                 continue
@@ -93,6 +95,16 @@ class Wire:
             if time.monotonic() > deadline:
                 return self._has_more()
         return False
+
+    def _feed(self, piece: bytes) -> None:
+        self._packets.feed(self._frames.data_in(piece) if self._frames else piece)
+        if self._frames and self._frames.is_closed:
+            self._hand_to_paho(b"")
+
+    def _answer_ping(self, payload: bytes) -> None:
+        link = self._paho.socket()
+        with suppress(OSError):  # a link that is full or broken shows itself elsewhere
+            link._socket.send(link._create_frame(PONG, bytearray(payload)))
 
     def _hand_to_paho(self, packet: bytes) -> None:
         unread = io.BytesIO(packet)

@@ -93,6 +93,7 @@ def test_websockets_carry_small_and_large_messages(needs_mosquitto, tmp_path, ma
 def test_paho_still_has_the_private_names_that_the_wire_uses():
     client = paho.Client(paho.CallbackAPIVersion.VERSION2)
     assert all(hasattr(client, name) for name in ("_sock_recv", "_packet_queue", "_last_bytes_received"))
+    assert hasattr(paho._WebsocketWrapper, "_create_frame")  # its `_socket` carries the test above
 
 
 @pytest.mark.parametrize("command", ["record", "init"])
