@@ -57,6 +57,14 @@ def end_mark(history: History, name: str) -> float:
     return float(last.times[-1]) if len(last.times) and last.codes[-1] == UNKNOWN else math.inf
 
 
+def shift_of_end_mark(before: Trace, after: Trace) -> float:
+    """How far the last, unknown row has moved. Infinity if the traces differ in anything else."""
+    is_marked = len(before.times) and before.codes[-1] == UNKNOWN
+    if is_marked and same_values(before, after) and np.array_equal(before.times[:-1], after.times[:-1]):
+        return abs(float(after.times[-1] - before.times[-1]))
+    return math.inf
+
+
 def _value_at(trace: Trace, moment: float) -> Trace:
     return _stretch(trace, moment, math.nextafter(moment, math.inf), events=False)
 

@@ -65,6 +65,16 @@ def same_rows(one: Trace, other: Trace) -> bool:
     return np.array_equal(one.times, other.times) and same_values(one, other)
 
 
+def unheld_rows(trace: Trace, held: Trace) -> Bools:
+    """For each row, whether the held trace lacks one with that time and value."""
+    if not len(held.times):
+        return np.ones(len(trace.times), bool)
+    both, count = joined([trace, held]), len(trace.times)
+    partners = picked(both, count + held.times.searchsorted(trace.times).clip(max=len(held.times) - 1))
+    unheld: Bools = (partners.times != trace.times) | _differ(picked(both, slice(count)), partners)
+    return unheld
+
+
 def _differ(one: Trace, other: Trace) -> Bools:
     """Row by row, for two traces with the same words."""
     differ: Bools = (one.codes != other.codes) | ((one.codes == NUMBER) & (one.numbers != other.numbers))

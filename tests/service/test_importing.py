@@ -338,3 +338,25 @@ async def test_a_live_sensor_has_had_its_value_since_the_recording_says(inside, 
         for changed in (START + 600, clocks.time()):
             assert (await gateway.call("sensors"))["sensors"][0]["last_changed"] == changed
             gateway.hear("hall", {"door": "closed"})
+
+
+@pytest.mark.parametrize("ahead", [[], [(START + DAY, "hall", "door", "ajar")]])
+async def test_a_recording_that_reaches_the_present_changes_nothing_the_second_time(
+    inside, clocks, tmp_path, ahead
+):
+    path = write_csv(tmp_path / "past.csv", [*busy(0, HOUR), *door((HOUR - 1, "ajar")), *ahead])
+    clocks.run_to(START + HOUR)
+    async with inside() as gateway:
+        await gateway.import_file(path)
+        before = await gateway.history(), await gateway.window()
+        clocks.run_to(START + HOUR + 200)
+        assert not (await gateway.import_file(path))["changed"]
+        assert (await gateway.history(), await gateway.window()) == before
+
+
+async def test_a_longer_recording_counts_only_the_readings_that_are_new(inside, clocks, tmp_path):
+    clocks.run_to(START + 3 * HOUR)
+    async with inside() as gateway:
+        await gateway.import_file(write_csv(tmp_path / "first.csv", busy(0, HOUR)))
+        reply = await gateway.import_file(write_csv(tmp_path / "second.csv", busy(0, 2 * HOUR)))
+    assert reply["readings"] == len(busy(HOUR, 2 * HOUR))

@@ -11,8 +11,8 @@ from gateway.core.errors import GatewayError
 from gateway.core.items import Batch
 from gateway.core.readings import NUMBER, SensorInfo, Trace
 from gateway.history.periods import Period, clipped, gaps, start_of_last, union, within
-from gateway.history.splicing import spliced
-from gateway.history.traces import picked, same_rows
+from gateway.history.splicing import shift_of_end_mark, spliced
+from gateway.history.traces import picked, same_rows, unheld_rows
 from gateway.sensors.secrets import is_secret_sensor
 from gateway.sensors.snapshots import ticks_within
 from gateway.service.importing.outcome import Outcome
@@ -45,7 +45,10 @@ class ReadingsMerge:
         self._every, now = keeper.config.transactions.every, past.history.end
         extents = upload.readings.extents().values()
         # The tick after the last reading still shows it.
-        end = min(max([end, *(last for _, last in extents)]) + self._every, now)
+        end = max([end, *(last for _, last in extents)]) + self._every
+        # An import stops at the present, so the same recording ends later next time. That is no news.
+        self._goes_past_now, self._has_news = end > now, False
+        end = min(end, now)
         recorded = gaps(union(outages), (min((first for first, _ in extents), default=end), end))
         start = max(
             recorded[0][0] if recorded else end, start_of_last(recorded, longest_useful(keeper.config))
@@ -68,9 +71,9 @@ class ReadingsMerge:
             del self._upload.readings.runs[name]
             if len(recorded.times) and (info := self._as_known(said, recorded)):
                 self._merge(info, recorded)
-        if not self._revision.runs:
-            self._revision.bins.clear()
-            return self._revision
+        if not self._has_news:
+            self._outcome.readings = 0
+            return Revision()
         self._outcome.span = self._span[0], max(self._span[0], self._span[1] - self._every)
         self._outcome.learnt = list(self._revision.bins)
         if self._keeper.config.transactions.mode == "snapshot":
@@ -132,10 +135,14 @@ class ReadingsMerge:
             return
         self._infos[name], self._covered[name] = info, periods
         runs = self._merged.runs[name] = list(encode_runs(name, trace))
-        if not same_rows(held.between(self._kept_from, math.inf), trace.between(self._kept_from, math.inf)):
+        before, after = (each.between(self._kept_from, math.inf) for each in (held, trace))
+        if not same_rows(before, after):
+            shift = shift_of_end_mark(before, after)
+            self._has_news |= math.isinf(shift) or (shift > self._every and not self._goes_past_now)
             self._revision.runs[name] = NewRuns(runs, position)
             self._revision.infos.append(info)
-            self._outcome.readings += int(within(recorded.times, clipped(periods, self._shown)).sum())
+            is_shown = within(recorded.times, clipped(periods, self._shown))
+            self._outcome.readings += int((is_shown & unheld_rows(recorded, held)).sum())
         until = now if info.live else self._span[1]
         if bins := self._keeper.pipeline.propose_bins(info, trace.between(until - LEARNT_FROM, until), until):
             self._revision.bins[name] = bins
