@@ -3,8 +3,9 @@
 import base64
 import gzip
 import math
+from collections.abc import Mapping
 from itertools import repeat
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import orjson
@@ -13,7 +14,7 @@ from gateway.api.history import SensorSeries
 from gateway.core.arrays import Floats
 from gateway.core.calendar import DAY
 from gateway.web.document import document
-from gateway.web.facts import SECTIONS, Facts, Findings
+from gateway.web.facts import SECTIONS, Facts, Findings, Present
 
 # The readings may take this much of the file, so that it can be mailed. Past it, the busiest are thinned.
 _SERIES_BYTES = 1_750_000
@@ -25,6 +26,7 @@ _AIM = 0.75
 # A number keeps this many digits of the range that it moves in, which is finer than any screen.
 _DIGITS_OF_RANGE = 3
 _TICKS_A_SECOND = 10
+_SUMMARISED = 20
 _LARGEST = 2.0**52  # a browser adds whole numbers exactly up to here
 # A lull is longer than a quiet weekend, and than this many of the usual gaps between changes.
 _SHORTEST_LULL, _GAPS_A_LULL = 3 * DAY, 20
@@ -64,7 +66,21 @@ def report(facts: Facts, title: str, made: float) -> ReportFile:
     complete = all(
         each["complete"] for each in (present["alerts"], *(each["reply"] for each in sections.values()))
     )
-    return ReportFile(document(title, packed).html, complete)
+    return ReportFile(document(title, packed, _summary(present, sections, narrowed)).html, complete)
+
+
+def _summary(
+    present: Present, sections: dict[str, Findings], narrowed: dict[str, Any]
+) -> dict[str, list[str]]:
+    still_open = [alert["sentence"] for alert in present["alerts"]["alerts"] if not alert["cleared"]]
+    summary = {
+        "Narrowed to": [f"{name}: {value}" for name, value in narrowed.items() if value],
+        "Needs attention": [*present["warnings"], *still_open] or ["No alert is open."],
+    }
+    for name, findings in sections.items():
+        reply: Mapping[str, Any] = findings["reply"]
+        summary[name.capitalize()] = [each["sentence"] for each in reply[name][:_SUMMARISED]]
+    return summary
 
 
 def _readings(facts: Facts, names: list[str]) -> tuple[bytes, list[PackedSeries]]:

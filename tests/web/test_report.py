@@ -38,6 +38,13 @@ def test_it_is_for_its_owner_only(report):
     assert stat.S_IMODE(report.stat().st_mode) == 0o600
 
 
+def test_a_viewer_without_scripts_still_shows_the_sentences(report, browser):
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto(report.as_uri())
+        assert f"{FRIDGE} has been on since" in page.locator("main").inner_text()
+
+
 def test_it_opens_on_the_trouble_and_each_finding_opens_to_its_evidence(report, visit):
     page = visit(report.as_uri())
     expect(page.locator("main h2").first).to_have_text("1 thing needs attention")
