@@ -360,3 +360,12 @@ async def test_a_longer_recording_counts_only_the_readings_that_are_new(inside, 
         await gateway.import_file(write_csv(tmp_path / "first.csv", busy(0, HOUR)))
         reply = await gateway.import_file(write_csv(tmp_path / "second.csv", busy(0, 2 * HOUR)))
     assert reply["readings"] == len(busy(HOUR, 2 * HOUR))
+
+
+async def test_in_message_mode_too_live_data_wins(inside, clocks, tmp_path):
+    recorded = door((10, "ajar"), (2000, "ajar"))
+    recorded += [(START + 2100, "hall", "lamp", "on"), (START + 2200, "shed", "door", "ajar")]
+    async with inside(transactions={"mode": "message"}) as gateway:
+        gateway.listen_until(START + HOUR, door((1000, "open"), (3000, "closed")))
+        await gateway.import_file(write_csv(tmp_path / "past.csv", recorded))
+        assert [time - START for time, _ in await gateway.window()] == [10, 1000, 2100, 2200, 3000]

@@ -14,7 +14,7 @@ from gateway.core.items import Batch
 from gateway.service.importing.outcome import Outcome
 from gateway.service.importing.readings import ReadingsMerge
 from gateway.service.importing.room import first_with_room, longest_useful
-from gateway.service.importing.transactions import unheld
+from gateway.service.importing.transactions import unheard, unheld
 from gateway.service.importing.upload import Upload, periods_of
 from gateway.service.parts import Host, Part
 from gateway.service.rpc.handlers import Handler, handler
@@ -138,7 +138,7 @@ class Importer(Part):
             yield from (replace(batch, times=np.full(len(batch), now)) for batch in upload.batches)
         elif upload.batches and not digest:
             outcome.too_new += sum(int((batch.times > now).sum()) for batch in upload.batches)
-            new = list(unheld(upload.batches, batches_in(view), now))
+            new = list(unheld(unheard(upload.batches, past), batches_in(view), now))
             since = first_with_room(
                 self._host.config, view.times, np.concatenate([each.times for each in new]), now
             )
