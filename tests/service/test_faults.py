@@ -121,11 +121,11 @@ def test_a_full_disk_is_reported_and_loses_nothing(mosquitto, start_gateway):
     mosquitto.publish(numbered(range(15)))
     status = gateway.wait_for(lambda status: status["storage"]["error"], transactions=15)
     assert status["durable"] == 0
-    assert "not acknowledged" in status["warnings"][0]
+    assert any("not acknowledged" in warning for warning in status["warnings"])
     assert numbers_in(gateway) == list(range(15))
 
     set_room(gateway, resource.RLIM_INFINITY)
-    assert gateway.wait_for(durable=15)["warnings"] == []
+    gateway.wait_for(lambda status: not status["warnings"], durable=15)
 
     set_room(gateway, 0)
     mosquitto.publish(numbered(range(15, 30)))

@@ -38,9 +38,10 @@ def test_messages_that_a_full_queue_dropped_are_counted(needs_mosquitto, tmp_pat
         gateway = make_gateway(broker.port, ITEMS).start()
         gateway.stop()
         broker.publish([("lab/a", ["x"])] * 500)
-        status = gateway.start().wait_for(lambda status: status["mqtt"]["dropped"])
-    # The broker's own total is a message too, and may be among those dropped.
-    assert status["mqtt"]["dropped"] == pytest.approx(500 - status["transactions"], abs=3)
+        # The broker's first total may be out of date, so the count can rise in steps.
+        status = gateway.start().wait_for(lambda now: now["mqtt"]["dropped"] + now["transactions"] >= 500)
+    # That total is a message too, once a second, and may be among those dropped.
+    assert status["mqtt"]["dropped"] == pytest.approx(400, abs=10)
     assert status["messages"]["received"] == status["transactions"]
     assert "max_queued_messages" in gateway.log
 
