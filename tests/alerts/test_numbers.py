@@ -159,3 +159,7 @@ def test_a_pinned_baseline_is_learnt_once_more_when_the_readings_lose_their_deci
         for later in (level, level.round(2))
     )
     assert [played(history, at(20)).lessons for history in histories] == [1, 2]
+
+
+def test_a_shift_that_is_smaller_than_the_scatter_is_no_everyday_news():
+    assert play(moved(plant(12), "bearing", 0.14, at(9))) == []

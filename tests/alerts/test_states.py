@@ -205,3 +205,11 @@ def test_a_busy_ten_minutes_is_no_flapping_for_a_motion_sensor(device_class, kin
     starts = np.sort([*np.arange(at(0, 1), at(10), 3 * HOUR), *(at(9, 2) + 20 * np.arange(20))])
     history = history_of({"hall": pulses(starts, 5)}, at(10), hall={"device_class": device_class})
     assert [alert["kind"] for alert in play(history)] == kinds
+
+
+def test_a_routine_is_not_missed_while_the_place_is_empty():
+    """An earlier trip makes the gateway slow to call the place empty, so the routine would speak first."""
+    door = pulses([at(day, hour) for day in (0, *range(4, 16), 21) for hour in (9, 13, 18, 21)], 10)
+    coffee = pulses([at(day, 7) + day for day in (*range(4, 16), 21)], 240, start=at(4))
+    [alert] = play(history_of({"door": door, "coffee": coffee}, at(21, 22)))
+    assert alert["sentence"].startswith("No sensor has changed")

@@ -88,7 +88,24 @@ def occasions_of(habit: Follows | Routine, stretch: Stretch) -> HabitRecord:
     possible &= (decided >= stretch.since) & (decided < stretch.until) & outcome.is_known(first, decided)
     for began, ended in stretch.history.outages:
         possible &= (decided <= began) | (first > ended)
-    return HabitRecord(times[possible], decided[possible], outcome.enters(first, decided)[possible])
+    held = outcome.enters(first, decided)
+    if isinstance(habit, Routine):
+        for row in np.flatnonzero(possible & ~held).tolist():
+            possible[row] = not _is_place_empty(stretch, float(decided[row]), habit.steps[0].sensor.name)
+    return HabitRecord(times[possible], decided[possible], held[possible])
+
+
+def _is_place_empty(stretch: Stretch, moment: float, apart_from: str) -> bool:
+    """Other sensors have states, and none has changed for a day. Nobody is there to keep a routine."""
+    empty = False
+    for name, sensor in stretch.sensors.items():
+        if name != apart_from and sensor.role != "battery":
+            trace = stretch.history.trace(name, moment - DAY, moment)
+            worded = trace.times[trace.codes >= 0]
+            if len(worded) and worded[-1] >= moment - DAY:
+                return False
+            empty = empty or len(worded) > 0
+    return empty
 
 
 def _due(routine: Routine, stretch: Stretch, wait: float) -> Floats:

@@ -68,7 +68,7 @@ class Timing:
                 stuck_after(self.overall.longest, self.watched, value), "stuck", self.overall.longest
             )
         own = self.by_state.get(value)
-        resting = own is max(self.by_state.values(), key=attrgetter("total"), default=None)
+        resting = own is self._at_rest
         quiet = _NO_LIMIT
         if known := own if own and resting else self.overall:
             quiet = Limit(known.too_still(self.rests.steady or self.entered_daily), "quiet", known.longest)
@@ -79,8 +79,14 @@ class Timing:
         return quiet
 
     @property
+    def _at_rest(self) -> Lengths | None:
+        """Of the state in which it spends the most time."""
+        return max(self.by_state.values(), key=attrgetter("total"), default=None)
+
+    @property
     def entered_daily(self) -> bool:
-        return self.senses_people and self.overall is not None and self.overall.longest <= DAILY
+        rests = self._at_rest or self.overall
+        return self.senses_people and rests is not None and rests.longest <= DAILY
 
     def other_than(self, value: Value) -> Value:
         """The other state of a sensor that has just two."""

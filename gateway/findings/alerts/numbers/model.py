@@ -34,7 +34,7 @@ _SPANS_IN_A_LESSON = 10
 # The share of a sensor's variance that the hour or the others must explain, to be worth comparing with.
 _LEAST_EXPLAINED = 0.3
 # No reach is less than this share of the group's middle one, in case the lesson was calm by luck.
-_LEAST_REACH, _TINY = 0.5, 1e-3
+_LEAST_REACH = 0.5
 # The spread that a constant is given, as a share of its value.
 _SPREAD_OF_CONSTANT, _NO_SPREAD = 0.01, 1e-100
 # In spreads. A farther reading would swamp the running sums of the ticks after it.
@@ -102,7 +102,9 @@ def learn_group(
         * (1 + standard.sampling_allowance / np.sqrt(known.sum(axis=0)))
         * (1 + standard.drift_allowance * drift)
     )
-    reach = Reach(*(_widened(side, judged, resolution, caution) for side in reach_of(departures, standard)))
+    reach = Reach(
+        *(_widened(side, judged, resolution, caution, standard) for side in reach_of(departures, standard))
+    )
     too_long = np.array(standard.spans)[:, None, None] * _SPANS_IN_A_LESSON > known.sum(axis=0)
     reach = Reach(*(np.where(too_long, np.inf, side) for side in reach))
     return GroupModel(names, mean, spread, lowest, highest, expectations, reach, usual_roundness(values))
@@ -142,8 +144,8 @@ def _resolution(readings: Floats) -> Floats:
     return np.where(np.isfinite(least), least, 1.0)
 
 
-def _widened(side: Floats, judged: Bools, resolution: Floats, caution: Floats) -> Floats:
+def _widened(side: Floats, judged: Bools, resolution: Floats, caution: Floats, standard: Standard) -> Floats:
     middle = np.median(side[:, judged], axis=1)[:, None, None]
-    side = np.maximum(side, np.maximum(_LEAST_REACH * middle, _TINY))
+    side = np.maximum(side, np.maximum(_LEAST_REACH * middle, standard.least_reach))
     side[0, Basis.LEVEL] = np.maximum(side[0, Basis.LEVEL], resolution)
     return np.where(judged, side * caution, np.inf)

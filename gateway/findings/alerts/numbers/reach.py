@@ -27,6 +27,7 @@ class Standard:
     bases: tuple[Basis, ...]
     passed_by: float  # the share of the learnt departures that lie beyond the reach, on each side
     lopsided: float  # the reach on one side is at least this share of that on the other
+    least_reach: float  # in spreads
     margin: float  # an alert is raised at this many times the reach
     crowding: float  # which grows by this share with each doubling of the sensors, as each may cry wolf
     calm_ticks: int  # it ends after this many calm ticks in a row
@@ -60,6 +61,7 @@ PINNED = Standard(
     bases=tuple(Basis),
     passed_by=0.005,
     lopsided=1.0,
+    least_reach=1e-3,
     margin=2.0,
     crowding=0.0,
     calm_ticks=7,
@@ -79,6 +81,7 @@ EVERYDAY = Standard(
     bases=(Basis.LEVEL, Basis.HOUR, Basis.OTHERS),
     passed_by=0.0,
     lopsided=0.5,
+    least_reach=0.7,  # an average that strays by less than the readings scatter is no news
     margin=1.5,
     crowding=0.125,
     calm_ticks=4,
