@@ -90,6 +90,17 @@ def test_a_chain_is_one_entry_and_its_outcomes_can_still_be_asked_for(tmp_path):
     assert [habit["sensors"] for habit in follows(recording, then="*landing")] == [names[:2]]
 
 
+def test_lights_that_are_switched_together_are_not_listed_pair_by_pair(tmp_path):
+    chance, home = random.Random(9), Home()
+    for time in home.moments(chance):
+        for number in range(4):
+            if chance.random() < 0.65:
+                home.pulse(f"light.lamp{number}", time, 600)
+    habits = follows(home.open(tmp_path))
+    assert len(habits) <= 3
+    assert len({name for habit in habits for name in habit["sensors"]}) == 4
+
+
 def test_one_condition_is_added_where_it_matters(tmp_path):
     chance, home = random.Random(2), Home()
     home.sun()

@@ -40,10 +40,25 @@ def condensed(links: Sequence[Follows], period: Period) -> list[Follows]:
             chain = replace(chain, chance=_chance(chain, period))
             said.update(link for link in unsaid(chain) if set(link.sensors) <= set(chain.sensors))
         found.append(chain)
+    found = _without_echoes(found)
     listed = _by_sensor(found)
     return [
         each for each in found if not _is_indirect(each, listed[each.sensors[0]] + listed[each.sensors[-1]])
     ]
+
+
+def _without_echoes(habits: Sequence[Follows]) -> list[Follows]:
+    """Among sensors that all change at the same time, two links to a third already say the one between."""
+    groups: dict[str, set[str]] = {}
+    kept = []
+    for habit in sorted(habits, key=interest, reverse=True):
+        if not habit.delay:
+            if set(habit.sensors) <= groups.get(habit.sensors[0], set()):
+                continue
+            joined = set(habit.sensors).union(*(groups.get(name, ()) for name in habit.sensors))
+            groups |= dict.fromkeys(joined, joined)
+        kept.append(habit)
+    return kept
 
 
 def _by_sensor(habits: Sequence[Follows]) -> dict[str, list[Follows]]:
