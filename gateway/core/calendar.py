@@ -3,7 +3,6 @@
 import math
 import re
 from datetime import UTC, datetime, time, timedelta, tzinfo
-from functools import lru_cache
 
 import numpy as np
 
@@ -19,7 +18,6 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 QUARTER_HOUR = 900
 _WEEKDAY_OF_DAY_ZERO = WEEKDAYS.index("thursday")
 _SATURDAY = WEEKDAYS.index("saturday")
-_OFFSETS_KEPT = 4_096  # the edges of the same days are asked for again and again
 _LAST_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 _DAY_AND_TIME = re.compile(r"(?:last )?([a-z]+)? ?(?:at )?(?:(\d\d?):(\d\d)(?::(\d\d))?)?")
 _EXAMPLES = '"2026-03-17 14:05", "yesterday 03:00", "monday", "2h ago" or Unix seconds'
@@ -30,7 +28,7 @@ class Calendar:
 
     def __init__(self, zone: tzinfo | None = None) -> None:
         self.zone = zone
-        self._known_offset = lru_cache(_OFFSETS_KEPT)(self.offset)
+        self._known_offsets: dict[float, float] = {}  # the edges of the same days come up again and again
 
     def datetime(self, moment: float) -> datetime:
         return datetime.fromtimestamp(moment, UTC).astimezone(self.zone)
@@ -49,7 +47,9 @@ class Calendar:
         return times + offsets
 
     def _offsets(self, times: Floats) -> Floats:
-        return np.array(list(map(self._known_offset, times.tolist())), np.float64)
+        known, moments = self._known_offsets, times.tolist()
+        known.update({moment: self.offset(moment) for moment in moments if moment not in known})
+        return np.array([known[moment] for moment in moments], np.float64)
 
     def days(self, times: Floats) -> Ints:
         return (self.local(times) // DAY).astype(np.int64)
