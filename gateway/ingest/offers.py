@@ -79,10 +79,10 @@ class FieldOffers:
         said = (self._catalogue.describe(self._match.topic, keys) for keys in unsettled)
         return all(each and each.nature in ("setting", "counter") for each in said)
 
-    def withdraw(self) -> None:
+    def withdraw(self, now: float) -> None:
         """The topic's sensors go on under other names."""
         for origin in self._admitted.values():
-            self._policy.withdraw(origin.device, origin.field)
+            self._policy.withdraw(origin.device, origin.field, now)
         self._admitted.clear()
 
     def _new_id_note(self, device: str) -> str | None:

@@ -134,7 +134,7 @@ class ReadingRoute:
             memory.senders = Senders(tuple(stored or keys), several=bool(stored))
         if not memory.senders.several and memory.senders.is_second(data):
             self._keep(key, list(memory.senders.keys))
-            self._offers.withdraw()
+            self._offers.withdraw(now)
             self._map_root, self._bare_root, self._usual_keys, self._roots = None, None, None, {}
             with suppress(DroppedError):
                 self.revisit(now)

@@ -190,10 +190,10 @@ class SensorPolicy:
             if sensor and not sensor.is_event:
                 sensor.seed(offer.raw, now)
 
-    def withdraw(self, device: str, field: str) -> None:
-        """Remove a sensor and its past, as when its topic turns out to be shared by several devices."""
+    def withdraw(self, device: str, field: str, now: float) -> None:
+        """End a sensor, as when its topic turns out to be shared by several devices."""
         if sensor := self._sensor_of(Origin(device, field)):
-            self.registry.remove([sensor], with_history=True)
+            self.registry.retire(sensor, now)
 
     def undeclare(self, device: str, field: str, now: float) -> None:
         name = sensor_name(device, field)

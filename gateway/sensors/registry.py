@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.items import Item
-from gateway.core.readings import Role, SensorInfo, Trace
+from gateway.core.readings import UNKNOWN, Role, SensorInfo, Trace
 from gateway.sensors.event_sensor import EventSensor
 from gateway.sensors.health import SAME_REPORT
 from gateway.sensors.meaning import Meaning
@@ -50,6 +50,7 @@ class SensorRegistry:
         self.dropped: list[str] = []  # the removed ones whose history is not wanted either
         self._site, self._cap = site, cap
         self._under: dict[str, set[Sensor]] = {}  # by presence path
+        self._retired: list[Sensor] = []  # removed, with last rows for the history to take
         self._tidied = self._searched = -math.inf
 
     def __iter__(self) -> Iterator[Sensor]:
@@ -86,6 +87,14 @@ class SensorRegistry:
             self.removals += 1
             if with_history:
                 self.dropped.append(sensor.meaning.name)
+
+    def retire(self, sensor: Sensor, now: float) -> None:
+        """Remove a sensor that goes on under another name. Its history stays, unless it was brief."""
+        brief = sensor.seen - sensor.first < _PASSING
+        self.remove([sensor], with_history=brief)
+        if not brief:
+            sensor.writer.add_other(now, UNKNOWN)
+            self._retired.append(sensor)
 
     def _group_of(self, sensor: Sensor) -> dict[str, Sensor]:
         return self.batteries if sensor.is_battery else self.sensors
@@ -124,7 +133,8 @@ class SensorRegistry:
 
     def take_readings(self, every: float | None) -> NewReadings:
         """Numbers are thinned to ticks of `every` seconds, if that is given."""
-        untold = [sensor for sensor in self if sensor.writer.flat or sensor.told is None]
+        untold = [sensor for sensor in (*self._retired, *self) if sensor.writer.flat or sensor.told is None]
+        self._retired = []
         traces = take_traces([sensor.writer for sensor in untold], every)
         series = [(sensor.told or sensor.tell(), trace) for sensor, trace in zip(untold, traces, strict=True)]
         dropped, self.dropped = self.dropped, []

@@ -215,3 +215,13 @@ def test_a_time_is_no_reading_whatever_it_is_called():
     feed.send("hall/temperature", {"v": 21.2, "t": feed.now - 5, "sent": int(feed.now * 1000)})
     feed.send("hall/humidity", {"val": 41, "ts": 1, "lc": 1, "ack": True, "from": "adapter", "q": 0})
     assert feed.column("label") == {"hall/temperature.v": "20..22", "hall.humidity": "40..50"}
+
+
+def test_the_first_device_keeps_its_past_when_a_second_joins_its_topic():
+    feed = Feed()
+    for device, temp in (("north", 1), ("north", 2), ("south", 3)):
+        feed.send("barn", {"device": device, "temp": temp}, after=7_200)
+    series, dropped = feed.pipeline.take_readings(feed.now)
+    past = next(trace for info, trace in series if info.name == "barn.temp")
+    assert ([past.value(row) for row in range(3)], dropped) == ([1, 2, None], [])
+    assert feed.column("value") == {"barn/north.temp": 2, "barn/south.temp": 3}
