@@ -15,6 +15,7 @@ class ImportTerms(TypedDict):
 
     settings: dict[str, Any]  # the sections of its configuration that name sensors and read files
     longest: float  # the most seconds of a recording that it can use, counted back from the end
+    now: float  # what is dated later is left out, and does not count towards `longest`
 
 
 @dataclass(frozen=True, kw_only=True)

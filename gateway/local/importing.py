@@ -43,7 +43,7 @@ def import_recording(
     )
     history = recording.history()
     is_timed = bool(history.sensors) and recording.timed
-    for done, piece in enumerate(_pieces(history, terms["longest"]) if is_timed else ()):
+    for done, piece in enumerate(_pieces(history, terms) if is_timed else ()):
         client.call(api.IMPORT_READINGS.name, **piece)
         on_progress(_READ + (_SENT - _READ) * min(done / len(history.sensors), 1))
     # The daemon makes the snapshots of timed readings itself, under its own bins.
@@ -58,8 +58,9 @@ def import_recording(
     return cast(api.ImportReply, reply)
 
 
-def _pieces(history: History, longest: float) -> Iterator[Mapping[str, Any]]:
-    since = start_of_last(gaps(union(history.outages), (-math.inf, history.end)), longest)
+def _pieces(history: History, terms: api.ImportTerms) -> Iterator[Mapping[str, Any]]:
+    recorded = gaps(union(history.outages), (-math.inf, min(history.end, terms["now"])))
+    since = start_of_last(recorded, terms["longest"])
     for name, info in history.sensors.items():
         whole = history.trace(name, since)
         for start in range(0, len(whole.times), _ROWS_A_REQUEST):

@@ -369,3 +369,34 @@ async def test_in_message_mode_too_live_data_wins(inside, clocks, tmp_path):
         gateway.listen_until(START + HOUR, door((1000, "open"), (3000, "closed")))
         await gateway.import_file(write_csv(tmp_path / "past.csv", recorded))
         assert [time - START for time, _ in await gateway.window()] == [10, 1000, 2100, 2200, 3000]
+
+
+async def test_rows_in_the_future_take_no_room_from_the_past(inside, clocks, tmp_path):
+    clocks.run_to(START + 4 * HOUR)
+    shape = {"block_size": 10, "blocks": 2, "baseline_blocks": 1}
+    async with inside(history={"keep": "5h"}, window=shape) as gateway:
+        await gateway.import_file(write_csv(tmp_path / "past.csv", busy(0, 8 * HOUR)))
+        assert (await gateway.history())["hall.door"][0] == (START, "open")
+
+
+async def test_a_stray_row_in_the_future_does_not_stretch_a_recording_to_the_present(
+    inside, clocks, tmp_path
+):
+    clocks.run_to(START + 5 * DAY)
+    async with inside() as gateway:
+        await gateway.import_file(write_csv(tmp_path / "later.csv", busy(2 * DAY, 2 * DAY + HOUR)))
+        later = (await gateway.history())["hall.door"]
+        rows = [*busy(0, 6 * HOUR), *door((3000 * DAY, "ajar"))]
+        await gateway.import_file(write_csv(tmp_path / "earlier.csv", rows))
+        assert (await gateway.history())["hall.door"][-len(later) :] == later
+
+
+async def test_the_first_live_event_is_not_doubled_by_a_recorder_that_heard_it_sooner(
+    inside, clocks, tmp_path
+):
+    presses = [(START + time, "hall", "action", "single") for time in (100, 1000, 2000)]
+    async with inside(sensors=[{"match": "*.action", "event": True}]) as gateway:
+        gateway.listen_until(START + HOUR, presses[1:])
+        recorded = [(time - 0.25, *rest) for time, *rest in presses]
+        await gateway.import_file(write_csv(tmp_path / "past.csv", recorded))
+        assert [time - START for time, _ in (await gateway.history())["hall.action"]] == [99.75, 1000, 2000]

@@ -64,7 +64,7 @@ class Importer(Part):
             exclude={"items": {"attributes_file"}},
             exclude_defaults=True,
         )
-        return {"settings": settings, "longest": longest_useful(config)}
+        return {"settings": settings, "longest": longest_useful(config), "now": self._keeper.now()}
 
     async def _readings(self, params: api.ReadingsParams, peer: Peer) -> api.Received:
         return await self._receive(peer, lambda upload: upload.add_readings(params))

@@ -17,6 +17,7 @@ from gateway.sensors.secrets import is_secret_sensor
 from gateway.sensors.snapshots import ticks_within
 from gateway.service.importing.outcome import Outcome
 from gateway.service.importing.room import first_with_room, longest_useful, window_seconds
+from gateway.service.importing.transactions import SAME_MOMENT
 from gateway.service.importing.upload import EncodedRows, Upload
 from gateway.service.storage.bin_learning import LEARNT_FROM
 from gateway.service.storage.keeper import StateKeeper
@@ -50,6 +51,8 @@ class ReadingsMerge:
         self._goes_past_now, self._has_news = end > now, False
         end = min(end, now)
         recorded = gaps(union(outages), (min((first for first, _ in extents), default=end), end))
+        if recorded:  # the present may lie in a long gap, before a row with a wrong date
+            end = min(end, recorded[-1][1] + self._every)
         start = max(
             recorded[0][0] if recorded else end, start_of_last(recorded, longest_useful(keeper.config))
         )
@@ -128,9 +131,12 @@ class ReadingsMerge:
     def _merge(self, info: SensorInfo, recorded: Trace) -> None:
         name, past, now = info.name, self._past, self._past.history.end
         held, position = self._keeper.store.archive.read_with_position(name, -math.inf, math.inf)
-        live = clipped(past.listened, (past.live_since.get(name, math.inf), math.inf))
+        is_event = info.role == "event"
+        # A recorder may have stamped the first live event a moment before we did.
+        live_since = past.live_since.get(name, math.inf) - (SAME_MOMENT if is_event else 0)
+        live = clipped(past.listened, (live_since, math.inf))
         live = union([*live, (now, math.inf)]) if info.live else live
-        trace, periods = spliced(held, recorded, self._span, live, events=info.role == "event")
+        trace, periods = spliced(held, recorded, self._span, live, events=is_event)
         if not periods:
             return
         self._infos[name], self._covered[name] = info, periods
