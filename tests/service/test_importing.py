@@ -400,3 +400,14 @@ async def test_the_first_live_event_is_not_doubled_by_a_recorder_that_heard_it_s
         recorded = [(time - 0.25, *rest) for time, *rest in presses]
         await gateway.import_file(write_csv(tmp_path / "past.csv", recorded))
         assert [time - START for time, _ in (await gateway.history())["hall.action"]] == [99.75, 1000, 2000]
+
+
+async def test_a_recording_takes_the_spelling_that_the_sensor_already_has(inside, clocks, tmp_path):
+    clocks.run_to(START + HOUR)
+    async with inside() as gateway:
+        gateway.listen_until(START + 2 * HOUR, door((HOUR, "AJAR")))
+        path = write_csv(tmp_path / "past.csv", door((0, "Ajar"), (600, "Shut"), (1200, "Ajar")))
+        await gateway.import_file(path)
+        assert [word for _, word in (await gateway.history())["hall.door"]] == ["AJAR", "Shut", "AJAR"]
+        assert not any("hall.door=Ajar" in items for _, items in await gateway.window())
+        assert not (await gateway.import_file(path))["changed"]

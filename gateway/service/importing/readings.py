@@ -15,6 +15,7 @@ from gateway.history.splicing import shift_of_end_mark, spliced
 from gateway.history.traces import picked, same_rows, unheld_rows
 from gateway.sensors.secrets import is_secret_sensor
 from gateway.sensors.snapshots import ticks_within
+from gateway.sensors.spelling import Spelling
 from gateway.service.importing.outcome import Outcome
 from gateway.service.importing.room import first_with_room, longest_useful, window_seconds
 from gateway.service.importing.transactions import SAME_MOMENT
@@ -131,6 +132,7 @@ class ReadingsMerge:
     def _merge(self, info: SensorInfo, recorded: Trace) -> None:
         name, past, now = info.name, self._past, self._past.history.end
         held, position = self._keeper.store.archive.read_with_position(name, -math.inf, math.inf)
+        recorded = _respelt(recorded, held.words)
         is_event = info.role == "event"
         # A recorder may have stamped the first live event a moment before we did.
         live_since = past.live_since.get(name, math.inf) - (SAME_MOMENT if is_event else 0)
@@ -161,6 +163,14 @@ class ReadingsMerge:
         near = _SAME_TICK * self._every
         apart: Floats = ticks[held.searchsorted(ticks - near) == held.searchsorted(ticks + near)]
         return apart
+
+
+def _respelt(recorded: Trace, held: Sequence[str]) -> Trace:
+    """A word keeps the spelling in which the gateway first met it, as it would in a live message."""
+    spelling = Spelling({}, len(held) + len(recorded.words))
+    usual = {spelling.label(word, numeric=False): word for word in held}
+    words = [usual.get(spelling.label(word, numeric=False), word) for word in recorded.words]
+    return recorded._replace(words=words)
 
 
 def _plain(unit: str) -> str:
