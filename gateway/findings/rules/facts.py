@@ -8,7 +8,6 @@ from itertools import chain, combinations, compress
 import numpy as np
 
 from gateway.core.arrays import Ints
-from gateway.core.items import Item
 from gateway.core.readings import SensorInfo
 from gateway.findings import weights
 from gateway.findings.muting import Muted, finding_id
@@ -69,7 +68,7 @@ def facts_of(series: Series, links: list[Link], history: History, budget: Budget
     moving = {about for about, group in groups.items() if any(link.by_movement for link in group)}
     best = [(about, link) for about, group in groups.items() for link in group[:WORDINGS]]
     tested = [(about, link) for about, link in best if about not in moving]
-    patterns = [pattern_of([series.items[item] for item in link.rule], sensors) for _, link in tested]
+    patterns = [pattern_of(series, link.rule, sensors) for _, link in tested]
     # Any two rooms may look alike by their hours alone, so only a pattern within a room vouches for others.
     vouching = [pattern if pattern and not pattern.between_rooms else None for pattern in patterns]
     facts: dict[About, Fact] = {}
@@ -104,16 +103,13 @@ def folded(
 ) -> list[Fact]:
     """Of the facts that differ only in their room, the closest stands for all, with the best one's appeal."""
 
-    def items(fact: Fact) -> list[Item]:
-        return [series.items[item] for item in fact.link.rule]
-
     def rooms(fact: Fact) -> list[str]:
-        return rooms_of(items(fact), sensors)
+        return rooms_of([series.items[item] for item in fact.link.rule], sensors)
 
     kept: list[Fact] = []
     families: dict[Pattern, list[Fact]] = defaultdict(list)
     for fact in sorted(facts, key=lambda fact: (is_exclusion(series, fact.link.rule), -fact.appeal)):
-        pattern = pattern_of(items(fact), sensors)
+        pattern = pattern_of(series, fact.link.rule, sensors)
         (kept if pattern is None else families[pattern]).append(fact)
     for family in families.values():
         fit = [fact for fact in family if fact.appeal >= weights.EXAMPLE * family[0].appeal]

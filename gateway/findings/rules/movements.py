@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.core.arrays import Bools, Floats, Ints
+from gateway.core.arrays import Floats, Ints
 from gateway.core.calendar import HOUR, MINUTE
 from gateway.findings.rules import rhythm
 from gateway.findings.rules.candidates import Wanted
@@ -37,8 +37,7 @@ FEWEST_PAIRS = 100
 TINY = 1e-30
 
 PARTNERS = 3  # for each sensor, the closest. The rest would follow from these
-# A bin is neither high nor low if its middle is this near to the median, as a share of the time.
-CENTRAL = 0.1
+CENTRAL = 0.2  # a bin of no more height than this, up or down, is neither high nor low
 
 
 class _Partners(NamedTuple):
@@ -152,11 +151,9 @@ def _sides(series: Series, sensor: int) -> Floats:
     if _is_switch(series, sensor):
         is_on = [(not meanings.is_resting(item), -count) for item, count in zip(items, counts, strict=True)]
         return np.array([1.0, -1.0] if is_on[0] > is_on[1] else [-1.0, 1.0])
-    numeric: Bools = np.array([meanings.is_numeric(item) for item in items])
-    lows = np.array([sum(np.nan_to_num(meanings.edges_of(item)) / 2) for item in items])
-    middles = np.sign(lows[:, None] - lows) @ (counts * numeric) / (2 * (counts @ numeric))
-    outermost = np.isin(lows, (lows[numeric].min(), lows[numeric].max()))
-    return np.where(numeric & (outermost | (np.abs(middles) > CENTRAL)), np.sign(middles), 0)
+    heights = series.heights[labels]
+    outermost = np.isin(heights, (heights.min(), heights.max()))
+    return np.where(outermost | (np.abs(heights) > CENTRAL), np.sign(heights), 0)
 
 
 def _values(series: Series, sensor: int, history: History, stride: int) -> Floats:

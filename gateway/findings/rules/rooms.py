@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from gateway.core.arrays import Ints
 from gateway.core.items import Item
 from gateway.core.readings import SensorInfo
 from gateway.findings.series import meanings
+from gateway.findings.series.series import Series
 from gateway.wording.readings import title
 
 _SAYS_NOTHING = {"", "value", "state"}  # as a field's name
@@ -28,9 +30,10 @@ def rooms_of(items: Sequence[Item], sensors: Mapping[str, SensorInfo]) -> list[s
     return list(dict.fromkeys(rooms))
 
 
-def pattern_of(items: Sequence[Item], sensors: Mapping[str, SensorInfo]) -> Pattern | None:
+def pattern_of(series: Series, rule: Ints, sensors: Mapping[str, SensorInfo]) -> Pattern | None:
     """None unless the rule stays in one room, or says that one quantity goes the same way in several."""
-    readings = sorted((_measured(item, sensors), _standing(item)) for item in items)
+    items = [series.items[at] for at in rule]
+    readings = sorted((_measured(series.items[at], sensors), _standing(series, at)) for at in rule)
     measured = {what for what, _ in readings}
     between_rooms = len(rooms_of(items, sensors)) > 1
     if measured <= _SAYS_NOTHING:
@@ -62,11 +65,12 @@ def _measured(item: Item, sensors: Mapping[str, SensorInfo]) -> str:
     return measured
 
 
-def _standing(item: Item) -> str:
+def _standing(series: Series, at: int) -> str:
     """High, low or a word. Each room has its own bins, so their edges are left out."""
+    item = series.items[at]
     label = meanings.label_of(item)
     if meanings.is_resting(item):
         return _LOW
     if meanings.is_numeric(item):
-        return _HIGH if "low" in item.attributes else _LOW
+        return _HIGH if series.heights[at] > 0 else _LOW
     return _HIGH if label.lower() in _ACTIVE else label

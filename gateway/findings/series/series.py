@@ -134,6 +134,17 @@ class Series:
         return usual
 
     @cached_property
+    def heights(self) -> Floats:
+        """By item: the share of the time that its number is in lower bins, less that in higher ones."""
+        heights = np.zeros(len(self.items))
+        for labels in self.labels.values():
+            if bins := [label for label in labels if meanings.is_numeric(self.items[label])]:
+                bins.sort(key=lambda label: meanings.edges_of(self.items[label]))
+                shares = self.counts[bins] / max(self.counts[bins].sum(), 1)
+                heights[bins] = 2 * np.cumsum(shares) - shares - 1
+        return heights
+
+    @cached_property
     def senders(self) -> list[int]:
         """The items that name a message's device, in `message` mode."""
         return [at for at, item in enumerate(self.items) if item.kind == "sender"]
