@@ -113,7 +113,7 @@ def _search(
         return counts.both >= wanted.min_count and counts.both / counts.body >= wanted.min_confidence
 
     links = links if stride == 1 else list(filter(reaches_thresholds, links))
-    facts = facts_of(searched, links, history, budget) if links else []
+    facts = facts_of(searched, links, history, movements, budget) if links else []
     return searched, links, folded(searched, facts, history.sensors, movements)
 
 
@@ -176,8 +176,9 @@ def _why_none(params: RulesParams, series: Series, wanted: Wanted, *, linked: bo
             "What goes together here restates a quantity, or cannot yet be told from keeping the same hours. "
             "More days may show a link, and `raw=true` lists it all."
         )
+    slow = " Slow sensors need to switch about ten times." if seconds else ""
     return (
         f"No rule {'that passes `where` ' if params.where else ''}{frequent}, holds "
-        f"{wanted.min_confidence:.0%} of the time and is more than chance. Slow sensors need to switch about "
-        "ten times. Try a longer window, a lower `min_confidence`, or `raw=true` for the untested list."
+        f"{wanted.min_confidence:.0%} of the time and is more than chance.{slow} "
+        "Try a longer window, a lower `min_confidence`, or `raw=true` for the untested list."
     )

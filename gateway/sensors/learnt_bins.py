@@ -18,7 +18,7 @@ from gateway.sensors.naming import Namer
 # Less than this may show only the range of the hour.
 LEAST_WATCHED = 6 * HOUR
 # Bins see a number vary if this share of its variance lies between them...
-_SEEN = 0.6
+_SEEN = 0.7
 # ...or if learnt ones would see less than this much more.
 _LEAST_GAIN = 0.1
 # Learning again renames items again, so learnt bins are kept until they see less than this.

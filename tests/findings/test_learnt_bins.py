@@ -26,7 +26,7 @@ def trace_of(values, times=None):
         ("humidity", random.uniform(40, 60, ROWS), False),
         ("illuminance", BUSY * random.uniform(100, 900, ROWS), False),
         ("valve", BUSY * random.uniform(60, 90, ROWS), False),
-        ("humidity", random.uniform(40.1, 51.2, ROWS).clip(max=49.9) + 0.5 * BUSY, True),
+        ("humidity", random.uniform(41, 51, ROWS), True),
         ("flow", random.uniform(31, 38, ROWS), True),
         ("pulses", BUSY * random.uniform(10, 30, ROWS), True),
     ],

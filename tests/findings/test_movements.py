@@ -43,6 +43,13 @@ def test_two_slow_numbers_that_move_together_are_linked(tmp_path):
     assert links == [{"a.roof", "a.shade"}]
 
 
+def test_two_numbers_that_only_rise_are_not_taken_for_one_quantity(tmp_path):
+    random = np.random.default_rng(0)
+    weather = wandering(random) + np.linspace(0, 20, ROWS)
+    columns = {name: np.round(weather + wandering(random), 3) for name in ("roof", "shade")}
+    assert {"a.roof", "a.shade"} in about(rules_of(tmp_path, {"a": columns}))
+
+
 def test_a_switch_is_linked_to_the_number_that_rises_while_it_is_on(tmp_path):
     random = np.random.default_rng(0)
     heater, warmth = slow(random, ROWS, 40, 0.3), [0.0]

@@ -54,11 +54,13 @@ def rule_id(series: Series, rule: Ints) -> str:
     return finding_id("r", [*series.names(rule[1:]), *series.names(rule[:1])])
 
 
-def facts_of(series: Series, links: list[Link], history: History, budget: Budget) -> list[Fact]:
+def facts_of(
+    series: Series, links: list[Link], history: History, movements: Movements, budget: Budget
+) -> list[Fact]:
     """Leave out what restates one quantity or only shares its hours, and word the rest."""
     sensors = history.sensors
-    pairs = np.array([link.rule for link in links if len(link.rule) == 2], np.int64)
-    subject = subjects(series, pairs.reshape(-1, 2), sensors)
+    pairs = [link.rule for link in links if len(link.rule) == 2 and not movements.differ(link.rule)]
+    subject = subjects(series, np.array(pairs, np.int64).reshape(-1, 2), sensors)
     groups: dict[About, list[Link]] = defaultdict(list)
     appeals = {id(link): appeal(series, link) for link in links}
     for link in sorted(links, key=lambda link: -appeals[id(link)]):
@@ -111,8 +113,10 @@ def folded(
     for fact in sorted(facts, key=lambda fact: (is_exclusion(series, fact.link.rule), -fact.appeal)):
         pattern = pattern_of(series, fact.link.rule, sensors)
         (kept if pattern is None else families[pattern]).append(fact)
-    for family in families.values():
-        fit = [fact for fact in family if fact.appeal >= weights.EXAMPLE * family[0].appeal]
+    for pattern, family in families.items():
+        # Between rooms, moving together is the whole claim, however well each room's bins happen to show it.
+        least = 0 if pattern.between_rooms else weights.EXAMPLE * family[0].appeal
+        fit = [fact for fact in family if fact.appeal >= least]
         leader = max(fit, key=lambda fact: movements.closeness(fact.link.rule))
         leader.appeal = family[0].appeal
         for fact in family:

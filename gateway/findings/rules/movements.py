@@ -34,6 +34,7 @@ MIN_CORRELATION = 0.3
 # Two numbers of one room have much the same day, so their test is corrected for at least this many pairs.
 FEWEST_PAIRS = 100
 
+SAME_QUANTITY = 0.9  # one number in two units correlates at least this well
 TINY = 1e-30
 
 PARTNERS = 3  # for each sensor, the closest. The rest would follow from these
@@ -72,6 +73,10 @@ class Movements:
         """From 0 to 1. It is 0 unless the rule is about just two of these sensors."""
         rows = [self._rows.get(sensor) for sensor in self._series.sensors[rule].tolist()]
         return 0.0 if len(rows) != 2 or None in rows else abs(float(self._correlations[tuple(rows)]))
+
+    def differ(self, rule: Ints) -> bool:
+        """Whether two sensors cannot be one quantity, though bins that seldom change may never disagree."""
+        return 0 < self.closeness(rule) < SAME_QUANTITY
 
     def links(self) -> list[Link]:
         """The useful rules between sensors that move together, whose levels go the way that they move."""
