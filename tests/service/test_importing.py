@@ -362,12 +362,17 @@ async def test_a_longer_recording_counts_only_the_readings_that_are_new(inside, 
     assert reply["readings"] == len(busy(HOUR, 2 * HOUR))
 
 
-async def test_in_message_mode_too_live_data_wins(inside, clocks, tmp_path):
+@pytest.mark.parametrize("whole_names", [False, True])
+async def test_in_message_mode_too_live_data_wins(inside, clocks, tmp_path, whole_names):
     recorded = door((10, "ajar"), (2000, "ajar"))
     recorded += [(START + 2100, "hall", "lamp", "on"), (START + 2200, "shed", "door", "ajar")]
+    path = write_csv(tmp_path / "past.csv", recorded)
+    if whole_names:
+        lines = [f"{time},{device}.{field},{value}\n" for time, device, field, value in recorded]
+        path.write_text("time,sensor,value\n" + "".join(lines))
     async with inside(transactions={"mode": "message"}) as gateway:
         gateway.listen_until(START + HOUR, door((1000, "open"), (3000, "closed")))
-        await gateway.import_file(write_csv(tmp_path / "past.csv", recorded))
+        await gateway.import_file(path)
         assert [time - START for time, _ in await gateway.window()] == [10, 1000, 2100, 2200, 3000]
 
 

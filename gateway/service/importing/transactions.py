@@ -48,7 +48,8 @@ def unheard(recorded: Iterable[Batch], past: Past) -> Iterator[Batch]:
             [str(item.attributes.get(key)) for item in batch.items] for key in ("device", "field")
         )
         since = [
-            live_since.get((devices[sender], fields[code]), math.inf)
+            # A table with one column of names gives the whole name as the field.
+            live_since.get((devices[sender], fields[code])) or past.live_since.get(fields[code], math.inf)
             for sender, code in zip(*np.divmod(pairs, len(batch.items)), strict=True)
         ]
         was_heard = np.zeros(len(batch), bool)
