@@ -157,6 +157,11 @@ class Pipeline:
         self._registry.tidy(now)
         return readings
 
+    def take_late_secrets(self) -> list[SensorInfo]:
+        """The sensors that have proved to be secrets since the last call, having been read before."""
+        found, self.policy.late_secrets = self.policy.late_secrets, []
+        return found
+
     def discard(self) -> None:
         """For a caller that wants neither transactions nor history."""
         self._rows, self._times = [], []

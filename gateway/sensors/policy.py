@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from gateway.config import Config
 from gateway.config.ingest import SensorRule
 from gateway.core.calendar import MINUTE
-from gateway.core.readings import Role
+from gateway.core.readings import Role, SensorInfo
 from gateway.sensors import fields
 from gateway.sensors.held_value import SECRET
 from gateway.sensors.naming import Namer
@@ -81,6 +81,7 @@ class SensorPolicy:
         self.unsaved_declarations: set[str] = set()
         self.unsaved_keys: set[str] = set()
         self.left_out: dict[str, _Offer] = {}
+        self.late_secrets: list[SensorInfo] = []  # sensors that were read before they proved to be secrets
 
     def admit(self, offered: Origin, raw: Any, now: float) -> Sensor | None:
         """The sensor of a field, or None if the field is left out.
@@ -118,7 +119,12 @@ class SensorPolicy:
             and sensor.origin.presence == offer.origin.presence
             and sensor.origin.path == offer.origin.path
         ):
-            self.registry.remove([sensor], with_history=True)
+            self._withdraw(sensor, reason)
+
+    def _withdraw(self, sensor: Sensor, reason: str) -> None:
+        self.registry.remove([sensor], with_history=True)
+        if reason == SECRET:
+            self.late_secrets.append(sensor.meaning.info)
 
     def _sensor_of(self, origin: Origin) -> Sensor | None:
         sensor = self.registry.get(self.namer.describe(origin).name)
@@ -174,7 +180,7 @@ class SensorPolicy:
             if role:
                 self.enrol(origin, role, now)
             else:
-                self.registry.remove([sensor], with_history=True)
+                self._withdraw(sensor, reason)
                 self._leave_out(_Offer(sensor.origin, sensor.value, now), reason)
         elif (
             name in self.left_out and judge(self.namer, self.left_out[name].origin.under(declared), True).role

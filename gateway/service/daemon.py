@@ -35,6 +35,7 @@ from gateway.service.storage.bin_learning import BinLearning
 from gateway.service.storage.clock_mending import ClockMending
 from gateway.service.storage.keeper import keeping_state
 from gateway.service.storage.rewriting import Rewriter
+from gateway.service.storage.secret_erasing import SecretErasing
 from gateway.service.system import footprint, kernels
 from gateway.service.system.preflight import validate
 from gateway.service.watches.watching import Watches
@@ -168,6 +169,7 @@ class Daemon:
         alerting, self._publisher = Alerting(self), Publisher(self)
         return [
             BinLearning(self._keeper, rewriter),
+            SecretErasing(self._keeper, rewriter),
             Importer(
                 self, self._keeper, rewriter, lambda: self._tell_parts(lambda part: part.history_imported())
             ),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gateway.core.arrays import Bools, Floats, Rows
+from gateway.core.arrays import Bools, Floats, Ints, Rows
 from gateway.core.items import Batch, Item
 
 
@@ -24,6 +24,17 @@ def only_rows(batch: Batch, rows: Bools) -> Batch:
     lengths = np.diff(batch.rows.offsets)
     offsets = np.concatenate(([0], np.cumsum(lengths[rows])))
     return Batch(batch.items, Rows(offsets, batch.rows.items[np.repeat(rows, lengths)]), batch.times[rows])
+
+
+def row_of_each_entry(batch: Batch) -> Ints:
+    return np.repeat(np.arange(len(batch)), np.diff(batch.rows.offsets))
+
+
+def only_entries(batch: Batch, stays: Bools) -> Batch:
+    """An item that no transaction has any more is left out too."""
+    used, codes = np.unique(batch.rows.items[stays], return_inverse=True)
+    rows = Rows(np.concatenate(([0], np.cumsum(stays)))[batch.rows.offsets], codes.astype(np.int32))
+    return Batch([batch.items[code] for code in used.tolist()], rows, batch.times)
 
 
 def without_missing(items: Sequence[Item | None], rows: Rows, times: Floats) -> Batch:

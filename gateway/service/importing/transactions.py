@@ -9,7 +9,7 @@ from gateway.core.arrays import Floats, Words
 from gateway.core.items import Batch
 from gateway.history.periods import within
 from gateway.service.storage.rewriting import Past
-from gateway.store.filtering import only_rows
+from gateway.store.filtering import only_rows, row_of_each_entry
 
 # In seconds. The gateway and a recorder stamp the same message at slightly different times.
 SAME_MOMENT = 1.0
@@ -38,7 +38,7 @@ def unheard(recorded: Iterable[Batch], past: Past) -> Iterator[Batch]:
         if name in past.live_since
     }
     for batch in recorded:
-        codes, rows = batch.rows.items, np.repeat(np.arange(len(batch)), np.diff(batch.rows.offsets))
+        codes, rows = batch.rows.items, row_of_each_entry(batch)
         is_sender = np.array([item.kind == "sender" for item in batch.items], bool)[codes]
         senders = np.zeros(len(batch), np.int64)
         senders[rows[is_sender]] = codes[is_sender]
