@@ -1,1 +1,1 @@
-"""What rules and changes share: one time series for each item, and how evidence is counted."""
+"""What rules, changes and alerts share: one time series for each item, and how evidence is counted."""

@@ -10,6 +10,7 @@ from gateway.core.arrays import Floats, Ints
 from gateway.core.calendar import HOUR
 from gateway.core.readings import Trace
 from gateway.findings.alerts.trouble import Lesson, Period, Stretch
+from gateway.findings.series.sampling import numbers_in
 
 # Relations are sought within a group. Its cost grows with the square of its size.
 GROUP_SIZE = 48
@@ -58,9 +59,7 @@ def grid_for(paces: Sequence[float], origin: float, span: float, least_step: flo
 
 def sample(trace: Trace, ticks: Floats) -> Floats:
     """The number in force at each tick, or NaN."""
-    rows = np.searchsorted(trace.times, ticks, "right")
-    numbers: Floats = np.append(np.nan, trace.numbers)[rows]
-    return numbers.clip(-_LARGEST, _LARGEST)
+    return numbers_in(trace, ticks).clip(-_LARGEST, _LARGEST)
 
 
 def samples(stretch: Stretch, names: Sequence[str], ticks: Floats) -> Floats:
