@@ -12,6 +12,7 @@ from textual import work
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
+from textual.css.query import NoMatches
 from textual.widgets import Footer, Input, Label, Static
 
 from gateway.api.status import Status
@@ -113,6 +114,8 @@ class Dashboard(App[None]):
                         await self._show_sensors()
             except GatewayError as error:
                 self._show_absence(error.message.partition("\n")[0])
+            except NoMatches:  # the dashboard is closing
+                return
             except TimeoutError:
                 self._show_absence(f"The daemon has not answered in {PATIENCE} s.")
             await asyncio.sleep(self._interval)
@@ -172,14 +175,16 @@ class Dashboard(App[None]):
         panel.display = bool(reply["alerts"])
 
     async def _repeat(self, show: Callable[[Panel], Awaitable[None]], panel: Panel, every: float) -> None:
-        """Ask again whenever the window has moved, for as long as the daemon is there."""
+        """Ask again whenever the window or the alerts have moved, for as long as the daemon is there."""
         shown_for = None
         while self._status:
             started = time.monotonic()
-            if shown_for != self._status["window"]:
-                shown_for = self._status["window"]
+            if shown_for != (state := (self._status["window"], self._status.get("alerts"))):
+                shown_for = state
                 try:
                     await show(panel)
+                except NoMatches:  # an answer came as the dashboard was closing
+                    return
                 except GatewayError as error:
                     if error.code != "bad_request":
                         shown_for = None
