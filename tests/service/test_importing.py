@@ -7,6 +7,7 @@ import shutil
 import threading
 import tracemalloc
 import weakref
+from contextlib import AsyncExitStack
 
 import numpy as np
 import pytest
@@ -136,11 +137,13 @@ async def test_a_kill_leaves_all_or_nothing_and_no_live_message_is_lost(
         gateway.keeper.store.rewrite(None)  # so that the commit folds, as one now and then does
         await gateway.daemon.commit()
         live = await gateway.history(), await gateway.window()
-        shutil.copytree(short_path / "state", short_path / "during")
+        async with gateway.keeper.committer.turn:
+            shutil.copytree(short_path / "state", short_path / "during")
         gateway.hear("hall", {"door": "ajar"})
         go_on.set()
         await importing
-        shutil.copytree(short_path / "state", short_path / "after")
+        async with gateway.keeper.committer.turn:
+            shutil.copytree(short_path / "state", short_path / "after")
         whole = await gateway.history(), await gateway.window()
     assert whole[0]["hall.door"][6:] == [*live[0]["hall.door"], (START + HOUR + 300.5, "ajar")]
     assert [time for time, _ in whole[1]] == [
@@ -159,9 +162,13 @@ async def test_an_import_that_the_disk_refuses_is_whole_or_absent(inside, clocks
     clocks.run_to(START + HOUR)
     async with inside() as gateway:
         await gateway.daemon.commit()
-        with no_room(), pytest.raises(GatewayError, match="will be stored when a write succeeds"):
-            await gateway.import_file(path)
-        shutil.copytree(short_path / "state", short_path / "killed")
+        async with AsyncExitStack() as stack:
+            with no_room():
+                with pytest.raises(GatewayError, match="will be stored when a write succeeds"):
+                    await gateway.import_file(path)
+                # No retry may change the files between the refusal and the end of their copying.
+                await stack.enter_async_context(gateway.keeper.committer.turn)
+            shutil.copytree(short_path / "state", short_path / "killed")
         await gateway.daemon.commit()
     for name, transactions in (("killed", 0), ("state", 57)):
         async with inside(name) as gateway:
