@@ -56,8 +56,10 @@ class Ranking:
     def bar(self) -> int:
         """The standing of the last itemset of a full answer."""
         last, offsets = self._fill["last"], self._shelf.itemsets.offsets
+        if last < 0:
+            return 0
         size = offsets[last + 1] - offsets[last]
-        return 0 if last < 0 else in_python(standing)(int(self._shelf.counts[last]), int(size))
+        return in_python(standing)(int(self._shelf.counts[last]), int(size))
 
     def add(self, families: Families) -> None:
         heads, members = families
