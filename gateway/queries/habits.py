@@ -1,6 +1,5 @@
 """`habits`: what follows what, when, and for how long."""
 
-import math
 from collections.abc import Sequence
 
 from gateway.api.habits import Habit, HabitsParams, HabitsReply
@@ -12,6 +11,7 @@ from gateway.findings.habits.conditions import WhileIn
 from gateway.findings.habits.search import SomeHabit
 from gateway.findings.habits.sentences import circumstance, sentence
 from gateway.findings.habits.steps import MIN_OCCASIONS
+from gateway.findings.series.evidence import p_value
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching, parse
 from gateway.queries.data import QueryData
@@ -81,7 +81,7 @@ def row(habit: LearntHabit, evidence: bool) -> Habit:
     match habit:
         case Follows():
             shown["within"], shown["delay"], shown["chance"] = habit.within, habit.delay, habit.chance
-            shown["p_value"] = math.exp(-habit.evidence)
+            shown["p_value"] = p_value(habit.evidence)
             if habit.condition:
                 shown["condition"] = circumstance(habit.condition)
             if isinstance(habit.condition, WhileIn):

@@ -122,7 +122,7 @@ def _joined(first: Follows, second: Follows) -> Follows | None:
 
 def _usual_wait(step: Step, after: Follows) -> float:
     reached = (after.times + after.delays)[after.outcomes]
-    following = np.append(step.entries, np.inf)[np.searchsorted(step.entries, reached)]
+    following = step.next_from(reached)
     return min(float(np.quantile(following - reached, _MOSTLY, method="higher")), after.within)
 
 
@@ -130,7 +130,7 @@ def _delays(steps: Sequence[Step], windows: Sequence[float], times: Floats) -> F
     """How long it took to go through all the steps in turn, or infinity."""
     reached = times
     for step, window in zip(steps[1:], windows, strict=True):
-        following = np.append(step.entries, np.inf)[np.searchsorted(step.entries, reached)]
+        following = step.next_from(reached)
         reached = np.where(following <= reached + window, following, np.inf)
     return reached - times
 

@@ -20,6 +20,7 @@ from gateway.findings.habits.conditions import Circumstance, WhileIn
 from gateway.findings.habits.model import MACHINE_SECONDS, MACHINE_SHARE, Follows
 from gateway.findings.habits.screening import LEAST_SHARE, WINDOWS, promising
 from gateway.findings.habits.steps import BURST, MIN_OCCASIONS, Step, first_in
+from gateway.findings.series.evidence import ENOUGH, discoveries
 from gateway.mining.budget import Budget
 
 MIN_SHARE = 0.5
@@ -56,16 +57,13 @@ def find_follows(steps: Sequence[Step], period: Period, budget: Budget) -> list[
 
 
 def _discoveries(links: list[Follows], needed: float) -> list[Follows]:
-    """Benjamini and Hochberg's rule: where k pairs of sensors are linked, each may have k times the p-value.
-
-    Unrelated sensors still yield a link no more often than the first must pass for.
-    """
-    strongest = {
-        frozenset(link.sensors): link.evidence for link in sorted(links, key=lambda link: link.evidence)
-    }
-    ordered = sorted(strongest.values(), reverse=True)
-    passing = [rank for rank, strength in enumerate(ordered, 1) if strength + math.log(rank) >= needed]
-    return [link for link in links if link.evidence + math.log(max(passing, default=1)) >= needed]
+    """Where k pairs of sensors are linked, each may have k times the p-value."""
+    if not links:
+        return []
+    corrected = np.array([link.evidence - needed + ENOUGH for link in links])
+    names = np.array([link.sensors for link in links])
+    easing = math.log(discoveries(corrected, np.unique(names, return_inverse=True)[1].reshape(names.shape)))
+    return [link for link in links if link.evidence + easing >= needed]
 
 
 class _Trial:

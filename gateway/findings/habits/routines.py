@@ -6,6 +6,7 @@ all evening has no routine.
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from gateway.findings.habits.chance import Period, Tally, enough_for, evidence
 from gateway.findings.habits.model import MACHINE_SECONDS, MACHINE_SHARE, Follows, Routine
 from gateway.findings.habits.steps import MIN_OCCASIONS, Step, first_in
 from gateway.mining.budget import Budget
+
+Seconds = TypeVar("Seconds", float, Floats)
 
 _LEEWAYS = (10 * MINUTE, 30 * MINUTE, HOUR)
 # The times of day that are tried lie this far apart.
@@ -63,7 +66,7 @@ def _overlap(one: Routine, other: Routine, within: float) -> bool:
     return share_days and abs(_nearest(one.at - other.at)) < within
 
 
-def _nearest(seconds: float) -> float:
+def _nearest(seconds: Seconds) -> Seconds:
     """A difference between times of day, the short way round."""
     return (seconds + DAY / 2) % DAY - DAY / 2
 
@@ -119,7 +122,7 @@ def _routine(
     chance: Tally,
 ) -> Routine:
     """Centre a peak on its usual time, and count its days again."""
-    offsets = (local - near + DAY / 2) % DAY - DAY / 2
+    offsets = _nearest(local - near)
     on_its_days = np.isin((local - offsets) // DAY, period.days[counted])
     offsets = offsets[on_its_days & (np.abs(offsets) <= leeway)]
     usual = float(np.median(offsets))

@@ -71,6 +71,11 @@ class Step:
     def rows_before(self, moments: Floats) -> Ints:
         return np.searchsorted(self.times, moments) - 1
 
+    def next_from(self, moments: Floats) -> Floats:
+        """When the step is next taken, whatever state the sensor is in. Infinity if it never is."""
+        following: Floats = np.append(self.entries, math.inf)[np.searchsorted(self.entries, moments)]
+        return following
+
     def waits(self, moments: Floats) -> Floats:
         """How long after each moment the step was taken. NaN where it could not be."""
         waits: Floats = self._next_entry[self.rows_before(moments)] - moments
