@@ -7,7 +7,7 @@ from gateway.core.errors import GatewayError
 from gateway.findings.alerts import Monitor
 from gateway.mining.budget import Budget
 from gateway.queries.data import QueryData
-from gateway.wording.readings import moment
+from gateway.wording.readings import moment, moment_with_year
 
 
 def answer(params: AlertsParams, data: QueryData, budget: Budget) -> AlertsReply:
@@ -21,8 +21,8 @@ def answer(params: AlertsParams, data: QueryData, budget: Budget) -> AlertsReply
         first, last = (data.calendar.datetime(edge) for edge in (history.start, history.end))
         raise GatewayError(
             "bad_request",
-            f"`baseline_until` must lie within the recording, which runs from {moment(first)} {first.year} "
-            f"to {moment(last)} {last.year}.",
+            f"`baseline_until` must lie within the recording, which runs from {moment_with_year(first)} "
+            f"to {moment_with_year(last)}.",
         )
     monitor = Monitor(data.calendar, baseline_until, judged=baseline_until)
     monitor.advance(history, budget)

@@ -14,7 +14,7 @@ from gateway.history.splicing import end_mark
 from gateway.mining.budget import Budget
 from gateway.queries.data import QueryData
 from gateway.sensors.rows import described
-from gateway.wording.readings import moment
+from gateway.wording.readings import moment_with_year
 
 _HEALTH = {UNKNOWN: "unknown", SILENT: "silent", OFFLINE: "offline"}
 # Just under the edge of a bin, a number's label depends on the readings before it.
@@ -40,7 +40,7 @@ def answer(params: SensorsParams, data: QueryData, budget: Budget) -> Sensors:
         reply["note"] = "There is no history. It needs readings from sensors, with times."
     elif at < history.start:
         began = data.calendar.datetime(history.start)
-        reply["note"] = f"The history begins later, at {moment(began)} {began.year}."
+        reply["note"] = f"The history begins later, at {moment_with_year(began)}."
     elif clipped(history.outages, (at, after)):
         reply["note"] = "Nothing was being recorded at that time. These are the last values from before it."
     return reply

@@ -81,7 +81,10 @@ def time_of_day(seconds: float) -> str:
     return f"{hours % 24:02}:{minutes:02}"
 
 
-def moment(when: datetime, today: datetime | None = None) -> str:
-    """A local time, as "14:05 on 6 March". The date is left out if it is that of `today`."""
-    clock = f"{when:%H:%M}"
-    return clock if today and today.date() == when.date() else f"{clock} on {when.day} {when:%B}"
+def moment(when: datetime) -> str:
+    """A local time, as "14:05 on 6 March"."""
+    return f"{when:%H:%M} on {when.day} {when:%B}"
+
+
+def moment_with_year(when: datetime) -> str:
+    return f"{moment(when)} {when.year}"

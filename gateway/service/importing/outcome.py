@@ -7,7 +7,7 @@ from gateway.api.importing import ImportReply
 from gateway.core.calendar import Calendar
 from gateway.core.durations import format_duration
 from gateway.history.periods import Period
-from gateway.wording.readings import moment
+from gateway.wording.readings import moment_with_year
 from gateway.wording.sentences import counted
 
 _NAMES_SHOWN = 8
@@ -49,7 +49,7 @@ class Outcome:
         if not self.span:
             return f"{added}."
         start, end = map(calendar.datetime, self.span)
-        return f"{added}, from {moment(start)} {start.year} to {moment(end)} {end.year}."
+        return f"{added}, from {moment_with_year(start)} to {moment_with_year(end)}."
 
     def _about_sensors(self) -> list[str]:
         groups = (
