@@ -8,13 +8,14 @@ import tomli_w
 
 from gateway.config import Config
 from gateway.config.ingest import SensorRule
+from gateway.core.calendar import HOUR
 from gateway.core.durations import format_duration
 from gateway.core.text import printable
 from gateway.sensors.learning import Sample, learn
 from gateway.sensors.naming import with_learnt
 
 # A sensor has shown its range once it was watched this long, or moved by this share of its level.
-_LONG_ENOUGH = 6 * 3_600
+_LONG_ENOUGH = 6 * HOUR
 _WIDE_ENOUGH = 0.1
 
 _SECRET_SETTINGS = {"mqtt": {"password"}, "alerts": {"notify"}}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.core.arrays import Floats, Ids
+from gateway.core.calendar import DAY
 from gateway.core.sheets import tidy
 from gateway.recordings.columns import Vocabulary
 from gateway.recordings.dates import calendar_day, in_english
@@ -39,7 +40,6 @@ _GROUPED = re.compile(r"1(?:[,.'\s]\d{3}){3,6}")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _LATEST = 4e9  # 2096
 _FIRST_UNIX = 1e8  # 1973; smaller numbers count from the start of the recording
-_DAY_SECONDS = 86_400
 _UNIX_UNITS = (1, 1e3, 1e6, 1e9)
 _FIRST_SPREADSHEET_DAY, _LAST_SPREADSHEET_DAY = 30_000, 70_000  # 1982 and 2091
 
@@ -98,7 +98,7 @@ def _standard_stamp(text: str) -> Stamp:
     except ValueError:
         return Stamp()
     clock, offset = moment.replace(tzinfo=UTC).timestamp(), moment.utcoffset()
-    if not -_DAY_SECONDS <= clock < _LATEST:
+    if not -DAY <= clock < _LATEST:
         return Stamp()
     return Stamp(clock, math.nan if offset is None else offset.total_seconds())
 
@@ -132,7 +132,7 @@ def _time_of_day(text: str) -> Stamp | None:
     offset = HOUR * ABBREVIATIONS.get(zone.upper(), math.nan)
     if offset_hours:
         offset = HOUR * int(offset_hours) + 60 * int(offset_hours[0] + (offset_minutes or "0"))
-    return Stamp(seconds, offset) if seconds <= _DAY_SECONDS and int(minute or 0) < 60 else None
+    return Stamp(seconds, offset) if seconds <= DAY and int(minute or 0) < 60 else None
 
 
 class Times:
@@ -144,7 +144,7 @@ class Times:
         self._chunks: list[tuple[Floats, Floats | float, Ids | int]] = []  # as a Stamp's three fields
 
     def add_clock(self, clock: Floats, offset: Floats | float, days: Ids | int = 0) -> None:
-        clock = np.where((clock >= -_DAY_SECONDS) & (clock < _LATEST), clock, np.nan)
+        clock = np.where((clock >= -DAY) & (clock < _LATEST), clock, np.nan)
         self.has_local |= bool(np.any(np.isnan(offset) & ~np.isnan(clock)))
         self._chunks.append((clock, offset, days))
 

@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gateway.core.calendar import WEEK
 from gateway.core.readings import Trace
 from gateway.history.traces import picked
 from gateway.store import records
@@ -18,7 +19,7 @@ from gateway.store.columns import pack_trace, unpack_trace
 
 # A run is read whole, expires whole and is lost whole.
 MOST_ROWS = 16_384
-LONGEST = 7 * 86_400
+LONGEST = WEEK
 
 _HEADER = struct.Struct("<ddII")
 _NAME = records.CHECK_BYTES + _HEADER.size

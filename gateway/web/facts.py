@@ -59,7 +59,7 @@ class Facts:
         return Present(
             start=span["start"],
             end=span["end"],
-            outages=[list(outage) for outage in span["outages"]],
+            outages=span["outages"],
             offsets=_offsets(Calendar(ZoneInfo(zone) if zone else None), span["start"], span["end"] + DAY),
             sensors=self.call("sensors", until=period.get("until"))["sensors"],
             alerts=self._alerts()
