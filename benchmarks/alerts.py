@@ -20,8 +20,9 @@ from gateway.core.calendar import DAY, MINUTE
 from gateway.core.readings import SensorInfo, Trace
 from gateway.findings.alerts.monitor import MEMORY
 from gateway.findings.muting import Muted
-from gateway.history.kept import KeptHistory
-from gateway.service.alerting import Alerting, saved
+from gateway.history.history import KeptHistory
+from gateway.service import alerts
+from gateway.service.alerts import Alerting
 from gateway.service.system.process import _SWITCH_INTERVAL
 from gateway.store import Store
 from tests.alerts.sites import CALENDAR, numbers, pulses, trace_of
@@ -92,7 +93,7 @@ class Site:
                 await asyncio.sleep(10 / len(self._numbers))
 
     def stored(self, prefix: str) -> dict[str, bytes]:
-        return {saved.JUDGED: saved.packed(time.time())}
+        return {alerts.JUDGED: alerts.packed(time.time())}
 
     def muted(self) -> Muted:
         return Muted()

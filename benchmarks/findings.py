@@ -13,7 +13,7 @@ from gateway.config import Config
 from gateway.core.calendar import DAY as SECONDS_A_DAY
 from gateway.core.items import Batch
 from gateway.history import History
-from gateway.history.memory import NO_HISTORY
+from gateway.history.history import NO_HISTORY
 from gateway.local.offline import Offline
 from gateway.mining.budget import Budget
 from gateway.queries import Engine

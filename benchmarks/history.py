@@ -18,8 +18,8 @@ from benchmarks.kit.traffic import send
 from gateway.config import Config
 from gateway.core.calendar import WEEK
 from gateway.ingest import Pipeline
-from gateway.service.storage.history_keeper import HistoryKeeper
-from gateway.service.storage.keeper import HISTORY
+from gateway.service.state.history import HistoryKeeper
+from gateway.service.state.keeper import HISTORY
 from gateway.store import Store
 from tests.harness import Broker, Gateway
 

@@ -17,7 +17,7 @@ from benchmarks.kit.traffic import FIELDS, readings, send
 from gateway.config import Config
 from gateway.config.service import Storage
 from gateway.ingest import Pipeline
-from gateway.service.storage.keeper import keeping_state
+from gateway.service.state.keeper import keeping_state
 from tests.harness import ITEMS, MESSAGES, Broker, Gateway
 from tests.service.inside import Clocks
 
@@ -55,7 +55,7 @@ async def _written_in_a_day(scratch: Path) -> Figure:
     config, devices, hours = Config(storage=Storage(directory=scratch / "house")), 200 // FIELDS, 24
     clocks, process = Clocks(), psutil.Process()
     messages = readings(devices * hours * 120, devices)
-    with mock.patch("gateway.service.storage.intake.time", clocks):
+    with mock.patch("gateway.service.state.intake.time", clocks):
         async with keeping_state(config, Pipeline(config)) as keeper:
             keeper.intake.listen()
             before, due = process.io_counters(), 0.0

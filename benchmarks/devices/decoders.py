@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from benchmarks.kit import Figure
 from gateway.config import Config
 from gateway.ingest import Pipeline
-from gateway.ingest.decoders.sparkplug_schema import payload_class
+from gateway.ingest.sparkplug import payload_class
 
 RUNS = 5
 DOUBLE = 10  # Sparkplug's number for that data type

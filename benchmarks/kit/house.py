@@ -21,9 +21,9 @@ from gateway.core.calendar import DAY, HOUR
 from gateway.core.readings import NUMBER, Trace
 from gateway.history.traces import without_repeats
 from gateway.ingest import Pipeline
-from gateway.service.storage.history_keeper import HistoryKeeper
-from gateway.service.storage.keeper import HISTORY, INGEST
-from gateway.service.storage.retention import window_extent
+from gateway.service.state.history import HistoryKeeper
+from gateway.service.state.keeper import HISTORY, INGEST
+from gateway.service.state.retention import window_extent
 from gateway.store import Store
 from gateway.store.runs import encode_runs
 from tests.harness import Broker, Gateway

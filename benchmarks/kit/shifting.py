@@ -15,7 +15,7 @@ from gateway.core.calendar import DAY, WEEK
 from gateway.core.items import Batch, Item
 from gateway.core.readings import States, Trace
 from gateway.history import History
-from gateway.history.memory import MemoryHistory
+from gateway.history.history import MemoryHistory
 
 LONG = 10 * WEEK
 

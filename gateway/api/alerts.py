@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypedDict
 
-from gateway.api.declaring import MAX_TIMEOUT, Count, Method, Noted, QueryParams, Range, Time
+from gateway.api.declaration import MAX_TIMEOUT, Count, Method, Noted, QueryParams, Range, Time
 
 AlertKind = Literal[
     "unusual", "too_long", "missed", "quiet", "silent", "offline", "stuck", "flapping", "battery"

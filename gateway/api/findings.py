@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NotRequired, TypedDict
 
-from gateway.api.declaring import Answer, Count, Method, Positive, Share, Span, Time, Total, WindowParams
+from gateway.api.declaration import Answer, Count, Method, Positive, Share, Span, Time, Total, WindowParams
 from gateway.api.habits import Occasions
 from gateway.api.mining import DEFAULT_LIMIT, Explanation, SearchParams
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NotRequired, TypedDict
 
-from gateway.api.declaring import Count, Method, Noted, QueryParams
+from gateway.api.declaration import Count, Method, Noted, QueryParams
 from gateway.core.durations import parse_duration
 
 _LONGEST_TARGET = 300  # as long as a sensor's name

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TypedDict
 
-from gateway.api.declaring import Method, Noted, Positive, QueryParams, Time
+from gateway.api.declaration import Method, Noted, Positive, QueryParams, Time
 from gateway.api.status import Sensors
 
 

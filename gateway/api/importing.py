@@ -7,7 +7,7 @@ one connection. Nothing changes before the last. Arrays travel as little-endian 
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-from gateway.api.declaring import Method, NoParams, Noted, OnProgress
+from gateway.api.declaration import Method, NoParams, Noted, OnProgress
 
 
 class ImportTerms(TypedDict):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gateway.api.alerts import ALERTS
-from gateway.api.declaring import Method
+from gateway.api.declaration import Method
 from gateway.api.findings import CHANGES, RULES
 from gateway.api.habits import AUTOMATION, HABITS
 from gateway.api.history import HISTORY, SENSORS

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, NotRequired, TypedDict
 
-from gateway.api.declaring import (
+from gateway.api.declaration import (
     MAX_COUNT,
     Answer,
     Count,

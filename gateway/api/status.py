@@ -3,7 +3,7 @@
 from typing import Any, NotRequired, TypedDict
 
 from gateway.api.alerts import AlertsStatus
-from gateway.api.declaring import Method, NoParams, Noted, Span
+from gateway.api.declaration import Method, NoParams, Noted, Span
 from gateway.api.watches import WatchStatus
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from gateway.api.declaring import Method, Params
+from gateway.api.declaration import Method, Params
 from gateway.core.errors import GatewayError
 
 

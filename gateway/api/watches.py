@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
-from gateway.api.declaring import Count, Method, Positive, Span, Support
+from gateway.api.declaration import Count, Method, Positive, Span, Support
 from gateway.api.mining import Itemset
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from gateway.api.alerts import Alert, AlertsReply
-from gateway.cli import columns, options
-from gateway.cli.output import Column, Listing, print_answer, print_csv, print_json, print_lines
+from gateway.cli import options
+from gateway.cli.output import Column, Listing, columns, print_answer, print_csv, print_json, print_lines
 from gateway.cli.source import Source, with_source
 from gateway.client import Client
 

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from gateway.api.mining import CountReply
-from gateway.cli import columns, options
-from gateway.cli.output import Column, Listing, Record, print_answer
+from gateway.cli import options
+from gateway.cli.output import Column, Listing, Record, columns, print_answer
 from gateway.cli.source import Source, with_source
 from gateway.wording.overview import block_times
 from gateway.wording.sentences import counted, local_time, span, sparkline

@@ -12,8 +12,8 @@ from pathlib import Path
 import click
 import uvloop
 
-from gateway.cli import changes, columns, habits, rules
-from gateway.cli.output import print_lines, print_table
+from gateway.cli import changes, habits, rules
+from gateway.cli.output import columns, print_lines, print_table
 from gateway.cli.web import LOOPBACK
 from gateway.client import AsyncClient
 from gateway.demo.house import FAULTS, HABITS, RULES
@@ -46,7 +46,7 @@ def command(stay: bool | None) -> None:
       gateway demo
     """
     click.echo("Starting a simulated house. A first run takes longer, to compile the miner.", err=True)
-    logging.getLogger("gateway.service.alerting").setLevel(logging.ERROR)  # the alerts are printed below
+    logging.getLogger("gateway.service.alerts").setLevel(logging.ERROR)  # the alerts are printed below
     uvloop.run(_run(stay=sys.stdout.isatty() if stay is None else stay))
 
 

@@ -8,12 +8,11 @@ from typing import Any
 import click
 
 from gateway.api.mining import ExportReply
-from gateway.cli import columns, options
-from gateway.cli.output import Column, Listing, print_answer, print_json
-from gateway.cli.parquet import Lot, chosen_format, print_parquet
-from gateway.cli.saving import output_option, printing_to
+from gateway.cli import options
+from gateway.cli.output import Column, Listing, columns, print_answer, print_json
+from gateway.cli.output.files import Lot, chosen_format, output_option, print_parquet, printing_to
 from gateway.cli.source import Source, with_source
-from gateway.client.paging import pages, transactions_of
+from gateway.client.pages import pages, transactions_of
 
 
 @click.command("export")

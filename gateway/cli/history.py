@@ -7,10 +7,9 @@ from typing import Any
 import click
 
 from gateway.api.history import HistoryReply, SensorSeries
-from gateway.cli import columns, options
-from gateway.cli.output import Column, Listing, print_answer
-from gateway.cli.parquet import ColumnType, Lot, chosen_format, print_parquet
-from gateway.cli.saving import output_option, printing_to
+from gateway.cli import options
+from gateway.cli.output import Column, Listing, columns, print_answer
+from gateway.cli.output.files import ColumnType, Lot, chosen_format, output_option, print_parquet, printing_to
 from gateway.cli.source import Source, with_source
 
 PARQUET_COLUMNS: dict[str, ColumnType] = {

@@ -3,9 +3,9 @@ from typing import Any
 
 import click
 
+from gateway.cli.options import reading_flags, say_how_read, with_reading
 from gateway.cli.output import print_json, print_lines
 from gateway.cli.progress import progress_bar
-from gateway.cli.reading import reading_flags, say_how_read, with_reading
 from gateway.cli.source import Source, daemon_flags
 from gateway.client import Client
 from gateway.config import Config, load_config

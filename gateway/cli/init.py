@@ -1,20 +1,110 @@
-"""`gateway init`."""
+"""`gateway init`, and the commented configuration that it writes."""
 
+import glob
 import shlex
 from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
+import tomli_w
 
 from gateway.cli import options, traffic
+from gateway.cli.options import reading_flags, say_how_read, with_reading
 from gateway.cli.progress import reading_bar
-from gateway.cli.reading import reading_flags, say_how_read, with_reading
 from gateway.config import Config
+from gateway.config.ingest import SensorRule
+from gateway.core.calendar import HOUR
 from gateway.core.durations import format_duration
+from gateway.core.text import printable
+from gateway.ingest.listener import TrafficListener
 from gateway.recordings import Message, open_recording
-from gateway.recordings.proposal import proposal
-from gateway.recordings.road.listener import TrafficListener
-from gateway.sensors.learning import Sample
+from gateway.sensors.bins import Sample, learn
+from gateway.sensors.items import with_learnt
+
+# A sensor has shown its range once it was watched this long, or moved by this share of its level.
+_LONG_ENOUGH = 6 * HOUR
+_WIDE_ENOUGH = 0.1
+
+_SECRET_SETTINGS = {"mqtt": {"password"}, "alerts": {"notify"}}
+
+_PREAMBLE = """\
+# Written by `gateway init`. Every key is optional; `gateway check --config FILE` validates the file.
+"""
+_NOTES = {
+    "mqtt": "The broker. For a login, add username and password_file.",
+    "sources": 'What to read. "auto" recognises each kind of device by its topics and payloads.',
+    "alerts": "Notification URLs are secrets, and were not carried over. Keep them in notify_file.",
+    "transactions": '"snapshot" takes all sensors on a clock; "message" takes each message alone.',
+}
+_ABOUT_SENSORS = """
+# The first rule that matches a sensor gives its bins, and a value on an edge goes up.
+# A rule can also have labels, alias, ignore, valid, missing, stale_after, event and attributes.
+"""
+
+
+def proposal(config: Config, samples: list[Sample]) -> tuple[str, int]:
+    """The file's text, and how many sensors it has new bins for."""
+    given = config.model_dump(mode="json", exclude_unset=True, exclude_none=True, exclude=_SECRET_SETTINGS)
+    given["mqtt"] = {"host": config.mqtt.host, "port": config.mqtt.port, **given.get("mqtt", {})}
+    given.setdefault("sources", [source.model_dump(exclude_none=True) for source in config.sources])
+    given["transactions"] = {"mode": config.transactions.mode, **given.get("transactions", {})}
+    given.pop("sensors", None)
+    ordered = {name: given[name] for name in Config.model_fields if name in given}
+    sections = [_section(name, section, _NOTES.get(name)) for name, section in ordered.items()]
+
+    learnt = learn(filter(_has_shown_range, samples), config.transactions.mode == "message")
+    rules, count = [], 0
+    for sample in sorted(samples, key=lambda each: each.meaning.name):
+        meaning = sample.meaning
+        rule = with_learnt(meaning.rule, learnt.get(meaning.name))
+        if (rule.edges, rule.missing) == (meaning.rule.edges, meaning.rule.missing):
+            rules.append(f"\n# {_summary(sample, rule)}. It keeps its bins.\n")
+        else:
+            rules.append(
+                _section(
+                    "sensors", [_keys(rule) | {"match": glob.escape(meaning.source)}], _summary(sample, rule)
+                )
+            )
+            count += 1
+    own = [_section("sensors", [_keys(rule)], None) for rule in config.sensors]
+    return "".join([_PREAMBLE, *sections, _ABOUT_SENSORS, *rules, *own]), count
+
+
+def _has_shown_range(sample: Sample) -> bool:
+    values = sample.values
+    return len(values) > 0 and bool(
+        sample.seconds >= _LONG_ENOUGH or np.ptp(values) >= _WIDE_ENOUGH * abs(np.median(values))
+    )
+
+
+def _summary(sample: Sample, rule: SensorRule) -> str:
+    values = sample.values[sample.meaning.allowed(sample.values) & ~np.isin(sample.values, rule.missing)]
+    seen = f"from {values.min():g} to {values.max():g}" if len(values) else "no valid value"
+    return printable(f"{sample.meaning.name}: {seen} in {format_duration(sample.seconds)}")
+
+
+def _keys(rule: SensorRule) -> dict[str, Any]:
+    return rule.model_dump(exclude_defaults=True)
+
+
+def _section(name: str, section: Any, note: str | None) -> str:
+    heading = f"[[{name}]]" if isinstance(section, list) else f"[{name}]"
+    tables = [
+        "".join([f"{heading}\n", *(f"{key} = {_value(value)}\n" for key, value in table.items())])
+        for table in (section if isinstance(section, list) else [section])
+    ]
+    return "\n" + (f"# {note}\n" if note else "") + "\n".join(tables)
+
+
+def _value(value: Any) -> str:
+    """On one line, which the library does not do for arrays and tables."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_value(key)} = {_value(each)}' for key, each in value.items())} }}"
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return tomli_w.dumps({"v": int(value) if whole else value}).removeprefix("v = ").rstrip("\n")
 
 
 @click.command("init")

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from gateway.cli import columns, options
-from gateway.cli.output import Column, Listing, print_answer
+from gateway.cli import options
+from gateway.cli.output import Column, Listing, columns, print_answer
 from gateway.cli.source import Source, with_source
 from gateway.wording.sentences import counted, reading, span
 

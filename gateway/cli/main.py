@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from gateway.cli.extras import missing_extra
+from gateway.cli.errors import missing_extra
 from gateway.core.errors import GatewayError
 from gateway.core.text import printable
 
@@ -98,7 +98,7 @@ class LazyGroup(click.Group):
 
 
 def _fail(ctx: click.Context, error: GatewayError) -> None:
-    from gateway.cli.output.respelling import with_flags  # the output package imports this module
+    from gateway.cli.errors import with_flags
 
     click.echo("\n".join(map(printable, with_flags(error.message).split("\n"))), err=True)
     ctx.exit(BAD_USAGE if error.code == "bad_request" else FAILED)

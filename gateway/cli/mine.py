@@ -4,12 +4,11 @@ from typing import Any
 
 import click
 
-from gateway.cli import columns, options
-from gateway.cli.output import Column, Listing, Prepared, Record, print_answer
-from gateway.cli.searches import summary
+from gateway.cli import options
+from gateway.cli.output import Column, Listing, Prepared, Record, columns, print_answer
+from gateway.cli.output.columns import summary
 from gateway.cli.source import Source, with_source
-from gateway.client.packed import unpacked
-from gateway.client.paging import Streamed
+from gateway.client.pages import Streamed, unpacked
 
 FIRST_LOOK = 20
 # Longer lists are printed by compiled code. Starting Numba for that takes as long as 100,000 rows do.

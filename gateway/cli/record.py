@@ -10,7 +10,7 @@ from gateway.cli import options, traffic
 from gateway.config import Config
 from gateway.ingest import Pipeline
 from gateway.recordings import Message
-from gateway.recordings.writing import json_line
+from gateway.recordings.redaction import json_line
 
 
 @click.command("record")

@@ -12,15 +12,15 @@ import aiomqtt
 import click
 
 from gateway.cli import traffic
+from gateway.cli.options import reading_flags, say_how_read, with_reading
 from gateway.cli.progress import reading_bar
-from gateway.cli.reading import reading_flags, say_how_read, with_reading
 from gateway.config import Config
 from gateway.config.service import Mqtt
 from gateway.core.errors import GatewayError
 from gateway.ingest.router import REPLAY_PREFIX
 from gateway.recordings import Message, open_recording
 from gateway.service.mqtt import handshake
-from gateway.service.mqtt.clients import client_options, explain, random_id
+from gateway.service.mqtt.client import client_options, explain, random_id
 from gateway.service.mqtt.connection import Callbacks, Connection, Publication, Terms
 
 # Sent before waiting for any answer. Every broker allows a client this many.

@@ -8,7 +8,7 @@ import click
 from gateway.cli import options
 from gateway.cli.main import INCOMPLETE
 from gateway.cli.output import print_lines
-from gateway.cli.saving import printing_to
+from gateway.cli.output.files import printing_to
 from gateway.cli.source import Source, with_source
 
 

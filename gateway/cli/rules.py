@@ -4,7 +4,7 @@ import click
 
 from gateway.cli import options
 from gateway.cli.output import Column, Listing, print_answer
-from gateway.cli.searches import summary
+from gateway.cli.output.columns import summary
 from gateway.cli.source import Source, with_source
 from gateway.wording.sentences import percent, rule_sentence
 

@@ -30,8 +30,7 @@ def command(path: Path | None) -> None:
     # Imported here so that `--help` is quick.
     import uvloop
 
-    from gateway.service.system.logs import start_logging
-    from gateway.service.system.process import ServiceProcess
+    from gateway.service.system.process import ServiceProcess, start_logging
 
     start_logging()
     try:

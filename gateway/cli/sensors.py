@@ -5,8 +5,8 @@ import time
 import click
 
 from gateway.api.status import SensorRow
-from gateway.cli import columns, options
-from gateway.cli.output import Column, Listing, print_answer
+from gateway.cli import options
+from gateway.cli.output import Column, Listing, columns, print_answer
 from gateway.cli.source import Source, with_source
 from gateway.wording.readings import with_unit
 from gateway.wording.sentences import ago, health_summary, reading

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gateway.cli import options
+from gateway.cli.options import reading_flags, say_how_read, with_reading
 from gateway.cli.output import print_lines
 from gateway.cli.progress import progress_bar, reading_bar
-from gateway.cli.reading import reading_flags, say_how_read, with_reading
 from gateway.client import Client
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 from gateway.api.status import Status
-from gateway.cli import columns, options
-from gateway.cli.output import Column, print_csv, print_json, print_lines, print_table
+from gateway.cli import options
+from gateway.cli.output import Column, columns, print_csv, print_json, print_lines, print_table
 from gateway.cli.source import Source, with_source
 from gateway.core.errors import GatewayError
 from gateway.wording.overview import overview, watch_line

@@ -14,14 +14,14 @@ import click
 from pydantic import ValidationError
 
 from gateway.cli import options
-from gateway.cli.saving import printing_to, private_file
+from gateway.cli.output.files import printing_to, private_file
 from gateway.config import Config, load_config
 from gateway.config.ingest import TopicSource
 from gateway.config.service import Mqtt
 from gateway.core.errors import GatewayError
 from gateway.core.text import printable
 from gateway.recordings import Message
-from gateway.service.mqtt import listening
+from gateway.service.mqtt import listener
 from gateway.service.tasks import first_of
 
 topics = click.option(
@@ -95,7 +95,7 @@ def listen(
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stopped.set)
         lost = f"Lost the broker at {config.mqtt.address}. Trying again until it is back."
-        hearing = listening.listen(config, seconds, take, on_ready=ready, on_lost=lambda cause: say(lost))
+        hearing = listener.listen(config, seconds, take, on_ready=ready, on_lost=lambda cause: say(lost))
         await first_of(hearing, stopped.wait())
 
     asyncio.run(until_stopped())

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self, cast
 
 from gateway.api.alerts import MARK_NORMAL
-from gateway.api.declaring import OnProgress
+from gateway.api.declaration import OnProgress
 from gateway.api.habits import MUTE, UNMUTE
 from gateway.api.watches import WatchEvent
 from gateway.client.methods import Queries, blocking

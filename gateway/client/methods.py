@@ -5,9 +5,8 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Any, Concatenate, cast
 
 from gateway.api import alerts, findings, habits, history, mining, status
-from gateway.api.declaring import Keywords, Method, OnProgress, Reply
-from gateway.client.packed import as_asked, as_sent
-from gateway.client.paging import next_request, pages, transactions_of
+from gateway.api.declaration import Keywords, Method, OnProgress, Reply
+from gateway.client.pages import as_asked, as_sent, next_request, pages, transactions_of
 
 
 def blocking(method: Method[Keywords, Any, Reply]) -> Callable[Concatenate["Queries", Keywords], Reply]:

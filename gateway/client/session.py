@@ -9,7 +9,7 @@ from typing import Any
 
 import msgpack
 
-from gateway.api.declaring import OnProgress
+from gateway.api.declaration import OnProgress
 from gateway.core.errors import GatewayError
 
 REQUEST, REPLY, NOTICE = 0, 1, 2

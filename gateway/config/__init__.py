@@ -1,6 +1,5 @@
 """The configuration: a TOML file, overridden by the environment."""
 
-from gateway.config.loading import load_config
-from gateway.config.model import Config
+from gateway.config.model import Config, load_config
 
 __all__ = ["Config", "load_config"]

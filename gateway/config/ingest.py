@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
 
-from gateway.config.base import Duration, Section
+from gateway.config.base import Duration, Section, Whole
 from gateway.core.text import composed
 
 # Items are given these when they are made. They also get `device`, which the owner may replace.
@@ -84,3 +84,22 @@ class Items(Section):
     # Twice the largest site that the gateway is made for.
     max_sensors: int = Field(default=2000, ge=1, le=100_000)
     max_labels: int = Field(default=32, ge=2, le=100_000)  # different texts from one sensor
+
+
+LayoutName = Literal["wide", "long", "intervals", "baskets", "item-rows", "one-hot", "messages"]
+ColumnNames = Annotated[
+    tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+]
+
+
+class Recordings(Section):
+    """How to read a file. Whatever is not set here is worked out from the file."""
+
+    layout: LayoutName | None = None
+    header_line: Annotated[Whole, Field(ge=0)] | None = None  # 0 says that there is no header
+    time_column: ColumnNames = ()
+    sensor_column: ColumnNames = ()
+    value_column: ColumnNames = ()
+    basket_column: ColumnNames = ()
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal[".", ","] | None = None

@@ -18,7 +18,7 @@ from gateway.local.importing import import_recording
 from gateway.service import tasks
 from gateway.service.daemon import Daemon
 from gateway.service.mqtt.broker import embedded_broker
-from gateway.service.mqtt.clients import side_client
+from gateway.service.mqtt.client import side_client
 
 LOOPBACK = "127.0.0.1"
 POLL = 0.05

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from gateway.findings.rules.weighing import Trials, scratch_for, weigh
-from gateway.findings.series.counting import TimeCells, count_in_cells, count_overlaps
-from gateway.findings.series.g_statistic import ENTRIES, contrast
+from gateway.findings.rules.granger import Trials, scratch_for, weigh
+from gateway.findings.stats.counting import ENTRIES, TimeCells, contrast, count_in_cells, count_overlaps
 
 
 def warm() -> None:

@@ -1,6 +1,5 @@
 """Each sensor's changes of value, with exact times and real units."""
 
-from gateway.history.memory import MemoryHistory
-from gateway.history.reader import History
+from gateway.history.history import History, MemoryHistory
 
 __all__ = ["History", "MemoryHistory"]

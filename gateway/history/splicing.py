@@ -8,8 +8,8 @@ import numpy as np
 
 from gateway.core.calendar import DAY
 from gateway.core.readings import UNKNOWN, Trace
+from gateway.history.history import History
 from gateway.history.periods import Period, gaps
-from gateway.history.reader import History
 from gateway.history.traces import joined, picked, same_values, unknown_from, without_repeats
 
 # A recording's last value holds until the sensor's next reading, if that comes within this time.

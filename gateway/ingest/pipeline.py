@@ -11,20 +11,20 @@ from gateway.core.calendar import HOUR, Calendar
 from gateway.core.items import Batch, Item
 from gateway.core.readings import UNKNOWN, SensorInfo, Trace
 from gateway.history import History
-from gateway.ingest.renamed import FirstSinceUpgrade, unclaimed_by_topic
 from gateway.ingest.router import Router
-from gateway.ingest.routes import Route, Skip
-from gateway.sensors import learnt_bins, rows
-from gateway.sensors.clock_items import ClockItems
-from gateway.sensors.learnt_bins import LearntBins
-from gateway.sensors.origin import Origin
+from gateway.ingest.routes import FirstSinceUpgrade, Route, Skip, unclaimed_by_topic
+from gateway.sensors import bins as learnt_bins
+from gateway.sensors import registry
+from gateway.sensors.bins import LearntBins
+from gateway.sensors.fields import Origin
+from gateway.sensors.items import ClockItems
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import Counters as Counters
 from gateway.sensors.problems import DroppedError
 from gateway.sensors.registry import NewReadings
-from gateway.sensors.replaying import Replayer
-from gateway.sensors.saved_state import SavedState
 from gateway.sensors.sensor import Sensor
+from gateway.sensors.snapshots import Replayer
+from gateway.sensors.state import SavedState
 from gateway.sensors.timekeeping import Timekeeper
 
 _WARNINGS_SHOWN = 5
@@ -180,7 +180,7 @@ class Pipeline:
     def sensors(self, now: float) -> list[status.SensorRow]:
         self._registry.review(now)
         listed = sorted((self._registry.imported | self._registry.sensors).items())
-        return [rows.row_of(sensor, now) for _, sensor in listed if sensor.heard or not sensor.is_event]
+        return [registry.row_of(sensor, now) for _, sensor in listed if sensor.heard or not sensor.is_event]
 
     def counters(self) -> Counters:
         return self._site.problems.counters(self._received)
@@ -236,4 +236,4 @@ class Pipeline:
                 last = history.trace(name, math.nextafter(ended, -math.inf), ended)
             if info.role != "battery" and not self.is_live(name) and len(last.times):
                 sensor = self.policy.list_imported(Origin.of(info), info.role)
-                rows.recall(sensor, last, float(last.times[-1]))
+                registry.recall(sensor, last, float(last.times[-1]))

@@ -1,17 +1,43 @@
 """Device profiles: TOML files that say how a family of devices lays out its topics and payloads."""
 
 import re
+import tomllib
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from gateway.config.base import Section
+from gateway.config.ingest import TopicSource
+from gateway.core.errors import GatewayError
 from gateway.core.readings import Nature
-from gateway.ingest.decoders import DECODERS
-from gateway.ingest.placeholders import PLACEHOLDER, fill
+from gateway.ingest.formats import DECODERS
 from gateway.sensors.fields import Names
+
+PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w.]*)(\+?)\}")
+
+
+def lookup(data: Any, path: str) -> Any:
+    for key in path.split("."):
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
+
+
+def fill(template: str, groups: dict[str, Any], data: Any = None) -> str:
+    """Put topic levels and payload values in a template. A missing one takes its level out."""
+
+    def value(match: re.Match[str]) -> str:
+        found = groups[match[1]] if match[1] in groups else lookup(data, match[1])
+        return str(found) if isinstance(found, str | int) else "\0"
+
+    return "/".join(level for level in PLACEHOLDER.sub(value, template).split("/") if "\0" not in level)
+
+
+def reads_payload(template: str, groups: dict[str, Any]) -> bool:
+    return any(name not in groups for name, _ in PLACEHOLDER.findall(template))
+
 
 Texts = Annotated[
     tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
@@ -137,3 +163,47 @@ def by_name(table: dict[str, str], field: str) -> str | None:
 @cache
 def _names(pattern: str) -> Names:
     return Names([pattern])
+
+
+_BUILT_IN = Path(__file__).with_name("profiles")
+GENERIC = "generic"
+
+
+def load_profile(path: Path) -> Profile:
+    try:
+        return Profile.model_validate({"name": path.stem, **tomllib.loads(path.read_text("utf-8-sig"))})
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
+    except OSError as error:
+        cause = error.strerror or str(error)
+    except ValueError as error:
+        cause = str(error)
+    raise GatewayError("bad_input", f"{path}: not a usable device profile. {cause}.")
+
+
+@cache
+def built_in() -> dict[str, Profile]:
+    profiles = sorted(map(load_profile, _BUILT_IN.glob("*.toml")), key=lambda each: (each.order, each.name))
+    return {profile.name: profile for profile in profiles}
+
+
+def layouts_for(source: TopicSource) -> list[tuple[re.Pattern[str], TopicLayout, Profile]]:
+    """The topic patterns to try, in order. A chosen profile also fits the source's own prefix."""
+    known = built_in()
+    chosen = [load_profile(source.profile_file)] if source.profile_file else []
+    if source.profile in known:
+        chosen.append(known[source.profile])
+    elif source.profile != "auto":
+        choices = ", ".join(["auto", "items", *sorted(known)])
+        raise GatewayError(
+            "bad_input", f'sources: no profile is named "{source.profile}". Use one of: {choices}.'
+        )
+    prefix = re.escape(re.split(r"/?[+#]", source.topic)[0])
+    bases = [(each, "|".join(filter(None, [each.base, prefix]))) for each in chosen]
+    others = known.values() if source.profile == "auto" else [known[GENERIC]]
+    return [
+        (pattern, layout, profile)
+        for profile, base in [*bases, *((each, each.base) for each in others)]
+        for pattern, layout in profile.patterns(base)
+    ]

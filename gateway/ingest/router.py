@@ -8,24 +8,44 @@ from paho.mqtt.matcher import MQTTMatcher
 
 from gateway.config import Config
 from gateway.config.ingest import TopicSource
+from gateway.config.service import ORIGIN
 from gateway.core.errors import GatewayError
-from gateway.ingest.decoders import DECODERS
-from gateway.ingest.decoders.sparkplug import SparkplugNodes
 from gateway.ingest.discovery.catalogue import DescriptionCatalogue, Keys, entity_subject
-from gateway.ingest.discovery.describing import DescribingRoute, DescriptionReader
-from gateway.ingest.offers import FieldOffers
-from gateway.ingest.own_output import is_from_a_gateway, own_entity_ids
+from gateway.ingest.discovery.reader import DescribingRoute, DescriptionReader
+from gateway.ingest.fields import FieldOffers, TopicMemories
+from gateway.ingest.formats import DECODERS
 from gateway.ingest.payloads import MAX_TOPIC, decode
-from gateway.ingest.placeholders import fill, lookup
-from gateway.ingest.profile import Profile, TopicLayout, TopicMatch
-from gateway.ingest.profile_loading import layouts_for
-from gateway.ingest.reading_route import ReadingRoute
-from gateway.ingest.ready_made import item_maker
-from gateway.ingest.routes import Availability, ItemList, Revisitable, Route, SignalledAvailability, Skip
-from gateway.ingest.sparkplug_route import SparkplugRoute
-from gateway.ingest.topic_memory import TopicMemories
+from gateway.ingest.profile import Profile, TopicLayout, TopicMatch, fill, layouts_for, lookup
+from gateway.ingest.readings import ReadingRoute
+from gateway.ingest.routes import (
+    Availability,
+    ItemList,
+    Revisitable,
+    Route,
+    SignalledAvailability,
+    Skip,
+    SparkplugRoute,
+)
+from gateway.ingest.sparkplug import SparkplugNodes
+from gateway.sensors.items import item_maker
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
+
+_MARKED = re.compile(rb'\{\s*"origin"\s*:\s*"%s"' % ORIGIN.encode())
+_ENTITIES = ("sensor_health", "alerts", "latest_alert")
+
+
+def is_from_a_gateway(payload: bytes) -> bool:
+    return _MARKED.match(payload) is not None
+
+
+def own_entity_ids(config: Config) -> frozenset[str]:
+    """For a gateway that hears statestream but not discovery, which would tell it the same."""
+    publish = config.publish
+    names = (*_ENTITIES, *(watch.name for watch in config.watches)) if publish.home_assistant else ()
+    objects = ("_".join(re.findall(r"[a-z0-9]+", f"{publish.prefix} {name}".lower())) for name in names)
+    return frozenset(f"{domain}.{each}" for each in objects for domain in ("binary_sensor", "sensor"))
+
 
 # Topics under this are read like the originals, as devices of their own.
 REPLAY_PREFIX = "replay/"

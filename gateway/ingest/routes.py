@@ -6,13 +6,16 @@ from typing import Any, Protocol, runtime_checkable
 
 from gateway.core.items import Item
 from gateway.ingest.discovery.catalogue import Keys, OnlineSignal
+from gateway.ingest.fields import TopicMemory
 from gateway.ingest.payloads import decode
-from gateway.ingest.placeholders import fill
-from gateway.ingest.profile import TopicMatch, presence_path
-from gateway.ingest.ready_made import MAX_ITEMS, ItemMaker
-from gateway.ingest.topic_memory import TopicMemory
+from gateway.ingest.profile import TopicMatch, fill, presence_path
+from gateway.ingest.readings import ReadingRoute
+from gateway.ingest.sparkplug import SparkplugNodes, parse
+from gateway.sensors.items import MAX_ITEMS, ItemMaker
 from gateway.sensors.presence import Presence
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
+from gateway.sensors.registry import SensorRegistry
+from gateway.sensors.sensor import Sensor
 
 _WORD_KEYS = ("state", "status", "value")
 
@@ -140,3 +143,75 @@ class ItemList:
         if len(names) > MAX_ITEMS:
             raise RejectedError(f"more than {MAX_ITEMS:,} items")
         return list(filter(None, map(self._items, names)))
+
+
+class SparkplugRoute:
+    """Reads one kind of message from one node or device."""
+
+    def __init__(
+        self,
+        match: TopicMatch,
+        nodes: SparkplugNodes,
+        presence: Presence,
+        readings: ReadingRoute,
+        rebirth: bool,
+    ) -> None:
+        self._nodes, self._presence, self._readings, self._rebirth = nodes, presence, readings, rebirth
+        groups = match.groups
+        self._kind, self._device = groups["kind"], groups["unit"] or ""
+        self._node = f"{match.prefix}spBv1.0/{groups['group']}/{groups['node']}"
+        self._path = presence_path(match, fill(match.layout.device, groups))
+
+    def follow(self, payload: bytes, retained: bool, now: float) -> list[Item] | None:
+        message = parse(payload)
+        if self._kind == "DEATH":
+            # A node's next birth does not bring its devices back: each has a birth of its own.
+            devices = () if self._device else filter(None, self._nodes.death(self._node, message))
+            for path in (self._path, *(f"{self._path}/{device}" for device in devices)):
+                self._presence.say(path, False, now, retained)
+            return None
+        if self._kind == "DATA":
+            report = self._nodes.data(self._node, self._device, message, now, self._rebirth)
+            return self._readings.take([report], retained, now)
+        report = self._nodes.birth(self._node, self._device, message)
+        self._presence.say(self._path, True, now, retained)
+        # A birth is taken in even if it has no reading, since a recording needs it for the names.
+        with suppress(SkippedError):
+            return self._readings.take([report], retained, now)
+        return None
+
+
+def _is_unclaimed(sensor: Sensor) -> bool:
+    """Format 1 stored no path, and a sensor gets one as soon as a message reaches it."""
+    return not sensor.origin.path
+
+
+def unclaimed_by_topic(registry: SensorRegistry) -> dict[str, list[Sensor]]:
+    """The names that have changed were all taken from a topic: that of a map, or that of a bare value."""
+    by_topic: dict[str, list[Sensor]] = {}
+    for sensor in filter(_is_unclaimed, registry):
+        device, field = sensor.origin.device, sensor.origin.field
+        for topic in (device, f"{device}/{field}"):
+            by_topic.setdefault(topic, []).append(sensor)
+    return by_topic
+
+
+class FirstSinceUpgrade:
+    """The route of one message. If it reaches none of the topic's old sensors, they have been renamed."""
+
+    def __init__(self, route: Route, old: list[Sensor], registry: SensorRegistry) -> None:
+        self._route, self._old, self._registry = route, old, registry
+
+    def follow(self, payload: bytes, retained: bool, now: float) -> list[Item] | None:
+        try:
+            row = self._route.follow(payload, retained, now)
+        except SkippedError:
+            self._remove_renamed()
+            raise
+        self._remove_renamed()
+        return row
+
+    def _remove_renamed(self) -> None:
+        listed = [sensor for sensor in self._old if self._registry.get(sensor.meaning.name) is sensor]
+        if all(map(_is_unclaimed, listed)):
+            self._registry.remove(listed, with_history=True)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from gateway.ingest.decoders.wrappers import NAMING_KEYS, record_name
+from gateway.ingest.payloads import NAMING_KEYS, record_name
 from gateway.sensors import fields
 from gateway.sensors.values import is_switch, read_number
 

@@ -10,12 +10,11 @@ from typing import Any, cast
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from gateway.api.declaring import OnProgress
+from gateway.api.declaration import OnProgress
 from gateway.api.mining import ALL, MINE
-from gateway.client.packed import PackedItemsets
-from gateway.client.paging import LazyList, Streamed
+from gateway.client.pages import LazyList, PackedItemsets, Streamed
 from gateway.config import Config, load_config
-from gateway.config.recordings import Recordings
+from gateway.config.ingest import Recordings
 from gateway.config.service import WindowSettings
 from gateway.core.errors import GatewayError
 from gateway.local.frames import Library, to_frame

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gateway.api.mining import Itemset
-from gateway.client.packed import PackedItemsets, collector_paused
+from gateway.client.pages import PackedItemsets, collector_paused
 from gateway.core.errors import GatewayError
 
 Library = Literal["pandas", "polars", "arrow", "mlxtend"]

@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from gateway.api import importing as api
-from gateway.api.declaring import OnProgress
+from gateway.api.declaration import OnProgress
 from gateway.client import Client
 from gateway.config import Config
 from gateway.core.items import Batch

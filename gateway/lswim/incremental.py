@@ -1,4 +1,4 @@
-"""LSWIM's steps: a block expires, a block arrives, and the window is judged.
+"""LSWIM's steps and its auxiliary arrays: a block expires, a block arrives, and the window is judged.
 
 An itemset that is frequent in the window is frequent in one of its blocks, so the tree of the blocks'
 frequent itemsets holds the answer. A pattern was infrequent in every block before the one that brought it,
@@ -7,12 +7,53 @@ threshold; on a steady stream that is rare, so a slide reads two blocks whatever
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
+from gateway.api.declaration import Span
 from gateway.core.arrays import Ints
-from gateway.lswim.auxiliary import Auxiliary
 from gateway.lswim.patterns import NEVER, PatternTree
 from gateway.lswim.question import Question, SlideBudget, count_in
 from gateway.window import View
+
+# One entry is one pattern in one window. Its count lacks the blocks from the next to expire up to `until`.
+_ENTRY = np.dtype(
+    [(name, np.int64) for name in ("node", "count", "until", "min_count", "first", "last", "transactions")]
+)
+Entries = NDArray[np.void]
+
+
+class Auxiliary:
+    """The counts that a watch with a delay has yet to complete."""
+
+    def __init__(self) -> None:
+        self.entries: Entries = np.zeros(0, _ENTRY)
+        self._proven: list[Entries] = []
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def open(self, nodes: Ints, counts: Ints, until: Ints, window: Span, min_count: int) -> None:
+        added = np.zeros(len(nodes), _ENTRY)
+        added["node"], added["count"], added["until"], added["min_count"] = nodes, counts, until, min_count
+        added[["first", "last", "transactions"]] = (window["first"], window["last"], window["transactions"])
+        self.entries = np.concatenate([self.entries, added])
+
+    def add_block(self, block: int, counts: Ints) -> None:
+        """Add each entry's count in the oldest block that it lacks, and close those that are then whole."""
+        self.entries["count"] += counts
+        whole = self.entries["until"] == block + 1
+        self._proven.append(self.entries[whole & (self.entries["count"] >= self.entries["min_count"])])
+        self.entries = self.entries[~whole]
+
+    def take_proven(self) -> Entries:
+        """The closed entries whose pattern was frequent in their window."""
+        proven = np.concatenate([self.entries[:0], *self._proven])
+        self._proven.clear()
+        return proven
+
+    def renumber(self, new_numbers: Ints) -> None:
+        self.entries["node"] = new_numbers[self.entries["node"]]
+
 
 # Entries, at 56 bytes each. Past this, patterns are counted at once, as if there were no delay.
 MAX_AUXILIARY = 100_000

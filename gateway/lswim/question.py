@@ -9,7 +9,7 @@ from gateway.core.errors import GatewayError
 from gateway.mining.budget import DEFAULT_MEMORY, Budget, Reason
 from gateway.mining.constraints import Constraint
 from gateway.mining.counting import count_itemsets
-from gateway.mining.params import threshold
+from gateway.mining.measures import threshold
 from gateway.mining.search import Found, Goal, search
 from gateway.window import View
 

@@ -4,13 +4,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from gateway.api.declaring import Span
+from gateway.api.declaration import Span
 from gateway.api.mining import Itemset
 from gateway.api.watches import LateItemset, WatchChanges
 from gateway.core.arrays import Ints
 from gateway.core.errors import GatewayError
-from gateway.lswim.auxiliary import Auxiliary
-from gateway.lswim.incremental import Incremental, TooManyPatternsError, blocks_in
+from gateway.lswim.incremental import Auxiliary, Incremental, TooManyPatternsError, blocks_in
 from gateway.lswim.patterns import NEVER, PatternTree
 from gateway.lswim.question import NARROW, Question, SlideBudget
 from gateway.window import View

@@ -9,7 +9,7 @@ from gateway.core.arrays import Bools, Floats, Ids, Ints, Rows, Words
 from gateway.jit.compiled import kernel, step
 from gateway.mining.budget import Budget
 from gateway.mining.counting import count_itemsets
-from gateway.mining.params import exact
+from gateway.mining.measures import exact
 from gateway.mining.search import Found
 from gateway.window import View
 

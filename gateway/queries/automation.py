@@ -2,7 +2,7 @@
 
 from gateway.api.findings import RulesParams
 from gateway.api.habits import AutomationParams, AutomationReply
-from gateway.findings.automation.writing import for_habit, for_rule
+from gateway.findings.automation import for_habit, for_rule
 from gateway.findings.habits import HabitSearch
 from gateway.findings.habits.sentences import sentence
 from gateway.mining.budget import Budget

@@ -15,10 +15,9 @@ from gateway.findings.changes.periods import Periods, periods_of
 from gateway.findings.rules.candidates import MIN_COUNT, Wanted
 from gateway.findings.rules.occasions import occasions_of
 from gateway.findings.rules.rows import measured
-from gateway.findings.series import bits, hours
-from gateway.findings.series.affording import afforded
-from gateway.findings.series.evidence import p_value
-from gateway.findings.series.series import Series
+from gateway.findings.stats import bits, days
+from gateway.findings.stats.evidence import p_value
+from gateway.findings.stats.series import Series, afforded
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
 from gateway.queries.data import QueryData, during
@@ -163,11 +162,9 @@ def _in_words(moment: float | None, data: QueryData) -> str | None:
 
 def _period(view: View, data: QueryData) -> str:
     times = view.times
-    if not hours.duration(times):
+    if not days.duration(times):
         return say.period(len(view), 0, None)
-    return say.period(
-        len(view), hours.duration(times) + hours.usual_step(times), _in_words(times.min(), data)
-    )
+    return say.period(len(view), days.duration(times) + days.usual_step(times), _in_words(times.min(), data))
 
 
 def _broken_row(

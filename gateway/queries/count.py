@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gateway.api.mining import CountParams, CountReply
-from gateway.client.paging import Computed
+from gateway.client.pages import Computed
 from gateway.core.arrays import Ints, Rows, rows_of
 from gateway.core.errors import GatewayError
 from gateway.mining.budget import Budget

@@ -1,24 +1,55 @@
-"""What a query is answered from."""
+"""What a query is answered from, and the earlier answers that are kept while the window stands still."""
 
 import math
+import threading
 import time
-from collections.abc import Callable, Mapping
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from gateway.api.declaring import QueryParams, Time, WindowParams
-from gateway.client.paging import LazyList, Streamed
+from gateway.api.declaration import QueryParams, Time, WindowParams
+from gateway.client.pages import LazyList, Streamed
 from gateway.core.calendar import Calendar
 from gateway.core.errors import GatewayError
 from gateway.findings.muting import Muted
 from gateway.history import History
-from gateway.history.memory import NO_HISTORY
+from gateway.history.history import NO_HISTORY
 from gateway.mining.budget import Budget
-from gateway.queries.memo import Memo
 from gateway.window import Snapshot, View
+
+_ENTRY_BYTES = 4096  # so that tiny answers are bounded in number too
+
+
+class Memo:
+    """Drops the least recently used past `capacity` bytes. Safe from any thread."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable) -> Any:
+        with self._lock:
+            if key not in self._entries:
+                return None
+            self._entries.move_to_end(key)
+            return self._entries[key][0]
+
+    def put(self, key: Hashable, value: Any, size: int) -> None:
+        size += _ENTRY_BYTES
+        if size > self._capacity:
+            return
+        with self._lock:
+            self._bytes += size - self._entries.pop(key, (None, 0))[1]
+            self._entries[key] = value, size
+            while self._bytes > self._capacity:
+                self._bytes -= self._entries.popitem(last=False)[1][1]
+
 
 Asked = TypeVar("Asked", bound=WindowParams)
 Found = TypeVar("Found", bound=Mapping[str, object])

@@ -1,4 +1,4 @@
-"""Routes a request to its query. The daemon, recordings and the tests all come through here.
+"""Routes a request to its query, and compiles the queries' kernels ahead of the first.
 
 Each query is the function `answer` in the module of its name. A module is imported when it is first asked,
 so a short command does not pay for the others.
@@ -9,14 +9,15 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
-from gateway.api.declaring import QueryParams
+from gateway.api.declaration import QueryParams
 from gateway.api.methods import QUERIES
 from gateway.api.validation import validated
-from gateway.client.paging import LazyList
+from gateway.client.pages import LazyList
 from gateway.core.errors import GatewayError
+from gateway.core.items import Batch, Item
 from gateway.mining.budget import Budget
-from gateway.queries.data import QueryData
-from gateway.queries.memo import Memo
+from gateway.queries.data import Memo, QueryData
+from gateway.window import Window
 
 _MEMO_BYTES = 16 << 20
 
@@ -64,3 +65,25 @@ class Engine:
             )
         checked = validated(QUERIES[method], params)
         return Query(checked, import_module(f"gateway.queries.{method}").answer, self._memo)
+
+
+_QUERIES: list[tuple[str, dict[str, object]]] = [
+    ("mine", {"min_count": 1}),  # many rare items, so the search takes rows
+    ("rules", {"min_count": 1, "raw": True}),
+    ("count", {"itemsets": [["0"]]}),
+    ("tree", {"limit": 1}),
+]
+
+
+def warm() -> None:
+    items = [Item(str(number)) for number in range(2400)]
+    rows = [[items[0], item] for item in items[1:]]
+    window = Window(block_size=100, blocks=1, baseline_blocks=22)
+    window.add(Batch.of(rows * 2, [0] * 2 * len(rows)))
+    engine = Engine(reuse=False)
+    with window.snapshot() as snapshot:
+        for method, params in _QUERIES:
+            engine.prepare(method, params).run(QueryData(snapshot), Budget())
+    from gateway.findings import kernels  # only now: a short command has no need of them
+
+    kernels.warm()

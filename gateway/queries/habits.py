@@ -11,7 +11,7 @@ from gateway.findings.habits.conditions import WhileIn
 from gateway.findings.habits.search import SomeHabit
 from gateway.findings.habits.sentences import circumstance, sentence
 from gateway.findings.habits.steps import MIN_OCCASIONS
-from gateway.findings.series.evidence import p_value
+from gateway.findings.stats.evidence import p_value
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching, parse
 from gateway.queries.data import QueryData

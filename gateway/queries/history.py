@@ -12,8 +12,7 @@ from gateway.core.readings import NUMBER, SensorInfo, Trace
 from gateway.core.text import composed
 from gateway.history.periods import clipped
 from gateway.history.splicing import end_mark
-from gateway.history.thinning import thinned_to
-from gateway.history.traces import picked
+from gateway.history.traces import picked, thinned_to
 from gateway.mining.budget import Budget
 from gateway.queries.data import QueryData
 

@@ -1,6 +1,6 @@
 """`items`: what the window holds, the commonest first."""
 
-from gateway.api.declaring import WindowParams
+from gateway.api.declaration import WindowParams
 from gateway.api.mining import ItemRow, ItemsReply
 from gateway.mining.budget import Budget
 from gateway.queries.data import QueryData

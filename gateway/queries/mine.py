@@ -8,15 +8,13 @@ from typing import cast
 import numpy as np
 
 from gateway.api.mining import COUNT_BYTES, Itemset, MineParams, MineReply, Packed
-from gateway.client.packed import PackedItemsets
-from gateway.client.paging import Streamed
+from gateway.client.pages import PackedItemsets, Streamed
 from gateway.core.errors import GatewayError
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
-from gateway.mining.params import NEARLY_ALWAYS, asked_count
+from gateway.mining.measures import NEARLY_ALWAYS, asked_count
 from gateway.mining.search import Found, Goal, search
-from gateway.mining.search.listing import Listed, listed
-from gateway.mining.search.stockpile import PAGE
+from gateway.mining.search.pages import PAGE, Listed, listed
 from gateway.queries import notes
 from gateway.queries.data import QueryData
 from gateway.queries.replies import MOST_STREAMED, explanation, joined, named, names_of, packed, total_of

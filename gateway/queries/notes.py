@@ -2,10 +2,10 @@
 
 from decimal import ROUND_DOWN, Context
 
-from gateway.api.declaring import WindowParams
+from gateway.api.declaration import WindowParams
 from gateway.api.mining import DEFAULT_LIMIT, SearchParams
 from gateway.mining.budget import Budget
-from gateway.mining.params import NEARLY_ALWAYS
+from gateway.mining.measures import NEARLY_ALWAYS
 from gateway.mining.search import Found
 from gateway.window import View
 

@@ -7,11 +7,10 @@ from typing import cast
 import numpy as np
 
 from gateway.api.findings import Rule, RulesParams, RulesReply
-from gateway.client.paging import LazyList, Streamed
+from gateway.client.pages import LazyList, Streamed
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching
-from gateway.mining.measures import rule_row
-from gateway.mining.params import asked_count
+from gateway.mining.measures import asked_count, rule_row
 from gateway.mining.raw_rules import RawRules, most_rules, raw_rules
 from gateway.mining.search import Found, Goal, search
 from gateway.queries import notes

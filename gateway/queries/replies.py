@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gateway.api.declaring import Total
+from gateway.api.declaration import Total
 from gateway.api.mining import COUNT_BYTES, SIZE_BYTES, Block, Explanation, Packed
-from gateway.client.paging import Computed
+from gateway.client.pages import Computed
 from gateway.core.arrays import Ids, Ints, Rows
 from gateway.mining.constraints import Constraint
 from gateway.mining.search import Found

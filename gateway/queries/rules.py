@@ -9,19 +9,16 @@ from gateway.core.arrays import Bools
 from gateway.findings.rules import rhythm
 from gateway.findings.rules.candidates import MAX_SIZE, MIN_COUNT, USUAL_SIZE, Wanted, candidates
 from gateway.findings.rules.dependence import Link, significant
-from gateway.findings.rules.facts import Fact, facts_of, folded, rule_id
+from gateway.findings.rules.facts import Fact, facts_of, folded, rank, rule_id
 from gateway.findings.rules.movements import Movements
 from gateway.findings.rules.occasions import counts_of
-from gateway.findings.rules.ranking import rank
 from gateway.findings.rules.rows import worded
-from gateway.findings.series import hours, meanings
-from gateway.findings.series.affording import afforded
-from gateway.findings.series.series import Series
-from gateway.findings.series.thinning import stride_of, thinned
+from gateway.findings.stats import days, meanings
+from gateway.findings.stats.series import Series, afforded, stride_of, thinned
 from gateway.history import History
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching
-from gateway.mining.params import asked_count
+from gateway.mining.measures import asked_count
 from gateway.queries import raw_rules
 from gateway.queries.data import QueryData
 from gateway.wording.readings import length
@@ -88,7 +85,7 @@ def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> Rule
     elif not reply["total"]:
         muted = "Every rule that was found is muted. `gateway mute` lists what is."
         reply["note"] = muted if found else _why_none(params, series, wanted, linked=bool(links))
-    elif hours.duration(series.times) and not rhythm.can_tell(series):
+    elif days.duration(series.times) and not rhythm.can_tell(series):
         reply["note"] = (
             "There are no other days to compare with yet, so some of these may only share their hours."
         )
@@ -156,7 +153,7 @@ def _matching(glob: str, series: Series) -> Bools:
 
 
 def _why_none(params: RulesParams, series: Series, wanted: Wanted, *, linked: bool) -> str:
-    seconds, asked = hours.duration(series.times), asked_count(params, len(series))
+    seconds, asked = days.duration(series.times), asked_count(params, len(series))
     frequent = f"occurs in at least {wanted.min_count:,} of {len(series):,} transactions"
     if seconds and not asked:
         frequent = f"is seen at least {wanted.min_count:,} times in {length(seconds)}"

@@ -13,7 +13,7 @@ from gateway.history.periods import clipped
 from gateway.history.splicing import end_mark
 from gateway.mining.budget import Budget
 from gateway.queries.data import QueryData
-from gateway.sensors.rows import described
+from gateway.sensors.registry import described
 from gateway.wording.readings import moment_with_year
 
 _HEALTH = {UNKNOWN: "unknown", SILENT: "silent", OFFLINE: "offline"}

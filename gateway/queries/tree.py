@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gateway.api.mining import TreeNode, TreeParams, TreeReply
-from gateway.client.paging import LazyList
+from gateway.client.pages import LazyList
 from gateway.core.arrays import Ids, Ints, Rows
 from gateway.core.errors import GatewayError
 from gateway.jit.compiled import kernel

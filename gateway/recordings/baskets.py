@@ -12,11 +12,10 @@ from gateway.core import sheets
 from gateway.core.arrays import Floats, Ids, Ints, Rows
 from gateway.core.items import Batch
 from gateway.core.sheets import file_error
-from gateway.ingest.ready_made import MAX_ITEMS, ItemMaker, item_maker
 from gateway.recordings.columns import Vocabulary
 from gateway.recordings.files import Files
 from gateway.recordings.recording import Message, Recording
-from gateway.sensors.naming import Namer
+from gateway.sensors.items import MAX_ITEMS, ItemMaker, Namer, item_maker
 from gateway.sensors.problems import RejectedError
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gateway.core.readings import SensorInfo
-from gateway.sensors.origin import sensor_name
+from gateway.sensors.fields import sensor_name
 
 _ENTITY_ID = re.compile(r"[a-z_]+\.[a-z0-9_]+")
 # Their state is the time that they last ran, or says nothing about the home.

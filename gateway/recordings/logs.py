@@ -16,15 +16,15 @@ from gateway.core import sheets
 from gateway.core.items import Batch
 from gateway.core.sheets import file_error
 from gateway.history import History
-from gateway.history.memory import NO_HISTORY
+from gateway.history.history import NO_HISTORY
 from gateway.ingest import Pipeline
+from gateway.ingest.listener import TrafficListener
 from gateway.recordings.files import LOG_LINE, Files
 from gateway.recordings.recording import Message, Recording, without_times
-from gateway.recordings.road import pacing
-from gateway.recordings.road.listener import TrafficListener
-from gateway.recordings.road.recorded import RecordedSensors
 from gateway.recordings.times import read_time
-from gateway.sensors.learning import Sample
+from gateway.sensors import columns
+from gateway.sensors.bins import Sample
+from gateway.sensors.columns import RecordedSensors
 from gateway.sensors.problems import Counters
 
 _TIME_KEYS = ("time", "tst", "timestamp", "ts")
@@ -64,7 +64,7 @@ class Log(Recording):
     def batches(self) -> Iterator[Batch]:
         recorded = self._recorded
         if self.timed and self.mode == "snapshot":
-            yield from recorded.snapshots(pacing.even_ticks(recorded.history, self.config.transactions))
+            yield from recorded.snapshots(columns.even_ticks(recorded.history, self.config.transactions))
             return
         pipeline = Pipeline(self.config, recorded.learnt)
         for now in self._feed(pipeline):
@@ -76,7 +76,7 @@ class Log(Recording):
     def _feed(self, pipeline: Pipeline) -> Iterator[float]:
         """With no clock, a snapshot follows each message that was taken in, or every few in a long log."""
         now, waiting = float(self._recorded.times[0]) if self.timed else 0.0, 0
-        stride = self._listener.taken / pacing.most_ticks(len(self._recorded.sensors))
+        stride = self._listener.taken / columns.most_ticks(len(self._recorded.sensors))
         for message in self.messages():
             now = max(now, message.time or 0.0)
             waiting += pipeline.receive(message.topic, message.payload, message.retained, now)

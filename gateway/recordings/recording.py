@@ -8,12 +8,12 @@ from gateway.api import status
 from gateway.config import Config
 from gateway.core.items import Batch
 from gateway.history import History
-from gateway.history.memory import NO_HISTORY
+from gateway.history.history import NO_HISTORY
 from gateway.recordings.files import Files
 from gateway.sensors.problems import Counters, Problems
 
 if TYPE_CHECKING:
-    from gateway.sensors.learning import Sample
+    from gateway.sensors.bins import Sample
 
 # A batch holds about this many items, which bounds the memory that reading takes.
 BATCH_ITEMS = 500_000

@@ -23,28 +23,27 @@ from gateway.recordings.columns import BLANK
 from gateway.recordings.files import Files
 from gateway.recordings.readers.decoded import Decoded, RawSeries
 from gateway.recordings.recording import Message, Recording, without_times
-from gateway.recordings.road import assembly, pacing
-from gateway.recordings.road.recorded import RecordedSensor, RecordedSensors
-from gateway.recordings.road.series import (
+from gateway.sensors import columns, fields, registry, snapshots
+from gateway.sensors.bins import Sample
+from gateway.sensors.columns import (
+    RecordedSensor,
+    RecordedSensors,
     first_value,
     readings_of,
     rises_and_falls,
     value_at,
     why_no_readings,
+    with_silences,
     without_unavailable,
 )
-from gateway.recordings.road.silences import with_silences
-from gateway.sensors import fields, rows
-from gateway.sensors.labelling import label_rows
-from gateway.sensors.learning import Sample
-from gateway.sensors.naming import Namer
-from gateway.sensors.origin import Origin
+from gateway.sensors.fields import Origin
+from gateway.sensors.items import Namer
 from gateway.sensors.policy import Verdict, judge
 from gateway.sensors.registry import SENSOR_TYPES
-from gateway.sensors.site import Site
-from gateway.sensors.spelling import TEXT_AMONG_NUMBERS
-from gateway.sensors.tracing import thinned
-from gateway.sensors.values import Reading
+from gateway.sensors.sensor import Site
+from gateway.sensors.snapshots import label_rows
+from gateway.sensors.traces import thinned
+from gateway.sensors.values import TEXT_AMONG_NUMBERS, Reading
 
 _REASONS_SHOWN = 5
 
@@ -131,8 +130,8 @@ class Tables(Recording):
         """Whether the readings' own times are the snapshots', as when all sensors are logged together."""
         if self._by_row or not self.timed:
             return True
-        shared = pacing.share_their_times([each.series.times for each in self._listed], self._times)
-        return shared and not pacing.is_chosen(self.config.transactions)
+        shared = columns.share_their_times([each.series.times for each in self._listed], self._times)
+        return shared and not columns.is_chosen(self.config.transactions)
 
     @cached_property
     def _recorded(self) -> RecordedSensors:
@@ -166,17 +165,17 @@ class Tables(Recording):
     def batches(self) -> Iterator[Batch]:
         recorded = self._recorded
         if self._by_row:
-            return assembly.by_row([self._rows(each.info) for each in self._listed], recorded.clock)
+            return snapshots.by_row([self._rows(each.info) for each in self._listed], recorded.clock)
         if self.mode == "message":
             senders = {
                 each.info.device: recorded.namer.device_item(each.info.device) for each in self._listed
             }
             series = [(senders[each.info.device], self._rows(each.info)) for each in self._listed]
-            return assembly.by_message(series, self.timed)
+            return snapshots.by_message(series, self.timed)
         if self._ticks_with_rows:
             return recorded.snapshots(self._times)
-        cadence = pacing.cadence_of([each.series.times for each in self._listed])
-        return recorded.snapshots(pacing.even_ticks(recorded.history, self.config.transactions, cadence))
+        cadence = columns.cadence_of([each.series.times for each in self._listed])
+        return recorded.snapshots(columns.even_ticks(recorded.history, self.config.transactions, cadence))
 
     def _rows(self, info: SensorInfo) -> States:
         return label_rows(self._recorded.namer.meaning_of(info), self._readings[info.name], dead_band=False)
@@ -189,10 +188,10 @@ class Tables(Recording):
         series, origin, info, _ = admitted
         recorded, last = self._recorded, int(np.flatnonzero(series.cells.numbers != BLANK)[-1])
         sensor = SENSOR_TYPES[info.role](recorded.namer.meaning_of(info), origin, self._site, recorded.end)
-        rows.recall(sensor, recorded.history.traces[info.name], float(series.times[last]))
+        registry.recall(sensor, recorded.history.traces[info.name], float(series.times[last]))
         if sensor.word is not None:
             sensor.value = value_at(series, last)  # as the file spells it
-        return rows.row_of(sensor, recorded.end)
+        return registry.row_of(sensor, recorded.end)
 
     def messages(self) -> Iterator[Message]:
         """Each device's readings at one time make a JSON map. A wide file is one device."""

@@ -1,74 +1,250 @@
-"""Scales, which cut the numbers into bins with labels that explain themselves."""
+"""Bins and error codes, learnt from a sensor's values."""
 
 import math
-from collections.abc import Sequence
-from decimal import Decimal
-from functools import lru_cache
-from typing import NamedTuple, Self
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
-# The dead band, as a share of the bin below. The owner's own edges also get at most a hundredth of the edge.
-BAND_OF_WIDTH = 0.1
-BAND_OF_EDGE = 0.01
+import numpy as np
 
+from gateway.api.status import LearntRow
+from gateway.config.ingest import SensorRule
+from gateway.core.arrays import Floats, Ints
+from gateway.core.calendar import HOUR
+from gateway.core.readings import NUMBER, SensorInfo, Trace
+from gateway.sensors.items import Meaning, Namer
+from gateway.sensors.values import Scale, spell
 
-class Bin(NamedTuple):
-    """A range of numbers, and its label."""
-
-    label: str
-    low: float  # -inf and inf at the open ends; equal to `high` when the bin is one exact value
-    high: float
-
-
-def spell(number: float) -> str:
-    """The shortest decimal, with no exponent."""
-    return format(Decimal(repr(float(number) + 0.0)).normalize(), "f")
-
-
-def range_label(low: float, high: float) -> str:
-    if low == high:
-        return spell(low)
-    if low == -math.inf:
-        return f"<{spell(high)}"
-    return f"{spell(low)}+" if high == math.inf else f"{spell(low)}..{spell(high)}"
+# With fewer values than this, the built-in bins say more than learnt ones would.
+MIN_VALUES = 20
+_MAX_LEVELS = 5  # so few different values are settings or states, and each is a bin
+_KEPT_EXTREMES = 5  # at each end: together, more than those levels and any error codes
+_LEAST_SHARE = 0.08  # of the values, in any bin
+_TWO_STATES = 0.9  # the share of the variance that two bins must explain, for there to be no third
+_SLACK = 0.035  # the share of the values that an edge may pass on its way to a round number
+_LEAST_SAMPLED, _MOST_SAMPLED = 2_000, 50_000
+_USUAL_CODES = frozenset(
+    {-99, -127, -200, -999, -9999, -99.9, -999.9, -32768, 999, 999.9, 9999, 32767, 65535, 99999}
+)
 
 
-def _just_above(number: float) -> float:
-    return math.nextafter(number, math.inf)
+class Sample(NamedTuple):
+    """The numbers that one sensor read, in any order."""
+
+    meaning: Meaning
+    values: Floats
+    seconds: float  # how long it was watched
 
 
-class Scale:
-    """Bin i holds `cuts[i - 1] <= value < cuts[i]`, so a value on an edge goes up."""
-
-    def __init__(
-        self, edges: Sequence[float], labels: Sequence[str] | None = None, exact: Sequence[float] = ()
-    ) -> None:
-        shown = sorted([*{*edges, *exact}, *exact])
-        self.cuts = sorted([*{*edges, *exact}, *map(_just_above, exact)])
-        bounds = list(zip([-math.inf, *shown], [*shown, math.inf], strict=True))
-        labels = labels or [range_label(*pair) for pair in bounds]
-        self.bins = [Bin(label, *pair) for label, pair in zip(labels, bounds, strict=True)]
-        self._band_of_edge = BAND_OF_EDGE
-
-    @classmethod
-    def built_in(cls, edges: Sequence[float] = ()) -> Self:
-        """These edges, and a 1-2-5 scale beyond them. Zero and one stand alone there: switches send them."""
-        steps = [float(f"{digit}e{power}") for power in range(-6, 13) for digit in (1, 2, 5)]
-        first, last = (edges[0], edges[-1]) if edges else (math.inf, -math.inf)
-        beyond = [edge for step in steps for edge in (step, -step) if not first <= edge <= last]
-        scale = cls([*edges, *beyond], exact=[value for value in (0.0, 1.0) if not first <= value <= last])
-        scale._band_of_edge = math.inf
-        return scale
-
-    def reach(self, index: int, dead_band: float | None) -> tuple[float, float]:
-        """The values that keep a sensor in this bin once it is there."""
-        ceiling = self.cuts[index] if index < len(self.cuts) else math.inf
-        if index == 0:
-            return -math.inf, ceiling
-        floor = self.cuts[index - 1]
-        if dead_band is None:
-            width = min(near.high - near.low for near in self.bins[index - 1 : index + 1])
-            dead_band = min(BAND_OF_WIDTH * width, self._band_of_edge * abs(floor) if floor else math.inf)
-        return floor - (dead_band if math.isfinite(dead_band) else 0), ceiling
+def learn(samples: Iterable[Sample], pooled: bool) -> dict[str, SensorRule]:
+    """Rules by sensor name. `pooled` gives a field the same bins on every device, as message mode needs."""
+    groups: dict[str, list[Sample]] = {}
+    for sample in samples:
+        groups.setdefault((pooled and sample.meaning.field) or sample.meaning.name, []).append(sample)
+    rules: dict[str, SensorRule] = {}
+    for name, group in groups.items():
+        values = np.concatenate([each.values[each.meaning.allowed(each.values)] for each in group])
+        if rule := learn_rule(name, values):
+            rules |= {each.meaning.name: rule for each in group}
+    return rules
 
 
-scale_of = lru_cache(maxsize=4096)(Scale)
+def sample_of(meaning: Meaning, trace: Trace, until: float) -> Sample:
+    """The numbers that a sensor held at even times, so that each counts by how long it lasted."""
+    numbers = trace.numbers[trace.codes == NUMBER]
+    if not len(numbers):
+        return Sample(meaning, numbers, 0.0)
+    count = min(max(_LEAST_SAMPLED, 4 * len(numbers)), _MOST_SAMPLED)
+    times = np.linspace(trace.times[0], max(until, trace.times[-1]), count)
+    held = trace.numbers[np.searchsorted(trace.times, times, "right") - 1]
+    levels = np.unique(numbers)
+    # Brief values fall between those times. Yet an error code is among the extremes, and a sensor that rests
+    # nearly always must not seem to have only a few levels.
+    brief = (
+        levels
+        if len(levels) <= 2 * _KEPT_EXTREMES
+        else np.delete(levels, np.s_[_KEPT_EXTREMES:-_KEPT_EXTREMES])
+    )
+    return Sample(meaning, np.concatenate((held[~np.isnan(held)], brief)), float(times[-1] - times[0]))
+
+
+def learn_rule(match: str, values: Floats) -> SensorRule | None:
+    if len(values) < MIN_VALUES:
+        return None
+    ordered = np.sort(values)
+    missing = _error_codes(ordered)
+    ordered = ordered[~np.isin(ordered, missing)]
+    if np.isin(ordered, (0, 1)).all() or ordered[0] == ordered[-1]:
+        return SensorRule(match=match, missing=missing) if missing else None
+    levels = np.unique(ordered)
+    if len(levels) <= _MAX_LEVELS:
+        edges = levels[1:].tolist()
+    else:
+        thinned = ordered[:: math.ceil(len(ordered) / _MOST_SAMPLED)]
+        edges = sorted({_round_edge(thinned, cut) for cut in _cuts(thinned)})
+    if not edges:
+        return SensorRule(match=match, missing=missing) if missing else None
+    return SensorRule(match=match, edges=tuple(edges), labels=_labels(levels, edges), missing=missing)
+
+
+def _labels(levels: Floats, edges: list[float]) -> tuple[str, ...] | None:
+    """A bin that only ever held one value is named after it."""
+    bounds = [0, *np.searchsorted(levels, edges), len(levels)]
+    ranges = tuple(each.label for each in Scale(edges).bins)
+    labels = tuple(
+        spell(levels[start]) if stop - start == 1 else label
+        for label, (start, stop) in zip(ranges, pairwise(bounds), strict=True)
+    )
+    return None if labels == ranges else labels
+
+
+def _error_codes(ordered: Floats) -> tuple[float, ...]:
+    """Extreme values that stand apart from all the others, and are not how a real level would."""
+    levels, counts = np.unique(ordered, return_counts=True)
+    codes = []
+    for _ in range(2):
+        if len(levels) > 1 and _is_code(levels[0], counts[0], levels[1:]):
+            codes.append(float(levels[0]))
+            levels, counts = levels[1:], counts[1:]
+    if len(levels) > 1 and levels[-1] in _USUAL_CODES and levels[-1] > 2 * abs(levels[-2]):
+        codes.append(float(levels[-1]))
+    return tuple(codes)
+
+
+def _is_code(lowest: float, count: int, rest: Floats) -> bool:
+    gap = rest[0] - lowest
+    apart = lowest < 0 and (rest[0] >= 0 or gap > rest[-1] - rest[0])
+    if lowest in _USUAL_CODES:
+        return apart
+    if not (apart and count > 1 and lowest.is_integer() and len(rest) >= MIN_VALUES):
+        return False
+    return bool(gap > 10 * np.median(np.diff(rest)))
+
+
+def _cuts(ordered: Floats) -> list[int]:
+    """Where to cut the sorted values: at the natural breaks, which leave the least variance within bins."""
+    size = len(ordered)
+    resting = int(np.searchsorted(ordered, ordered[0], "right"))
+    if resting >= (1 - 2 * _LEAST_SHARE) * size:
+        return [resting] if resting < size else []
+    grid = ordered[np.linspace(0, size - 1, 101).astype(np.int64)]
+    places = np.unique(np.concatenate([np.searchsorted(ordered, grid, side) for side in ("left", "right")]))
+    places = places[(places >= _LEAST_SHARE * size) & (places <= (1 - _LEAST_SHARE) * size)]
+    if not len(places):
+        return _around_the_mode(ordered)
+    shaped = _shaped(ordered)
+    sums = np.concatenate(([0], np.cumsum(shaped)))
+
+    def explained(start: Ints | int, stop: Ints | int) -> Floats:
+        return np.asarray((sums[stop] - sums[start]) ** 2 / np.maximum(stop - start, 1))
+
+    in_two = explained(0, places) + explained(places, size)
+    lower, upper = places[:, None], places[None, :]
+    in_three = explained(0, lower) + explained(lower, upper) + explained(upper, size)
+    in_three[upper - lower < _LEAST_SHARE * size] = -1
+    if in_two.max() >= _TWO_STATES * np.sum(shaped**2) or in_three.max() < 0:
+        return [int(places[in_two.argmax()])]
+    return [int(places[at]) for at in np.unravel_index(in_three.argmax(), in_three.shape)]
+
+
+def seen_share(cuts: Sequence[float], values: Floats) -> float:
+    """The share of the values' variance that lies between bins with these cuts, and not within them."""
+    shaped, bins = _shaped(values), np.searchsorted(cuts, values, "right")
+    between = np.sum(np.bincount(bins, shaped) ** 2 / np.maximum(np.bincount(bins), 1))
+    return float(between / total) if (total := shaped @ shaped) else 1.0
+
+
+def _around_the_mode(ordered: Floats) -> list[int]:
+    mode = ordered[len(ordered) // 2]
+    sides = (int(np.searchsorted(ordered, mode, "left")), int(np.searchsorted(ordered, mode, "right")))
+    return [cut for cut in sides if 0 < cut < len(ordered)]
+
+
+def _shaped(ordered: Floats) -> Floats:
+    """Centred, with glitches clipped, and a long upper tail (light, power) drawn in."""
+    low, median, high = np.quantile(ordered, (0.01, 0.5, 0.99))
+    shaped = (np.clip(ordered, low, high) / 2 - low / 2) / ((high / 2 - low / 2) or 1)
+    if low >= 0 and high - median > 4 * (median - low):
+        shaped = np.sqrt(shaped)
+    return np.asarray(shaped - shaped.mean())
+
+
+def _round_edge(ordered: Floats, cut: int) -> float:
+    """The roundest number that cuts the values at nearly the same place."""
+    slack = int(_SLACK * min(len(ordered), 4 * cut, 4 * (len(ordered) - cut)))
+    below, above = float(ordered[cut - 1 - slack]), float(ordered[cut + slack])
+    target = float(ordered[cut - 1] / 2 + ordered[cut] / 2)
+    top = math.floor(math.log10(max(abs(below), abs(above))))
+    for power in range(top, max(top - 16, -300), -1):
+        for digit in (5, 1):
+            step = digit * 10.0**power
+            near = (float(f"{(math.floor(target / step) + up) * digit}e{power}") for up in (0, 1))
+            if fitting := [edge for edge in near if below < edge <= above]:
+                return min(fitting, key=lambda edge: abs(edge - target))
+    return float(ordered[cut])
+
+
+# Less than this may show only the range of the hour.
+LEAST_WATCHED = 6 * HOUR
+# Bins see a number vary if this share of its variance lies between them...
+_SEEN = 0.7
+# ...or if learnt ones would see less than this much more.
+_LEAST_GAIN = 0.1
+# Learning again renames items again, so learnt bins are kept until they see less than this.
+_STILL_SEEN = 0.4
+# A scale fits a number's states if, for each, one bin holds this share of its time.
+_WHOLE = 0.9
+_ANY_NUMBER = Scale.built_in()
+
+
+class LearntBins(NamedTuple):
+    """Edges found in a sensor's history, and the error codes found with them."""
+
+    edges: tuple[float, ...]
+    missing: tuple[float, ...] = ()
+
+    def rule(self) -> SensorRule:
+        return SensorRule(match="*", edges=self.edges, missing=self.missing)
+
+
+def propose_bins(namer: Namer, info: SensorInfo, trace: Trace, until: float) -> LearntBins | None:
+    """Better bins, or None if the sensor's present ones are the owner's, or work."""
+    if info.role != "state" or namer.shared_items or namer.rule(info.source or info.name).edges:
+        return None
+    meaning = namer.meaning_of(info)
+    sample = sample_of(meaning, trace, until)
+    if sample.seconds < LEAST_WATCHED or np.count_nonzero(trace.codes == NUMBER) < MIN_VALUES:
+        return None
+    rule = learn_rule(info.name, sample.values[meaning.allowed(sample.values)])
+    if rule is None or rule.edges is None:
+        return None
+    missing = (*meaning.rule.missing, *rule.missing)
+    values = sample.values[~np.isin(sample.values, missing)]
+    return None if _work(meaning, rule.edges, values) else LearntBins(rule.edges, missing)
+
+
+def _work(meaning: Meaning, learnt: Sequence[float], values: Floats) -> bool:
+    """Whether a sensor's present bins serve about as well as the learnt ones would."""
+    cuts = meaning.scale.cuts
+    if seen_share(cuts, values) < min(
+        _STILL_SEEN if meaning.rule.edges else _SEEN, seen_share(learnt, values) - _LEAST_GAIN
+    ):
+        return False
+    # The scale for a number of no known kind is only a guess, and may cut "on" into many pieces.
+    is_guess = not meaning.rule.edges and cuts == _ANY_NUMBER.cuts
+    states, bins = np.searchsorted(learnt, values, "right"), np.searchsorted(cuts, values, "right")
+    pieces = (np.bincount(bins[states == state]) for state in np.unique(states))
+    return not is_guess or all(counts.max() >= _WHOLE * counts.sum() for counts in pieces)
+
+
+def learnt_rows(learnt: Mapping[str, SensorRule]) -> list[LearntRow]:
+    return [
+        {
+            "sensor": name,
+            "edges": list(rule.edges),
+            "sentence": f"The built-in bins did not fit {name}, so it is now cut at "
+            f"{' and '.join(map(spell, rule.edges))}.",
+        }
+        for name, rule in sorted(learnt.items())
+        if rule.edges
+    ]

@@ -15,14 +15,12 @@ from gateway.config.ingest import SensorRule
 from gateway.core.calendar import MINUTE
 from gateway.core.readings import Role, SensorInfo
 from gateway.sensors import fields
-from gateway.sensors.held_value import SECRET
-from gateway.sensors.naming import Namer
-from gateway.sensors.origin import Origin, sensor_name
+from gateway.sensors.fields import Origin, sensor_name
+from gateway.sensors.items import Namer
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 from gateway.sensors.registry import SENSOR_TYPES, SensorRegistry
 from gateway.sensors.secrets import is_secret, is_secret_title
-from gateway.sensors.sensor import Sensor
-from gateway.sensors.site import Site
+from gateway.sensors.sensor import SECRET, Sensor, Site
 from gateway.sensors.values import UNREADABLE, interpret, interpret_event
 
 MAX_SENSOR_NAME = 300

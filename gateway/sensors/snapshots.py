@@ -1,19 +1,61 @@
-"""The snapshots that a listening gateway would have taken of a history."""
+"""From traces to items and transactions, as a listening gateway would have made them."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from gateway.core.arrays import Floats, Ids, Ints, Rows
+from gateway.core.arrays import Bools, Floats, Ids, Ints, Rows
 from gateway.core.items import Batch, Item
-from gateway.core.readings import OFFLINE, States, Trace
+from gateway.core.readings import NUMBER, OFFLINE, UNKNOWN, SensorInfo, States, Trace
 from gateway.history import History
-from gateway.sensors.clock_items import ClockItems
-from gateway.sensors.labelling import entering, label_rows
-from gateway.sensors.meaning import Meaning
-from gateway.sensors.naming import Namer
-from gateway.sensors.pulses import is_dip, is_peak
+from gateway.sensors.items import ClockItems, Meaning, Namer
+from gateway.sensors.sensor import is_dip, is_peak
+
+
+def label_rows(meaning: Meaning, trace: Trace, *, dead_band: bool = True) -> States:
+    """An item for every row. Without the dead band, each row stands alone."""
+    numeric = (trace.codes == NUMBER) & meaning.allowed(trace.numbers)
+    bins = np.where(numeric, np.searchsorted(meaning.scale.cuts, trace.numbers, "right"), -1).astype(np.int32)
+    used = np.flatnonzero(np.bincount(bins[numeric]))
+    if dead_band and meaning.dead_band != 0 and len(used) > 1:
+        present = trace.codes >= UNKNOWN  # a sensor keeps its bin while it is silent or offline
+        bins[present] = _within_dead_band(meaning, trace.numbers[present], bins[present], used.tolist())
+    items = [*map(meaning.word, trace.words), *map(meaning.bin, used.tolist())]
+    others = np.where(trace.codes == NUMBER, UNKNOWN, trace.codes)
+    codes = np.where(numeric, len(trace.words) + np.searchsorted(used, bins), others).astype(np.int32)
+    if meaning.info.role == "event":
+        items = [meaning.moment(item, "event") for item in items]
+    return States(trace.times, codes, items)
+
+
+def _within_dead_band(meaning: Meaning, numbers: Floats, bins: Ids, used: list[int]) -> Ids:
+    """Only a number just under a higher bin depends on the row before, so only those are walked."""
+    floors = np.full(len(meaning.scale.bins) + 1, np.inf)
+    floors[used] = [meaning.scale.reach(index, meaning.dead_band)[0] for index in used]
+    lowest_floor_from = np.minimum.accumulate(floors[::-1])[::-1]
+    doubtful = np.flatnonzero((bins[1:] >= 0) & (numbers[1:] >= lowest_floor_from[bins[1:] + 1])) + 1
+    floor_of, held, last_row = floors.tolist(), -1, -1
+    rows = zip(doubtful.tolist(), numbers[doubtful].tolist(), bins[doubtful].tolist(), strict=True)
+    for (row, number, own), plain_before in zip(rows, bins[doubtful - 1].tolist(), strict=True):
+        before = held if last_row == row - 1 else plain_before
+        held, last_row = before if before > own and number >= floor_of[before] else own, row
+        bins[row] = held
+    return bins
+
+
+def entering(meaning: Meaning, rows: States) -> Bools:
+    """The rows that change the item. Every event does."""
+    entered: Bools = np.diff(rows.codes, prepend=NUMBER) != 0
+    return entered | (rows.codes >= 0) if meaning.info.role == "event" else entered
+
+
+def label(meaning: Meaning, trace: Trace) -> States:
+    rows = label_rows(meaning, trace)
+    entered = entering(meaning, rows)
+    return States(rows.times[entered], rows.codes[entered], rows.items)
+
 
 # A batch holds about this many items, which bounds the memory that making it takes.
 BATCH_ITEMS = 500_000
@@ -141,3 +183,59 @@ def ticks_within(since: float, until: float, every: float, outages: Sequence[tup
         runs.append(np.arange(math.ceil(since / every), math.ceil(end / every), dtype=np.float64))
         since = max(since, stop)
     return np.concatenate(runs) * every
+
+
+# A live tick may come a little late. After a longer gap, nobody was listening.
+_LATEST_TICK = 1.5
+
+
+@dataclass(frozen=True)
+class Replayer:
+    """Labels traces, and takes snapshots of them."""
+
+    namer: Namer
+    clock: ClockItems
+    every: float
+
+    def label(self, info: SensorInfo, trace: Trace) -> States:
+        return label(self.namer.meaning_of(info), trace)
+
+    def replay(self, history: History, since: float, until: float) -> Iterator[Batch]:
+        """The snapshots that would have been taken in a period, at the multiples of `every`."""
+        ticks = ticks_within(since, until, self.every, history.outages)
+        after = float(ticks[0]) - self.every if len(ticks) else since
+        return snapshots(history, self.namer, self.clock, ticks, after)
+
+    def replay_at(self, history: History, times: Floats, after: float | None = None) -> Iterator[Batch]:
+        """One snapshot for each time, even an empty one. `after` is the tick before them, if known."""
+        if after is None:
+            after = float(times[0]) - _LATEST_TICK * self.every if len(times) else 0.0
+        return snapshots(history, self.namer, self.clock, times, after, keep_empty=True)
+
+
+def by_row(columns: Sequence[States], clock: ClockItems | None) -> Iterator[Batch]:
+    """The columns share their rows, and each row is a transaction."""
+    maker = BatchMaker(clock)
+    placed = [(maker.place(each.items), each.codes) for each in columns]
+    times = columns[0].times
+    for part in maker.parts(len(times), len(columns)):
+        yield maker.batch(times[part], [positions[codes[part]] for positions, codes in placed])
+
+
+def by_message(series: Sequence[tuple[Item, States]], timed: bool) -> Iterator[Batch]:
+    """One transaction for each sender and time."""
+    maker = BatchMaker(None)
+    times, senders, codes = [], [], []
+    for sender, rows in series:
+        known = rows.codes >= 0
+        times.append(rows.times[known])
+        senders.append(np.full(len(times[-1]), maker.place([sender])[0]))
+        codes.append(maker.place(rows.items)[rows.codes[known]])
+    time, device, code = np.concatenate(times), np.concatenate(senders), np.concatenate(codes)
+    order = np.lexsort((device, time))
+    time, device, code = time[order], device[order], code[order]
+    starts = np.flatnonzero((np.diff(time, prepend=-np.inf) != 0) | (np.diff(device, prepend=-1) != 0))
+    offsets = np.append(starts + np.arange(len(starts)), len(code) + len(starts))
+    yield Batch(
+        list(maker.positions), Rows(offsets, np.insert(code, starts, device[starts])), time[starts] * timed
+    )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from gateway.core.calendar import MINUTE
 from gateway.sensors.registry import SensorRegistry
-from gateway.sensors.site import Site
+from gateway.sensors.sensor import Site
 
 # A stored time further ahead than this was read from a wrong clock.
 _CLOCK_SLACK = MINUTE

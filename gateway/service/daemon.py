@@ -17,28 +17,25 @@ from gateway.history import History
 from gateway.ingest import Pipeline
 from gateway.queries import QueryData
 from gateway.service import tasks
-from gateway.service.alerting import Alerting
-from gateway.service.importing.importer import Importer
-from gateway.service.mqtt import clients
-from gateway.service.mqtt.link import BrokerLink
-from gateway.service.muting import Muting
-from gateway.service.notifying import Notifier
+from gateway.service.alerts import Alerting
+from gateway.service.importer.importer import Importer
+from gateway.service.mqtt import client
+from gateway.service.mqtt.session import BrokerLink
+from gateway.service.mutes import Muting
+from gateway.service.notify.notifier import Notifier
 from gateway.service.parts import Part
-from gateway.service.publishing import Publisher
-from gateway.service.publishing.alerts import AlertPublishing
-from gateway.service.publishing.health import HealthPublishing
+from gateway.service.publish.publisher import Publisher
+from gateway.service.publish.subjects import AlertPublishing, HealthPublishing
 from gateway.service.rpc.listener import listening
 from gateway.service.rpc.methods import Methods
 from gateway.service.rpc.server import serving
 from gateway.service.rpc.workers import Workers
-from gateway.service.storage.bin_learning import BinLearning
-from gateway.service.storage.clock_mending import ClockMending
-from gateway.service.storage.keeper import keeping_state
-from gateway.service.storage.rewriting import Rewriter
-from gateway.service.storage.secret_erasing import SecretErasing
+from gateway.service.state.corrections import BinLearning, ClockMending, SecretErasing
+from gateway.service.state.keeper import keeping_state
+from gateway.service.state.rewriter import Rewriter
 from gateway.service.system import footprint, kernels
 from gateway.service.system.preflight import validate
-from gateway.service.watches.watching import Watches
+from gateway.service.watches.registry import Watches
 from gateway.window import Window
 
 log = logging.getLogger(__name__)
@@ -195,7 +192,7 @@ class Daemon:
         if (settings := self.config.mqtt).embedded:
             from gateway.service.mqtt.broker import embedded_broker  # an extra, and slow to import
 
-            login = {"username": settings.username, "password": clients.password(settings)}
+            login = {"username": settings.username, "password": client.password(settings)}
             await stack.enter_async_context(embedded_broker(settings.host, settings.port, **login))
         committer, intake = self._keeper.committer, self._keeper.intake
         stack.push_async_callback(committer.commit_patiently)

@@ -11,7 +11,7 @@ from gateway.config import Config
 from gateway.core.calendar import Calendar
 from gateway.findings.muting import Muted
 from gateway.history import History
-from gateway.service.rpc.handlers import Handler
+from gateway.service.rpc.server import Handler
 from gateway.window import Window
 
 

@@ -1,23 +1,65 @@
-"""Where each sensor's history is: its runs on disk, and its newest rows in memory.
+"""Each sensor's history: its runs on disk, and its newest rows in memory.
 
 A row is added on the event loop and can be read at once. The next commit takes it for the journal, and the
 next fold seals it into a run. Any thread may read. The lock is never held while the disk is used.
 """
 
 import threading
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from operator import attrgetter
 
+import numpy as np
+
 from gateway.core.readings import Trace
 from gateway.history.periods import Period
-from gateway.history.traces import NO_ROWS, joined, picked, unknown_from, without_repeats
-from gateway.store.compaction import due_for_merging, unexpired
-from gateway.store.recent_rows import RecentRows
+from gateway.history.traces import NO_ROWS, joined, picked, unknown_from, with_own_words, without_repeats
 from gateway.store.records import HistoryChanges
-from gateway.store.runs import StoredRun, decode_run, described_run, encode_runs
+from gateway.store.runs import StoredRun, decode_run, described_run, due_for_merging, encode_runs, unexpired
+
+
+class RecentRows:
+    """Cheap to add a row to, and to read the end of. Its owner holds a lock around each call."""
+
+    __slots__ = ("_codes", "_numbers", "_words", "times")
+
+    def __init__(self) -> None:
+        self._clear()
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def extend(self, trace: Trace) -> None:
+        times, codes = trace.times.tolist(), trace.codes.tolist()
+        if self.times and times and times[0] < self.times[-1]:  # times never fall
+            times = np.maximum(trace.times, self.times[-1]).tolist()
+        if trace.words:
+            known, words = self._words, trace.words
+            codes = [code if code < 0 else known.setdefault(words[code], len(known)) for code in codes]
+        self.times.extend(times)
+        self._numbers.extend(trace.numbers.tolist())
+        self._codes.extend(codes)
+
+    def in_force_at(self, moment: float) -> int:
+        """The position of the last row at or before that moment, or -1."""
+        return bisect_right(self.times, moment) - 1
+
+    def copy(self, start: int, stop: int | None = None) -> Trace:
+        times, numbers = np.frombuffer(self.times[start:stop]), np.frombuffer(self._numbers[start:stop])
+        return Trace(times, numbers, np.frombuffer(self._codes[start:stop], np.int32), list(self._words))
+
+    def forget_first(self, count: int) -> None:
+        rest = with_own_words(self.copy(count))
+        self._clear()
+        self.extend(rest)
+
+    def _clear(self) -> None:
+        self.times, self._numbers, self._codes = array("d"), array("d"), array("i")
+        self._words: dict[str, int] = {}
+
 
 # Sealed rows stay in memory for this long before a sensor's last row, so that polling never reads the disk.
 _KEPT_AT_HAND = 300.0

@@ -3,13 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gateway.store import migration, records, recovery
+from gateway.store import records, recovery, upgrade
 from gateway.store.archive import Archive
-from gateway.store.database import FORMAT
-from gateway.store.directory import Directory
-from gateway.store.open_segment import OpenSegment
-from gateway.store.reading import Contents, DamageError, read_whole, salvage
-from gateway.store.segments import Segments
+from gateway.store.database import FORMAT, Directory
+from gateway.store.recovery import Contents, DamageError, read_whole, salvage
+from gateway.store.segments import OpenSegment, Segments
 
 
 @dataclass
@@ -39,7 +37,7 @@ def open_state(directory: Directory, archive: Archive) -> FoundState:
         contents, cause = salvage(path), str(damage)
     if contents.format != FORMAT:
         contents = contents._replace(
-            segments=migration.upgraded(contents.segments), journal=migration.upgraded(contents.journal)
+            segments=upgrade.upgraded(contents.segments), journal=upgrade.upgraded(contents.journal)
         )
     found = FoundState(run_ids=set(contents.runs))
     journal = _replay_journal(contents, found)

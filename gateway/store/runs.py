@@ -1,4 +1,4 @@
-"""A run: consecutive rows of one sensor's history, compressed as one record.
+"""Runs: consecutive rows of one sensor's history, compressed as one record.
 
     CRC-32 of the rest (4 bytes) | first time (8) | last time (8) | rows (4) | length of the name (4) | name |
     zlib of MessagePack of the columns
@@ -6,16 +6,19 @@
 A run names its own sensor and words, so damage to one costs no other.
 """
 
+import math
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from gateway.core.calendar import WEEK
 from gateway.core.readings import Trace
+from gateway.history.periods import Period
 from gateway.history.traces import picked
 from gateway.store import records
-from gateway.store.columns import pack_trace, unpack_trace
+from gateway.store.records import pack_trace, unpack_trace
 
 # A run is read whole, expires whole and is lost whole.
 MOST_ROWS = 16_384
@@ -65,3 +68,25 @@ def described_run(number: int, data: bytes) -> StoredRun:
     first, last, rows, name_length = _HEADER.unpack_from(data, records.CHECK_BYTES)
     sensor = data[_NAME : _NAME + name_length].decode(errors=records.ANY_TEXT)
     return StoredRun(number, sensor, first, last, rows, data)
+
+
+# Each fold adds a short run, and many short runs are slow to read. Merging this many at a time, until they
+# have this many rows, writes a row about twice.
+_RUNS_A_MERGE = 8
+_ENOUGH_ROWS = 2048
+
+
+def unexpired(runs: Sequence[StoredRun], kept: Sequence[Period]) -> list[StoredRun]:
+    """A run's last value holds until the next run begins, so a sensor's last run never expires."""
+    ends = [*(run.first for run in runs[1:]), math.inf]
+    return [
+        run
+        for run, end in zip(runs, ends, strict=False)
+        if end == math.inf or any(run.first < until and end > since for since, until in kept)
+    ]
+
+
+def due_for_merging(runs: Sequence[StoredRun], newest: float) -> Sequence[StoredRun]:
+    """The runs at the end that should be written again, together with new rows that reach to `newest`."""
+    small = list(takewhile(lambda run: run.rows < _ENOUGH_ROWS and newest - run.first < LONGEST, runs[::-1]))
+    return small[::-1] if len(small) >= _RUNS_A_MERGE else []

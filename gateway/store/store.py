@@ -1,12 +1,13 @@
-"""The store. Its calls block, and must all come from one thread. Only `archive` is shared with others.
+"""The store: transactions, history and held state, in one file and the same commits.
 
 Whatever a commit is given stays in memory until a write has succeeded, so a failure of any kind loses
 nothing: the next commit folds the journal and writes it all again.
 """
 
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -15,14 +16,65 @@ from gateway.core.items import Batch, Item
 from gateway.history.periods import ALWAYS, Period
 from gateway.store import records, recovery
 from gateway.store.archive import Archive
-from gateway.store.database import Fold, write_new_file
-from gateway.store.directory import Directory
+from gateway.store.database import Database, Directory, Fold, sync_directory, write_new_file
 from gateway.store.opening import open_state
-from gateway.store.reading import salvage
 from gateway.store.records import NO_READINGS, HistoryChanges, Record, StateChanges
-from gateway.store.runs import StoredRun
+from gateway.store.recovery import connect_read_only, records_by_id, salvage
+from gateway.store.runs import StoredRun, is_intact_run
 from gateway.store.segments import Rewrite, batches_of
-from gateway.store.state_file import StateFile
+
+
+class StateFile:
+    """`database` is None until the first commit, and after a failed one."""
+
+    def __init__(self, directory: Directory) -> None:
+        self.database: Database | None = None
+        self._directory = directory
+        self._connections = threading.RLock()  # held to read, to connect and to disconnect
+
+    def connect(self) -> Database:
+        with self._connections:
+            self.database = self.database or Database(self._directory.database)
+            return self.database
+
+    def disconnect(self) -> None:
+        with self._connections:
+            if self.database:
+                self.database.close()
+                self.database = None
+
+    def replace(self, write: Callable[[Path], None], *, keep_old: bool) -> None:
+        """The old file stays in place until the new one is whole."""
+        self._directory.claim_again()
+        draft = self._directory.database.with_suffix(".new")
+        write(draft)
+        with self._connections:
+            self.disconnect()
+            if keep_old:
+                self._directory.set_aside()
+            else:
+                self._empty_the_log()
+            draft.rename(self._directory.database)
+            sync_directory(self._directory.path)
+
+    def read_runs(self, ids: Sequence[int]) -> dict[int, bytes]:
+        return self.read("runs", ids, is_intact_run)
+
+    def read(self, table: str, ids: Sequence[int], is_intact: Callable[[object], bool]) -> dict[int, bytes]:
+        """The records among these that can be read."""
+        with self._connections, suppress(sqlite3.Error, OSError):
+            path = self._directory.database
+            with (
+                nullcontext(self.database.reader) if self.database else closing(connect_read_only(path)) as db
+            ):
+                return records_by_id(db, table, ids, is_intact)
+        return {}
+
+    def _empty_the_log(self) -> None:
+        """Closing a connection moves the log into its own file, so that it is never applied to the next."""
+        self.connect()
+        self.disconnect()
+
 
 # Each fold writes the held state again, and each start replays the journal.
 JOURNAL_BYTES = 1 << 20

@@ -1,4 +1,4 @@
-"""The DSSTree's layout, how a path is read, and how one is pruned.
+"""The DSSTree's layout, how transactions are read from it, and how they are pruned.
 
 A transaction is its item ids in rising order, written as the gaps between them, seven bits a byte. The tree
 is a prefix tree over those bytes in which a node holds a run of them. Invariants:
@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.core.arrays import Bytes, Ids, Ints
+from gateway.core.arrays import Bytes, Ids, Ints, Words
 from gateway.jit.compiled import kernel, step
 from gateway.jit.instructions import LANE_BYTES, copy_lane, highest_byte, prefetch
+from gateway.window.sorter import bit
 
 ROOT = 0
 RUN = 19  # fills a node to 32 bytes, half a cache line
@@ -167,3 +168,36 @@ def rehash(tree: Tree) -> None:
     for node in range(1, tree.usage[0]["touched"]):
         if tree.nodes[node]["holders"]:
             link(tree, node)
+
+
+@kernel
+def tally(tree: Tree, ends: Ids, first: int, scratch: DecodeSpace, counts: Ints, change: int) -> None:
+    for index in range(len(ends)):
+        for item in scratch.items[: decode(tree, ends, index, scratch)]:
+            counts[np.uint32(item)] += change
+
+
+@kernel
+def mark(tree: Tree, ends: Ids, first: int, scratch: DecodeSpace, lines: Ids, bitmaps: Words) -> None:
+    """Set bit `first + t` in `bitmaps[lines[item]]` for each item of transaction t. Line -1 is spare."""
+    # A word for every line is gathered first, so that the bitmaps are touched once in 64 transactions.
+    gathered = np.zeros(len(bitmaps) + 1, np.uint64)
+    for index in range(len(ends)):
+        position = first + index
+        for item in scratch.items[: decode(tree, ends, index, scratch)]:
+            gathered[np.uint32(lines[np.uint32(item)] + 1)] |= bit(position)
+        if position & 63 == 63 or index == len(ends) - 1:
+            for line in range(len(bitmaps)):
+                if gathered[line + 1]:
+                    bitmaps[line, position >> 6] |= gathered[line + 1]
+                    gathered[line + 1] = 0
+
+
+@kernel
+def copy_rows(tree: Tree, ends: Ids, first: int, scratch: DecodeSpace, offsets: Ints, items: Ids) -> None:
+    for index in range(len(ends)):
+        size = offsets[first + index]
+        for item in scratch.items[: decode(tree, ends, index, scratch)]:
+            items[size] = item
+            size += 1
+        offsets[first + index + 1] = size

@@ -1,17 +1,75 @@
-"""The DSSTree: owns the arrays, grows them, and lets one writer and its readers take turns."""
+"""The DSSTree: owns the arrays and the items' ids, and lets one writer and its readers take turns."""
 
+import heapq
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import repeat
+from operator import attrgetter
 
 import numpy as np
 
 from gateway.core.arrays import Ids, Ints, Rows
 from gateway.core.items import Item
 from gateway.jit.instructions import LANE_INTS
-from gateway.window import inserting, nodes
-from gateway.window.catalogue import Catalogue
+from gateway.window import insertion, nodes
 from gateway.window.nodes import MAX_ITEM_BYTES, NODE, USAGE, DecodeSpace, Tree
+from gateway.window.sorter import new_sorter
+
+_VACANT = Item("")
+
+
+class Catalogue:
+    """The items in the tree, with their ids and counts."""
+
+    def __init__(self) -> None:
+        self.items: list[Item] = []  # by id
+        self.kept: Ints = np.zeros(0, np.int64)  # by id: how many transactions in the tree have the item
+        self.recent: Ints = np.zeros(0, np.int64)  # the same, over the window alone
+        self.sorter = new_sorter(0)
+        self._ids: dict[str, int] = {}
+        self._vacant: list[int] = []  # a heap: low ids make short gaps
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    @contextmanager
+    def holding(self, items: Sequence[Item]) -> Iterator[Ids]:
+        """Yield the items' ids, which stay theirs meanwhile even if the window slides past them."""
+        names = map(attrgetter("name"), items)
+        ids = np.fromiter(map(self._ids.get, names, repeat(-1)), np.int32, len(items))
+        for position in (ids < 0).nonzero()[0].tolist():
+            ids[position] = self._admit(items[position])
+        self.kept[ids] += 1
+        try:
+            yield ids
+        finally:
+            self.kept[ids] -= 1
+            self.forget(ids[self.kept[ids] == 0])
+
+    def forget(self, ids: Ids) -> None:
+        for item_id in set(ids.tolist()):
+            del self._ids[self.items[item_id].name]
+            self.items[item_id] = _VACANT
+            heapq.heappush(self._vacant, item_id)
+
+    def _admit(self, item: Item) -> int:
+        if item.name not in self._ids:
+            if not self._vacant:
+                self._grow()
+            self._ids[item.name] = heapq.heappop(self._vacant)
+            self.items[self._ids[item.name]] = item
+        return self._ids[item.name]
+
+    def _grow(self) -> None:
+        size = len(self.items)
+        more = max(size // 4, 64)
+        self._vacant = list(range(size, size + more))
+        self.items += [_VACANT] * more
+        self.kept = np.pad(self.kept, (0, more))
+        self.recent = np.pad(self.recent, (0, more))
+        self.sorter = new_sorter(size + more)
+
 
 # A turn at the tree handles about this many items, a few milliseconds' work, so nobody waits long.
 _ITEMS_A_TURN = 1 << 18
@@ -30,7 +88,7 @@ class DSSTree:
             np.zeros(_FIRST_NODES, NODE), np.zeros(_FIRST_NODES, np.int32), np.zeros(1, USAGE)
         )
         self._arrays.usage[0] = (1, 1, 0)
-        self._scratch, self._group = _scratch_for(0), inserting.new_group(0)
+        self._scratch, self._group = _scratch_for(0), insertion.new_group(0)
         self._lock = threading.Lock()
         self._queue = threading.Lock()
 
@@ -55,7 +113,7 @@ class DSSTree:
         longest = int((rows.offsets[1:] - rows.offsets[:-1]).max())
         if longest > self.longest:
             self.longest = longest
-            self._scratch, self._group = _scratch_for(longest), inserting.new_group(longest)
+            self._scratch, self._group = _scratch_for(longest), insertion.new_group(longest)
         with self.catalogue.holding(items) as ids:
             yield ids
 
@@ -65,7 +123,7 @@ class DSSTree:
         with self._turn():
             while True:
                 counts = catalogue.kept, catalogue.recent
-                done = inserting.insert(self._arrays, rows, ids, ends, *counts, catalogue.sorter, self._group)
+                done = insertion.insert(self._arrays, rows, ids, ends, *counts, catalogue.sorter, self._group)
                 if done == len(ends):
                     return
                 rows, ends = Rows(rows.offsets[done:], rows.items), ends[done:]

@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from gateway.api.declaring import Span
+from gateway.api.declaration import Span
 from gateway.core.arrays import Floats, Ids, Ints, Rows, Words
 from gateway.core.durations import parse_duration
 from gateway.core.errors import GatewayError
 from gateway.core.items import Item
-from gateway.window.reading import copy_rows, mark, tally
+from gateway.window.nodes import copy_rows, mark, tally
 from gateway.window.tree import DSSTree
 
 

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from gateway.api.declaring import Span
+from gateway.api.declaration import Span
 from gateway.api.findings import Rule
 from gateway.api.status import SensorRow
 from gateway.core.durations import format_duration

@@ -7,7 +7,7 @@ from gateway.core.readings import OFFLINE
 from gateway.findings.alerts import Monitor
 from gateway.findings.alerts.activity import Stopwatch
 from gateway.mining.budget import Budget
-from gateway.service.alerting import saved
+from gateway.service import alerts as saved
 from tests.alerts.sites import (
     CALENDAR,
     alerts_of,

@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from gateway.cli import output
-from gateway.cli.output.respelling import with_flags
+from gateway.cli.errors import with_flags
 from gateway.client import AsyncClient
 from tests.cli.shop import BASKETS, COMMA, ESCAPE, FORMULA
 
@@ -102,7 +102,7 @@ def test_a_long_list_prints_as_a_short_one_does(run, tmp_path, monkeypatch, form
     monkeypatch.setattr("gateway.cli.output.itemsets._LINES_AT_ONCE", 7)
     assert run(line).stdout == short
     monkeypatch.setattr("gateway.queries.mine._MOST_REMEMBERED", 0)
-    monkeypatch.setattr("gateway.mining.search.stockpile.PAGE", 50)
+    monkeypatch.setattr("gateway.mining.search.pages.PAGE", 50)
     assert run(line).stdout == short
 
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from gateway.client.packed import unpacked
+from gateway.client.pages import unpacked
 from tests.windows import ask, window_of
 
 

@@ -6,7 +6,7 @@ import pytest
 from gateway.config import Config, load_config
 from gateway.core import paths
 from gateway.core.errors import GatewayError
-from gateway.service.mqtt.clients import client_options
+from gateway.service.mqtt.client import client_options
 from tests.harness import ROOT
 
 EXAMPLE = ROOT / "config.example.toml"

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import gateway.api
-from gateway.api.declaring import Method
+from gateway.api.declaration import Method
 from gateway.cli.main import SUMMARIES
 from tests.harness import ROOT
 

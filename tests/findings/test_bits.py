@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from gateway.findings.series import bits, evidence
-from gateway.findings.series.g_statistic import CONTINUITY, contrast
+from gateway.findings.stats import bits, evidence
+from gateway.findings.stats.counting import CONTINUITY, contrast
 from gateway.mining.budget import Budget
 
 

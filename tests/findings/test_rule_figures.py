@@ -9,7 +9,7 @@ import pytest
 from gateway.core.items import Item
 from gateway.core.readings import SensorInfo, Trace
 from gateway.findings.muting import Muted
-from gateway.history.memory import NO_HISTORY
+from gateway.history.history import NO_HISTORY
 from gateway.wording.rules import Phrases
 from tests.findings import recorded
 from tests.findings.streams import DAY, MONDAY, about, ask_rules, baskets, item, noisy, slow, snapshots

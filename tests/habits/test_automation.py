@@ -7,8 +7,7 @@ from gateway.core.calendar import DAY, HOUR
 from gateway.core.errors import GatewayError
 from gateway.core.items import Item
 from gateway.core.readings import SensorInfo
-from gateway.findings.automation.entities import action
-from gateway.findings.automation.writing import Automation
+from gateway.findings.automation import Automation, action
 from tests.habits.homes import Home
 
 DOOR, LIGHT = "binary_sensor.porch_door", "light.hall"

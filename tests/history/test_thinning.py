@@ -3,7 +3,7 @@ import random
 import pytest
 
 from gateway.core.readings import UNKNOWN
-from gateway.history.thinning import thinned_to
+from gateway.history.traces import thinned_to
 from tests.store.readings import rows_of, trace_of
 
 

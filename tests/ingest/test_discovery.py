@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.ingest.discovery.templates import path_of
+from gateway.ingest.discovery.home_assistant import path_of
 from gateway.ingest.payloads import MAX_DEVICE_LIST, MAX_PAYLOAD
 from tests.ingest.feeding import Feed
 from tests.ingest.inspecting import faults, info, json_values, restarted

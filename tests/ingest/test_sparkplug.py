@@ -5,7 +5,7 @@ import struct
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.ingest.decoders.sparkplug import without_secrets
+from gateway.ingest.sparkplug import without_secrets
 from tests.ingest.feeding import Feed
 from tests.ingest.inspecting import faults, info, restarted
 

@@ -96,7 +96,7 @@ def test_other_replies_as_frames():
 
 def test_a_streamed_answer_arrives_whole(monkeypatch):
     monkeypatch.setattr("gateway.queries.mine._MOST_REMEMBERED", 0)
-    monkeypatch.setattr("gateway.mining.search.stockpile.PAGE", 10)
+    monkeypatch.setattr("gateway.mining.search.pages.PAGE", 10)
     rows = [row for row in dense(random.Random(5)) if row]
     data, expected = gateway.load(rows), oracle.mine(oracle.count_all(rows), 1)
     assert len(expected) > 20

@@ -2,7 +2,7 @@ import random
 
 import numpy as np
 
-from gateway.cli.output.joining import Lines, join_lines, texts_of
+from gateway.cli.output.itemsets import Lines, join_lines, texts_of
 
 
 def test_lines_are_joined_as_python_would_join_them():

@@ -6,7 +6,7 @@ from itertools import islice
 
 import pytest
 
-from gateway.client.paging import Streamed
+from gateway.client.pages import Streamed
 from gateway.core.errors import GatewayError
 from gateway.mining.budget import Budget
 from gateway.queries import Engine, QueryData

@@ -4,13 +4,12 @@ from fractions import Fraction
 
 import pytest
 
-from gateway.client.packed import unpacked
-from gateway.client.paging import pages
+from gateway.client.pages import pages, unpacked
 from gateway.core.errors import GatewayError
 from gateway.core.items import Batch, Item
 from gateway.mining.search import search
 from gateway.queries import Engine, mine
-from gateway.queries.memo import Memo
+from gateway.queries.data import Memo
 from gateway.window import Window
 from tests import oracle
 from tests.mining.streams import dense, slow, sparse

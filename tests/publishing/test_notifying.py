@@ -8,8 +8,9 @@ import pytest
 
 from gateway.config import Config, load_config
 from gateway.core.errors import GatewayError
-from gateway.service.notifying import Notifier, ledger, notifier
-from gateway.service.notifying.destinations import destinations
+from gateway.service.notify import ledger, notifier
+from gateway.service.notify.destinations import destinations
+from gateway.service.notify.notifier import Notifier
 from gateway.service.system.checks import check
 from gateway.service.tasks import stop
 from tests.harness import PATIENCE

@@ -9,16 +9,14 @@ import pytest
 from pydantic import ValidationError
 
 from gateway.config import Config
-from gateway.config.watches import Publish, WatchSettings
+from gateway.config.service import Publish, WatchSettings
 from gateway.lswim.question import SlideBudget
-from gateway.service.publishing import Publisher
-from gateway.service.publishing.alerts import ALERTS, open_alerts
-from gateway.service.publishing.announced import MAX_UNANNOUNCED, AnnouncedState, Posting, encode
-from gateway.service.publishing.health import HealthLatch, HealthPublishing
-from gateway.service.publishing.subject import MAX_LISTED
+from gateway.service.publish.publisher import Publisher
+from gateway.service.publish.subjects import ALERTS, HealthLatch, HealthPublishing, open_alerts
+from gateway.service.publish.topics import MAX_LISTED, MAX_UNANNOUNCED, AnnouncedState, Posting, encode
 from gateway.service.tasks import stop
-from gateway.service.watches.hysteresis import ItemsetLatch
-from gateway.service.watches.watching import Watches, watch_subject
+from gateway.service.watches.follower import ItemsetLatch
+from gateway.service.watches.registry import Watches, watch_subject
 from tests.publishing.host import FakeHost, alert
 from tests.windows import window_of
 

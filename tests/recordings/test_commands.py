@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from gateway.cli.main import gateway
 from gateway.config import load_config
 from gateway.recordings import Message
-from gateway.recordings.writing import json_line
+from gateway.recordings.redaction import json_line
 from tests.harness import PATIENCE, ROOT, clean_environment, free_port
 from tests.recordings.reading import Read, stamp, table, write
 

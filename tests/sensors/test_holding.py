@@ -4,7 +4,7 @@ import pytest
 
 from gateway.core.readings import NUMBER, OFFLINE, SILENT, UNKNOWN
 from gateway.recordings import Message, open_recording
-from gateway.recordings.writing import json_line
+from gateway.recordings.redaction import json_line
 from tests.ingest.feeding import HOUR, Feed, config_of
 
 DAY = 24 * HOUR

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.sensors.learning import learn_rule
+from gateway.sensors.bins import learn_rule
 from tests.recordings.reading import Read, stamp, table, write
 
 generator = np.random.default_rng(5)

@@ -5,9 +5,8 @@ import pytest
 
 from gateway.config import Config
 from gateway.core.readings import NUMBER, SensorInfo, Trace
-from gateway.sensors.learning import learn_rule, sample_of
-from gateway.sensors.learnt_bins import propose_bins
-from gateway.sensors.naming import Namer
+from gateway.sensors.bins import learn_rule, propose_bins, sample_of
+from gateway.sensors.items import Namer
 
 random = np.random.default_rng(0)
 ROWS = 1_000

@@ -4,7 +4,7 @@ import pytest
 from gateway.core.readings import NUMBER, SensorInfo, Trace
 from gateway.history import MemoryHistory
 from gateway.recordings import open_recording
-from gateway.sensors.origin import Origin
+from gateway.sensors.fields import Origin
 from tests.ingest.feeding import HOUR, MONDAY_NOON, Feed, config_of
 
 

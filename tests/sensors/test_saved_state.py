@@ -4,8 +4,8 @@ import zlib
 import msgpack
 import pytest
 
-from gateway.sensors.learnt_bins import LearntBins
-from gateway.sensors.origin import Origin
+from gateway.sensors.bins import LearntBins
+from gateway.sensors.fields import Origin
 from tests.ingest.feeding import HOUR, Feed
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from gateway.core.items import Item
 from gateway.recordings import Message, open_recording
-from gateway.recordings.writing import json_line
+from gateway.recordings.redaction import json_line
 from gateway.sensors.secrets import is_secret_item
 from tests.ingest.feeding import Feed, config_of
 

@@ -11,7 +11,7 @@ from gateway.client import Client
 from gateway.config import Config
 from gateway.local.importing import import_recording
 from gateway.service.daemon import Daemon
-from gateway.service.mqtt.link import BrokerLink
+from gateway.service.mqtt.session import BrokerLink
 from tests.harness import merged
 
 HOUR, DAY, YEAR = 3600, 86_400, 365 * 86_400
@@ -93,7 +93,7 @@ class Inside:
 @pytest.fixture
 def clocks(monkeypatch):
     clocks = Clocks()
-    monkeypatch.setattr("gateway.service.storage.intake.time", clocks)
+    monkeypatch.setattr("gateway.service.state.intake.time", clocks)
     return clocks
 
 

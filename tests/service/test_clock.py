@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from gateway.config import Config
 from gateway.ingest import Pipeline
-from gateway.service.storage.clock_mending import ClockMending
-from gateway.service.storage.coverage import Coverage
-from gateway.service.storage.intake import Intake
-from gateway.service.storage.steady_clock import SteadyClock
+from gateway.service.state.clock import SteadyClock
+from gateway.service.state.corrections import ClockMending
+from gateway.service.state.history import Coverage
+from gateway.service.state.intake import Intake
 from tests.service.inside import HOUR, START, YEAR, Clocks
 
 
@@ -42,7 +42,7 @@ async def test_a_clock_step_neither_empties_the_window_nor_adds_snapshots(monkey
         clocks.elapsed += seconds
         clocks.offset += step * (next(listening_ticks) == 10)
 
-    monkeypatch.setattr("gateway.service.storage.intake.asyncio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr("gateway.service.state.intake.asyncio", SimpleNamespace(sleep=sleep))
     with pytest.raises(RuntimeError, match="StopIteration"):
         await intake.take_snapshots(lambda: True)
     assert (intake.window.span()["transactions"], clocks.elapsed) == (20, 211)

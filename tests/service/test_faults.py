@@ -137,7 +137,7 @@ def test_a_full_disk_is_reported_and_loses_nothing(mosquitto, start_gateway):
 
 def test_when_too_much_waits_for_the_disk_the_broker_holds_the_rest(mosquitto, make_gateway):
     small = (
-        "import gateway.service.storage.committer as c, gateway.__main__ as m; "
+        "import gateway.service.state.committer as c, gateway.__main__ as m; "
         "c.MOST_UNSTORED_BYTES = 100; m.main()"
     )
     gateway = make_gateway(mosquitto.port, ITEMS, QUICK_SYNC).start(program=("-c", small))

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from gateway.cli.main import gateway as command
 from gateway.core.errors import GatewayError
-from gateway.service.storage.bin_learning import BinLearning
+from gateway.service.state.corrections import BinLearning
 from tests.service.inside import DAY, HOUR, START
 
 READINGS = [

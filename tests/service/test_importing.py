@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from gateway.core.errors import GatewayError
-from gateway.service.storage import rewriting
+from gateway.service.state import rewriter
 from tests.ingest.feeding import MONDAY_NOON
 from tests.sensors import test_one_road as one_road
 from tests.service.inside import DAY, HOUR, START, write_csv
@@ -114,9 +114,9 @@ async def test_importing_again_changes_nothing(inside, clocks, tmp_path, seed):
 @pytest.fixture
 def held_up(monkeypatch):
     """Makes an import wait while it builds the new window."""
-    building, go_on, build = threading.Event(), threading.Event(), rewriting.segments_of
+    building, go_on, build = threading.Event(), threading.Event(), rewriter.segments_of
     monkeypatch.setattr(
-        rewriting, "segments_of", lambda *given: (building.set(), go_on.wait(), build(*given))[-1]
+        rewriter, "segments_of", lambda *given: (building.set(), go_on.wait(), build(*given))[-1]
     )
     yield building, go_on
     go_on.set()
@@ -306,7 +306,7 @@ async def test_a_wrong_piece_is_refused_and_ends_the_upload(inside):
 async def test_many_baskets_travel_in_pieces_that_name_each_item_once(inside, tmp_path, monkeypatch):
     for name, size in (("_ITEMS_A_REQUEST", 7), ("_CODES_A_REQUEST", 40)):
         monkeypatch.setattr(f"gateway.local.importing.{name}", size)
-    monkeypatch.setattr("gateway.service.importing.upload.MOST_BYTES", 30_000)
+    monkeypatch.setattr("gateway.service.importer.upload.MOST_BYTES", 30_000)
     generator = random.Random(0)
     baskets = [sorted(f"i{number}" for number in generator.sample(range(30), 5)) for _ in range(100)]
     (path := tmp_path / "shop.dat").write_text("\n".join(map(" ".join, baskets)))

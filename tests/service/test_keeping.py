@@ -9,7 +9,7 @@ import threading
 import msgpack
 import pytest
 
-from gateway.service.storage import committer, retention
+from gateway.service.state import committer, retention
 from gateway.store import records
 from gateway.store.database import Database
 from tests.harness import ITEMS
@@ -171,7 +171,7 @@ def test_a_deleted_state_directory_is_written_again(broker, start_gateway):
 
 @pytest.fixture
 def small_segments(monkeypatch):
-    monkeypatch.setattr("gateway.store.open_segment.SEGMENT_CODES", 100)
+    monkeypatch.setattr("gateway.store.segments.SEGMENT_CODES", 100)
 
 
 @pytest.mark.usefixtures("small_segments")

@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from paho.mqtt.client import topic_matches_sub
 
 from gateway.core.errors import GatewayError
-from gateway.service.mqtt import receipts
-from gateway.service.mqtt.receipts import Receipts
-from gateway.service.mqtt.topics import without_overlap
+from gateway.service.mqtt import inbox
+from gateway.service.mqtt.client import without_overlap
+from gateway.service.mqtt.inbox import Receipts
 from gateway.service.rpc import server
 from gateway.service.rpc.listener import listening
-from gateway.service.rpc.packing import reply_pieces
-from gateway.service.system import logs
+from gateway.service.rpc.server import reply_pieces
+from gateway.service.system import process
 
 TOPICS = ["/".join(levels) for depth in (1, 2, 3, 4) for levels in product("abc", repeat=depth)]
 filters = st.builds(
@@ -68,13 +68,13 @@ def test_an_id_is_forgotten_before_it_comes_round_again():
     for packet_id in range(1, 65_536):
         known.is_new(packet_id, b"a", b"x", False)
     stored = saved(known, stored)
-    for packet_id, new in [(receipts.MOST_IN_FLIGHT, True), (65_536 - receipts.MOST_IN_FLIGHT, False)]:
+    for packet_id, new in [(inbox.MOST_IN_FLIGHT, True), (65_536 - inbox.MOST_IN_FLIGHT, False)]:
         assert Receipts(stored, delivery_time=60).is_new(packet_id, b"a", b"x", True) == new
 
 
 def test_a_receipt_expires_only_once_its_acknowledgement_must_have_arrived(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 1.0)
-    monkeypatch.setattr(receipts, "time", clock)
+    monkeypatch.setattr(inbox, "time", clock)
     known, stored, positions = Receipts({}, delivery_time=60), {}, []
     for packet_id in (1, 2):
         known.is_new(packet_id, b"a", b"x", False)
@@ -87,9 +87,9 @@ def test_a_receipt_expires_only_once_its_acknowledgement_must_have_arrived(monke
 
 
 def test_a_repeated_log_line_is_held_back_and_counted():
-    limit = logs.RateLimit()
+    limit = process.RateLimit()
     records = [
-        logging.makeLogRecord({"msg": "again", "created": time}) for time in [0] * 100 + [logs.PERIOD + 1]
+        logging.makeLogRecord({"msg": "again", "created": time}) for time in [0] * 100 + [process.PERIOD + 1]
     ]
     passed = [record.msg for record in records if limit.filter(record)]
     assert passed == ["again"] * 5 + ["again (95 like this were not logged)"]

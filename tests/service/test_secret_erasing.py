@@ -2,7 +2,7 @@
 
 import pytest
 
-from gateway.service.storage.secret_erasing import SecretErasing
+from gateway.service.state.corrections import SecretErasing
 from tests.service.inside import START
 
 DESCRIPTION = {

@@ -9,7 +9,7 @@ import pytest
 from gateway.config import load_config
 from gateway.config.service import Mqtt
 from gateway.service.daemon import Daemon
-from gateway.service.mqtt.clients import side_client
+from gateway.service.mqtt.client import side_client
 from tests.harness import ITEMS, PATIENCE
 
 

@@ -6,7 +6,7 @@ import zlib
 from contextlib import closing
 from pathlib import Path
 
-from gateway.service.storage.overlay import everything_in
+from gateway.service.state.overlay import everything_in
 from gateway.store import records
 from tests.service.inside import HOUR, write_csv
 from tests.store import test_formats

@@ -25,7 +25,7 @@ FLOATS = st.floats(allow_nan=False) | st.decimals(-1000, 1000, places=2).map(flo
 @pytest.fixture(autouse=True)
 def frequent_folds(monkeypatch):
     monkeypatch.setattr("gateway.store.store.JOURNAL_BYTES", 300)
-    monkeypatch.setattr("gateway.store.compaction._ENOUGH_ROWS", 60)
+    monkeypatch.setattr("gateway.store.runs._ENOUGH_ROWS", 60)
 
 
 def filled(store, commits=60):

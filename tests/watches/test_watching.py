@@ -9,10 +9,11 @@ from gateway.api.watches import WATCH
 from gateway.config import Config
 from gateway.core.errors import GatewayError
 from gateway.lswim import standing
-from gateway.service.publishing import Publisher
+from gateway.service.publish.publisher import Publisher
 from gateway.service.system.preflight import validate
-from gateway.service.watches import backlog, follower, watching
-from gateway.service.watches.watching import Watches
+from gateway.service.watches import follower, registry
+from gateway.service.watches import follower as backlog
+from gateway.service.watches.registry import Watches
 from gateway.window import Window
 from tests.publishing.host import FakeHost
 from tests.watches.streams import apply, counted, drifting_block, frequent_in
@@ -183,7 +184,7 @@ async def test_status_shows_a_block_too_dense_for_the_pattern_tree():
 
 async def test_a_configured_watch_that_passed_its_budget_starts_again(monkeypatch):
     monkeypatch.setattr(standing, "MAX_ITEMSETS", 5)
-    monkeypatch.setattr(watching, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(registry, "RETRY_SECONDS", 0.01)
     async with running(watches=[{"name": "all", "min_support": 0.5}]) as (window, watches):
         window.add(batch_of(["abc"] * 10))
         await until(watches.warnings)
@@ -221,7 +222,7 @@ async def test_status_points_out_an_attribute_that_no_item_has():
 
 async def test_the_number_of_watches_is_limited():
     async with running() as (_, watches):
-        numbers = [subscribe(watches, min_support=0.5)[0] for _ in range(watching.MAX_SUBSCRIPTIONS)]
+        numbers = [subscribe(watches, min_support=0.5)[0] for _ in range(registry.MAX_SUBSCRIPTIONS)]
         with pytest.raises(GatewayError, match="Cancel one"):
             subscribe(watches, min_support=0.5)
         watches.cancel(numbers[0])

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import click
 
+from gateway.cli.errors import with_flags
 from gateway.cli.main import INCOMPLETE
-from gateway.cli.output.respelling import with_flags
-from gateway.client.paging import LazyList, Streamed
+from gateway.client.pages import LazyList, Streamed
 from gateway.core.text import printable, spreadsheet_text
 
 # Rows written at a time. The first lot also sets a table's column widths.

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gateway.core.arrays import Words
-from gateway.findings.series import bits, meanings
-from gateway.findings.series.series import STATE_RUN, Series
+from gateway.findings.stats import bits, meanings
+from gateway.findings.stats.series import STATE_RUN, Series
 
 # An absence must be this many times the longest that the sensor has come back from...
 LONGER = 3

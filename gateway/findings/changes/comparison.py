@@ -14,14 +14,14 @@ from gateway.findings.changes.difference import Difference
 from gateway.findings.changes.onsets import onset
 from gateway.findings.changes.periods import Periods
 from gateway.findings.changes.shifts import Shift, ShiftTest, differs, memories
-from gateway.findings.rules.appeal import appeal, dullness
 from gateway.findings.rules.candidates import Wanted, candidates
 from gateway.findings.rules.dependence import Link, significant
 from gateway.findings.rules.rhythm import beyond_rhythm
-from gateway.findings.series import bits
-from gateway.findings.series.evidence import ENOUGH
-from gateway.findings.series.restatements import subjects
-from gateway.findings.series.series import Series
+from gateway.findings.rules.scores import appeal, dullness
+from gateway.findings.stats import bits
+from gateway.findings.stats.duplicates import subjects
+from gateway.findings.stats.evidence import ENOUGH
+from gateway.findings.stats.series import Series
 from gateway.mining.budget import Budget
 
 # A rule held if its confidence was at least this, and has broken if it lost this share of its lead on chance.

@@ -9,9 +9,8 @@ from gateway.core.arrays import Bools, Floats
 from gateway.core.calendar import DAY, MINUTE
 from gateway.findings.changes.difference import Difference, Values
 from gateway.findings.changes.periods import Periods
-from gateway.findings.series import bits, hours, meanings
-from gateway.findings.series.sampling import MOST_READ, numbers_at
-from gateway.findings.series.series import Series
+from gateway.findings.stats import bits, days, meanings
+from gateway.findings.stats.series import MOST_READ, Series, numbers_at
 from gateway.history import History
 from gateway.mining.budget import Budget
 
@@ -125,13 +124,13 @@ class Levels:
         # A switch that sends 0 and 1 has no level.
         if len(before) < MIN_READINGS or np.isin(numbers[known], (0, 1)).all():
             return None
-        lasting = max(MIN_READINGS, MIN_SECONDS / (hours.usual_step(times) or MIN_SECONDS))
+        lasting = max(MIN_READINGS, MIN_SECONDS / (days.usual_step(times) or MIN_SECONDS))
         glitches = int(min(lasting - 1, MAX_GLITCHES * len(before)))
         low, high = before[glitches], before[-1 - glitches]
         width = high - low
         if len(np.unique(before)) <= FEW_VALUES:
             width = max(width, STILL_WIDTH * abs(high))
-        has_a_day = hours.duration(times[known & self._before]) >= DAY
+        has_a_day = days.duration(times[known & self._before]) >= DAY
         margin = width * (FAR if has_a_day else FAR_WITHOUT_A_DAY)
         for distance in (numbers - high, low - numbers):
             far = current & (distance > margin)

@@ -10,7 +10,7 @@ import numpy as np
 
 from gateway.core.arrays import Floats, Words
 from gateway.findings.changes.periods import Periods
-from gateway.findings.series import bits
+from gateway.findings.stats import bits
 
 
 def onset(outcome: Words, context: Words, periods: Periods, *, rising: bool) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.calendar import DAY, HOUR, Calendar, is_weekend
-from gateway.findings.series import hours
+from gateway.findings.stats import days
 
 # Data that arrived within this many seconds was replayed or is a quick trial: it has no time of day.
 UNTIMED = 3 * HOUR
@@ -36,18 +36,18 @@ def periods_of(times: Floats, first_current: int, calendar: Calendar) -> Periods
     """`times` has the baseline's transactions, then the current ones."""
     current = np.arange(len(times)) >= first_current
     alike = np.zeros(len(times), np.int64)
-    if hours.duration(times) < UNTIMED:
+    if days.duration(times) < UNTIMED:
         return Periods(~current, current, alike)
     local = calendar.local(times)
     start = local[current].min()
     into_day = (local - start) % DAY
     by_hour = (into_day // HOUR).astype(np.int64)
-    span = local[current].max() - start + LAST_STEP * hours.usual_step(times)
+    span = local[current].max() - start + LAST_STEP * days.usual_step(times)
     baseline = ~current & (into_day <= span)
     if not _matches(by_hour, baseline, current):
         return Periods(~current, current, alike, lacks_hours=True)
     same_hours = bool(baseline.sum() < first_current)
-    by_day_and_hour = by_hour + hours.HOURS_A_DAY * is_weekend((local // DAY).astype(np.int64))
+    by_day_and_hour = by_hour + days.HOURS_A_DAY * is_weekend((local // DAY).astype(np.int64))
     if not _matches(by_day_and_hour, baseline, current):
         return Periods(baseline, current, by_hour, same_hours, lacks_days=True)
     return Periods(baseline, current, by_day_and_hour, same_hours)

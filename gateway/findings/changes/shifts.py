@@ -12,10 +12,10 @@ import numpy as np
 from gateway.core.arrays import Bools, Floats, Ints, Words
 from gateway.core.calendar import DAY
 from gateway.findings.changes.periods import Periods
-from gateway.findings.series import bits, hours, meanings
-from gateway.findings.series.evidence import of_statistic
-from gateway.findings.series.g_statistic import contrast
-from gateway.findings.series.series import Series
+from gateway.findings.stats import bits, days, meanings
+from gateway.findings.stats.counting import contrast
+from gateway.findings.stats.evidence import of_statistic
+from gateway.findings.stats.series import Series
 
 MIN_CELLS = 16  # in the shorter period
 MAX_CELLS = 512  # in both
@@ -142,8 +142,8 @@ def memories(past: Series) -> Floats:
 def _swings(past: Series) -> Floats:
     """By item: its largest dispersion between stretches of any length, less its daily rhythm."""
     strata = np.zeros(len(past.times), np.int64)
-    if hours.duration(past.times) >= RHYTHM_DAYS * DAY:
-        strata = np.unique(hours.hours_of_week(past.times, past.calendar), return_inverse=True)[1]
+    if days.duration(past.times) >= RHYTHM_DAYS * DAY:
+        strata = np.unique(days.hours_of_week(past.times, past.calendar), return_inverse=True)[1]
     cells = bits.cells_of(-(-len(strata) // MAX_CELLS), strata)[0]
     items, swings = np.arange(len(past.items)), np.zeros(len(past.items))
     for batch in bits.batches(len(items), max(len(cells.strata), len(past.rows))):

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.core.arrays import Bools, Floats, Ints, Words
-from gateway.findings.series import bits
-from gateway.findings.series.series import STATE_RUN, Series
+from gateway.findings.stats import bits
+from gateway.findings.stats.series import STATE_RUN, Series
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
 

@@ -16,11 +16,11 @@ import numpy as np
 
 from gateway.core.arrays import Bools, Floats, Ints
 from gateway.findings.rules.candidates import Wanted, improves
-from gateway.findings.rules.weighing import Trials, scratch_for, weigh
-from gateway.findings.series import bits, evidence
-from gateway.findings.series.counting import TimeCells
-from gateway.findings.series.evidence import ENOUGH
-from gateway.findings.series.series import Series
+from gateway.findings.rules.granger import Trials, scratch_for, weigh
+from gateway.findings.stats import bits, evidence
+from gateway.findings.stats.counting import TimeCells
+from gateway.findings.stats.evidence import ENOUGH
+from gateway.findings.stats.series import Series
 from gateway.mining.budget import Budget
 
 # Each test is made of the whole window, and within each of 16 parts, which slow swings cannot blur.

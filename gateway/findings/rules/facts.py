@@ -1,28 +1,96 @@
-"""From links to facts: one wording for each set of sensors, and one fact for all the rooms that repeat it."""
+"""From significant rules to a ranked list that states each fact once."""
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, combinations, compress
+from typing import NamedTuple
 
 import numpy as np
 
-from gateway.core.arrays import Ints
+from gateway.core.arrays import Floats, Ints, Words
+from gateway.core.items import Item
 from gateway.core.readings import SensorInfo
 from gateway.findings import weights
 from gateway.findings.muting import Muted, finding_id
-from gateway.findings.rules.appeal import appeal, is_exclusion
 from gateway.findings.rules.dependence import Link
 from gateway.findings.rules.movements import Movements
 from gateway.findings.rules.occasions import occasions_of
 from gateway.findings.rules.rhythm import beyond_rhythm
-from gateway.findings.rules.rooms import Pattern, pattern_of, rooms_of
-from gateway.findings.series import meanings
-from gateway.findings.series.restatements import subjects
-from gateway.findings.series.series import Series
+from gateway.findings.rules.scores import appeal, is_exclusion
+from gateway.findings.stats import bits, meanings
+from gateway.findings.stats.duplicates import subjects
+from gateway.findings.stats.series import Series
 from gateway.history import History
-from gateway.history.memory import NO_HISTORY
+from gateway.history.history import NO_HISTORY
 from gateway.mining.budget import Budget
+from gateway.wording.readings import title
+
+_SAYS_NOTHING = {"", "value", "state"}  # as a field's name
+_WORDS = re.compile(r"[^\W_]+")
+_HIGH, _LOW = "high", "low"
+_OPPOSITE = {_HIGH: _LOW, _LOW: _HIGH}
+_ACTIVE = {"on", "true", "1", "open"}
+
+
+class Pattern(NamedTuple):
+    """Rules with the same pattern state one fact."""
+
+    readings: tuple[tuple[str, str], ...]  # what each sensor measures, and how it stands
+    between_rooms: bool
+
+
+def rooms_of(items: Sequence[Item], sensors: Mapping[str, SensorInfo]) -> list[str]:
+    rooms = (_info(item, sensors).room or meanings.device_of(item) for item in items if item.kind != "clock")
+    return list(dict.fromkeys(rooms))
+
+
+def pattern_of(series: Series, rule: Ints, sensors: Mapping[str, SensorInfo]) -> Pattern | None:
+    """None unless the rule stays in one room, or says that one quantity goes the same way in several."""
+    items = [series.items[at] for at in rule]
+    readings = sorted((_measured(series.items[at], sensors), _standing(series, at)) for at in rule)
+    measured = {what for what, _ in readings}
+    between_rooms = len(rooms_of(items, sensors)) > 1
+    if measured <= _SAYS_NOTHING:
+        return None
+    if between_rooms:
+        alike = len(measured) == 1 and all(map(meanings.is_numeric, items))
+        opposed = {_HIGH, _LOW} <= {standing for _, standing in readings}
+        return Pattern(((measured.pop(), ""),), between_rooms) if alike and not opposed else None
+    if len(readings) == 2 and all(standing in _OPPOSITE for _, standing in readings):
+        # "Lit when busy" and "empty when dark" are one fact.
+        readings = min(readings, sorted((what, _OPPOSITE[standing]) for what, standing in readings))
+    return Pattern(tuple(readings), between_rooms)
+
+
+def _info(item: Item, sensors: Mapping[str, SensorInfo]) -> SensorInfo:
+    name = meanings.sensor_of(item)
+    return sensors.get(name) or SensorInfo(name)
+
+
+def _measured(item: Item, sensors: Mapping[str, SensorInfo]) -> str:
+    sensor = _info(item, sensors)
+    domain = (sensor.entity_id or "").partition(".")[0]
+    # Home Assistant gives a lamp or a fan no class: its domain says what it is.
+    measured = sensor.device_class or (domain if domain in ("light", "fan") else meanings.field_of(item))
+    if measured in _SAYS_NOTHING and sensor.room:
+        # A light and a heater both have a "state". Only the rest of their names tells them apart.
+        own = _WORDS.findall(title(sensor).casefold())
+        return " ".join(word for word in own if word not in _WORDS.findall(sensor.room.casefold()))
+    return measured
+
+
+def _standing(series: Series, at: int) -> str:
+    """High, low or a word. Each room has its own bins, so their edges are left out."""
+    item = series.items[at]
+    label = meanings.label_of(item)
+    if meanings.is_resting(item):
+        return _LOW
+    if meanings.is_numeric(item):
+        return _HIGH if series.heights[at] > 0 else _LOW
+    return _HIGH if label.lower() in _ACTIVE else label
+
 
 # The most appealing wording is not always the one with the best evidence, so this many are tested.
 WORDINGS = 3
@@ -126,3 +194,82 @@ def folded(
                 dict.fromkeys(room for fact in (leader, *leader.repeats) for room in rooms(fact))
             )
     return kept
+
+
+# A rule is left out once this many rules that cover the same transactions have been shown.
+MAX_ECHOES = 2.5
+# Two rules whose squared correlation is lower than this have only a passing resemblance.
+RESEMBLANCE = 0.25
+
+# Rules are compared on a sample of this many words of their bitmaps.
+SAMPLE_WORDS = 256
+
+
+def rank(series: Series, facts: list[Fact], budget: Budget) -> list[Fact]:
+    """Take the best fact, mark down or drop those that it makes old news, and repeat. Exclusions go last."""
+    if not facts:
+        return []
+    coverage, ties = _Coverage(series, facts), _Ties(series)
+    width = max(len(fact.about) for fact in facts)
+    members = np.array([[*fact.about, *[-1] * (width - len(fact.about))] for fact in facts])
+    appeals = np.array([fact.appeal for fact in facts])
+    exclusions = np.array([is_exclusion(series, fact.link.rule) for fact in facts])
+    echoes, mentions = np.zeros(len(facts)), np.zeros(len(facts))
+    shown: list[Fact] = []
+    for waiting in (~exclusions, exclusions):
+        while (waiting := waiting & (echoes < MAX_ECHOES)).any() and budget.reason != "cancelled":
+            scores = appeals / (1 + weights.ECHO * echoes + weights.MENTION * mentions)
+            best = int(np.where(waiting, scores, -np.inf).argmax())
+            waiting[best] = False
+            if ties.add(facts[best].about):
+                shown.append(facts[best])
+                echoes += coverage.likeness(best)
+                mentions += np.isin(members, list(facts[best].about)).sum(axis=1)
+                for repeat in facts[best].repeats:
+                    ties.add(repeat.about)
+    return shown
+
+
+class _Coverage:
+    """Which transactions each rule is about."""
+
+    def __init__(self, series: Series, facts: list[Fact]) -> None:
+        sample = slice(None, None, -(-len(series.rows) // SAMPLE_WORDS))
+        bitmaps = series.bitmaps[:, sample]
+        self._bitmaps: Words = np.array([np.bitwise_and.reduce(bitmaps[fact.link.rule]) for fact in facts])
+        self._rows = bits.count(series.rows[sample])
+        self._shares = bits.count(self._bitmaps) / self._rows
+
+    def likeness(self, rule: int) -> Floats:
+        """Each rule's squared correlation with this one, where it is more than a passing resemblance."""
+        both = bits.count(self._bitmaps & self._bitmaps[rule]) / self._rows
+        spreads = self._shares * (1 - self._shares)
+        squared = (both - self._shares * self._shares[rule]) ** 2 / np.maximum(spreads * spreads[rule], 1e-18)
+        return np.where(squared > RESEMBLANCE, squared, 0)
+
+
+class _Ties:
+    """The subjects that the rules shown so far tie together."""
+
+    def __init__(self, series: Series) -> None:
+        self._is_clock = series.is_clock
+        self._groups: Ints = np.arange(len(series.items))
+        # Two things that each follow the clock may have a link of their own, so the clock joins no group.
+        self._clocked: dict[int, list[int]] = defaultdict(list)
+        self._refined: set[tuple[int, int]] = set()  # pairs within a rule that has several conditions
+
+    def add(self, about: About) -> bool:
+        """Take note of a rule, unless it follows from the others, as a-c does from a-b and b-c."""
+        clocks = [subject for subject in about if self._is_clock[subject]]
+        others = list(about.difference(clocks))
+        groups = set(self._groups[others].tolist())
+        tied = len(groups) == 1 and all(groups & set(self._groups[self._clocked[clock]]) for clock in clocks)
+        pairs = set(combinations(sorted(about), 2)) if len(about) > 2 else set()
+        if tied and (not pairs or pairs & self._refined):
+            return False
+        self._refined |= pairs
+        for clock in clocks:
+            self._clocked[clock] += others
+        for group in groups:
+            self._groups[self._groups == group] = min(groups)
+        return True

@@ -17,9 +17,8 @@ from gateway.findings.rules import rhythm
 from gateway.findings.rules.candidates import Wanted
 from gateway.findings.rules.dependence import Link, useful
 from gateway.findings.rules.other_days import BLOCK, Slots, Table
-from gateway.findings.series import bits, evidence, hours, meanings
-from gateway.findings.series.sampling import MOST_READ, numbers_at
-from gateway.findings.series.series import Series
+from gateway.findings.stats import bits, days, evidence, meanings
+from gateway.findings.stats.series import MOST_READ, Series, numbers_at
 from gateway.history import History
 from gateway.mining.budget import Budget
 
@@ -59,7 +58,7 @@ class Movements:
         sensors = _numbers_and_switches(series, wanted, history) if rhythm.can_tell(series) else []
         if not lengths or not sensors:
             return
-        stride = max(int(MINUTE / (hours.usual_step(series.times) or MINUTE)), 1)
+        stride = max(int(MINUTE / (days.usual_step(series.times) or MINUTE)), 1)
         slots = Slots(series.times[::stride], series.calendar, lengths[0])
         pushes = np.zeros((len(sensors), *slots.shape), np.float32)
         for row, sensor in enumerate(sensors):

@@ -6,10 +6,10 @@ import numpy as np
 
 from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.readings import UNKNOWN, States
-from gateway.findings.series import bits, hours, meanings
-from gateway.findings.series.series import Series
+from gateway.findings.stats import bits, days, meanings
+from gateway.findings.stats.series import Series
 from gateway.history import History
-from gateway.history.memory import NO_HISTORY
+from gateway.history.history import NO_HISTORY
 
 # An item of no stated kind lasts if it comes in this many times fewer runs than independent draws would.
 LASTING = 2
@@ -77,7 +77,7 @@ def _from_history(series: Series, rule: Ints, history: History) -> _Stretches | 
     if series.senders or not history.sensors:
         return None
     taking_part = bits.unpack(series.rows, len(series.times))
-    ticks, step = series.times[taking_part], hours.usual_step(series.times)
+    ticks, step = series.times[taking_part], days.usual_step(series.times)
     if not ticks.all() or history.start > ticks[0] + step:
         return None
     changes: dict[int, States] = {}

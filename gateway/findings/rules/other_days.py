@@ -23,8 +23,8 @@ from numpy.typing import NDArray
 
 from gateway.core.arrays import Bools, Floats, Ints, Words
 from gateway.core.calendar import DAY, WEEKDAYS, Calendar, is_weekend
-from gateway.findings.series import bits, evidence, meanings
-from gateway.findings.series.series import Series
+from gateway.findings.stats import bits, evidence, meanings
+from gateway.findings.stats.series import Series
 
 Table = NDArray[np.float32]  # [day, slot]
 

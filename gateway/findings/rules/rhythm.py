@@ -13,8 +13,8 @@ import numpy as np
 from gateway.core.arrays import Bools, Ints
 from gateway.core.calendar import DAY, HOUR, MINUTE, WEEK
 from gateway.findings.rules.other_days import DayGrid
-from gateway.findings.series import evidence, hours
-from gateway.findings.series.series import Series
+from gateway.findings.stats import days, evidence
+from gateway.findings.stats.series import Series
 from gateway.mining.budget import Budget
 
 # Seconds. Each divides a day, and the last leaves a day enough slots to have a shape.
@@ -31,7 +31,7 @@ LOOKS = 4
 
 def can_tell(series: Series) -> bool:
     """Whether there are other days to compare with, and several transactions a day."""
-    return hours.duration(series.times) >= MIN_SECONDS and bool(slot_lengths(series))
+    return days.duration(series.times) >= MIN_SECONDS and bool(slot_lengths(series))
 
 
 def beyond_rhythm(
@@ -51,7 +51,7 @@ def beyond_rhythm(
         if conditions := _conditions(series, rule):
             families[bool((series.devices[conditions] == series.devices[rule[0]]).all())].append(at)
     # Other days are never quite like this one, and that error adds up, so a long recording must show more.
-    weeks = max(hours.duration(series.times) / WEEK, 1)
+    weeks = max(days.duration(series.times) / WEEK, 1)
     found = np.zeros(len(rules))
     for family in families.values():
         links = _link_numbers(series, [rules[at] for at in family])
@@ -83,7 +83,7 @@ def _conditions(series: Series, rule: Ints) -> list[int]:
 
 
 def slot_lengths(series: Series, most_slots: int = MAX_SLOTS) -> list[int]:
-    least = max(JITTER * hours.usual_step(series.times), hours.duration(series.times) / most_slots)
+    least = max(JITTER * days.usual_step(series.times), days.duration(series.times) / most_slots)
     return [length for length in SLOT_LENGTHS if length >= least]
 
 

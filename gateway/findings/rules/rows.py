@@ -5,12 +5,11 @@ import numpy as np
 from gateway.api.findings import Repeat, Rule
 from gateway.core.arrays import Ints
 from gateway.findings.rules.dependence import Link
-from gateway.findings.rules.facts import Fact, rule_id
+from gateway.findings.rules.facts import Fact, rooms_of, rule_id
 from gateway.findings.rules.occasions import TrackRecord, counts_of, occasions_of
-from gateway.findings.rules.rooms import rooms_of
-from gateway.findings.series import meanings
-from gateway.findings.series.evidence import p_value
-from gateway.findings.series.series import Series
+from gateway.findings.stats import meanings
+from gateway.findings.stats.evidence import p_value
+from gateway.findings.stats.series import Series
 from gateway.history import History
 from gateway.mining.measures import rule_row
 from gateway.wording.rules import Phrases, tested_rule_sentence

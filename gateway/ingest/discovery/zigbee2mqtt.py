@@ -7,8 +7,15 @@ from typing import Any
 import orjson
 
 from gateway.core.readings import Nature
-from gateway.ingest.discovery.catalogue import Authority, Claim, FieldDescription, Keys, short_text
-from gateway.ingest.discovery.classes import CONTROLS, nature_of
+from gateway.ingest.discovery.catalogue import (
+    CONTROLS,
+    Authority,
+    Claim,
+    FieldDescription,
+    Keys,
+    nature_of,
+    short_text,
+)
 from gateway.ingest.payloads import MAX_DEPTH, MAX_TOPIC
 from gateway.sensors.problems import RejectedError
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from gateway.api.mining import ExplainedPart
 from gateway.core.arrays import Bools, Ids, Rows
-from gateway.mining.constraints import classes
+from gateway.mining.constraints import syntax
 from gateway.mining.constraints.syntax import Combination, Condition, Expression, conjuncts, error_at, parse
 from gateway.mining.constraints.translation import Translation, matching
 from gateway.mining.constraints.verdicts import ALWAYS, NEVER, Judge, judge_itemsets
@@ -78,7 +78,7 @@ class Constraint:
 
     def explain(self) -> list[ExplainedPart]:
         items = [self._view.items[item] for item in self._view.present().tolist()]
-        return [classes.explain(part, items) for part in self._parts]
+        return [syntax.explain(part, items) for part in self._parts]
 
     def _check_attribute(self, where: str, condition: Condition) -> None:
         name, items = condition.attribute, self._view.items

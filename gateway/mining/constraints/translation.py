@@ -27,7 +27,7 @@ from gateway.mining.constraints.verdicts import (
     SUM,
     Judge,
 )
-from gateway.mining.params import exact
+from gateway.mining.measures import exact
 
 Formula = list[int]  # postfix
 

@@ -10,8 +10,8 @@ from gateway.core.arrays import Ids, Ints, Rows, rows_of
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
 from gateway.mining.search import state
-from gateway.mining.search.plan import plan_items
 from gateway.mining.search.ranking import Ranking
+from gateway.mining.search.root import plan_items
 from gateway.mining.search.run import Kept, SearchRun
 from gateway.window import View
 

@@ -1,22 +1,46 @@
-"""The first projection: the only part of a search that reads the tree."""
+"""The start of a search: which items it takes, and its first projection, which alone reads the tree."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.core.arrays import Ids, Ints, Words
+from gateway.core.arrays import Ids, Ints, Words, rows_of
 from gateway.jit.compiled import in_python, kernel
 from gateway.jit.instructions import LANE_INTS, VECTOR_WORDS
+from gateway.mining.constraints import Constraint, possible
+from gateway.mining.constraints.verdicts import NEVER, NO_ITEM, Judge, judge_itemsets
 from gateway.mining.search.bitmaps import whole_vectors
-from gateway.mining.search.plan import Plan
-from gateway.mining.search.projecting import list_row, suits_bitmaps
-from gateway.mining.search.rows import HEADER
+from gateway.mining.search.rows import HEADER, list_row, suits_bitmaps
 from gateway.mining.search.state import ENTRY, FRAME
 from gateway.window import View
-from gateway.window.nodes import ROOT, DecodeSpace, Tree, decode
-from gateway.window.reading import mark
+from gateway.window.nodes import ROOT, DecodeSpace, Tree, decode, mark
 from gateway.window.sorter import Sorter, new_sorter, sort_into
+
+
+class Plan(NamedTuple):
+    """The items that a search takes, in order, and the constraint over them."""
+
+    ids: Ids  # the kernels know an item by its position here
+    judge: Judge
+    constrained: bool
+    optional: int  # every passing itemset has an item from this position on
+
+
+def plan_items(view: View, frequent: Ids, constraint: Constraint) -> Plan:
+    """The items that the constraint lets in, commonest first, but with those that it asks for last.
+
+    A branch grows only by earlier items, so every branch that would lack them is then closed at the root.
+    """
+    translation = constraint.translate(frequent, less_size_limits=True)
+    judge, sought = translation.judge(), translation.sought()
+    order = np.lexsort((-view.counts[frequent], sought))
+    order = order[possible(judge)[order]]
+    judge = judge._replace(values=judge.values[np.append(order, NO_ITEM)], harmless=judge.harmless[order])
+    unsought = np.arange(np.count_nonzero(~sought[order]), dtype=np.int32)
+    needed = sought.any() and judge_itemsets(judge, rows_of([[]]), unsought)[0] == NEVER
+    return Plan(frequent[order], judge, bool(constraint), len(unsought) if needed else 0)
+
 
 _WORDS_A_PAGE = 512
 

@@ -14,8 +14,7 @@ from gateway.core.arrays import Ids, Ints
 from gateway.jit.instructions import LANE_INTS, LANE_WORDS
 from gateway.mining.budget import Budget
 from gateway.mining.search import state
-from gateway.mining.search.plan import Plan
-from gateway.mining.search.root import Root, project_root
+from gateway.mining.search.root import Plan, Root, project_root
 from gateway.mining.search.state import Families, Search
 from gateway.mining.search.walk import walk
 from gateway.window import View

@@ -9,9 +9,12 @@ from typing import Any
 
 from gateway.jit.compiled import kernel, step
 from gateway.jit.instructions import take_ticket
-from gateway.mining.search.bitmaps import frequent_together, project_bitmaps
-from gateway.mining.search.merging import INTERSECTIONS_A_MERGE, merge_equal_rows
-from gateway.mining.search.projecting import project_rows
+from gateway.mining.search.bitmaps import (
+    INTERSECTIONS_A_MERGE,
+    frequent_together,
+    merge_equal_rows,
+    project_bitmaps,
+)
 from gateway.mining.search.pruning import (
     BEATEN,
     close_branches,
@@ -21,7 +24,7 @@ from gateway.mining.search.pruning import (
     harmless,
     set_aside_perfect,
 )
-from gateway.mining.search.rows import count_in_rows
+from gateway.mining.search.rows import count_in_rows, project_rows
 from gateway.mining.search.state import (
     ALL,
     CLOSED,

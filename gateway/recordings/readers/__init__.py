@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from gateway.config.recordings import Recordings
+from gateway.config.ingest import Recordings
 from gateway.recordings.readers.head import Head
 
 # What a reader's `read(files, path, config)` gives: Tables, lots of baskets, or one Decoded.

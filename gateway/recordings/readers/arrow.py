@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute, types
 
-from gateway.config.recordings import Recordings
+from gateway.config.ingest import Recordings
 from gateway.core import sheets
 from gateway.core.arrays import Floats
 from gateway.core.sheets import file_error

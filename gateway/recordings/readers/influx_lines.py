@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gateway.config import Config
-from gateway.ingest.decoders import line_protocol
+from gateway.ingest import formats
 from gateway.recordings.files import Files
 from gateway.recordings.tabular.grid import tables_of, with_known_header
 from gateway.recordings.tabular.table import Table
@@ -21,7 +21,7 @@ def _rows(files: Files, path: Path) -> Iterator[list[str]]:
     unread = first = 0
     for number, line in enumerate(files.lines(path), 1):
         try:
-            points = [] if line.startswith("CREATE DATABASE") else line_protocol.parse(line.encode())
+            points = [] if line.startswith("CREATE DATABASE") else formats.parse_line_protocol(line.encode())
         except RejectedError:
             unread, first = unread + 1, first or number
             continue

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gateway.config.recordings import LayoutName, Recordings
+from gateway.config.ingest import LayoutName, Recordings
 from gateway.core.arrays import Bools, Floats, Ids
 from gateway.core.sheets import file_error
 from gateway.recordings.baskets import Lot, rows_of_sizes

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from gateway.config.recordings import Recordings
+from gateway.config.ingest import Recordings
 from gateway.core import sheets
 from gateway.core.arrays import Floats
 from gateway.recordings.columns import TableColumn

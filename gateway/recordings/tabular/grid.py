@@ -7,7 +7,7 @@ from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
 
-from gateway.config.recordings import Recordings
+from gateway.config.ingest import Recordings
 from gateway.core import sheets
 from gateway.core.sheets import file_error
 from gateway.recordings.columns import ColumnBuilder

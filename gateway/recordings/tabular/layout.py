@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway.config.recordings import Recordings
+from gateway.config.ingest import Recordings
 from gateway.core.arrays import Floats
 from gateway.core.sheets import file_error
 from gateway.recordings.columns import TableColumn

@@ -8,7 +8,7 @@ from gateway.recordings.entities import describe_entity
 from gateway.recordings.tabular import column_names as named
 from gateway.recordings.tabular.layout import Layout
 from gateway.recordings.tabular.table import Table
-from gateway.sensors.origin import sensor_name
+from gateway.sensors.fields import sensor_name
 from gateway.sensors.secrets import is_secret
 
 _TAG = re.compile(r"((?:[^=,\\]|\\.)+)=((?:[^,\\]|\\.)*)")  # InfluxDB 1 writes "floor=1,room=attic"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from pathlib import Path
 
-from gateway.config.recordings import LayoutName, Recordings
+from gateway.config.ingest import LayoutName, Recordings
 from gateway.core.sheets import file_error
 from gateway.recordings.baskets import Lot
 from gateway.recordings.columns import TableColumn

@@ -14,9 +14,9 @@ from paho.mqtt.client import ConnectFlags
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from gateway.service.mqtt.clients import VERSIONS, CancellableClient
+from gateway.service.mqtt.client import VERSIONS, CancellableClient
+from gateway.service.mqtt.inbox import MOST_IN_FLIGHT
 from gateway.service.mqtt.packets import LARGEST_PACKET, OnMessage
-from gateway.service.mqtt.receipts import MOST_IN_FLIGHT
 from gateway.service.mqtt.wire import Wire
 from gateway.service.tasks import stop
 

@@ -3,17 +3,39 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import TypedDict
 
-from gateway.api.declaring import NoParams
+from gateway.api.declaration import Method, NoParams
 from gateway.api.history import SENSORS, SensorsParams
 from gateway.api.methods import QUERIES
 from gateway.api.status import STATUS, Sensors, Status
 from gateway.core.errors import GatewayError
-from gateway.service.rpc.cancelling import CANCEL, CancelParams, CancelReply
-from gateway.service.rpc.handlers import Handler, handler
-from gateway.service.rpc.server import Peer, Request
+from gateway.service.rpc.server import Handler, Peer, Request, handler
 from gateway.service.rpc.workers import Workers
+
+
+@dataclass(frozen=True, kw_only=True)
+class CancelParams:
+    """One of the two is given."""
+
+    id: int | None = None  # of a request
+    watch: int | str | None = None
+
+    def __post_init__(self) -> None:
+        if self.id is None and self.watch is None:
+            raise ValueError("give `id`, the id of a request, or `watch`, that of a watch")
+
+
+class CancelReply(TypedDict):
+    """`cancelled` is false if there was nothing to end."""
+
+    cancelled: bool
+
+
+CANCEL = Method("cancel", CancelParams, CancelReply)
+
 
 # Just after a start, `status` waits this long to describe the whole window rather than a part of it.
 _LOADING_PATIENCE = 5.0

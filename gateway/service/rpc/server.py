@@ -1,18 +1,68 @@
-"""The MessagePack-RPC server: framing, limits and back-pressure."""
+"""The MessagePack-RPC server: packing, framing, limits and back-pressure."""
 
 import asyncio
 import logging
 import select
 import socket
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import Any, NamedTuple, cast
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeGuard, TypeVar, cast
 
 import msgpack
 
+from gateway.api.declaration import Method, Params
+from gateway.api.validation import validated
 from gateway.core.errors import GatewayError
-from gateway.service.rpc.packing import NOTICE, REPLY, is_long, pack, pack_error, reply_pieces
 from gateway.service.tasks import stop
+
+REPLY, NOTICE = 1, 2
+# A millisecond or two of work, during which msgpack holds the GIL.
+PIECE_BYTES = 1 << 16
+_FIRST_ROWS = 100
+
+
+def pack(value: object) -> bytes:
+    return bytes(msgpack.packb(value, default=_plain, unicode_errors="backslashreplace"))
+
+
+def _plain(value: Any) -> object:
+    """An integer past 64 bits becomes text, and a sequence that makes its rows on demand a list."""
+    return str(value) if isinstance(value, int) else list(value)
+
+
+def pack_error(request_id: int | None, error: GatewayError) -> bytes:
+    return pack([REPLY, request_id, {"code": error.code, "message": error.message}, None])
+
+
+def is_long(result: Mapping[str, Any]) -> bool:
+    return any(map(_has_many_rows, result.values()))
+
+
+def _has_many_rows(value: object) -> TypeGuard[Sequence[Any]]:
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes) and len(value) > _FIRST_ROWS
+
+
+def reply_pieces(request_id: int, result: Mapping[str, Any]) -> Iterator[bytes]:
+    """Joined, they are the reply. All but the last have at least half of PIECE_BYTES."""
+    headers = msgpack.Packer()
+    piece = headers.pack_array_header(4) + pack(REPLY) + pack(request_id) + pack(None)
+    piece += headers.pack_map_header(len(result))
+    for key, value in result.items():
+        if not _has_many_rows(value):
+            piece += pack(key) + pack(value)
+            continue
+        piece += pack(key) + headers.pack_array_header(len(value))
+        start, size = 0, _FIRST_ROWS
+        while rows := value[start : start + size]:
+            packed = pack(rows)[len(headers.pack_array_header(len(rows))) :]
+            start, size = start + size, 1 + size * PIECE_BYTES // len(packed)
+            piece += packed
+            if 2 * len(piece) >= PIECE_BYTES:
+                yield piece
+                piece = b""
+    yield piece
+
 
 log = logging.getLogger(__name__)
 
@@ -231,3 +281,28 @@ async def serving(listener: socket.socket, handler: Answerer, most_peers: int) -
         for peer in list(peers):
             peer.abort()
         await stop(*tasks)
+
+
+Answered = TypeVar("Answered", bound=Mapping[str, object])
+
+
+class Handler(NamedTuple):
+    """A method's name, and what answers a request for it. `handler` makes one."""
+
+    name: str
+    answer: Callable[[Request], Awaitable[Mapping[str, object]]]
+
+
+def handler(
+    method: Method[..., Params, Answered], answer: Callable[[Params, Peer], Awaitable[Answered]]
+) -> Handler:
+    """`answer` is given the checked parameters and the caller's connection."""
+
+    def answer_request(request: Request) -> Awaitable[Answered]:
+        wants_progress = request.params.pop("progress", None)
+        params: Any = validated(method, request.params)
+        if wants_progress and hasattr(params, "on_progress"):
+            params = replace(params, on_progress=request.report_progress)
+        return answer(params, request.peer)
+
+    return Handler(method.name, answer_request)

@@ -13,8 +13,8 @@ from gateway.core.errors import GatewayError
 from gateway.ingest import Pipeline
 from gateway.recordings import Message
 from gateway.service.daemon import Daemon
-from gateway.service.mqtt.listening import listen
-from gateway.service.notifying.destinations import Notification, destinations
+from gateway.service.mqtt.listener import listen
+from gateway.service.notify.destinations import Notification, destinations
 from gateway.service.rpc.listener import check_socket_path
 from gateway.service.system import footprint
 

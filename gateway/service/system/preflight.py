@@ -1,9 +1,9 @@
 """Finds the mistakes in a configuration that only the daemon's parts can, before any of them starts."""
 
 from gateway.config import Config
-from gateway.service.mqtt.clients import client_options
-from gateway.service.notifying.destinations import destinations
-from gateway.service.watches.requests import configured_question
+from gateway.service.mqtt.client import client_options
+from gateway.service.notify.destinations import destinations
+from gateway.service.watches.registry import configured_question
 
 
 def validate(config: Config) -> None:

@@ -1,16 +1,80 @@
-"""Feeds one standing query every sealed block, in order and off the loop."""
+"""One watch at work: the sealed windows that wait for it, its slides, and which itemsets it announces."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import asdict
 from typing import TypeAlias, TypeVar, cast
 
 from gateway.api.watches import WatchChanges, WatchProgress, WatchStatus
+from gateway.core.arrays import rows_of
 from gateway.core.errors import GatewayError
-from gateway.lswim.question import NARROW, Question, SlideBudget
+from gateway.lswim.question import NARROW, Question, SlideBudget, count_in
 from gateway.lswim.standing import StandingQuery
-from gateway.service.watches.backlog import Backlog, SealedWindow
+from gateway.service.publish.topics import Member, Posting
 from gateway.window import View, Window
+
+# Waiting snapshots keep expired blocks in the tree, and take memory of their own.
+MAX_TRANSACTIONS_BEHIND = 1_000_000
+MAX_BYTES_BEHIND = 128 << 20
+_SNAPSHOT_OVERHEAD = 2_000  # bytes, beside a number for each item and block
+
+
+class SealedWindow:
+    """A snapshot that all watches share. It closes when the last of them releases it."""
+
+    def __init__(self, window: Window) -> None:
+        self.source = window
+        self.snapshot = window.snapshot()
+        self.window = self.snapshot.select(sealed=True)
+        kept = len(self.window.items) + len(self.window.block_starts) + window.baseline_blocks
+        self.nbytes = _SNAPSHOT_OVERHEAD + 8 * kept
+        self._holders = 1
+
+    def hold(self) -> "SealedWindow":
+        self._holders += 1
+        return self
+
+    def release(self) -> None:
+        self._holders -= 1
+        if not self._holders:
+            self.snapshot.close()
+
+
+class Backlog:
+    """The sealed windows that wait for one watch, oldest first."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[SealedWindow] = deque()
+        self._arrived = asyncio.Event()
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def full(self) -> bool:
+        if not self._waiting:
+            return False
+        oldest, newest = self._waiting[0], self._waiting[-1]
+        # After an import the window is another, numbered afresh.
+        transactions = newest.window.stop - oldest.window.stop if newest.source is oldest.source else 0
+        return transactions > MAX_TRANSACTIONS_BEHIND or len(self) * newest.nbytes > MAX_BYTES_BEHIND
+
+    def put(self, sealed: SealedWindow) -> None:
+        self._waiting.append(sealed.hold())
+        self._arrived.set()
+
+    async def get(self) -> SealedWindow:
+        """The caller releases it."""
+        while not self._waiting:
+            self._arrived.clear()
+            await self._arrived.wait()
+        return self._waiting.popleft()
+
+    def clear(self) -> None:
+        while self._waiting:
+            self._waiting.pop().release()
+
 
 Result = TypeVar("Result")
 Digest: TypeAlias = Callable[[WatchChanges, View, SlideBudget], Result]
@@ -118,3 +182,37 @@ class BlockFollower:
         if cancelled:
             raise cancelled from running.exception()
         return running.result()
+
+
+class ItemsetLatch:
+    """Holds a frequent itemset until its count is a share `hysteresis` below the threshold."""
+
+    def __init__(self, held: Iterable[Member], hysteresis: float) -> None:
+        self._held = dict.fromkeys(held, 0)
+        self._frequent: set[Member] = set()
+        self._hysteresis = hysteresis
+
+    def update(self, changes: WatchChanges, window: View, budget: SlideBudget) -> Posting:
+        entered = {tuple(itemset["items"]): itemset["count"] for itemset in changes["entered"]}
+        self._frequent.difference_update(map(tuple, changes["left"]))
+        self._frequent.update(entered)
+        late = {tuple(itemset["items"]) for itemset in changes["late"]}
+        doubtful = sorted((self._held.keys() | late) - self._frequent)
+        release = max(1, int(changes["min_count"] * (1 - self._hysteresis)))
+
+        self._held = self._held | entered  # a copy: the last posting may still wait for the broker
+        for itemset, count in _counts(doubtful, window, budget).items():
+            if count >= release:
+                self._held[itemset] = count
+            else:
+                self._held.pop(itemset, None)
+        return Posting(self._held, changes["window"])
+
+
+def _counts(itemsets: list[Member], window: View, budget: SlideBudget) -> dict[Member, int]:
+    if not itemsets:
+        return {}
+    ids = window.ids_by_name()
+    possible = [itemset for itemset in itemsets if all(name in ids for name in itemset)]
+    counts = count_in(window, rows_of([[ids[name] for name in itemset] for itemset in possible]), budget)
+    return dict.fromkeys(itemsets, 0) | dict(zip(possible, counts.tolist(), strict=True))

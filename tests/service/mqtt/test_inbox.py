@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 from unittest.mock import Mock, call
 
-from gateway.service.mqtt import receipts
+from gateway.service.mqtt import inbox as receipts
 from gateway.service.mqtt.inbox import Inbox
 
 

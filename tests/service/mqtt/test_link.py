@@ -9,7 +9,7 @@ import threading
 import paho.mqtt.client as paho
 import pytest
 
-from gateway.service.mqtt.drops import DropCount
+from gateway.service.mqtt.inbox import DropCount
 from tests.harness import HOST, ITEMS, ROOT, Broker, clean_environment, free_port, wait_until
 
 # Commits hang while the file named "hang" exists in the state's parent.

@@ -10,7 +10,7 @@ from gateway.core.arrays import Floats, Ints
 from gateway.core.calendar import HOUR
 from gateway.core.readings import Trace
 from gateway.findings.alerts.trouble import Lesson, Period, Stretch
-from gateway.findings.series.sampling import numbers_in
+from gateway.findings.stats.series import numbers_in
 
 # Relations are sought within a group. Its cost grows with the square of its size.
 GROUP_SIZE = 48

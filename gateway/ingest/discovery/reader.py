@@ -1,0 +1,129 @@
+"""Reads the messages that describe other topics into the catalogue."""
+
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from gateway.ingest.discovery.catalogue import (
+    Claim,
+    DescriptionCatalogue,
+    FieldDescription,
+    Keys,
+    entity_subject,
+    short_text,
+)
+from gateway.ingest.discovery.home_assistant import EntityConfigs, attribute_description
+from gateway.ingest.discovery.zigbee2mqtt import device_claims, exposes_by_device
+from gateway.ingest.payloads import MAX_DEVICE_LIST, MAX_TOPIC, decode
+from gateway.ingest.profile import TopicMatch
+from gateway.sensors.problems import RejectedError, SkippedError
+
+
+def homie_claims(topic: str, data: Any) -> Iterator[Claim]:
+    """`topic` ends in `$description`, or in a fact such as `$unit`."""
+    above, _, fact = topic.rpartition("/$")
+    if fact != "description":
+        yield from _property_claims(above, {fact: data})
+        return
+    for node, described in _maps_in(data, "nodes"):
+        for name, facts in _maps_in(described, "properties"):
+            yield from _property_claims(f"{above}/{node}/{name}", facts)
+
+
+def _maps_in(data: Any, key: str) -> list[tuple[str, dict[str, Any]]]:
+    inner = data.get(key) if isinstance(data, dict) else None
+    return [pair for pair in inner.items() if isinstance(pair[1], dict)] if isinstance(inner, dict) else []
+
+
+def _property_claims(topic: str, facts: dict[str, Any]) -> Iterator[Claim]:
+    # A property that is not retained is momentary, as a doorbell is.
+    momentary, unit = facts.get("retained") is False, short_text(facts.get("unit"))
+    if (momentary or unit) and len(topic) <= MAX_TOPIC:
+        yield Claim(topic, (), FieldDescription(nature="event" if momentary else None, unit=unit))
+
+
+# Over all bridges. A Zigbee network rarely has more than 200 devices.
+_MAX_LISTED_DEVICES = 10_000
+_MAX_LISTED_BYTES = 2 * MAX_DEVICE_LIST
+
+Changes = dict[str, set[Keys]]  # the fields of which something new is said, by subject
+
+
+class DescriptionReader:
+    """An empty message withdraws what its topic said. `heard` holds the topics that have sent something."""
+
+    def __init__(self, catalogue: DescriptionCatalogue, heard: Container[str]) -> None:
+        self._catalogue, self._heard = catalogue, heard
+        self._configs = EntityConfigs()
+        self._device_lists: dict[str, dict[str, bytes]] = {}  # by topic: each device's exposes
+
+    def read(self, match: TopicMatch, payload: bytes) -> Iterator[Changes]:
+        if match.layout.carries == "device_list":
+            yield from self._read_device_list(match, payload)
+            return
+        for source, claims in self._claims(match, payload).items():
+            # A replay's descriptions are of the replay's topics.
+            moved = (claim._replace(subject=match.prefix + claim.subject) for claim in claims)
+            yield self._catalogue.replace(source, moved if match.prefix else claims)
+
+    def _claims(self, match: TopicMatch, payload: bytes) -> dict[str, Iterable[Claim]]:
+        topic, carries, groups = match.topic, match.layout.carries, match.groups
+        if not payload:
+            self._configs.forget(topic)
+            return {topic: []}
+        data = decode(payload)
+        if carries == "discovery":
+            return dict(self._configs.read(topic, groups["component"], data, len(payload)))
+        if carries == "homie":
+            return {topic: homie_claims(topic.removeprefix(match.prefix), data)}
+        description = attribute_description(groups["attribute"], data)
+        subject = entity_subject(f"{groups['domain']}.{groups['entity']}")
+        return {topic: [Claim(subject, (), description)] if description else []}
+
+    def _read_device_list(self, match: TopicMatch, payload: bytes) -> Iterator[Changes]:
+        """Reading a whole list at once would hold up the daemon, so a device waits until it is heard."""
+        listed = exposes_by_device(decode(payload, MAX_DEVICE_LIST)) if payload else {}
+        before = self._replace_list(match.topic, listed)
+        for name in [*listed, *(before.keys() - listed.keys())]:
+            exposes, subject = listed.get(name), f"{match.prefix}{match.groups['base']}/{name}"
+            if exposes == before.get(name):
+                continue
+            source = f"{match.topic}#{name}"
+            if exposes and subject not in self._heard:
+                self._catalogue.put_off(source, subject, partial(device_claims, subject, name, exposes))
+                yield {subject: set()}
+            else:
+                self._catalogue.call_off(source, subject)
+                yield self._catalogue.replace(
+                    source, device_claims(subject, name, exposes) if exposes else []
+                )
+
+    def _replace_list(self, topic: str, listed: dict[str, bytes]) -> dict[str, bytes]:
+        lists = self._device_lists | {topic: listed}
+        sizes = [len(exposes) for each in lists.values() for exposes in each.values()]
+        if len(sizes) > _MAX_LISTED_DEVICES or sum(sizes) > _MAX_LISTED_BYTES:
+            raise RejectedError(
+                f"lists of more than {_MAX_LISTED_DEVICES:,} devices or {_MAX_LISTED_BYTES >> 20} MiB in all"
+            )
+        before = self._device_lists.get(topic, {})
+        self._device_lists = {topic: each for topic, each in lists.items() if each}
+        return before
+
+
+class DescribingRoute:
+    """The route of a topic that describes others. `on_change` hears of each subject that it says more of."""
+
+    def __init__(
+        self, match: TopicMatch, reader: DescriptionReader, on_change: Callable[[str, set[Keys], float], None]
+    ) -> None:
+        self._match, self._reader, self._on_change = match, reader, on_change
+        self._last: int | None = None
+
+    def follow(self, payload: bytes, retained: bool, now: float) -> None:
+        # Statestream repeats every attribute with each state, and a bridge its list with each small change.
+        if hash(payload) == self._last:
+            raise SkippedError("a description that is known already")
+        for changes in self._reader.read(self._match, payload):
+            for subject in sorted(changes):
+                self._on_change(subject, changes[subject], now)
+        self._last = hash(payload)

@@ -1,0 +1,358 @@
+"""A topic's fields: each is offered to the sensor policy once, and its sensor is remembered."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from paho.mqtt.matcher import MQTTMatcher
+
+from gateway.core.calendar import DAY
+from gateway.core.items import Item
+from gateway.core.readings import Nature
+from gateway.ingest.discovery.catalogue import (
+    Authority,
+    DescriptionCatalogue,
+    FieldDescription,
+    Keys,
+    entity_subject,
+    short_text,
+)
+from gateway.ingest.payloads import (
+    MAX_DEPTH,
+    TOO_DEEP,
+    VALUE_KEYS,
+    decode,
+    is_labelled_secret,
+    labels_for,
+    opened_records,
+    record_name,
+    unit_beside,
+)
+from gateway.ingest.profile import TopicMatch, by_name, fill, lookup
+from gateway.ingest.senders import Senders
+from gateway.sensors.fields import Origin, sensor_name
+from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
+from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
+from gateway.sensors.sensor import SECRET, Sensor
+from gateway.sensors.values import interpret
+
+_WRAPPED: Keys = ("value",)
+# More than any device has. It bounds what a topic with endless field names can occupy.
+_MAX_REMEMBERED = 500
+_CLOCK_IS_SET = 1e9  # in a log with no times, now is near zero
+
+
+def _tells_the_time(raw: Any, now: float) -> bool:
+    """Whether a number is about now as a Unix time, in seconds or milliseconds, whatever it is called."""
+    return (
+        type(raw) in (int, float) and now > _CLOCK_IS_SET and min(abs(raw - now), abs(raw / 1000 - now)) < DAY
+    )
+
+
+class FieldOffers:
+    """Offers one topic's fields to the policy."""
+
+    def __init__(
+        self,
+        policy: SensorPolicy,
+        catalogue: DescriptionCatalogue,
+        match: TopicMatch,
+        earlier: Self | None,
+    ) -> None:
+        self._policy, self._catalogue, self._match = policy, catalogue, match
+        self._admitted: dict[Keys, Origin] = earlier._admitted if earlier else {}
+        self._declared: set[Keys] = earlier._declared if earlier else set()
+
+    def offer(self, origin: Origin, keys: Keys | None, raw: Any, now: float) -> Sensor | None:
+        """`keys` is None where the topic's descriptions cannot be about this field."""
+        layout, profile = self._match.layout, self._match.profile
+        field = profile.without_suffix(origin.field)
+        is_entity = layout.entity and not origin.field
+        origin = origin._replace(
+            nature=self._nature(field or origin.device, raw, now),
+            labels=profile.labels.get(field, {}),
+            unit=origin.unit or layout.unit or by_name(profile.units, field),
+            entity_id=origin.device.removeprefix(self._match.prefix) if is_entity else None,
+            on_change=profile.on_change or (layout.entity and keys == ()),
+            family=profile.name,
+            also=(self._match.prefix + fill(profile.receiver, self._match.groups),)
+            if profile.receiver
+            else (),
+            note=self._new_id_note(origin.device) if profile.new_ids else None,
+        )
+        if keys is not None:
+            self._declare(origin, keys, now)
+        sensor = self._policy.admit(origin, raw, now)
+        if sensor and keys is not None and len(self._admitted) < _MAX_REMEMBERED:
+            self._admitted[keys] = origin
+        return sensor
+
+    def offer_again(self, changed: set[Keys], now: float) -> bool:
+        """Pass on new descriptions of the topic's sensors. Say whether that is all that they can change."""
+        unsettled = changed - self._admitted.keys()
+        for keys, origin in self._admitted.items():
+            if (keys or _WRAPPED) in changed or any(keys[:end] in changed for end in range(len(keys) + 1)):
+                self._declare(origin, keys, now)
+        said = (self._catalogue.describe(self._match.topic, keys) for keys in unsettled)
+        return all(each and each.nature in ("setting", "counter") for each in said)
+
+    def withdraw(self, now: float) -> None:
+        """The topic's sensors go on under other names."""
+        for origin in self._admitted.values():
+            self._policy.withdraw(origin.device, origin.field, now)
+        self._admitted.clear()
+
+    def _new_id_note(self, device: str) -> str | None:
+        """Many radio sensors draw a new id when their battery is changed. It could also be a neighbour's."""
+        model = device.rpartition("/")[0]
+        known = (sensor.origin.device for sensor in self._policy.registry.sensors.values())
+        # Sensors are listed oldest first, so this stops at the device itself if it is the first of its kind.
+        older = next((each for each in known if each.rpartition("/")[0] == model), device)
+        return f"a new id; it may be {older} after a change of battery" if model and older != device else None
+
+    def _nature(self, field: str, raw: Any, now: float) -> Nature | None:
+        layout, profile = self._match.layout, self._match.profile
+        if field in profile.battery_fields:
+            return "battery"
+        # A skipped topic is read only for the fields that discovery names.
+        if layout.skip or field in profile.noisy or field not in layout.kept:
+            return "setting"
+        if _tells_the_time(raw, now):
+            return "setting"
+        if field in profile.noise_above:
+            value = interpret(raw)
+            if value is None:
+                raise SkippedError("no reading in it")
+            if isinstance(value, int | float) and value > profile.noise_above[field]:
+                return "setting"
+        return "event" if field in profile.momentary else layout.nature
+
+    def _declare(self, origin: Origin, keys: Keys, now: float) -> None:
+        said = self._description(origin, keys)
+        if said is None:
+            if keys in self._declared:
+                self._declared.remove(keys)
+                self._policy.undeclare(origin.device, origin.field, now)
+            return
+        if len(self._declared) < _MAX_REMEMBERED:
+            self._declared.add(keys)
+        declared = Origin(
+            origin.device,
+            origin.field,
+            nature=said.nature,
+            also=tuple(self._match.prefix + path for path in said.also or ()),
+            secret=bool(said.secret),
+            expires=said.expires,
+            unit=said.unit,
+            device_class=said.device_class,
+            title=said.title,
+            room=said.room,
+            entity_id=said.entity_id,
+            words={origin.labels.get(label, label): word for label, word in said.words or ()},
+        )
+        # After a restart descriptions come back one by one, and the first must not undo the others.
+        stored, listed = self._policy.declared.get(origin.name), f"listed:{self._match.topic}"
+        if said.listed and listed not in self._policy.kept:
+            self._policy.keep(listed, True)
+        if stored and not said.listed and listed in self._policy.kept:
+            declared = declared._replace(nature=None)
+        self._policy.declare(stored.under(declared) if stored else declared, now)
+
+    def _description(self, origin: Origin, keys: Keys) -> FieldDescription | None:
+        describe, topic = self._catalogue.describe, self._match.topic
+        whole = describe(topic, ())
+        if whole and (not keys or whole.authority == Authority.OWN):
+            return whole
+        if origin.entity_id:
+            return describe(self._match.prefix + entity_subject(origin.entity_id), keys)
+        if keys or self._match.layout.field is not None:
+            return describe(topic, keys or _WRAPPED)
+        # A bare value on a subtopic is the same sensor as that field in the topic above.
+        above, _, last = topic.rpartition("/")
+        return describe(topic, _WRAPPED) or describe(above, (last,))
+
+
+# Nearly every device's state fits. With the limit on topics, it bounds what made-up traffic can occupy.
+LARGEST_REMEMBERED = 4_096
+MAX_TOPICS = 10_000
+
+
+class TopicMemory:
+    """With this, a description that comes after the values has the same effect as one that came before."""
+
+    __slots__ = ("offers", "payload", "senders", "time")
+
+    def __init__(self) -> None:
+        self.payload = b""  # the last one
+        self.time = 0.0
+        self.offers: FieldOffers | None = None
+        self.senders: Senders | None = None
+
+    def note(self, payload: bytes, now: float) -> None:
+        self.payload, self.time = payload if len(payload) <= LARGEST_REMEMBERED else b"", now
+
+
+class TopicMemories(dict[str, TopicMemory]):
+    """By topic. The oldest makes room for a new one."""
+
+    def __init__(self) -> None:
+        self._entity_topics: dict[str, str] = {}
+
+    def __missing__(self, topic: str) -> TopicMemory:
+        _make_room(self)
+        memory = self[topic] = TopicMemory()
+        return memory
+
+    def link(self, entity: str, topic: str) -> None:
+        """Note the topic on which statestream sends an entity's state."""
+        _make_room(self._entity_topics)
+        self._entity_topics[entity] = topic
+
+    def topics_of(self, subject: str) -> list[str]:
+        """The remembered topics that a description is about. Its subject may be an entity or have a "+"."""
+        topic = self._entity_topics.get(subject, subject)
+        if "+" not in topic or topic in self:
+            return [topic] if topic in self else []
+        ending = topic.rpartition("+")[2]  # nearly always a device's address, and far quicker to compare
+        wanted = MQTTMatcher()  # type: ignore[no-untyped-call]
+        wanted[topic] = True
+        likely = (each for each in self if each.endswith(ending))
+        return [each for each in likely if any(wanted.iter_match(each))]  # type: ignore[no-untyped-call]
+
+
+def _make_room(table: dict[str, Any]) -> None:
+    if len(table) >= MAX_TOPICS:
+        del table[next(iter(table))]
+
+
+# A meter has a few channels. A longer list is a waveform, a schedule or a table.
+MAX_CHANNELS = 16
+# Room for a site of 1,000 sensors in one message. Meeting this many new fields must not stall the loop.
+MAX_FIELDS = 1_500
+
+Found = list[tuple[Sensor, Any]]
+
+
+class Branch:
+    """One level of one device's payloads, with what each key there turned out to be."""
+
+    __slots__ = (
+        *("device", "presence", "path", "depth", "keys"),
+        *("sensors", "labelled", "branches", "units", "device_item"),
+    )
+
+    def __init__(self, device: str, presence: str, path: str, keys: Keys | None, depth: int = 0) -> None:
+        self.device, self.presence, self.path, self.depth = device, presence, path, depth
+        self.keys = keys  # the way here from the top of the payload, if discovery could name one
+        self.sensors: dict[Any, Sensor | None] = {}  # None is left out
+        self.labelled: dict[Any, Sensor | None] = {}  # the same, for values that each message may label anew
+        self.branches: dict[Any, Branch] = {}
+        self.units: Mapping[str, str] = {}  # those that the message in hand gives
+        self.device_item: Item | None = None
+
+    def field(self, key: Any) -> str:
+        return sensor_name(self.path, "" if key is BARE else str(key))
+
+    def keys_to(self, key: Any) -> Keys | None:
+        return self.keys if self.keys is None or key is BARE else (*self.keys, str(key))
+
+
+# The key of a value that stands alone in its payload. Its branch's path is its field.
+BARE = object()
+
+
+class FieldWalker:
+    """Pairs the values of one topic's messages with their sensors."""
+
+    def __init__(
+        self, policy: SensorPolicy, match: TopicMatch, memory: TopicMemory, offers: FieldOffers
+    ) -> None:
+        self._policy, self._match, self._memory, self._offers = policy, match, memory, offers
+        self.left_out: DroppedError | None = None  # why the last new field was not taken
+        self.has_events = False
+
+    def collect(self, branch: Branch, values: dict[Any, Any], found: Found, now: float, room: int) -> int:
+        """Add the readings to `found`, and return how many more fields the message may have."""
+        room -= len(values)
+        if room < 0:
+            raise RejectedError(f"more than {MAX_FIELDS:,} fields")
+        known = branch.sensors
+        for key, value in values.items():
+            kind = type(value)
+            if kind is dict:
+                inner = branch.branches.get(key) or self._branch(branch, key)
+                if not VALUE_KEYS.isdisjoint(value) and record_name(value):
+                    value, inner.units = opened_records([value])
+                room = self.collect(inner, value, found, now, room)
+            elif kind is list:
+                room = self._collect_list(branch, key, value, found, now, room)
+            else:
+                sensor = known[key] if key in known else self._meet(branch, key, values, now)
+                # An empty event only resets the one before.
+                if sensor and (value or not (sensor.is_event and value in ("", None))):
+                    found.append((sensor, value))
+        return room
+
+    def _collect_list(
+        self, branch: Branch, key: Any, listed: list[Any], found: Found, now: float, room: int
+    ) -> int:
+        named = bool(listed and record_name(listed[0]))
+        if not named and len(listed) > MAX_CHANNELS:
+            return room
+        inner = branch.branches.get(key) or self._branch(branch, key)
+        if named:
+            values, inner.units = opened_records(listed)
+            return self.collect(inner, values, found, now, room)
+        return self.collect(inner, dict(enumerate(listed)), found, now, room)
+
+    def _branch(self, parent: Branch, key: Any) -> Branch:
+        path = parent.field(key)
+        if parent.depth + 1 >= MAX_DEPTH:
+            raise RejectedError(TOO_DEEP)
+        if len(path) > MAX_SENSOR_NAME:
+            raise RejectedError(LONG_NAME)
+        branch = Branch(parent.device, parent.presence, path, parent.keys_to(key), parent.depth + 1)
+        parent.branches[key] = branch
+        self._policy.cached += 1
+        return branch
+
+    def _meet(self, branch: Branch, key: Any, values: dict[Any, Any], now: float) -> Sensor | None:
+        if not labels_for(values, key):
+            return self._offer(branch, branch.sensors, key, values, now)
+        if is_labelled_secret(values, key):
+            self.left_out = SkippedError(SECRET)
+            return None
+        return (
+            branch.labelled[key]
+            if key in branch.labelled
+            else self._offer(branch, branch.labelled, key, values, now)
+        )
+
+    def _offer(
+        self, branch: Branch, known: dict[Any, Sensor | None], key: Any, values: dict[Any, Any], now: float
+    ) -> Sensor | None:
+        """Offer a new field. One whose value settles nothing is offered again next time."""
+        field = branch.field(key)
+        path = self._match.topic if key is BARE else f"{self._match.topic}/{field}"
+        unit = self._unit(branch, key, values)
+        origin = Origin(device=branch.device, field=field, presence=branch.presence, path=path, unit=unit)
+        try:
+            sensor = known[key] = self._offers.offer(origin, branch.keys_to(key), values[key], now)
+        except DroppedError as error:
+            self.left_out = error
+            if isinstance(error, RejectedError):
+                self._policy.site.problems.note(sensor_name(branch.device, field), error.kind, str(error))
+            return None
+        self._policy.cached += 1
+        if sensor is None:
+            self.left_out = SkippedError(self._policy.why_left_out)
+        else:
+            self.has_events |= sensor.is_event
+        return sensor
+
+    def _unit(self, branch: Branch, key: Any, values: dict[Any, Any]) -> str | None:
+        unit = branch.units.get(key) or (unit_beside(values) if key in VALUE_KEYS else None)
+        unit_key = by_name(self._match.profile.unit_keys, branch.field(key))
+        if unit_key and self._memory.payload:
+            unit = lookup(decode(self._memory.payload), unit_key)
+        text = short_text(unit)
+        return f"°{text}" if text in ("C", "F") else text

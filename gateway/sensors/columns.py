@@ -1,0 +1,291 @@
+"""A recording's sensors, a column at a time: the array twin of sensor.py."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.config import Config
+from gateway.config.ingest import SensorRule, Transactions
+from gateway.core.arrays import Bools, Floats, Ints
+from gateway.core.calendar import DAY, HOUR, Calendar
+from gateway.core.items import Batch
+from gateway.core.readings import NUMBER, SILENT, UNKNOWN, SensorInfo, States, Trace
+from gateway.history import History, MemoryHistory
+from gateway.history.traces import without_repeats
+from gateway.recordings.columns import BLANK, WORD, Cells
+from gateway.recordings.readers.decoded import RawSeries
+from gateway.sensors import fields
+from gateway.sensors.bins import MIN_VALUES, Sample, learn, sample_of
+from gateway.sensors.fields import Origin
+from gateway.sensors.items import ClockItems, Meaning, Namer
+from gateway.sensors.presence import SAMPLE_PERIOD, Beat
+from gateway.sensors.problems import Problems
+from gateway.sensors.sensor import INVALID, RESTING_LABELS, is_switch_only, spelling_for
+from gateway.sensors.snapshots import label, snapshots
+from gateway.sensors.values import UNAVAILABLE, Reading, as_written, is_switch
+
+# A counter is reset now and then, but rises at least this many times as often as it falls.
+_RISES_A_FALL = 10
+_TIME_OR_NO_UNIT = (None, "ms", "s", "sec", "min", "h")
+
+
+def value_at(series: RawSeries, row: int) -> Reading:
+    number = float(series.cells.numbers[row])
+    if number == WORD and series.cells.words is not None:
+        return series.vocabulary[series.cells.words[row]] or None
+    return as_written(number) if np.isfinite(number) else None
+
+
+def without_unavailable(series: RawSeries) -> tuple[RawSeries, Ints]:
+    """The series with unknown in place of that word, and the rows in which it stood."""
+    numbers, words = series.cells
+    used = [] if words is None else np.unique(words[numbers == WORD]).tolist()
+    word = next((each for each in used if series.vocabulary[each] == UNAVAILABLE), None)
+    if word is None:
+        return series, np.empty(0, np.int64)
+    found = (numbers == WORD) & (words == word)
+    return series._replace(cells=Cells(np.where(found, np.nan, numbers), words)), np.flatnonzero(found)
+
+
+def first_value(series: RawSeries) -> Reading:
+    numbers = series.cells.numbers
+    return value_at(series, int(np.argmax((numbers != BLANK) & ~np.isnan(numbers))))
+
+
+def is_numeric(series: RawSeries) -> bool:
+    return bool(np.isfinite(series.cells.numbers).sum() >= (series.cells.numbers == WORD).sum())
+
+
+def why_no_readings(series: RawSeries, origin: Origin, max_labels: int) -> str | None:
+    """A wide table also has columns that no device would send: notes, and its own row numbers."""
+    numbers, words = series.cells
+    if words is not None and not is_numeric(series):
+        found, counts = np.unique(words[numbers == WORD], return_counts=True)
+        labels = np.sort(counts[[bool(series.vocabulary[word]) for word in found]])
+        return "free text, ids or times" if 2 * labels[-max_labels:].sum() < counts.sum() else None
+    steps = np.diff(numbers[np.isfinite(numbers)])
+    even = len(steps) >= MIN_VALUES and steps[0] and (steps == steps[0]).all()
+    measures = fields.is_quantity(origin.subject) or origin.unit not in _TIME_OR_NO_UNIT
+    return "row numbers or elapsed time" if even and not measures else None
+
+
+def rises_and_falls(series: RawSeries) -> bool:
+    """Whether a column is no counter, whatever it is called."""
+    steps = np.diff(series.cells.numbers[np.isfinite(series.cells.numbers)])
+    return bool(np.count_nonzero(steps > 0) <= _RISES_A_FALL * np.count_nonzero(steps < 0))
+
+
+def readings_of(
+    series: RawSeries, origin: Origin, meaning: Meaning, max_labels: int, problems: Problems, *, wide: bool
+) -> Trace:
+    """A row for each row of the series, as a live sensor would take its values in turn."""
+    numbers = series.cells.numbers
+    given = np.isfinite(numbers)
+    if is_switch_only(origin):
+        given &= (numbers == 0) | (numbers == 1)
+    usable = given & meaning.allowed(numbers)
+    usable[usable] = ~meaning.glitches(numbers[usable])
+    if invalid := int(given.sum() - usable.sum()):
+        problems.note(meaning.name, "skipped", INVALID, invalid)
+    codes = np.where(usable, NUMBER, UNKNOWN).astype(np.int32)
+    labels: dict[str, int] = {}
+    if series.cells.words is not None:
+        measured = usable & (numbers != 0) & (numbers != 1)
+        first_measured = int(np.argmax(measured)) if measured.any() else len(numbers)
+        if wide and measured.any() and is_numeric(series):
+            first_measured = -1  # a column is judged whole
+        spelling = spelling_for(origin, meaning, max_labels)
+        rows = np.flatnonzero(numbers == WORD)
+        words, firsts, word_of = np.unique(series.cells.words[rows], return_index=True, return_inverse=True)
+        word_codes, counts = np.full(len(words), UNKNOWN, np.int32), np.bincount(word_of)
+        for at in np.argsort(firsts):
+            text, numeric = series.vocabulary[words[at]], bool(rows[firsts[at]] > first_measured)
+            if not text or (is_switch_only(origin) and not is_switch(text)):
+                continue
+            if (label := spelling.label(text, numeric)) is None:
+                problems.note(meaning.name, "skipped", str(spelling.refusal(numeric)), int(counts[at]))
+            else:
+                word_codes[at] = labels.setdefault(label, len(labels))
+        codes[rows] = word_codes[word_of]
+    return Trace(series.times, np.where(usable, numbers, np.nan), codes, list(labels))
+
+
+def with_silences(
+    readings: Trace, end: float, stale_after: float | None, least_patience: float
+) -> tuple[Trace, float | None]:
+    """The readings with SILENT rows among them, and the beat that they end with."""
+    times, numbers, codes = readings.times, readings.numbers, readings.codes
+    resting_codes = [code for code, word in enumerate(readings.words) if word in RESTING_LABELS]
+    resting = (numbers == 0) | np.isin(codes, resting_codes)
+    measured = np.logical_or.accumulate((codes == NUMBER) & (numbers != 0) & (numbers != 1))
+    beats = _beats(readings, resting)
+    patience = np.full(len(times), stale_after or np.inf)
+    for (start, beat), (stop, _) in pairwise([] if stale_after else [*beats, (len(times), Beat())]):
+        moving = beat.would_repeat(False, False) | (measured[start:stop] & beat.would_repeat(False, True))
+        repeats = np.where(resting[start:stop], beat.would_repeat(True, False), moving)
+        patience[start:stop][repeats] = max(beat.patience, least_patience)
+    late = np.flatnonzero(np.diff(times, append=end) > patience)
+    silent = Trace(
+        np.insert(times, late + 1, np.nextafter(times[late] + patience[late], np.inf)),
+        np.insert(numbers, late + 1, np.nan),
+        np.insert(codes, late + 1, SILENT),
+        readings.words,
+    )
+    return silent, beats[-1][1].seconds
+
+
+def _beats(readings: Trace, resting: Bools) -> list[tuple[int, Beat]]:
+    """Each row from which more is known of the beat, with what is known then."""
+    times = readings.times
+    rows = np.flatnonzero(np.diff(times // SAMPLE_PERIOD) > 0) + 1
+    numbers, codes = readings.numbers, readings.codes
+    repeats = np.where(
+        codes[rows] == NUMBER, numbers[rows] == numbers[rows - 1], codes[rows] == codes[rows - 1]
+    )
+    samples = (rows, times[rows] - times[rows - 1], repeats, resting[rows])
+    beat = Beat()
+    beats = [(0, copy(beat))]
+    for row, gap, repeated, at_rest in zip(*(column.tolist() for column in samples), strict=True):
+        if beat.note(gap, repeated, at_rest):
+            beats.append((row, copy(beat)))
+    return beats
+
+
+Outage = tuple[float, float]
+
+# With nothing for this long, not even from a sensor that keeps a beat, the recorder was off.
+_PAUSE = 26 * HOUR
+# With nothing at all for this long, it was off whatever the sensors are.
+_LONG_PAUSE = 31 * DAY
+# A long recording is sampled less often, so that it makes about a default window of snapshots at most.
+_MOST_TICKS = 65_000
+_MOST_ITEMS = 20_000_000
+_MOST_CHOSEN_TICKS = 50_000_000
+_ROUND_STEPS = (15, 30, 60, 120, 300, 600, 900, 1_800, 3_600)
+# Sensors share their times if the usual one has a reading at this share of them.
+_SHARED_TIMES = 0.7
+# A table's series has a cadence if it has this many gaps, and nine in ten are within this of the median.
+_LEAST_GAPS, _EVEN = 6, 1.5
+
+
+def is_chosen(settings: Transactions) -> bool:
+    return "every" in settings.model_fields_set
+
+
+def most_ticks(sensors: int) -> int:
+    return min(_MOST_TICKS, _MOST_ITEMS // max(sensors, 1))
+
+
+def outages_in(times: Floats, traces: Iterable[Trace]) -> list[Outage]:
+    """The gaps between a recording's times in which the recorder, and not a sensor, had stopped."""
+    silences = [trace.times[trace.codes == SILENT] for trace in traces]
+    fallen = np.bincount(np.searchsorted(times, np.concatenate([[], *silences])), minlength=len(times) + 1)
+    fallen, gaps = fallen[1 : len(times)], np.diff(times)
+    usual = float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 0.0
+    off = (
+        (2 * fallen > len(silences)) | ((gaps > _PAUSE) & (fallen > 0)) | (gaps > max(_LONG_PAUSE, 3 * usual))
+    )
+    return list(zip(times[:-1][off].tolist(), times[1:][off].tolist(), strict=True))
+
+
+def share_their_times(series: Sequence[Floats], all_times: Floats) -> bool:
+    distinct = {id(times): times for times in series}.values()
+    usual = np.median([np.count_nonzero(np.diff(times)) + 1 for times in distinct])
+    return len(series) > 1 and bool(usual >= _SHARED_TIMES * len(all_times))
+
+
+def cadence_of(series: Sequence[Floats]) -> float:
+    """How often the quickest series reports, or 0 if any reports unevenly."""
+    cadences = []
+    for times in {id(times): times for times in series}.values():
+        if len(gaps := np.diff(np.unique(times))):
+            even = len(gaps) >= _LEAST_GAPS and np.quantile(gaps, 0.9) <= _EVEN * np.median(gaps)
+            cadences.append(float(np.median(gaps)) if even else 0.0)
+    return min(cadences, default=0.0)
+
+
+def even_ticks(history: History, settings: Transactions, cadence: float = 0.0) -> Floats:
+    """None falls in a long outage. The last tick before one, or the end, is at or after the last reading."""
+    pauses = [(start, stop) for start, stop in history.outages if stop - start > _PAUSE]
+    edges = [history.start, *(edge for pause in pauses for edge in pause), history.end]
+    runs = list(zip(edges[::2], edges[1::2], strict=True))
+    covered = sum(max(stop - start, 0.0) for start, stop in runs)
+    if is_chosen(settings):
+        step = max(settings.every, covered / _MOST_CHOSEN_TICKS)
+    else:
+        least = covered / most_ticks(len(history.sensors))
+        step = next((step for step in (settings.every, *_ROUND_STEPS) if step >= least), _ROUND_STEPS[-1])
+        step = max(step, round(cadence))
+    return np.concatenate(
+        [start + step * np.arange(np.ceil((stop - start) / step) + 1) for start, stop in runs]
+    )
+
+
+class RecordedSensor(NamedTuple):
+    """One sensor of a recording."""
+
+    info: SensorInfo
+    trace: Trace
+    reports: int
+    rows: Floats | None = None  # its numbers, if each row of a table counts the same
+
+
+class RecordedSensors:
+    """A recording's sensors. `times` are those of all the recording's rows or messages, rising."""
+
+    def __init__(
+        self, config: Config, sensors: Mapping[str, RecordedSensor], times: Floats, timed: bool
+    ) -> None:
+        self._config, self.sensors, self.times, self._timed = config, sensors, times, timed
+        self.end = float(times[-1]) if len(times) else 0.0
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        namer, samples = Namer(self._config), []
+        for info, trace, reports, rows in self.sensors.values():
+            if info.role != "battery" and (numeric := trace.codes == NUMBER).any():
+                meaning = namer.meaning_of(info)
+                if rows is None and reports >= MIN_VALUES:
+                    samples.append(sample_of(meaning, trace, self.end))
+                else:
+                    values = trace.numbers[numeric] if rows is None else rows
+                    samples.append(Sample(meaning, values, self.end - float(trace.times[0])))
+        return samples
+
+    @cached_property
+    def learnt(self) -> dict[str, SensorRule]:
+        return learn(self.samples, self._config.transactions.mode == "message")
+
+    @cached_property
+    def namer(self) -> Namer:
+        return Namer(self._config, self.learnt)
+
+    @cached_property
+    def clock(self) -> ClockItems | None:
+        return ClockItems(self.namer, Calendar(self._config.transactions.timezone)) if self._timed else None
+
+    @cached_property
+    def history(self) -> MemoryHistory:
+        infos = {name: each.info for name, each in self.sensors.items()}
+        traces = {name: self._without_error_codes(each) for name, each in self.sensors.items()}
+        beating = [traces[name] for name, info in infos.items() if info.role == "state"]
+        return MemoryHistory(infos, traces, self._label, self.end, outages_in(self.times, beating))
+
+    def _without_error_codes(self, sensor: RecordedSensor) -> Trace:
+        trace = sensor.trace
+        if not (sensor.info.name in self.learnt and self.learnt[sensor.info.name].missing):
+            return trace
+        wrong = (trace.codes == NUMBER) & ~self.namer.meaning_of(sensor.info).allowed(trace.numbers)
+        codes = np.where(wrong, np.int32(UNKNOWN), trace.codes)
+        trace = Trace(trace.times, np.where(wrong, np.nan, trace.numbers), codes, trace.words)
+        return trace if sensor.info.role == "event" else without_repeats(trace)
+
+    def _label(self, info: SensorInfo, trace: Trace) -> States:
+        return label(self.namer.meaning_of(info), trace)
+
+    def snapshots(self, ticks: Floats) -> Iterator[Batch]:
+        return snapshots(self.history, self.namer, self.clock, ticks)

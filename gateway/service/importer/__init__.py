@@ -1,0 +1,1 @@
+"""Takes in a recording, and makes it part of the past."""

@@ -1,1 +1,0 @@
-"""Takes in a recording over the socket, and makes it part of the past."""

@@ -1,0 +1,1 @@
+"""Sends alerts to people, through Apprise."""

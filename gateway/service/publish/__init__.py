@@ -1,0 +1,1 @@
+"""Sends alerts, health and watches to MQTT and Home Assistant."""

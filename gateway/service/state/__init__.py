@@ -1,0 +1,1 @@
+"""What the daemon stores: the window, the history and the held state."""

@@ -1,0 +1,81 @@
+"""The gateway's time: the system clock, with its steps smoothed."""
+
+import logging
+from collections.abc import Callable
+from typing import Protocol
+
+from gateway.core.durations import format_duration
+
+log = logging.getLogger(__name__)
+
+# A smaller difference between the two system clocks is drift, not a step.
+STEP = 2.0
+# A step is believed once it has lasted this long. Until then, time goes on as before it.
+DOUBTED_FOR = 10.0
+# The messages of a burst share a reading, which costs a tenth of taking one.
+_SAME_MOMENT = 0.0002
+
+
+class SystemClocks(Protocol):
+    """The part of the `time` module that a test replaces."""
+
+    def time(self) -> float: ...
+    def monotonic(self) -> float: ...
+
+
+class SteadyClock:
+    """Never runs backwards, and never leaps more than `longest_leap`.
+
+    When ahead of the wall clock it runs at half speed, and when too far behind at double speed, until they
+    meet. `on_leap` is given the times before and after a leap.
+    """
+
+    def __init__(
+        self, longest_leap: float, system: SystemClocks, on_leap: Callable[[float, float], None]
+    ) -> None:
+        self._longest_leap, self._system, self._on_leap = longest_leap, system, on_leap
+        self._read_at = system.monotonic()
+        self._now = system.time()
+        self._offset = self._now - self._read_at  # of the wall clock that is believed
+        self._doubted: tuple[float, float] | None = None  # another offset, and since when it has held
+        self._stamp: float | None = None  # the last reading, while it stands
+        self.lead = 0.0  # over the believed wall clock, at the last reading
+
+    def not_before(self, moment: float) -> None:
+        self._now, self._stamp = max(self._now, moment), None
+
+    def set_back(self, seconds: float) -> None:
+        """For a caller that moves everything stamped so far back with it."""
+        self._now, self.lead, self._stamp = self._now - seconds, self.lead - seconds, None
+
+    def now(self) -> float:
+        """In whole milliseconds, which take half the room in the history."""
+        monotonic = self._system.monotonic()
+        if 0 <= monotonic - self._read_at < _SAME_MOMENT and self._stamp:
+            return self._stamp
+        offset = self._system.time() - monotonic
+        if abs(offset - self._offset) <= STEP or self._has_lasted(offset, monotonic):
+            self._offset, self._doubted = offset, None
+        wall, before = monotonic + self._offset, self._now
+        elapsed, self._read_at = monotonic - self._read_at, monotonic
+        behind = wall - before - elapsed
+        if behind > self._longest_leap:
+            self._now += 2 * elapsed
+        else:
+            self._now = max(wall, before + elapsed / 2)
+            if behind > STEP:
+                self._on_leap(before + elapsed, wall)
+        self.lead = self._now - wall
+        self._stamp = round(self._now * 1000) / 1000
+        return self._stamp
+
+    def _has_lasted(self, offset: float, monotonic: float) -> bool:
+        if not self._doubted or abs(offset - self._doubted[0]) > STEP:
+            self._doubted = offset, monotonic
+        if monotonic - self._doubted[1] < DOUBTED_FOR:
+            return False
+        step = offset - self._offset
+        log.warning(
+            "The system clock stepped %s by %s.", "on" if step > 0 else "back", format_duration(abs(step))
+        )
+        return True

@@ -1,0 +1,125 @@
+"""Decides when to commit, and does it off the loop."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from gateway.core.errors import GatewayError
+from gateway.core.items import Batch
+from gateway.service.tasks import first_of
+
+log = logging.getLogger(__name__)
+
+RETRY = 2.0
+# A tired SD card can take a few seconds over a write. One that takes this long is reported.
+HUNG_AFTER = 10.0
+# What may wait in memory for a failing disk: about two days of a 200-sensor house.
+MOST_UNSTORED_BYTES = 64 << 20
+_BATCH_OVERHEAD = 1000
+
+
+class Checkpoint(NamedTuple):
+    """All that changed since the last one, taken at one instant."""
+
+    write: Callable[[], None]  # blocks. If it raises, the next checkpoint's write makes up for it
+    on_stored: Callable[[], None]
+    size: int = 0  # the bytes that it holds besides the batches that were expected
+
+
+class Committer:
+    """Runs one commit at a time. `error` says why the last one failed, or that the present one hangs."""
+
+    def __init__(
+        self, directory: Path, thread: Executor, every: float, take: Callable[[], Checkpoint]
+    ) -> None:
+        self._directory, self._thread, self._every, self._take = directory, thread, every, take
+        self._wanted, self._hung = asyncio.Event(), asyncio.Event()
+        self._unstored_bytes = 0
+        self.turn = asyncio.Lock()  # while it is held, the store's thread is the holder's or idle
+        self.error: str | None = None
+        self.has_room, self.is_full = asyncio.Event(), asyncio.Event()
+        self.has_room.set()
+
+    def warnings(self) -> list[str]:
+        waiting = "New data waits in memory, and QoS 1 messages are not acknowledged, until a write succeeds."
+        return [f"{self.error} {waiting}"] if self.error else []
+
+    def hurry(self) -> None:
+        if not self.error:
+            self._wanted.set()
+
+    def expect(self, batch: Batch) -> None:
+        """Count a batch that the next checkpoint will hold."""
+        size = batch.rows.items.nbytes + 16 * len(batch) + 8 * len(batch.items) + _BATCH_OVERHEAD
+        self._set_unstored(self._unstored_bytes + size)
+        if self._unstored_bytes > MOST_UNSTORED_BYTES // 8:
+            self.hurry()
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        due = loop.time() + self._every
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(due):
+                    await self._wanted.wait()
+            started = loop.time()
+            await self.commit_patiently()
+            due = loop.time() + min(RETRY, self._every) if self.error else started + self._every
+
+    async def commit(self) -> bool:
+        """Try once, and say whether it worked. It does not wait for a disk that hangs."""
+        if not self._hung.is_set():
+            await first_of(self.commit_patiently(), self._hung.wait())
+        return not self.error
+
+    async def commit_patiently(self) -> bool:
+        # Shielded, because a checkpoint that was taken must reach the store.
+        await asyncio.shield(self._commit())
+        return not self.error
+
+    async def _commit(self) -> None:
+        async with self.turn:
+            self._wanted.clear()
+            try:
+                await self._store(self._take())
+            except GatewayError as error:
+                self._fail(error.message)
+            except Exception as error:
+                cause = f"{type(error).__name__}, a fault in the gateway. See its log"
+                self._fail(f"Cannot write to {self._directory}: {cause}.", error)
+
+    async def _store(self, checkpoint: Checkpoint) -> None:
+        loop = asyncio.get_running_loop()
+        self._set_unstored(taken := self._unstored_bytes + checkpoint.size)
+        alarm = loop.call_later(HUNG_AFTER, self._report_hang)
+        try:
+            await loop.run_in_executor(self._thread, checkpoint.write)
+        finally:
+            alarm.cancel()
+            self._hung.clear()
+        if self.error:
+            log.info("The disk takes writes again, and everything that waited is stored.")
+        self.error = None
+        self._set_unstored(self._unstored_bytes - taken)
+        checkpoint.on_stored()
+
+    def _report_hang(self) -> None:
+        self._fail(f"A write to {self._directory} has not finished after {HUNG_AFTER:g} s. Check the disk.")
+        self._hung.set()
+
+    def _fail(self, message: str, fault: Exception | None = None) -> None:
+        if message != self.error:
+            log.error("%s", message, exc_info=fault)
+        self.error = message
+
+    def _set_unstored(self, size: int) -> None:
+        self._unstored_bytes = size
+        on, off = (
+            (self.is_full, self.has_room) if size > MOST_UNSTORED_BYTES else (self.has_room, self.is_full)
+        )
+        on.set()
+        off.clear()

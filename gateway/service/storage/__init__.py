@@ -1,1 +1,0 @@
-"""From the pipeline to the window and the disk."""
