@@ -1,23 +1,64 @@
-"""`alerts` and `mark_normal`."""
+"""`alerts`, `digest`, and the methods by which an owner marks an alert."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from gateway.api.declaration import MAX_TIMEOUT, Count, Method, Noted, QueryParams, Range, Time
 
 AlertKind = Literal[
-    "unusual", "too_long", "missed", "quiet", "silent", "offline", "stuck", "flapping", "battery"
+    "alarm",
+    "limit",
+    "stopped",
+    "running",
+    "drift",
+    "unusual",
+    "too_long",
+    "missed",
+    "quiet",
+    "silent",
+    "offline",
+    "stuck",
+    "flapping",
+    "battery",
 ]
+Priority = Literal["low", "normal", "high"]
+PRIORITIES: tuple[Priority, ...] = ("low", "normal", "high")  # rising
+Mark = Literal["normal", "confirmed"]
+MonitoringState = Literal["on", "learning", "off"]
+VerdictState = Literal["well", "trouble", "unsure"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class AlertsParams(QueryParams):
+class MonitorParams(QueryParams):
+    """What the queries that ask the monitor share."""
+
+    baseline_until: Time | None = None  # for a recording: learn only from what came before
+    timeout: Annotated[float, Range(gt=0, le=MAX_TIMEOUT)] = 3600  # a recording is played whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlertsParams(MonitorParams):
     """The period selects the alerts that were open at some time in it."""
 
     open: bool = False
     limit: Count = 1000
-    baseline_until: Time | None = None  # for a recording: learn only from what came before
-    timeout: Annotated[float, Range(gt=0, le=MAX_TIMEOUT)] = 3600  # a recording is played whole
+    sensors: list[str] | None = None  # globs, which narrow both the list and `overall`
+    id: str | None = None  # only this alert, with its evidence
+    muted: bool = False  # list the muted alerts instead of the others
+    marked: Mark | None = None  # only those that the owner has marked so
+
+
+class Evidence(TypedDict):
+    """One sensor's readings around an alert, and what was expected of them. The lists run side by side."""
+
+    sensor: str
+    unit: str | None
+    times: list[float]
+    values: list[float | str | None]
+    expected: list[float | None] | None
+    low: list[float | None] | None  # the band within which nothing is raised
+    high: list[float | None] | None
+    compared_with: list[str]  # the sensors that `expected` comes from
 
 
 class Alert(TypedDict):
@@ -25,29 +66,54 @@ class Alert(TypedDict):
 
     id: str
     kind: AlertKind
-    sensors: list[str]  # the most to blame first
-    sentence: str
+    priority: Priority
+    sensors: list[str]  # all that are in trouble, the most to blame first
+    sentence: str  # in the past tense once it has cleared
     since: float  # when the trouble seems to have begun
     raised: float
     cleared: float | None
+    muted: NotRequired[bool]  # present only if it is
+    marked: NotRequired[Mark]  # present only if it is
+    evidence: NotRequired[list[Evidence]]  # with `id`
+
+
+class Overall(TypedDict):
+    """The verdict on some sensors, now or at the end of a recording."""
+
+    state: VerdictState
+    sentence: str
 
 
 class AlertsReply(Noted):
     alerts: list[Alert]  # newest first
     total: int
+    overall: Overall
     learning: list[str]  # sentences on what cannot be judged yet
     complete: bool  # false if the time ran out before the end of a recording
 
 
 class AlertsStatus(TypedDict):
     open: int
+    overall: Overall
     learning: list[str]
 
 
+class DigestReply(Noted):
+    """A period in about ten sentences. It is the last week unless another is asked for."""
+
+    since: float
+    until: float
+    sentences: list[str]
+    complete: bool
+
+
 @dataclass(frozen=True, kw_only=True)
-class MarkNormalParams:
-    id: str
+class MarkParams:
+    id: str  # of an alert
 
 
 ALERTS = Method("alerts", AlertsParams, AlertsReply)
-MARK_NORMAL = Method("mark_normal", MarkNormalParams, Alert)
+DIGEST = Method("digest", MonitorParams, DigestReply)
+MARK_NORMAL = Method("mark_normal", MarkParams, Alert)
+CONFIRM = Method("confirm", MarkParams, Alert)
+UNMARK = Method("unmark", MarkParams, Alert)

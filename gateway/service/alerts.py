@@ -9,47 +9,19 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-import msgpack
-
-from gateway.api.alerts import ALERTS, MARK_NORMAL, Alert, AlertsParams, AlertsReply, MarkNormalParams
+from gateway.api.alerts import ALERTS, MARK_NORMAL, Alert, AlertsParams, AlertsReply, MarkParams
 from gateway.api.status import Status
 from gateway.core.calendar import DAY
 from gateway.core.errors import GatewayError
 from gateway.core.text import printable
 from gateway.findings.alerts import Case, Monitor
-from gateway.findings.alerts.trouble import Trouble
 from gateway.history import History
 from gateway.mining.budget import Budget
 from gateway.queries import QueryData
 from gateway.queries.alerts import listed
+from gateway.service import alert_records as records
 from gateway.service.parts import Host, Part
 from gateway.service.rpc.server import Handler, Peer, handler
-
-JUDGED = "judged"
-_CASE = "case/"
-
-
-def case_key(alert_id: str) -> str:
-    return _CASE + alert_id
-
-
-def packed(value: Case | float) -> bytes:
-    data: bytes = msgpack.packb(value, default=vars)
-    return data
-
-
-def unpacked_case(data: bytes) -> Case:
-    fields = msgpack.unpackb(data)
-    return Case(fields["alert"], [Trouble(**each) for each in fields["troubles"]], fields["normal"])
-
-
-def cases_in(stored: Mapping[str, bytes]) -> list[Case]:
-    return [unpacked_case(data) for key, data in stored.items() if key.startswith(_CASE)]
-
-
-def judged_in(stored: Mapping[str, bytes]) -> float | None:
-    return float(msgpack.unpackb(stored[JUDGED])) if JUDGED in stored else None
-
 
 log = logging.getLogger(__name__)
 
@@ -81,8 +53,10 @@ class Alerting(Part):
         self._host = host
         stored, pinned = host.stored(self.prefix), host.config.alerts.baseline_until
         baseline_until = None if pinned is None else host.calendar.parse(pinned, time.time())
-        self._monitor = Monitor(host.calendar, baseline_until, cases_in(stored), judged_in(stored))
-        self._cases = {case.alert["id"]: case for case in cases_in(stored)}
+        self._monitor = Monitor(
+            host.calendar, baseline_until, records.stored_cases(stored), records.stored_judged(stored)
+        )
+        self._cases = {case.alert["id"]: case for case in records.stored_cases(stored)}
         self._unsaved: dict[str, bytes | None] = {}
         self._learning = [_FIRST_LESSON]
         self._thread = ThreadPoolExecutor(1, "monitor")
@@ -155,7 +129,10 @@ class Alerting(Part):
             lessons, began = self._monitor.lessons, time.thread_time()
             work()
             book = self._monitor.casebook
-            cases = {key: packed(book.cases[key]) if key in book.cases else None for key in book.changed}
+            cases = {
+                key: records.encode_case(book.cases[key]) if key in book.cases else None
+                for key in book.changed
+            }
             book.changed.clear()
             cost = time.thread_time() - began if self._monitor.lessons == lessons else 0.0
             return Round(cases, self._monitor.judged, self._monitor.learning()), cost
@@ -167,12 +144,12 @@ class Alerting(Part):
     def _take(self, finished: Round) -> None:
         self._learning = finished.learning
         if finished.judged is not None:
-            self._unsaved[JUDGED] = packed(finished.judged)
+            self._unsaved[records.JUDGED_KEY] = records.encode_judged(finished.judged)
         for alert_id, data in finished.cases.items():
-            self._unsaved[case_key(alert_id)] = data
+            self._unsaved[records.case_key(alert_id)] = data
             before = self._cases.pop(alert_id, None)
             if data:
-                self._cases[alert_id] = unpacked_case(data)
+                self._cases[alert_id] = records.decode_case(data)
                 self._log(before, self._cases[alert_id])
         if finished.cases:
             self._host.commit_soon()
@@ -204,7 +181,7 @@ class Alerting(Part):
             period = QueryData(snapshot, calendar=self._host.calendar).period(params)
         return listed(self._shown(), params, period, self._learning)
 
-    async def _mark_normal(self, params: MarkNormalParams, peer: Peer) -> Alert:
+    async def _mark_normal(self, params: MarkParams, peer: Peer) -> Alert:
         if params.id not in self._cases:
             raise GatewayError(
                 "bad_request",

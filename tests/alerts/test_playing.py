@@ -7,7 +7,7 @@ from gateway.core.readings import OFFLINE
 from gateway.findings.alerts import Monitor
 from gateway.findings.alerts.activity import Stopwatch
 from gateway.mining.budget import Budget
-from gateway.service import alerts as saved
+from gateway.service import alert_records
 from tests.alerts.sites import (
     CALENDAR,
     alerts_of,
@@ -72,7 +72,10 @@ def test_restarts_raise_nothing_twice_and_lose_nothing(seed):
     history, random = troubled(seed)
     monitor = Monitor(CALENDAR)
     for moment in sorted([*at(random.uniform(8, DAYS, 6)), history.end]):
-        cases = [saved.unpacked_case(saved.packed(case)) for case in monitor.casebook.cases.values()]
+        cases = [
+            alert_records.decode_case(alert_records.encode_case(case))
+            for case in monitor.casebook.cases.values()
+        ]
         monitor = Monitor(CALENDAR, cases=cases, judged=monitor.judged)
         monitor.advance(cut(history, moment), Budget())
 

@@ -1,0 +1,96 @@
+"""The stored form of alerts. What the monitor has learnt is not stored, since it comes from the history.
+
+The keys of a record belong to the store's format and never change. Each table below says which field of the
+program holds each key, so renaming a field changes one row and no stored byte. A key that a record lacks
+takes the field's default, and a key that is in no table is passed over.
+"""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+import msgpack
+
+from gateway.api.alerts import Alert
+from gateway.findings.alerts import Case
+from gateway.findings.alerts.trouble import Trouble
+
+JUDGED_KEY = "judged"
+_CASE_PREFIX = "case/"
+
+# Stored key: field.
+_CASE = {"normal": "normal"}
+_ALERT = {
+    "id": "id",
+    "kind": "kind",
+    "priority": "priority",
+    "sensors": "sensors",
+    "sentence": "sentence",
+    "since": "since",
+    "raised": "raised",
+    "cleared": "cleared",
+}
+_TROUBLE = {
+    "key": "key",
+    "kind": "kind",
+    "sensor": "sensor",
+    "since": "since",
+    "noticed": "noticed",
+    "ended": "ended",
+    "sentence": "sentence",
+    "alone": "alone",
+    "company": "company",
+    "state": "state",
+    "expected": "expected",
+    "blame": "blame",
+    "nearby": "nearby",
+    "slight": "slight",
+}
+# Release 0.2.0 had no priorities, and sent every alert.
+_ALERT_DEFAULTS = {"priority": "normal"}
+
+
+def case_key(alert_id: str) -> str:
+    return _CASE_PREFIX + alert_id
+
+
+def encode_case(case: Case) -> bytes:
+    record = _record(vars(case), _CASE) | {
+        "alert": alert_record(case.alert),
+        "troubles": [_record(vars(trouble), _TROUBLE) for trouble in case.troubles],
+    }
+    return cast(bytes, msgpack.packb(record))
+
+
+def decode_case(data: bytes) -> Case:
+    record = msgpack.unpackb(data)
+    troubles = [Trouble(**_fields(each, _TROUBLE)) for each in record["troubles"]]
+    return Case(alert_from(record["alert"]), troubles, **_fields(record, _CASE))
+
+
+def stored_cases(stored: Mapping[str, bytes]) -> list[Case]:
+    return [decode_case(data) for key, data in stored.items() if key.startswith(_CASE_PREFIX)]
+
+
+def alert_record(alert: Alert) -> dict[str, Any]:
+    return _record(_ALERT_DEFAULTS | alert, _ALERT)
+
+
+def alert_from(record: Mapping[str, Any]) -> Alert:
+    return cast(Alert, _ALERT_DEFAULTS | _fields(record, _ALERT))
+
+
+def encode_judged(judged: float) -> bytes:
+    return cast(bytes, msgpack.packb(judged))
+
+
+def stored_judged(stored: Mapping[str, bytes]) -> float | None:
+    """The time up to which the monitor had judged, or None before its first round."""
+    return float(msgpack.unpackb(stored[JUDGED_KEY])) if JUDGED_KEY in stored else None
+
+
+def _record(fields: Mapping[str, Any], table: Mapping[str, str]) -> dict[str, Any]:
+    return {key: fields[field] for key, field in table.items()}
+
+
+def _fields(record: Mapping[str, Any], table: Mapping[str, str]) -> dict[str, Any]:
+    return {field: record[key] for key, field in table.items() if key in record}
