@@ -2,9 +2,10 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -62,11 +63,14 @@ def explained(path: Path) -> Iterator[None]:
 
 def text_of(data: bytes) -> str:
     """Bytes in UTF-8, UTF-16 or Windows-1252, as text with plain line ends."""
-    if not data:
-        return ""
-    from bs4.dammit import UnicodeDammit  # files of numbered items and binary files do without it
+    import charset_normalizer  # files of numbered items and binary files do without it
 
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+    # With next to no text to judge by, it takes the first of these that can decode all the bytes.
+    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
+    matches = charset_normalizer.from_bytes(
+        data, cp_isolation=encodings, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
+    )
+    text = str(matches.best())
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
@@ -115,6 +119,12 @@ def delimiter_of(lines: list[str]) -> str | None:
 
 def read_rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def fill_a_grid(rows: Sequence[Sequence[object]]) -> bool:
+    """Rows of one width that repeat a value, as with switches, are a table's. A basket names an item once."""
+    repeating = sum(len(set(row)) < len(row) for row in rows)
+    return len(rows) > 1 and len(set(map(len, rows))) == 1 and 2 * repeating >= len(rows)
 
 
 def decimal_marks(text: str) -> set[str]:

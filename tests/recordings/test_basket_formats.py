@@ -97,7 +97,7 @@ def test_two_plausible_readings_are_both_named_and_can_be_chosen(tmp_path, text,
 
 
 def test_numbered_items_read_as_arrays_agree_with_splitting_the_lines(tmp_path, monkeypatch):
-    monkeypatch.setattr("gateway.recordings.readers.fimi._CHUNK", 40)
+    monkeypatch.setattr("gateway.recordings.formats.fimi._CHUNK", 40)
     generator = random.Random(5)
     pieces = ["0", "7", "10", "345", "9999", " ", " ", " ", "\t", "\n", "\n", "\r\n"]
     for _ in range(60):
@@ -119,14 +119,14 @@ def test_a_basket_file_imports_no_other_reader(tmp_path):
     )
     command = [sys.executable, "-c", program, write(tmp_path, "1 2\n2 3\n", "a.dat")]
     loaded = set(subprocess.check_output(command, text=True).split())
-    assert "gateway.recordings.readers.fimi" in loaded
+    assert "gateway.recordings.formats.fimi" in loaded
     assert not loaded & {
-        "bs4",
+        "charset_normalizer",
         "clevercsv",
         "pyarrow",
         "openpyxl",
         "sqlite3",
-        "gateway.recordings.tabular",
+        "gateway.recordings.table",
     }
 
 

@@ -125,12 +125,12 @@ def test_another_database_is_refused(tmp_path):
     ("make", "limit", "value"),
     [
         (gzip_file, "files.MAX_UNPACKED_MB", 0),
-        (workbook_file, "readers.workbook.MAX_UNPACKED_MB", 0),
-        (workbook_file, "readers.workbook.MAX_SHEET_CELLS", 20),
-        (parquet_file, "readers.parquet.MAX_UNPACKED_MB", 0),
-        (parquet_file, "tabular.table.MAX_CELLS", 20),
-        (parquet_lists_file, "tabular.table.MAX_CELLS", 10),
-        (database_file, "readers.recorder.MAX_STATES", 5),
+        (workbook_file, "formats.spreadsheets.MAX_UNPACKED_MB", 0),
+        (workbook_file, "formats.spreadsheets.MAX_SHEET_CELLS", 20),
+        (parquet_file, "formats.arrow.MAX_UNPACKED_MB", 0),
+        (parquet_file, "table.MAX_CELLS", 20),
+        (parquet_lists_file, "table.MAX_CELLS", 10),
+        (database_file, "formats.home_assistant.MAX_STATES", 5),
     ],
 )
 def test_a_file_past_its_limit_is_refused(tmp_path, monkeypatch, make, limit, value):

@@ -112,7 +112,7 @@ def test_a_document_may_hold_baskets(tmp_path, document):
 @pytest.mark.parametrize(
     ("limit", "text"),
     [
-        ("readers.json_document.MAX_DOCUMENT_MB", json.dumps(points(WARM))),
+        ("formats.json.MAX_DOCUMENT_MB", json.dumps(points(WARM))),
         ("files.MAX_TEXT_MB", "t\n1.5\n2.5\n"),
     ],
 )

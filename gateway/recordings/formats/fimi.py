@@ -16,7 +16,7 @@ _MOST_DIGITS = 7  # a table with a place for each number then takes 40 MB at wor
 _ZERO, _LINE_END = ord("0"), ord("\n")
 
 
-def read(files: Files, path: Path, config: Config) -> Iterator[Lot]:
+def read_fimi(files: Files, path: Path, config: Config) -> Iterator[Lot]:
     with open_unpacked(path) as file:
         while chunk := file.read(_CHUNK):
             rest = file.readline(MAX_LINE)
@@ -28,7 +28,7 @@ def read(files: Files, path: Path, config: Config) -> Iterator[Lot]:
 
 
 def _named_lot(chunk: bytes) -> Lot:
-    from gateway.recordings.readers.basket_lines import lot_of_text
+    from gateway.recordings.formats.baskets import lot_of_text
 
     return lot_of_text(sheets.text_of(chunk), None)
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from gateway.core import sheets
 from gateway.core.sheets import file_error
-from gateway.recordings import times
-from gateway.recordings.tabular import column_names as named
-from gateway.recordings.tabular.units import is_unit
+from gateway.recordings import column_names as named
+from gateway.recordings import timestamps
+from gateway.recordings.units import is_unit
 
 Row = Sequence[str]
 
@@ -29,7 +29,7 @@ class Header(NamedTuple):
 
 
 def is_data(cell: str) -> bool:
-    return bool(sheets.decimal_marks(cell)) or times.is_date(cell) or times.is_time(cell)
+    return bool(sheets.decimal_marks(cell)) or timestamps.is_date(cell) or timestamps.is_time(cell)
 
 
 def mostly(cells: Sequence[str], test: Callable[[str], object]) -> bool:
@@ -38,7 +38,9 @@ def mostly(cells: Sequence[str], test: Callable[[str], object]) -> bool:
 
 
 def time_position(row: Row) -> int | None:
-    return next((at for at, cell in enumerate(row) if times.is_date(cell) or UNIX_TIME.fullmatch(cell)), None)
+    return next(
+        (at for at, cell in enumerate(row) if timestamps.is_date(cell) or UNIX_TIME.fullmatch(cell)), None
+    )
 
 
 def find_header(rows: Sequence[Row]) -> Header:
@@ -79,7 +81,9 @@ def _above_untimed_rows(rows: Sequence[Row], width: int) -> Header:
     fullest = min(width, max(map(len, filled)))
     at = next(at for at, row in enumerate(rows) if 3 * len(filled[at]) >= 2 * fullest or _is_indexed(row))
     cells = filled[at]
-    has_data = is_data(cells[0]) or any(times.is_date(cell) or _FRACTION.fullmatch(cell) for cell in cells)
+    has_data = is_data(cells[0]) or any(
+        timestamps.is_date(cell) or _FRACTION.fullmatch(cell) for cell in cells
+    )
     is_header = named.are_positions(cells) or not has_data
     below = rows[at + 1] if at + 2 < len(rows) else []
     has_units = any(is_unit(cell.strip("()[]")) for cell in below) and not any(map(is_data, below))
@@ -121,7 +125,7 @@ def names_of(path: Path, header: Row, body: Sequence[Row]) -> list[str]:
     if 2 * len(longer) > len(body):
         # R writes no name above its row names.
         unique = len({row[0] for row in longer}) == len(longer)
-        if not unique or (names[0] in named.TIME and not times.is_date(longer[0][1])):
+        if not unique or (names[0] in named.TIME and not timestamps.is_date(longer[0][1])):
             raise file_error(path, f"its rows have {len(names) + 1} cells under {len(names)} column names.")
         names.insert(0, "")
     repeated = [name for name, count in Counter(filter(None, names)).items() if count > 1]
@@ -142,3 +146,27 @@ def position_of(path: Path, names: Sequence[str], wanted: str) -> int:
 
 def numbered_names(count: int) -> list[str]:
     return [f"column{number}" for number in range(1, count + 1)]
+
+
+_FEWEST_TIMES = 3  # a row of data may have a start and an end
+
+
+def has_times_across(rows: Sequence[Row]) -> bool:
+    """The first row ends in a run of dates, and no row below it has one."""
+    start = time_position(rows[0])
+    dates = rows[0][start:] if start else ()
+    is_run = len(dates) >= _FEWEST_TIMES and all(map(timestamps.is_date, dates))
+    return is_run and len(rows) > 1 and all(time_position(row) is None for row in rows[1:])
+
+
+def turned(rows: Sequence[Row]) -> list[Row]:
+    """With a column for each sensor, named by its row's labels."""
+    header, *body = rows
+    start = time_position(header) or 0
+    units = [at for at in range(start) if header[at] in named.UNIT]
+    labels = [[cell for at, cell in enumerate(row[:start]) if cell and at not in units] for row in body]
+    names = ["".join(each[:1]) for each in labels]
+    if len(set(filter(None, names))) < len(names):
+        names = [".".join(each) for each in labels]
+    columns = list(zip_longest(*rows, fillvalue=""))
+    return [["time", *names], *(["", *columns[at][1:]] for at in units[:1]), *columns[start:]]

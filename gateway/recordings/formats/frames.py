@@ -2,57 +2,57 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gateway.config import Config
+from gateway.config.ingest import Recordings
 from gateway.core.arrays import Bools
 from gateway.core.errors import GatewayError
-from gateway.recordings.baskets import Baskets, Lot, lot_of_lists, rows_of_sizes
+from gateway.recordings.baskets import Lot, lot_of_lists, rows_of_sizes
 from gateway.recordings.files import Files
-from gateway.recordings.recording import Recording
+
+if TYPE_CHECKING:
+    from gateway.recordings.table import Table
 
 _BASKETS_A_LOT = 100_000
 
 
-def open_in_memory(source: Any, config: Config) -> Recording:
-    is_pandas = type(source).__module__.startswith("pandas") and hasattr(source, "columns")
+def read_in_memory(source: Any, settings: Recordings) -> tuple[Files, "list[Lot] | Table"]:
+    """What stands for the source in messages, and its baskets or its table."""
     if type(source).__name__ == "LazyFrame":
         source = source.collect()
+    is_pandas = type(source).__module__.startswith("pandas") and hasattr(source, "columns")
     is_frame = hasattr(source, "columns") or hasattr(source, "schema")
     if is_pandas or (is_frame and hasattr(source, "__arrow_c_stream__")):
-        return _open_frame(source, config, is_pandas)
+        return _read_frame(source, settings, is_pandas)
     if not isinstance(source, Iterable) or isinstance(source, bytes | Mapping):
         wanted = "a path, a pandas, Polars or Arrow frame, or an iterable of baskets"
         raise GatewayError("bad_input", f"A {type(source).__name__} cannot be read. Give {wanted}.")
     files = Files.in_memory("the baskets")
     files.how_read = "Read the baskets as they were given."
-    lots = list(_lots_of_baskets(iter(source)))
-    return Baskets(files, config, lambda: lots)
+    return files, list(_lots_of_baskets(iter(source)))
 
 
-def _open_frame(frame: Any, config: Config, is_pandas: bool) -> Recording:
-    files, settings = Files.in_memory("the frame"), config.recordings
+def _read_frame(frame: Any, settings: Recordings, is_pandas: bool) -> tuple[Files, "list[Lot] | Table"]:
+    files = Files.in_memory("the frame")
     may_be_one_hot = settings.layout in (None, "one-hot") and not (
         settings.value_column or settings.time_column
     )
     ticks = (_ticks_of_pandas if is_pandas else _ticks_of_arrow)(frame) if may_be_one_hot else None
     if ticks is not None:
         files.say("one-hot baskets, an item in each column")
-        lots = list(_lots_of_ticks(*ticks))
-        return Baskets(files, config, lambda: lots)
+        return files, list(_lots_of_ticks(*ticks))
 
     import pyarrow as pa
 
-    from gateway.recordings.readers.arrow import table_of
-    from gateway.recordings.tabular.opening import recording_of
+    from gateway.recordings.formats.arrow import table_of
 
     try:
         arrow = pa.Table.from_pandas(_without_mixed_columns(frame)) if is_pandas else pa.table(frame)
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise GatewayError("bad_input", f"The frame cannot be read: {error}.") from None
-    return recording_of(files, [table_of(files.path, arrow, settings)], config, "data frame")
+    return files, table_of(files.path, arrow, settings)
 
 
 def _without_mixed_columns(frame: Any) -> Any:

@@ -1,25 +1,27 @@
-"""An Arrow table as a Table. Numbers and times stay arrays, and each different text is made once."""
+"""Parquet files and Arrow tables. Numbers and times stay arrays, and each different text is made once."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import compute, types
+from pyarrow import compute, parquet, types
 
+from gateway.config import Config
 from gateway.config.ingest import Recordings
 from gateway.core import sheets
 from gateway.core.arrays import Floats
 from gateway.core.sheets import file_error
 from gateway.recordings.baskets import Lot, rows_of_sizes
+from gateway.recordings.column_names import ITEM_NAME
 from gateway.recordings.columns import BLANK, LARGEST, WORD, Cells, Labels, TableColumn, Vocabulary
-from gateway.recordings.tabular.column_names import ITEM_NAME
-from gateway.recordings.tabular.header import names_of
-from gateway.recordings.tabular.table import Table
-from gateway.recordings.tabular.time_columns import TimeColumns
-from gateway.recordings.tabular.units import unit_in_name
-from gateway.recordings.times import Times, as_unix_times
-from gateway.recordings.zones import zone_named_in
+from gateway.recordings.files import Files
+from gateway.recordings.header import names_of
+from gateway.recordings.table import Table, check_cells
+from gateway.recordings.time_columns import TimeColumns
+from gateway.recordings.timestamps import Times, as_unix_times, zone_named_in
+from gateway.recordings.units import unit_in_name
 
 _FIRST_ROWS = 100
 _ROWS_A_CHUNK = 50_000
@@ -124,3 +126,39 @@ def _add_times(times: Times, frame: pa.Table, chosen: TimeColumns) -> None:
             part = frame.slice(start, _ROWS_A_CHUNK)
             columns = [_texts(each) if at in chosen.columns else [] for at, each in enumerate(part.columns)]
             times.add(chosen.cells(columns))
+
+
+MAX_UNPACKED_MB = 500
+
+
+def read_parquet(files: Files, path: Path, config: Config) -> Iterator[Table]:
+    try:
+        # Python opens the file, or pyarrow might take its name for an address.
+        with path.open("rb") as file:
+            metadata = parquet.read_metadata(file)
+            _check_size(path, parquet.ParquetFile(file, metadata=metadata))
+            # Kept as a dictionary, one long text that fills a column is held once.
+            texts = [each.path for each in metadata.schema if each.physical_type == "BYTE_ARRAY"]
+            opened = parquet.ParquetFile(file, metadata=metadata, read_dictionary=texts)
+            frame = opened.read(use_threads=False)
+        frame.validate(full=True)
+    except (pa.ArrowException, OSError, ValueError, KeyError):
+        raise file_error(path, "this Parquet file is damaged, cut short or packed. Write it again.") from None
+    files.advance(path.stat().st_size)
+    yield table_of(path, frame, config.recordings)
+
+
+def _check_size(path: Path, opened: parquet.ParquetFile) -> None:
+    metadata = opened.metadata
+    groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
+    cells = sum(group.num_rows for group in groups) * metadata.num_columns
+    check_cells(path, cells)
+    if sum(group.total_byte_size for group in groups) > MAX_UNPACKED_MB * 10**6:
+        cause = f"it unpacks to more than {MAX_UNPACKED_MB} MB, the limit for Parquet"
+        raise file_error(path, f"{cause}. Export a shorter period.")
+    for at, column in enumerate(metadata.schema):
+        if column.max_repetition_level:  # lists, whose items count too
+            # A scan keeps nothing, and raises an error for damage at which `group.column` ends the process.
+            opened.reader.scan_contents([at])
+            cells += sum(group.column(at).num_values for group in groups)
+            check_cells(path, cells)

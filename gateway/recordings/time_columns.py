@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gateway.core.sheets import file_error
-from gateway.recordings import times
-from gateway.recordings.file_names import NAMED_DAY
-from gateway.recordings.tabular import column_names as named
-from gateway.recordings.tabular.header import UNIX_TIME, Row, mostly, numbered_names
+from gateway.recordings import column_names as named
+from gateway.recordings import timestamps
+from gateway.recordings.files import NAMED_DAY
+from gateway.recordings.header import UNIX_TIME, Row, mostly, numbered_names
 
 _PACKED_CLOCK = re.compile(r"(?:[01]\d|2[0-4])(?:[0-5]\d){0,2}")
 _DOTTED_CLOCK = re.compile(r"[0-2]?\d[.h][0-5]\d")
@@ -36,12 +36,12 @@ def joined(columns: list[int]) -> TimeColumns:
 def time_columns(path: Path, names: Sequence[str], columns: Sequence[Row]) -> list[TimeColumns]:
     """Every time that a row has, the likeliest first."""
     by_name = sorted(range(len(names)), key=lambda at: names[at] not in named.TIME)
-    clocks = [at for at in by_name if mostly(columns[at], times.is_time)]
+    clocks = [at for at in by_name if mostly(columns[at], timestamps.is_time)]
     found = []
     for at in by_name:
         is_named = any(names[at] in purpose for purpose in (named.TIME, named.START, named.END))
-        if mostly(columns[at], times.is_date) or (is_named and mostly(columns[at], _is_moment)):
-            lacks_clock = mostly(columns[at], lambda cell: not times.has_time(cell))
+        if mostly(columns[at], timestamps.is_date) or (is_named and mostly(columns[at], _is_moment)):
+            lacks_clock = mostly(columns[at], lambda cell: not timestamps.has_time(cell))
             found.append(_with_clock(at, clocks, names, columns) if lacks_clock else joined([at]))
             ends = [other for other in clocks if other not in found[-1].columns and names[other] in named.END]
             if lacks_clock and ends and len(found) == 1:  # one date may serve both a start and an end
@@ -105,7 +105,7 @@ def _runs_through_unix_times(cells: Row) -> bool:
 
 
 def _is_moment(cell: str) -> bool:
-    return times.read_time(cell, None) > 0
+    return timestamps.read_time(cell, None) > 0
 
 
 def _is_doubtful(cells: Row) -> bool:
@@ -126,7 +126,9 @@ def _with_half_of_day(time: TimeColumns, columns: Sequence[Row]) -> TimeColumns:
 
 def with_zone(time: TimeColumns, zone: int, columns: Sequence[Row]) -> TimeColumns:
     """A local time takes the zone that another column gives for its row."""
-    is_local = mostly(time.cells(columns), lambda cell: times.is_local(cell) and times.has_time(cell))
+    is_local = mostly(
+        time.cells(columns), lambda cell: timestamps.is_local(cell) and timestamps.has_time(cell)
+    )
     if is_local and mostly(columns[zone], _ZONE_OF_CELL.fullmatch):
         return TimeColumns([*time.columns, zone], time.template + " {}")
     return time

@@ -1,20 +1,27 @@
-"""CSV in all its dialects, and columns that are lined up with spaces."""
+"""CSV in its dialects, columns that are lined up with spaces, and Excel workbooks."""
 
 import re
+import warnings
+import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import closing
+from datetime import datetime, timedelta
+from io import BytesIO
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from gateway.config import Config
 from gateway.core import sheets
+from gateway.core.errors import GatewayError
 from gateway.core.sheets import file_error
-from gateway.recordings import times
-from gateway.recordings.files import Files
-from gateway.recordings.readers.head import Head
-from gateway.recordings.tabular.grid import tables_of
-from gateway.recordings.tabular.header import is_data
-from gateway.recordings.tabular.table import Table
+from gateway.recordings import timestamps
+from gateway.recordings.files import Files, Head
+from gateway.recordings.formats.baskets import are_baskets_in_cells
+from gateway.recordings.header import is_data
+from gateway.recordings.rows import tables_of
+from gateway.recordings.table import Table
 
 _ALIGNED_CELL = re.compile(r"\S+(?: \S+)*")
 _LOGGED_JSON = re.compile(r"""[^"]* '?\{"\w+":.*,"\w+":""")
@@ -22,7 +29,7 @@ _SEVERAL_NUMBERS = re.compile(r"(?<!\S)-?[\d.]+ -?(?!\d{3}\b)[\d.]+(?!\S)")
 _DATE_AND_CLOCK = re.compile(r"(?<=\d) +(?=\d\d?:\d\d)|(?<=:\d\d) (?=[AP]M\b)")
 
 
-def read(files: Files, path: Path, config: Config) -> Iterator[Table]:
+def read_csv(files: Files, path: Path, config: Config) -> Iterator[Table]:
     head = Head(path)
     if all(_LOGGED_JSON.match(line) for line in head.lines[-2:]):
         cause = "this is a program's log, with JSON among other words"
@@ -50,7 +57,7 @@ def read(files: Files, path: Path, config: Config) -> Iterator[Table]:
 
 def _mixes_tabs_and_spaces(head: Head) -> bool:
     """With no header, more rows agree on their width if any white space parts cells than if only tabs do."""
-    if head.delimiter != "\t" or not times.is_date(head.lines[0].split()[0]):
+    if head.delimiter != "\t" or not timestamps.is_date(head.lines[0].split()[0]):
         return False
     by_tabs, by_any = (
         Counter(len(line.strip("\n").split(mark)) for line in head.lines) for mark in ("\t", None)
@@ -85,12 +92,12 @@ def _spaced_rows(lines: Iterator[str], head: Head) -> Iterator[list[str]]:
     spans = [cell.span() for cell in _ALIGNED_CELL.finditer(header)]
     widths = [len(_ALIGNED_CELL.findall(line)) for line in head.lines[first_row:]]
     is_crowded = any(
-        _SEVERAL_NUMBERS.search(cell) and not times.is_date(cell) for cell in _ALIGNED_CELL.findall(last)
+        _SEVERAL_NUMBERS.search(cell) and not timestamps.is_date(cell) for cell in _ALIGNED_CELL.findall(last)
     )
     if len(spans) > 1 and max(widths, default=0) == len(spans) and not is_crowded:
         return (_aligned_cells(line, spans) for line in lines)
     # One name may stand above both a date and its time of day.
-    if named and len(named[-1].split()) < len(last.split()) and any(map(times.is_time, last.split())):
+    if named and len(named[-1].split()) < len(last.split()) and any(map(timestamps.is_time, last.split())):
         return (
             [cell.replace("\0", " ").strip('"') for cell in _DATE_AND_CLOCK.sub("\0", line).split()]
             for line in lines
@@ -108,3 +115,89 @@ def _aligned_cells(line: str, spans: list[tuple[int, int]]) -> list[str]:
         distances = [max(start - cell.end(), cell.start() - stop) for start, stop in spans]
         row[distances.index(min(distances))] = cell[0]
     return row
+
+
+# A workbook is zipped XML, of which openpyxl reads about 4 MB a second.
+MAX_UNPACKED_MB = 100
+MAX_SHEET_CELLS = 5_000_000  # counting the empty ones, which take no room in the file
+_ROWS_JUDGED = 100
+
+
+def read_workbook(files: Files, path: Path, config: Config) -> Iterator[Table]:
+    import openpyxl
+
+    content = BytesIO(files.content(path))
+    try:
+        _check_archive(path, content)
+        # It warns of styles and extensions that it leaves out, and none of them is data.
+        with (
+            warnings.catch_warnings(action="ignore"),
+            closing(openpyxl.load_workbook(content, True, data_only=True)) as book,
+        ):
+            tables = _first_tables(files, path, book.worksheets, config)
+    except GatewayError:
+        raise
+    except Exception:  # openpyxl has no error class of its own, and lets those of zip and XML through
+        raise file_error(path, "this workbook is damaged. Save it again, or as CSV.") from None
+    files.advance(path.stat().st_size)
+    yield from tables
+
+
+def _check_archive(path: Path, content: BytesIO) -> None:
+    """zipfile never unpacks more than a member's stated size, so the sum of those is a true bound."""
+    with zipfile.ZipFile(content) as archive:
+        if not any(name.startswith("xl/") for name in archive.namelist()):
+            raise file_error(
+                path, "this is a zip file, and not an .xlsx workbook. Unpack it, or save it as CSV."
+            )
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_MB * 10**6:
+            cause = f"it unpacks to more than {MAX_UNPACKED_MB} MB, the limit for a workbook"
+            raise file_error(path, f"{cause}. Save it as CSV.")
+
+
+def _first_tables(files: Files, path: Path, sheets: list[Any], config: Config) -> list[Table]:
+    """The first sheet with times, since a cover or a summary often comes before it. Else the first table."""
+    found: dict[str, list[Table]] = {}
+    refusal = None
+    for sheet in sheets:
+        first = list(islice(filter(any, _sheet_rows(path, sheet)), _ROWS_JUDGED))
+        if len(first) < 2:
+            continue
+        settings = config.recordings
+        if not settings.layout and are_baskets_in_cells([list(filter(None, row)) for row in first]):
+            settings = settings.model_copy(update={"layout": "baskets"})
+        try:
+            tables = list(tables_of(files, path, _sheet_rows(path, sheet), settings))
+        except GatewayError as error:
+            refusal = refusal or error
+            continue
+        if tables[0].times:
+            found, refusal = {sheet.title: tables}, None
+            break
+        found[sheet.title] = tables
+    if refusal or not found:
+        raise refusal or file_error(path, "there is no data in it.")
+    title, tables = next(iter(found.items()))
+    if len(sheets) > 1:
+        files.warn(path, f"only the sheet {title!r} was read, of {len(sheets)}.")
+    return tables
+
+
+def _sheet_rows(path: Path, sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some writers state them wrongly
+    cells = 0
+    for row in sheet.iter_rows(values_only=True):
+        cells += len(row) or 1
+        if cells > MAX_SHEET_CELLS:
+            raise file_error(
+                path, f"a sheet has more than {MAX_SHEET_CELLS:,} cells, the limit. Save it as CSV."
+            )
+        yield list(map(_as_text, row))
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, datetime):
+        value += timedelta(milliseconds=500)  # a fraction of a day is seldom a whole second
+        has_clock = bool(value.hour or value.minute or value.second)
+        return value.isoformat(" ", "seconds") if has_clock else value.date().isoformat()
+    return "" if value is None else str(value)

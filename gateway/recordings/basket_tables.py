@@ -4,16 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gateway.config import Config
 from gateway.config.ingest import LayoutName, Recordings
 from gateway.core.arrays import Bools, Floats, Ids
 from gateway.core.sheets import file_error
+from gateway.recordings import column_names as named
 from gateway.recordings.baskets import Lot, rows_of_sizes
 from gateway.recordings.columns import WORD, TableColumn, Vocabulary
-from gateway.recordings.readers.basket_rules import LIST_MARKS, PRINTED_LIST, is_item_rows
-from gateway.recordings.tabular import column_names as named
-from gateway.recordings.tabular.layout import is_row_id
-from gateway.recordings.tabular.table import Table, setting_hint
-from gateway.recordings.tabular.telling import is_text, series_numbers
+from gateway.recordings.files import Files
+from gateway.recordings.formats.baskets import LIST_MARKS, PRINTED_LIST, is_item_rows
+from gateway.recordings.layout import is_row_id, is_text, series_numbers
+from gateway.recordings.table import Table, describe_times, setting_hint, times_of
+from gateway.sensors.problems import Problems
 
 _PRESENT = frozenset({"true", "t", "1", "x", "y", "yes", "wahr", "vrai"})
 _ABSENT = frozenset({"false", "f", "0", "?", "n", "no", "na", "falsch", "faux"})
@@ -55,9 +57,14 @@ def basket_layout(table: Table, settings: Recordings) -> LayoutName | None:
     return None
 
 
-def baskets_of(
-    table: Table, layout: LayoutName, times: Floats | None, settings: Recordings
-) -> tuple[Lot, str]:
+def baskets_of(files: Files, table: Table, layout: LayoutName, config: Config, format_title: str) -> Lot:
+    [[times, *_]], order = times_of(files, [table], config, Problems())
+    lot, how = _baskets(table, layout, times if table.times else None, config.recordings)
+    files.say(f"{how} ({format_title}): {describe_times(table, order, config)}")
+    return lot
+
+
+def _baskets(table: Table, layout: LayoutName, times: Floats | None, settings: Recordings) -> tuple[Lot, str]:
     """The baskets, and the words for how they were read."""
     if table.lot:
         is_timed = times is not None and bool(np.all(np.diff(times) >= 0))

@@ -1,10 +1,10 @@
 """Recorded MQTT traffic: JSON Lines from `gateway record`, and what `mosquitto_sub -v` prints."""
 
 import math
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from heapq import merge
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +19,19 @@ from gateway.history import History
 from gateway.history.history import NO_HISTORY
 from gateway.ingest import Pipeline
 from gateway.ingest.listener import TrafficListener
-from gateway.recordings.files import LOG_LINE, Files
+from gateway.recordings.files import Files
 from gateway.recordings.recording import Message, Recording, without_times
-from gateway.recordings.times import read_time
+from gateway.recordings.timestamps import read_time
 from gateway.sensors import columns
 from gateway.sensors.bins import Sample
 from gateway.sensors.columns import RecordedSensors
 from gateway.sensors.problems import Counters
 
+# What `mosquitto_sub -v` prints, after a time if it was asked for one.
+_LOG_LINE = re.compile(
+    r"(?:(?P<time>\d{10}(?:\.\d+)?|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*(?:Z|[-+][\d:]+)?)[ \t])?"
+    r"(?P<topic>[^{\"]+?(?= \{)|[^\s/]*(?:/(?:[^/{\"]{0,60}/)*+\S*)?) (?P<payload>.*)"
+)
 _TIME_KEYS = ("time", "tst", "timestamp", "ts")
 _TRANSACTIONS_A_BATCH = 2_000
 _RAW_BYTES = "surrogateescape"  # `mosquitto_sub` prints binary payloads as they are
@@ -91,21 +96,20 @@ class Log(Recording):
         return merge(*map(self._read, self.files.paths), key=lambda message: message.time or 0)
 
     def _read(self, path: Path) -> Iterator[Message]:
-        unread = first = read = 0
-        for number, line in enumerate(chain.from_iterable(self.files.chunks(path, _RAW_BYTES)), 1):
+        unread, has_messages = [], False
+        for number, line in enumerate(self.files.streamed_lines(path, _RAW_BYTES), 1):
             text = line.strip(" \t\n")
             if message := self._from_json(text) if text.startswith("{") else self._from_text(text):
-                read += 1
+                has_messages = True
                 yield message
             elif text and not sheets.is_comment(line):
-                unread, first = unread + 1, first or number
-        if not read:
+                unread.append(number)
+        if not has_messages:
             example = '{"time": 1773133200, "topic": "lab/desk", "payload": "21.5"}'
-            raise file_error(path, f"line {first} is not a message. Each line should be like {example}")
-        if unread:
-            self.files.warn(
-                path, f"lines that are not messages were left out ({unread:,}, from line {first})."
+            raise file_error(
+                path, f"line {min(unread, default=1)} is not a message. Each line should be like {example}"
             )
+        self.files.warn_of_lines(path, unread, "messages")
 
     def _from_json(self, line: str) -> Message | None:
         try:
@@ -121,7 +125,7 @@ class Log(Recording):
         return self._message(topic, payload, entry.get("retain") in (True, "true"), time)
 
     def _from_text(self, line: str) -> Message | None:
-        match = None if sheets.is_comment(line) else LOG_LINE.fullmatch(line)
+        match = None if sheets.is_comment(line) else _LOG_LINE.fullmatch(line)
         if match is None or not match["topic"].isprintable():
             return None
         payload = "" if match["payload"] == "(null)" else match["payload"]
