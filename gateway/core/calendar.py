@@ -20,7 +20,9 @@ _WEEKDAY_OF_DAY_ZERO = WEEKDAYS.index("thursday")
 _SATURDAY = WEEKDAYS.index("saturday")
 _LAST_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 _DAY_AND_TIME = re.compile(r"(?:last )?([a-z]+)? ?(?:at )?(?:(\d\d?):(\d\d)(?::(\d\d))?)?")
-_EXAMPLES = '"2026-03-17 14:05", "yesterday 03:00", "monday", "2h ago" or Unix seconds'
+# Months and years are not among these, since they have no one length.
+_UNIT_WORD = re.compile(r"(?<![a-z])(?:sec(?:ond)?|min(?:ute)?|h(?:ou)?r|day|w(?:ee)?k)s?(?![a-z])")
+_EXAMPLES = '"2026-03-17 14:05", "yesterday 03:00", "monday", "2h ago", "30 days ago" or Unix seconds'
 
 
 class Calendar:
@@ -85,7 +87,7 @@ class Calendar:
         if words == "now":
             return now
         if words.endswith(" ago"):
-            return now - parse_duration(re.sub(r"(?<=[wdhms])[a-z]+", "", words.removesuffix(" ago")))
+            return now - parse_duration(_UNIT_WORD.sub(lambda word: word[0][0], words.removesuffix(" ago")))
         if words and (match := _DAY_AND_TIME.fullmatch(words)):
             day, *clock = match.groups()
             return self._latest(day, time(*(int(part or 0) for part in clock)), now)  # type: ignore[arg-type]

@@ -1,7 +1,8 @@
-"""Users' text: names made harmless for where they are going, and shares as people type them."""
+"""Users' text: names made harmless for where they are going, lists in words, and shares as typed."""
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from decimal import Decimal
 
 # Control characters, line separators, and the marks that reorder text on screen.
@@ -20,6 +21,13 @@ def printable(text: str) -> str:
 def spreadsheet_text(text: str) -> str:
     """Keep a spreadsheet from running a cell as a formula."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def listed(parts: Sequence[str], most: int | None = None) -> str:
+    """As "a, b and c", or with `most` as "a, b and 3 more"."""
+    if most and len(parts) > most:
+        parts = [*parts[:most], f"{len(parts) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def parse_share(text: str) -> float:

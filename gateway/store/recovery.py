@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gateway.core.errors import GatewayError
+from gateway.core.text import listed
 from gateway.history.traces import unknown_from
 from gateway.store import records
 from gateway.store.database import APPLICATION_ID, FORMAT, PAGE_SIZE, SCHEMA, log_of
@@ -231,9 +232,7 @@ def transaction_losses(gaps: Gaps, newest: int) -> list[str]:
 
 
 def history_losses(sensors: Collection[str]) -> list[str]:
-    more = f" and {len(sensors) - _SENSORS_NAMED:,} more" if len(sensors) > _SENSORS_NAMED else ""
-    named = " and ".join(sorted(sensors)[:_SENSORS_NAMED])
-    return [f"part of the history of {named}{more}"] if sensors else []
+    return [f"part of the history of {listed(sorted(sensors), _SENSORS_NAMED)}"] if sensors else []
 
 
 def damage_notice(directory: Path, cause: str, recovered: int, losses: Sequence[str]) -> str:

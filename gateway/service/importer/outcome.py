@@ -1,11 +1,11 @@
 """What an import did, in figures and in sentences."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gateway.api.importing import ImportReply
 from gateway.core.calendar import Calendar
 from gateway.core.durations import format_duration
+from gateway.core.text import listed
 from gateway.history.periods import Period
 from gateway.wording.readings import moment_with_year
 from gateway.wording.sentences import counted
@@ -57,7 +57,11 @@ class Outcome:
             ("Not heard from the broker", self.unmatched, " These raise no alarm until they are heard."),
             ("Learnt bins for", self.learnt, ""),
         )
-        return [f"{lead} ({len(names):,}): {_listed(names)}.{more}" for lead, names, more in groups if names]
+        return [
+            f"{lead} ({len(names):,}): {listed(names, _NAMES_SHOWN)}.{more}"
+            for lead, names, more in groups
+            if names
+        ]
 
     def _notes(self, keep: float) -> list[str]:
         notes = self.refused[:_NAMES_SHOWN]
@@ -73,8 +77,3 @@ class Outcome:
                 "no zone, check transactions.timezone."
             )
         return notes
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
