@@ -61,6 +61,12 @@ class SensorRule(Section):
     room: str | None = Field(default=None, min_length=1)
     device_class: str | None = Field(default=None, min_length=1)  # as Home Assistant names them
     attributes: dict[str, int | FiniteFloat | str] = Field(default_factory=dict)
+    role: Literal["alarm", "load", "total", "supply", "level", "input"] | None = None
+    alert_above: FiniteFloat | None = None
+    alert_below: FiniteFloat | None = None
+    alert_after: Duration | None = None
+    priority: Literal["low", "normal", "high"] | None = None
+    sensitivity: Literal["low", "normal", "high"] | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -72,6 +78,10 @@ class SensorRule(Section):
             raise ValueError("labels need edges, and each bin needs a label of its own")
         if self.valid and not self.valid[0] <= self.valid[1]:
             raise ValueError("write valid as [lowest, highest]")
+        if None not in (self.alert_above, self.alert_below) and self.alert_above <= self.alert_below:  # type: ignore[operator]
+            raise ValueError(
+                "alert_above must be more than alert_below, or every reading would raise an alert"
+            )
         if taken := OWN_ATTRIBUTES & self.attributes.keys():
             raise ValueError(f"the gateway sets the attribute {min(taken)} itself. Choose another name")
         return self

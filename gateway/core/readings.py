@@ -14,6 +14,10 @@ Role = Literal["state", "event", "battery"]
 # What a source says that a field is. Counters and settings, which include diagnostics, are left out.
 Nature = Literal["reading", "event", "battery", "counter", "setting"]
 
+# What the owner may say that a sensor is. findings/roles.py works it out for the others.
+StatedRole = Literal["alarm", "load", "total", "supply", "level", "input"]
+Grade = Literal["low", "normal", "high"]
+
 # A trace's code is a position in its words, or one of these.
 NUMBER = -1
 UNKNOWN = -2  # it said so, or gave something that is no valid reading
@@ -40,6 +44,13 @@ class SensorInfo:
     nature: Nature | None = None  # as a file states it, for the policy to choose the role by
     on_change: bool = False  # it speaks only when its value changes, and so never falls silent
     source: str = ""  # its name before the owner's alias, if it has one
+    # The owner's settings for its alerts.
+    stated_role: StatedRole | None = None
+    alert_above: float | None = None
+    alert_below: float | None = None
+    alert_after: float | None = None  # the seconds for which a limit must be passed, or an alarm be on
+    priority: Grade | None = None
+    sensitivity: Grade | None = None
 
 
 class Trace(NamedTuple):

@@ -276,6 +276,12 @@ class Namer:
             words={**words, **origin.words},
             on_change=origin.on_change,
             source=origin.name if alias else "",
+            stated_role=rule.role,
+            alert_above=rule.alert_above,
+            alert_below=rule.alert_below,
+            alert_after=rule.alert_after,
+            priority=rule.priority,
+            sensitivity=rule.sensitivity,
         )
 
     def meaning_of(self, info: SensorInfo) -> Meaning:
