@@ -9,14 +9,18 @@ import numpy as np
 from gateway.core.arrays import Floats, Ids
 from gateway.core.items import Item
 
-# A state holds until the next reading. An event happens once. A battery is read for alerts and is no item.
-Role = Literal["state", "event", "battery"]
-# What a source says that a field is. Counters and settings, which include diagnostics, are left out.
+# A state holds until the next reading, and an event happens once. A battery's level and a meter's total are
+# kept in the history for alerts, and make no items.
+Role = Literal["state", "event", "battery", "total"]
+# What a source says that a field is. Settings, which include diagnostics, are left out.
 Nature = Literal["reading", "event", "battery", "counter", "setting"]
 
 # What the owner may say that a sensor is. findings/roles.py works it out for the others.
 StatedRole = Literal["alarm", "load", "total", "supply", "level", "input"]
 Grade = Literal["low", "normal", "high"]
+
+# The sensor that is offline while Home Assistant is, so that its entities are not blamed one by one.
+HOME_ASSISTANT = "home_assistant"
 
 # A trace's code is a position in its words, or one of these.
 NUMBER = -1
@@ -40,9 +44,10 @@ class SensorInfo:
     entity_id: str | None = None  # in Home Assistant
     words: Mapping[str, str] = dataclasses.field(default_factory=dict)  # the owner's word for a label
     beat: float | None = None  # seconds between reports, if it keeps a steady beat
-    live: bool = True  # False if it is only known from an import, and so can raise no alarm
+    live: bool = True  # False if it has ended or is only known from an import, and so can raise no alert
     nature: Nature | None = None  # as a file states it, for the policy to choose the role by
     on_change: bool = False  # it speaks only when its value changes, and so never falls silent
+    sent_unit: str | None = None  # the unit that its source has changed to; readings are converted to `unit`
     source: str = ""  # its name before the owner's alias, if it has one
     # The owner's settings for its alerts.
     stated_role: StatedRole | None = None
@@ -51,6 +56,19 @@ class SensorInfo:
     alert_after: float | None = None  # the seconds for which a limit must be passed, or an alarm be on
     priority: Grade | None = None
     sensitivity: Grade | None = None
+
+    @property
+    def makes_items(self) -> bool:
+        return self.role in ("state", "event")
+
+
+class Message(NamedTuple):
+    """One MQTT message."""
+
+    topic: str
+    payload: bytes
+    retained: bool = False
+    time: float | None = None  # Unix seconds
 
 
 class Trace(NamedTuple):

@@ -5,10 +5,9 @@ from array import array
 import numpy as np
 
 from gateway.config import Config
-from gateway.core.readings import SensorInfo, Trace
+from gateway.core.readings import Message, SensorInfo, Trace
 from gateway.history.traces import joined
-from gateway.ingest import Pipeline
-from gateway.recordings.recording import Message
+from gateway.ingest.pipeline import Pipeline
 from gateway.sensors.columns import RecordedSensor, RecordedSensors
 
 # Rows are taken from the pipeline after about this many messages, since they are smaller as arrays.

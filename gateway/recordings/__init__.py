@@ -38,7 +38,7 @@ def open_recording(source: object, config: Config, progress: Progress | None = N
         files.say(first.title)
         return Log(files, config)
     if first.contents == "series":
-        from gateway.recordings.tables import Tables
+        from gateway.recordings.readings import Tables
 
         return Tables(files, config, first.read(files, files.path, config))
     tables = [table for path in files.paths for table in formats[path].read(files, path, config)]
@@ -77,7 +77,7 @@ def _open_tables(files: Files, tables: list["Table"], config: Config, format_tit
     if layout := basket_layout(tables[0], config.recordings):
         chunks = [baskets_of(files, table, layout, config, format_title) for table in tables]
         return Baskets(files, config, lambda: chunks)
+    from gateway.recordings.readings import Tables
     from gateway.recordings.series import series_of
-    from gateway.recordings.tables import Tables
 
     return Tables(files, config, series_of(files, tables, config, format_title))

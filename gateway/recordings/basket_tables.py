@@ -10,11 +10,12 @@ from gateway.core.arrays import Bools, Floats, Ids
 from gateway.core.sheets import file_error
 from gateway.recordings import column_names as named
 from gateway.recordings.baskets import Lot, rows_of_sizes
-from gateway.recordings.columns import WORD, TableColumn, Vocabulary
+from gateway.recordings.columns import TableColumn, Vocabulary
 from gateway.recordings.files import Files
 from gateway.recordings.formats.baskets import LIST_MARKS, PRINTED_LIST, is_item_rows
 from gateway.recordings.layout import is_row_id, is_text, series_numbers
 from gateway.recordings.table import Table, describe_times, setting_hint, times_of
+from gateway.sensors.cells import WORD
 from gateway.sensors.problems import Problems
 
 _PRESENT = frozenset({"true", "t", "1", "x", "y", "yes", "wahr", "vrai"})

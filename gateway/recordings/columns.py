@@ -4,36 +4,15 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from gateway.core import sheets
-from gateway.core.arrays import Bools, Floats, Ids, Ints
+from gateway.core.arrays import Floats, Ids
+from gateway.sensors.cells import BLANK, WORD, Cells
 
-BLANK = math.inf  # no reading, where NaN is a reading of unknown
-WORD = -math.inf
 LARGEST = 1e30  # beyond this are only the fill values that stand for no data
-
-
-class Cells(NamedTuple):
-    """A run of cells. Each is a number, a word, unknown or blank."""
-
-    numbers: Floats  # or BLANK, NaN or WORD
-    words: Ids | None  # positions in the vocabulary, where the number is WORD
-
-    def select(self, rows: Ints | Bools) -> Self:
-        return type(self)(self.numbers[rows], None if self.words is None else self.words[rows])
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        numbers = np.concatenate([part.numbers for part in parts])
-        if all(part.words is None for part in parts):
-            return cls(numbers, None)
-        words = [
-            np.zeros(len(part.numbers), np.int32) if part.words is None else part.words for part in parts
-        ]
-        return cls(numbers, np.concatenate(words))
 
 
 class Vocabulary(dict[str, int]):

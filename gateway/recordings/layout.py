@@ -13,10 +13,11 @@ from gateway.config.ingest import Recordings
 from gateway.core.arrays import Floats, Ints
 from gateway.core.sheets import file_error
 from gateway.recordings import column_names as named
-from gateway.recordings.columns import BLANK, TableColumn
+from gateway.recordings.columns import TableColumn
 from gateway.recordings.header import is_data, mostly
 from gateway.recordings.table import Table, setting_hint
 from gateway.sensors import fields
+from gateway.sensors.cells import BLANK
 from gateway.sensors.secrets import is_secret
 from gateway.sensors.values import is_switch
 

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from gateway.api import status
 from gateway.config import Config
 from gateway.core.items import Batch
+from gateway.core.readings import Message as Message
 from gateway.history import History
 from gateway.history.history import NO_HISTORY
 from gateway.recordings.files import Files
@@ -17,15 +18,6 @@ if TYPE_CHECKING:
 
 # A batch holds about this many items, which bounds the memory that reading takes.
 BATCH_ITEMS = 500_000
-
-
-class Message(NamedTuple):
-    """One MQTT message."""
-
-    topic: str
-    payload: bytes
-    retained: bool = False
-    time: float | None = None  # Unix seconds
 
 
 def without_times(sensors: list[status.SensorRow]) -> list[status.SensorRow]:

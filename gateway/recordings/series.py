@@ -14,18 +14,19 @@ from gateway.core import sheets
 from gateway.core.arrays import Floats, Ints
 from gateway.core.readings import SensorInfo
 from gateway.core.sheets import file_error
+from gateway.core.states import is_active
 from gateway.recordings import column_names as named
-from gateway.recordings.columns import BLANK, LARGEST, WORD, Cells, Labels, TableColumn, Vocabulary
+from gateway.recordings.columns import LARGEST, Labels, TableColumn, Vocabulary
 from gateway.recordings.entities import describe_entity
 from gateway.recordings.files import Files
 from gateway.recordings.layout import Layout, count_clashes, interval_layout, layout_of, series_numbers
-from gateway.recordings.readers.decoded import Decoded, RawSeries
 from gateway.recordings.table import Table, describe_times, setting_hint, times_of
 from gateway.recordings.units import in_one_unit, unit_in_cell
+from gateway.sensors.cells import BLANK, WORD, Cells, Decoded, RawSeries
 from gateway.sensors.fields import sensor_name
 from gateway.sensors.problems import Problems
 from gateway.sensors.secrets import is_secret
-from gateway.sensors.values import UNAVAILABLE, UNREADABLE, interpret, word_label
+from gateway.sensors.values import UNAVAILABLE, UNREADABLE, interpret
 
 
 class ColumnValues(NamedTuple):
@@ -229,9 +230,6 @@ def known_during(starts: Floats, ends: Floats, cells: Cells) -> tuple[Floats, Ce
     return times[order], Cells.join([cells, Cells(np.full(len(gaps), np.nan), None)]).select(order)
 
 
-_ON = {"", "1", "1.0", "on", "open", "active", "detected", "motion", "occupied", "present", "running", "yes"}
-
-
 def series_of(files: Files, tables: list[Table], config: Config, format_title: str) -> Decoded:
     return SeriesGatherer(files, config, format_title).gather(tables)
 
@@ -342,4 +340,4 @@ class SeriesGatherer:
 
 def _only_says_on(layout: Layout) -> bool:
     said = {each.labels.names[code] for each in layout.values for code in np.unique(each.labels.codes)}
-    return all(word_label(text).lower() in _ON for text in said)
+    return all(not text or is_active(text) for text in said)

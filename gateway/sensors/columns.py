@@ -10,54 +10,27 @@ import numpy as np
 
 from gateway.config import Config
 from gateway.config.ingest import SensorRule, Transactions
-from gateway.core.arrays import Bools, Floats, Ints
+from gateway.core.arrays import Bools, Floats
 from gateway.core.calendar import DAY, HOUR, Calendar
 from gateway.core.items import Batch
 from gateway.core.readings import NUMBER, SILENT, UNKNOWN, SensorInfo, States, Trace
+from gateway.core.states import is_resting
 from gateway.history import History, MemoryHistory
 from gateway.history.traces import without_repeats
-from gateway.recordings.columns import BLANK, WORD, Cells
-from gateway.recordings.readers.decoded import RawSeries
 from gateway.sensors import fields
 from gateway.sensors.bins import MIN_VALUES, Sample, learn, sample_of
+from gateway.sensors.cells import WORD, RawSeries, is_numeric
 from gateway.sensors.fields import Origin
 from gateway.sensors.items import ClockItems, Meaning, Namer
 from gateway.sensors.presence import SAMPLE_PERIOD, Beat
 from gateway.sensors.problems import Problems
-from gateway.sensors.sensor import INVALID, RESTING_LABELS, is_switch_only, spelling_for
+from gateway.sensors.sensor import INVALID, is_switch_only, spelling_for
 from gateway.sensors.snapshots import label, snapshots
-from gateway.sensors.values import UNAVAILABLE, Reading, as_written, is_switch
+from gateway.sensors.values import is_switch
 
 # A counter is reset now and then, but rises at least this many times as often as it falls.
 _RISES_A_FALL = 10
 _TIME_OR_NO_UNIT = (None, "ms", "s", "sec", "min", "h")
-
-
-def value_at(series: RawSeries, row: int) -> Reading:
-    number = float(series.cells.numbers[row])
-    if number == WORD and series.cells.words is not None:
-        return series.vocabulary[series.cells.words[row]] or None
-    return as_written(number) if np.isfinite(number) else None
-
-
-def without_unavailable(series: RawSeries) -> tuple[RawSeries, Ints]:
-    """The series with unknown in place of that word, and the rows in which it stood."""
-    numbers, words = series.cells
-    used = [] if words is None else np.unique(words[numbers == WORD]).tolist()
-    word = next((each for each in used if series.vocabulary[each] == UNAVAILABLE), None)
-    if word is None:
-        return series, np.empty(0, np.int64)
-    found = (numbers == WORD) & (words == word)
-    return series._replace(cells=Cells(np.where(found, np.nan, numbers), words)), np.flatnonzero(found)
-
-
-def first_value(series: RawSeries) -> Reading:
-    numbers = series.cells.numbers
-    return value_at(series, int(np.argmax((numbers != BLANK) & ~np.isnan(numbers))))
-
-
-def is_numeric(series: RawSeries) -> bool:
-    return bool(np.isfinite(series.cells.numbers).sum() >= (series.cells.numbers == WORD).sum())
 
 
 def why_no_readings(series: RawSeries, origin: Origin, max_labels: int) -> str | None:
@@ -119,7 +92,7 @@ def with_silences(
 ) -> tuple[Trace, float | None]:
     """The readings with SILENT rows among them, and the beat that they end with."""
     times, numbers, codes = readings.times, readings.numbers, readings.codes
-    resting_codes = [code for code, word in enumerate(readings.words) if word in RESTING_LABELS]
+    resting_codes = [code for code, word in enumerate(readings.words) if is_resting(word)]
     resting = (numbers == 0) | np.isin(codes, resting_codes)
     measured = np.logical_or.accumulate((codes == NUMBER) & (numbers != 0) & (numbers != 1))
     beats = _beats(readings, resting)

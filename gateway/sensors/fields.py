@@ -80,7 +80,7 @@ _QUANTITIES = [(entry, Names(entry["names"]), _quantity(entry)) for entry in LIS
 _BY_UNIT = {unit: quantity for entry, _, quantity in _QUANTITIES for unit in entry.get("units", ())}
 _BY_CLASS = {quantity.device_class: quantity for _, _, quantity in _QUANTITIES if quantity.device_class}
 _ANY_NUMBER = _quantity({})
-_CLASSES = {name: Names(entry["names"]) for name, entry in LISTS["classes"].items() if entry["names"]}
+_CLASSES = {name: Names(names) for name, names in LISTS["classes"].items()}
 _LEVEL = Battery("%", {"on": "low", "low": "low"})
 _BATTERIES = [
     (Names(LISTS["battery_volts"]), Battery("V", {})),
@@ -127,12 +127,6 @@ def quantity_of(field: str, unit: str | None = None, device_class: str | None = 
 
 def two_state_class(field: str) -> str | None:
     return next((name for name, names in _CLASSES.items() if field in names), None)
-
-
-def words_of(device_class: str | None) -> dict[str, str]:
-    """The owner's words for on and off: open and closed for a door."""
-    entry = LISTS["classes"].get(device_class)
-    return {label: entry[label] for label in ("on", "off")} if entry else {}
 
 
 _NOTHING: Mapping[str, str] = MappingProxyType({})

@@ -25,6 +25,7 @@ from gateway.core.calendar import DAYPARTS, QUARTER_HOUR, Calendar, is_weekend
 from gateway.core.items import Item, ItemKind, Value
 from gateway.core.readings import Role, SensorInfo
 from gateway.core.sheets import file_error
+from gateway.core.states import words_of
 from gateway.core.text import composed, printable
 from gateway.sensors import fields
 from gateway.sensors.fields import Origin, Quantity, sensor_name, subject_of
@@ -262,7 +263,7 @@ class Namer:
             # A name alone does not say whether "on" is open: some contacts are on while closed.
             guessed = not origin.device_class and not origin.entity_id
             unit = quantity.unit
-            words = {} if guessed and device_class in ("door", "window") else fields.words_of(device_class)
+            words = {} if guessed and device_class in ("door", "window") else words_of(device_class)
         return SensorInfo(
             name=sensor_name(device, field),
             device=device,

@@ -6,6 +6,7 @@ from typing import Any
 
 from gateway.core.items import Item
 from gateway.core.readings import OFFLINE, SILENT, UNKNOWN, SensorInfo
+from gateway.core.states import is_resting
 from gateway.sensors.fields import Origin
 from gateway.sensors.health import Flaps, StillSpells
 from gateway.sensors.items import Meaning
@@ -77,7 +78,6 @@ class Site:
 
 INVALID = "outside its valid range, or an error code"
 SECRET = "a secret"
-RESTING_LABELS = ("off", "closed", "idle", "standby", "stopped", "paused")
 # A remote may have dozens of buttons, each with several ways to press it.
 _EVENTS_A_LABEL = 8
 _WORDS_REMEMBERED = 16
@@ -138,7 +138,7 @@ class HeldValue:
         return UNAVAILABLE if self.unavailable else self.word or self.value
 
     def _is_resting(self) -> bool:
-        return self.value == 0 if self.word is None else self.word in RESTING_LABELS
+        return self.value == 0 if self.word is None else is_resting(self.word)
 
     def take(self, raw: Any) -> None:
         """Set the value and its item, and nothing else."""

@@ -7,7 +7,7 @@ from unittest import mock
 from gateway.config import Config
 from gateway.core.readings import SensorInfo
 from gateway.recordings import open_recording
-from gateway.recordings.columns import WORD
+from gateway.sensors.cells import WORD
 from tests.recordings.reading import START
 
 UNIX = int(START.timestamp())
@@ -24,7 +24,7 @@ def config_with(zone="UTC", **recordings):
 
 
 def series_in(source, **settings):
-    with mock.patch("gateway.recordings.tables.Tables", lambda files, config, decoded: decoded):
+    with mock.patch("gateway.recordings.readings.Tables", lambda files, config, decoded: decoded):
         decoded = open_recording(source, config_with(**settings))
     found = {}
     for info, times, (numbers, words), vocabulary in decoded.series:

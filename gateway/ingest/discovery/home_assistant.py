@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from gateway.config.service import ORIGIN
 from gateway.core.readings import Nature
+from gateway.core.states import words_of
 from gateway.ingest.discovery.catalogue import (
     CONTROLS,
     COUNTING_STATE_CLASSES,
@@ -21,7 +22,6 @@ from gateway.ingest.discovery.catalogue import (
     short_text,
 )
 from gateway.ingest.payloads import MAX_TOPIC
-from gateway.sensors.fields import words_of
 from gateway.sensors.problems import RejectedError, SkippedError
 from gateway.sensors.values import word_label
 

@@ -15,13 +15,14 @@ from gateway.core.arrays import Floats
 from gateway.core.sheets import file_error
 from gateway.recordings.baskets import Lot, rows_of_sizes
 from gateway.recordings.column_names import ITEM_NAME
-from gateway.recordings.columns import BLANK, LARGEST, WORD, Cells, Labels, TableColumn, Vocabulary
+from gateway.recordings.columns import LARGEST, Labels, TableColumn, Vocabulary
 from gateway.recordings.files import Files
 from gateway.recordings.header import names_of
 from gateway.recordings.table import Table, check_cells
 from gateway.recordings.time_columns import TimeColumns
 from gateway.recordings.timestamps import Times, as_unix_times, zone_named_in
 from gateway.recordings.units import unit_in_name
+from gateway.sensors.cells import BLANK, WORD, Cells
 
 _FIRST_ROWS = 100
 _ROWS_A_CHUNK = 50_000

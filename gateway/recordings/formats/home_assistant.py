@@ -25,9 +25,9 @@ from gateway.recordings.entities import (
     domain_of,
 )
 from gateway.recordings.files import Files
-from gateway.recordings.readers.decoded import Decoded, RawSeries
 from gateway.recordings.series import values_of
 from gateway.recordings.units import in_one_unit
+from gateway.sensors.cells import Decoded, RawSeries
 from gateway.sensors.problems import Problems
 
 # Before version 2023.2 a time was text in UTC. 2440587.5 is the Julian day of 1970's start.

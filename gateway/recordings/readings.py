@@ -19,22 +19,18 @@ from gateway.core.readings import NUMBER, OFFLINE, SensorInfo, States, Trace
 from gateway.core.sheets import file_error
 from gateway.history import History
 from gateway.history.traces import picked, without_repeats
-from gateway.recordings.columns import BLANK
 from gateway.recordings.files import Files
-from gateway.recordings.readers.decoded import Decoded, RawSeries
 from gateway.recordings.recording import Message, Recording, without_times
 from gateway.sensors import columns, fields, registry, snapshots
 from gateway.sensors.bins import Sample
+from gateway.sensors.cells import BLANK, Decoded, RawSeries, first_value, value_at, without_unavailable
 from gateway.sensors.columns import (
     RecordedSensor,
     RecordedSensors,
-    first_value,
     readings_of,
     rises_and_falls,
-    value_at,
     why_no_readings,
     with_silences,
-    without_unavailable,
 )
 from gateway.sensors.fields import Origin
 from gateway.sensors.items import Namer
@@ -69,8 +65,8 @@ class Tables(Recording):
         self._namer = Namer(self.config)
         self._site = Site(config.transactions.every, config.items.max_labels)
         self._admitted = list(filter(None, map(self._admit, decoded.series)))
-        self._listed = [each for each in self._admitted if each.info.role != "battery"]
-        if not self._listed:
+        self._listed = [each for each in self._admitted if each.info.makes_items]
+        if not self._admitted:
             listed = self.problems.listed()[:_REASONS_SHOWN]
             reasons = "; ".join(f"{each['topic']}: {each['reason']}" for each in listed)
             raise file_error(files.path, f"no column holds readings{f' ({reasons})' if reasons else ''}.")
@@ -128,7 +124,7 @@ class Tables(Recording):
     @cached_property
     def _ticks_with_rows(self) -> bool:
         """Whether the readings' own times are the snapshots', as when all sensors are logged together."""
-        if self._by_row or not self.timed:
+        if self._by_row or not (self.timed and self._listed):
             return True
         shared = columns.share_their_times([each.series.times for each in self._listed], self._times)
         return shared and not columns.is_chosen(self.config.transactions)
@@ -164,6 +160,8 @@ class Tables(Recording):
 
     def batches(self) -> Iterator[Batch]:
         recorded = self._recorded
+        if not self._listed:
+            return iter(())
         if self._by_row:
             return snapshots.by_row([self._rows(each.info) for each in self._listed], recorded.clock)
         if self.mode == "message":
@@ -181,7 +179,8 @@ class Tables(Recording):
         return label_rows(self._recorded.namer.meaning_of(info), self._readings[info.name], dead_band=False)
 
     def sensors(self) -> list[status.SensorRow]:
-        described = sorted(map(self._row_of, self._listed), key=itemgetter("name"))
+        shown = (each for each in self._admitted if each.info.role != "battery")
+        described = sorted(map(self._row_of, shown), key=itemgetter("name"))
         return described if self.timed else without_times(described)
 
     def _row_of(self, admitted: _Admitted) -> status.SensorRow:
