@@ -3,8 +3,7 @@
 import asyncio
 import math
 import re
-from collections.abc import Awaitable, Iterable
-from contextlib import AsyncExitStack
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +18,8 @@ from gateway.config.service import Mqtt
 from gateway.core.errors import GatewayError
 from gateway.ingest.router import REPLAY_PREFIX
 from gateway.recordings import Message, open_recording
-from gateway.service.mqtt import handshake
 from gateway.service.mqtt.client import client_options, explain, random_id
-from gateway.service.mqtt.connection import Callbacks, Connection, Publication, Terms
+from gateway.service.mqtt.connection import Callbacks, Connection, Publication, connect
 
 # Sent before waiting for any answer. Every broker allows a client this many.
 _IN_FLIGHT = 10
@@ -82,36 +80,29 @@ def command(
 
 
 async def _publish(settings: Mqtt, messages: Iterable[Message], prefix: str, speed: float) -> int:
-    clock = asyncio.get_running_loop().time
-    sent, origin = 0, None
-    due: list[Message] = []
     options = client_options(settings) | {"identifier": random_id("gatewaycmd")}
-    async with AsyncExitStack() as stack:
-
-        def attempt(terms: Terms) -> Awaitable[Connection]:
-            terms = terms._replace(retain=False, qos=settings.qos)
-            return stack.enter_async_context(Connection(options, terms, Callbacks(), persistent=False))
-
-        connection = await handshake.connect(settings, None, attempt)
-
-        async def flush() -> None:
-            publications = (
-                Publication(prefix + _NOT_IN_A_TOPIC.sub("_", each.topic), each.payload) for each in due
-            )
-            if refusal := next(
-                filter(None, await asyncio.gather(*map(connection.publish, publications))), None
-            ):
-                raise aiomqtt.MqttError(f"it refused to publish under {prefix}# ({refusal})")
-            due.clear()
-
-        started = clock()
+    connection = await connect(settings, options, Callbacks())
+    connection.terms = connection.terms._replace(qos=min(settings.qos, connection.terms.qos))
+    clock = asyncio.get_running_loop().time
+    started, sent, origin = clock(), 0, None
+    due: list[Publication] = []
+    try:
         for message in messages:
             origin = message.time if origin is None else origin
             at = started + (message.time - origin) / speed if message.time and origin is not None else started
             if at > clock() or len(due) == _IN_FLIGHT:
-                await flush()
+                await _send(connection, due, prefix)
+                due = []
                 await asyncio.sleep(at - clock())
-            due.append(message)
+            topic = prefix + _NOT_IN_A_TOPIC.sub("_", message.topic)
+            due.append(Publication(topic, message.payload, retain=False))
             sent += 1
-        await flush()
+        await _send(connection, due, prefix)
+    finally:
+        await connection.close()
     return sent
+
+
+async def _send(connection: Connection, due: list[Publication], prefix: str) -> None:
+    if refusal := next(filter(None, await asyncio.gather(*map(connection.publish, due))), None):
+        raise aiomqtt.MqttError(f"it refused to publish under {prefix}# ({refusal})")

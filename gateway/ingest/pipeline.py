@@ -12,7 +12,7 @@ from gateway.core.items import Batch, Item
 from gateway.core.readings import UNKNOWN, SensorInfo, Trace
 from gateway.history import History
 from gateway.ingest.router import Router
-from gateway.ingest.routes import FirstSinceUpgrade, Route, Skip, unclaimed_by_topic
+from gateway.ingest.routes import FirstSinceUpgrade, ItemList, Route, Skip, unclaimed_by_topic
 from gateway.sensors import bins as learnt_bins
 from gateway.sensors import registry
 from gateway.sensors.bins import LearntBins
@@ -92,7 +92,7 @@ class Pipeline:
     def _new_route(self, topic: str, payload: bytes, retained: bool) -> Route:
         route = self._routes[topic] = self._router.find(topic, payload)
         self.policy.cached += 1
-        if not (retained or isinstance(route, Skip)):
+        if not (retained or isinstance(route, Skip | ItemList)):
             self._site.retained.note_first(topic, payload)
         if old := self._unclaimed.pop(topic, None):
             return FirstSinceUpgrade(route, old, self._registry)

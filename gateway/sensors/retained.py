@@ -1,12 +1,13 @@
-"""Tells a retained message that the broker repeats at every connection from one that is news.
+"""Tells a retained message that the broker repeats at every connection from one that is new.
 
 A message reaches those who listen as a live one, whether or not the broker retains it. So when an old payload
-comes again, it may be stale, or the device may have gone back to it while nobody listened. It is taken as
-stale unless the topic has been seen to retain its live messages.
+comes again, it may be left over, or the device may have gone back to it while nobody listened. It is taken as
+left over unless the topic is known to retain its live messages. To find that out, the daemon asks the broker
+what it holds for a topic as soon as a live message differs from the retained one.
 """
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import IntEnum
 from typing import NamedTuple
@@ -36,6 +37,8 @@ class RetainedMessages:
     def __init__(self) -> None:
         self.held: dict[str, HeldPayload] = {}
         self.unsaved: set[str] = set()
+        self.in_doubt: set[str] = set()  # the topics to ask the broker about
+        self.settled: set[str] = set()  # the topics whose live messages have nothing more to show
         # Of the message that is being read. The sensors say how it compares with their live values.
         self.is_repeat = False
         self._comparisons: set[bool] = set()
@@ -61,6 +64,29 @@ class RetainedMessages:
     def note_first(self, topic: str, payload: bytes) -> None:
         if topic not in self.held:
             self._set(topic, payload, Evidence.GUESSED)
+
+    def heard_live(self, topic: str, payload: bytes) -> None:
+        held = self.held.get(topic)
+        if held is None or held.evidence == Evidence.CURRENT:
+            if len(self.settled) < MAX_PATHS:
+                self.settled.add(topic)
+        elif held.checksum == zlib.crc32(payload):
+            self.in_doubt.discard(topic)
+        else:
+            self.in_doubt.add(topic)
+
+    def settle(self, asked: Iterable[str], retained: Mapping[str, bytes]) -> bool:
+        """Take what the broker holds for the topics that were asked about. Say whether any is now current."""
+        found = False
+        for topic in asked:
+            held, payload = self.held.get(topic), retained.get(topic)
+            if held and payload is not None and held.checksum != zlib.crc32(payload):
+                self._set(topic, payload, Evidence.CURRENT)
+                found = True
+            elif topic in self.in_doubt:  # else it has gone back to its old payload, which shows nothing
+                self.settled.add(topic)
+            self.in_doubt.discard(topic)
+        return found
 
     def _set(self, topic: str, payload: bytes, evidence: Evidence) -> None:
         held = HeldPayload(zlib.crc32(payload), evidence)

@@ -19,8 +19,8 @@ from gateway.queries import QueryData
 from gateway.service import tasks
 from gateway.service.alerts import Alerting
 from gateway.service.importer.importer import Importer
-from gateway.service.mqtt import client
-from gateway.service.mqtt.session import BrokerLink
+from gateway.service.mqtt.handover import Handover
+from gateway.service.mqtt.session import BrokerSession
 from gateway.service.mutes import Muting
 from gateway.service.notify.notifier import Notifier
 from gateway.service.parts import Part
@@ -47,8 +47,9 @@ class Daemon:
     Entering returns once the window is loaded.
     """
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, config: Config, handover: Handover | None = None) -> None:
+        """With a `handover`, the connection to the broker outlives this daemon."""
+        self.config, self._handover = config, handover
         self.calendar = Calendar(config.transactions.timezone)
         self.pipeline = Pipeline(config)
         validate(config)
@@ -63,7 +64,8 @@ class Daemon:
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
             self._keeper = keeper = await stack.enter_async_context(keeping_state(self.config, self.pipeline))
-            self._link = BrokerLink(self.config, keeper.found, keeper.intake, keeper.committer)
+            handover = self._handover or await stack.enter_async_context(Handover())
+            self._link = BrokerSession(self.config, keeper.found, keeper.intake, keeper.committer, handover)
             keeper.receipts = self._link.checkpoint
             await self._serve(stack)
             await self._load()
@@ -189,11 +191,7 @@ class Daemon:
             self._tasks.append(asyncio.ensure_future(work))
             stack.push_async_callback(tasks.stop, self._tasks[-1])
 
-        if (settings := self.config.mqtt).embedded:
-            from gateway.service.mqtt.broker import embedded_broker  # an extra, and slow to import
-
-            login = {"username": settings.username, "password": client.password(settings)}
-            await stack.enter_async_context(embedded_broker(settings.host, settings.port, **login))
+        await self._link.prepare(self._publisher)
         committer, intake = self._keeper.committer, self._keeper.intake
         stack.push_async_callback(committer.commit_patiently)
         start(committer.run())

@@ -11,7 +11,7 @@ from gateway.client import Client
 from gateway.config import Config
 from gateway.local.importing import import_recording
 from gateway.service.daemon import Daemon
-from gateway.service.mqtt.session import BrokerLink
+from gateway.service.mqtt.session import BrokerSession
 from tests.harness import merged
 
 HOUR, DAY, YEAR = 3600, 86_400, 365 * 86_400
@@ -100,7 +100,7 @@ def clocks(monkeypatch):
 @pytest.fixture
 def inside(short_path, clocks, monkeypatch):
     """`async with inside(**sections) as gateway`. Entered again under one name, it finds its state."""
-    monkeypatch.setattr(BrokerLink, "run", lambda *_: asyncio.Event().wait())
+    monkeypatch.setattr(BrokerSession, "run", lambda *_: asyncio.Event().wait())
 
     @asynccontextmanager
     async def running(name="state", **sections):

@@ -2,6 +2,7 @@
 
 import select
 import socket
+import struct
 import threading
 from contextlib import suppress
 
@@ -11,7 +12,7 @@ from tests.harness import HOST
 class Relay:
     def __init__(self, broker_port):
         self.deaf = False  # what the client sends is thrown away
-        self._broker_port = broker_port
+        self._broker_port, self._resets = broker_port, False
         self._listener = socket.create_server((HOST, 0))
         self.port = self._listener.getsockname()[1]
         self._cut, self._closed = threading.Event(), threading.Event()
@@ -27,7 +28,9 @@ class Relay:
         self._thread.join()
         self._listener.close()
 
-    def cut(self):
+    def cut(self, *, reset=False):
+        """`reset` ends the link as a router or a crashed broker does, with no orderly close."""
+        self._resets = reset
         self._cut.set()
 
     def _serve(self):
@@ -36,6 +39,8 @@ class Relay:
                 client, _ = self._listener.accept()
                 with client, suppress(OSError), socket.create_connection((HOST, self._broker_port)) as broker:
                     self._pass_bytes(client, broker)
+                    if self._resets:
+                        client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                 self._cut.clear()
                 self.deaf = False
 

@@ -146,7 +146,8 @@ def test_mqtt_5_is_chosen_only_where_it_helps(mosquitto, tmp_path, make_gateway,
 
 def test_a_small_in_flight_window_is_never_left_waiting_for_the_timer(mosquitto, make_gateway):
     """Each turn of reading runs out of time, even when it has taken the last message."""
-    program = "import gateway.service.mqtt.wire as c, gateway.__main__ as m; c._READING_TURN = 0; m.main()"
+    program = "import gateway.service.mqtt.connection as c, gateway.__main__ as m\n"
+    program += "c._READING_TURN = 0; m.main()"
     gateway = make_gateway(mosquitto.port, ITEMS, mqtt={"protocol": "3.1.1"}, storage={"sync_every": "1h"})
     gateway.start(program=("-c", program))
     mosquitto.publish([("lab/a", ["x"])] * 500)

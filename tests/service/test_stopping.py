@@ -23,16 +23,16 @@ async def test_a_cancellation_that_comes_with_the_reply_is_not_lost(broker, call
     assert task.cancelled()
 
 
-@pytest.mark.parametrize("event", ["socket_open", "connect", "subscribe", "publish"])
+@pytest.mark.parametrize("event", ["client_connect", "on_connect", "on_subscribe", "on_publish"])
 async def test_a_stop_during_any_exchange_with_the_broker_leaves_nothing_behind(
     mosquitto, make_gateway, monkeypatch, caplog, event
 ):
     config = load_config(make_gateway(mosquitto.port, ITEMS, publish={"enabled": True}).config)
     loop, happened = asyncio.get_running_loop(), asyncio.Event()
-    on_event = getattr(aiomqtt.Client, f"_on_{event}")
+    on_event = getattr(aiomqtt.Client, f"_{event}")
     monkeypatch.setattr(
         aiomqtt.Client,
-        f"_on_{event}",
+        f"_{event}",
         lambda *arguments: (loop.call_soon_threadsafe(happened.set), on_event(*arguments)),
     )
     async with asyncio.timeout(PATIENCE), Daemon(config):

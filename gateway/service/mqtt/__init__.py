@@ -1,1 +1,1 @@
-"""The daemon's link to the broker."""
+"""MQTT as a source: the daemon's session with the broker, and the clients of the commands."""

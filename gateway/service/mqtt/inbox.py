@@ -1,9 +1,4 @@
-"""Takes each message once, and has it acknowledged only after the commit that holds it.
-
-MQTT has no way to say so. But Mosquitto numbers a client's messages before it decides to drop them, which
-leaves gaps in the packet ids, and it publishes how many it has dropped for all its clients. Either alone
-would mislead: other brokers skip ids freely, and the total may be another client's. We count what both show.
-"""
+"""Takes each message once, and has it acknowledged only after the commit that holds it."""
 
 import json
 import logging
@@ -15,7 +10,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from itertools import takewhile
 
+from paho.mqtt.client import MQTTMessage
+
+from gateway.service.mqtt.connection import MOST_IN_FLIGHT
 from gateway.service.state.intake import Intake
+
+log = logging.getLogger(__name__)
+
+Delivery = tuple[int, int]  # a message's packet id and QoS
 
 # Retained, and published again within 10 s of a change. Its own packet id reveals a gap just before it.
 TOTAL_TOPIC = "$SYS/broker/publish/messages/dropped"
@@ -24,7 +26,13 @@ _PACKET_IDS = 65_535
 
 @dataclass(slots=True)
 class DropCount:
-    """The evidence so far. It is stored with each commit, since most drops happen while we are stopped."""
+    """Works out how many QoS 1 messages the broker dropped because its queue for us was full.
+
+    MQTT has no way to say so. But Mosquitto numbers a client's messages before it decides to drop them, which
+    leaves gaps in the packet ids, and it publishes how many it has dropped for all its clients. Either alone
+    would mislead: other brokers skip ids freely, and the total may be another client's. We count what both
+    show. The evidence is stored with each commit, since most drops happen while we are stopped.
+    """
 
     last_id: int | None = None  # None if the session began before we kept count
     skipped_ids: int = 0  # that the broker's total has not explained yet
@@ -54,9 +62,6 @@ class DropCount:
 
 
 PREFIX = "receipts/"
-# Packet ids wrap at 65,535. With at most this many in flight and about as many remembered, a remembered id
-# cannot also belong to a new message.
-MOST_IN_FLIGHT = 30_000
 _GROUP = 1000
 
 
@@ -68,7 +73,12 @@ class _Group:
 
 
 class Receipts:
-    """The packet id and a digest of each recent message, stored in the same commit as what it changed."""
+    """Recognises a message that was counted but whose acknowledgement never reached the broker.
+
+    A receipt is a packet id and a digest, stored in the same commit as what the message changed. Ids wrap at
+    65,535. With MOST_IN_FLIGHT in flight and about as many remembered, a remembered id cannot also belong to
+    a new message.
+    """
 
     def __init__(self, stored: Mapping[str, bytes], *, delivery_time: float) -> None:
         self._delivery_time = delivery_time  # a connection that outlives a send by this long has delivered it
@@ -134,8 +144,6 @@ class Receipts:
                 del self._known[receipt]
 
 
-log = logging.getLogger(__name__)
-
 _DROPS_KEY = "drops"
 _DROP_ADVICE = (
     "its queue for the gateway was full. "
@@ -150,12 +158,14 @@ class Inbox:
         self, intake: Intake, stored: Mapping[str, bytes], *, delivery_time: float, total_is_a_source: bool
     ) -> None:
         self.redelivered = self.dropped = 0
-        self.uncommitted = 0  # the end of `_unacknowledged`, which no commit has taken yet
-        self._intake = intake
+        self.unacknowledged: list[Delivery] = []  # on the present connection
+        self.uncommitted = 0  # the end of that list, which no commit has taken yet
+        # paho confirms a QoS 2 message before it hands it over, and the broker then does not send it again.
+        self.holds_the_only_copy = False
+        self._intake, self._retained = intake, intake.pipeline.policy.site.retained
         self._receipts = Receipts(stored, delivery_time=delivery_time)
         self._drops = DropCount(**json.loads(stored.get(_DROPS_KEY, b"{}")))
         self._total_is_a_source = total_is_a_source
-        self._unacknowledged: list[int] = []  # on the present connection
         self._is_connected = False
 
     def connected(self, *, session_lost: bool, session_kept: bool) -> None:
@@ -170,41 +180,45 @@ class Inbox:
     def disconnected(self) -> None:
         if self._is_connected:
             self._intake.stop_listening()
-        self._is_connected, self._unacknowledged, self.uncommitted = False, [], 0
+        self._is_connected, self.unacknowledged, self.uncommitted = False, [], 0
 
-    def receive(self, raw_topic: bytes, payload: bytes, packet_id: int, retained: bool, resent: bool) -> None:
-        if packet_id:
-            self._unacknowledged.append(packet_id)
-            self.uncommitted += 1
-            if not self._receipts.is_new(packet_id, raw_topic, payload, resent):
-                self.redelivered += raw_topic != TOTAL_TOPIC.encode()
-                return
-            self._drops.saw(packet_id)
+    def receive(self, message: MQTTMessage) -> None:
         try:
-            topic = raw_topic.decode()
+            topic = message.topic
         except UnicodeDecodeError:  # a broker should refuse these; one that does not would resend it for ever
             topic = ""
+        payload = bytes(message.payload)
+        if message.qos:
+            self.unacknowledged.append((message.mid, message.qos))
+            self.uncommitted += 1
+            self.holds_the_only_copy |= message.qos == 2
+            if not self._receipts.is_new(message.mid, topic.encode(), payload, message.dup):
+                self.redelivered += topic != TOTAL_TOPIC
+                return
+            self._drops.saw(message.mid)
         if topic == TOTAL_TOPIC:
-            self._count_drops(payload, retained)
+            self._count_drops(payload, message.retain)
             if not self._total_is_a_source:
                 return
-        if topic:
-            self._intake.receive(topic, payload, retained)
-        else:
+        if not topic:
             self._intake.pipeline.reject("?", "the topic is not UTF-8 text")
+            return
+        self._intake.receive(topic, payload, message.retain)
+        if topic not in self._retained.settled and not message.retain:
+            self._retained.heard_live(topic, payload)
 
     def checkpoint(
-        self, acknowledge: Callable[[list[int]], None]
+        self, acknowledge: Callable[[list[Delivery]], None]
     ) -> tuple[dict[str, bytes | None], Callable[[], None]]:
         """What a commit must store for the messages so far, and what to call once it has."""
         changes = self._receipts.take_changes()
         changes[_DROPS_KEY] = json.dumps(asdict(self._drops)).encode()
-        waiting, count, position = self._unacknowledged, len(self._unacknowledged), self._receipts.position
-        self.uncommitted = 0
+        waiting, count, position = self.unacknowledged, len(self.unacknowledged), self._receipts.position
+        self.uncommitted, self.holds_the_only_copy = 0, False
 
         def on_stored() -> None:
             # If the connection has ended, the broker will resend them, and their receipts are still needed.
-            if self._is_connected and waiting is self._unacknowledged:
+            if self._is_connected and waiting is self.unacknowledged:
                 acknowledge(waiting[:count])
                 del waiting[:count]
                 self._receipts.acknowledged(position)

@@ -5,16 +5,17 @@ import json
 import logging
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 
 import aiomqtt
+from paho.mqtt.client import MQTTMessage
 
 from gateway.api.status import MqttStatus
 from gateway.config import Config
-from gateway.service.mqtt import handshake
 from gateway.service.mqtt.client import client_options, keep_connecting, random_id, subscribe, without_overlap
-from gateway.service.mqtt.connection import Callbacks, Connection, Terms
-from gateway.service.mqtt.inbox import TOTAL_TOPIC, Inbox
+from gateway.service.mqtt.connection import Callbacks, Connection, connect
+from gateway.service.mqtt.handover import Handover
+from gateway.service.mqtt.inbox import TOTAL_TOPIC, Delivery, Inbox
 from gateway.service.publish.publisher import Publisher
 from gateway.service.state.committer import Committer
 from gateway.service.state.intake import Intake
@@ -29,36 +30,44 @@ _LAST_READING = 2.0
 _BACKLOG_A_COMMIT = 5000
 # After this long with no backlog, what the broker had queued and retained for us has been read.
 _SETTLING = 2.0
+# How often the broker may be asked what it retains, how long it gets to say, and how long a stop waits.
+_ASK_EVERY, _TIME_TO_TELL, _LAST_ASKING = 1.0, 0.1, 1.0
 _ONLY_QOS_0 = "The broker delivers only at QoS 0, so what is sent while the gateway is away is missed."
 
 
-class BrokerLink:
-    """The daemon's session with the broker. A failing or hung disk never keeps it from connecting."""
+class BrokerSession:
+    """A failing or hung disk never keeps it from connecting."""
 
     def __init__(
-        self, config: Config, stored: Mapping[str, bytes], intake: Intake, committer: Committer
+        self,
+        config: Config,
+        stored: Mapping[str, bytes],
+        intake: Intake,
+        committer: Committer,
+        handover: Handover,
     ) -> None:
         self.connected = False  # true once subscribed
         self.settled = False  # true once the sensors' values have caught up, until the connection ends
-        self._settings = settings = config.mqtt
-        self._intake, self._committer = intake, committer
-        self._sync_after = config.storage.sync_after_messages
+        self._config, self._settings = config, config.mqtt
+        self._intake, self._committer, self._handover = intake, committer, handover
+        self._retained = intake.pipeline.policy.site.retained
         self._filters = without_overlap(source.topic for source in config.sources)
-        # The embedded broker's queue dies with the daemon, so holding back acknowledgements would save
-        # nothing.
-        self._qos = 0 if settings.embedded else settings.qos
+        # The embedded broker's queue dies with the daemon, so holding back acknowledgements saves nothing.
+        self._qos = self._granted_qos = 0 if config.mqtt.embedded else config.mqtt.qos
         session = json.loads(stored.get("session", b"{}"))
         self._client_id: str = session.get("client_id") or random_id("gateway")
         self._subscribed: list[str] = session.get("filters", [])
-        self._options = client_options(settings) | {"identifier": settings.client_id or self._client_id}
-        total_is_a_source = any(map(aiomqtt.Topic(TOTAL_TOPIC).matches, self._system_filters()))
+        self._options = client_options(config.mqtt) | {"identifier": config.mqtt.client_id or self._client_id}
+        # A leading wildcard does not match "$SYS".
+        total_is_a_source = any(
+            text.startswith("$SYS") and aiomqtt.Topic(TOTAL_TOPIC).matches(text) for text in self._filters
+        )
         self._asks_for_total = self._qos > 0 and not total_is_a_source
         self._inbox = Inbox(
-            intake, stored, delivery_time=3 * settings.keepalive, total_is_a_source=total_is_a_source
+            intake, stored, delivery_time=3 * config.mqtt.keepalive, total_is_a_source=total_is_a_source
         )
         self._connection: Connection | None = None
         self._connections = 0
-        self._granted_qos = self._qos
         self._had_backlog = False
         self._error: str | None = None
         self._logged_error: str | None = None  # the last one since we were subscribed
@@ -78,6 +87,11 @@ class BrokerLink:
     def warnings(self) -> list[str]:
         return [*self._inbox.warnings(), *([_ONLY_QOS_0] if self._granted_qos < self._qos else [])]
 
+    async def prepare(self, publisher: Publisher) -> None:
+        """Start the embedded broker if there is one, or raise GatewayError."""
+        session = self._client_id, self._config.storage.directory
+        await self._handover.prepare(self._settings, publisher.will, session)
+
     async def run(self, publisher: Publisher) -> None:
         await commit_if_possible(self._committer.commit)  # the client id is stored before a session bears it
         await keep_connecting(self._settings, lambda: self._serve_connection(publisher), self._failed)
@@ -93,26 +107,20 @@ class BrokerLink:
         changes["session"] = json.dumps({"client_id": self._client_id, "filters": self._subscribed}).encode()
         return changes, on_stored
 
-    def _system_filters(self) -> list[str]:
-        """A leading wildcard does not match "$SYS"."""
-        return [text for text in self._filters if text.startswith("$SYS")]
-
     def _failed(self, cause: str) -> None:
         if cause != self._logged_error:
             log.warning("%s Trying again.", cause)
         self._error = self._logged_error = cause
 
-    def _acknowledge(self, packet_ids: list[int]) -> None:
+    def _acknowledge(self, deliveries: list[Delivery]) -> None:
         if self._connection:
-            self._connection.acknowledge(packet_ids)
+            self._connection.acknowledge(deliveries)
 
-    def _session_began(self, kept: bool) -> None:
-        self._error = None
+    def _session_began(self, connection: Connection, kept: bool) -> None:
+        self._connection, self._error = connection, None
         lost = self._qos > 0 and not kept
         if lost and self._subscribed:
-            log.warning(
-                "The broker has forgotten the gateway's session, and any messages that it had queued."
-            )
+            log.warning("The broker has forgotten the gateway's session, and any messages queued in it.")
         # The embedded broker starts afresh with the daemon.
         is_fresh = self._settings.embedded and not self._connections
         self._inbox.connected(session_lost=lost or is_fresh, session_kept=kept)
@@ -122,40 +130,55 @@ class BrokerLink:
         if self._connection:
             for topic, payload in self._intake.pipeline.take_requests():
                 self._connection.request(topic, payload)
-        if self._inbox.uncommitted >= max(self._sync_after, _BACKLOG_A_COMMIT * more_waiting):
+        enough = max(self._config.storage.sync_after_messages, _BACKLOG_A_COMMIT * more_waiting)
+        if self._inbox.uncommitted >= enough or self._inbox.holds_the_only_copy:
             self._committer.hurry()
 
     async def _serve_connection(self, publisher: Publisher) -> None:
         if self._committer.is_full.is_set():
             # The session makes the broker keep QoS 1 messages until there is room again.
+            await self._handover.drop()
             self._error = "Left the broker until the disk takes what is waiting."
             await self._committer.has_room.wait()
-        async with AsyncExitStack() as stack:
-            stack.callback(self._forget_connection)
-            connection = await handshake.connect(
-                self._settings, publisher.will, lambda terms: stack.enter_async_context(self._open(terms))
-            )
+        try:
+            self._connection = connection = await self._connect(publisher)
             try:
                 taking_part = self._take_part(connection, publisher)
                 await first_of(connection.lost(), taking_part, self._committer.is_full.wait())
             except asyncio.CancelledError:
-                await self._leave(connection, publisher)
+                await self._leave(connection)
                 raise
-            await self._leave(connection, publisher)
+            except Exception:
+                await connection.close()
+                raise
+            await self._leave(connection)
+        finally:
+            self._connection, self.connected, self.settled = None, False, False
+            self._inbox.disconnected()
 
-    def _open(self, terms: Terms) -> Connection:
+    async def _connect(self, publisher: Publisher) -> Connection:
         callbacks = Callbacks(self._session_began, self._inbox.receive, self._after_reading)
-        self._connection = Connection(self._options, terms, callbacks, persistent=self._qos > 0)
-        return self._connection
+        connection, waiting = await self._handover.take()
+        if not connection:
+            persistent = self._qos > 0
+            return await connect(
+                self._settings, self._options, callbacks, will=publisher.will, persistent=persistent
+            )
+        self._inbox.connected(session_lost=False, session_kept=True)
+        for message in waiting:
+            self._inbox.receive(message)
+        connection.callbacks = callbacks
+        return connection
 
     async def _take_part(self, connection: Connection, publisher: Publisher) -> None:
         await self._subscribe(connection.client)
         self.connected, self._logged_error = True, None
         self._connections += 1
         log.info("Subscribed to %s at %s.", ", ".join(self._filters), self._settings.address)
-        await first_of(publisher.serve(connection), self._settle())
+        await first_of(publisher.serve(connection), self._settle(), self._keep_asking_what_is_retained())
 
     async def _subscribe(self, client: aiomqtt.Client) -> None:
+        """After a reload too, since it makes the broker repeat the devices' retained descriptions."""
         if removed := [text for text in self._subscribed if text not in self._filters]:
             await client.unsubscribe(removed)
         self._subscribed = self._filters
@@ -175,15 +198,46 @@ class BrokerLink:
         self.settled = True
         await asyncio.Event().wait()
 
-    async def _leave(self, connection: Connection, publisher: Publisher) -> None:
-        deadline = time.monotonic() + _LAST_READING
-        while connection.read() and time.monotonic() < deadline:
-            await asyncio.sleep(0)
-        await commit_if_possible(self._committer.commit)
-        with suppress(aiomqtt.MqttError, TimeoutError):
-            async with asyncio.timeout(_LAST_READING):
-                await publisher.sign_off(connection)
+    async def _keep_asking_what_is_retained(self) -> None:
+        while True:
+            await asyncio.sleep(_ASK_EVERY)
+            await self._ask_what_is_retained()
 
-    def _forget_connection(self) -> None:
-        self._connection, self.connected, self.settled = None, False, False
-        self._inbox.disconnected()
+    async def _ask_what_is_retained(self) -> None:
+        """Only a new subscription shows that. A second client makes it, so that no message comes twice."""
+        if not (topics := list(self._retained.in_doubt)):
+            return
+        held: dict[str, bytes] = {}
+
+        def note(message: MQTTMessage) -> None:
+            if message.retain:
+                held[message.topic] = bytes(message.payload)
+
+        options = self._options | {"identifier": random_id("gatewayask")}
+        # A topic that a filter cannot name exactly, or a broker that refuses, leaves the doubt as it is.
+        with suppress(aiomqtt.MqttError, ValueError):
+            asking = await connect(self._settings, options, Callbacks(on_message=note))
+            try:
+                await asking.client.subscribe([(topic, 0) for topic in topics])
+                await asyncio.sleep(_TIME_TO_TELL)
+                while asking.read():
+                    await asyncio.sleep(0)
+            finally:
+                await asking.close()
+        if self._retained.settle(topics, held):
+            self._committer.hurry()
+
+    async def _leave(self, connection: Connection) -> None:
+        """Store what has arrived. The next daemon may go on with the connection if nothing is owed on it."""
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LAST_ASKING):
+                    await self._ask_what_is_retained()
+            deadline = time.monotonic() + _LAST_READING
+            while connection.read() and time.monotonic() < deadline:
+                await asyncio.sleep(0)
+        finally:
+            self._handover.hold(connection)
+        await commit_if_possible(self._committer.commit)
+        if self._inbox.unacknowledged or self._committer.is_full.is_set():
+            await self._handover.drop()

@@ -66,11 +66,6 @@ class Publisher(Part):
         await self._introduce(connection)
         await self._announce_changes(connection)
 
-    async def sign_off(self, connection: Connection) -> None:
-        """A broker does not send the will after a clean disconnect."""
-        if self.will:
-            await self._send(connection, [self.will])
-
     def changed_state(self) -> dict[str, bytes | None]:
         changed: dict[str, bytes | None] = dict.fromkeys(self._cleared)
         self._cleared.clear()

@@ -17,6 +17,7 @@ from gateway.config import load_config
 from gateway.core.errors import GatewayError
 from gateway.core.text import printable
 from gateway.service.daemon import Daemon
+from gateway.service.mqtt.handover import Handover
 from gateway.service.rpc.server import Request, serving
 from gateway.service.system import footprint, reloading, systemd
 from gateway.service.tasks import first_of
@@ -112,6 +113,7 @@ class ServiceProcess:
     def __init__(self, path: Path | None) -> None:
         self._path = path
         self._daemon: Daemon | None = None  # while one is up
+        self._handover = Handover()
         self._told_ready = False
         self._stop, self._reload = asyncio.Event(), asyncio.Event()
 
@@ -136,7 +138,11 @@ class ServiceProcess:
         systemd.notify(STOPPING=1)
 
     async def _serve(self) -> None:
-        daemon, fallback = Daemon(load_config(self._path)), None
+        async with self._handover:
+            await self._run_daemons()
+
+    async def _run_daemons(self) -> None:
+        daemon, fallback = Daemon(load_config(self._path), self._handover), None
         while True:
             async with AsyncExitStack() as stack:
                 refusal = None
@@ -146,7 +152,8 @@ class ServiceProcess:
                     if not fallback:
                         raise
                     log.error("%s Going back to the old configuration.", error.message)
-                    daemon, refusal = await stack.enter_async_context(Daemon(fallback)), error
+                    daemon, refusal = Daemon(fallback, self._handover), error
+                    await stack.enter_async_context(daemon)
                 self._announce(daemon)
                 if fallback:
                     _end_reload(daemon, refusal)
@@ -178,7 +185,7 @@ class ServiceProcess:
             try:
                 if daemon.storage_error:  # what waits in memory would be lost
                     raise GatewayError("unavailable", daemon.storage_error)
-                successor = Daemon(load_config(self._path))
+                successor = Daemon(load_config(self._path), self._handover)
             except GatewayError as error:
                 log.error("Not reloading. %s", error.message)
                 _end_reload(daemon, error)

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 
-import paho.mqtt.client as paho
 import pytest
 
 from gateway.service.mqtt.inbox import DropCount
@@ -89,12 +88,6 @@ def test_websockets_carry_small_and_large_messages(needs_mosquitto, tmp_path, ma
         broker.publish([("lab/a", ["x"])] * 8 + [("lab/a", json.dumps(["y"]) + " " * 20_000)] * 2)
         assert gateway.wait_for(durable=10)["mqtt"]["connections"] == 1
         assert gateway.call("count", itemsets=[["x"], ["y"]])["counts"] == [8, 2]
-
-
-def test_paho_still_has_the_private_names_that_the_wire_uses():
-    client = paho.Client(paho.CallbackAPIVersion.VERSION2)
-    assert all(hasattr(client, name) for name in ("_sock_recv", "_packet_queue", "_last_bytes_received"))
-    assert hasattr(paho._WebsocketWrapper, "_create_frame")  # its `_socket` carries the test above
 
 
 @pytest.mark.parametrize("command", ["record", "init"])
