@@ -94,12 +94,22 @@ def prefetch(builder: Any, array: Any, position: Any) -> Any:
     return position
 
 
+def _copy(builder: Any, source: Any, start: Any, target: Any, place: Any, kind: Any) -> Any:
+    lane = builder.load(_lane(builder, source, start, kind), align=1)
+    builder.store(lane, _lane(builder, target, place, kind), align=1)
+    return place
+
+
 @_instruction
 def copy_lane(builder: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
     """Copy 64 bytes from `source[start]` to `target[place]`."""
-    lane = builder.load(_lane(builder, source, start, _INTS), align=1)
-    builder.store(lane, _lane(builder, target, place, _INTS), align=1)
-    return place
+    return _copy(builder, source, start, target, place, _INTS)
+
+
+@_instruction
+def copy_half_lane(builder: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+    """As `copy_lane`, for 32 bytes."""
+    return _copy(builder, source, start, target, place, ir.VectorType(_INTS.element, LANE_INTS // 2))
 
 
 @_instruction

@@ -2,18 +2,18 @@
 
 import heapq
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from operator import attrgetter
 
 import numpy as np
 
-from gateway.core.arrays import Ids, Ints, Rows
+from gateway.core.arrays import Ids, Ints, Rows, Words
 from gateway.core.items import Item
-from gateway.jit.instructions import LANE_INTS
 from gateway.window import insertion, nodes
-from gateway.window.nodes import MAX_ITEM_BYTES, NODE, USAGE, DecodeSpace, Tree
+from gateway.window.decoding import GROUP, decode, decode_space, mark, tally
+from gateway.window.nodes import NODE, USAGE, Tree
 from gateway.window.sorter import new_sorter
 
 _VACANT = Item("")
@@ -66,13 +66,14 @@ class Catalogue:
         more = max(size // 4, 64)
         self._vacant = list(range(size, size + more))
         self.items += [_VACANT] * more
-        self.kept = np.pad(self.kept, (0, more))
-        self.recent = np.pad(self.recent, (0, more))
+        self.kept = np.concatenate((self.kept, np.zeros(more, np.int64)))
+        self.recent = np.concatenate((self.recent, np.zeros(more, np.int64)))
         self.sorter = new_sorter(size + more)
 
 
 # A turn at the tree handles about this many items, a few milliseconds' work, so nobody waits long.
 _ITEMS_A_TURN = 1 << 18
+_ITEMS_A_READ = 1 << 16  # they are still in the processor's cache when the reader gets them
 _FIRST_NODES = 1 << 10
 
 
@@ -88,7 +89,7 @@ class DSSTree:
             np.zeros(_FIRST_NODES, NODE), np.zeros(_FIRST_NODES, np.int32), np.zeros(1, USAGE)
         )
         self._arrays.usage[0] = (1, 1, 0)
-        self._scratch, self._group = _scratch_for(0), insertion.new_group(0)
+        self._space, self._group = decode_space(0), insertion.new_group(0)
         self._lock = threading.Lock()
         self._queue = threading.Lock()
 
@@ -113,7 +114,7 @@ class DSSTree:
         longest = int((rows.offsets[1:] - rows.offsets[:-1]).max())
         if longest > self.longest:
             self.longest = longest
-            self._scratch, self._group = _scratch_for(longest), insertion.new_group(longest)
+            self._space, self._group = decode_space(longest), insertion.new_group(longest)
         with self.catalogue.holding(items) as ids:
             yield ids
 
@@ -130,18 +131,34 @@ class DSSTree:
                 self._grow()
 
     def remove(self, ends: Ids) -> None:
-        kept: Ints = self.catalogue.kept
-        vanished = np.empty(len(kept), np.int32)
+        kept = self.catalogue.kept
+        before = kept.copy()
+        self.tally(ends, kept, -1)
         with self._turn():
-            gone = nodes.remove(self._arrays, ends, kept, vanished, self._scratch)
-        self.catalogue.forget(vanished[:gone])
+            nodes.prune(self._arrays, ends)
+        self.catalogue.forget(np.flatnonzero((kept == 0) & (before > 0)).astype(np.int32))
 
-    def read(self, reader: Callable[..., None], ends: Ids, *arguments: object) -> None:
-        """Call `reader(tree, some ends, position of the first, scratch, *arguments)` until all are read."""
-        size = self.turn_size
-        for first in range(0, len(ends), size):
+    def read(self, ends: Ids) -> Iterator[tuple[int, Rows]]:
+        """These transactions, some at a time, with the position of the first. Each lot replaces the last."""
+        room = min(len(ends) * self.longest, _ITEMS_A_READ + GROUP * self.longest)
+        offsets = np.empty(min(len(ends), _ITEMS_A_READ) + 1, np.int64)
+        rows, first = Rows(offsets, np.empty(room, np.int32)), 0
+        while first < len(ends):
             with self._turn():
-                reader(self._arrays, ends[first : first + size], first, self._scratch, *arguments)
+                done = decode(self._arrays, ends[first:][:_ITEMS_A_READ], self._space, _ITEMS_A_READ, rows)
+            yield first, Rows(offsets[: done + 1], rows.items[: offsets[done]])
+            first += done
+
+    def tally(self, ends: Ids, counts: Ints, change: int) -> None:
+        """Add `change` to `counts[id]` for each item of these transactions."""
+        for _, rows in self.read(ends):
+            tally(rows.items, counts, change)
+
+    def mark(self, ends: Ids, ids: Ids, bitmaps: Words) -> None:
+        """Set bit t in line i of `bitmaps` if transaction t of these has the item `ids[i]`."""
+        gathered = np.zeros(len(self.catalogue.items), np.uint64)
+        for first, rows in self.read(ends):
+            mark(rows, first, ids, gathered, bitmaps)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -160,9 +177,3 @@ class DSSTree:
         grown.view(np.uint8)[: old.nbytes] = old.view(np.uint8)
         self._arrays = self._arrays._replace(nodes=grown, buckets=np.zeros(len(grown), np.int32))
         nodes.rehash(self._arrays)
-
-
-def _scratch_for(items: int) -> DecodeSpace:
-    items += 2 * LANE_INTS
-    code = items * MAX_ITEM_BYTES
-    return DecodeSpace(np.empty(items, np.int32), np.empty(code, np.uint8), np.empty(code, np.int32))

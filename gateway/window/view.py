@@ -11,7 +11,6 @@ from gateway.core.arrays import Floats, Ids, Ints, Rows, Words
 from gateway.core.durations import parse_duration
 from gateway.core.errors import GatewayError
 from gateway.core.items import Item
-from gateway.window.nodes import copy_rows, mark, tally
 from gateway.window.tree import DSSTree
 
 
@@ -75,12 +74,12 @@ class View:
         known = self._known
         if known is None or abs(known.start - self.start) + known.stop - self.stop >= len(self):
             counts = np.zeros(self._ids, np.int64)
-            self.tree.read(tally, self.ends, counts, 1)
+            self.tree.tally(self.ends, counts, 1)
             return counts
         counts = known.counts.copy()
-        self.tree.read(tally, self.ends[: max(known.start - self.start, 0)], counts, 1)
-        self.tree.read(tally, known.ends[: max(self.start - known.start, 0)], counts, -1)
-        self.tree.read(tally, known.ends[self.stop - known.start :], counts, -1)
+        self.tree.tally(self.ends[: max(known.start - self.start, 0)], counts, 1)
+        self.tree.tally(known.ends[: max(self.start - known.start, 0)], counts, -1)
+        self.tree.tally(known.ends[self.stop - known.start :], counts, -1)
         return counts
 
     def present(self) -> Ids:
@@ -98,13 +97,16 @@ class View:
     def bitmaps(self, ids: Ids) -> Words:
         """A line for each of these different items. Bit t of a line says whether transaction t has it."""
         bitmaps = np.zeros((len(ids), (len(self) + 63) // 64), np.uint64)
-        self.tree.read(mark, self.ends, self.positions(ids), bitmaps)
+        self.tree.mark(self.ends, ids, bitmaps)
         return bitmaps
 
     def rows(self) -> Rows:
         """Each transaction's ids, rising."""
         rows = Rows(np.zeros(len(self) + 1, np.int64), np.empty(self.counts.sum(), np.int32))
-        self.tree.read(copy_rows, self.ends, *rows)
+        for first, (offsets, items) in self.tree.read(self.ends):
+            start = rows.offsets[first]
+            rows.offsets[first : first + len(offsets)] = start + offsets
+            rows.items[start : start + len(items)] = items
         return rows
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from gateway.api.declaration import Span
 from gateway.core.arrays import Floats, Ids, Rows
 from gateway.core.items import Batch
-from gateway.window.nodes import tally
 from gateway.window.tree import DSSTree
 from gateway.window.view import Snapshot, View, span_of
 
@@ -146,8 +145,8 @@ class Window:
                 )
                 done += len(part)
                 self._now = float(part[-1])
-                if not self.block_duration and self._log.stop % self.block_size == 0:
-                    self._seal()
+                while not self.block_duration and self._filled_at() <= self._log.stop:
+                    self._seal(self._filled_at())
                 self._expire(max(len(part), self._tree.turn_size))
 
     def advance(self, now: float) -> None:
@@ -177,10 +176,14 @@ class Window:
         return self._starts[-1 - self._sealed_in_window()]
 
     def _room(self, times: Floats) -> int:
-        """How many of these transactions belong to the filling block."""
+        """How many of these transactions may go in before blocks are sealed."""
         if self.block_duration:
             return int(np.count_nonzero(times // self.block_duration == self._period))
-        return self.block_size - self._log.stop % self.block_size
+        # A listener must see the window as it is at each seal.
+        return self._filled_at() - self._log.stop if self.seal_listeners else len(times)
+
+    def _filled_at(self) -> int:
+        return (self._starts[-1] // self.block_size + 1) * self.block_size
 
     def _move_clock(self, now: float) -> None:
         self._now = max(self._now, now)
@@ -189,10 +192,10 @@ class Window:
             ended = 0 if self._period is None else period - self._period
             self._period = period
             for _ in range(min(ended, self._starts.maxlen or _MOST_EMPTY_BLOCKS)):
-                self._seal()
+                self._seal(self._log.stop)
 
-    def _seal(self) -> None:
-        self._starts.append(self._log.stop)
+    def _seal(self, stop: int) -> None:
+        self._starts.append(stop)
         for listener in self.seal_listeners:
             listener()
 
@@ -200,7 +203,7 @@ class Window:
         log = self._log
         stop = min(self._window_start(), self._recent_from + most)
         if stop > self._recent_from:
-            self._tree.read(tally, log.ends(self._recent_from, stop), self._tree.catalogue.recent, -1)
+            self._tree.tally(log.ends(self._recent_from, stop), self._tree.catalogue.recent, -1)
             self._recent_from = stop
         stop = min(self._starts[0], self._recent_from, log.start + 2 * most, *self._pins.copy().values())
         if stop > log.start:

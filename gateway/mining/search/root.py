@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.core.arrays import Ids, Ints, Words, rows_of
-from gateway.jit.compiled import in_python, kernel
-from gateway.jit.instructions import LANE_INTS, VECTOR_WORDS
+from gateway.core.arrays import Ids, Ints, Rows, Words, rows_of
+from gateway.jit.compiled import in_python, kernel, step
+from gateway.jit.instructions import LANE_INTS, VECTOR_WORDS, lane_below, lowest_bit
 from gateway.mining.constraints import Constraint, possible
 from gateway.mining.constraints.verdicts import NEVER, NO_ITEM, Judge, judge_itemsets
 from gateway.mining.search.bitmaps import whole_vectors
 from gateway.mining.search.rows import HEADER, list_row, suits_bitmaps
 from gateway.mining.search.state import ENTRY, FRAME
 from gateway.window import View
-from gateway.window.nodes import ROOT, DecodeSpace, Tree, decode, mark
+from gateway.window.nodes import ROOT
 from gateway.window.sorter import Sorter, new_sorter, sort_into
 
 
@@ -42,7 +42,6 @@ def plan_items(view: View, frequent: Ids, constraint: Constraint) -> Plan:
     return Plan(frequent[order], judge, bool(constraint), len(unsought) if needed else 0)
 
 
-_WORDS_A_PAGE = 512
 
 
 class Root(NamedTuple):
@@ -97,14 +96,14 @@ def _as_bitmaps(view: View, ids: Ids, columns: Ids, shifts: Words, arena: Words,
     width = len(shifts)
     lines = arena[: (len(ids) + 1) * width].reshape(-1, width)
     lines[0], lines[1:] = shifts, 0
-    view.tree.read(mark, columns, view.positions(ids), lines[1:])
+    view.tree.mark(columns, ids, lines[1:])
     root.entries["data"] = np.arange(1, len(lines)) * width
     root.frame["width"], root.frame["weighted"], root.frame["top"] = width, shifts.any(), lines.size
 
 
 def _as_rows(view: View, plan: Plan, ends: Ids, weights: Ints, arena: Words, root: Root) -> bool:
-    repeated_first = np.argsort(weights == 1, kind="stable")
-    ends, weights = ends[repeated_first], weights[repeated_first]
+    repeated = weights > 1
+    ends, weights = (np.concatenate((each[repeated], each[~repeated])) for each in (ends, weights))
     room = np.minimum(root.entries["count"], len(ends))
     cells = room.sum()
     room[: plan.optional] = 0
@@ -112,29 +111,45 @@ def _as_rows(view: View, plan: Plan, ends: Ids, weights: Ints, arena: Words, roo
     cursor = np.array([room.sum()])
     if cursor[0] + cells + HEADER * len(ends) + 4 * LANE_INTS > 2 * len(arena):
         return False
-    # The first rows would touch every list's pages, and the writer would wait at the tree meanwhile.
-    arena[: cursor[0] // 2 : _WORDS_A_PAGE] = 0
     numbers, sorter = view.positions(plan.ids), new_sorter(len(plan.ids))
     projection = _Projection(
         weights, numbers, plan.optional, sorter, root.entries, arena.view(np.int32), cursor
     )
-    view.tree.read(_write_rows, ends, projection)
+    for first, rows in view.tree.read(ends):
+        _write_rows(rows, first, projection)
     root.frame["top"] = in_python(whole_vectors)((cursor[0] + LANE_INTS) // 2)
     return True
 
 
 @kernel
-def _write_rows(tree: Tree, ends: Ids, first: int, scratch: DecodeSpace, into: _Projection) -> None:
-    row, ints = scratch.items, into.ints
-    for index in range(len(ends)):
-        length = highest = 0
-        for position in range(decode(tree, ends, index, scratch)):
-            number = into.numbers[np.uint32(row[position])]
-            row[np.uint64(length)] = number
-            length += number >= 0
-            highest = max(highest, number)
-        if length > 1 and highest >= into.optional:
-            start = into.cursor[0]
-            ints[start], ints[start + 1] = into.weights[first + index], length
-            sort_into(row, into.sorter, ints[start + HEADER :][:length])
-            into.cursor[0] = list_row(ints, into.entries, start, into.optional)
+def _write_rows(rows: Rows, first: int, into: _Projection) -> None:
+    cells = np.empty(len(rows.items) + 2 * LANE_INTS, np.int32)
+    kept_before = np.empty(len(rows.items) + 1, np.int32)
+    kept_before[0] = kept = 0
+    for cell in range(len(rows.items)):
+        number = into.numbers[np.uint32(rows.items[cell])]
+        cells[np.uint64(kept)] = number
+        kept += number >= 0
+        kept_before[cell + 1] = kept
+    _write_kept(rows.offsets, cells, kept_before, into.weights[first:], into)
+
+
+@step
+def _any_reaches(numbers: Ids, bound: int) -> bool:
+    for start in range(0, len(numbers), LANE_INTS):
+        if lowest_bit(~lane_below(numbers, start, bound)) < min(len(numbers) - start, LANE_INTS):
+            return True
+    return False
+
+
+@step
+def _write_kept(offsets: Ints, cells: Ids, kept_before: Ids, weights: Ints, into: _Projection) -> None:
+    ints, start = into.ints, into.cursor[0]
+    for row in range(len(offsets) - 1):
+        begin = kept_before[np.uint64(offsets[row])]
+        length = kept_before[np.uint64(offsets[row + 1])] - begin
+        if length > 1 and (not into.optional or _any_reaches(cells[begin:][:length], into.optional)):
+            ints[start], ints[start + 1] = weights[row], length
+            sort_into(cells[begin:], into.sorter, ints[start + HEADER :][:length])
+            start = list_row(ints, into.entries, start, into.optional)
+    into.cursor[0] = start
