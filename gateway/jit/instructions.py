@@ -17,6 +17,7 @@ LANE_BYTES = 64
 LANE_WORDS = 8
 LANE_INTS = 16
 WHOLE_LANE = (1 << LANE_INTS) - 1  # a bit for each of them
+_LARGEST_INT = (1 << 31) - 1
 
 
 def _features() -> list[str]:
@@ -128,6 +129,36 @@ def highest_byte(builder: Any, octets: Any, start: Any, length: Any) -> Any:
     return builder.zext(
         _call(builder, f"llvm.vector.reduce.umax.v{LANE_BYTES}i8", _BYTES.element, lane), _WORD
     )
+
+
+def _sort(builder: Any, source: Any, length: Any, target: Any, size: int) -> Any:
+    """A bitonic network, which compares fixed pairs and so needs no branch."""
+    kind, places = ir.VectorType(_INTS.element, size), range(size)
+    wanted = builder.icmp_signed("<", kind(list(places)), _repeated(builder, length, kind))
+    loaded = builder.load(_lane(builder, source, _WORD(0), kind), align=4)
+    ints = builder.select(wanted, loaded, kind([_LARGEST_INT] * size))
+    for block in (1 << power for power in range(1, size.bit_length())):
+        for apart in (block >> power for power in range(1, block.bit_length())):
+            partners = builder.shuffle_vector(ints, ints, kind([place ^ apart for place in places]))
+            lower, higher = (
+                _call(builder, f"llvm.{which}.v{size}i32", kind, ints, partners) for which in ("smin", "smax")
+            )
+            chosen = [place + size * (bool(place & apart) != bool(place & block)) for place in places]
+            ints = builder.shuffle_vector(lower, higher, kind(chosen))
+    builder.store(ints, _lane(builder, target, _WORD(0), kind), align=4)
+    return length
+
+
+@_instruction
+def sort_lane(builder: Any, source: Any, length: Any, target: Any) -> Any:
+    """Sort the first `length` of `source`, at most a lane, into `target`. A whole lane is written."""
+    return _sort(builder, source, length, target, LANE_INTS)
+
+
+@_instruction
+def sort_two_lanes(builder: Any, source: Any, length: Any, target: Any) -> Any:
+    """As `sort_lane`, for twice as many."""
+    return _sort(builder, source, length, target, 2 * LANE_INTS)
 
 
 @_instruction

@@ -1,4 +1,4 @@
-"""Sorts a few small integers without comparing them: set their bits, then read the bits back."""
+"""Sorts a few small integers: within the processor's vectors, or by setting bits and reading them back."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from gateway.core.arrays import Ids, Words
 from gateway.jit.compiled import step
-from gateway.jit.instructions import LANE_INTS, lane_below, lowest_bit, popcount
+from gateway.jit.instructions import LANE_INTS, lowest_bit, sort_lane, sort_two_lanes
 
 ONE = np.uint64(1)
 
@@ -30,6 +30,11 @@ def bit(position: int) -> np.uint64:
 @step
 def sort_unique(sorter: Sorter, values: Ids) -> int:
     """Sort in place, drop repeats, and return how many values remain."""
+    rising = True
+    for position in range(1, len(values)):
+        rising &= values[position - 1] < values[position]
+    if rising:
+        return len(values)
     for value in values:
         sorter.bits[np.uint32(value >> 6)] |= bit(value)
         sorter.summary[np.uint32(value >> 12)] |= bit(value >> 6)
@@ -51,17 +56,12 @@ def sort_unique(sorter: Sorter, values: Ids) -> int:
 
 @step
 def sort_into(row: Ids, sorter: Sorter, ordered: Ids) -> None:
-    """Sort the first of `row`, which are all different and followed by two spare lanes, into `ordered`.
-
-    In a short row, a number's place is how many are lower, which a lane tells without a branch.
-    """
+    """Sort the first of `row`, which all differ, into `ordered`. Both need two spare lanes after them."""
     length = len(ordered)
-    if length > 2 * LANE_INTS:
+    if length <= LANE_INTS:
+        sort_lane(row, length, ordered)
+    elif length <= 2 * LANE_INTS:
+        sort_two_lanes(row, length, ordered)
+    else:
         for position in range(sort_unique(sorter, row[:length])):
             ordered[position] = row[position]
-        return
-    for position in range(length):
-        lower = lane_below(row, 0, row[position])
-        if length > LANE_INTS:
-            lower |= lane_below(row, LANE_INTS, row[position]) << LANE_INTS
-        ordered[np.uint64(popcount(lower & (1 << length) - 1))] = row[position]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gateway.core.arrays import Ids, Ints, Rows
 from gateway.jit.compiled import in_python, kernel, step
 from gateway.jit.instructions import LANE_INTS, copy_lane, prefetch
-from gateway.mining.search.state import Families, standing
+from gateway.mining.search.state import SPARE_MEMBERS, Families, standing
 from gateway.window.sorter import Sorter, new_sorter, sort_into
 
 
@@ -154,6 +154,8 @@ class Ranking:
         if self._fill["held"] + members.size > self._limit:  # best first, so that the rest fail fast
             heads = heads.take(np.argsort(-heads["count"]))
         self.add_in_order(Families(heads, members))
+        if self._worth_trimming():  # which raises the bar for the search
+            self._trim()
 
     def add_in_order(self, families: Families) -> None:
         heads, members = families
@@ -165,9 +167,12 @@ class Ranking:
             if not done and self._fill["held"] <= self._limit + self._limit // 4:
                 self.overflowed = True
                 self._limit = max(min(self._limit, len(self._shelf.counts)) // 2, 1)
-            unsorted = self._fill["held"] - self._fill["last"] - 1
-            if self._fill["held"] >= self._limit and (not done or 4 * unsorted > self._limit):
+            if len(heads) and (self._worth_trimming() or (not done and self._fill["held"] >= self._limit)):
                 self._trim()
+
+    def _worth_trimming(self) -> bool:
+        unsorted = self._fill["held"] - self._fill["last"] - 1
+        return bool(self._fill["held"] >= self._limit and 4 * unsorted > self._limit)
 
     def finish(self) -> tuple[Rows, Ints]:
         """The itemsets in order, and their counts."""
@@ -206,8 +211,8 @@ def _merge(path: Ids, aside: Ids, choice: Ids, itemset: Ids) -> None:
             itemset[taken + index] = path[taken]
             taken += 1
         itemset[taken + index] = aside[option]
-    for index in range(taken, len(path)):
-        itemset[len(choice) + index] = path[index]
+    for index in range(taken, len(path), LANE_INTS):
+        copy_lane(path, index, itemset, len(choice) + index)
 
 
 @step
@@ -264,13 +269,23 @@ def _spell_out(
     families: Families, items: int, limit: int, max_size: int, sorter: Sorter, shelf: Shelf
 ) -> int:
     """Shelve whole families, and return how many. Stops when it is full, or worth trimming."""
-    choices, ordered = np.empty(max_size, np.int32), np.empty(items, np.int32)
+    choices, ordered = np.empty(max_size, np.int32), np.empty(items + SPARE_MEMBERS, np.int32)
+    return _shelve_families(families, limit, sorter, choices, ordered, shelf)
+
+
+@step
+def _shelve_families(
+    families: Families, limit: int, sorter: Sorter, choices: Ids, ordered: Ids, shelf: Shelf
+) -> int:
     for index, head in enumerate(families.heads):
-        prefetch(families.members, families.heads[min(index + 8, len(families.heads) - 1)]["start"])
+        coming = families.heads[min(index + 16, len(families.heads) - 1)]["start"]
+        prefetch(families.members, coming)
+        prefetch(families.members, coming + LANE_INTS - 1)
         path, aside = ordered[: head["size"]], ordered[head["size"] :][: head["aside"]]
         sort_into(families.members[head["start"] :], sorter, path)
-        sort_into(families.members[head["start"] + head["size"] :], sorter, aside)
-        end = _shelve_family(path, aside, head["count"], limit, max_size, choices, shelf)
+        if len(aside):
+            sort_into(families.members[head["start"] + head["size"] :], sorter, aside)
+        end = _shelve_family(path, aside, head["count"], limit, len(choices), choices, shelf)
         if end < 0:
             return index
         shelf.fill[0]["held"] = end

@@ -42,8 +42,6 @@ def plan_items(view: View, frequent: Ids, constraint: Constraint) -> Plan:
     return Plan(frequent[order], judge, bool(constraint), len(unsought) if needed else 0)
 
 
-
-
 class Root(NamedTuple):
     """The frame of the empty itemset, and its entries."""
 

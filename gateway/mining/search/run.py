@@ -126,10 +126,8 @@ class SearchRun(Generic[Kept]):
     def _hand_in(self, search: Search) -> None:
         progress, (heads, members) = search.progress[0], search.families
         if self.kept and progress["families"]:
-            ranks = np.empty(progress["members"] + state.SPARE_MEMBERS, np.int32)[: progress["members"]]
-            self._name_ranks.take(members[: len(ranks)], out=ranks, mode="clip")  # the mode that copies least
             with self._lock:
-                self.kept.add(Families(heads[: progress["families"]], ranks))
+                self.kept.add(Families(heads[: progress["families"]], members[: progress["members"]]))
                 self._target["bar"] = self.kept.bar
             progress["families"] = progress["members"] = 0
             if self.kept.overflowed:
@@ -151,6 +149,7 @@ class SearchRun(Generic[Kept]):
         entries = np.empty(2 * items + min(items * longest, _MOST_ENTRIES), state.ENTRY)
         entries[:items] = root.entries
         families = min(limit + 64, _MOST_FAMILIES)
+        members = np.empty(16 * families + longest + state.SPARE_MEMBERS, np.int32)
         return Search(
             target=self._target,
             flag=self._budget.flag,
@@ -161,13 +160,14 @@ class SearchRun(Generic[Kept]):
             progress=progress,
             frames=frames,
             entries=entries,
+            name_ranks=self._name_ranks,
             path=np.empty(longest + 1, np.int32),
             aside=np.empty(longest + 1, np.int32),
             tally=np.zeros(items + LANE_INTS, np.int32),
             frequent=np.empty(items + 1, np.int32),
             sorter=new_sorter(items),
             judge=judge._replace(atoms=judge.atoms.copy(), stack=judge.stack.copy()),
-            families=Families(np.empty(families, state.FAMILY), np.empty(16 * families + longest, np.int32)),
+            families=Families(np.empty(families, state.FAMILY), members[: -state.SPARE_MEMBERS]),
             census=np.zeros((longest + 1, 1 if self._max_size == longest else self._max_size + 1), np.int64),
             by_count=np.zeros(len(self.by_count), np.int64),
         )

@@ -103,6 +103,7 @@ class Search(NamedTuple):
     progress: NDArray[Any]  # one PROGRESS
     frames: NDArray[Any]  # FRAME, by depth
     entries: NDArray[Any]  # ENTRY
+    name_ranks: Ids  # by item: its place in name order, which is how families give it
     path: Ids
     aside: Ids  # items in every transaction of the projection, which need no branch of their own
     tally: Ids  # by entry number; zero between uses

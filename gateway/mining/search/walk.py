@@ -7,6 +7,8 @@ searches the frame's supersets, excluded entries too, until one passes or none i
 
 from typing import Any
 
+import numpy as np
+
 from gateway.jit.compiled import kernel, step
 from gateway.jit.instructions import take_ticket
 from gateway.mining.search.bitmaps import (
@@ -56,7 +58,8 @@ def _report(search: Search, count: int, size: int, aside: int) -> None:
     )
     head["count"], head["start"], head["size"], head["aside"] = count, progress["members"], size, aside
     for index in range(size + aside):
-        members[index] = search.path[index] if index < size else search.aside[index - size]
+        item = search.path[index] if index < size else search.aside[index - size]
+        members[index] = search.name_ranks[np.uint32(item)]
     progress["families"] += 1
     progress["members"] += size + aside
 
