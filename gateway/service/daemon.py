@@ -23,7 +23,7 @@ from gateway.service.mqtt.handover import Handover
 from gateway.service.mqtt.session import BrokerSession
 from gateway.service.mutes import Muting
 from gateway.service.notify.notifier import Notifier
-from gateway.service.parts import Part
+from gateway.service.parts import Part, SourceState
 from gateway.service.publish.publisher import Publisher
 from gateway.service.publish.subjects import AlertPublishing, HealthPublishing
 from gateway.service.rpc.listener import listening
@@ -89,6 +89,12 @@ class Daemon:
     @property
     def window(self) -> Window:
         return self._keeper.intake.window
+
+    def now(self) -> float:
+        return self._keeper.now()
+
+    def sources(self) -> list[SourceState]:
+        return [SourceState("the broker", self._link.connected)]
 
     def stored(self, prefix: str) -> dict[str, bytes]:
         return self._keeper.stored(prefix)

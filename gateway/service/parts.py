@@ -3,8 +3,8 @@
 Parts are made once the window is loaded. Everything here is called on the event loop.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import ClassVar, Protocol
+from collections.abc import Callable, Iterable, Mapping
+from typing import ClassVar, NamedTuple, Protocol
 
 from gateway.api.status import SensorRow, Status
 from gateway.config import Config
@@ -46,6 +46,19 @@ class Part:
     def history_imported(self) -> None:
         """The history has gained readings from the past. This follows `window_replaced`."""
 
+    def clock_moved(self, moved: Callable[[float], float]) -> None:
+        """A clock that was ahead has been put right. `moved` gives the right time for one that it gave."""
+
+    def sensors_renamed(self, names: Mapping[str, str]) -> None:
+        """These sensors' past has been carried over to their new names."""
+
+
+class SourceState(NamedTuple):
+    """A source of readings that the daemon is meant to be listening to."""
+
+    title: str  # for the middle of a sentence, as in "the broker"
+    connected: bool
+
 
 class Host(Protocol):
     """The daemon, as a part sees it."""
@@ -56,6 +69,11 @@ class Host(Protocol):
     @property
     def window(self) -> Window:
         """Ask each time, or again in `window_replaced`."""
+
+    def now(self) -> float:
+        """The gateway's time, which also stamps the readings."""
+
+    def sources(self) -> list[SourceState]: ...
 
     def stored(self, prefix: str) -> dict[str, bytes]:
         """The held state that was found under a prefix at the start, by key without the prefix."""
