@@ -24,10 +24,18 @@ class HabitsParams(QueryParams):
 
 
 class Occasions(TypedDict):
-    """When a habit was put to the test, and whether it held each time."""
+    """When a habit or rule was put to the test, and whether it held each time."""
 
-    times: list[float]
+    times: list[float]  # the real moments; for a routine that was missed, when it was due
     held: list[bool]
+    omitted: int  # older occasions, which count in the totals but are not listed
+
+
+class Threshold(TypedDict):
+    """A level of a number that a habit or rule speaks of."""
+
+    sensor: str
+    value: float
 
 
 class Habit(TypedDict):
@@ -37,16 +45,22 @@ class Habit(TypedDict):
     kind: HabitKind
     sensors: list[str]  # in the order that they act
     items: list[str]  # the state that each of them enters
+    thresholds: list[Threshold]
     sentence: str
     occasions: int
     held: int
+    held_means: str  # a sentence that says when an occasion holds
+    last_failed: float | None  # the newest occasion that did not
     automated: bool  # it is so prompt, or so punctual, that a machine must do it
+    repeats: NotRequired[list["Habit"]]  # the same in other rooms, or the rest of a schedule
+    rooms: NotRequired[list[str]]  # where it holds, if that is in several
     evidence: NotRequired[Occasions]  # with `id` or `evidence`
-    # follows
+    # follows and routine
     within: NotRequired[float]  # on a routine, the leeway to either side
+    p_value: NotRequired[float]  # corrected for the number of habits tried
+    # follows
     delay: NotRequired[float]
     chance: NotRequired[float]
-    p_value: NotRequired[float]
     condition: NotRequired[str]  # in words, such as "after dark"
     condition_sensor: NotRequired[str]
     # routine
@@ -55,6 +69,8 @@ class Habit(TypedDict):
     # duration
     usual: NotRequired[float]
     longest: NotRequired[float]
+    rest: NotRequired[float | None]  # the usual time between two spells, if there is one
+    per_day: NotRequired[float]
 
 
 class HabitsReply(Noted):

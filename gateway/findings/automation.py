@@ -13,7 +13,7 @@ from gateway.core.items import Item
 from gateway.core.readings import SensorInfo
 from gateway.core.text import printable
 from gateway.findings.habits import Follows, LearntHabit, Routine, Step
-from gateway.findings.habits.conditions import Circumstance, Hours, KindOfDay
+from gateway.findings.habits.steps import Circumstance, Hours, KindOfDay
 from gateway.wording.readings import time_of_day
 
 # One trigger, condition or action, as Home Assistant's YAML has it.

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
-from gateway.api.habits import Habit, HabitsParams, HabitsReply
+import numpy as np
+
+from gateway.api.habits import Habit, HabitsParams, HabitsReply, Occasions
+from gateway.core.arrays import Bools, Floats
 from gateway.core.calendar import DAY
 from gateway.core.errors import GatewayError
 from gateway.core.items import Batch
 from gateway.findings.habits import Follows, HabitSearch, LearntHabit, Routine, UsualLength
-from gateway.findings.habits.conditions import WhileIn
 from gateway.findings.habits.search import SomeHabit
-from gateway.findings.habits.sentences import circumstance, sentence
-from gateway.findings.habits.steps import MIN_OCCASIONS
+from gateway.findings.habits.sentences import circumstance, held_means, sentence
+from gateway.findings.habits.steps import MIN_OCCASIONS, WhileIn
 from gateway.findings.stats.evidence import p_value
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint, matching, parse
@@ -21,7 +23,7 @@ from gateway.wording.sentences import listed
 
 # With less history than this, "give it time" is the likeliest reason for an empty list.
 _SETTLED = 14 * DAY
-_MOST_EVIDENCE = 1_000  # occasions: more cannot be told apart on a chart
+NEWEST_OCCASIONS = 1_000  # in a finding's evidence: more cannot be told apart on a chart
 
 
 def answer(params: HabitsParams, data: QueryData, budget: Budget) -> HabitsReply:
@@ -34,7 +36,11 @@ def answer(params: HabitsParams, data: QueryData, budget: Budget) -> HabitsReply
         shown = [habit for habit in habits if not any(map(data.muted.hides_sensor, habit.sensors))]
         return _passing(params.where, [habit for habit in shown if _leads_to(params.then, habit)], search)
 
-    found = [each for each in search.listed(params.kind, wanted) if not data.muted.hides(each.id, [])]
+    def is_muted(line: LearntHabit) -> bool:
+        """By the id of any of its parts, so that it does not come back under another."""
+        return any(data.muted.hides(each.id, []) for each in (line, *line.repeats))
+
+    found = [each for each in search.listed(params.kind, wanted) if not is_muted(each)]
     reply = HabitsReply(
         habits=[row(habit, params.evidence) for habit in found[: params.limit]],
         total=len(found),
@@ -65,32 +71,56 @@ def no_such(finding: str, budget: Budget) -> GatewayError:
 
 
 def row(habit: LearntHabit, evidence: bool) -> Habit:
+    times, _, held, happened = habit.record
+    if isinstance(habit, Routine):
+        times = np.where(held, happened, times)
+    condition = habit.condition if isinstance(habit, Follows) else None
+    steps = (*habit.steps, condition.step) if isinstance(condition, WhileIn) else habit.steps
     shown = Habit(
         id=habit.id,
         kind=habit.kind,
         sensors=habit.sensors,
         items=[step.item.name for step in habit.steps],
+        thresholds=[
+            {"sensor": step.sensor.name, "value": step.edge} for step in steps if step.edge is not None
+        ],
         sentence=sentence(habit),
         occasions=habit.occasions,
         held=habit.held,
+        held_means=held_means(habit),
+        last_failed=last_failed(times, held),
         automated=habit.automated,
     )
+    if habit.repeats:
+        shown["repeats"] = [row(each, evidence) for each in habit.repeats]
     if evidence:
-        newest = slice(-_MOST_EVIDENCE, None)
-        shown["evidence"] = {"times": habit.times[newest].tolist(), "held": habit.outcomes[newest].tolist()}
+        shown["evidence"] = as_evidence(times, held)
     match habit:
         case Follows():
             shown["within"], shown["delay"], shown["chance"] = habit.within, habit.delay, habit.chance
-            shown["p_value"] = p_value(habit.evidence)
-            if habit.condition:
-                shown["condition"] = circumstance(habit.condition)
-            if isinstance(habit.condition, WhileIn):
-                shown["condition_sensor"] = habit.condition.step.sensor.name
+            shown["p_value"] = p_value(habit.evidence - habit.correction)
+            if habit.rooms:
+                shown["rooms"] = list(habit.rooms)
+            if condition:
+                shown["condition"] = circumstance(condition)
+            if isinstance(condition, WhileIn):
+                shown["condition_sensor"] = condition.step.sensor.name
         case Routine():
             shown["at"], shown["days"], shown["within"] = habit.at, habit.days, float(habit.leeway)
+            shown["p_value"] = p_value(habit.evidence - habit.correction)
         case UsualLength():
             shown["usual"], shown["longest"] = habit.usual, habit.longest
+            shown["rest"], shown["per_day"] = habit.rest, habit.a_day
     return shown
+
+
+def as_evidence(times: Floats, held: Bools, most: int = NEWEST_OCCASIONS) -> Occasions:
+    omitted = max(len(times) - most, 0)
+    return {"times": times[omitted:].tolist(), "held": held[omitted:].tolist(), "omitted": omitted}
+
+
+def last_failed(times: Floats, held: Bools) -> float | None:
+    return None if held.all() else float(times[~held][-1]) or None
 
 
 def _leads_to(glob: str | None, habit: LearntHabit) -> bool:

@@ -63,7 +63,7 @@ def the(sensor: "SensorInfo", *, appliance: bool = False) -> str:
     if _domain(sensor) in _PEOPLE:
         return name.title()
     is_label = any(character.isdecimal() for character in name.replace("co2", "").replace("CO2", ""))
-    return name if is_label or name.startswith("the ") or not name[:1].isalpha() else f"the {name}"
+    return name if is_label or name.startswith("the ") or not name[:1].islower() else f"the {name}"
 
 
 def capitalised(text: str) -> str:

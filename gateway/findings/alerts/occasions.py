@@ -11,8 +11,7 @@ from gateway.core.readings import NUMBER, Trace
 from gateway.findings.alerts.triggers import labels_of
 from gateway.findings.alerts.trouble import Stretch
 from gateway.findings.habits import Follows, Routine, Step
-from gateway.findings.habits.conditions import WhileIn
-from gateway.findings.habits.steps import BURST, first_in
+from gateway.findings.habits.steps import BURST, WhileIn, first_in
 
 # A step that is merely late has not been missed: it is given this many times as long as it usually may take.
 _PATIENCE = 2

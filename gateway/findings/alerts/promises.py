@@ -12,7 +12,7 @@ from gateway.findings.alerts.occasions import HabitRecord, occasions_of
 from gateway.findings.alerts.triggers import unbinned
 from gateway.findings.alerts.trouble import Lesson
 from gateway.findings.habits import Follows, HabitSearch, Routine
-from gateway.findings.habits.conditions import WhileIn
+from gateway.findings.habits.steps import WhileIn
 
 # Only what can be counted on is missed.
 _LEAST_OCCASIONS, _LEAST_SHARE = {"follows": 15, "routine": 7}, 0.8
@@ -68,12 +68,8 @@ class FoundHabits(NamedTuple):
         budget.progress = np.zeros(1)
         search = HabitSearch(past, lesson.calendar, lesson.since, lesson.until, budget, names)
         # Of two steps that often share a time, the one that is sometimes earlier is the cause.
-        leading = {link.steps for link in search.links if link.delays[link.outcomes].any()}
-        links = (
-            link
-            for link in search.links
-            if link.delays[link.outcomes].any() or link.steps[::-1] not in leading
-        )
+        leading = {link.steps for link in search.links if link.delays.any()}
+        links = (link for link in search.links if link.delays.any() or link.steps[::-1] not in leading)
         habits: list[Follows | Routine] = [*links, *search.routines]
         return cls(list(filter(_can_be_missed, habits)), search.period.start)
 

@@ -1,50 +1,104 @@
 """Finds the habits in which one step follows another within some time.
 
-An occasion is a cause with no other in the window or the two minutes before it, at a moment when the outcome
-is possible: its sensor has a reading and is not in that state already. It holds if the outcome comes within
-the window.
+A quick screen on a sample of each step's occasions picks the pairs that are worth a full test. That test
+compares how often the outcome follows with how often it comes at the same times on other days.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import count, groupby
 
 import numpy as np
 
 from gateway.core.arrays import Bools, Floats, Ints
-from gateway.core.calendar import DAY, MINUTE
-from gateway.findings.habits import conditions
-from gateway.findings.habits.chance import Controls, Period, Tally, enough_for, evidence
-from gateway.findings.habits.conditions import Circumstance, WhileIn
-from gateway.findings.habits.model import MACHINE_SECONDS, MACHINE_SHARE, Follows
-from gateway.findings.habits.steps import BURST, MIN_OCCASIONS, Step, first_in
-from gateway.findings.stats.evidence import ENOUGH, discoveries
+from gateway.core.calendar import DAY, DAYPARTS, HOUR, MINUTE
+from gateway.findings.habits.model import (
+    MACHINE_SECONDS,
+    MACHINE_SHARE,
+    TESTED_KINDS,
+    Follows,
+    Occasions,
+    follow_occasions,
+)
+from gateway.findings.habits.steps import (
+    BURST,
+    MIN_OCCASIONS,
+    Circumstance,
+    Hours,
+    KindOfDay,
+    Step,
+    WhileIn,
+    first_in,
+)
+from gateway.findings.stats.days import Controls, Period
+from gateway.findings.stats.evidence import ENOUGH, Tally, discoveries, fisher
 from gateway.mining.budget import Budget
 
-# The seconds within which one step may follow another.
-WINDOWS = (2.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0, 1800.0)
-# A habit that holds only under a condition, such as after dark, may hold this seldom in all.
-LEAST_SHARE = 0.15
+# Promises in the manual.
+_WINDOWS = (2.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0, 1800.0)  # seconds within which a step may follow
+MIN_SHARE = 0.5  # of its occasions on which a habit holds
+_MIN_SHARE_WITH_CONDITION = 0.8
+_MIN_LIFT = 2.0  # over other days
+_MIN_DAYS = 3  # what happened on fewer is an episode
 
-# Every outcome is looked up at every sampled occasion, so among many steps each one's sample is smaller.
-_SAMPLE, _LEAST_SAMPLE, _ALL_SAMPLES = 96, 16, 60_000
-# About three standard deviations: far less than the full test asks, so that few true habits are lost here.
-_LEAST_SURPRISE = 4.0
-# This bounds the time of the full tests. The strongest pairs go first.
-_MOST_PAIRS = 3_000
+# Statistical levels.
+_MOST_DISCOVERIES = 30  # linked pairs of sensors that ease the test of the others
+_HABITS_WITH_CONDITIONS = 20  # each condition is tried on about this many, and none should get one by chance
+_MIN_WEEKLY_CONTROLS = 20  # the same weekday is no guide with fewer occasions
+_LEAST_SURPRISE = 4.0  # to pass the screen: about three standard deviations, far less than the full test asks
+
+# Resource limits.
+_MOST_PAIRS = 3_000  # that get the full test, as the manual says
+_SAMPLE, _LEAST_SAMPLE, _ALL_SAMPLES = 96, 16, 60_000  # occasions in the screen: of one step, and of all
+_MOST_CONTROLLED = 300  # occasions that are looked up on other days
+
+# Tuned on the public homes.
+_LEAST_SHARE = 0.15  # a habit that holds only under a condition, such as after dark, may be this rare in all
+_MOST_WITHOUT_CONDITION = 0.35  # of its share with the condition
+_SHORTEST_CONDITION = HOUR / 4  # a state that is usually briefer is an action, and not a circumstance
+_NEARLY_AS_STRONG = 0.92  # a narrower window is preferred while it keeps this share of the evidence
+_NEARBY = np.array([-40, -25, -10, 10, 25, 40])[:, None] * MINUTE  # "a little earlier or later"
+
+Pair = tuple[Step, Step]  # a cause and an outcome
 
 
-def promising(steps: Sequence[Step], start: float, end: float, budget: Budget) -> list[tuple[Step, Step]]:
-    """Pairs of a cause and an outcome, the most surprising first."""
+def find_follows(
+    steps: Sequence[Step], period: Period, budget: Budget, is_wanted: Callable[[Step, Step], bool]
+) -> list[Follows]:
+    """Every wanted pair of steps that is more than chance, each with its best window."""
+    correction = math.log(max(len(steps), 1) ** 2 * TESTED_KINDS)
+    least_evidence = ENOUGH + correction - math.log(_MOST_DISCOVERIES)
+    circumstances = list(_circumstances(steps))
+    position = {step: at for at, step in enumerate(steps)}
+    pairs = _fairly_cut([pair for pair in _screened(steps, period, budget) if is_wanted(*pair)])
+    links: list[Follows] = []
+    for cause, its_pairs in groupby(sorted(pairs, key=lambda pair: position[pair[0]]), lambda pair: pair[0]):
+        if budget.stopped:
+            break
+        budget.progress[0] = (1 + position[cause] / len(steps)) / 2
+        test = CauseTest(cause, period, least_evidence, circumstances)
+        links += filter(None, (test.best(outcome) for _, outcome in its_pairs))
+    if links:
+        names = np.array([link.sensors for link in links])
+        corrected = np.array([link.evidence - correction for link in links])
+        correction -= math.log(
+            discoveries(corrected, np.unique(names, return_inverse=True)[1].reshape(-1, 2))
+        )
+    return [replace(link, correction=correction) for link in links if link.evidence - correction >= ENOUGH]
+
+
+def _screened(steps: Sequence[Step], period: Period, budget: Budget) -> list[Pair]:
+    """The pairs in which the outcome comes far more often than at any time, the most surprising first."""
     size = min(max(_ALL_SAMPLES // max(len(steps), 1), _LEAST_SAMPLE), _SAMPLE)
     samples = [_sample(step, size) for step in steps]
     causes = np.repeat(np.arange(len(steps)), [len(sample) for sample in samples])
     times = np.concatenate([np.empty(0), *samples])
     order = np.argsort(times)
     times, causes = times[order], causes[order]
-    anytime = np.linspace(start, end, 20 * _SAMPLE)
+    anytime = np.linspace(period.start, period.end, 20 * _SAMPLE)
     found = []
     for done, outcome in enumerate(steps):
         if budget.stopped:
@@ -53,15 +107,7 @@ def promising(steps: Sequence[Step], start: float, end: float, budget: Budget) -
         for surprise, cause in _surprises(outcome, times, causes, len(steps), anytime):
             if steps[cause].sensor.name != outcome.sensor.name:
                 found.append((surprise, cause, done))
-    pairs = [(steps[cause], steps[outcome]) for _, cause, outcome in sorted(found, reverse=True)]
-    return _fairly_cut(pairs)
-
-
-def _fairly_cut(pairs: list[tuple[Step, Step]]) -> list[tuple[Step, Step]]:
-    """Each two sensors get their best pair of steps tested before any two get a second."""
-    turns: defaultdict[tuple[str, str], count[int]] = defaultdict(count)
-    turn_of = {pair: next(turns[pair[0].sensor.name, pair[1].sensor.name]) for pair in pairs}
-    return sorted(pairs, key=turn_of.__getitem__)[:_MOST_PAIRS]
+    return [(steps[cause], steps[outcome]) for _, cause, outcome in sorted(found, reverse=True)]
 
 
 def _sample(step: Step, size: int) -> Floats:
@@ -75,144 +121,127 @@ def _surprises(
     """For each cause that stands out, the log-likelihood ratio of its share against the usual share."""
     waits = outcome.waits(times)
     occasions = np.bincount(causes[~np.isnan(waits)], minlength=steps)[:, None]
-    soon = np.flatnonzero(waits <= WINDOWS[-1])
-    cells = causes[soon] * len(WINDOWS) + np.searchsorted(WINDOWS, waits[soon])
-    held = np.bincount(cells, minlength=steps * len(WINDOWS)).reshape(steps, -1).cumsum(axis=1)
+    soon = np.flatnonzero(waits <= _WINDOWS[-1])
+    cells = causes[soon] * len(_WINDOWS) + np.searchsorted(_WINDOWS, waits[soon])
+    held = np.bincount(cells, minlength=steps * len(_WINDOWS)).reshape(steps, -1).cumsum(axis=1)
     usual_waits = outcome.waits(anytime)
-    usual = ((usual_waits[:, None] <= WINDOWS).sum(axis=0) + 1) / (np.sum(~np.isnan(usual_waits)) + 2)
+    usual = ((usual_waits[:, None] <= _WINDOWS).sum(axis=0) + 1) / (np.sum(~np.isnan(usual_waits)) + 2)
     share = np.clip(held / np.maximum(occasions, 1), 1e-9, 1 - 1e-9)
     surprise = occasions * (share * np.log(share / usual) + (1 - share) * np.log((1 - share) / (1 - usual)))
-    possible = (held >= MIN_OCCASIONS) & (share >= np.maximum(LEAST_SHARE, 2 * usual))
+    possible = (held >= MIN_OCCASIONS) & (share >= np.maximum(_LEAST_SHARE, _MIN_LIFT * usual))
     best = np.where(possible, surprise, 0).max(axis=1)
     return ((float(best[cause]), cause) for cause in np.flatnonzero(best >= _LEAST_SURPRISE).tolist())
 
 
-MIN_SHARE = 0.5
-_MIN_LIFT = 2.0
-# The most pairs of sensors that count towards easing the test of the others.
-_MOST_DISCOVERIES = 30
-# A narrower window is preferred for as long as it keeps this share of the evidence.
-_NEARLY_AS_STRONG = 0.92
-# What happened on fewer days than this is an episode.
-_MIN_DAYS = 3
-# With fewer controls than this on the same weekday, their share says nothing.
-_MIN_WEEKLY_CONTROLS = 20
-# Chance is judged on at most this many occasions, spread evenly, so that a busy sensor costs no more.
-_MOST_CONTROLLED = 300
-# "A little earlier or later" is this many seconds away, and a window more.
-_NEARBY = np.array([-40, -25, -10, 10, 25, 40])[:, None] * MINUTE
+def _fairly_cut(pairs: list[Pair]) -> list[Pair]:
+    """Each two sensors get their best pair of steps tested before any two get a second."""
+    turns: defaultdict[tuple[str, str], count[int]] = defaultdict(count)
+    turn_of = {pair: next(turns[pair[0].sensor.name, pair[1].sensor.name]) for pair in pairs}
+    return sorted(pairs, key=turn_of.__getitem__)[:_MOST_PAIRS]
 
 
-def find_follows(steps: Sequence[Step], period: Period, budget: Budget) -> list[Follows]:
-    """Every pair of steps that is more than chance, each with its best window."""
-    needed = enough_for(len(steps) ** 2)
-    hopeful = needed - math.log(_MOST_DISCOVERIES)
-    circumstances = list(conditions.circumstances(steps))
-    position = {step: at for at, step in enumerate(steps)}
-    pairs = sorted(promising(steps, period.start, period.end, budget), key=lambda pair: position[pair[0]])
-    found: list[Follows | None] = []
-    for cause, its_pairs in groupby(pairs, lambda pair: pair[0]):
-        if budget.stopped:
-            break
-        budget.progress[0] = (1 + position[cause] / len(steps)) / 2
-        trial = _Trial(cause, period, circumstances, hopeful)
-        found += [trial.best(outcome) for _, outcome in its_pairs]
-    return _discoveries(list(filter(None, found)), needed)
+def _circumstances(steps: Sequence[Step]) -> Iterator[Circumstance]:
+    """Sensors come first, so that "after dark" wins a tie with the hours that are dark."""
+    for step in steps:
+        lengths = step.stays()
+        if len(lengths) and np.median(lengths) >= _SHORTEST_CONDITION:
+            yield WhileIn(step)
+    part = 24 // len(DAYPARTS)
+    for first in range(0, 24, part):
+        for parts in range(1, len(DAYPARTS)):
+            yield Hours(first, (first + parts * part) % 24)
+    yield KindOfDay("weekdays")
+    yield KindOfDay("weekends")
 
 
-def _discoveries(links: list[Follows], needed: float) -> list[Follows]:
-    """Where k pairs of sensors are linked, each may have k times the p-value."""
-    if not links:
-        return []
-    corrected = np.array([link.evidence - needed + ENOUGH for link in links])
-    names = np.array([link.sensors for link in links])
-    easing = math.log(discoveries(corrected, np.unique(names, return_inverse=True)[1].reshape(names.shape)))
-    return [link for link in links if link.evidence + easing >= needed]
+class CauseTest:
+    """Tests outcomes against one cause. They share a sample of its onsets, and those times on other days."""
 
-
-class _Trial:
-    """One cause's occasions and their controls, against which its outcomes are tested."""
-
-    def __init__(self, cause: Step, period: Period, circumstances: list[Circumstance], needed: float) -> None:
-        self._cause, self._period, self._circumstances, self._needed = cause, period, circumstances, needed
-        apart = first_in(cause.onsets, BURST)
-        self._times = cause.onsets[apart]
-        self._first = {window: first_in(cause.onsets, window)[apart] for window in WINDOWS}
-        self._sample = slice(None, None, -(-len(self._times) // _MOST_CONTROLLED))
-        self._controls: Controls = period.controls(self._times[self._sample])
-        self._holding: Bools | None = None
+    def __init__(
+        self, cause: Step, period: Period, least_evidence: float, circumstances: Sequence[Circumstance] = ()
+    ) -> None:
+        self._cause, self._period = cause, period
+        self._least_evidence, self._circumstances = least_evidence, circumstances
+        times = cause.onsets[first_in(cause.onsets, BURST)]
+        self._sample = times[:: len(times) // (_MOST_CONTROLLED + 1) + 1]
+        self._controls = period.controls(self._sample)
 
     def best(self, outcome: Step) -> Follows | None:
-        waits, control_waits = outcome.waits(self._times), outcome.waits(self._controls.times)
-        linked = {}
-        for window in WINDOWS:
-            judged = (waits <= window) | (~np.isnan(waits) & (self._times + window <= self._period.end))
-            chosen = self._first[window] & judged
-            if habit := self._test(outcome, window, chosen, waits, control_waits):
-                linked[window] = habit, chosen
-        if not linked:
+        """The link in its best window, with a condition if that makes it dependable."""
+        control_waits = outcome.waits(self._controls.times)
+        tested = (self._test(outcome, window, None, control_waits) for window in _WINDOWS)
+        if not (links := list(filter(None, tested))):
             return None
-        dependable = _narrowest([habit for habit, _ in linked.values() if habit.share >= MIN_SHARE])
-        general = dependable or max((habit for habit, _ in linked.values()), key=lambda habit: habit.evidence)
-        chosen = linked[general.within][1]
-        if condition := self._condition(general, chosen):
-            chosen = chosen & condition.holds(self._times, self._period.calendar)
-            if narrowed := self._test(outcome, general.within, chosen, waits, control_waits):
-                return self._finished(replace(narrowed, condition=condition))
-        return self._finished(dependable) if dependable else None
+        link = _narrowest([each for each in links if each.share >= MIN_SHARE])
+        general = link or max(links, key=lambda each: each.evidence)
+        if condition := self._condition(general):
+            link = self._test(outcome, general.within, condition, control_waits) or link
+        if link is None:
+            return None
+        waits = outcome.waits(link.record.times + _NEARBY + np.sign(_NEARBY) * link.within)
+        nearby = Tally.of(waits <= link.within, ~np.isnan(waits))
+        return replace(link, nearby_chance=nearby.share, automated=_is_automated(link))
 
     def _test(
-        self, outcome: Step, window: float, chosen: Bools, waits: Floats, control_waits: Floats
+        self, outcome: Step, window: float, condition: Circumstance | None, control_waits: Floats
     ) -> Follows | None:
-        times, delays = self._times[chosen], waits[chosen]
-        outcomes = delays <= window
-        seen = Tally.of(outcomes)
-        if seen.held < MIN_OCCASIONS or seen.share < LEAST_SHARE:
+        record = follow_occasions(self._cause, outcome, window, condition, self._period.calendar)
+        seen = Tally.of(record.held)
+        if seen.held < MIN_OCCASIONS or seen.share < _LEAST_SHARE:
             return None
-        possible = chosen[self._sample] & ~np.isnan(control_waits)
+        possible = self._sampled(record)[0] & ~np.isnan(control_waits)
         control, clustering = _control(control_waits <= window, possible, self._controls)
         if seen.share < _MIN_LIFT * control.share:
             return None
-        strength = evidence(seen.thinned(clustering), control.thinned(clustering))
-        if strength < self._needed or len(np.unique(times[outcomes] // DAY)) < _MIN_DAYS:
+        evidence = fisher(seen.divided(clustering), control.divided(clustering))
+        days = 1 + np.count_nonzero(np.diff(record.times[record.held] // DAY))
+        if evidence < self._least_evidence or days < _MIN_DAYS:
             return None
         return Follows(
             steps=(self._cause, outcome),
             windows=(window,),
-            times=times,
-            outcomes=outcomes,
-            delays=delays,
-            evidence=strength,
+            record=record,
+            evidence=evidence,
             chance=control.share,
-            nearby_chance=0.0,
+            condition=condition,
         )
 
-    def _condition(self, habit: Follows, chosen: Bools) -> Circumstance | None:
-        if habit.share >= conditions.DEPENDABLE:
+    def _sampled(self, record: Occasions) -> tuple[Bools, Bools]:
+        """For each time in the sample: whether it is one of these occasions, and if so, whether it held."""
+        rows = np.searchsorted(record.times, self._sample).clip(max=len(record.times) - 1)
+        return record.times[rows] == self._sample, record.held[rows]
+
+    @cached_property
+    def _holding(self) -> Bools:
+        """[circumstance, time in the sample]"""
+        return np.array([each.holds(self._sample, self._period.calendar) for each in self._circumstances])
+
+    def _condition(self, link: Follows) -> Circumstance | None:
+        """The one circumstance that decides whether the link holds, if there is one."""
+        if link.share >= _MIN_SHARE_WITH_CONDITION or not self._circumstances:
             return None
-        if self._holding is None:
-            calendar, times = self._period.calendar, self._times[self._sample]
-            self._holding = np.array([each.holds(times, calendar) for each in self._circumstances])
-        lines = [
-            line
-            for line, each in enumerate(self._circumstances)
-            if not (isinstance(each, WhileIn) and each.step.sensor.name in habit.sensors)
-        ]
-        outcomes = np.zeros(len(chosen), np.bool_)
-        outcomes[chosen] = habit.outcomes
-        sampled = chosen[self._sample]
-        line = conditions.deciding(self._holding[lines][:, sampled], outcomes[self._sample][sampled])
-        return None if line is None else self._circumstances[lines[line]]
+        counted, outcomes = self._sampled(link.record)
+        occasions, held = (
+            self._holding[:, counted].sum(axis=1),
+            self._holding[:, counted & outcomes].sum(axis=1),
+        )
+        other_occasions, other_held = counted.sum() - occasions, (counted & outcomes).sum() - held
+        dependable = (held >= MIN_OCCASIONS) & (held >= _MIN_SHARE_WITH_CONDITION * occasions)
+        matters = other_held * occasions <= _MOST_WITHOUT_CONDITION * held * other_occasions
+        best, strongest = None, ENOUGH + math.log(len(held) * _HABITS_WITH_CONDITIONS * TESTED_KINDS)
+        for row in np.flatnonzero(dependable & matters).tolist():
+            each = self._circumstances[row]
+            evidence = fisher(Tally(held[row], occasions[row]), Tally(other_held[row], other_occasions[row]))
+            if evidence > strongest and not (
+                isinstance(each, WhileIn) and each.step.sensor.name in link.sensors
+            ):
+                best, strongest = each, evidence
+        return best
 
-    def _finished(self, habit: Follows) -> Follows:
-        waits = habit.outcome.waits(habit.times + _NEARBY + np.sign(_NEARBY) * habit.within)
-        nearby = Tally.of(waits <= habit.within, ~np.isnan(waits))
-        return replace(habit, nearby_chance=nearby.share, automated=_is_automated(habit))
 
-
-def _narrowest(habits: list[Follows]) -> Follows | None:
-    strongest = max((habit.evidence for habit in habits), default=0.0)
-    return next((habit for habit in habits if habit.evidence >= _NEARLY_AS_STRONG * strongest), None)
+def _narrowest(links: list[Follows]) -> Follows | None:
+    strongest = max((link.evidence for link in links), default=0.0)
+    return next((link for link in links if link.evidence >= _NEARLY_AS_STRONG * strongest), None)
 
 
 def _control(held: Bools, possible: Bools, controls: Controls) -> tuple[Tally, float]:
@@ -235,8 +264,8 @@ def _control(held: Bools, possible: Bools, controls: Controls) -> tuple[Tally, f
     return control, clustering
 
 
-def _is_automated(habit: Follows) -> bool:
+def _is_automated(link: Follows) -> bool:
     """Times that are only kept to the minute, or coarser, cannot tell a machine from a person."""
-    prompt = np.count_nonzero(habit.delays <= MACHINE_SECONDS) >= MACHINE_SHARE * habit.occasions
-    finely_timed = (habit.delays[habit.outcomes] > 0).any() or (np.diff(habit.times) % MINUTE).any()
+    prompt = np.count_nonzero(link.delays <= MACHINE_SECONDS) >= MACHINE_SHARE * link.occasions
+    finely_timed = link.delays.any() or (np.diff(link.record.times) % MINUTE).any()
     return bool(prompt and finely_timed)

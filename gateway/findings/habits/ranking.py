@@ -6,31 +6,25 @@ from collections import Counter
 from collections.abc import Sequence
 
 from gateway.findings.habits.model import Follows, LearntHabit, Routine, UsualLength
-from gateway.findings.habits.steps import StepKind
+from gateway.findings.habits.steps import Step
 
-# Every weight of the ranking. A habit's interest is the product of those that apply to it.
-_OF_STEP: dict[StepKind, float] = {
-    "begins": 1.0,  # people think of doors opening and lights coming on
-    "event": 1.0,
-    "ends": 0.8,  # the end of a short pulse only repeats its start
-    "rises": 0.8,  # an edge between bins is ours, not the owner's
-    "falls": 0.7,
-}
+# Tuned on the public homes. A habit's interest is the product of the weights that apply to it. None of them
+# decides whether a habit is true.
+_END = 0.8  # people think of doors opening, and the end of a short pulse only repeats its start
+_RISE, _FALL = 0.8, 0.7  # the edge between two bins is ours, and not the owner's
 _ROUTINE = 0.65  # a routine says less than what leads to what
-_DURATION = 0.3  # and a length less again
-_SLOW_LINK = 0.7  # for each tenfold wait past a prompt one: in half an hour, anything may happen
-_PROMPT = 300.0
+_RUN, _LENGTH = 0.6, 0.3  # how long an appliance runs, and how long any other state lasts
+_SLOW_LINK, _PROMPT = 0.7, 300.0  # for each tenfold wait past these seconds: in time, anything may happen
 _FURTHER_STEP = 1.1  # a chain stands for several facts
 _SAME_REPORT = 0.3  # one device that tells of two things at once mostly restates itself
-_REPEATED_OUTCOME = (
-    0.85  # for each habit above with the same outcome: "then they sit down" follows everything
-)
-_SAME_SENSORS = 0.5  # for each habit above of the very same sensors, such as its other way round
-_REPEATED_KIND = {"follows": 1.0, "routine": 0.7, "duration": 0.8}  # for each one above, to mix the kinds
+_HALF_EVIDENCE, _HALF_SPELLS = 15.0, 20  # with this much, a habit is half convincing
+# For each habit that is listed above it:
+_SAME_OUTCOME = 0.85  # "then they sit down" follows everything
+_SAME_SENSORS = 0.3  # such as the same link the other way round
+_SAME_KIND = {"follows": 1.0, "routine": 0.8, "duration": 0.9}  # to mix the kinds
+
+# Resource limit.
 _MIXED = 100  # nobody reads further, so the rest are simply sorted
-# A habit is half convincing at this evidence, and a length at this many spells.
-_HALF_EVIDENCE = 15.0
-_HALF_SPELLS = 20
 
 
 def interest(habit: LearntHabit) -> float:
@@ -39,36 +33,41 @@ def interest(habit: LearntHabit) -> float:
         case Follows():
             # What would have happened around then anyway is not this cause's doing.
             own_share = max(habit.share - max(habit.chance, habit.nearby_chance), 0.0)
-            weight = _OF_STEP[habit.cause.kind] * _OF_STEP[habit.outcome.kind]
+            weight = _weight(habit.cause) * _weight(habit.outcome)
             weight *= math.pow(_SLOW_LINK, math.log10(max(max(habit.windows) / _PROMPT, 1)))
             weight *= _FURTHER_STEP ** (len(habit.steps) - 2)
             return own_share * conviction * weight * (_SAME_REPORT if _restates(habit) else 1.0)
         case Routine():
-            return habit.share * conviction * _ROUTINE * _OF_STEP[habit.steps[0].kind]
+            return habit.share * conviction * _ROUTINE * _weight(habit.steps[0])
         case UsualLength():
-            return _DURATION * habit.occasions / (habit.occasions + _HALF_SPELLS) / math.sqrt(habit.spread)
+            weight = _RUN if habit.steps[0].is_load else _LENGTH
+            return weight * habit.occasions / (habit.occasions + _HALF_SPELLS) / math.sqrt(habit.spread)
     raise TypeError(habit)
 
 
+def _weight(step: Step) -> float:
+    if step.edge is not None and not step.is_load:
+        return _RISE if step.kind == "rises" else _FALL
+    return _END if step.is_end else 1.0
+
+
 def _restates(habit: Follows) -> bool:
-    """Such as a plug whose power passes 10 W as it turns on."""
+    """Such as a lamp whose brightness passes 10% as it turns on."""
     measured = any(step.edge is not None for step in habit.steps)
     return measured and not habit.delay and len({step.sensor.device for step in habit.steps}) == 1
 
 
 def ranked(habits: Sequence[LearntHabit]) -> list[LearntHabit]:
-    """What people do comes first, then what machines do, then how long things last."""
+    """The best first, with each marked down for those above it that are like it."""
     outcomes: Counter[str] = Counter()
     kinds: Counter[str] = Counter()
-    groups: Counter[frozenset[str]] = Counter()
+    groups: Counter[tuple[str, frozenset[str]]] = Counter()
     interests = [interest(habit) for habit in habits]
 
     def place(at: int) -> tuple[int, float, int]:
         habit = habits[at]
-        repeats = (
-            _REPEATED_OUTCOME ** outcomes[habit.sensors[-1]] * _REPEATED_KIND[habit.kind] ** kinds[habit.kind]
-        )
-        repeats *= _SAME_SENSORS ** groups[frozenset(habit.sensors)]
+        repeats = _SAME_OUTCOME ** outcomes[habit.sensors[-1]] * _SAME_KIND[habit.kind] ** kinds[habit.kind]
+        repeats *= _SAME_SENSORS ** groups[habit.kind, frozenset(habit.sensors)]
         return _tier(habit), -interests[at] * repeats, at
 
     # Places only get worse as habits are listed, so a place is worked out again when it comes to the top.
@@ -79,15 +78,16 @@ def ranked(habits: Sequence[LearntHabit]) -> list[LearntHabit]:
         if (current := place(at)) != known:
             heapq.heappush(waiting, current)
             continue
-        listed.append(habits[at])
-        outcomes[habits[at].sensors[-1]] += 1
-        kinds[habits[at].kind] += 1
-        groups[frozenset(habits[at].sensors)] += 1
+        listed.append(habit := habits[at])
+        outcomes[habit.sensors[-1]] += 1
+        kinds[habit.kind] += 1
+        groups[habit.kind, frozenset(habit.sensors)] += 1
     return listed + [habits[at] for *_, at in sorted(place(at) for *_, at in waiting)]
 
 
 def _tier(habit: LearntHabit) -> int:
-    people, machines, lengths = range(3)
-    if isinstance(habit, UsualLength):
+    """What people and appliances do comes first, then automations, then how long other states last."""
+    people, automations, lengths = range(3)
+    if isinstance(habit, UsualLength) and not habit.steps[0].is_load:
         return lengths
-    return machines if habit.automated else people
+    return automations if habit.automated else people

@@ -1,67 +1,82 @@
-"""A step that is taken at about the same local time, on all days, on weekdays or at weekends.
+"""Finds the habits of one sensor: what it does at the same local time each day, and how long that lasts.
 
-Chance is how often the step falls in an equal stretch of the hours around, so a sensor that is simply busy
-all evening has no routine.
+A routine is compared with equal stretches of the hours around it, so a sensor that is simply busy all
+evening has none.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from dataclasses import replace
+from typing import TypeVar, get_args
 
 import numpy as np
 
 from gateway.api.habits import Days
-from gateway.core.arrays import Bools, Floats
+from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.calendar import DAY, HOUR, MINUTE, is_weekend
-from gateway.findings.habits.chance import Period, Tally, enough_for, evidence
-from gateway.findings.habits.model import MACHINE_SECONDS, MACHINE_SHARE, Follows, Routine
-from gateway.findings.habits.steps import MIN_OCCASIONS, Step, first_in
+from gateway.findings.habits.model import (
+    MACHINE_SECONDS,
+    MACHINE_SHARE,
+    TESTED_KINDS,
+    Occasions,
+    Routine,
+    UsualLength,
+    activities,
+    on_days,
+    routine_occasions,
+)
+from gateway.findings.habits.steps import INSIDE, MIN_OCCASIONS, OUTSIDE, Step
+from gateway.findings.stats.days import HOURS_A_DAY, Period
+from gateway.findings.stats.evidence import ENOUGH, Tally, fisher
 from gateway.mining.budget import Budget
 
-Seconds = TypeVar("Seconds", float, Floats)
+# Promises in the manual.
+_LEEWAYS = (10 * MINUTE, 30 * MINUTE, HOUR)  # to either side of a routine's usual time
+_MIN_SHARE = 0.7  # of its days
+_HOURS_AROUND = 5 * HOUR  # to either side, which it is compared with
+_MIN_SPELLS = 10
+_MOST_SPREAD = 6.0  # lengths whose quartiles differ by more have no usual one
+_FREAK, _NEARLY_ALL = 10.0, 0.95  # a spell this many times beyond that quantile sets no limit
 
-_LEEWAYS = (10 * MINUTE, 30 * MINUTE, HOUR)
-# The times of day that are tried lie this far apart.
-_GRID = 5 * MINUTE
+# Resource limit.
+_GRID = 5 * MINUTE  # between the times of day that are tried
+
+# Tuned on the public homes.
+_MIN_LIFT = 2.5  # over the hours around
+_SHARE_OF_EACH_KIND = 0.5  # a routine is for all days if weekdays and weekends both keep it this often
+_SAME_ROUTINE = 2 * HOUR  # two closer routines of one sensor are one, such as a start and its end
+_BRIEF_RUN = 15 * MINUTE  # when a load that runs for less stops says no more than when it starts
+_STEADY_RESTS, _SHORT_REST = (
+    2.0,
+    6 * HOUR,
+)  # a machine cycles if its rests have at most this spread and length
+
 _SLOTS = DAY // _GRID
-# A routine is the start of a spell of activity, or its end: the first step in this long, or the last.
-_APART = HOUR
-_HOURS_AROUND = 5 * HOUR
-_MIN_SHARE = 0.7
-_MIN_LIFT = 2.5
-# A routine is for all days if each kind of day keeps it this often.
-_SHARE_OF_EACH_KIND = 0.5
-# Two routines of one sensor that lie closer than this are one, such as a kettle's start and its end.
-_SAME_ROUTINE = 2 * HOUR
+
+Seconds = TypeVar("Seconds", float, Floats)
 
 
 def find_routines(steps: Sequence[Step], period: Period, budget: Budget) -> list[Routine]:
     """Each sensor's routines, said once."""
     # Neighbouring times of day and leeways are nearly the same test, so each hour counts as one.
-    needed = enough_for(len(steps) * DAY / HOUR)
+    correction = math.log(max(len(steps), 1) * HOURS_A_DAY * TESTED_KINDS)
+    grid = period.moments(period.days[:, None], np.arange(_SLOTS, dtype=np.float64) * _GRID)
     found = [
-        routine for step in steps if not budget.stopped for routine in _routines_of(step, period, needed)
+        replace(routine, correction=correction)
+        for step in steps
+        if not budget.stopped and not _ends_brief_run(step)
+        for routine in _routines_of(step, period, grid)
+        if routine.evidence - correction >= ENOUGH
     ]
     kept: dict[str, list[Routine]] = {}
-    for routine in sorted(found, key=lambda each: (each.steps[0].kind == "ends", -each.evidence)):
-        others = kept.setdefault(routine.steps[0].sensor.name, [])
-        if not any(_overlap(routine, other, _SAME_ROUTINE) for other in others):
+    for routine in sorted(found, key=lambda each: (each.steps[0].is_end, -each.evidence)):
+        others = kept.setdefault(routine.sensors[0], [])
+        if not any(coincide(routine, other, _SAME_ROUTINE) for other in others):
             others.append(routine)
     return [routine for routines in kept.values() for routine in routines]
 
 
-def leading(routines: Sequence[Routine], links: Sequence[Follows]) -> list[Routine]:
-    """Leave out a routine that only follows from a firmer one, as the flush does from getting up."""
-    linked = {frozenset(link.sensors) for link in links}
-    kept: list[Routine] = []
-    for routine in sorted(routines, key=lambda each: -each.evidence):
-        near = (other for other in kept if _overlap(routine, other, _APART))
-        if not any(frozenset(routine.sensors + other.sensors) in linked for other in near):
-            kept.append(routine)
-    return kept
-
-
-def _overlap(one: Routine, other: Routine, within: float) -> bool:
+def coincide(one: Routine, other: Routine, within: float) -> bool:
     share_days = one.days == other.days or "all" in (one.days, other.days)
     return share_days and abs(_nearest(one.at - other.at)) < within
 
@@ -71,38 +86,52 @@ def _nearest(seconds: Seconds) -> Seconds:
     return (seconds + DAY / 2) % DAY - DAY / 2
 
 
-def _routines_of(step: Step, period: Period, needed: float) -> Iterator[Routine]:
-    times = step.onsets
-    times = times[first_in(-times[::-1], _APART)[::-1] if step.kind == "ends" else first_in(times, _APART)]
+def _ends_brief_run(step: Step) -> bool:
+    runs = step.stays(OUTSIDE) if step.is_load and step.is_end else np.empty(0)
+    return bool(len(runs) and np.median(runs) < _BRIEF_RUN)
+
+
+def _routines_of(step: Step, period: Period, grid: Floats) -> Iterator[Routine]:
+    """`grid` has the moment of each [day, slot]."""
+    times = activities(step)
     if len(times) < MIN_OCCASIONS:
         return
     local = period.calendar.local(times)
-    grid = (period.days * DAY)[:, None] + np.arange(_SLOTS, dtype=np.float64) * _GRID
-    moments = period.moments(grid)
-    watched = period.covers(moments) & step.known[step.rows_before(moments)]
-    slots = np.clip((local - grid[0, 0]) // _GRID, 0, grid.size - 1).astype(np.int64)
-    running = np.concatenate(([0], np.cumsum(np.bincount(slots, minlength=grid.size))))
-    weekend = is_weekend(period.days)
-    kinds: dict[Days, Bools] = {"all": weekend | ~weekend, "weekdays": ~weekend, "weekends": weekend}
+    watched = period.covers(grid) & step.is_known(grid, grid)
+    slots = np.clip((local - period.days[0] * DAY) // _GRID, 0, grid.size - 1).astype(np.int64)
+    running = np.append(0, np.cumsum(np.bincount(slots, minlength=grid.size)))
+    kinds = {days: on_days(days, period) for days in get_args(Days)}
+    occasions = {days: watched[counted].sum(axis=0) for days, counted in kinds.items()}
     for leeway in _LEEWAYS:
-        reach, cells = leeway // _GRID, np.arange(grid.size).reshape(grid.shape)
-        hit = running[np.minimum(cells + reach, grid.size)] > running[np.maximum(cells - reach, 0)]
+        side = leeway // _GRID
+        padded = np.pad(running, side, mode="edge")
+        hit = (padded[2 * side : -1] > padded[: grid.size]).reshape(grid.shape) & watched
         for days, counted in kinds.items():
-            for slot, chance in _peaks(hit[counted] & watched[counted], watched[counted], reach):
-                routine = _routine(step, period, local, slot * _GRID, leeway, days, counted, chance)
-                if (
-                    routine.evidence >= needed
-                    and routine.share >= _MIN_SHARE
-                    and _fits_its_days(routine, period)
-                ):
-                    yield routine
+            for slot, chance in _peaks(hit[counted].sum(axis=0), occasions[days], side):
+                offsets = _nearest(local - slot * _GRID)
+                offsets = offsets[
+                    (np.abs(offsets) <= leeway) & np.isin((local - offsets) // DAY, period.days[counted])
+                ]
+                usual = float(np.median(offsets))
+                at = (slot * _GRID + usual) % DAY
+                record = routine_occasions(step, at, leeway, days, period)
+                if Tally.of(record.held).share >= _MIN_SHARE and _suits_its_days(record, period):
+                    punctual = np.mean(np.abs(offsets - usual) <= MACHINE_SECONDS) >= MACHINE_SHARE
+                    yield Routine(
+                        steps=(step,),
+                        record=record,
+                        evidence=fisher(Tally.of(record.held), chance),
+                        automated=bool(punctual and (step.times[1:-1] % MINUTE).any()),
+                        at=at,
+                        leeway=leeway,
+                        days=days,
+                    )
 
 
-def _peaks(hit: Bools, watched: Bools, reach: int) -> Iterator[tuple[int, Tally]]:
-    """The times of day that are kept on most days, each with its tally in the hours around."""
-    held, occasions = hit.sum(axis=0), watched.sum(axis=0)
+def _peaks(held: Ints, occasions: Ints, side: int) -> Iterator[tuple[int, Tally]]:
+    """The slots that are kept on most days, each with its tally in the hours around."""
     shares = np.where(held >= MIN_OCCASIONS, held / np.maximum(occasions, 1), 0)
-    away = np.arange(2 * reach, _HOURS_AROUND // _GRID + 1, 2 * reach)
+    away = np.arange(2 * side, _HOURS_AROUND // _GRID + 1, 2 * side)
     while shares[slot := int(shares.argmax())] >= _MIN_SHARE:
         around = (slot + np.concatenate((-away, away))) % _SLOTS
         chance = Tally(int(held[around].sum()), int(occasions[around].sum()))
@@ -111,44 +140,50 @@ def _peaks(hit: Bools, watched: Bools, reach: int) -> Iterator[tuple[int, Tally]
         shares[(slot + np.arange(-_SAME_ROUTINE // _GRID, _SAME_ROUTINE // _GRID)) % _SLOTS] = 0
 
 
-def _routine(
-    step: Step,
-    period: Period,
-    local: Floats,
-    near: float,
-    leeway: float,
-    days: Days,
-    counted: Bools,
-    chance: Tally,
-) -> Routine:
-    """Centre a peak on its usual time, and count its days again."""
-    offsets = _nearest(local - near)
-    on_its_days = np.isin((local - offsets) // DAY, period.days[counted])
-    offsets = offsets[on_its_days & (np.abs(offsets) <= leeway)]
-    usual = float(np.median(offsets))
-    at = (near + usual) % DAY
-    due = period.days[counted].astype(np.float64) * DAY + at
-    first_after = np.append(local, math.inf)[np.searchsorted(local, due - leeway)]
-    outcomes, times = first_after <= due + leeway, period.moments(due)
-    watched = (
-        period.covers(times - leeway) & period.covers(times + leeway) & step.known[step.rows_before(times)]
-    )
-    outcomes, times = outcomes[outcomes | watched], times[outcomes | watched]
-    punctual = np.mean(np.abs(offsets - usual) <= MACHINE_SECONDS) >= MACHINE_SHARE
-    return Routine(
-        steps=(step,),
-        times=times,
-        outcomes=outcomes,
-        evidence=evidence(Tally.of(outcomes), chance),
-        automated=bool(punctual and (step.times[1:] % MINUTE).any()),
-        at=at,
-        leeway=leeway,
-        days=days,
-    )
-
-
-def _fits_its_days(routine: Routine, period: Period) -> bool:
+def _suits_its_days(record: Occasions, period: Period) -> bool:
     """One that weekends do not keep is a weekday routine, however many of all days that makes."""
-    weekend = is_weekend(period.calendar.days(routine.times))
-    kinds = (routine.outcomes[weekend], routine.outcomes[~weekend])
+    weekend: Bools = is_weekend(period.calendar.days(record.times))
+    kinds = (record.held[weekend], record.held[~weekend])
     return all(kept.mean() >= _SHARE_OF_EACH_KIND for kept in kinds if len(kept))
+
+
+def usual_length(step: Step) -> UsualLength | None:
+    """How long the state that a step begins lasts, or the run that it starts, if that is much the same."""
+    if step.kind != ("rises" if step.is_load else "begins"):
+        return None
+    spells = step.spells()
+    inside = spells.states == INSIDE
+    counted = inside & spells.whole
+    lengths = spells.lengths[counted]
+    if (
+        len(lengths) < _MIN_SPELLS
+        or not (usual := float(np.median(lengths)))
+        or _spread(lengths) > _MOST_SPREAD
+    ):
+        return None
+    nearly_all = float(np.quantile(lengths, _NEARLY_ALL, method="lower"))
+    limit = float(lengths.max() if lengths.max() <= _FREAK * nearly_all else nearly_all)
+    # The present spell has already failed if it is longer than that, though nobody knows its length yet.
+    counted[-1] = inside[-1] and spells.lengths[-1] > limit and step.codes[-2] == INSIDE
+    starts, all_lengths = spells.starts[counted], spells.lengths[counted]
+    rests = step.stays(OUTSIDE)
+    cycles = len(rests) >= _MIN_SPELLS and _spread(rests) <= _STEADY_RESTS and np.median(rests) <= _SHORT_REST
+    return UsualLength(
+        steps=(step,),
+        record=Occasions(
+            starts, starts + np.minimum(all_lengths, limit), all_lengths <= limit, starts + all_lengths
+        ),
+        usual=usual,
+        longest=float(all_lengths.max()),
+        limit=limit,
+        spread=_spread(lengths),
+        rest=float(np.median(rests)) if cycles else None,
+        a_day=float(inside.sum() * DAY / spells.lengths.sum()),
+        ongoing=float(spells.lengths[-1]) if counted[-1] else None,
+    )
+
+
+def _spread(lengths: Floats) -> float:
+    """The upper quartile over the lower. Lengths under a second are all alike."""
+    lower, upper = np.quantile(lengths, (0.25, 0.75)).clip(min=1.0)
+    return float(upper / lower)

@@ -1,23 +1,29 @@
 """Looks for all three kinds of habit in a period of the history."""
 
+import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Protocol, TypeVar
 
+import numpy as np
+
 from gateway.api.habits import HabitKind
-from gateway.core.calendar import Calendar
-from gateway.findings.habits.chains import condensed
-from gateway.findings.habits.chance import Period
-from gateway.findings.habits.durations import find_durations
+from gateway.core.calendar import HOUR, Calendar
 from gateway.findings.habits.follows import find_follows
 from gateway.findings.habits.model import Follows, LearntHabit, Routine, UsualLength
 from gateway.findings.habits.ranking import ranked
-from gateway.findings.habits.routines import find_routines, leading
+from gateway.findings.habits.repeats import by_room, by_schedule, chained
+from gateway.findings.habits.routines import find_routines, usual_length
 from gateway.findings.habits.steps import Step, steps_of
+from gateway.findings.relations import Relations
+from gateway.findings.roles import Roles, find_roles
+from gateway.findings.stats.days import Period
+from gateway.findings.stats.series import numbers_in
 from gateway.history import History
 from gateway.mining.budget import Budget
 
-# The steps may take this share of a query's memory. The rest is for the tests and what they find.
+# Resource limit: the steps may take this share of a query's memory. The rest is for the tests.
 _SHARE_FOR_STEPS = 0.5
 
 SomeHabit = TypeVar("SomeHabit", bound=LearntHabit)
@@ -40,21 +46,24 @@ class HabitSearch:
         until: float,
         budget: Budget,
         sensors: Iterable[str] | None = None,
+        roles: Roles | None = None,
     ) -> None:
+        """A caller that knows the sensors' `roles` saves finding them again."""
         start = max(since, history.start)
         self.period = Period(start, max(min(until, history.end), start), calendar)
+        names = sorted(history.sensors if sensors is None else sensors)
+        names = [name for name in names if history.sensors[name].makes_items]
+        self.relations = Relations(history.sensors, roles or find_roles(history, since, until, names))
         self.steps: list[Step] = []
         self.left_out: list[str] = []  # sensors that change too often to fit in the budget
-        self._budget = budget
+        self._history, self._budget = history, budget
         room = _SHARE_FOR_STEPS * budget.memory
-        # A device and Home Assistant's statestream may both tell of one entity.
-        entities: set[str | None] = set()
-        for name in sorted(history.sensors if sensors is None else sensors):
+        entities: set[str | None] = set()  # a device and Home Assistant may both tell of one entity
+        for name in names:
             sensor = history.sensors[name]
-            if sensor.role == "battery" or sensor.entity_id in entities or budget.stopped:
+            if sensor.entity_id in entities or budget.stopped:
                 continue
-            states = history.states(name, since, until)
-            steps = steps_of(sensor, states, self.period.end, history.outages)
+            steps = steps_of(history, name, since, until, self.relations.on_above(name))
             if (size := sum(step.nbytes for step in steps)) > room:
                 self.left_out.append(name)
             else:
@@ -64,45 +73,72 @@ class HabitSearch:
 
     @cached_property
     def links(self) -> list[Follows]:
-        """Every pair of steps that is more than chance, before repeats are taken out."""
-        return [
-            link for link in find_follows(self.steps, self.period, self._budget) if _is_news(link.outcome)
-        ]
+        """Every pair of steps that is more than chance and worth telling, before repeats are taken out."""
+        found = find_follows(self.steps, self.period, self._budget, self._may_link)
+        return [link for link in found if not _is_copy(link)]
 
     @cached_property
     def routines(self) -> list[Routine]:
         """Every sensor's routines, whether or not they follow from another's."""
-        return find_routines(list(filter(_is_news, self.steps)), self.period, self._budget)
+        found = find_routines(self._indoors, self.period, self._budget)
+        return [self._with_setting(each) for each in found if not self._is_daily_swing(each)]
 
     @cached_property
     def durations(self) -> list[UsualLength]:
-        return list(find_durations(list(filter(_is_news, self.steps))))
+        return list(filter(None, map(usual_length, self._indoors)))
 
     def listed(self, kind: HabitKind | None = None, wanted: HabitFilter = list) -> list[LearntHabit]:
         """The habits that `wanted` lets through, each fact once, best first."""
         habits: list[LearntHabit] = []
         if kind in (None, "follows"):
-            habits += condensed(wanted(self.links), self.period)
+            habits += by_room(chained(wanted(self.links), self.period), self.relations)
         if kind in (None, "routine"):
-            habits += leading(wanted(self.routines), self.links)
+            habits += by_schedule(wanted(self.routines), self.links, self.relations)
         if kind in (None, "duration"):
             habits += wanted(self.durations)
         return ranked(habits)
 
     def find(self, habit_id: str) -> LearntHabit | None:
-        """The habit of this id, even if the list says it as a part of another."""
-        return next(
-            (each for each in (*self.listed(), *self.links, *self.routines) if each.id == habit_id), None
-        )
+        """The habit of this id, even if the list tells it as a part of another."""
+        listed = (each for line in self.listed() for each in (line, *line.repeats))
+        return next((each for each in (*listed, *self.links, *self.routines) if each.id == habit_id), None)
+
+    @cached_property
+    def _indoors(self) -> list[Step]:
+        """Daylight and weather may be a habit's cause or condition, but that the sun rises is no habit."""
+        return [step for step in self.steps if not self.relations.is_outdoors(step.sensor.name)]
+
+    def _may_link(self, cause: Step, outcome: Step) -> bool:
+        relations, first, then = self.relations, cause.sensor.name, outcome.sensor.name
+        if (
+            relations.is_weather(then)
+            or relations.is_obvious(first, then)
+            or relations.are_alike(first, then)
+        ):
+            return False
+        if not (relations.is_level(first) and relations.is_level(then)):
+            return True
+        if relations.is_set_point(first):
+            return relations.governs(first, then)
+        # When two slow numbers pass the edges of their bins is an accident. Rules compare their readings.
+        if relations.is_air(first) or relations.is_set_point(then):
+            return False
+        return not relations.is_air(then) or relations.room(first) == relations.room(then)
+
+    def _is_daily_swing(self, routine: Routine) -> bool:
+        """Every room warms up and cools down each day. Only a timer or a shower does so on time."""
+        return self.relations.is_air(routine.sensors[0]) and routine.leeway >= HOUR
+
+    def _with_setting(self, routine: Routine) -> Routine:
+        name = routine.sensors[0]
+        if not self.relations.is_set_point(name) or routine.steps[0].edge is None:
+            return routine
+        trace = self._history.trace(name, self.period.start, math.nextafter(self.period.end, math.inf))
+        settings = numbers_in(trace, routine.record.happened[routine.record.held])
+        return replace(routine, setting=float(np.quantile(settings, 0.5, method="lower")))
 
 
-def _is_news(step: Step) -> bool:
-    """The sun may be a habit's cause or condition. That it rises is no habit."""
-    return not (step.sensor.entity_id or "").startswith(("sun.", "sensor.sun_"))
-
-
-def find_habits(
-    history: History, calendar: Calendar, since: float, until: float, budget: Budget
-) -> list[LearntHabit]:
-    """All habits, best first."""
-    return HabitSearch(history, calendar, since, until, budget).listed()
+def _is_copy(link: Follows) -> bool:
+    """Whether it links two numbers that never pass their edges apart, and so are one number."""
+    levels = all(step.edge is not None and not step.is_load for step in link.steps)
+    return levels and link.share == 1 and not link.delays.any()

@@ -1,54 +1,57 @@
 """A habit in its owner's words."""
 
-from gateway.findings.habits.conditions import Circumstance, Hours, KindOfDay
+from itertools import pairwise
+
+from gateway.core.calendar import HOUR, MINUTE
+from gateway.core.text import listed
 from gateway.findings.habits.model import MACHINE_SECONDS, Follows, LearntHabit, Routine, UsualLength
-from gateway.findings.habits.steps import Step
-from gateway.wording.readings import amount, becoming, length, state, time_of_day, title
-from gateway.wording.sentences import percent
+from gateway.findings.habits.steps import Circumstance, Hours, KindOfDay, Step
+from gateway.wording.names import as_words, capitalised, the
+from gateway.wording.readings import amount, becoming, length, state, time_of_day
 
 _DAYS = {"all": "days", "weekdays": "weekdays", "weekends": "weekend days"}
+_SUN = {"below_horizon": "after dark", "above_horizon": "in daylight"}
 _EXACT_DIGITS = 8
-# A usual delay is worth its words when it says much more than the window does.
-_TELLING_DELAY = 0.8
+_MOST_LISTED = 5
+# A usual delay is worth its words when it is under this share of the window.
+_MUCH_SOONER = 0.8
+# An appliance's programme is known to the minute, and is told so between these lengths.
+_PROGRAMME = (1.5 * HOUR, 12 * HOUR)
+# From this many runs a day they are counted by the day, and below it by the week.
+_DAILY = 0.9
 
 
 def sentence(habit: LearntHabit) -> str:
     match habit:
         case Follows():
             text = _follows(habit)
+            if rooms := list(map(as_words, habit.rooms[1:])):
+                text += f" Likewise in {listed(rooms, _MOST_LISTED)}."
         case Routine():
-            when = f"{'at' if habit.automated else 'at about'} {time_of_day(habit.at)}"
-            text = f"{action(habit.steps[0])} {when}: on {_tally(habit)} {_DAYS[habit.days]}."
+            text = _routine(habit)
         case UsualLength():
             text = _duration(habit)
-    return f"{text} This looks automated." if habit.automated else text
+    return capitalised(f"{text} This looks automated." if habit.automated else text)
 
 
-def _tally(habit: LearntHabit) -> str:
-    return f"{habit.held:,} of {habit.occasions:,}"
+def held_means(habit: LearntHabit) -> str:
+    """What must happen for one occasion to hold."""
+    match habit:
+        case Follows():
+            text = (
+                f"{', then '.join(map(action, habit.steps[1:]))} within {length(habit.within, at_most=True)}"
+            )
+        case Routine():
+            first, last = time_of_day(habit.at - habit.leeway), time_of_day(habit.at + habit.leeway)
+            text = f"{action(habit.steps[0])} between {first} and {last}"
+        case UsualLength():
+            text = f"{_lasting(habit.steps[0])} for at most {_run_length(habit.limit, at_most=True)}"
+    return f"An occasion holds if {text}."
 
 
 def action(step: Step) -> str:
-    name = title(step.sensor)
-    if step.edge is not None:
-        verb = "passes" if step.kind == "rises" else "falls below"
-        return f"{name} {verb} {amount(step.edge, step.sensor, _EXACT_DIGITS)}"
-    word = state(step.item, step.sensor)
-    return f"{name} reports {word}" if step.kind == "event" else f"{name} {becoming(word)}"
-
-
-def _follows(habit: Follows) -> str:
-    condition = f" {circumstance(habit.condition)}" if habit.condition else ""
-    outcomes = ", then ".join(map(action, habit.steps[1:]))
-    within = f"{', all' * (len(habit.steps) > 2)} within {length(habit.within, at_most=True)}"
-    if MACHINE_SECONDS < habit.delay < _TELLING_DELAY * habit.within:
-        within += f" (usually {length(habit.delay)})"
-    lead = "After"
-    if not habit.delays[habit.outcomes].any():
-        lead, outcomes, within = "When", outcomes.replace(", then ", " and "), " at the same time"
-    chance = "under 1%" if habit.chance < 0.01 else percent(habit.chance)
-    claim = f"{lead} {action(habit.cause)}{condition}, {outcomes}{within}"
-    return f"{claim}: {_tally(habit)} times, against {chance} by chance."
+    """A step as a clause: "the door opens", "the kettle starts"."""
+    return f"{_subject(step)} {_verb(step)}"
 
 
 def circumstance(condition: Circumstance) -> str:
@@ -56,21 +59,118 @@ def circumstance(condition: Circumstance) -> str:
         return f"between {condition.first:02}:00 and {condition.stop or 24:02}:00"
     if isinstance(condition, KindOfDay):
         return "on a weekday" if condition.days == "weekdays" else "at the weekend"
-    step = condition.step
+    return _SUN.get(state(condition.step.item, condition.step.sensor)) or f"while {_lasting(condition.step)}"
+
+
+def _subject(step: Step) -> str:
+    return the(step.sensor, appliance=step.is_load)
+
+
+def _verb(step: Step) -> str:
+    if step.is_load:
+        return "stops" if step.is_end else "starts"
+    if step.edge is not None:
+        return f"{'passes' if step.kind == 'rises' else 'falls below'} {_edge(step)}"
+    word = state(step.item, step.sensor)
+    return f"reports {word}" if step.kind == "event" else becoming(word)
+
+
+def _lasting(step: Step) -> str:
+    """The state that a step leads to, as a clause."""
+    if step.is_load:
+        return f"{_subject(step)} {'rests' if step.is_end else 'runs'}"
     if step.edge is None:
-        word = state(step.item, step.sensor)
-        return {"below_horizon": "after dark", "above_horizon": "in daylight"}.get(
-            word, f"while {title(step.sensor)} is {word}"
-        )
-    edge = amount(step.edge, step.sensor, _EXACT_DIGITS)
-    return f"while {title(step.sensor)} is {f'{edge} or more' if step.kind == 'rises' else f'below {edge}'}"
+        return f"{_subject(step)} is {state(step.item, step.sensor)}"
+    return (
+        f"{_subject(step)} is {f'{_edge(step)} or more' if step.kind == 'rises' else f'below {_edge(step)}'}"
+    )
+
+
+def _edge(step: Step) -> str:
+    return amount(step.edge or 0.0, step.sensor, _EXACT_DIGITS)
+
+
+def _tally(habit: LearntHabit) -> str:
+    return f"{habit.held:,} of {habit.occasions:,}"
+
+
+def _follows(habit: Follows) -> str:
+    cause = (
+        f"{action(habit.cause)} {circumstance(habit.condition)}" if habit.condition else action(habit.cause)
+    )
+    outcomes = list(map(action, habit.steps[1:]))
+    if not habit.delays.any():
+        return f"When {cause}, {listed(outcomes)} at the same time: {_tally(habit)} times."
+    within = f"{', all' * (len(outcomes) > 1)} within {length(habit.within, at_most=True)}"
+    if MACHINE_SECONDS < habit.delay < _MUCH_SOONER * habit.within:
+        within += f" (usually {length(habit.delay)})"
+    return f"After {cause}, {', then '.join(outcomes)}{within}: {_tally(habit)} times."
+
+
+def _routine(habit: Routine) -> str:
+    """With the rest of its sensor's day, and the other sensors that keep the same schedule."""
+    parts = [each for each in (habit, *habit.repeats) if isinstance(each, Routine)]
+    own = sorted(
+        (each for each in parts if each.sensors == habit.sensors), key=lambda each: (each.days, each.at)
+    )
+    subject = _subject(habit.steps[0])
+    if len(own) == 1:
+        text = f"{subject} {_routine_verb(habit)} {_time(habit)}: on {_tally(habit)} {_DAYS[habit.days]}."
+    else:
+        verbs = list(map(_routine_verb, own))
+        verbs = [verb if verb != before else "" for before, verb in pairwise(["", *verbs])]
+        times = [
+            f"{verb} {_time(each)} ({_tally(each)} {_DAYS[each.days]})".lstrip()
+            for verb, each in zip(verbs, own, strict=True)
+        ]
+        text = f"{subject} {listed(times)}."
+    others = list(dict.fromkeys(_subject(each.steps[0]) for each in parts if each.sensors != habit.sensors))
+    if others:
+        text += f" {capitalised(listed(others, _MOST_LISTED))} keep{'s' * (len(others) == 1)} a schedule too."
+    return text
+
+
+def _routine_verb(routine: Routine) -> str:
+    step = routine.steps[0]
+    return _verb(step) if routine.setting is None else f"goes to {amount(routine.setting, step.sensor)}"
+
+
+def _time(routine: Routine) -> str:
+    return f"{'at' if routine.automated else 'at about'} {time_of_day(routine.at)}"
 
 
 def _duration(habit: UsualLength) -> str:
     step = habit.steps[0]
-    usually = f"{title(step.sensor)} is {state(step.item, step.sensor)} for about {length(habit.usual)}"
-    limit = length(habit.limit, at_most=True)
+    text = f"{_lasting(step)} for about {_run_length(habit.usual)}"
+    if habit.rest is not None:
+        text += f" and {'rests' if step.is_load else 'then not'} for {_run_length(habit.rest)}."
+    else:
+        text += f", {_how_often(habit.a_day)}."
+    if habit.ongoing is not None:
+        usually = f"at most {_run_length(habit.limit, at_most=True)} in {_tally(habit)} times"
+        return f"{text} It took {usually}, but the last has gone on for {_run_length(habit.ongoing)}."
+    if step.is_load:
+        return text
     if habit.held == habit.occasions:
-        return f"{usually}, and never for more than {limit}: {habit.occasions:,} times."
-    longest = f"The longest was {length(habit.longest)}."
-    return f"{usually}, and for at most {limit} in {_tally(habit)} times. {longest}"
+        return f"{text} The longest of {habit.occasions:,} times was {_run_length(habit.longest)}."
+    usually = f"at most {_run_length(habit.limit, at_most=True)} in {_tally(habit)} times"
+    return f"{text} It took {usually}, and the longest was {_run_length(habit.longest)}."
+
+
+def _run_length(seconds: float, *, at_most: bool = False) -> str:
+    if at_most or not _PROGRAMME[0] <= seconds < _PROGRAMME[1]:
+        return length(seconds, at_most=at_most)
+    hours, minutes = divmod(5 * round(seconds / MINUTE / 5), 60)
+    return f"{hours} h {minutes} min" if minutes else length(seconds)
+
+
+def _how_often(a_day: float) -> str:
+    count, period = next(
+        (
+            (round(a_day * days), period)
+            for days, period in ((1, "day"), (7, "week"))
+            if a_day * days >= _DAILY
+        ),
+        (max(round(a_day * 30), 1), "month"),
+    )
+    return f"about {({1: 'once', 2: 'twice'}).get(count, f'{count:,} times')} a {period}"

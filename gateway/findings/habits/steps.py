@@ -1,75 +1,101 @@
-"""A step is what a sensor does: it enters a state, passes an edge of its bins, or sends an event."""
+"""A step is one thing that a sensor does: it enters a state, passes a threshold, or sends an event."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, Self
 
 import numpy as np
 
 from gateway.core.arrays import Bools, Floats, Ints
-from gateway.core.calendar import HOUR
+from gateway.core.calendar import HOUR, MINUTE, Calendar, is_weekend
 from gateway.core.items import Item
-from gateway.core.readings import UNKNOWN, SensorInfo, States
+from gateway.core.readings import NUMBER, UNKNOWN, SensorInfo, States, Trace
+from gateway.findings.stats.meanings import edges_of, is_numeric, label_of
+from gateway.history import History
+from gateway.history.periods import Period
+from gateway.history.spells import Spells, spells_of
+
+# Promises in the manual.
+MIN_OCCASIONS = 5  # fewer make no habit
+BURST = 2.0 * MINUTE  # steps closer together are one occasion, as when a door swings or a sleeper turns over
+
+# Resource limit.
+_MOST_EDGES = 3  # a number with fine bins takes part through the edges that it passes most often
+
+# Tuned on the public homes.
+_LONGEST_COUNTED = 12 * HOUR  # of one spell, so that a switch that was once stuck on is still usually off
+# A washer's motor draws far less than its heater. So if a load is mostly below this share of the reading
+# that its role gives, it runs from there on.
+_MOTOR_SHARE, _MOSTLY_IDLE = 0.1, 0.75
+_PAUSE_OF_REST, _LONGEST_PAUSE = (
+    0.1,
+    1.0 * HOUR,
+)  # a pause within a run is short beside the rests between runs
+_LONG_RUN = 0.9  # as a quantile
 
 # A sensor "ends" when it goes back to the state in which it spends most of its time.
 StepKind = Literal["begins", "ends", "rises", "falls", "event"]
 
-# Fewer occasions than this make no habit.
-MIN_OCCASIONS = 5
-# Steps closer together than this are one occasion: a door that swings, or a person who turns over in bed.
-BURST = 120.0
-# A number with fine bins takes part through the edges that it passes most often.
-MOST_EDGES = 3
-_LONGEST_COUNTED = 12 * HOUR
-
-
-class Spells(NamedTuple):
-    """The finished stays in one state."""
-
-    starts: Floats
-    lengths: Floats
+OUTSIDE, INSIDE = 0, 1
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """Row i lasts from `times[i]` to the next time. Row 0 starts at minus infinity, and is unknown."""
+    """A step, and where its sensor stood during some stretch of the history.
+
+    Row i lasts from `times[i]` to the next time. The first row starts at minus infinity and the last one at
+    the end of the stretch, and both are unknown.
+    """
 
     sensor: SensorInfo
     item: Item  # the state or bin that it enters
     kind: StepKind
-    times: Floats
-    known: Bools  # by row: the sensor has a reading
-    inside: Bools  # by row: it is in the state, or past the edge, so it cannot take the step
-    taken: Bools  # by row: the row starts with the step
-    edge: float | None = None
+    edge: float | None = None  # the threshold that a number passes
+    pause: float | None = None  # if it starts or stops a load: a shorter pause does not end a run
+    times: Floats = field(default_factory=lambda: np.array([-math.inf]))
+    # By row: INSIDE in the state or past the threshold, OUTSIDE otherwise, and UNKNOWN with no reading.
+    codes: Ints = field(default_factory=lambda: np.array([UNKNOWN]))
 
     @property
     def key(self) -> str:
-        """The same for the same step in any period."""
+        """The same for the same step in any period. Ids are made of it, so it must not change."""
         return f"{self.item.name} {self.kind}" if self.edge is not None else self.item.name
+
+    @property
+    def is_load(self) -> bool:
+        return self.pause is not None
+
+    @property
+    def is_end(self) -> bool:
+        """Whether it stops something: a door closes, or a load stops."""
+        return self.kind == "ends" or (self.is_load and self.kind == "falls")
+
+    @property
+    def settling(self) -> float:
+        """The seconds after which it is certain that the step was an onset."""
+        return max(self.pause or 0.0, BURST) if self.is_end else 0.0
 
     @cached_property
     def entries(self) -> Floats:
-        return self.times[self.taken]
+        """Each time that the step was taken."""
+        return self.times[self._taken]
 
     @cached_property
     def onsets(self) -> Floats:
-        """The entries that can start something. A sensor has only ended once it stays at rest."""
-        if self.kind != "ends":
+        """The entries that can start something. An end counts only if the sensor then stays at rest."""
+        if not self.is_end:
             return self.entries
-        lasts = np.diff(self.times, append=math.inf) >= BURST
-        return self.times[self.taken & lasts]
-
-    @cached_property
-    def _next_entry(self) -> Floats:
-        """By row: when the step is next taken, or NaN if the sensor is unknown or has taken it already."""
-        following = np.append(self.entries, math.inf)[np.cumsum(self.taken)]
-        return np.where(self.known & ~self.inside, following, np.nan)
+        return self.times[self._taken & (np.diff(self.times, append=math.inf) >= BURST)]
 
     def rows_before(self, moments: Floats) -> Ints:
         return np.searchsorted(self.times, moments) - 1
+
+    def is_inside(self, moments: Floats) -> Bools:
+        inside: Bools = self.codes[self.rows_before(moments)] == INSIDE
+        return inside
 
     def next_from(self, moments: Floats) -> Floats:
         """When the step is next taken, whatever state the sensor is in. Infinity if it never is."""
@@ -77,19 +103,94 @@ class Step:
         return following
 
     def waits(self, moments: Floats) -> Floats:
-        """How long after each moment the step was taken. NaN where it could not be."""
+        """How long after each moment the step was taken. NaN if the sensor was unknown, or had taken it."""
         waits: Floats = self._next_entry[self.rows_before(moments)] - moments
         return waits
 
+    def is_known(self, first: Floats, last: Floats) -> Bools:
+        """Whether the sensor had a reading throughout each of these stretches."""
+        known: Bools = self._next_gap[self.rows_before(first)] >= last
+        return known
+
     def spells(self) -> Spells:
-        """Stays that began and ended in plain sight."""
-        rows = np.flatnonzero(self.taken[1:-1] & self.known[:-2] & self.known[2:]) + 1
-        return Spells(self.times[rows], self.times[rows + 1] - self.times[rows])
+        """Its spells inside the state and outside it."""
+        return spells_of(self.times[1:], self.codes[1:], float(self.times[-1]))
+
+    def stays(self, state: int = INSIDE) -> Floats:
+        """The lengths of the spells in that state that were seen from beginning to end."""
+        spells = self.spells()
+        return spells.lengths[spells.whole & (spells.states == state)]
 
     @property
     def nbytes(self) -> int:
-        arrays_of_times = 4  # times, entries, onsets and next entries
-        return arrays_of_times * self.times.nbytes
+        arrays = 5  # times, codes, entries, next entries and next gaps
+        return arrays * self.times.nbytes
+
+    def read(self, history: History, since: float, until: float) -> Self:
+        """The same step in another stretch of the history."""
+        return self._from_trace(history.trace(self.sensor.name, since, until), until, history.outages)
+
+    def _from_trace(self, trace: Trace, end: float, outages: Sequence[Period]) -> Self:
+        if self.edge is None:
+            label = label_of(self.item)
+            inside = np.isin(trace.codes, [code for code, word in enumerate(trace.words) if word == label])
+            with suppress(ValueError):  # a switch may be written as 0 and 1
+                inside |= trace.numbers == float(self.item.attributes.get("low", label))
+            if self.kind == "event":
+                return self._from_events(trace.times[inside], trace.times[:1], end, outages)
+            return self._with_rows(
+                trace.times, np.where(trace.codes >= NUMBER, inside, UNKNOWN), end, outages
+            )
+        above = trace.numbers > self.edge if self.is_load else trace.numbers >= self.edge
+        times, codes = _changes(trace.times, np.where(trace.codes == NUMBER, above, UNKNOWN))
+        if self.pause:
+            is_pause = (np.diff(times, append=math.inf) < self.pause) & (codes == OUTSIDE)
+            codes[1:-1][is_pause[1:-1] & (codes[:-2] == INSIDE) & (codes[2:] == INSIDE)] = INSIDE
+        if self.kind == "falls":
+            codes = np.where(codes >= 0, codes == OUTSIDE, UNKNOWN)
+        return self._with_rows(times, codes, end, outages)
+
+    def _from_events(
+        self, happened: Floats, first_heard: Floats, end: float, outages: Sequence[Period]
+    ) -> Self:
+        """An event is a state that lasts for an instant."""
+        happened, before = np.unique(happened), np.nextafter(first_heard, -math.inf)
+        times = np.append(before, np.column_stack((happened, np.nextafter(happened, math.inf))))
+        return self._with_rows(times, np.arange(len(times)) % 2, end, outages)
+
+    def _with_rows(self, times: Floats, codes: Ints, end: float, outages: Sequence[Period]) -> Self:
+        times, codes = _changes(np.append(-math.inf, times), np.append(UNKNOWN, codes))
+        if gaps := [span for span in outages if len(times) > 1 and span[1] > times[1] and span[0] < end]:
+            # A change that is first heard after an outage happened at no known time, so it is no step.
+            edges = np.array(gaps, np.float64).ravel()
+            heard = np.searchsorted(edges, times) % 2 == 0
+            resumed = codes[np.searchsorted(times, edges, "right") - 1]
+            resumed[::2] = UNKNOWN
+            times, codes = np.append(times[heard], edges), np.append(codes[heard], resumed)
+            order = np.argsort(times, kind="stable")
+            times, codes = _changes(times[order], codes[order])
+        within = times <= end
+        return replace(self, times=np.append(times[within], end), codes=np.append(codes[within], UNKNOWN))
+
+    @cached_property
+    def _taken(self) -> Bools:
+        """By row: whether it starts with the step."""
+        return np.append(False, (self.codes[1:] == INSIDE) & (self.codes[:-1] == OUTSIDE))
+
+    @cached_property
+    def _next_entry(self) -> Floats:
+        following = np.append(self.entries, math.inf)[np.cumsum(self._taken)]
+        return np.where(self.codes == OUTSIDE, following, np.nan)
+
+    @cached_property
+    def _next_gap(self) -> Floats:
+        """By row: the start of the first unknown row from it on."""
+        return np.minimum.accumulate(np.where(self.codes < 0, self.times, math.inf)[::-1])[::-1]
+
+
+def _changes(times: Floats, codes: Ints) -> tuple[Floats, Ints]:
+    differs = np.diff(codes, prepend=INSIDE + 1) != 0
+    return times[differs], codes[differs]
 
 
 def first_in(times: Floats, quiet: float) -> Bools:
@@ -98,89 +199,119 @@ def first_in(times: Floats, quiet: float) -> Bools:
 
 
 def steps_of(
-    sensor: SensorInfo, states: States, end: float, outages: Sequence[tuple[float, float]]
+    history: History, name: str, since: float, until: float, on_above: float | None = None
 ) -> list[Step]:
-    """The steps that a sensor takes often enough to have a habit."""
+    """The steps that a sensor takes often enough to have a habit. A load runs above `on_above`."""
+    sensor, states = history.sensors[name], history.states(name, since, until)
+    end, outages = min(until, history.end), history.outages
     if len(states.times) < MIN_OCCASIONS:
         return []
     if sensor.role == "event":
-        steps = _events(sensor, states)
+        steps = [
+            Step(sensor, item, "event")._from_events(
+                states.times[states.codes == code], states.times[:1], end, outages
+            )
+            for code, item in enumerate(states.items)
+        ]
+    elif on_above is not None and len(bins := _bins(states)) > 1:
+        start = Step(sensor, states.items[bins[1]], "rises", on_above, pause=0.0)
+        steps = _start_and_stop(start, states.items[bins[0]], history.trace(name, since, until), end, outages)
     else:
-        states = _unknown_during(states, outages)
-        steps = _crossings(sensor, states) if _is_level(states.items) else _state_changes(sensor, states, end)
+        found = (
+            _crossings(sensor, states) if any(map(_is_range, states.items)) else _states(sensor, states, end)
+        )
+        steps = [step._with_rows(states.times, codes, end, outages) for step, codes in found]
     return [step for step in steps if len(step.entries) >= MIN_OCCASIONS]
 
 
-def _is_level(items: Sequence[Item]) -> bool:
-    """Numbers are levels, unless they only take exact values, as a switch's 0 and 1 do."""
-    return any(item.attributes.get("low") != item.attributes.get("high") for item in items)
+def _is_range(item: Item) -> bool:
+    """Whether it is a bin, unlike a word or an exact value such as a switch's 0 and 1."""
+    return item.attributes.get("low") != item.attributes.get("high")
 
 
-def _unknown_during(states: States, outages: Sequence[tuple[float, float]]) -> States:
-    """A change that is first heard after an outage happened at no known time, so an outage starts afresh."""
-    spans = np.array([span for span in outages if span[1] > states.times[0]], np.float64).reshape(-1, 2)
-    if not len(spans):
-        return states
-    starts, stops = spans.T
-    outside = np.searchsorted(spans.ravel(), states.times) % 2 == 0
-    resumed = states.codes[np.searchsorted(states.times, stops, "right") - 1]
-    times = np.concatenate((states.times[outside], starts, stops))
-    codes = np.concatenate((states.codes[outside], np.full(len(starts), UNKNOWN, np.int32), resumed))
-    order = np.argsort(times, kind="stable")
-    return States(times[order], codes[order], states.items)
+def _bins(states: States) -> list[int]:
+    """The codes of a sensor's numeric items, from the lowest."""
+    numeric = [code for code, item in enumerate(states.items) if is_numeric(item)]
+    return sorted(numeric, key=lambda code: edges_of(states.items[code]))
 
 
-def _events(sensor: SensorInfo, states: States) -> Iterator[Step]:
-    for code, item in enumerate(states.items):
-        happened = states.times[states.codes == code]
-        times = np.concatenate(([-math.inf, np.nextafter(states.times[0], 0)], happened))
-        rows = np.arange(len(times))
-        yield Step(sensor, item, "event", times, rows > 0, np.zeros(len(times), np.bool_), rows > 1)
-
-
-def _state_changes(sensor: SensorInfo, states: States, end: float) -> Iterator[Step]:
+def _states(sensor: SensorInfo, states: States, end: float) -> Iterator[tuple[Step, Ints]]:
     known = states.codes >= 0
-    lengths = np.diff(states.times, append=end)
-    # Capped, so that a switch that was once stuck on for a week still rests when it is off.
-    time_in = np.bincount(
-        states.codes[known], np.minimum(lengths[known], _LONGEST_COUNTED), len(states.items)
-    )
+    lengths = np.minimum(np.diff(states.times, append=end), _LONGEST_COUNTED)
+    time_in = np.bincount(states.codes[known], lengths[known], len(states.items))
     for code in np.flatnonzero(np.bincount(states.codes[known]) >= MIN_OCCASIONS).tolist():
-        kind: StepKind = "ends" if code == time_in.argmax() else "begins"
-        yield _step(sensor, states.items[code], kind, states.times, known, states.codes == code)
+        step = Step(sensor, states.items[code], "ends" if code == time_in.argmax() else "begins")
+        yield step, np.where(known, states.codes == code, UNKNOWN)
 
 
-def _crossings(sensor: SensorInfo, states: States) -> Iterator[Step]:
-    bins = [code for code, item in enumerate(states.items) if {"low", "high"} & item.attributes.keys()]
-    bins.sort(key=lambda code: _bounds(states.items[code]))
+def _crossings(sensor: SensorInfo, states: States) -> Iterator[tuple[Step, Ints]]:
+    bins = _bins(states)
     rank_of = np.full(len(states.items) + 1, UNKNOWN)
     rank_of[bins] = np.arange(len(bins))
     ranks = rank_of[np.where(states.codes >= 0, states.codes, len(states.items))]
     known = ranks >= 0
     passes = {rank: np.count_nonzero(np.diff(ranks[known] >= rank)) for rank in range(1, len(bins))}
-    for rank in sorted(passes, key=lambda rank: -passes[rank])[:MOST_EDGES]:
+    for rank in sorted(passes, key=lambda rank: -passes[rank])[:_MOST_EDGES]:
         below, above = states.items[bins[rank - 1]], states.items[bins[rank]]
-        edge = _bounds(above)[0]
-        yield _step(sensor, above, "rises", states.times, known, ranks >= rank, edge)
-        yield _step(sensor, below, "falls", states.times, known, ranks < rank, edge)
+        edge = edges_of(above)[0]
+        yield Step(sensor, above, "rises", edge), np.where(known, ranks >= rank, UNKNOWN)
+        yield Step(sensor, below, "falls", edge), np.where(known, ranks < rank, UNKNOWN)
 
 
-def _bounds(item: Item) -> tuple[float, float]:
-    return float(item.attributes.get("low", -math.inf)), float(item.attributes.get("high", math.inf))
+def _start_and_stop(
+    start: Step, idle: Item, trace: Trace, end: float, outages: Sequence[Period]
+) -> list[Step]:
+    """A load's two steps, with the threshold and the pause that make one programme one run."""
+    motor = replace(start, edge=_MOTOR_SHARE * (start.edge or 0.0))
+    spells = motor._from_trace(trace, end, outages).spells()
+    if spells.lengths[spells.states == OUTSIDE].sum() >= _MOSTLY_IDLE * spells.lengths.sum():
+        start = motor
+    else:
+        spells = start._from_trace(trace, end, outages).spells()
+    runs, rests = (np.sort(spells.lengths[spells.states == state]) for state in (INSIDE, OUTSIDE))
+    if not len(runs) or not len(rests):
+        return []
+    usual_rest = rests[np.searchsorted(np.cumsum(rests), rests.sum() / 2)]  # weighted by time
+    pause = min(_PAUSE_OF_REST * usual_rest, _LONGEST_PAUSE)
+    if np.median(rests) >= pause:  # it has no programme, and a kettle that is boiled again has run twice
+        pause = min(pause, np.quantile(runs, _LONG_RUN))
+    start = replace(start, pause=float(pause))
+    return [
+        step._from_trace(trace, end, outages) for step in (start, replace(start, item=idle, kind="falls"))
+    ]
 
 
-def _step(
-    sensor: SensorInfo,
-    item: Item,
-    kind: StepKind,
-    times: Floats,
-    known: Bools,
-    inside: Bools,
-    edge: float | None = None,
-) -> Step:
-    times = np.concatenate(([-math.inf], times))
-    known, inside = np.concatenate(([False], known)), np.concatenate(([False], inside & known))
-    differs = np.concatenate(([True], np.diff(known) | np.diff(inside)))
-    times, known, inside = times[differs], known[differs], inside[differs]
-    taken = inside & np.concatenate(([False], known[:-1]))
-    return Step(sensor, item, kind, times, known, inside, taken, edge)
+@dataclass(frozen=True)
+class Hours:
+    """From one local hour until another, which may lie past midnight."""
+
+    first: int
+    stop: int
+
+    def holds(self, times: Floats, calendar: Calendar) -> Bools:
+        return (calendar.times_of_day(times) / HOUR - self.first) % 24 < (self.stop - self.first) % 24
+
+
+@dataclass(frozen=True)
+class KindOfDay:
+    """On weekdays, or at weekends."""
+
+    days: Literal["weekdays", "weekends"]
+
+    def holds(self, times: Floats, calendar: Calendar) -> Bools:
+        weekend = is_weekend(calendar.days(times))
+        return weekend if self.days == "weekends" else ~weekend
+
+
+@dataclass(frozen=True)
+class WhileIn:
+    """While a sensor is in the state, or past the threshold, that a step leads to."""
+
+    step: Step
+
+    def holds(self, times: Floats, calendar: Calendar) -> Bools:
+        return self.step.is_inside(times)
+
+
+# What a habit may depend on, beside its steps.
+Circumstance = Hours | KindOfDay | WhileIn

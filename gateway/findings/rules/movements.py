@@ -16,8 +16,9 @@ from gateway.core.calendar import HOUR, MINUTE
 from gateway.findings.rules import rhythm
 from gateway.findings.rules.candidates import Wanted
 from gateway.findings.rules.dependence import Link, useful
-from gateway.findings.rules.other_days import BLOCK, Slots, Table
+from gateway.findings.rules.other_days import BLOCK
 from gateway.findings.stats import bits, days, evidence, meanings
+from gateway.findings.stats.days import Slots, Table
 from gateway.findings.stats.series import MOST_READ, Series, numbers_at
 from gateway.history import History
 from gateway.mining.budget import Budget
@@ -59,7 +60,7 @@ class Movements:
         if not lengths or not sensors:
             return
         stride = max(int(MINUTE / (days.usual_step(series.times) or MINUTE)), 1)
-        slots = Slots(series.times[::stride], series.calendar, lengths[0])
+        slots = Slots(series.local_times[::stride], lengths[0])
         pushes = np.zeros((len(sensors), *slots.shape), np.float32)
         for row, sensor in enumerate(sensors):
             if not budget.stopped:

@@ -19,14 +19,11 @@ from math import log1p, prod
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gateway.core.arrays import Bools, Floats, Ints, Words
-from gateway.core.calendar import DAY, WEEKDAYS, Calendar, is_weekend
+from gateway.core.arrays import Bools, Words
 from gateway.findings.stats import bits, evidence, meanings
+from gateway.findings.stats.days import Slots, Table
 from gateway.findings.stats.series import Series
-
-Table = NDArray[np.float32]  # [day, slot]
 
 BLOCK = 4  # slots that are summed, since the two ends of one pulse are not two pieces of evidence
 
@@ -51,36 +48,11 @@ class _Steps(NamedTuple):
     known: Bools
 
 
-class Slots:
-    """Times in slots of one length, as arrays of [day, slot]."""
-
-    def __init__(self, times: Floats, calendar: Calendar, length: int) -> None:
-        days, seconds = np.divmod(calendar.local(times).astype(np.int64), DAY)
-        days, day_of = np.unique(days, return_inverse=True)
-        self.shape = len(days), DAY // length
-        self.numbers: Ints = day_of * (DAY // length) + seconds // length  # by time: its slot
-        self._other_days = _other_days(days)
-        self.other_days_count: Ints = (self._other_days >= 0).sum(axis=1)  # by day
-
-    def means(self, values: Floats) -> Floats:
-        """Of the values at those times. NaN is unknown."""
-        known = ~np.isnan(values)
-        sums, counts = (
-            np.bincount(self.numbers[known], of, prod(self.shape)) for of in (values[known], None)
-        )
-        return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan).reshape(self.shape)
-
-    def sum_on_other_days(self, table: Table) -> Table:
-        padded = np.vstack([table, np.zeros_like(table[0])])
-        total: Table = padded[self._other_days].sum(axis=1)
-        return total
-
-
 class DayGrid:
     """A series' items in slots of one length."""
 
     def __init__(self, series: Series, length: int) -> None:
-        self._series, self._slots = series, Slots(series.times, series.calendar, length)
+        self._series, self._slots = series, Slots(series.local_times, length)
         self._shape = self._slots.shape
         self._cells = bits.cells_of(len(series.times), self._slots.numbers)[0]
         self._rows = self._counts(series.rows)
@@ -141,15 +113,3 @@ def _evidence(fixed: _Steps, moved: _Steps, counted: Bools) -> float:
     jump = max(squares / float(np.abs(blocks).sum()), 1)
     by_rarity = ((expected + surplus) * log1p(surplus / expected) - surplus) / jump
     return max(by_spread, by_rarity)
-
-
-def _other_days(days: Ints) -> Ints:
-    """By day: the nearest others of its kind, or of any if it is alone of its own. -1 fills the rest."""
-    kinds = days % len(WEEKDAYS) if len(days) >= MANY_DAYS else is_weekend(days)
-    chosen = np.full((len(days), min(OTHER_DAYS, len(days))), -1)
-    for at, day in enumerate(days):
-        others = np.flatnonzero((kinds == kinds[at]) & (days != day))
-        others = others if len(others) else np.flatnonzero(days != day)
-        nearest = others[np.argsort(abs(days[others] - day), kind="stable")[:OTHER_DAYS]]
-        chosen[at, : len(nearest)] = nearest
-    return chosen

@@ -44,7 +44,11 @@ def worded(series: Series, fact: Fact, link: Link, history: History, occasions: 
     lasts = not any(map(meanings.is_moment, items[1:]))
     row["sentence"] = tested_rule_sentence(Phrases(history.sensors).claim(items), row, others, lasts=lasts)
     if occasions:
-        row["evidence"] = {"times": record.times[occasions].tolist(), "held": record.held[occasions].tolist()}
+        row["evidence"] = {
+            "times": record.times[occasions].tolist(),
+            "held": record.held[occasions].tolist(),
+            "omitted": 0,
+        }
     return row
 
 

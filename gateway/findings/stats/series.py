@@ -112,6 +112,11 @@ class Series:
         return constraint.passes(Rows(offsets, np.sort(self.ids[itemsets], axis=1).ravel()))
 
     @cached_property
+    def local_times(self) -> Ints:
+        """What the wall clock read, in whole seconds."""
+        return self.calendar.local(self.times).astype(np.int64)
+
+    @cached_property
     def counts(self) -> Ints:
         return bits.count(self.bitmaps)
 
