@@ -60,6 +60,7 @@ class SensorRule(Section):
     title: str | None = Field(default=None, min_length=1)  # what sentences call it
     room: str | None = Field(default=None, min_length=1)
     device_class: str | None = Field(default=None, min_length=1)  # as Home Assistant names them
+    entity_id: str | None = Field(default=None, pattern=r"^[a-z0-9_]+\.[a-z0-9_]+$")  # in Home Assistant
     attributes: dict[str, int | FiniteFloat | str] = Field(default_factory=dict)
     role: Literal["alarm", "load", "total", "supply", "level", "input"] | None = None
     alert_above: FiniteFloat | None = None

@@ -98,7 +98,7 @@ class FieldOffers:
     def withdraw(self, now: float) -> None:
         """The topic's sensors go on under other names."""
         for origin in self._admitted.values():
-            self._policy.withdraw(origin.device, origin.field, now)
+            self._policy.end(origin, now)
         self._admitted.clear()
 
     def _new_id_note(self, device: str) -> str | None:
@@ -131,7 +131,7 @@ class FieldOffers:
         if said is None:
             if keys in self._declared:
                 self._declared.remove(keys)
-                self._policy.undeclare(origin.device, origin.field, now)
+                self._policy.undeclare(origin.name)
             return
         if len(self._declared) < _MAX_REMEMBERED:
             self._declared.add(keys)

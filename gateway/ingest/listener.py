@@ -6,7 +6,7 @@ import numpy as np
 
 from gateway.config import Config
 from gateway.core.readings import Message, SensorInfo, Trace
-from gateway.history.traces import joined
+from gateway.history.traces import joined, picked
 from gateway.ingest.pipeline import Pipeline
 from gateway.sensors.columns import RecordedSensor, RecordedSensors
 
@@ -49,10 +49,14 @@ class TrafficListener:
 
     def _take_readings(self, now: float) -> None:
         self._take_at = self.taken + _MESSAGES_A_TAKING
-        series, dropped = self.pipeline.take_readings(now, thin=self.timed)
+        for old, info in self.pipeline.take_renames():
+            self._infos[info.name] = info
+            if traces := self._traces.pop(old, None):
+                self._traces.setdefault(info.name, []).extend(traces)
+        for info in self.pipeline.take_late_secrets():
+            self._traces.pop(info.name, None)
+        series = self.pipeline.take_readings(now, thin=self.timed).series
         self.pipeline.discard()
-        for name in dropped:
-            self._traces.pop(name, None)
         for info, trace in series:
             self._infos[info.name] = info
             if len(trace.times):
@@ -63,7 +67,11 @@ class TrafficListener:
         sensors = {}
         for name, traces in self._traces.items():
             trace, live = joined(traces), self.pipeline.policy.registry.get(name)
+            if (np.diff(trace.times) < 0).any():  # a renamed sensor has joined another's past
+                trace = picked(trace, np.argsort(trace.times, kind="stable"))
             sensors[name] = RecordedSensor(
                 self._infos[name], trace, live.reports if live else len(trace.times)
             )
-        return RecordedSensors(self._config, sensors, np.unique(self._times), self.timed)
+        return RecordedSensors(
+            self._config, sensors, np.unique(self._times), self.timed, self.pipeline.policy.site.problems
+        )

@@ -47,12 +47,14 @@ class Pipeline:
         self._clock = ClockItems(self._namer, Calendar(config.transactions.timezone))
         today = Replayer(self._namer, self._clock, self._every)
         self.label, self.replay, self.replay_at = today.label, today.replay, today.replay_at
+        self.is_private_sensor, self.is_private_item = policy.is_private_sensor, policy.is_private_item
+        self.unlist = self._registry.unlist
         self._saved = SavedState(policy)
         self._timekeeper = Timekeeper(self._site, self._registry, self._saved.checkpoint_next)
         self._routes: dict[str, Route] = {}
         self._unclaimed: dict[str, list[Sensor]] = {}
-        self._presence_news = self._site.presence.news
-        self._removals = 0
+        self._presence_changes = self._site.presence.changed_paths
+        self._version = self._site.version
         self._received = 0
         self._faulted = False
         self._discarded = 0
@@ -63,11 +65,7 @@ class Pipeline:
         """Say whether the message was taken in. It never raises: any other is counted with its reason."""
         self._received += 1
         policy = self.policy
-        if (
-            policy.routes_are_stale
-            or self._removals != self._registry.removals
-            or policy.cached > policy.most_fields
-        ):
+        if self._version != self._site.version or policy.cached > policy.most_fields:
             self._forget_routes()
         try:
             route = self._routes.get(topic) or self._new_route(topic, payload, retained)
@@ -76,7 +74,7 @@ class Pipeline:
                     row = route.follow(payload, True, now)
             else:
                 row = route.follow(payload, False, now)
-            if self._presence_news:
+            if self._presence_changes:
                 self._registry.spread_presence(now)
         except DroppedError as error:
             self._site.problems.drop(topic, error.kind, str(error))
@@ -100,7 +98,7 @@ class Pipeline:
 
     def _forget_routes(self) -> None:
         self._routes.clear()
-        self._removals, self.policy.cached, self.policy.routes_are_stale = self._registry.removals, 0, False
+        self._version, self.policy.cached = self._site.version, 0
 
     def _fault(self, topic: str, error: Exception) -> None:
         # The error's text may quote the payload, so only its type is told.
@@ -158,9 +156,14 @@ class Pipeline:
         return readings
 
     def take_late_secrets(self) -> list[SensorInfo]:
-        """The sensors that have proved to be secrets since the last call, having been read before."""
+        """The sensors that were read, and have proved since the last call to be secrets or positions."""
         found, self.policy.late_secrets = self.policy.late_secrets, []
         return found
+
+    def take_renames(self) -> list[tuple[str, SensorInfo]]:
+        """Each old name with the new description, in order. Apply them before taking readings."""
+        renames, self._registry.renames = self._registry.renames, []
+        return renames
 
     def discard(self) -> None:
         """For a caller that wants neither transactions nor history."""
@@ -168,6 +171,8 @@ class Pipeline:
         if self._received - self._discarded >= _DISCARD_EVERY:
             self._discarded = self._received
             self._registry.take_readings(self._every)
+            self.take_renames()
+            self.take_late_secrets()
 
     @property
     def pending(self) -> int:
@@ -175,12 +180,12 @@ class Pipeline:
 
     @property
     def sensor_count(self) -> int:
-        return len(self._registry.sensors) + len(self._registry.imported)
+        return len(self._registry.listed())
 
     def sensors(self, now: float) -> list[status.SensorRow]:
         self._registry.review(now)
-        listed = sorted((self._registry.imported | self._registry.sensors).items())
-        return [registry.row_of(sensor, now) for _, sensor in listed if sensor.heard or not sensor.is_event]
+        listed = sorted(self._registry.listed().items())
+        return [registry.row_of(sensor) for _, sensor in listed if sensor.heard or not sensor.is_event]
 
     def counters(self) -> Counters:
         return self._site.problems.counters(self._received)
@@ -237,3 +242,5 @@ class Pipeline:
             if info.role != "battery" and not self.is_live(name) and len(last.times):
                 sensor = self.policy.list_imported(Origin.of(info), info.role)
                 registry.recall(sensor, last, float(last.times[-1]))
+                sensor.first = history.start
+        self.policy.forget_routes()  # an imported past may settle which of two twins stays

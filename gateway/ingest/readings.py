@@ -155,7 +155,7 @@ class ReadingRoute:
         else:
             return
         usual = [(key, sensor) for key, sensor in sensors.items() if sensor]
-        states = [sensor for _, sensor in usual if not sensor.is_battery]
+        states = [sensor for _, sensor in usual if sensor.makes_items]
         if states and not (self._walker.has_events or self._repeats_within):
             self._usual_keys, self._usual_sensors = frozenset(data), usual
             self._sender = self._policy.namer.device_item(states[0].meaning.device)
@@ -267,9 +267,9 @@ class ReadingRoute:
         return None
 
     def _transaction(self, root: Branch, found: Found, now: float) -> list[Item] | None:
-        """Readings of batteries alone make none."""
+        """Batteries and totals alone make none."""
         items = [sensor.report(value, now) for sensor, value in found]
-        if found[0][0].is_battery and all(sensor.is_battery for sensor, _ in found):
+        if not (found[0][0].makes_items or any(sensor.makes_items for sensor, _ in found)):
             return None
         if len(self._roots) > 1:  # a message may then be from several devices
             devices = dict.fromkeys(sensor.meaning.device for sensor, _ in found)

@@ -206,12 +206,13 @@ class FirstSinceUpgrade:
         try:
             row = self._route.follow(payload, retained, now)
         except SkippedError:
-            self._remove_renamed()
+            self._remove_renamed(now)
             raise
-        self._remove_renamed()
+        self._remove_renamed(now)
         return row
 
-    def _remove_renamed(self) -> None:
+    def _remove_renamed(self, now: float) -> None:
         listed = [sensor for sensor in self._old if self._registry.get(sensor.meaning.name) is sensor]
         if all(map(_is_unclaimed, listed)):
-            self._registry.remove(listed, with_history=True)
+            for sensor in listed:
+                self._registry.end(sensor, now)

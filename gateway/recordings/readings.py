@@ -35,6 +35,7 @@ from gateway.sensors.columns import (
 from gateway.sensors.fields import Origin
 from gateway.sensors.items import Namer
 from gateway.sensors.policy import Verdict, judge
+from gateway.sensors.problems import Counters
 from gateway.sensors.registry import SENSOR_TYPES
 from gateway.sensors.sensor import Site
 from gateway.sensors.snapshots import label_rows
@@ -132,7 +133,7 @@ class Tables(Recording):
     @cached_property
     def _recorded(self) -> RecordedSensors:
         sensors = {each.info.name: self._recorded_sensor(each) for each in self._admitted}
-        return RecordedSensors(self.config, sensors, self._times, self.timed)
+        return RecordedSensors(self.config, sensors, self._times, self.timed, self.problems)
 
     def _recorded_sensor(self, admitted: _Admitted) -> RecordedSensor:
         series, origin, info, _ = admitted
@@ -145,12 +146,22 @@ class Tables(Recording):
             return RecordedSensor(info, picked(trace, trace.codes >= NUMBER), reports, numbers)
         stale_after = self._namer.meaning_of(info).rule.stale_after
         if self.timed and (stale_after or not origin.on_change):
-            trace, beat = with_silences(trace, float(self._times[-1]), stale_after, self._site.least_patience)
+            trace, beat = with_silences(
+                trace,
+                float(self._times[-1]),
+                stale_after,
+                self._site.least_timeout,
+                is_total=info.role == "total",
+            )
             info = replace(info, beat=beat)
         trace = without_repeats(trace)
         if not self._ticks_with_rows:
             trace = thinned(trace, self.config.transactions.every)
         return RecordedSensor(info, trace, reports, numbers)
+
+    def counters(self) -> Counters:
+        self.history()  # some readings are only left out while it is made
+        return super().counters()
 
     def samples(self) -> list[Sample]:
         return self._recorded.samples
@@ -190,7 +201,7 @@ class Tables(Recording):
         registry.recall(sensor, recorded.history.traces[info.name], float(series.times[last]))
         if sensor.word is not None:
             sensor.value = value_at(series, last)  # as the file spells it
-        return registry.row_of(sensor, recorded.end)
+        return registry.row_of(sensor)
 
     def messages(self) -> Iterator[Message]:
         """Each device's readings at one time make a JSON map. A wide file is one device."""

@@ -53,6 +53,6 @@ def in_one_unit(numbers: Floats, units: Labels, wanted: str | None) -> tuple[Flo
     numbers = numbers.copy()
     for unit in named:
         if scales[unit] != scales[wanted]:
-            rows, convert = is_number & (units.codes == used[unit]), conversion(unit, wanted)
+            rows, convert = is_number & (units.codes == used[unit]), conversion(unit, wanted or unit)
             numbers[rows] = convert(numbers[rows]) if convert else np.nan
     return numbers, wanted

@@ -12,6 +12,8 @@ from gateway.config.ingest import SensorRule
 from gateway.core.arrays import Floats, Ints
 from gateway.core.calendar import HOUR
 from gateway.core.readings import NUMBER, SensorInfo, Trace
+from gateway.core.units import scale_of_unit
+from gateway.sensors.fields import Names
 from gateway.sensors.items import Meaning, Namer
 from gateway.sensors.values import Scale, spell
 
@@ -23,9 +25,16 @@ _LEAST_SHARE = 0.08  # of the values, in any bin
 _TWO_STATES = 0.9  # the share of the variance that two bins must explain, for there to be no third
 _SLACK = 0.035  # the share of the values that an edge may pass on its way to a round number
 _LEAST_SAMPLED, _MOST_SAMPLED = 2_000, 50_000
-_USUAL_CODES = frozenset(
-    {-99, -127, -200, -999, -9999, -99.9, -999.9, -32768, 999, 999.9, 9999, 32767, 65535, 99999}
+# What loggers write for "no reading". No other number is ever taken for an error code.
+_LARGE_CODES = frozenset({-9999, -32768, 32767, 65535, 99999})
+ERROR_CODES = _LARGE_CODES | {-99, -127, -200, -999, -99.9, -999.9, 999, 999.9, 9999}
+# These flow both ways and hold at round limits, as a battery that charges at -200 W does.
+_FLOWS = Names(
+    f"{word}{rest}"
+    for word in ("*power", "current", "flow", "watts", "k_w", "kw", "w", "grid", "battery", "*charge", "load")
+    for rest in ("", "_*")
 )
+_FLOW_UNITS = ("W", "A", "VA", "var", "L/min")
 
 
 class Sample(NamedTuple):
@@ -44,7 +53,7 @@ def learn(samples: Iterable[Sample], pooled: bool) -> dict[str, SensorRule]:
     rules: dict[str, SensorRule] = {}
     for name, group in groups.items():
         values = np.concatenate([each.values[each.meaning.allowed(each.values)] for each in group])
-        if rule := learn_rule(name, values):
+        if rule := learn_rule(name, values, codes_for(group[0].meaning.info)):
             rules |= {each.meaning.name: rule for each in group}
     return rules
 
@@ -68,11 +77,17 @@ def sample_of(meaning: Meaning, trace: Trace, until: float) -> Sample:
     return Sample(meaning, np.concatenate((held[~np.isnan(held)], brief)), float(times[-1] - times[0]))
 
 
-def learn_rule(match: str, values: Floats) -> SensorRule | None:
+def codes_for(info: SensorInfo) -> frozenset[float]:
+    """The numbers that could be error codes of this sensor."""
+    flows = info.name in _FLOWS or scale_of_unit(info.unit or "").base in _FLOW_UNITS
+    return _LARGE_CODES if flows else ERROR_CODES
+
+
+def learn_rule(match: str, values: Floats, codes: frozenset[float] = ERROR_CODES) -> SensorRule | None:
     if len(values) < MIN_VALUES:
         return None
     ordered = np.sort(values)
-    missing = _error_codes(ordered)
+    missing = _error_codes(ordered, codes)
     ordered = ordered[~np.isin(ordered, missing)]
     if np.isin(ordered, (0, 1)).all() or ordered[0] == ordered[-1]:
         return SensorRule(match=match, missing=missing) if missing else None
@@ -98,27 +113,17 @@ def _labels(levels: Floats, edges: list[float]) -> tuple[str, ...] | None:
     return None if labels == ranges else labels
 
 
-def _error_codes(ordered: Floats) -> tuple[float, ...]:
-    """Extreme values that stand apart from all the others, and are not how a real level would."""
-    levels, counts = np.unique(ordered, return_counts=True)
-    codes = []
-    for _ in range(2):
-        if len(levels) > 1 and _is_code(levels[0], counts[0], levels[1:]):
-            codes.append(float(levels[0]))
-            levels, counts = levels[1:], counts[1:]
-    if len(levels) > 1 and levels[-1] in _USUAL_CODES and levels[-1] > 2 * abs(levels[-2]):
-        codes.append(float(levels[-1]))
-    return tuple(codes)
-
-
-def _is_code(lowest: float, count: int, rest: Floats) -> bool:
-    gap = rest[0] - lowest
-    apart = lowest < 0 and (rest[0] >= 0 or gap > rest[-1] - rest[0])
-    if lowest in _USUAL_CODES:
-        return apart
-    if not (apart and count > 1 and lowest.is_integer() and len(rest) >= MIN_VALUES):
-        return False
-    return bool(gap > 10 * np.median(np.diff(rest)))
+def _error_codes(ordered: Floats, codes: frozenset[float]) -> tuple[float, ...]:
+    """The usual codes among the extremes, if they stand well apart from all the other values."""
+    levels, found = np.unique(ordered), []
+    while len(levels) > 1 and levels[0] < 0 and levels[0] in codes:
+        if levels[1] < 0 and levels[1] - levels[0] <= levels[-1] - levels[1] and levels[1] not in codes:
+            break
+        found.append(float(levels[0]))
+        levels = levels[1:]
+    if len(levels) > 1 and levels[-1] in codes and levels[-1] > 2 * abs(levels[-2]):
+        found.append(float(levels[-1]))
+    return tuple(found)
 
 
 def _cuts(ordered: Floats) -> list[int]:
@@ -215,15 +220,15 @@ def propose_bins(namer: Namer, info: SensorInfo, trace: Trace, until: float) -> 
     sample = sample_of(meaning, trace, until)
     if sample.seconds < LEAST_WATCHED or np.count_nonzero(trace.codes == NUMBER) < MIN_VALUES:
         return None
-    rule = learn_rule(info.name, sample.values[meaning.allowed(sample.values)])
+    rule = learn_rule(info.name, sample.values[meaning.allowed(sample.values)], codes_for(info))
     if rule is None or rule.edges is None:
         return None
     missing = (*meaning.rule.missing, *rule.missing)
     values = sample.values[~np.isin(sample.values, missing)]
-    return None if _work(meaning, rule.edges, values) else LearntBins(rule.edges, missing)
+    return None if _serve_as_well(meaning, rule.edges, values) else LearntBins(rule.edges, missing)
 
 
-def _work(meaning: Meaning, learnt: Sequence[float], values: Floats) -> bool:
+def _serve_as_well(meaning: Meaning, learnt: Sequence[float], values: Floats) -> bool:
     """Whether a sensor's present bins serve about as well as the learnt ones would."""
     cuts = meaning.scale.cuts
     if seen_share(cuts, values) < min(

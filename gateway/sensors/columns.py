@@ -88,22 +88,22 @@ def readings_of(
 
 
 def with_silences(
-    readings: Trace, end: float, stale_after: float | None, least_patience: float
+    readings: Trace, end: float, stale_after: float | None, least_timeout: float, *, is_total: bool = False
 ) -> tuple[Trace, float | None]:
     """The readings with SILENT rows among them, and the beat that they end with."""
     times, numbers, codes = readings.times, readings.numbers, readings.codes
     resting_codes = [code for code, word in enumerate(readings.words) if is_resting(word)]
-    resting = (numbers == 0) | np.isin(codes, resting_codes)
+    resting = (numbers == 0) | np.isin(codes, resting_codes) | is_total
     measured = np.logical_or.accumulate((codes == NUMBER) & (numbers != 0) & (numbers != 1))
     beats = _beats(readings, resting)
-    patience = np.full(len(times), stale_after or np.inf)
+    timeout = np.full(len(times), stale_after or np.inf)
     for (start, beat), (stop, _) in pairwise([] if stale_after else [*beats, (len(times), Beat())]):
         moving = beat.would_repeat(False, False) | (measured[start:stop] & beat.would_repeat(False, True))
         repeats = np.where(resting[start:stop], beat.would_repeat(True, False), moving)
-        patience[start:stop][repeats] = max(beat.patience, least_patience)
-    late = np.flatnonzero(np.diff(times, append=end) > patience)
+        timeout[start:stop][repeats] = max(beat.timeout, least_timeout)
+    late = np.flatnonzero(np.diff(times, append=end) > timeout)
     silent = Trace(
-        np.insert(times, late + 1, np.nextafter(times[late] + patience[late], np.inf)),
+        np.insert(times, late + 1, np.nextafter(times[late] + timeout[late], np.inf)),
         np.insert(numbers, late + 1, np.nan),
         np.insert(codes, late + 1, SILENT),
         readings.words,
@@ -211,8 +211,14 @@ class RecordedSensors:
     """A recording's sensors. `times` are those of all the recording's rows or messages, rising."""
 
     def __init__(
-        self, config: Config, sensors: Mapping[str, RecordedSensor], times: Floats, timed: bool
+        self,
+        config: Config,
+        sensors: Mapping[str, RecordedSensor],
+        times: Floats,
+        timed: bool,
+        problems: Problems,
     ) -> None:
+        self._problems = problems
         self._config, self.sensors, self.times, self._timed = config, sensors, times, timed
         self.end = float(times[-1]) if len(times) else 0.0
 
@@ -220,7 +226,7 @@ class RecordedSensors:
     def samples(self) -> list[Sample]:
         namer, samples = Namer(self._config), []
         for info, trace, reports, rows in self.sensors.values():
-            if info.role != "battery" and (numeric := trace.codes == NUMBER).any():
+            if info.makes_items and (numeric := trace.codes == NUMBER).any():
                 meaning = namer.meaning_of(info)
                 if rows is None and reports >= MIN_VALUES:
                     samples.append(sample_of(meaning, trace, self.end))
@@ -253,6 +259,7 @@ class RecordedSensors:
         if not (sensor.info.name in self.learnt and self.learnt[sensor.info.name].missing):
             return trace
         wrong = (trace.codes == NUMBER) & ~self.namer.meaning_of(sensor.info).allowed(trace.numbers)
+        self._problems.note(sensor.info.name, "skipped", INVALID, int(wrong.sum()))
         codes = np.where(wrong, np.int32(UNKNOWN), trace.codes)
         trace = Trace(trace.times, np.where(wrong, np.nan, trace.numbers), codes, trace.words)
         return trace if sensor.info.role == "event" else without_repeats(trace)

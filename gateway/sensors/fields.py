@@ -10,7 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from gateway.core.readings import Nature, SensorInfo
+from gateway.core.readings import Nature, Role, SensorInfo
 from gateway.sensors.values import Scale
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
@@ -19,6 +19,8 @@ _CHANNEL = re.compile(
     r"[._:]\d+(?=\.|$|_[cf]$)|(?<=[a-z]{4})\d+(?=\.|$)|_(?:l\d|ch\d|left|right|center|top|bottom)$"
 )
 _SEPARATORS = re.compile(r"[^\w.]+")
+
+LEAST_UNIX_TIME = 1e9  # September 2001
 
 LISTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 
@@ -89,8 +91,9 @@ _BATTERIES = [
     (Names(LISTS["battery_is_ok"]), Battery(None, dict.fromkeys(("off", "0"), "low"))),
     (Names(LISTS["battery_levels"]), _LEVEL),
 ]
+_READINGS, _TIMES, _DURATIONS = Names(LISTS["readings"]), Names(["time"]), Names(["?*_time"])
 _NATURES: list[tuple[Names, Nature]] = [
-    (Names(LISTS["readings"]), "reading"),
+    (_READINGS, "reading"),
     *((names, "battery") for names, _ in _BATTERIES),
     (Names(LISTS["counters"]), "counter"),
     (Names(LISTS["diagnostics"]), "setting"),
@@ -98,8 +101,15 @@ _NATURES: list[tuple[Names, Nature]] = [
 ]
 
 
-def nature_of(field: str) -> Nature:
+def nature_of(field: str, value: object = None) -> Nature:
+    """`value` tells a `cycle_time` of 46 from a `sent_time` that is a date."""
+    if field in _TIMES and not (field in _DURATIONS and _could_be_a_duration(value)):
+        return "reading" if field in _READINGS else "setting"
     return next((nature for names, nature in _NATURES if field in names), "reading")
+
+
+def _could_be_a_duration(value: object) -> bool:
+    return isinstance(value, int | float) and abs(value) < LEAST_UNIX_TIME
 
 
 def battery_of(field: str) -> Battery:
@@ -129,6 +139,7 @@ def two_state_class(field: str) -> str | None:
     return next((name for name, names in _CLASSES.items() if field in names), None)
 
 
+_NATURE_OF_ROLE: dict[Role, Nature] = {"event": "event", "battery": "battery", "total": "counter"}
 _NOTHING: Mapping[str, str] = MappingProxyType({})
 
 
@@ -154,7 +165,10 @@ class Origin(NamedTuple):
     device_class: str | None = None
     title: str | None = None
     room: str | None = None
-    entity_id: str | None = None
+    entity_id: str | None = None  # as Home Assistant itself has given it
+    likely_ids: tuple[str, ...] = ()  # the entity ids that its discovery message may have led to
+    unique_id: str | None = None  # the same in discovery and in Home Assistant's registry
+    history_unit: str | None = None  # the unit of its past, to which its readings are converted
     words: Mapping[str, str] = _NOTHING  # the owner's word for a label
     note: str | None = None  # for the owner, beside the sensor in the list
 
@@ -162,7 +176,7 @@ class Origin(NamedTuple):
     def of(cls, info: SensorInfo) -> "Origin":
         """From a file's description of a series."""
         shared: dict[str, Any] = {name: getattr(info, name) for name in cls._fields if hasattr(info, name)}
-        return cls(**shared)._replace(nature=info.nature or (None if info.role == "state" else info.role))
+        return cls(**shared)._replace(nature=info.nature or _NATURE_OF_ROLE.get(info.role))
 
     @property
     def name(self) -> str:
@@ -172,6 +186,18 @@ class Origin(NamedTuple):
     def subject(self) -> str:
         """The part of its name that says what it measures."""
         return subject_of(self.device, self.field)
+
+    @property
+    def is_relayed(self) -> bool:
+        """Whether it is an entity as Home Assistant passes it on, and not a device's own report."""
+        return self.device == self.entity_id
+
+    @property
+    def entity_keys(self) -> list[str]:
+        """What a device's own sensor shares with Home Assistant's copy of it. No topic starts with "#"."""
+        if self.is_relayed and self.field:  # an attribute
+            return []
+        return [f"#{each}" for each in (self.unique_id, self.entity_id, *self.likely_ids) if each]
 
     def said(self) -> dict[str, Any]:
         """The fields that are not empty, as plain data."""

@@ -152,7 +152,7 @@ class Meaning:
         """A number's item, and the floor and ceiling between which a sensor then keeps that item."""
         index = bisect_right(self.scale.cuts, number)
         if index not in self._places:
-            floor, ceiling = self.scale.reach(index, self.dead_band)
+            floor, ceiling = self.scale.holding_range(index, self.dead_band)
             floor, ceiling = (
                 max(floor, self.valid[0], -LARGEST_WHOLE),
                 min(ceiling, self.valid[1], LARGEST_WHOLE),
@@ -248,9 +248,13 @@ class Namer:
         device, field, subject = origin.device, origin.field, origin.subject
         rule = self.rule(origin.name)
         room = rule.room or str(rule.attributes.get("room", ""))
+        is_total = (origin.nature or fields.nature_of(subject)) == "counter"
+        sent_unit, unit = origin.unit, rule.unit or origin.history_unit
         origin = origin.under(
-            Origin(device, field, unit=rule.unit, title=rule.title, room=room, device_class=rule.device_class)
+            Origin(device, field, unit=unit, title=rule.title, room=room, device_class=rule.device_class)
         )
+        only_likely_id = origin.likely_ids[0] if len(origin.likely_ids) == 1 else None
+        entity_id = rule.entity_id or origin.entity_id or only_likely_id
         if alias := rule.alias:
             device, dot, renamed = alias.rpartition(".")
             device, field = (device, field if renamed == "*" else renamed) if dot else (renamed, "")
@@ -261,7 +265,7 @@ class Namer:
             quantity = fields.quantity_of(subject, origin.unit, origin.device_class)
             device_class = origin.device_class or quantity.device_class or fields.two_state_class(subject)
             # A name alone does not say whether "on" is open: some contacts are on while closed.
-            guessed = not origin.device_class and not origin.entity_id
+            guessed = not origin.device_class and not entity_id
             unit = quantity.unit
             words = {} if guessed and device_class in ("door", "window") else words_of(device_class)
         return SensorInfo(
@@ -270,10 +274,12 @@ class Namer:
             field=field,
             role=role,
             unit=origin.unit or unit,
+            sent_unit=sent_unit if sent_unit != origin.unit and origin.history_unit else None,
+            nature="counter" if role == "state" and is_total else None,
             device_class=device_class,
             title=origin.title,
             room=origin.room,
-            entity_id=origin.entity_id,
+            entity_id=entity_id,
             words={**words, **origin.words},
             on_change=origin.on_change,
             source=origin.name if alias else "",

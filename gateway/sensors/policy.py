@@ -1,8 +1,8 @@
-"""The one place that decides what a field is: a sensor, a battery, noise or a secret.
+"""The one place that decides what a field is: a sensor, a battery, a total, noise, a position or a secret.
 
 A source only decodes. It offers each new field with whatever it knows, and then reports to the sensor that
-it is given. The owner's rules outrank a device's declarations, and those outrank the name lists. Nothing
-outranks a secret.
+it is given. The owner's rules outrank a device's declarations, and those outrank the name lists. Only the
+owner's rules outrank a position, and nothing outranks a secret.
 """
 
 from collections.abc import Mapping
@@ -12,25 +12,37 @@ from typing import Any, NamedTuple
 
 from gateway.config import Config
 from gateway.config.ingest import SensorRule
-from gateway.core.calendar import MINUTE
-from gateway.core.readings import Role, SensorInfo
-from gateway.sensors import fields
+from gateway.core.calendar import HOUR, MINUTE
+from gateway.core.items import Item
+from gateway.core.readings import HOME_ASSISTANT, Role, SensorInfo, Trace
+from gateway.core.units import conversion, scale_of_unit
+from gateway.sensors import fields, secrets
 from gateway.sensors.fields import Origin, sensor_name
 from gateway.sensors.items import Namer
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 from gateway.sensors.registry import SENSOR_TYPES, SensorRegistry
-from gateway.sensors.secrets import is_secret, is_secret_title
-from gateway.sensors.sensor import SECRET, Sensor, Site
+from gateway.sensors.sensor import NO_LABEL, SECRET, Sensor, Site
 from gateway.sensors.values import UNREADABLE, interpret, interpret_event
 
+# Resource limits. Devices declare many settings for each reading; only made-up names come to this many.
 MAX_SENSOR_NAME = 300
-LONG_NAME = f"a name that is empty or longer than {MAX_SENSOR_NAME} characters"
-# Devices declare many settings for each reading. Only made-up names reach this many for each sensor allowed.
 _FIELDS_A_SENSOR = 10
 _LEAST_FIELDS = 10_000
+
 # A declaration that comes this soon after a value that was left out takes that value up.
 _STILL_FRESH = 10 * MINUTE
-_LEFT_OUT = {"counter": "a counter", "setting": "a diagnostic or a setting"}
+# Statestream sends a new unit just after the first number that is in it.
+_UNIT_LAG = 2.0
+# A promise in the manual: Home Assistant's copy of a sensor is the one kept if it is older by this much.
+_HEAD_START = HOUR
+
+LONG_NAME = f"a name that is empty or longer than {MAX_SENSOR_NAME} characters"
+POSITION = "a position or an address"
+PRIVATE = (SECRET, POSITION)  # the reasons for which a stored past is erased
+_SETTING = "a diagnostic or a setting"
+_TWIN = "a copy of another sensor, through Home Assistant"
+_TOO_MANY_DESCRIBED = "a description of more fields than items.max_sensors allows"
+_HOME_ASSISTANT_STATUS = Origin(HOME_ASSISTANT, "", HOME_ASSISTANT, on_change=True, title="Home Assistant")
 
 
 class Verdict(NamedTuple):
@@ -47,19 +59,29 @@ class _Offer(NamedTuple):
 
 
 def judge(namer: Namer, origin: Origin, value: object) -> Verdict:
-    """`value` is the field's first, which only a name that may be a secret's depends on."""
-    named_secret = is_secret(origin.path, value) or is_secret(origin.name, value)
-    if named_secret or origin.secret or (origin.title and is_secret_title(origin.title, value)):
+    """`value` is the field's first. It settles the names that may mean two things, such as `key`."""
+    named_secret = secrets.is_secret(origin.path, value) or secrets.is_secret(origin.name, value)
+    if named_secret or origin.secret or (origin.title and secrets.is_secret_title(origin.title, value)):
         return Verdict(None, SECRET)
     rule = namer.rule(origin.name)
+    if rule.ignore is not False and secrets.is_position(origin.name, value):
+        return Verdict(None, POSITION)
     if rule.ignore:
         return Verdict(None, "ignored by the configuration")
-    nature = origin.nature or fields.nature_of(origin.subject)
-    if rule.ignore is None and nature in _LEFT_OUT:
-        return Verdict(None, _LEFT_OUT[nature])
-    if rule.ignore is None and nature == "battery":
-        return Verdict("battery")
+    nature = origin.nature or fields.nature_of(origin.subject, value)
+    if rule.role == "total":
+        return Verdict("total")
+    if rule.ignore is None and rule.role is None:
+        if nature == "setting":
+            return Verdict(None, _SETTING)
+        if nature in ("battery", "counter"):
+            return Verdict("battery" if nature == "battery" else "total")
     return Verdict("event" if (nature == "event" if rule.event is None else rule.event) else "state")
+
+
+def judge_known(namer: Namer, origin: Origin, value: object) -> Verdict:
+    """For a field whose value may be unknown: a `car_key` that is unavailable may yet be a switch."""
+    return judge(namer, origin, True if value is None else value)
 
 
 class SensorPolicy:
@@ -72,14 +94,22 @@ class SensorPolicy:
         self.registry = SensorRegistry(self.site, config.items.max_sensors)
         self.most_fields = max(_LEAST_FIELDS, _FIELDS_A_SENSOR * config.items.max_sensors)
         self.cached = 0  # the routes and fields that sources remember
-        self.routes_are_stale = False
         self.why_left_out = ""  # the last field that `admit` gave None for
         self.declared: dict[str, Origin] = {}  # by the name before any alias
         self.kept: dict[str, Any] = {}
         self.unsaved_declarations: set[str] = set()
         self.unsaved_keys: set[str] = set()
         self.left_out: dict[str, _Offer] = {}
-        self.late_secrets: list[SensorInfo] = []  # sensors that were read before they proved to be secrets
+        self.late_secrets: list[SensorInfo] = []  # sensors that were read before they proved to be private
+
+    @property
+    def version(self) -> int:
+        """What `admit` gave for a field holds until this changes."""
+        return self.site.version
+
+    def forget_routes(self) -> None:
+        """Have sources offer every field again."""
+        self.site.version += 1
 
     def admit(self, offered: Origin, raw: Any, now: float) -> Sensor | None:
         """The sensor of a field, or None if the field is left out.
@@ -90,100 +120,64 @@ class SensorPolicy:
             raise RejectedError(LONG_NAME)
         origin = offered.under(self.declared.get(offered.name))
         value = interpret(raw)
-        # A `car_key` that is unavailable may yet turn out to be a switch.
-        role, reason = judge(self.namer, origin, True if value is None else value)
-        if role is None:
-            self._leave_out(_Offer(offered, raw, now), reason)
+        role, reason = judge_known(self.namer, origin, value)
+        if role is None or self._gives_way_to_twin(origin, now):
+            self._leave_out(_Offer(offered, raw, now), reason or _TWIN, now)
             return None
         if role == "event":
             value = interpret_event(raw)
         if value is UNREADABLE:
-            raise SkippedError("not a number or a short word")
+            raise SkippedError(NO_LABEL)
         if value is None and (role == "event" or judge(self.namer, origin, None).role is None):
             raise SkippedError("no reading in it")
         return self.enrol(self._apart_from_namesake(offered, origin), role, now)
 
-    def _leave_out(self, offer: _Offer, reason: str) -> None:
-        name, self.why_left_out = offer.origin.name, reason
-        if reason == SECRET:
-            offer = offer._replace(raw=None)
-        self.site.problems.note(name, "skipped", reason)
-        if len(self.left_out) >= self.most_fields:
-            self.left_out.clear()
-        self.left_out[name] = offer
-        sensor = self._sensor_of(offer.origin)
-        if (
-            sensor
-            and sensor.origin.presence == offer.origin.presence
-            and sensor.origin.path == offer.origin.path
-        ):
-            self._withdraw(sensor, reason)
-
-    def _withdraw(self, sensor: Sensor, reason: str) -> None:
-        self.registry.remove([sensor], with_history=True)
-        if reason == SECRET:
-            self.late_secrets.append(sensor.meaning.info)
-
-    def _sensor_of(self, origin: Origin) -> Sensor | None:
-        sensor = self.registry.get(self.namer.describe(origin).name)
-        return sensor if sensor and sensor.origin.name == origin.name else None
-
-    def _apart_from_namesake(self, offered: Origin, origin: Origin) -> Origin:
-        """Two systems may each have a device of one name. The later one is called by its whole path."""
-        namesake = self.registry.get(origin.name)
-        if not namesake or namesake.meaning.rule.alias:
-            return origin
-        if namesake.origin.presence in (offered.presence, origin.presence):
-            return origin
-        own_path = origin.presence and origin.presence != origin.device
-        return origin._replace(device=origin.presence if own_path else f"{origin.family}/{origin.device}")
-
-    def enrol(self, origin: Origin, role: Role, now: float) -> Sensor:
-        """The sensor of this origin: made if it is new, and described again if there is more to say."""
-        info = self.namer.describe(origin, role)
-        sensor = self.registry.get(info.name)
-        if sensor is None:
-            return self.registry.add(self.namer.meaning_of(info), origin, now)
-        if sensor.origin.name != origin.name:  # an alias has joined two sources
-            return sensor
-        if sensor.meaning.info.role != role:
-            self.registry.remove([sensor], with_history=True)
-            successor = self.registry.add(self.namer.meaning_of(info), origin, now)
-            if not (sensor.is_event or successor.is_event):
-                successor.seed(sensor.value, now)
-            return successor
-        merged = sensor.origin.under(origin)
-        if merged != sensor.origin:
-            self.registry.redefine(sensor, self.namer.meaning_of(self.namer.describe(merged, role)), merged)
-        return sensor
-
-    def list_imported(self, origin: Origin, role: Role) -> Sensor:
-        """A sensor that is listed, but is in no snapshot and never unwell until a message makes it live."""
-        meaning = self.namer.meaning_of(replace(self.namer.describe(origin, role), live=False))
-        sensor = self.registry.imported[meaning.name] = SENSOR_TYPES[role](meaning, origin, self.site, 0.0)
-        sensor.live = False
-        return sensor
-
     def declare(self, declared: Origin, now: float) -> None:
         """Take what a device says of a field, before or after its readings. It outranks any offer."""
-        name = declared.name
-        full = name not in self.declared and len(self.declared) >= self.most_fields
-        if full or len(name) > MAX_SENSOR_NAME or self.declared.get(name) == declared:
+        name, before = declared.name, self.declared.get(declared.name)
+        if before == declared or len(name) > MAX_SENSOR_NAME:
+            return
+        if before is None and not self._has_room_to_declare():
+            self.site.problems.note(name, "rejected", _TOO_MANY_DESCRIBED)
             return
         self.declared[name] = declared
         self.unsaved_declarations.add(name)
-        if sensor := self._sensor_of(declared):
-            origin = sensor.origin.under(declared)
-            role, reason = judge(self.namer, origin, True if sensor.value is None else sensor.value)
-            if role:
-                self.enrol(origin, role, now)
-            else:
-                self._withdraw(sensor, reason)
-                self._leave_out(_Offer(sensor.origin, sensor.value, now), reason)
-        elif (
-            name in self.left_out and judge(self.namer, self.left_out[name].origin.under(declared), True).role
-        ):
+        if sensor := self.sensor_of(declared):
+            if declared.unit and not (before and before.unit):
+                # Its unit so far was only supposed, so this corrects it and is no change.
+                sensor.origin = sensor.origin._replace(unit=None)
+            self._judge_again(sensor, sensor.origin.under(declared), now)
+        elif (offer := self.left_out.get(name)) and judge(
+            self.namer, offer.origin.under(declared), True
+        ).role:
             self._admit_late(self.left_out.pop(name), now)
+
+    def undeclare(self, name: str) -> None:
+        if self.declared.pop(name, None):
+            self.unsaved_declarations.add(name)
+            self.forget_routes()
+
+    def _has_room_to_declare(self) -> bool:
+        """When the table is full, it lets go of the fields that are no sensors. They are declared anew."""
+        if len(self.declared) >= self.most_fields:
+            in_use = {sensor.origin.name for sensor in self.registry}
+            unused = [name for name, each in self.declared.items() if not (name in in_use or each.secret)]
+            for name in unused[: self.most_fields // 2]:
+                self.undeclare(name)
+        return len(self.declared) < self.most_fields
+
+    def _judge_again(self, sensor: Sensor, origin: Origin, now: float) -> None:
+        role, reason = judge_known(self.namer, origin, sensor.value)
+        if role is None or self._gives_way_to_twin(origin, now):
+            self._leave_out(_Offer(sensor.origin, sensor.value, now), reason or _TWIN, now)
+            return
+        has_new_unit = origin.unit != sensor.origin.unit and (sensor.origin.unit or origin.history_unit)
+        just_changed = sensor.item and sensor.word is None and now - sensor.changed < _UNIT_LAG
+        if has_new_unit and origin.is_relayed and just_changed:
+            number = sensor.take_back()
+            self.enrol(origin, role, now).seed(number, now)
+        else:
+            self.enrol(origin, role, now)
 
     def _admit_late(self, offer: _Offer, now: float) -> None:
         self.forget_routes()
@@ -194,20 +188,182 @@ class SensorPolicy:
             if sensor and not sensor.is_event:
                 sensor.seed(offer.raw, now)
 
-    def withdraw(self, device: str, field: str, now: float) -> None:
-        """End a sensor, as when its topic turns out to be shared by several devices."""
-        if sensor := self._sensor_of(Origin(device, field)):
-            self.registry.retire(sensor, now)
+    def _leave_out(self, offer: _Offer, reason: str, now: float) -> None:
+        origin, self.why_left_out = offer.origin, reason
+        self.site.problems.note(origin.name, "skipped", reason)
+        if len(self.left_out) >= self.most_fields:
+            self.left_out.clear()
+        self.left_out[origin.name] = offer._replace(raw=None) if reason in PRIVATE else offer
+        sensor = self.sensor_of(origin)
+        if sensor and (sensor.origin.presence, sensor.origin.path) != (origin.presence, origin.path):
+            return  # a namesake from another system
+        if reason in PRIVATE and (known := sensor or self.registry.imported.get(origin.name)):
+            self.registry.remove([sensor] if sensor else [])
+            self.registry.unlist([origin.name])
+            self.late_secrets.append(known.meaning.info)
+        elif sensor:
+            self._hide(sensor, now)
 
-    def undeclare(self, device: str, field: str, now: float) -> None:
-        name = sensor_name(device, field)
-        if self.declared.pop(name, None):
-            self.unsaved_declarations.add(name)
-            self.forget_routes()
+    def _hide(self, sensor: Sensor, now: float) -> None:
+        """A retained value that came just before its description is no past worth starting."""
+        if sensor.heard or sensor.stored:
+            self.registry.end(sensor, now)
+        else:
+            self.registry.remove([sensor])
 
-    def forget_routes(self) -> None:
-        """Have sources offer every field again."""
-        self.routes_are_stale = True
+    def sensor_of(self, origin: Origin) -> Sensor | None:
+        sensor = self.registry.get(self.namer.describe(origin).name)
+        return sensor if sensor and sensor.origin.name == origin.name else None
+
+    def twin_of(self, origin: Origin) -> Sensor | None:
+        """The device's own sensor for an entity of Home Assistant, or the other way round."""
+        for key in origin.entity_keys:
+            for sensor in self.registry.under(key):
+                other = sensor.origin
+                ids_agree = None in (other.unique_id, origin.unique_id) or other.unique_id == origin.unique_id
+                if other.is_relayed != origin.is_relayed and ids_agree:
+                    return sensor
+        return None
+
+    def _gives_way_to_twin(self, origin: Origin, now: float) -> bool:
+        """Of two twins, the one with the longer past stays. If that is this one, the other is hidden."""
+        if (twin := self.twin_of(origin)) is None:
+            return False
+        own = self.sensor_of(origin) or self.registry.imported.get(origin.name)
+        own_first = own.first if own else now
+        if origin.is_relayed:
+            gives_way = own_first > twin.first - _HEAD_START
+        else:
+            gives_way = twin.first <= own_first - _HEAD_START
+        if not gives_way:
+            self._leave_out(_Offer(twin.origin, twin.value, now), _TWIN, now)
+        elif origin.is_relayed:  # only Home Assistant knows the entity's id and its room for certain
+            certain = Origin(
+                twin.origin.device, twin.origin.field, entity_id=origin.entity_id, room=origin.room
+            )
+            self._redescribe(twin, twin.origin.under(certain))
+        return gives_way
+
+    def _apart_from_namesake(self, offered: Origin, origin: Origin) -> Origin:
+        """Two systems may each have a device of one name. The later one is called by its whole path."""
+        namesake = self.registry.get(origin.name)
+        if not namesake or namesake.meaning.rule.alias or (origin.is_relayed and namesake.origin.is_relayed):
+            return origin
+        if namesake.origin.presence in (offered.presence, origin.presence):
+            return origin
+        own_path = origin.presence and origin.presence != origin.device
+        return origin._replace(device=origin.presence if own_path else f"{origin.family}/{origin.device}")
+
+    def enrol(self, origin: Origin, role: Role, now: float) -> Sensor:
+        """The sensor of this origin: made if it is new, and described again if there is more to say."""
+        name = self.namer.describe(origin, role).name
+        sensor = self.registry.get(name)
+        if sensor and sensor.origin.name != origin.name:  # an alias has joined two sources
+            return sensor
+        if past := sensor or self.registry.imported.get(name):
+            origin = self._keeping_unit_of(past, sensor.origin.under(origin) if sensor else origin, now)
+            sensor = self.registry.get(name)
+        if sensor and sensor.meaning.info.role == role:
+            self._redescribe(sensor, origin)
+            return sensor
+        if sensor:
+            self._hide(sensor, now)
+        successor = self.registry.add(self.namer.meaning_of(self.namer.describe(origin, role)), origin, now)
+        if sensor and not (sensor.is_event or successor.is_event or successor.convert):
+            successor.seed(sensor.value, now)
+        if origin.is_relayed:
+            self._list_home_assistant_if_down(now)
+        return successor
+
+    def _redescribe(self, sensor: Sensor, origin: Origin) -> None:
+        if origin != sensor.origin:
+            info = self.namer.describe(origin, sensor.meaning.info.role)
+            self.registry.redefine(sensor, self.namer.meaning_of(info), origin)
+
+    def _keeping_unit_of(self, past: Sensor, origin: Origin, now: float) -> Origin:
+        """A past keeps its unit. If new readings cannot be converted to it, the past takes another name."""
+        unit = past.origin.history_unit or past.origin.unit
+        if unit is None or (past.live and origin.unit == past.origin.unit):
+            return origin
+        if origin.unit is None or conversion(origin.unit, unit):
+            respelt = past.live and origin.unit and scale_of_unit(origin.unit) == scale_of_unit(unit)
+            return origin._replace(history_unit=origin.unit if respelt else unit)
+        info = past.meaning.info
+        device, field = (
+            (info.device, f"{info.field} ({unit})") if info.field else (f"{info.device} ({unit})", "")
+        )
+        ended = replace(info, name=sensor_name(device, field), device=device, field=field, live=False)
+        self._move_bins(info.name, ended.name)
+        if past.live:
+            self.registry.end(past, now, ended)
+        else:
+            self.registry.unlist([info.name])
+            self.registry.renames.append((info.name, ended))
+        return origin._replace(history_unit=None)
+
+    def end(self, origin: Origin, now: float) -> None:
+        """A sensor is gone, or goes on under several names. Its history stays."""
+        if sensor := self.sensor_of(origin):
+            self._hide(sensor, now)
+
+    def rename(self, old: Origin, new: Origin, now: float) -> None:
+        """A sensor goes on under a new name, with its past, its value and its bins."""
+        if (sensor := self.sensor_of(old)) is None:
+            return
+        self.undeclare(old.name)
+        new = new._replace(history_unit=sensor.origin.history_unit)
+        info = self.namer.describe(new, sensor.meaning.info.role)
+        if info.name == sensor.meaning.name:  # the owner's alias covers both names
+            self._redescribe(sensor, new)
+            return
+        early = self.registry.get(info.name)  # a message under the new name came first
+        if early:
+            self.registry.remove([early])
+        self._move_bins(sensor.meaning.name, info.name)
+        self.registry.rename(sensor, self.namer.meaning_of(info), new)
+        if early and early.item and not sensor.is_event:
+            sensor.seed(early.value, now)
+
+    def _move_bins(self, old: str, new: str) -> None:
+        if old in self.namer.learnt:
+            self.namer.learnt = {
+                new if name == old else name: rule for name, rule in self.namer.learnt.items() if name != new
+            }
+
+    def note_home_assistant(self, online: bool, now: float) -> None:
+        """While it is down its entities are unknown, and one sensor stands for it as offline."""
+        # Its birth is not retained, so only its absence is recorded: a lasting "online" would be doubted.
+        self.site.presence.say(HOME_ASSISTANT, None if online else False, now, False)
+        self._list_home_assistant_if_down(now)
+        self.registry.spread_presence(now)
+
+    def _list_home_assistant_if_down(self, now: float) -> None:
+        if HOME_ASSISTANT in self.site.presence.said and self.registry.has_any_under(HOME_ASSISTANT):
+            with suppress(RejectedError):
+                self.enrol(_HOME_ASSISTANT_STATUS, "state", now).review(now)
+
+    def is_private_sensor(self, info: SensorInfo, trace: Trace | None = None) -> bool:
+        """Whether a stored sensor is a secret, or a position that the owner has not asked for."""
+        wanted = self.namer.rule(info.source or info.name).ignore is False
+        return secrets.is_secret_sensor(info, trace) or (
+            not wanted and secrets.is_position_sensor(info, trace)
+        )
+
+    def is_private_item(self, item: Item) -> bool:
+        """The same for an item of the window. In message mode, it names only a field."""
+        if not secrets.is_position_item(item):
+            return secrets.is_secret_item(item)
+        sensor = str(item.attributes["sensor"])
+        return (self.namer.shared_rule if self.namer.shared_items else self.namer.rule)(
+            sensor
+        ).ignore is not False
+
+    def list_imported(self, origin: Origin, role: Role) -> Sensor:
+        """A sensor that is listed, but is in no snapshot and never unwell until a message makes it live."""
+        meaning = self.namer.meaning_of(replace(self.namer.describe(origin, role), live=False))
+        sensor = self.registry.imported[meaning.name] = SENSOR_TYPES[role](meaning, origin, self.site, 0.0)
+        sensor.live = False
+        return sensor
 
     def keep(self, key: str, value: Any) -> None:
         """Put plain data of a source's own in `kept`, which outlives a restart. None removes it."""

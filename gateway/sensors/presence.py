@@ -38,7 +38,7 @@ class Presence:
     def __init__(self) -> None:
         self.said: dict[str, Announcement] = {}
         self.version = 0
-        self.news: list[str] = []  # the paths whose sensors must be looked at again
+        self.changed_paths: list[str] = []  # the paths whose sensors must be looked at again
         self._doubted: set[str] = set()
         self._doubted_at = math.inf
 
@@ -60,7 +60,7 @@ class Presence:
             self.said[path] = announcement
         else:
             del self.said[path]
-        self.news.append(path)
+        self.changed_paths.append(path)
         self.version += 1
 
     def doubt(self, now: float, broker_forgot: bool) -> None:
@@ -104,7 +104,7 @@ _ALIKE, _KEPT = 6, 8
 _SLACK_SHARE, _SLACK_SECONDS = 0.1, 2.0
 # A sensor is silent after this many beats, since radios lose a report or two. Nor is a shorter wait safe.
 _BEATS_MISSED = 3
-_LEAST_PATIENCE = 30.0
+_LEAST_TIMEOUT = 30.0
 
 
 def next_sample(now: float) -> float:
@@ -118,11 +118,11 @@ def _alike(gap: float, beat: float) -> bool:
 class Beat:
     """What the sampled gaps of one sensor show."""
 
-    __slots__ = ("_gaps", "patience", "repeats", "repeats_at_rest", "seconds")
+    __slots__ = ("_gaps", "repeats", "repeats_at_rest", "seconds", "timeout")
 
     def __init__(self) -> None:
         self.seconds: float | None = None
-        self.patience = math.inf  # how long a value holds without a report
+        self.timeout = math.inf  # how long a value holds without a report
         self.repeats = False  # it has said the same value twice running
         self.repeats_at_rest = False  # and that value was off, or zero
         self._gaps: deque[float] = deque(maxlen=_KEPT)
@@ -152,10 +152,10 @@ class Beat:
     def set(self, seconds: float | None) -> None:
         self.seconds = seconds
         if seconds is None:
-            self.patience = math.inf
+            self.timeout = math.inf
         else:
             # The slack keeps a report that comes on the last beat from being late.
-            self.patience = max((_BEATS_MISSED + _SLACK_SHARE) * seconds, _LEAST_PATIENCE)
+            self.timeout = max((_BEATS_MISSED + _SLACK_SHARE) * seconds, _LEAST_TIMEOUT)
 
     def would_repeat(self, resting: bool, measured: bool) -> bool:
         """Whether it is known to go on reporting in this state.

@@ -1,129 +1,191 @@
-"""All known sensors, within a cap that junk cannot use to push real ones out."""
+"""All known sensors, within a cap that junk cannot use to push real ones out.
+
+Nothing here deletes history. A sensor that leaves the registry ends its trace with an unknown value.
+"""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gateway.api.status import SensorRow
-from gateway.core.arrays import Floats
 from gateway.core.calendar import DAY, HOUR, MINUTE
-from gateway.core.health import FLAP_PERIOD
 from gateway.core.items import Item
-from gateway.core.readings import OFFLINE, SILENT, UNKNOWN, Role, SensorInfo, Trace
+from gateway.core.readings import HOME_ASSISTANT, OFFLINE, SILENT, UNKNOWN, Role, SensorInfo, Trace
+from gateway.core.states import ALARM_CLASSES
 from gateway.sensors.fields import Origin
-from gateway.sensors.health import KEPT, SAME_REPORT, Largest
 from gateway.sensors.items import Meaning
 from gateway.sensors.presence import nested_in
 from gateway.sensors.problems import RejectedError
-from gateway.sensors.sensor import BatterySensor, EventSensor, Sensor, Site
+from gateway.sensors.sensor import EventSensor, ItemlessSensor, Sensor, Site
 from gateway.sensors.snapshots import label
-from gateway.sensors.traces import take_traces
+from gateway.sensors.traces import TraceWriter, take_traces
 from gateway.sensors.values import as_written
 
-SENSOR_TYPES: dict[Role, type[Sensor]] = {"state": Sensor, "event": EventSensor, "battery": BatterySensor}
+SENSOR_TYPES: dict[Role, type[Sensor]] = {
+    "state": Sensor,
+    "event": EventSensor,
+    "battery": ItemlessSensor,
+    "total": ItemlessSensor,
+}
+
+# Promises in the manual.
 _FORGOTTEN_AFTER = 30 * DAY
+_HOME_ASSISTANT_RESTART = 5 * MINUTE  # after a longer stop, its entities may have changed unseen
+_ALARM_ALLOWANCE = 2  # alarm sensors are admitted up to this many times the cap
+
+# Resource limits. Tidying, and searching a full registry for room, each take a pass over it.
 _TIDY_EVERY = HOUR
-# Searching a full registry takes a pass over it, so a vain search is not repeated at once.
 _SEARCH_AGAIN_AFTER = MINUTE
-# Making room frees one place in this many.
-_PLACES_A_FREED = 20
+_SHARE_FREED = 0.05
+
 # Phones change their Bluetooth address within this time. A sensor that was heard for longer is no passer-by.
 _PASSING = HOUR
+# Messages closer together than this many seconds are one report.
+_SAME_REPORT = 0.05
+
 _FULL = "more sensors than items.max_sensors"
 _ADDRESS = re.compile(r"(?:[0-9a-fA-F][:_-]?){8,}")
+_ABSENCES = {SILENT: "silent", OFFLINE: "offline", UNKNOWN: "unknown"}
 
 
 class NewReadings(NamedTuple):
     """What the history has yet to store."""
 
     series: list[tuple[SensorInfo, Trace]]  # a trace is empty if only the description changed
-    dropped: list[str]  # sensors that turned out to be settings or junk; their past is deleted first
 
 
 class SensorRegistry:
-    """Sensors by name, oldest first. Batteries have a cap of their own."""
+    """Sensors by name, oldest first. Those that make no items have a cap of their own."""
 
     def __init__(self, site: Site, cap: int) -> None:
         self.sensors: dict[str, Sensor] = {}  # live states and events
-        self.batteries: dict[str, Sensor] = {}
+        self.itemless: dict[str, Sensor] = {}  # live batteries and totals
         self.imported: dict[str, Sensor] = {}  # known only from an import
-        self.removals = 0  # whoever caches sensors starts again when this changes
-        self.dropped: list[str] = []  # the removed ones whose history is not wanted either
+        self.removals = 0
+        self.renames: list[tuple[str, SensorInfo]] = []  # each old name, with the new description, in order
         self._site, self._cap = site, cap
-        self._under: dict[str, set[Sensor]] = {}  # by presence path
-        self._retired: list[Sensor] = []  # removed, with last rows for the history to take
+        self._index: dict[str, set[Sensor]] = {}  # by presence path, and by `Origin.entity_keys`
+        self._ended: list[tuple[SensorInfo, TraceWriter]] = []  # with last rows for the history to take
         self._tidied = self._searched = -math.inf
 
     def __iter__(self) -> Iterator[Sensor]:
         """The live ones."""
-        return iter([*self.sensors.values(), *self.batteries.values()])
+        return iter([*self.sensors.values(), *self.itemless.values()])
 
     def get(self, name: str) -> Sensor | None:
-        return self.sensors.get(name) or self.batteries.get(name)
+        return self.sensors.get(name) or self.itemless.get(name)
+
+    def under(self, key: str) -> list[Sensor]:
+        """The sensors under a presence path, or with an entity key."""
+        return sorted(self._index.get(key, ()), key=lambda sensor: sensor.meaning.name)
+
+    def has_any_under(self, key: str) -> bool:
+        return key in self._index
+
+    def listed(self) -> dict[str, Sensor]:
+        """All but the batteries."""
+        totals = {name: each for name, each in self.itemless.items() if each.meaning.info.role == "total"}
+        return self.imported | totals | self.sensors
 
     def add(self, meaning: Meaning, origin: Origin, now: float) -> Sensor:
         sensor = SENSOR_TYPES[meaning.info.role](meaning, origin, self._site, now)
         group = self._group_of(sensor)
-        if len(group) >= self._cap:
+        if len(group) >= self._cap * (_ALARM_ALLOWANCE if _is_alarm(sensor) else 1):
             self._make_room(list(group.values()), now)
-        group[meaning.name] = sensor
-        self._link(sensor)
-        past = self.imported.pop(meaning.name, None)
-        if past and past.item and not sensor.is_event:
-            # The first live reading may then be a transition, and the spelling carries on.
-            sensor.spelling.labels, sensor.discrete = past.spelling.labels, past.discrete
-            sensor.last_item = None if past.word is None else meaning.word(past.word)
-        self.removals += past is not None
+        self._enter(sensor)
+        if past := self.imported.get(meaning.name):
+            self.unlist([meaning.name])
+            sensor.first = min(now, past.first)
+            if past.item and not sensor.is_event:
+                # The first live reading may then be a transition, and the spelling carries on.
+                sensor.spelling.labels, sensor.discrete = past.spelling.labels, past.discrete
+                sensor.last_item = None if past.word is None else meaning.word(past.word)
         return sensor
 
     def redefine(self, sensor: Sensor, meaning: Meaning, origin: Origin) -> None:
-        self._unlink(sensor)
+        self._unindex(sensor)
         sensor.define(meaning, origin)
-        self._link(sensor)
+        self._add_to_index(sensor)
 
-    def remove(self, sensors: Iterable[Sensor], *, with_history: bool = False) -> None:
+    def rename(self, sensor: Sensor, meaning: Meaning, origin: Origin) -> None:
+        """The history follows, through `renames`."""
+        self.remove([sensor])
+        self.unlist([meaning.name])
+        self.renames.append((sensor.meaning.name, meaning.info))
+        sensor.define(meaning, origin)
+        self._enter(sensor)
+
+    def end(self, sensor: Sensor, now: float, info: SensorInfo | None = None) -> None:
+        """Remove a sensor, and end its trace. With `info`, its past is first renamed to that."""
+        self.remove([sensor])
+        if info:
+            self.renames.append((sensor.meaning.name, info))
+        self.end_trace(info or sensor.current_info(), sensor.writer, now)
+
+    def end_trace(self, info: SensorInfo, writer: TraceWriter, now: float) -> None:
+        writer.add_other(now, UNKNOWN)
+        self._ended.append((replace(info, live=False), writer))
+
+    def remove(self, sensors: Iterable[Sensor]) -> None:
+        """Their rows that the history has not taken yet go with them."""
+        site = self._site
         for sensor in list(sensors):
             del self._group_of(sensor)[sensor.meaning.name]
-            self._unlink(sensor)
-            self.removals += 1
-            if with_history:
-                self.dropped.append(sensor.meaning.name)
+            self._unindex(sensor)
+            site.moments = {item: owner for item, owner in site.moments.items() if owner is not sensor}
+            site.excursions.pop(sensor, None)
+            self._count_removal()
 
-    def retire(self, sensor: Sensor, now: float) -> None:
-        """Remove a sensor that goes on under another name. Its history stays, unless it was brief."""
-        brief = sensor.seen - sensor.first < _PASSING
-        self.remove([sensor], with_history=brief)
-        if not brief:
-            sensor.writer.add_other(now, UNKNOWN)
-            self._retired.append(sensor)
+    def unlist(self, names: Iterable[str]) -> None:
+        """Forget these imported sensors."""
+        for name in self.imported.keys() & names:
+            del self.imported[name]
+            self._count_removal()
+
+    def _count_removal(self) -> None:
+        self.removals += 1
+        self._site.version += 1
 
     def _group_of(self, sensor: Sensor) -> dict[str, Sensor]:
-        return self.batteries if sensor.is_battery else self.sensors
+        return self.sensors if sensor.makes_items else self.itemless
 
-    @staticmethod
-    def _paths(sensor: Sensor) -> set[str]:
-        return {path for own in (sensor.origin.presence, *sensor.origin.also) for path in nested_in(own)}
+    def _enter(self, sensor: Sensor) -> None:
+        self._group_of(sensor)[sensor.meaning.name] = sensor
+        self._add_to_index(sensor)
 
-    def _link(self, sensor: Sensor) -> None:
-        for path in self._paths(sensor):
-            self._under.setdefault(path, set()).add(sensor)
+    def _add_to_index(self, sensor: Sensor) -> None:
+        for key in _keys_of(sensor.origin):
+            self._index.setdefault(key, set()).add(sensor)
 
-    def _unlink(self, sensor: Sensor) -> None:
-        for path in self._paths(sensor):
-            self._under[path].discard(sensor)
-            if not self._under[path]:
-                del self._under[path]
+    def _unindex(self, sensor: Sensor) -> None:
+        for key in _keys_of(sensor.origin):
+            self._index[key].discard(sensor)
+            if not self._index[key]:
+                del self._index[key]
 
     def spread_presence(self, now: float) -> None:
         """Tell the sensors whose devices have come or gone."""
-        news = self._site.presence.news
-        while news:
-            for sensor in self._under.get(news.pop(), ()):
+        presence = self._site.presence
+        while presence.changed_paths:
+            path = presence.changed_paths.pop()
+            if path == HOME_ASSISTANT and path not in presence.said:
+                self._note_home_assistant_is_back(now)
+            for sensor in self._index.get(path, ()):
                 sensor.review(now)
+
+    def _note_home_assistant_is_back(self, now: float) -> None:
+        if status := self.get(HOME_ASSISTANT):
+            status.report("online", now)
+            self.end(status, math.nextafter(now, math.inf))
+            if now - status.first > _HOME_ASSISTANT_RESTART:
+                for sensor in self.under(HOME_ASSISTANT):
+                    if sensor.absence == UNKNOWN and sensor.seeded < now:
+                        sensor.take(None)
 
     def review(self, now: float) -> None:
         """Bring every sensor's absence up to date."""
@@ -138,57 +200,62 @@ class SensorRegistry:
 
     def take_readings(self, every: float | None) -> NewReadings:
         """Numbers are thinned to ticks of `every` seconds, if that is given."""
-        untold = [sensor for sensor in (*self._retired, *self) if sensor.writer.flat or sensor.told is None]
-        self._retired = []
-        traces = take_traces([sensor.writer for sensor in untold], every)
-        series = [(sensor.told or sensor.tell(), trace) for sensor, trace in zip(untold, traces, strict=True)]
-        dropped, self.dropped = self.dropped, []
-        return NewReadings(series, dropped)
+        changed = (sensor for sensor in self if sensor.writer.flat or sensor.reported_info is None)
+        waiting = [*self._ended, *((sensor.current_info(), sensor.writer) for sensor in changed)]
+        self._ended = []
+        traces = take_traces([writer for _, writer in waiting], every)
+        return NewReadings([(info, trace) for (info, _), trace in zip(waiting, traces, strict=True)])
 
     def tidy(self, now: float) -> None:
-        """Now and then, forget old habits and the sensors that are long gone."""
+        """Now and then, forget the sensors that are long gone."""
         if abs(now - self._tidied) < _TIDY_EVERY:
             return
         self._tidied = now
-        for sensor in self:
-            sensor.spells.forget(sensor.seen)
-            sensor.flaps.forget(sensor.seen)
         # After a long stop, devices first get the time to say that they are back.
         if now - self._site.listening_since >= _TIDY_EVERY:
             self.remove(each for each in self if each.absence and now - each.seen > _FORGOTTEN_AFTER)
-        for name, sensor in list(self.imported.items()):
+        for sensor in self.imported.values():
             if sensor.seeded == -math.inf:  # it has just been listed
                 sensor.seeded, sensor.saved = now, math.nan
-            if now - sensor.seeded > _FORGOTTEN_AFTER:
-                del self.imported[name]
-                self.removals += 1
-        self._site.presence.keep(set(self._under))
+        self.unlist([name for name, each in self.imported.items() if now - each.seeded > _FORGOTTEN_AFTER])
+        self._site.presence.keep(set(self._index))
 
-    def _make_room(self, everyone: list[Sensor], now: float) -> None:
+    def _make_room(self, group: list[Sensor], now: float) -> None:
         """Crowds of passing addresses go first, then the long absent, then the newest of the once heard."""
         if abs(now - self._searched) < _SEARCH_AGAIN_AFTER:
             raise RejectedError(_FULL)
-        share = max(1, self._cap // _PLACES_A_FREED)
+        share = max(1, int(self._cap * _SHARE_FREED))
+        candidates = [each for each in group if not _is_alarm(each)]
         shapes = {
             each: _ADDRESS.sub("", each.meaning.name)
-            for each in everyone
+            for each in candidates
             if each.seen - each.first < _PASSING and _ADDRESS.search(each.meaning.name)
         }
         crowds = Counter(shapes.values())
         passing = [each for each in reversed(shapes) if crowds[shapes[each]] > share]
         passing.sort(key=lambda each: (now - each.seen < _PASSING, each.reports))
-        absent = [each for each in everyone if each.absence and now - each.seen > DAY]
-        once = [each for each in reversed(everyone[-2 * share :]) if each.seen - each.first < SAME_REPORT]
+        absent = [each for each in candidates if each.absence and now - each.seen > DAY]
+        once = [each for each in reversed(candidates[-2 * share :]) if each.seen - each.first < _SAME_REPORT]
         leaving = list(dict.fromkeys([*passing, *absent, *once]))[:share]
         if not leaving:
             self._searched = now
             raise RejectedError(_FULL)
         for sensor in leaving:
             self._site.problems.note(sensor.meaning.name, "rejected", _FULL)
-            self.remove([sensor], with_history=sensor.seen - sensor.first < _PASSING)
+            if sensor.stored or sensor.seen - sensor.first >= _PASSING:
+                self.end(sensor, now)
+            else:
+                self.remove([sensor])
 
 
-_ABSENCES = {SILENT: "silent", OFFLINE: "offline"}
+def _keys_of(origin: Origin) -> set[str]:
+    paths = {path for own in (origin.presence, *origin.also) for path in nested_in(own)}
+    return {*paths, *origin.entity_keys, *([HOME_ASSISTANT] if origin.is_relayed else [])}
+
+
+def _is_alarm(sensor: Sensor) -> bool:
+    info = sensor.meaning.info
+    return info.stated_role == "alarm" or (info.device_class in ALARM_CLASSES and not info.unit)
 
 
 def described(info: SensorInfo) -> dict[str, Any]:
@@ -199,13 +266,13 @@ def described(info: SensorInfo) -> dict[str, Any]:
     } | {"words": dict(info.words)}
 
 
-def row_of(sensor: Sensor, now: float) -> SensorRow:
+def row_of(sensor: Sensor) -> SensorRow:
     item = None if sensor.absence else sensor.item
     return {
         "name": sensor.meaning.name,
         "value": sensor.value if item else None,
-        "label": str(item.attributes["label"]) if item else None,
-        "health": _health(sensor, now),
+        "label": str(item.attributes["label"]) if item and sensor.makes_items else None,
+        "health": _health(sensor),
         "last_seen": sensor.seen if sensor.heard else None,
         "last_changed": sensor.changed if sensor.heard else None,
         **described(sensor.meaning.info),  # type: ignore[typeddict-item]
@@ -213,23 +280,21 @@ def row_of(sensor: Sensor, now: float) -> SensorRow:
     }
 
 
-def _health(sensor: Sensor, now: float) -> str:
+def _health(sensor: Sensor) -> str:
+    """Whether it is there. Stuck and flapping are the alert monitor's to say."""
     if not sensor.live:
         return "ok"
     if sensor.absence:
         return _ABSENCES[sensor.absence]
     if sensor.item is None:
         return "offline" if sensor.unavailable else "unknown"
-    still, watched = sensor.seen - sensor.changed, sensor.changed - sensor.first
-    measured = sensor.word is None and not sensor.discrete
-    if measured and sensor.spells.is_stuck(still, watched, float(sensor.value or 0)):
-        return "stuck"
-    return "flapping" if sensor.flaps.is_flapping(now) else "ok"
+    return "ok"
 
 
 def recall(sensor: Sensor, trace: Trace, last_report: float) -> None:
     """Leave a new sensor as the readings of this trace would have left it."""
-    present = np.flatnonzero(~np.isin(trace.codes, list(_ABSENCES)))
+    absent = np.isin(trace.codes, (SILENT, OFFLINE))
+    present = np.flatnonzero(~absent)
     if not len(present):
         return
     moved = trace.times[present]
@@ -238,19 +303,8 @@ def recall(sensor: Sensor, trace: Trace, last_report: float) -> None:
     sensor.discrete = bool(np.isin(trace.numbers[~np.isnan(trace.numbers)], (0, 1)).all())
     sensor.first, sensor.changed, sensor.seen = float(moved[0]), float(moved[-1]), last_report
     sensor.heard = True
-    sensor.absence = int(trace.codes[-1]) if trace.codes[-1] in _ABSENCES else None
-    if sensor.is_event:
-        return
-    _recall_largest(sensor.spells, np.diff(moved), moved[1:])
-    states = label(sensor.meaning, trace)
-    if sensor.item and states.codes[-1] >= 0:
-        sensor.item = states.items[states.codes[-1]]  # which the dead band may have held
-    periods, flaps = np.unique(states.times[states.codes >= 0][1:] // FLAP_PERIOD, return_counts=True)
-    _recall_largest(sensor.flaps, flaps[:-1].astype(np.float64), (periods[:-1] + 1) * FLAP_PERIOD)
-    if len(flaps):
-        sensor.flaps.since, sensor.flaps.count = float(periods[-1] * FLAP_PERIOD), int(flaps[-1])
-
-
-def _recall_largest(largest: Largest, amounts: Floats, times: Floats) -> None:
-    rows = np.argpartition(amounts, -KEPT)[-KEPT:] if len(amounts) > KEPT else slice(None)
-    largest.restore(list(zip(amounts[rows].tolist(), times[rows].tolist(), strict=True)))
+    sensor.absence = int(trace.codes[-1]) if absent[-1] else None
+    if sensor.item and not sensor.is_event:
+        states = label(sensor.meaning, trace)
+        if states.codes[-1] >= 0:
+            sensor.item = states.items[states.codes[-1]]  # which the dead band may have held

@@ -1,4 +1,4 @@
-"""Which values are secrets, judged by the whole path to them: the topic's levels, then the payload's keys."""
+"""Which values are secrets or positions, judged by the topic's levels and then the payload's keys."""
 
 import re
 from enum import Enum
@@ -7,7 +7,7 @@ from functools import lru_cache
 from gateway.core.items import Item
 from gateway.core.readings import NUMBER, SensorInfo, Trace
 from gateway.sensors.fields import LISTS, Names, is_quantity
-from gateway.sensors.values import holds_secret, is_switch
+from gateway.sensors.values import holds_secret, is_street, is_switch
 
 MASK = "***"
 
@@ -26,6 +26,10 @@ _MEASURED = Names(LISTS["never_secret_endings"])
 _UNDER_A_HOLDER = re.compile(rf"(?i)(?<![^/.])({'|'.join(LISTS['secret_holders'])})([/.]).+", re.DOTALL)
 _SECRET_ENDINGS = Names(f"*{ending}" for ending in LISTS["secret_endings"])
 _NOT_SECRETS = Names(LISTS["not_secrets"])
+_POSITIONS, _NUMERIC_POSITIONS = Names(LISTS["positions"]), Names(LISTS["numeric_positions"])
+_COORDINATE_PAIR = re.compile(r"(?i)(?:^|[/._])pos(?:ition)?[/.][01]$")
+# A blind's position has fewer decimals than this, and a place on a map has more.
+_COORDINATE_DECIMALS = 3
 
 
 class Secrecy(Enum):
@@ -78,6 +82,29 @@ def is_secret(path: str, value: object = None) -> bool:
     return secrecy is Secrecy.SECRET or (secrecy is Secrecy.SWITCH_ONLY and not is_switch(value))
 
 
+def is_position(path: str, value: object = None) -> bool:
+    """Whether a value says where someone or something is: a coordinate, or part of an address."""
+    levels = [level for level in _LEVELS.split(path) if level.lower() not in LISTS["wrappers"]]
+    name = ".".join(levels)
+    if name in _POSITIONS:
+        return not (levels and is_quantity(levels[-1]))
+    if isinstance(value, str | bool):
+        return False
+    is_precise = isinstance(value, float) and value != round(value, _COORDINATE_DECIMALS)
+    return name in _NUMERIC_POSITIONS or (is_precise and _COORDINATE_PAIR.search(path) is not None)
+
+
+def is_position_item(item: Item) -> bool:
+    if item.kind in ("clock", "plain", "sender"):
+        return False
+    label, numeric = str(item.attributes.get("label", "")), item.attributes.keys() & {"low", "high"}
+    return is_position(str(item.attributes.get("sensor", "")), 0 if numeric else label) or is_street(label)
+
+
+def is_position_sensor(info: SensorInfo, trace: Trace | None = None) -> bool:
+    return any(is_position(info.source or info.name, value) for value in _values_in(trace))
+
+
 def is_secret_item(item: Item) -> bool:
     """Whether a stored item must not be shown, since today's policy would not have read it."""
     if item.kind in ("clock", "plain"):
@@ -90,7 +117,10 @@ def is_secret_item(item: Item) -> bool:
 
 def is_secret_sensor(info: SensorInfo, trace: Trace | None = None) -> bool:
     """The same for a stored sensor. One that may be a switch is judged by its trace, if that is given."""
-    values: list[object] = [True]
-    if trace is not None:
-        values += [*trace.words, *set(trace.numbers[trace.codes == NUMBER].tolist())]
-    return any(is_secret(info.source or info.name, value) for value in values)
+    name = info.source or info.name
+    return any(is_secret(name, value) or holds_secret(str(value)) for value in _values_in(trace))
+
+
+def _values_in(trace: Trace | None) -> list[object]:
+    """True stands for a value that gives nothing away, so that the name alone is judged too."""
+    return [True, *trace.words, *set(trace.numbers[trace.codes == NUMBER].tolist())] if trace else [True]

@@ -1,14 +1,15 @@
 """One live sensor: its held value, its item, and whether it is still there."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from gateway.core.items import Item
-from gateway.core.readings import OFFLINE, SILENT, UNKNOWN, SensorInfo
+from gateway.core.readings import HOME_ASSISTANT, OFFLINE, SILENT, UNKNOWN, SensorInfo
 from gateway.core.states import is_resting
+from gateway.core.units import conversion
 from gateway.sensors.fields import Origin
-from gateway.sensors.health import Flaps, StillSpells
 from gateway.sensors.items import Meaning
 from gateway.sensors.presence import Beat, Presence, next_sample
 from gateway.sensors.problems import Problems
@@ -21,6 +22,7 @@ from gateway.sensors.values import (
     UNREADABLE,
     Reading,
     Spelling,
+    as_written,
     interpret,
     interpret_event,
     is_switch,
@@ -55,12 +57,13 @@ class Site:
 
     def __init__(self, every: float | None, max_labels: int) -> None:
         self.snapshots, self.max_labels = every is not None, max_labels
-        self.least_patience = _LEAST_TICKS * (every or 0.0)
+        self.least_timeout = _LEAST_TICKS * (every or 0.0)
         self.moments: dict[Item, Sensor] = {}  # events and transitions since the last tick
         self.excursions: dict[Sensor, Excursion] = {}  # the numbers that changed bin since the last tick
         self.presence = Presence()
         self.problems = Problems()
         self.retained = RetainedMessages()
+        self.version = 0  # when it changes, sources forget which sensor each field was, and offer it again
         self.listening_since = -math.inf  # no silence counts before this; inf while nobody listens
 
     def take_moments(self) -> list[Item]:
@@ -78,8 +81,10 @@ class Site:
 
 INVALID = "outside its valid range, or an error code"
 SECRET = "a secret"
+NO_LABEL = "not a number or a short word"
 # A remote may have dozens of buttons, each with several ways to press it.
 _EVENTS_A_LABEL = 8
+# A resource limit on the words for which a sensor skips reading the text again.
 _WORDS_REMEMBERED = 16
 
 
@@ -101,7 +106,7 @@ class HeldValue:
         *("value", "word", "item", "held", "last_item", "anchor", "last_number", "discrete"),
         *("_site", "_counted", "_floor", "_ceiling", "_special", "_switch_only", "_known_words"),
     )
-    is_event = is_battery = False
+    is_event, makes_items = False, True
     _interpret = staticmethod(interpret)
 
     def __init__(self, meaning: Meaning, origin: Origin, site: Site) -> None:
@@ -114,7 +119,7 @@ class HeldValue:
         self.anchor: float = math.nan  # the last number that brought it into a bin
         self.last_number: float = math.nan  # while the value is no number: the last that was allowed
         self.discrete = True  # it has only ever given words, 0 and 1
-        self.absence: int | None = None  # SILENT or OFFLINE
+        self.absence: int | None = None  # SILENT or OFFLINE, or UNKNOWN while Home Assistant is down
         self.unavailable = False  # it has no value since Home Assistant cannot reach its device
         self.spelling = spelling_for(origin, meaning, site.max_labels)
         self._counted: Item | None = None  # the item that a report gives
@@ -138,6 +143,8 @@ class HeldValue:
         return UNAVAILABLE if self.unavailable else self.word or self.value
 
     def _is_resting(self) -> bool:
+        if self.meaning.info.role == "total":  # a meter may say nothing while nothing flows
+            return True
         return self.value == 0 if self.word is None else is_resting(self.word)
 
     def take(self, raw: Any) -> None:
@@ -147,15 +154,19 @@ class HeldValue:
             self.value, self.word, self.item = self._known_words[raw]
         else:
             self._take_new(raw, kind)
-        self._counted = None if self.is_battery else self.item
+        self._counted = self.item if self.makes_items else None
         self.held = None if self.absence else self._counted
 
     def _take_new(self, raw: Any, kind: type) -> None:
         plain = kind is bool or ((kind is int or kind is float) and -LARGEST_WHOLE < raw < LARGEST_WHOLE)
         value: Any = raw if plain else self._interpret(raw)
         self.unavailable = value is None and raw == UNAVAILABLE and self.origin.entity_id is not None
-        if value is None or value is UNREADABLE:
+        if value is None and kind is str and raw in self.origin.labels:  # such as a state that is named NONE
+            self._take_word(raw, raw)
+        elif value is None:
             self._hold(None, None)
+        elif value is UNREADABLE:
+            self._lose(NO_LABEL)
         elif self._switch_only and not is_switch(value):
             self._lose(SECRET)
         elif type(value) is bool or type(value) is str:
@@ -215,6 +226,7 @@ class HeldValue:
         self._hold(None, None)
 
 
+# The same event on two topics within this many seconds is one event.
 SAME_PRESS = 1.0
 
 
@@ -223,43 +235,58 @@ class Sensor(HeldValue):
 
     __slots__ = (
         *("first", "seen", "changed", "heard", "seeded", "live", "reports", "serial", "via"),
-        *("beat", "spells", "flaps", "writer", "told", "until", "_flat", "_attend_at", "_patience"),
+        *(
+            "beat",
+            "convert",
+            "stored",
+            "writer",
+            "reported_info",
+            "until",
+            "_flat",
+            "_full_report_at",
+            "_timeout",
+        ),
     )
 
     def __init__(self, meaning: Meaning, origin: Origin, site: Site, now: float) -> None:
         super().__init__(meaning, origin, site)
         self.first = self.seen = self.changed = now
         self.heard = False  # live, and not only as a retained message
-        self.seeded = -math.inf  # when a retained message last brought news
+        self.seeded = -math.inf  # when a retained message last brought a new value
         self.live = True  # not only known from an import
+        self.stored = False  # the history has heard of it
         self.reports = 0
         self.serial: Any = None  # the device's own count of its events
         self.via: object = None  # the route of its last event
-        self.beat, self.spells, self.flaps = Beat(), StillSpells(), Flaps(now)
+        self.beat, self.convert = Beat(), _conversion_for(origin)
         self.writer = TraceWriter()
         self.until = -math.inf  # it needs no review until then
-        self.told: SensorInfo | None = None  # the description that the history has, if that is up to date
+        self.reported_info: SensorInfo | None = (
+            None  # the description that the history has, if that is up to date
+        )
         self._flat = self.writer.flat
-        self._attend_at = -math.inf  # from then on, a report takes the long way
-        self._patience = math.inf
+        self._full_report_at = -math.inf  # from then on, a report goes through `_report_in_full`
+        self._timeout = math.inf
 
     def define(self, meaning: Meaning, origin: Origin) -> None:
         """Take up a new description or new bins. The value stays, and may get another label."""
         word = self.word
         self._describe(meaning, origin)
-        self.told, self.until = None, -math.inf
+        self.convert, self.reported_info = _conversion_for(origin), None
+        self.until = self._full_report_at = -math.inf
         if self.word != word and not (self.absence or self.is_event):
             self.write(max(self.seen, self.changed))
 
-    def tell(self) -> SensorInfo:
+    def current_info(self) -> SensorInfo:
         """Its description, for the history."""
-        self.told = replace(self.meaning.info, beat=self.beat.seconds)
-        return self.told
+        self.stored = True
+        self.reported_info = self.reported_info or replace(self.meaning.info, beat=self.beat.seconds)
+        return self.reported_info
 
     def report(self, raw: Any, now: float) -> Item | None:
         """Take a live value. This runs for every reading, so the usual case makes no further call."""
         self.reports += 1
-        if now >= self._attend_at or now - self.seen > self._patience:
+        if now >= self._full_report_at or now - self.seen > self._timeout:
             return self._report_in_full(raw, now)
         self.seen = now
         # True equals 1, but they are different readings.
@@ -267,8 +294,6 @@ class Sensor(HeldValue):
             return self._counted
         kind = type(raw)
         if (kind is float or kind is int) and self._floor <= raw < self._ceiling and raw not in self._special:
-            if now - self.changed > self.spells.floor:
-                self.spells.note(now - self.changed, now)
             self.value, self.changed = raw, now
             self._flat += (now, raw)
         else:
@@ -276,26 +301,43 @@ class Sensor(HeldValue):
         return self._counted
 
     def _report_in_full(self, raw: Any, now: float) -> Item | None:
-        """For the first report, one that samples the beat, and one that may end an absence."""
+        """For the first report, one that samples the beat, one that may end an absence, or one to convert."""
         self._notice_silence(now)
         before, first = self.seen, not self.heard and self.item is None and not self.absence
         sampled = self.heard and before >= self._site.listening_since and now >= next_sample(before)
-        moved = self._change(raw, now)
+        moved = self._change(self._converted(raw), now)
+        if self.absence == UNKNOWN and self.item:  # Home Assistant's birth is not retained, and was missed
+            self._site.presence.say(HOME_ASSISTANT, None, now, False)
         if sampled and self.beat.note(now - before, not moved, self._is_resting()):
-            self.told = None
+            self.reported_info = None
         if first and not moved:
             self.write(now)
         self.seen, self.heard, self.saved = now, True, math.nan
         self.review(now, spoke=True)
-        self._attend_at = -math.inf if self.absence else next_sample(now)
+        self._full_report_at = -math.inf if self.absence or self.convert else next_sample(now)
         return self._counted
 
+    def _converted(self, raw: Any) -> Any:
+        if self.convert and type(number := interpret(raw)) in (int, float):
+            return as_written(float(self.convert(number)))
+        return raw
+
+    def take_back(self) -> Any:
+        """Forget the last number, and return it as it was sent. It turned out to be in another unit."""
+        value, origin = self.value, self.origin
+        if self.convert and (back := conversion(origin.history_unit or "", origin.unit or "")):
+            value = float(back(value))
+        if self._flat[-2:] == [self.changed, self.value]:
+            del self._flat[-2:]
+        self.take(None)
+        return value
+
     def seed(self, raw: Any, now: float) -> None:
-        """Take a retained value. It is no transition, and no sign of life unless it is news."""
+        """Take a retained value. It is no transition, and no sign of life unless it is new."""
         if self._site.retained.is_repeat and (self.heard or self.item):
             return
         before = self._reading()
-        self.take(raw)
+        self.take(self._converted(raw))
         agrees = self._reading() == before
         if self.heard:
             self._site.retained.compared(agrees=agrees)
@@ -319,8 +361,6 @@ class Sensor(HeldValue):
         self.take(raw)
         if self._reading() == before:
             return False
-        if self.heard and now - self.changed > self.spells.floor:
-            self.spells.note(now - self.changed, now)
         self.changed = now
         if not self.absence:
             self.write(now)
@@ -329,10 +369,8 @@ class Sensor(HeldValue):
             self.saved = math.nan  # only a full record has the last item
         elif item is not last:
             self.last_item = item
-            if last:
-                self.flaps.add(now)
-                if self._site.snapshots and not self.is_battery:
-                    self._note_entry(item, anchor)
+            if last and self._site.snapshots and self.makes_items:
+                self._note_entry(item, anchor)
         return True
 
     def _note_entry(self, item: Item, anchor_before: float) -> None:
@@ -363,29 +401,32 @@ class Sensor(HeldValue):
         stated = self.meaning.rule.stale_after or self.origin.expires
         vouched = True in said and not stated
         if stated:
-            self._patience = stated
+            self._timeout = stated
         elif vouched or self.origin.on_change:
-            self._patience = math.inf
+            self._timeout = math.inf
         else:
-            self._patience = max(self.beat.patience, self._site.least_patience)
+            self._timeout = max(self.beat.timeout, self._site.least_timeout)
         still_silent = self.absence == SILENT and not (spoke or vouched)
         silent = still_silent or now > self._silent_at()
-        self._set_absence(OFFLINE if False in said else SILENT if silent else None, now)
-        self.until = math.inf if self.absence else min(self._silent_at(), now + self._patience)
+        if self.origin.is_relayed and HOME_ASSISTANT in self._site.presence.said:
+            self._set_absence(UNKNOWN, now)
+        else:
+            self._set_absence(OFFLINE if False in said else SILENT if silent else None, now)
+        self.until = math.inf if self.absence else min(self._silent_at(), now + self._timeout)
 
     def _silent_at(self) -> float:
         stated = self.meaning.rule.stale_after or self.origin.expires
         if not (stated or self.beat.would_repeat(self._is_resting(), not self.discrete)):
             return math.inf
-        return max(self.seen, self.seeded, self._site.listening_since) + self._patience
+        return max(self.seen, self.seeded, self._site.listening_since) + self._timeout
 
     def _notice_silence(self, now: float) -> None:
-        if not self.absence and now - self.seen > self._patience and now > (silent_at := self._silent_at()):
+        if not self.absence and now - self.seen > self._timeout and now > (silent_at := self._silent_at()):
             self._set_absence(SILENT, math.nextafter(silent_at, math.inf))
 
     def _set_absence(self, absence: int | None, when: float) -> None:
         if absence != self.absence:
-            self.absence, self.saved, self._attend_at = absence, math.nan, -math.inf
+            self.absence, self.saved, self._full_report_at = absence, math.nan, -math.inf
             self.held = None if absence else self._counted
             if absence or self.is_event:
                 self.writer.add_other(when, absence or UNKNOWN)
@@ -395,16 +436,21 @@ class Sensor(HeldValue):
     def shift(self, seconds: float) -> None:
         for name in ("first", "seen", "changed", "seeded"):
             setattr(self, name, getattr(self, name) + seconds)
-        for part in (self.spells, self.flaps, self.writer):
-            part.shift(seconds)
-        self.until = self._attend_at = -math.inf
+        self.writer.shift(seconds)
+        self.until = self._full_report_at = -math.inf
 
 
-class BatterySensor(Sensor):
-    """A device's battery. It is traced for alerts, and gives no item."""
+def _conversion_for(origin: Origin) -> Callable[[Any], Any] | None:
+    if origin.unit and origin.history_unit and origin.unit != origin.history_unit:
+        return conversion(origin.unit, origin.history_unit)
+    return None
+
+
+class ItemlessSensor(Sensor):
+    """A device's battery or a meter's total. It is kept in the history for alerts, and gives no item."""
 
     __slots__ = ()
-    is_battery = True
+    makes_items = False
 
 
 class EventSensor(Sensor):

@@ -33,7 +33,7 @@ def label_rows(meaning: Meaning, trace: Trace, *, dead_band: bool = True) -> Sta
 def _within_dead_band(meaning: Meaning, numbers: Floats, bins: Ids, used: list[int]) -> Ids:
     """Only a number just under a higher bin depends on the row before, so only those are walked."""
     floors = np.full(len(meaning.scale.bins) + 1, np.inf)
-    floors[used] = [meaning.scale.reach(index, meaning.dead_band)[0] for index in used]
+    floors[used] = [meaning.scale.holding_range(index, meaning.dead_band)[0] for index in used]
     lowest_floor_from = np.minimum.accumulate(floors[::-1])[::-1]
     doubtful = np.flatnonzero((bins[1:] >= 0) & (numbers[1:] >= lowest_floor_from[bins[1:] + 1])) + 1
     floor_of, held, last_row = floors.tolist(), -1, -1
@@ -117,7 +117,7 @@ def snapshots(
     held: list[tuple[Floats, Ids]] = []
     when, what = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
     for name, info in history.sensors.items():
-        if info.role == "battery":
+        if not info.makes_items:
             continue
         meaning = namer.meaning_of(info)
         trace = history.trace(name, after, float(np.nextafter(ticks[-1], np.inf)))

@@ -15,20 +15,21 @@ import msgpack
 
 from gateway.config.ingest import SensorRule
 from gateway.core.calendar import HOUR
+from gateway.sensors.bins import ERROR_CODES
 from gateway.sensors.fields import Origin
-from gateway.sensors.health import KEPT
-from gateway.sensors.policy import SensorPolicy, judge
+from gateway.sensors.policy import PRIVATE, SensorPolicy, judge_known
 from gateway.sensors.presence import Announcement
 from gateway.sensors.problems import DroppedError
 from gateway.sensors.retained import HeldPayload
 from gateway.sensors.sensor import Sensor
+from gateway.sensors.traces import TraceWriter
 
 # What any report may change. Format 1 wrote the first six.
 READING = ("anchor", "value", "seen", "changed", "heard", "serial", "discrete")
 _OTHERS = ("first", "absence", "seeded", "live", "unavailable")
 reading_of = attrgetter(*READING)
 # Format 1 kept the longest gaps. They were a beat if they were this alike, and it was kept for this long.
-_FORMAT_1_ALIKE, _FORMAT_1_WATCHED = 0.7, 2 * HOUR
+_FORMAT_1_GAPS, _FORMAT_1_ALIKE, _FORMAT_1_WATCHED = 6, 0.7, 2 * HOUR
 
 
 def record_of(sensor: Sensor) -> dict[str, Any]:
@@ -39,10 +40,6 @@ def record_of(sensor: Sensor) -> dict[str, Any]:
         "origin": sensor.origin.said(),
         "labels": sensor.spelling.labels,
         "beat": sensor.beat.saved(),
-        "spells": sensor.spells.entries,
-        "flaps": sensor.flaps.entries,
-        "flaps_now": sensor.flaps.count,
-        "flaps_since": sensor.flaps.since,
     }
 
 
@@ -50,7 +47,12 @@ def origin_from(said: dict[str, Any] | list[Any]) -> Origin:
     if isinstance(said, list):  # format 1
         device, field, presence, event, labels = said
         return Origin(device, field, presence, "event" if event else None, labels)
-    return Origin(**said)._replace(also=tuple(said.get("also", ())))
+    origin = Origin(**said)._replace(also=tuple(said.get("also", ())), likely_ids=tuple(said.get("likely_ids", ())))
+    if origin.entity_id and not (
+        origin.likely_ids or origin.unique_id or origin.device.endswith(origin.entity_id)
+    ):
+        return origin._replace(entity_id=None, likely_ids=(origin.entity_id,))  # format 2 kept a guess there
+    return origin
 
 
 def source_of(record: dict[str, Any]) -> str:
@@ -62,8 +64,13 @@ def revive(policy: SensorPolicy, record: dict[str, Any]) -> None:
     if "beat" not in record:
         record = _from_format_1(record)
     origin = origin_from(record["origin"])
-    role = judge(policy.namer, origin, True if record["value"] is None else record["value"]).role
+    role, reason = judge_known(policy.namer, origin, record["value"])
     if role is None:
+        info = policy.namer.describe(origin)
+        if reason in PRIVATE:
+            policy.late_secrets.append(info)
+        elif record["live"]:
+            policy.registry.end_trace(info, TraceWriter(), max(record["seen"], record["changed"]))
         return
     if record["live"]:
         sensor = policy.enrol(origin, role, record["first"])
@@ -81,9 +88,7 @@ def revive(policy: SensorPolicy, record: dict[str, Any]) -> None:
     for name in ("seen", "changed", "heard", "serial", "discrete", *_OTHERS):
         setattr(sensor, name, record[name])
     sensor.beat.restore(record["beat"])
-    sensor.spells.restore(record["spells"])
-    sensor.flaps.restore(record["flaps"])
-    sensor.flaps.count, sensor.flaps.since = record["flaps_now"], record["flaps_since"]
+    sensor.stored = True
     # The history may lack the value, as format 1 had none. If it has it, it drops this row.
     if sensor.absence:
         sensor.writer.add_other(max(sensor.seen, sensor.changed), sensor.absence)
@@ -93,7 +98,7 @@ def revive(policy: SensorPolicy, record: dict[str, Any]) -> None:
 
 def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     gaps = [gap for gap, _ in record["gaps"]]
-    steady = record["periodic"] and len(gaps) == KEPT and gaps[-1] >= _FORMAT_1_ALIKE * gaps[1]
+    steady = record["periodic"] and len(gaps) == _FORMAT_1_GAPS and gaps[-1] >= _FORMAT_1_ALIKE * gaps[1]
     beats = steady and record["seen"] - record["first"] >= _FORMAT_1_WATCHED
     missing: dict[str, Any] = {
         "absence": None,
@@ -228,8 +233,14 @@ class SavedState:
         policy.kept |= {key: value for key, value in tables["kept"].items() if value is not None}
         policy.declared |= {name: origin_from(said) for name, said in tables["declared"].items() if said}
         learnt = tables.get("learnt", {}).items()
+        # Format 2 took any lone negative number for an error code.
         policy.adopt(
-            {name: SensorRule(match="*", edges=edges, missing=codes) for name, (edges, codes) in learnt}
+            {
+                name: SensorRule(
+                    match="*", edges=edges, missing=tuple(filter(ERROR_CODES.__contains__, codes))
+                )
+                for name, (edges, codes) in learnt
+            }
         )
 
     def _revive_moment(self, name: str, attributes: dict[str, Any]) -> None:

@@ -8,6 +8,8 @@ from enum import Enum
 from functools import lru_cache
 from typing import Final, Literal, NamedTuple, Self
 
+from gateway.core.states import ACTIVE, RESTING
+
 Number = int | float
 Reading = Number | bool | str | None  # None is unknown
 
@@ -45,9 +47,22 @@ _SAME_STATE = {"true": "on", "on": "on", "false": "off", "off": "off", "close": 
 # Addresses, data, times and serial numbers: each is new, so none can be a state.
 _NAMELIKE = re.compile(r"(?i)://|\{|(?:\d\D{0,2}){4}|\d:\d\d|\b[0-9a-f]{8,}\b|(?:[0-9a-f]{2}:){3}")
 _EVENT_NAME = re.compile(rf"[\w-]{{1,{MAX_LABEL}}}")
+_STREET = re.compile(
+    r"[A-Z]\w{1,30} (?:Street|Road|Lane|Avenue|Boulevard|Crescent|St|Rd|Ave|Blvd)\b"
+    r"|(?i:\w(?:straße|strasse|straat|gatan|vej)\b)|\b(?:Rue|Calle|Avenida) \w"
+)
+_NO_OUTCOME = (
+    r"(?!(?:ok|error|fail(?:ed|ure)?|success(?:ful)?|required|expired|changed|accepted|denied|invalid|incorrect"
+    r"|wrong|missing|needed|pending|protected|reset|timeout|attempt|in|not)\b)"
+)
 _SECRET = re.compile(
     r"(?i:(?:pass(?:word|wd)?|pwd|token|secret|api_?key|[?&\"]key)\\?\"?\s{0,3}[=:]|\bbearer\s)"
     r"|(?i:(?<![a-z_])(?:pin|code)\\?[\"']?\s{0,3}[=:]\s{0,3}\\?[\"']?\d{4})"
+    # A command with its arguments, as in "login admin hunter2". "password required" is only a state.
+    rf"|(?i:(?:passw\w{{0,6}}|passphrase|passcode|\b(?:pwd?|psk)|\buser \S{{1,40}} pass) {_NO_OUTCOME}\S)"
+    rf"|(?i:\b(?:log[io]n|signin|auth|authenticate) {_NO_OUTCOME}\S{{1,40}} {_NO_OUTCOME}\S)"
+    r"|(?i:\b(?:log[io]n|auth|token|secret|pass|api[-_ ]?key) [^\s\d]{1,40}\d|\b(?:pin|unlock|disarm) \d{4})"
+    r"|(?i:\bAT\+CW[JS]AP\w{0,4}=| -u ?\S{1,40}(?::| -p ?)\S)"
     r"|://[^/\s]{1,200}@|eyJ[\w-]{8}|(?<![^\W_])(?=[A-Za-z]{0,23}\d)[A-Za-z0-9]{24}"
 )
 
@@ -86,7 +101,7 @@ def _word(text: str) -> str | Literal[_Unreadable.UNREADABLE] | None:
         return UNREADABLE
     if text.lower().rstrip(".") in _UNKNOWN or not text.strip("?-_.*# "):
         return None
-    return UNREADABLE if _NAMELIKE.search(text) or holds_secret(text) else text
+    return UNREADABLE if _NAMELIKE.search(text) or holds_secret(text) or is_street(text) else text
 
 
 def as_written(value: Reading) -> Reading:
@@ -99,6 +114,10 @@ def as_written(value: Reading) -> Reading:
 def holds_secret(text: str) -> bool:
     """Whether text looks like a key, or has a login in it, whatever its field is called."""
     return _SECRET.search(text) is not None
+
+
+def is_street(text: str) -> bool:
+    return _STREET.search(text) is not None
 
 
 def is_switch(value: object) -> bool:
@@ -118,7 +137,7 @@ def word_label(value: bool | str) -> str:
 TOO_MANY = "more labels than items.max_labels"
 TEXT_AMONG_NUMBERS = "text from a numeric sensor"
 # There is always room for these, so that a player's song titles cannot crowd out its states.
-_EVERYDAY = frozenset({"on", "off", "open", "closed", "idle", "playing", "paused", "stopped", "standby"})
+_EVERYDAY = ACTIVE | RESTING
 
 
 class Spelling:
@@ -200,7 +219,7 @@ class Scale:
         scale._band_of_edge = math.inf
         return scale
 
-    def reach(self, index: int, dead_band: float | None) -> tuple[float, float]:
+    def holding_range(self, index: int, dead_band: float | None) -> tuple[float, float]:
         """The values that keep a sensor in this bin once it is there."""
         ceiling = self.cuts[index] if index < len(self.cuts) else math.inf
         if index == 0:

@@ -45,7 +45,7 @@ def test_discovery_outranks_the_name_lists():
         entity("gain", "number", ent_cat="config"),
         entity("litres", stat_cla="total_increasing"),
     ):
-        assert feed.column("value") == {"shed/data.total": 3}
+        assert feed.column("label") == {"shed/data.total": "2..5", "shed/data.litres": None}
 
 
 def test_an_entity_gives_its_unit_class_names_and_room():
@@ -272,7 +272,7 @@ def test_statestream_describes_an_entity_by_its_attributes():
 )
 def test_statestream_brings_no_counter_setting_or_entity_of_a_gateway(description):
     for feed in in_every_order(("ha/sensor/x/state", "4"), ("ha/sensor/y/state", "5"), description):
-        assert feed.column("value") == {"sensor.y": 5}
+        assert feed.snapshot() == {"sensor.y=5..10"}
 
 
 def test_a_gateway_knows_its_own_entities_without_discovery():

@@ -374,7 +374,8 @@ def test_public_sample_messages_give_the_readings_that_they_name(shared):
         payload = bytes.fromhex(sample["payload_hex"]) if "payload_hex" in sample else sample["payload"]
         for _ in range(2 if "periodic repeat" in sample["note"] else 1):
             taken = feed.send(sample["topic"], payload, retained=sample["retain"], after=30)
-        values = list(feed.column("value").values()) if taken else []
+        rows = feed.pipeline.sensors(feed.now) if taken else []
+        values = [row["value"] for row in rows if row["role"] != "total"]
         named = list(sample["readings"].values())  # empty text is unknown
         assert sorted(map(str, values)) == sorted(str(None if each == "" else each) for each in named), line
 

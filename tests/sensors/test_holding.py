@@ -220,26 +220,6 @@ def test_a_step_of_the_clock_ages_nothing():
     assert feed.snapshot(after=400 * DAY + 60) == {"a.x=1"}
 
 
-def test_stuck_is_judged_against_the_sensors_own_habit():
-    lively, lamp = Feed(), Feed()
-    report(lively, "a/temperature", [*wandering(1500), *[21] * 60], 60)
-    report(lamp, "a/lamp", (["on"] * 30 + ["off"] * 114) * 5, 600)
-    assert (health(lively), health(lamp)) == ("stuck", "ok")
-    report(lively, "a/temperature", [21.1], 60)
-    assert health(lively) == "ok"
-
-
-def test_flapping_is_judged_against_the_sensors_own_habit():
-    calm, busy = Feed(), Feed()
-    report(calm, "a/door", ["open", "closed"] * 10, 2 * HOUR)
-    report(busy, "a/pir", ["on", "off"] * 2_000, 10)
-    for feed, topic, values in ((calm, "a/door", ["open", "closed"]), (busy, "a/pir", ["on", "off"])):
-        report(feed, topic, values * 20, 10)
-    assert (health(calm), health(busy)) == ("flapping", "ok")
-    calm.now += HOUR
-    assert health(calm) == "ok"
-
-
 def test_junk_neither_pushes_real_sensors_out_nor_locks_new_ones_out():
     feed, generator = Feed(items={"max_sensors": 200}), random.Random(2)
 

@@ -27,7 +27,7 @@ def test_a_few_levels_are_named_after_themselves():
 
 
 @pytest.mark.parametrize(
-    ("values", "code"), [(ROOM - 21, -200), (np.abs(ROOM * 90 - 1800), -200), (ROOM, -1), (ROOM, 9999)]
+    ("values", "code"), [(ROOM - 21, -200), (np.abs(ROOM * 90 - 1800), -200), (ROOM, 9999)]
 )
 def test_an_error_code_is_not_a_level_even_when_it_is_most_of_the_column(values, code):
     assert learn_rule("x", np.append(values, [code] * 3000)).missing == (code,)

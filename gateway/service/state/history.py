@@ -119,8 +119,7 @@ class HistoryKeeper:
         self._forget([name for name in self.infos if self._is_secret(name)])
 
     def collect(self, now: float) -> None:
-        series, dropped = self._pipeline.take_readings(now)
-        self._forget(dropped)
+        series = self._pipeline.take_readings(now).series
         self.describe([info for info, _ in series if self.infos.get(info.name) != info])
         for info, trace in series:
             if len(trace.times) and info.live and info.name not in self.live_since:
