@@ -1,9 +1,23 @@
-"""`rules` and `changes`."""
+"""`rules`, `changes` and `why`."""
 
 from dataclasses import dataclass
-from typing import Literal, NotRequired, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
-from gateway.api.declaration import Answer, Count, Method, Positive, Share, Span, Time, Total, WindowParams
+from gateway.api.declaration import (
+    MAX_TIMEOUT,
+    Answer,
+    Count,
+    Method,
+    Noted,
+    Positive,
+    QueryParams,
+    Range,
+    Share,
+    Span,
+    Time,
+    Total,
+    WindowParams,
+)
 from gateway.api.habits import Occasions
 from gateway.api.mining import DEFAULT_LIMIT, Explanation, SearchParams
 
@@ -35,6 +49,25 @@ class ChangesParams(WindowParams):
     limit: Count = DEFAULT_LIMIT
     baseline_since: Time | None = None  # the period to compare with; by default, all that came before
     baseline_until: Time | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WhyParams(QueryParams):
+    """Which times to explain. Alone, `since` and `until` are those times. Otherwise they bound the search."""
+
+    id: str | None = None  # an alert
+    item: str | None = None  # the times at which it holds
+    spans: list[list[Time]] | None = None  # each is a start and an end
+    max_size: Annotated[int, Range(ge=1, le=4)] = 3
+    limit: Count = 10
+    timeout: Annotated[float, Range(gt=0, le=MAX_TIMEOUT)] = 300  # a recording is played to find an alert
+
+    def __post_init__(self) -> None:
+        ways = sum(way is not None for way in (self.id, self.item, self.spans))
+        if ways > 1 or not (ways or self.since is not None or self.until is not None):
+            raise ValueError("give the times in one way: `id`, `item`, `spans`, or `since` and `until`")
+        if self.spans is not None and {len(span) for span in self.spans} != {2}:
+            raise ValueError("spans: give at least one, each as a start and an end")
 
 
 Repeat = TypedDict("Repeat", {"id": str, "if": list[str], "then": list[str], "sensors": list[str]})
@@ -86,7 +119,7 @@ class Change(TypedDict):
     sensors: list[str]
     sentence: str
     since: float | None  # when it seems to have begun; None if the data has no times
-    until: NotRequired[float | None]  # when a level came back within its earlier range, if it has
+    until: NotRequired[float | None]  # when it ended, if it has
     sensor: NotRequired[str]  # the sensor or device that was added or fell silent
     baseline_value: NotRequired[float]  # a number's usual value before and since, if that is what moved
     current_value: NotRequired[float]
@@ -114,5 +147,41 @@ class ChangesReply(Answer):
     complete: bool
 
 
+class Condition(TypedDict):
+    """One sensor's part in a mark. A number is below `below` or above `above`, whichever are given."""
+
+    sensor: str
+    item: NotRequired[str]  # a state
+    below: NotRequired[float]
+    above: NotRequired[float]
+    equals: NotRequired[float]
+
+
+class Mark(TypedDict):
+    """Something that tells the given times from the others."""
+
+    sensors: list[str]
+    sentence: str
+    conditions: list[Condition]
+    during: float  # the share of the given times in which it is so
+    otherwise: float  # that of the other times; of their like hours, if it is far more common at other hours
+    same_hours: float  # that of the other times' like hours
+    spans: int  # in how many of the spans it is so at some time
+    lead: float | None  # the usual seconds by which it comes before a span begins
+    within: float | None  # if given, `during` is of that many seconds before the spans, and not of them
+    p_value: float
+
+
+class WhyReply(Noted):
+    """Marks, the most telling first."""
+
+    marks: list[Mark]
+    total: int
+    spans: int  # how many separate spans were compared
+    compared: str  # a sentence that names both kinds of time
+    complete: bool
+
+
 RULES = Method("rules", RulesParams, RulesReply)
 CHANGES = Method("changes", ChangesParams, ChangesReply)
+WHY = Method("why", WhyParams, WhyReply)

@@ -32,8 +32,9 @@ FIELDS = ["kind", "items", "baseline_support", "current_support", "p_value", "se
 def command(source: Source, form: str, **params: Any) -> None:
     """Find numbers that moved, rules that stopped holding, and sensors that came or went.
 
-    It compares the window with the baseline before it. With --last or --since, it compares that stretch
-    with everything kept before it, or with the period that --baseline-since and --baseline-until give.
+    It compares the window with the baseline before it, or a file's last part with the rest. With --last or
+    --since, it compares that stretch with everything kept before it, or with the period that
+    --baseline-since and --baseline-until give.
 
     \b
     Examples:
@@ -44,12 +45,12 @@ def command(source: Source, form: str, **params: Any) -> None:
     """
     reply = source.call("changes", **params)
     records = reply["changes"]
-    summary = [reply["compared"]] if records else []
+    summary = [reply["compared"]]
     if len(records) < reply["total"]:
         summary.append(
             f"{counted(reply['total'] - len(records), 'change')} not shown. For more, raise --limit."
         )
     advice = []
-    if not reply["total"] and not (params["last"] or params["since"]) and reply["baseline"]["transactions"]:
+    if not reply["total"] and not (params["last"] or params["since"]) and not source.file:
         advice.append("A whole window can hide a recent change. Try --last 1d.")
     print_answer(form, reply, Listing(records, COLUMNS, FIELDS), summary, advice)

@@ -39,6 +39,7 @@ SECTIONS = {
         "habits": "Find what follows what, when, and for how long.",
         "rules": "Find what predicts what.",
         "changes": "Find what is different from before.",
+        "why": "Find what marks some times, and what came before them.",
         "mine": "Find the states that often occur together.",
         "count": "Count how often given states occur together.",
         "watch": "Report when combinations of states become common, or stop.",

@@ -1,4 +1,4 @@
-"""`changes`: what differs between two periods. By default they are the window and all that came before."""
+"""`changes`: what differs between two periods. By default they are the window and what came before."""
 
 import math
 from dataclasses import replace
@@ -7,11 +7,11 @@ from typing import get_args
 import numpy as np
 
 from gateway.api.findings import BrokenRule, Change, ChangeKind, ChangesParams, ChangesReply
+from gateway.core.calendar import DAY
 from gateway.core.errors import GatewayError
-from gateway.findings.changes import levels
-from gateway.findings.changes.comparison import Comparison
-from gateway.findings.changes.difference import Difference
-from gateway.findings.changes.periods import Periods, periods_of
+from gateway.findings.compare.changes import MIN_TRANSACTIONS, Changes, Difference
+from gateway.findings.compare.courses import MIN_READINGS
+from gateway.findings.compare.periods import Periods, periods_of
 from gateway.findings.rules.candidates import MIN_COUNT, Wanted
 from gateway.findings.rules.occasions import occasions_of
 from gateway.findings.rules.rows import measured
@@ -25,10 +25,11 @@ from gateway.queries.rules import sensors_left_out, size_limit
 from gateway.window import View
 from gateway.wording import changes as say
 from gateway.wording import readings
+from gateway.wording.names import capitalised, the
 from gateway.wording.rules import Phrases
 
-# On either side, fewer transactions than this can show no change in a share.
-MIN_TRANSACTIONS = 10
+# With no baseline, the last day is compared with the rest, or this share of data that is shorter than four.
+LAST_PART = 0.25
 
 
 def answer(params: ChangesParams, data: QueryData, budget: Budget) -> ChangesReply:
@@ -56,7 +57,7 @@ def _changes(params: ChangesParams, data: QueryData, budget: Budget) -> ChangesR
         complete=True,
     )
     shorter = min(len(baseline), len(current))
-    if shorter < levels.MIN_READINGS or not (baseline.counts.any() or current.counts.any()):
+    if shorter < MIN_READINGS or not (baseline.counts.any() or current.counts.any()):
         reply["note"] = _too_little(params, baseline, current)
         return reply
 
@@ -68,23 +69,21 @@ def _changes(params: ChangesParams, data: QueryData, budget: Budget) -> ChangesR
         reply["note"] = sensors_left_out(left_out)
         return reply
     series = Series.load([baseline, current], ids, data.calendar)
-    periods = periods_of(series.times, len(baseline), data.calendar)
+    is_current = np.arange(len(series)) >= len(baseline)
+    periods = periods_of(series.times, is_current, ~is_current, data.calendar)
     eligible = constraint.allowed[series.ids] & ~series.is_clock
     wanted = Wanted(eligible, eligible, MIN_COUNT, 0, size_limit(params.max_size, constraint), constraint)
-    numbers = levels.Levels(series, periods, data.history)
-    found = list(numbers.far_outside(series.passes(constraint, np.arange(len(ids))[:, None]), budget))
-    comparison = Comparison(series, periods, data.history.sensors, wanted, budget)
-    if shorter >= MIN_TRANSACTIONS:
-        found += comparison.changes(found)
+    changes = Changes(series, periods, data.history, wanted, budget)
+    found = changes.found()
     for change in sorted(found, key=_place)[: params.limit]:
-        row = _row(series, change._replace(values=change.values or numbers.values(change)), comparison, data)
+        row = _row(series, change, changes, data)
         reply["changes"].append(row)
         if change.kind == "broken":
-            own = series.only(change.itemset).within(bits.pack(periods.current))
-            reply["broken_rules"].append(_broken_row(own, change, comparison, data, row["sentence"]))
+            own = series.only(change.itemset).within(bits.pack(periods.during))
+            reply["broken_rules"].append(_broken_row(own, change, changes, data, row["sentence"]))
     reply["total"], reply["complete"] = len(found), not budget.stopped
 
-    notes = _cautions(periods, bool(found), budget, now, before)
+    notes = _cautions(periods, bool(found), budget)
     if shorter < MIN_TRANSACTIONS:
         notes = [_too_little(params, baseline, current)]
     if left_out:
@@ -100,7 +99,11 @@ def _two_periods(params: ChangesParams, data: QueryData, kept: View) -> tuple[Vi
     """The baseline and the current period. Whichever ends are not given stop short of the other period."""
     current = data.view(params)
     if params.baseline_since is None and params.baseline_until is None:
-        return data.snapshot.before(current), current
+        baseline = data.snapshot.before(current)
+        if len(baseline) or params.since is not None or params.last is not None:
+            return baseline, current
+        first = _start_of_last_part(current)
+        return current.slice(0, first), current.slice(first, len(current))
     since, until = data.moment(params.baseline_since, -math.inf), data.moment(params.baseline_until, math.inf)
     if since >= until:
         raise GatewayError("bad_request", "`baseline_since` must be earlier than `baseline_until`.")
@@ -120,14 +123,21 @@ def _two_periods(params: ChangesParams, data: QueryData, kept: View) -> tuple[Vi
     return baseline, current
 
 
+def _start_of_last_part(view: View) -> int:
+    if days.duration(view.times) * LAST_PART >= DAY:
+        return int(view.times.searchsorted(view.times[-1] - DAY, "right"))
+    return len(view) - int(len(view) * LAST_PART)
+
+
 def _place(change: Difference) -> int:
-    """What emerged and what faded stay together, in order of evidence."""
+    """What emerged and what faded stay together, the strongest first."""
     return get_args(ChangeKind).index("emerged" if change.kind == "faded" else change.kind)
 
 
-def _row(series: Series, change: Difference, comparison: Comparison, data: QueryData) -> Change:
+def _row(series: Series, change: Difference, changes: Changes, data: QueryData) -> Change:
     since = float(series.times[change.onset]) or None
-    when = _in_words(since, data)
+    until = float(series.times[change.end]) or None if change.end else None
+    when = say.When(_in_words(since, data), _in_words(until, data))
     phrases, items = Phrases(data.history.sensors), [series.items[item] for item in change.itemset]
     row = Change(
         kind=change.kind,
@@ -135,24 +145,28 @@ def _row(series: Series, change: Difference, comparison: Comparison, data: Query
         sensors=series.sensor_names(np.roll(change.itemset, -1)),
         sentence=say.shares_sentence(phrases.clauses(items), change.before, change.now, when),
         since=since,
+        until=until,
         baseline_support=float(change.before),
         current_support=float(change.now),
         p_value=p_value(change.evidence),
     )
     if change.kind == "broken":
-        row["sentence"] = say.shares_sentence(
-            phrases.claim(items), *comparison.confidences(change.itemset), when
+        row["sentence"] = say.broken_sentence(
+            phrases.claim(items), *changes.confidences(change.itemset), when
         )
     elif change.name is not None:
         word = say.added_sentence if change.kind == "added" else say.silent_sentence
-        row["sensor"], row["sentence"] = change.name, word(readings.title(phrases.sensor(change.name)), when)
-    elif change.values:
+        row["sensor"] = change.name
+        row["sentence"] = word(the(phrases.sensor(change.name)), when.began)
+    elif course := change.course:
         sensor = phrases.sensor(row["sensors"][0])
-        row["baseline_value"], row["current_value"], row["unit"] = *change.values, sensor.unit
-        row["sentence"] = say.values_sentence(sensor, *change.values, when, over=change.end is not None)
-    if change.kind == "level":
-        row["until"] = None if change.end is None else float(series.times[change.end])
-        row["sentence"] += " " + say.far_outside_sentence(_in_words(row["until"], data))
+        if course.reached - course.start >= MIN_READINGS:
+            when = when._replace(took=series.times[course.reached] - series.times[course.start])
+        row["baseline_value"], row["current_value"], row["unit"] = course.before, course.now, sensor.unit
+        row["sentence"] = say.values_sentence(
+            sensor, course.before, course.now, when, far=change.kind == "level"
+        )
+    row["sentence"] = capitalised(row["sentence"])
     return row
 
 
@@ -168,12 +182,12 @@ def _period(view: View, data: QueryData) -> str:
 
 
 def _broken_row(
-    current: Series, change: Difference, comparison: Comparison, data: QueryData, sentence: str
+    current: Series, change: Difference, changes: Changes, data: QueryData, sentence: str
 ) -> BrokenRule:
     """`current` has the rule's items first."""
     series, rule = current.by_device(), np.arange(len(change.itemset))
     row = measured(series, rule, change.evidence, occasions_of(series, rule, data.history))
-    before, now = comparison.confidences(change.itemset)
+    before, now = changes.confidences(change.itemset)
     return {**row, "sentence": sentence, "baseline_confidence": before, "current_confidence": now}
 
 
@@ -183,17 +197,16 @@ def _too_little(params: ChangesParams, baseline: View, current: View) -> str:
     kept = f"Too little history: {'hardly anything' if len(baseline) else 'nothing'} is kept from"
     if params.baseline_since is not None or params.baseline_until is not None:
         return f"{kept} that baseline. Try another."
-    advice = "Try a shorter span" if params.last or params.since else "Split the window, as with `last=1d`"
+    advice = "Try a shorter span" if params.last or params.since else "Try again when there is more"
     return f"{kept} before this span. {advice}."
 
 
-def _cautions(periods: Periods, found_any: bool, budget: Budget, now: str, before: str) -> list[str]:
+def _cautions(periods: Periods, found_any: bool, budget: Budget) -> list[str]:
     notes = []
     if budget.stopped:
         notes.append("The search ran out of time. Raise `timeout`, or set `max_size=2`.")
     elif not found_any and not periods.lacks_hours:
-        same = "the same hours of " if periods.same_hours else ""
-        notes.append(f"Nothing in {now} differs by more than chance from {same}{before}.")
+        notes.append("Nothing stands out: this period looks like the one that it was compared with.")
     if periods.lacks_hours:
         notes.append(
             f"{'The' if found_any else 'Too little history: the'} baseline has not seen this time of day, so "

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gateway.api.alerts import Alert
 from gateway.api.declaration import QueryParams, Time, WindowParams
 from gateway.client.pages import LazyList, Streamed
 from gateway.core.calendar import Calendar
@@ -67,6 +68,7 @@ class QueryData:
     muted: Muted = field(default_factory=Muted)
     memo: Memo = field(default_factory=lambda: Memo(0))  # the engine puts its own here
     now: float = field(default_factory=time.time)  # what "yesterday" is counted from
+    find_alert: Callable[[str], Alert | None] | None = None  # by id. A recording is played for its alerts
 
     @cached_property
     def history(self) -> History:

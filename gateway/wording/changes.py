@@ -1,38 +1,62 @@
-"""Changes in an owner's names, units and words. The results are plain text."""
+"""Changes and marks in an owner's names, units and words. The results are plain text."""
 
+from typing import NamedTuple
+
+from gateway.api.findings import Condition, Mark
+from gateway.core.calendar import Calendar
 from gateway.core.readings import SensorInfo
+from gateway.core.text import listed
 from gateway.wording import readings
+from gateway.wording.names import capitalised, the
 from gateway.wording.sentences import counted, percent
+
+SAME_SHARE = 0.05  # a share at like hours is worth naming if it differs by this much from that at all hours
 
 _FEWEST_DIGITS, _MOST_DIGITS = 2, 8
 # Two rounded values show their difference to within this share of it.
 _ROUNDING = 0.25
 
 
-def shares_sentence(what: str, before: float, now: float, when: str | None) -> str:
-    """`when` is the local time at which it began, in words."""
-    began = f" The change dates from about {when}." if when else ""
-    return f"{what}: {percent(before)} of the time before, {percent(now)} now.{began}"
+class When(NamedTuple):
+    """Local times in words, or None where there is no such time."""
+
+    began: str | None
+    ended: str | None = None
+    took: float = 0  # the seconds over which a number moved, unless it jumped
 
 
-def values_sentence(
-    sensor: SensorInfo, before: float, now: float, when: str | None, *, over: bool = False
-) -> str:
+def shares_sentence(what: str, before: float, now: float, when: When) -> str:
+    often = f"{what} {'more' if now > before else 'less'} often than before"
+    if when.ended:
+        return f"From about {when.began} until {when.ended}, {often}. That has ended."
+    began = f" This began at about {when.began}." if when.began else ""
+    return f"{often}: {_share(now)} of the time, where it used to be {_share(before)}.{began}"
+
+
+def broken_sentence(claim: str, before: float, now: float, when: When) -> str:
+    """`claim` is a rule, as "When the tank is low, the pump is on"."""
+    began = f" This began at about {when.began}." if when.began else ""
+    if when.ended:
+        began = f" It failed from about {when.began} until {when.ended}, and has held since."
+    return f"{claim}: that used to be so {_share(before)} of the time, but lately {_share(now)}.{began}"
+
+
+def values_sentence(sensor: SensorInfo, before: float, now: float, when: When, *, far: bool = False) -> str:
     digits = _enough_digits(before, now)
     start, end = readings.number(before, digits), readings.amount(now, sensor, digits)
-    began = f" at {when}" if over else _since(when, ",")
-    return f"{readings.title(sensor)} went from about {start} to about {end}{began}."
-
-
-def far_outside_sentence(back: str | None) -> str:
-    """`back` is when it returned, if it has."""
-    if back:
-        return f"That was far outside its earlier range, and it lasted until {back}."
-    return "That is far outside its earlier range."
+    move = f"{the(sensor)} {'rose' if now > before else 'fell'} from about {start} to about {end}"
+    if when.took:
+        move += f" over {readings.length(when.took)}, starting"
+    sentences = [f"{move} at {when.began}."]
+    if far:
+        sentences.append(f"That {'was' if when.ended else 'is'} far outside its earlier range.")
+    if when.ended:
+        sentences.append(f"It came back at {when.ended}.")
+    return " ".join(sentences)
 
 
 def silent_sentence(name: str, when: str | None) -> str:
-    return f"{name} fell silent: it has had no reading{_since(when)}."
+    return f"{name} fell silent: it has had no reading {f'since {when}' if when else 'of late'}."
 
 
 def added_sentence(name: str, when: str | None) -> str:
@@ -40,14 +64,10 @@ def added_sentence(name: str, when: str | None) -> str:
 
 
 def period(transactions: int, seconds: float, start: str | None) -> str:
-    """A stretch of the data, as "24 hours from 09:34 on 9 February". `start` is None if it has no times."""
+    """A stretch of the data, as "the 24 hours from 09:34 on 9 February". With no times, `start` is None."""
     if not seconds or not start:
         return counted(transactions, "transaction")
-    return f"{readings.length(seconds)} from {start}"
-
-
-def _since(when: str | None, joint: str = "") -> str:
-    return f"{joint} since {when}" if when else " of late"
+    return f"the {readings.length(seconds).removeprefix('a ')} from {start}"
 
 
 def _enough_digits(before: float, now: float) -> int:
@@ -56,3 +76,58 @@ def _enough_digits(before: float, now: float) -> int:
         if abs((end - start) - (now - before)) <= _ROUNDING * abs(now - before):
             return digits
     return _MOST_DIGITS
+
+
+def condition_clause(sensor: SensorInfo, condition: Condition) -> str:
+    """For a condition on a number. One with no number in it says that the sensor has no reading."""
+    limits = [
+        f"{word}{readings.amount(limit, sensor, _MOST_DIGITS)}"
+        for word, limit in [
+            ("", condition.get("equals")),
+            ("below ", condition.get("below")),
+            ("above ", condition.get("above")),
+        ]
+        if limit is not None
+    ]
+    return f"{the(sensor)} {'is ' + ' or '.join(limits) if limits else 'has no reading'}"
+
+
+def mark_sentence(mark: Mark, clauses: list[str], spans: int, held: str | None, at_all_hours: float) -> str:
+    """`held` is the clause of the item that gave the times, if one did."""
+    what, during = listed(clauses), _share(mark["during"])
+    these = f"all {spans:,}" if mark["spans"] == spans else f"{mark['spans']:,} of these {spans:,}"
+    by_hour = abs(mark["same_hours"] - at_all_hours) > SAME_SHARE
+    share = mark["same_hours"] if by_hour else at_all_hours
+    others = "at the same hours on other days" if by_hour else "otherwise"
+    otherwise = f"{percent(share)} of the time {others}" if share else f"never {others}"
+    if mark["within"]:
+        before = "this period" if spans == 1 else f"{these} {f'times when {held}' if held else 'periods'}"
+        rarity = f"so for only {percent(share)} of such stretches" if share else "never so"
+        sentence = f"Shortly before {before}, {what}. That is {rarity} {others}."
+    elif held:
+        sentence = f"While {held}, {what}: {during} of that time, and {otherwise}."
+    elif spans == 1:
+        sentence = f"{what} for {during} of this period, and {otherwise}."
+    else:
+        sentence = f"{what} in {these} periods: for {during} of their time, and {otherwise}."
+    if mark["lead"]:
+        verb = "usually begins" if spans > 1 else "began"
+        sentence += f" It {verb} about {readings.length(mark['lead'])} earlier."
+    return capitalised(sentence)
+
+
+def times_compared(spans: int, rows: int, other_rows: int, step: float) -> str:
+    """`step` is the seconds that a row stands for, or 0 if the data has no times."""
+    if not step:
+        return f"Compared {counted(rows, 'transaction')} with the other {other_rows:,}."
+    length, rest = readings.length(rows * step), readings.length(other_rows * step)
+    return f"Compared {counted(spans, 'period')}, {length} in all, with {rest} of other times."
+
+
+def no_such_times(start: float, end: float, calendar: Calendar) -> str:
+    first, last = (readings.moment_with_year(calendar.datetime(moment)) for moment in (start, end))
+    return "There are no readings from those times." + (f" They run from {first} to {last}." if end else "")
+
+
+def _share(share: float) -> str:
+    return "all" if share == 1 else "none" if share == 0 else percent(share)

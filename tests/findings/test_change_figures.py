@@ -12,7 +12,7 @@ from gateway.core.errors import GatewayError
 from gateway.core.readings import SensorInfo
 from gateway.mining.budget import Budget
 from gateway.queries import changes, rules
-from gateway.wording.changes import values_sentence
+from gateway.wording.changes import When, values_sentence
 from tests.findings import recorded
 from tests.findings.streams import (
     DAY,
@@ -44,7 +44,7 @@ def test_a_level_far_outside_is_reported_however_short_the_history(tmp_path, bef
     recording = recorded.table(tmp_path, 60, bearing=bearing(before + 60, slice(before + 5, None)))
     (change,) = recording.call("changes", since=MONDAY + 60 * before)["changes"]
     assert (change["kind"], change["since"], change["until"]) == ("level", MONDAY + 60 * (before + 5), None)
-    assert change["sentence"].startswith("bearing went from about 20 to about 80, since ")
+    assert change["sentence"].startswith("The bearing rose from about 20 to about 80 at ")
     assert change["sensors"] == ["bearing"]
 
 
@@ -52,7 +52,7 @@ def test_a_level_that_came_back_says_so_in_the_configured_zone(tmp_path):
     recording = recorded.table(tmp_path, 60, "Asia/Tokyo", bearing=bearing(300, slice(245, 270)))
     (change,) = recording.call("changes", since=MONDAY + 60 * 240)["changes"]
     assert "at 13:05 on 1 January" in change["sentence"]
-    assert "until 13:30 on 1 January" in change["sentence"]
+    assert "came back at 13:30 on 1 January" in change["sentence"]
 
 
 def test_a_glitch_is_no_level(tmp_path):
@@ -65,13 +65,13 @@ def test_a_number_that_moves_within_its_range_is_told_in_its_own_units(tmp_path)
     flow = np.where(random.random(2_000) < np.where(np.arange(2_000) < 1_500, 0.1, 0.9), 45, 15)
     recording = recorded.table(tmp_path, 600, flow=(flow + random.normal(0, 0.1, 2_000)).round(2))
     (change,) = recording.call("changes", since=MONDAY + 600 * 1_400)["changes"]
-    assert change["sentence"].startswith("flow went from about 15 to about 45")
+    assert change["sentence"].startswith("The flow rose from about 15 to about 45")
     assert change["since"] == pytest.approx(MONDAY + 600 * 1_500, abs=6_000)
 
 
 def test_rounding_never_hides_the_difference():
-    sentence = values_sentence(SensorInfo("p", unit="bar"), 1.0121, 1.0174, "14:05")
-    assert sentence == "p went from about 1.012 to about 1.017 bar, since 14:05."
+    sentence = values_sentence(SensorInfo("p", unit="bar"), 1.0121, 1.0174, When("14:05"))
+    assert sentence == "the p rose from about 1.012 to about 1.017 bar at 14:05."
 
 
 def test_a_change_is_dated_within_the_span():
@@ -79,7 +79,7 @@ def test_a_change_is_dated_within_the_span():
     valve = slow(np.random.default_rng(0), len(TICKS), 20, 0.3) | (stuck <= TICKS)
     (change,) = ask_changes({"valve.s": valve}, last="1d")["changes"]
     assert change["since"] == pytest.approx(at(stuck), abs=600)
-    assert change["sentence"].startswith("valve.s is on: ")
+    assert change["sentence"].count(" is on more often than before: ") == 1
 
 
 def test_only_a_sensor_that_stopped_in_the_span_fell_silent():
@@ -91,7 +91,7 @@ def test_only_a_sensor_that_stopped_in_the_span_fell_silent():
         "a.s": state,
     }
     (change,) = ask_changes(columns, last="1d")["changes"]
-    assert change["sentence"] == "brief.s fell silent: it has had no reading since 12:00 on 8 January."
+    assert change["sentence"].endswith("fell silent: it has had no reading since 12:00 on 8 January.")
     assert change["baseline_support"] > change["current_support"]
 
 

@@ -140,7 +140,7 @@ def test_a_short_span_is_compared_with_the_same_hours():
     }
     reply = ask_changes(columns, last="6h")
     assert not reply["changes"]
-    assert "the same hours of 8 days from 00:00 on 1 January" in reply["note"]
+    assert reply["note"].startswith("Nothing stands out")
     usual = columns["tv.s"][evening & ~TODAY].mean()
     (change,) = ask_changes(columns | {"tv.s": columns["tv.s"] & ~TODAY}, last="6h")["changes"]
     assert (change["items"], change["baseline_support"]) == (["tv.s=on"], pytest.approx(usual))

@@ -1,0 +1,191 @@
+"""What marks some spans of time: conditions that hold in them or come before them, alone or together."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.core.arrays import Bools, Rows
+from gateway.core.calendar import HOUR, MINUTE
+from gateway.core.items import Batch, Item
+from gateway.findings.compare.conditions import Column, Comparison, Condition, effect
+from gateway.findings.compare.periods import Periods, runs_of
+from gateway.mining.budget import Budget
+from gateway.mining.search import Goal, search
+from gateway.window import Window
+
+# A statistical level: looking back and combining each get this many times less of the chance of a false mark.
+LONG_SHOTS = 8
+# Promises in the manual.
+LOOK_BACKS = (15 * MINUTE, 2 * HOUR)  # how long before a span something may have come and gone
+MANY_SPANS = 5
+MOST_SPANS = 0.6  # the share of the spans that it must come before
+# Chosen by reading answers on real data.
+STEADY = 10  # a number with fewer independent values than this drifts, and is ranked lower in proportion
+MIN_GAIN = 0.3  # of effect, by which a combination or a look back must improve on the simpler mark
+MIN_SUPPORT = 0.25  # the share of the spans' time in which a combination holds
+# Resource limits.
+MOST_COMBINED, MOST_TESTED = 24, 40  # conditions that are mined, and combinations that are tested
+
+
+class Mark(NamedTuple):
+    """Conditions that tell the spans from the other times. Lengths of time are in seconds."""
+
+    conditions: list[Condition]
+    during: float
+    otherwise: float
+    at_like_hours: float  # of the other times
+    spans: int  # in how many it holds at some time
+    lead: float | None
+    look_back: float | None = None  # the shares are of this long before the spans
+
+    @property
+    def strength(self) -> float:
+        steadiness = min(1, *(condition.freedom / STEADY for condition in self.conditions))
+        return float(effect(self.during, self.at_like_hours)) * steadiness
+
+
+def marks(
+    columns: Iterable[Column], count: int, periods: Periods, max_size: int, budget: Budget
+) -> list[Mark]:
+    """The best mark of each sensor, and combinations, the strongest first. `count` is that of the sensors."""
+    comparison, look_backs = Comparison(periods, 2 * count), _look_backs(periods, 2 * count * LONG_SHOTS)
+    best: dict[str, Mark] = {}
+    promising: list[tuple[float, Condition]] = []
+    for column in columns:
+        candidates = comparison.candidates(column)
+        promising = sorted(promising + candidates[:1], key=lambda each: -each[0])[:MOST_COMBINED]
+        found = [_mark([condition], periods)] if (condition := comparison.best(candidates)) else []
+        found += [mark for look_back in look_backs for mark in look_back.marks(column)]
+        for mark in found:
+            rival = best.setdefault(column.sensor, mark)
+            if mark.strength > rival.strength + MIN_GAIN * bool(mark.look_back):
+                best[column.sensor] = mark
+    parts = [condition for _, condition in promising]
+    combined = _combinations(parts, Comparison(periods, 2 * count * LONG_SHOTS), max_size, budget)
+    return sorted([*best.values(), *combined], key=lambda mark: (-round(mark.strength, 1), -(mark.lead or 0)))
+
+
+def _mark(conditions: list[Condition], periods: Periods) -> Mark:
+    holds, known = _all_of(conditions)
+    during, otherwise, at_like_hours = (
+        float((weights * holds).sum() / ((weights * known).sum() or 1))
+        for weights in (periods.during, periods.otherwise, periods.weights)
+    )
+    spans = int(np.count_nonzero(np.diff(np.append(0, np.cumsum(holds))[periods.spans])))
+    rows = _rows_ahead(holds, periods) if at_like_hours < during / 2 else 0
+    return Mark(conditions, during, otherwise, at_like_hours, spans, rows * periods.step or None)
+
+
+def _all_of(conditions: list[Condition]) -> tuple[Bools, Bools]:
+    """Where they all hold, and where they are all known."""
+    holds, known = zip(*((condition.holds, condition.known) for condition in conditions), strict=True)
+    return np.logical_and.reduce(holds), np.logical_and.reduce(known)
+
+
+def _rows_ahead(holds: Bools, periods: Periods) -> float:
+    """For how many rows it has usually held when a span begins, or 0 if it seldom comes first."""
+    starts, runs = periods.spans[:, 0], runs_of(holds)[:, 0]
+    under_way = starts[holds[starts]]
+    ahead = under_way - runs[runs.searchsorted(under_way, "right") - 1]
+    return float(np.median(ahead)) if np.count_nonzero(ahead) >= MOST_SPANS * len(starts) else 0
+
+
+class _LookBack:
+    """Finds what comes within some rows before a span, and so may be over when the span begins."""
+
+    def __init__(self, periods: Periods, rows: int, tests: int) -> None:
+        self._rows, self._starts = rows, periods.spans[:, 0]
+        # Among many spans, a moment of something before each is enough. Before a few, it must have lasted.
+        self._at_any_moment = len(self._starts) >= MANY_SPANS
+        before = _recent(periods.during[::-1], 2 if self._at_any_moment else rows + 1, np.fmax)[::-1]
+        before &= periods.otherwise
+        self._comparison = Comparison(
+            replace(periods, during=before, otherwise=periods.otherwise & ~before), tests
+        )
+
+    def marks(self, column: Column) -> Iterator[Mark]:
+        comparison, periods = self._comparison, self._comparison.periods
+        for extreme in [np.fmax, np.fmin] if self._at_any_moment and not column.state else [np.fmax]:
+            values = _recent(column.values, self._rows if self._at_any_moment else 1, extreme)
+            candidates = comparison.candidates(column._replace(values=values))
+            if self._at_any_moment:
+                candidates = [
+                    each
+                    for each in candidates
+                    if math.isinf(each[1].low if extreme is np.fmax else each[1].high)
+                ]
+            if (found := comparison.best(candidates)) and (mark := _mark([found], periods)).spans:
+                # The lead is that of the first run that reaches into the rows before each span.
+                runs = np.vstack([runs_of(replace(found, column=column).holds), [len(values)] * 2])
+                ahead = self._starts - runs[runs[:, 1].searchsorted(self._starts - self._rows, "right"), 0]
+                if (ahead > 0).mean() >= MOST_SPANS and (lead := np.median(ahead[ahead > 0])) <= self._rows:
+                    yield mark._replace(lead=float(lead) * periods.step, look_back=self._rows * periods.step)
+
+
+def _look_backs(periods: Periods, tests: int) -> list[_LookBack]:
+    """Each must leave most of the time between two spans to be compared with."""
+    room = np.median(periods.spans[:, 0] - np.append(0, periods.spans[:-1, 1])) / 3
+    lengths = {int(min(max(seconds / periods.step, 2), room)) for seconds in LOOK_BACKS if periods.step}
+    is_possible = periods.otherwise[periods.spans[:, 0] - 1][periods.spans[:, 0] > 0].any()
+    return [_LookBack(periods, rows, tests) for rows in sorted(lengths) if rows and is_possible]
+
+
+def _recent(values: np.ndarray, rows: int, extreme: np.ufunc) -> np.ndarray:
+    """The extreme of each row's value and those just before it, of that many rows in all."""
+    values, covered = values.copy(), 1
+    while (shift := min(covered, rows - covered)) > 0:
+        values[shift:] = extreme(values[shift:], values[:-shift])
+        covered += shift
+    return values
+
+
+def _combinations(
+    parts: list[Condition], comparison: Comparison, max_size: int, budget: Budget
+) -> Iterator[Mark]:
+    """Those that say more than any of their parts, and in which each part tells something given the rest."""
+    if len(parts) < 2 or max_size < 2:
+        return
+    asked, others = (np.array([part.holds[rows] for part in parts]) for rows in comparison.periods.samples)
+    effects = {
+        itemset: float(effect(support, others[list(itemset)].all(axis=0).mean()))
+        for itemset, support in _frequent_itemsets(asked, max_size, budget)
+    }
+
+    def gain(itemset: tuple[int, ...]) -> float:
+        subsets = [itemset[:at] + itemset[at + 1 :] for at in range(len(itemset))]
+        simpler = [*subsets, *((part,) for part in itemset)]
+        return effects[itemset] - max(effects.get(subset, math.inf) for subset in simpler)
+
+    used: set[int] = set()
+    better = sorted((itemset for itemset in effects if gain(itemset) >= MIN_GAIN), key=effects.__getitem__)
+    for itemset in better[::-1][:MOST_TESTED]:
+        if used.isdisjoint(itemset) and not budget.stopped:
+            confirmed = []
+            for part in itemset:
+                context = _all_of([parts[other] for other in itemset if other != part])[0]
+                if not (found := comparison.confirmed(parts[part], context & parts[part].known)):
+                    break
+                confirmed.append(found)
+            else:
+                used.update(itemset)
+                yield _mark(confirmed, comparison.periods)
+
+
+def _frequent_itemsets(
+    flags: Bools, max_size: int, budget: Budget
+) -> Iterator[tuple[tuple[int, ...], float]]:
+    """`flags` is by item and row. Each itemset comes with its support."""
+    length, items = flags.shape[1], [Item(str(at)) for at in range(len(flags))]
+    rows = Rows(np.append(0, np.cumsum(flags.sum(axis=0))), np.nonzero(flags.T)[1].astype(np.int32))
+    window = Window(block_size=length, blocks=None)
+    window.add(Batch(items, rows, np.zeros(length)))
+    with window.snapshot() as snapshot:
+        view = snapshot.select()
+        found = search(view, Goal(math.ceil(MIN_SUPPORT * length), max_size=max_size), budget)
+        for ids, count in zip(
+            np.split(found.itemsets.items, found.itemsets.offsets[1:]), found.counts, strict=False
+        ):
+            yield tuple(sorted(int(view.items[id_].name) for id_ in ids)), count / length

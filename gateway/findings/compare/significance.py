@@ -1,0 +1,165 @@
+"""Whether a mean differs between some times and the others by more than it does when those times are moved.
+
+The difference is taken within each stratum, and pooled with Mantel and Haenszel's weights. Its variance comes
+from the residuals of the other times. It is the larger of what their autocovariance implies and what is seen
+when the spans are moved by whole days, and the difference is judged against Student's t. Real readings have
+heavy tails, so a p-value is never less than the share of all moves that give as large a difference.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.fft import irfft, rfft
+
+from gateway.core.arrays import Floats, Ints, Words
+from gateway.core.calendar import DAY, HOUR
+from gateway.findings.compare.periods import Periods
+from gateway.findings.stats import bits
+from gateway.findings.stats.evidence import of_statistic
+
+# Resource limits. Rows are added up into slots, of which a usual span has this many, within these bounds.
+SLOTS_A_SPAN, MIN_SLOTS, MAX_SLOTS = 8, 512, 4096
+# Statistical choices.
+MIN_DAYS = 3  # fewer days show neither a daily rhythm nor how days vary
+COVERED = 0.5  # a move counts if it has this share of the readings that the best one has
+DAYS_PREVAIL = 2  # if the days show this many times the variance, their number is the degrees of freedom
+# Tuned on spans placed at random in days of real data, where a number's p-value is this much too small.
+OPTIMISM = 10
+TINY = 1e-12
+
+
+class Tested(NamedTuple):
+    """By column."""
+
+    evidence: Floats  # that its mean differs, as minus the logarithm of a one-sided p-value
+    difference: Floats  # positive if it is higher at the times asked about
+    freedom: Floats  # about how many independent values the other times hold
+
+
+class MeanTest:
+    """The test for one pair of periods. A cell is a run of rows of one slot, stratum and kind of time."""
+
+    def __init__(self, periods: Periods) -> None:
+        length, usual_span = len(periods.times), int(np.median(np.diff(periods.spans)))
+        slot = max(min(usual_span // SLOTS_A_SPAN, length // MIN_SLOTS), -(-length // MAX_SLOTS))
+        kinds = (periods.strata * 2 + periods.during) * 2 + periods.otherwise
+        self._cells, self._starts = bits.cells_of(slot, kinds)
+        self._during, self._otherwise = periods.during[self._starts], periods.otherwise[self._starts]
+        self._slots = self._starts // slot
+        self._strata = np.unique(periods.strata[self._starts], return_inverse=True)[1]
+        self._padded = 2 << int(self._slots[-1]).bit_length()  # so that correlations do not wrap around
+        self.width = max(self._padded, len(self._starts), length // 64)
+
+        step = periods.step or TINY
+        day_count = int(length * step / DAY)
+        moves = np.unique(np.round(np.arange(1, day_count + 1) * DAY / step / slot).astype(np.int64))
+        self._day_moves = np.concatenate([moves, -moves])
+        # A stratum's mean was fitted to its own days, which hides a share of their variance.
+        rows = np.bincount(periods.strata, periods.otherwise)[periods.strata[self._starts]]
+        seen_days = rows * min(step / HOUR, 1) if periods.strata.any() else rows
+        self._has_rhythm = seen_days >= MIN_DAYS - 0.5
+        self._unhidden = np.sqrt(seen_days / np.maximum(seen_days - 1, 1)).clip(1)
+
+    def of_shares(self, outcomes: Words, contexts: Words, needed: float) -> Tested:
+        """For the share of each context that has its outcome. Evidence far below `needed` is given as 0."""
+        rows, hits = (bits.count_by_cell(each, self._cells) for each in (contexts, outcomes & contexts))
+        return self._tested(rows, hits, None, needed)
+
+    def of_numbers(self, numbers: Floats, needed: float) -> Tested:
+        """For one column, with NaN where it is unknown."""
+        known = ~np.isnan(numbers)
+        centred = np.where(known, numbers - numbers[known.argmax()], 0.0)
+        centred /= np.abs(centred).max() or 1
+        rows, sums, squares = (
+            np.add.reduceat(each, self._starts, dtype=np.float64)[None]
+            for each in (known, centred, centred**2)
+        )
+        return self._tested(rows, sums, squares, needed)
+
+    def _tested(self, rows: Floats, sums: Floats, squares: Floats | None, needed: float) -> Tested:
+        """The arguments are by column and cell. Shares have no `squares`."""
+        asked, others = rows * self._during, rows * self._otherwise
+        asked_in, others_in = self._in_stratum(asked), self._in_stratum(others)
+        weights = _ratio(asked * others_in - others * asked_in, asked_in + others_in)
+        weights = _ratio(weights, _total(weights * self._during))
+        difference = _total(weights * _ratio(sums, rows))
+
+        usual = _ratio(self._in_stratum(sums * self._otherwise), others_in)
+        fitted = np.where(self._has_rhythm, usual, _ratio(_total(sums * self._otherwise), _total(others)))
+        residuals = (sums - rows * fitted) * self._otherwise * self._unhidden
+        deviations = (sums if squares is None else squares) - 2 * fitted * sums + rows * fitted**2
+        spread = least_spread = _ratio(_total(deviations * self._otherwise), _total(others))
+        if squares is None:  # a share that is rare otherwise would vary more if it were as common as now
+            midway = (usual + _ratio(self._in_stratum(sums * self._during), asked_in)) / 2
+            least_spread = np.maximum(spread, _total(weights * self._during * midway * (1 - midway)))
+        if_independent = least_spread * _total(_ratio(weights**2, rows))
+
+        found = Tested(np.zeros(len(rows)), difference[:, 0], np.zeros(len(rows)))
+        live = np.flatnonzero((difference**2 > np.maximum(needed * if_independent, TINY))[:, 0])
+        parts = (weights, weights * self._during, residuals, others, asked)
+        variance, freedom, matched = self._when_moved(
+            difference[live], spread[live], *(_sum_by(part[live], self._slots) for part in parts)
+        )
+        variance = np.maximum(variance * _ratio(least_spread, spread)[live], if_independent[live])
+        # Wallace's (1959) transform of Student's t to a normal deviate.
+        squared = (freedom - 0.5) * np.log1p(_ratio(difference[live] ** 2, variance) / freedom)
+        optimism = OPTIMISM if squares is not None and len(self._day_moves) else 1
+        p_values = np.maximum(optimism * np.exp(-of_statistic(squared[:, 0])), matched[:, 0])
+        found.evidence[live] = -np.log(p_values)
+        found.freedom[live] = freedom[:, 0]
+        return found
+
+    def _when_moved(
+        self,
+        difference: Floats,
+        spread: Floats,
+        weights: Floats,
+        asked_weights: Floats,
+        residuals: Floats,
+        others: Floats,
+        asked: Floats,
+    ) -> tuple[Floats, Floats, Floats]:
+        """By slot. Gives the variance, its degrees of freedom, and the share of moves that differ as much."""
+        slots = weights.shape[1]
+        spectra = [rfft(each, self._padded) for each in (weights, residuals, others, asked_weights)]
+        overlap, products, pairs = (irfft(np.abs(each) ** 2)[:, :slots] for each in spectra[:3])
+        covariance = products / np.maximum(pairs, 0.5)
+        covariance *= np.logical_and.accumulate(covariance > TINY, axis=1)  # what follows a zero is noise
+        terms = overlap * covariance * np.where(np.arange(slots), 2, 1)
+        variance = np.maximum(_total(terms), terms[:, :1])
+        # A span that is shorter than a slot also sees the variation within the slot.
+        unfilled = _total(asked_weights**2 * _ratio(others, asked + others))
+        variance += np.maximum(spread - covariance[:, :1], 0) * unfilled
+        memory = np.maximum(
+            2 * _ratio(_total(covariance**2), covariance[:, :1] ** 2, TINY**2) - 1,
+            1 + _ratio(_total(np.abs(terms) * np.arange(slots)), variance),
+        )
+        freedom = np.maximum(_total(others > 0) / memory - 1, 1)
+
+        sums, cover = (irfft(each * spectra[3].conj()) for each in spectra[1:3])
+        counted = cover > np.maximum(COVERED * cover.max(axis=1, keepdims=True), TINY)
+        moved = _ratio(sums, cover) * counted
+        matched = _ratio(_total(moved * np.sign(difference) >= np.abs(difference)), _total(counted))
+        day_count = _total(counted[:, self._day_moves])
+        by_days = _ratio(_total(moved[:, self._day_moves] ** 2), day_count) * (day_count >= MIN_DAYS)
+        freedom = np.where(by_days > DAYS_PREVAIL * variance, np.minimum(freedom, day_count), freedom)
+        return np.maximum(variance, by_days), freedom, matched
+
+    def _in_stratum(self, table: Floats) -> Floats:
+        """For each cell, the sum over its stratum."""
+        return _sum_by(table, self._strata)[:, self._strata]
+
+
+def _total(table: np.ndarray) -> Floats:
+    totals: Floats = table.sum(axis=1, keepdims=True)
+    return totals
+
+
+def _ratio(above: Floats, below: Floats, least: float = TINY) -> Floats:
+    return above / np.maximum(below, least)
+
+
+def _sum_by(table: Floats, groups: Ints) -> Floats:
+    """Add up the columns of each group. Groups are numbered from 0 without gaps."""
+    order = np.argsort(groups, kind="stable")
+    return np.add.reduceat(table[:, order], np.flatnonzero(np.diff(groups[order], prepend=-1)), axis=1)

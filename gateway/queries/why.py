@@ -1,0 +1,282 @@
+"""`why`: what tells some times from the others, and what came before them."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.api import findings as api
+from gateway.api.alerts import Alert, AlertsParams
+from gateway.api.declaration import MAX_COUNT
+from gateway.core.arrays import Bools, Floats
+from gateway.core.calendar import DAY
+from gateway.core.errors import GatewayError
+from gateway.core.items import Item
+from gateway.core.readings import States
+from gateway.findings.compare.conditions import Column, Condition
+from gateway.findings.compare.marks import Mark, marks
+from gateway.findings.compare.periods import Periods, periods_of, runs_of
+from gateway.findings.stats import bits, days, meanings
+from gateway.findings.stats.evidence import p_value
+from gateway.findings.stats.series import numbers_in
+from gateway.history import History
+from gateway.history.periods import Period, clipped, union, within
+from gateway.mining.budget import Budget
+from gateway.queries import alerts
+from gateway.queries.data import QueryData, during
+from gateway.wording import changes as say
+from gateway.wording.rules import Phrases
+
+# Promises in the manual.
+NEARBY = 21 * DAY  # the other times lie within this long of the first and the last span
+MIN_OTHER_ROWS = 10
+RARE = 0.02  # a state that holds for less of the time counts in the next row even if it is over by then
+# Resource limits. Sensors are read at evenly spaced moments, called rows, and more sensors get fewer rows.
+MOST_VALUES, FEWEST_ROWS, MOST_ROWS = 4_000_000, 8_192, 131_072
+MOST_STATES = 16  # of one sensor, the commonest first
+MOST_ITEMS = 500  # of data that has no history, the commonest first
+# Up to this many spans, each has a row however brief it is. More are sampled fairly by the rows as they lie.
+FEW_SPANS = 200
+
+
+class Question(NamedTuple):
+    """The times that are asked about, as the history gives them."""
+
+    spans: list[Period]
+    sensors: list[str]  # those that define the times, and so explain nothing
+    item: Item | None = None
+    unknown: tuple[Period, ...] = ()  # when it cannot be said whether the item holds
+
+
+class Table(NamedTuple):
+    """The rows, and the columns that are read one at a time."""
+
+    times: Floats
+    during: Bools
+    otherwise: Bools
+    columns: Iterator[Column]
+    sensors: int
+
+
+def answer(params: api.WhyParams, data: QueryData, budget: Budget) -> api.WhyReply:
+    has_history = bool(data.history.sensors and data.history.end)
+    question, table = (_from_history if has_history else _from_window)(params, data, budget)
+    reply = api.WhyReply(marks=[], total=0, spans=len(runs_of(table.during)), compared="", complete=True)
+    if not table.during.any():
+        return {**reply, "note": say.no_such_times(data.history.start, data.history.end, data.calendar)}
+    if table.otherwise.sum() < MIN_OTHER_ROWS:
+        return {**reply, "note": "These times leave too little else to compare with. Give a shorter period."}
+
+    periods = periods_of(table.times, table.during, table.otherwise, data.calendar)
+    found = marks(table.columns, table.sensors, periods, params.max_size, budget)
+    found.sort(key=lambda mark: all(each.column.sensor in question.sensors for each in mark.conditions))
+    phrases = Phrases(data.history.sensors)
+    reply["marks"] = [_row(mark, question, reply["spans"], phrases) for mark in found[: params.limit]]
+    reply["total"], reply["complete"] = len(found), not budget.stopped
+    reply["compared"] = _compared(periods, reply["spans"])
+    if notes := _notes(periods, bool(found), budget):
+        reply["note"] = " ".join(notes)
+    return reply
+
+
+def _from_history(params: api.WhyParams, data: QueryData, budget: Budget) -> tuple[Question, Table]:
+    history, question = data.history, _question(params, data, budget)
+    step = days.usual_step(data.snapshot.select().times) or 1.0
+    bounds = history.start, history.end + step / 2
+    if params.id or params.item or params.spans:
+        since, until = data.period(params)
+        bounds = max(bounds[0], since), min(bounds[1], until)
+    spans = clipped(question.spans, bounds)
+    if not spans:
+        return question, Table(np.empty(0), np.empty(0, np.bool_), np.empty(0, np.bool_), iter(()), 0)
+    start, end = max(bounds[0], spans[0][0] - NEARBY), min(bounds[1], spans[-1][1] + NEARBY)
+
+    names = [
+        name
+        for name, info in history.sensors.items()
+        if info.makes_items and not (question.item and name in question.sensors)
+    ]
+    most_rows = np.clip(MOST_VALUES // max(len(names), 1), FEWEST_ROWS, MOST_ROWS)
+    step *= math.ceil((end - start) / step / most_rows)
+    times = np.arange(start + (history.start - start) % step, end, step)
+    if len(spans) <= FEW_SPANS or not within(times, spans).any():
+        times = _with_a_row_in_each(times if len(times) else np.array([start]), spans)
+    asked, known = within(times, spans), ~within(times, union([*history.outages, *question.unknown]))
+    # A log may give the last reading of a span as its end, so that moment counts for neither kind of time.
+    otherwise = ~asked & known & ~np.isin(times, [last for _, last in spans])
+    columns = (column for name in names if not budget.stopped for column in _columns(history, name, times))
+    return question, Table(times, asked & known, otherwise, columns, len(names))
+
+
+def _with_a_row_in_each(times: Floats, spans: list[Period]) -> Floats:
+    starts, ends = np.array(spans).T
+    missed = times.searchsorted(starts) == times.searchsorted(ends)
+    times[times.searchsorted(starts[missed]).clip(max=len(times) - 1)] = starts[missed]
+    return times
+
+
+def _question(params: api.WhyParams, data: QueryData, budget: Budget) -> Question:
+    if params.item is not None:
+        return _while_it_holds(params.item, data.history)
+    if params.id is not None:
+        alert = data.find_alert(params.id) if data.find_alert else _played_alert(params.id, data, budget)
+        if alert is None and budget.stopped:
+            raise GatewayError("limit", "The time ran out before that alert was found. Raise `timeout`.")
+        if alert is None:
+            cause = f"No alert has the id {params.id[:40]!r}. The list of alerts shows each one's id."
+            raise GatewayError("bad_request", cause)
+        return Question([_lasting(alert["since"], alert["cleared"] or math.inf)], alert["sensors"])
+    if params.spans is None:
+        return Question([data.period(params)], [])
+    spans = [(data.moment(start, math.nan), data.moment(end, math.nan)) for start, end in params.spans]
+    if backwards := [number for number, (start, end) in enumerate(spans, 1) if end < start]:
+        raise GatewayError("bad_request", f"Span {backwards[0]:,} ends before it starts.")
+    return Question(union(_lasting(*span) for span in spans), [])
+
+
+def _played_alert(alert_id: str, data: QueryData, budget: Budget) -> Alert | None:
+    played = alerts.answer(AlertsParams(limit=MAX_COUNT), data, budget)["alerts"]
+    return next((alert for alert in played if alert["id"] == alert_id), None)
+
+
+def _lasting(start: float, end: float) -> Period:
+    """A moment is a span too."""
+    return start, max(end, math.nextafter(start, math.inf))
+
+
+def _while_it_holds(name: str, history: History) -> Question:
+    sensor = max((each for each in history.sensors if name.startswith(f"{each}=")), key=len, default=None)
+    if sensor is None:
+        raise _no_such_item(name, "Write it as sensor=state, as the list of items does.")
+    states, info = history.states(sensor), history.sensors[sensor]
+    names = [item.name for item in states.items]
+    spoken = [f"{sensor}={info.words.get(meanings.label_of(item))}" for item in states.items]
+    if name not in names + spoken:
+        raise _no_such_item(name, f"That sensor has had {', '.join(names[:MOST_STATES]) or 'no readings'}.")
+    code, ends = (names + spoken).index(name) % len(names), np.append(states.times[1:], math.inf)
+    if info.role == "event":
+        moments = states.times[states.codes == code].tolist()
+        return Question(union(map(_lasting, moments, moments)), [sensor], states.items[code])
+    spans, unknown = (
+        union(zip(states.times[rows].tolist(), ends[rows].tolist(), strict=True))
+        for rows in (states.codes == code, states.codes < 0)
+    )
+    return Question(spans, [sensor], states.items[code], ((-math.inf, states.times[0]), *unknown))
+
+
+def _no_such_item(name: str, advice: str) -> GatewayError:
+    return GatewayError("bad_request", f"There is no item {name[:80]!r}. {advice}")
+
+
+def _columns(history: History, sensor: str, times: Floats) -> Iterator[Column]:
+    """A number is one column. Otherwise each state is, and so is having no reading."""
+    period = times[0], math.nextafter(times[-1], math.inf)
+    trace, is_event = history.trace(sensor, *period), history.sensors[sensor].role == "event"
+    if not len(trace.times):
+        return
+    if not is_event and ((trace.numbers > 0) & (trace.numbers != 1) | (trace.numbers < 0)).any():
+        values = numbers_in(trace, times)
+        yield Column(sensor, values)
+        missing = np.isnan(values)
+    else:
+        states = history.states(sensor, *period)
+        codes = np.append(-1, states.codes)[states.times.searchsorted(times, "right")]
+        missing = (codes < 0) & (not is_event)
+        for code in np.argsort(-np.bincount(states.codes[states.codes >= 0]))[:MOST_STATES]:
+            holds = _entered(states, code, times, brief_only=not is_event) | (codes == code) & (not is_event)
+            yield Column(sensor, np.where(missing, np.nan, holds), states.items[code])
+    if (missing & (times >= trace.times[0])).any():
+        yield Column(sensor, np.where(times < trace.times[0], np.nan, missing), Item(sensor, kind="state"))
+
+
+def _entered(states: States, code: int, times: Floats, *, brief_only: bool) -> Bools:
+    """The rows after an event, or after a rare state that came and went between two rows."""
+    rows, chosen = times.searchsorted(states.times), states.codes == code
+    if brief_only:
+        is_rare = np.diff(states.times)[chosen[:-1]].sum() < RARE * (times[-1] - times[0])
+        chosen &= (np.diff(rows, append=-1) == 0) & is_rare
+    entered = np.zeros(len(times), np.bool_)
+    entered[rows[chosen & (states.times >= times[0])]] = True
+    return entered
+
+
+def _from_window(params: api.WhyParams, data: QueryData, budget: Budget) -> tuple[Question, Table]:
+    """Baskets and other transactions have no history, so their rows are the transactions."""
+    view = data.snapshot.select()
+    view = data.snapshot.before(view.slice(len(view), len(view)))
+    if params.item is None:
+        during(view, -math.inf, math.inf)  # refuses data that has no times
+        question = _question(params, data, budget)
+        asked = within(view.times, question.spans)
+    elif (id_ := view.ids_by_name().get(params.item)) is None:
+        raise _no_such_item(params.item, "The list of items shows their names.")
+    else:
+        if params.since is not None or params.until is not None:
+            view = during(view, *data.period(params))
+        question = Question([], [meanings.sensor_of(view.items[id_])], view.items[id_])
+        asked = bits.unpack(view.bitmaps(np.array([id_], np.int32))[0], len(view))
+    ids = np.argsort(-view.counts)[: min(MOST_ITEMS, len(view.present()))].astype(np.int32)
+    columns = (
+        Column(meanings.sensor_of(item), bits.unpack(bitmap, len(view)).astype(np.float64), item)
+        for item, bitmap in zip([view.items[id_] for id_ in ids], view.bitmaps(ids), strict=True)
+        if item.kind != "clock" and meanings.sensor_of(item) not in question.sensors and not budget.stopped
+    )
+    return question, Table(view.times, asked, ~asked, columns, len(ids))
+
+
+def _row(mark: Mark, question: Question, spans: int, phrases: Phrases) -> api.Mark:
+    row = api.Mark(
+        sensors=[condition.column.sensor for condition in mark.conditions],
+        sentence="",
+        conditions=[_condition(condition) for condition in mark.conditions],
+        during=mark.during,
+        otherwise=mark.at_like_hours
+        if mark.otherwise > mark.at_like_hours + say.SAME_SHARE
+        else mark.otherwise,
+        same_hours=mark.at_like_hours,
+        spans=mark.spans,
+        lead=mark.lead,
+        within=mark.look_back,
+        p_value=p_value(min(condition.evidence for condition in mark.conditions)),
+    )
+    clauses = [
+        phrases.clause(state)
+        if (state := condition.column.state) and (state.attributes or state.kind != "state")
+        else say.condition_clause(phrases.sensor(condition.column.sensor), described)
+        for condition, described in zip(mark.conditions, row["conditions"], strict=True)
+    ]
+    row["sentence"] = say.mark_sentence(
+        row, clauses, spans, phrases.clause(question.item) if question.item else None, mark.otherwise
+    )
+    return row
+
+
+def _condition(condition: Condition) -> api.Condition:
+    row = api.Condition(sensor=condition.column.sensor)
+    if state := condition.column.state:
+        if state.attributes or state.kind != "state":
+            row["item"] = state.name
+    elif condition.is_zero:
+        row["equals"] = 0.0
+    else:
+        if math.isfinite(condition.low):
+            row["below"] = condition.low
+        if math.isfinite(condition.high):
+            row["above"] = condition.high
+    return row
+
+
+def _compared(periods: Periods, spans: int) -> str:
+    return say.times_compared(spans, int(periods.during.sum()), int(periods.otherwise.sum()), periods.step)
+
+
+def _notes(periods: Periods, found_any: bool, budget: Budget) -> list[str]:
+    notes = []
+    if budget.stopped:
+        notes.append("The time ran out before every sensor was compared. Raise `timeout`.")
+    elif not found_any:
+        notes.append("Nothing stands out: no sensor tells these times from the others.")
+    if found_any and periods.lacks_hours:
+        notes.append("No other day has these hours, so a mark may only be due to the time of day.")
+    return notes
