@@ -2,7 +2,7 @@
 
 from typing import Any, NotRequired, TypedDict
 
-from gateway.api.alerts import AlertsStatus
+from gateway.api.alerts import AlertsStatus, MonitoringState
 from gateway.api.declaration import Method, NoParams, Noted, Span
 from gateway.api.watches import WatchStatus
 
@@ -108,6 +108,9 @@ class SensorRow(TypedDict):
     device: NotRequired[str | None]
     device_class: NotRequired[str | None]
     role: NotRequired[str]
+    group: NotRequired[list[str]]  # the sensors that it is judged with: its peers, set-point or loads
+    monitoring: NotRequired[MonitoringState]
+    monitoring_note: NotRequired[str]  # what is looked for, or why nothing is
     words: NotRequired[dict[str, str]]  # the owner's word for a label
     note: NotRequired[str]
     live: NotRequired[bool]  # false if it is only known from an import

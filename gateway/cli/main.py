@@ -27,12 +27,13 @@ SECTIONS = {
         "import": "Give the running daemon a recording of the past.",
     },
     "Look": {
-        "alerts": "Show what is wrong now, and what was.",
+        "alerts": "Show what is wrong, and say whether all is well.",
+        "digest": "Sum up the last week in about ten lines.",
         "web": "Serve the live page, for a phone or a browser.",
         "top": "Open the live dashboard.",
         "report": "Write the findings as one HTML file.",
         "status": "Show what the daemon has taken in, and what it skipped.",
-        "sensors": "List the sensors with their values and health.",
+        "sensors": "List the sensors, and say which are monitored.",
         "history": "Show what sensors read, and when.",
     },
     "Ask": {
@@ -50,6 +51,8 @@ SECTIONS = {
         "mute": "Hide a finding, or all findings about a sensor.",
         "unmute": "Undo a mute.",
         "normal": "Tell the gateway that an alert was normal.",
+        "confirm": "Tell the gateway that an alert was a real fault.",
+        "unmark": "Undo `normal` or `confirm`.",
     },
     "Data": {
         "export": "Print the window's transactions.",
@@ -59,7 +62,15 @@ SECTIONS = {
     },
 }
 SUMMARIES = {name: summary for section in SECTIONS.values() for name, summary in section.items()}
-_MODULES = {"import": "importing"}  # a keyword cannot name a module
+# The commands that are not `command` in the module of their name.
+_ELSEWHERE = {
+    "import": ("importing", "command"),
+    "mute": ("mute", "mute"),
+    "unmute": ("mute", "unmute"),
+    "normal": ("marks", "normal"),
+    "confirm": ("marks", "confirm"),
+    "unmark": ("marks", "unmark"),
+}
 
 
 class LazyGroup(click.Group):
@@ -71,7 +82,8 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, listed, rest = super().resolve_command(ctx, args)
-        return name, listed and import_module(f"gateway.cli.{_MODULES.get(name or '', name)}").command, rest
+        module, function = _ELSEWHERE.get(name or "", (name, "command"))
+        return name, listed and getattr(import_module(f"gateway.cli.{module}"), function), rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in SECTIONS.items():

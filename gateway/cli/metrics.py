@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from gateway.api.alerts import MonitoringState, VerdictState
 from gateway.api.status import SensorRow, Status
 from gateway.wording.overview import window_fill
 
@@ -68,6 +69,15 @@ def _derived(status: Status, sensors: Sequence[SensorRow]) -> Iterator[Metric]:
     if "storage" in status:
         failing = bool(status["storage"]["error"])
         yield GaugeMetricFamily("gateway_storage_failing", "Whether the last write failed.", failing)
+    if "alerts" in status:
+        verdict = GaugeMetricFamily("gateway_verdict", "1 for the verdict on the site.", labels=["state"])
+        for state in get_args(VerdictState):
+            verdict.add_metric([state], state == status["alerts"]["overall"]["state"])
+        yield verdict
+    by_monitoring = GaugeMetricFamily("gateway_monitoring", "Sensors by their monitoring.", labels=["state"])
+    for state in get_args(MonitoringState):
+        by_monitoring.add_metric([state], sum(sensor["monitoring"] == state for sensor in sensors))
+    yield by_monitoring
     by_health = GaugeMetricFamily("gateway_sensors", "Sensors in each state of health.", labels=["health"])
     found = Counter(sensor["health"] for sensor in sensors)
     for health, number in (dict.fromkeys(_HEALTH_STATES, 0) | found).items():

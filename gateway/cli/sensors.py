@@ -1,19 +1,25 @@
 """`gateway sensors`."""
 
 import time
+from collections import defaultdict
+from collections.abc import Sequence
 
 import click
 
 from gateway.api.status import SensorRow
 from gateway.cli import options
+from gateway.cli.alerts import time_zone
 from gateway.cli.output import Column, Listing, columns, print_answer
 from gateway.cli.source import Source, with_source
+from gateway.core.text import listed
 from gateway.wording.readings import with_unit
 from gateway.wording.sentences import ago, health_summary, reading
 
+_MOST_NAMED = 3
 FIELDS = [
     *("name", "value", "label", "health", "last_seen", "last_changed"),
     *("unit", "title", "room", "device", "device_class"),
+    *("role", "group", "monitoring", "monitoring_note"),
 ]
 
 
@@ -22,17 +28,19 @@ FIELDS = [
     "--at", metavar="TIME", help='The values at this time: "yesterday 03:00", "2h ago" or ISO 8601.'
 )
 @options.period
+@click.option("--notes", is_flag=True, help="Say what is looked for in each sensor, and its whole group.")
 @options.output_format()
 @with_source
-def command(source: Source, form: str, **times: str | None) -> None:
-    """List the sensors with their values, labels and health.
+def command(source: Source, form: str, notes: bool, **times: str | None) -> None:
+    """List the sensors with their values, health and roles, and say which are monitored.
 
-    Silent, stuck and flapping are judged against each sensor's own habit. If a sensor is missing,
-    `gateway status` lists the topics that were skipped or rejected.
+    A sensor's group is the others that it is judged with: its peers, its set-point or its loads. If a sensor
+    is missing, `gateway status` lists the topics that were skipped or rejected.
 
     \b
     Examples:
       gateway sensors
+      gateway sensors --notes
       gateway sensors --at "yesterday 03:00"
       gateway sensors --file history.csv
     """
@@ -40,8 +48,10 @@ def command(source: Source, form: str, **times: str | None) -> None:
     reply = source.call("sensors", **given)
     sensors: list[SensorRow] = reply["sensors"]
     now = None if source.file or given else time.time()
+    zone = time_zone(source) if now is None else None
+    grouped = any(sensor["group"] for sensor in sensors)
     titled = any(sensor.get("title") for sensor in sensors)
-    last_seen = Column("Last seen", lambda sensor: ago(sensor["last_seen"], now))
+    last_seen = Column("Last seen", lambda sensor: ago(sensor["last_seen"], now, zone))
     shown = [
         columns.text("Sensor", "name"),
         *([Column("Title", lambda sensor: sensor.get("title") or "-")] if titled else []),
@@ -49,13 +59,29 @@ def command(source: Source, form: str, **times: str | None) -> None:
         columns.text("Label", "label"),
         columns.text("Health", "health"),
         *([] if given else [last_seen]),
-        Column("Since" if given else "Last changed", lambda sensor: ago(sensor["last_changed"], now)),
+        Column("Since" if given else "Last changed", lambda sensor: ago(sensor["last_changed"], now, zone)),
+        columns.text("Role", "role"),
+        *(
+            [Column("Group", lambda sensor: listed(sensor["group"], None if notes else 1) or "-")]
+            if grouped
+            else []
+        ),
+        columns.text("Monitoring", "monitoring"),
+        *([columns.text("Note", "monitoring_note")] if notes else []),
     ]
-    summary = [f"{health_summary(sensors)}."]
+    summary = [f"{health_summary(sensors)}.", *([] if notes else _why_not_monitored(sensors))]
     summary += [f"{row['name']}: {row['note']}." for row in reply["sensors"] if row.get("note")]
     if not sensors and not given:
         summary.append("`gateway status` shows what has arrived, and what was skipped.")
     print_answer(form, reply, Listing(sensors, shown, FIELDS), summary)
+
+
+def _why_not_monitored(sensors: Sequence[SensorRow]) -> list[str]:
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for sensor in sensors:
+        if sensor["monitoring"] != "on":
+            by_reason[sensor["monitoring_note"]].append(sensor["name"])
+    return [f"{listed(names, _MOST_NAMED)}: {reason}" for reason, names in by_reason.items()]
 
 
 def _value(sensor: SensorRow) -> str:

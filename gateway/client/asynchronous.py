@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, cast
 
-from gateway.api.alerts import MARK_NORMAL
+from gateway.api.alerts import CONFIRM, MARK_NORMAL, UNMARK
 from gateway.api.declaration import OnProgress
-from gateway.api.habits import MUTE, UNMUTE
+from gateway.api.mutes import MUTE, UNMUTE
 from gateway.api.watches import WatchEvent
 from gateway.client.methods import AsyncQueries, awaitable
 from gateway.client.session import READ_SIZE, Result, Session, cannot_connect, connection_lost
@@ -48,6 +48,8 @@ class AsyncClient(AsyncQueries):
     mute = awaitable(MUTE)
     unmute = awaitable(UNMUTE)
     mark_normal = awaitable(MARK_NORMAL)
+    confirm = awaitable(CONFIRM)
+    unmark = awaitable(UNMARK)
 
     async def watch(self, **params: Any) -> AsyncGenerator[WatchEvent, None]:
         """Yield an event for each sealed block. Closing the iterator ends the watch."""

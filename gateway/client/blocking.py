@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, cast
 
-from gateway.api.alerts import MARK_NORMAL
+from gateway.api.alerts import CONFIRM, MARK_NORMAL, UNMARK
 from gateway.api.declaration import OnProgress
-from gateway.api.habits import MUTE, UNMUTE
+from gateway.api.mutes import MUTE, UNMUTE
 from gateway.api.watches import WatchEvent
 from gateway.client.methods import Queries, blocking
 from gateway.client.session import READ_SIZE, Result, Session, cannot_connect, connection_lost
@@ -49,6 +49,8 @@ class Client(Queries):
     mute = blocking(MUTE)
     unmute = blocking(UNMUTE)
     mark_normal = blocking(MARK_NORMAL)
+    confirm = blocking(CONFIRM)
+    unmark = blocking(UNMARK)
 
     def watch(self, **params: Any) -> Generator[WatchEvent, None, None]:
         """Yield an event for each sealed block. Closing the iterator ends the watch."""

@@ -43,6 +43,7 @@ class Queries(ABC):
     why = blocking(findings.WHY)
     automation = blocking(habits.AUTOMATION)
     habits = blocking(habits.HABITS)
+    digest = blocking(alerts.DIGEST)
     alerts = blocking(alerts.ALERTS)
 
     def count(self, itemsets: list[list[str]], **params: Any) -> mining.CountReply:
@@ -71,6 +72,7 @@ class AsyncQueries(ABC):
     why = awaitable(findings.WHY)
     automation = awaitable(habits.AUTOMATION)
     habits = awaitable(habits.HABITS)
+    digest = awaitable(alerts.DIGEST)
     alerts = awaitable(alerts.ALERTS)
 
     async def count(self, itemsets: list[list[str]], **params: Any) -> mining.CountReply:

@@ -1,6 +1,7 @@
 """The sections that only the daemon and the broker commands read."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -170,3 +171,7 @@ class Publish(Section):
     recover_after: Duration = 300.0  # how long a sensor must stay healthy before that is announced
     home_assistant: bool = False
     discovery_prefix: Topic = "homeassistant"
+
+    def object_id(self, name: str) -> str:
+        """The id that Home Assistant would choose for the gateway's entity of this name, less its domain."""
+        return "_".join(re.findall("[a-z0-9]+", f"{self.prefix} {name}".lower()))

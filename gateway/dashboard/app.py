@@ -28,8 +28,8 @@ TYPING_PAUSE = 0.3
 QUERY_TIMEOUT = 10
 PATIENCE = 10
 POLLS_A_SENSOR_LIST = 4  # laying out hundreds of rows is the dashboard's main cost
-# Between two runs of a query, the daemon rests this many times as long as the query took.
-REST = 10
+# The pause between two runs of a query is this many times as long as the query took.
+PAUSE_FACTOR = 10
 MOST_ROWS = 50
 
 
@@ -72,6 +72,7 @@ class Dashboard(App[None]):
 
     def compose(self) -> ComposeResult:
         yield Static(id="headline")
+        yield Static(id="verdict")
         yield Static(id="trouble")
         yield Panel(id="alerts")
         with Horizontal(id="question"):
@@ -130,6 +131,8 @@ class Dashboard(App[None]):
         self._note_rate(status["messages"]["received"])
         self.query_one("#headline", Static).update(panels.headline(status, list(self._rates)))
         self._show_trouble(panels.trouble(status))
+        if "alerts" in status:  # a recording's verdict comes with its alerts
+            self._show_verdict(panels.verdict(status["alerts"]["overall"]))
 
     async def _show_sensors(self) -> None:
         sensors = (await self._call("sensors"))["sensors"]
@@ -146,6 +149,7 @@ class Dashboard(App[None]):
         self._status = None
         self._received.clear()
         self.query_one("#headline", Static).update(panels.plain("● daemon away; trying again", panels.BAD))
+        self.query_one("#verdict", Static).display = False
         self._show_trouble(reason)
 
     def _show_trouble(self, text: str) -> None:
@@ -170,9 +174,21 @@ class Dashboard(App[None]):
         await self._repeat(self._show_alerts, self._panel("alerts"), every=3 * self._interval)
 
     async def _show_alerts(self, panel: Panel) -> None:
-        reply = await self._call("alerts", open=True, limit=MOST_ROWS)
+        try:
+            reply = await self._call("alerts", open=True, limit=MOST_ROWS)
+        except GatewayError as error:
+            if error.code != "bad_request":
+                raise
+            self._show_verdict(panels.plain(error.message, panels.QUIET))  # the data has no times
+            return
         panel.show(panels.alerts(reply), counted(reply["total"], "open alert"))
         panel.display = bool(reply["alerts"])
+        self._show_verdict(panels.verdict(reply["overall"]))
+
+    def _show_verdict(self, text: RenderableType) -> None:
+        line = self.query_one("#verdict", Static)
+        line.update(text)
+        line.display = self._status is not None
 
     async def _repeat(self, show: Callable[[Panel], Awaitable[None]], panel: Panel, every: float) -> None:
         """Ask again whenever the window or the alerts have moved, for as long as the daemon is there."""
@@ -190,7 +206,7 @@ class Dashboard(App[None]):
                         shown_for = None
                     if error.code != "unavailable":  # the headline says that, and the last answer stays
                         panel.show(panels.message(error.message, panels.BAD))
-            await asyncio.sleep(max(every, REST * (time.monotonic() - started)))
+            await asyncio.sleep(max(every, PAUSE_FACTOR * (time.monotonic() - started)))
 
     async def _show_answer(self, panel: Panel) -> None:
         params = self._question() | {"timeout": QUERY_TIMEOUT}

@@ -7,16 +7,19 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from gateway.api.alerts import AlertsReply
+from gateway.api.alerts import AlertsReply, Overall
 from gateway.api.findings import ChangesReply, RulesReply
 from gateway.api.habits import HabitsReply
 from gateway.api.mining import MineReply
 from gateway.api.status import SensorRow, Status
 from gateway.core.text import printable
+from gateway.findings.verdict import gravest_first
 from gateway.wording import sentences
-from gateway.wording.overview import overview, window_fill
+from gateway.wording.overview import overview, verdict_line, window_fill
 
 GOOD, NOTICE, BAD, ACCENT, QUIET = "#7fd18b", "#f0c05a", "#f27d7d", "#7cc4f0", "#9aa5b1"
+_VERDICT_STYLES = {"well": GOOD, "unsure": NOTICE, "trouble": BAD}
+_PRIORITY_MARKS = {"high": ("!!", f"bold {BAD}"), "normal": ("!", f"bold {BAD}"), "low": ("·", NOTICE)}
 FILL_WIDTH = 8
 RATE_WIDTH = 8
 # Laying out more makes each refresh slow on a small machine. The unwell come first.
@@ -43,6 +46,10 @@ def headline(status: Status, rates: Sequence[float]) -> Text:
     return line
 
 
+def verdict(overall: Overall) -> Text:
+    return plain(verdict_line(overall), _VERDICT_STYLES[overall["state"]])
+
+
 def trouble(status: Status) -> str:
     """What most needs the owner's attention, if anything does."""
     if "mqtt" in status and not status["mqtt"]["connected"]:
@@ -66,9 +73,11 @@ def habits(reply: HabitsReply) -> RenderableType:
 
 
 def alerts(reply: AlertsReply) -> RenderableType:
-    return _listing(
-        ((plain("!", f"bold {BAD}"), plain(alert["sentence"])) for alert in reply["alerts"]), None
+    rows = (
+        (plain(*_PRIORITY_MARKS[alert["priority"]]), plain(alert["sentence"]))
+        for alert in gravest_first(reply["alerts"])
     )
+    return _listing(rows, None)
 
 
 def itemsets(reply: MineReply) -> RenderableType:
@@ -93,9 +102,10 @@ def sensors(found: Sequence[SensorRow]) -> RenderableType:
     table.add_column(no_wrap=True, ratio=1)
     table.add_column(no_wrap=True, justify="right", max_width=9)
     for sensor in sentences.unwell_first(found)[:MOST_SENSORS]:
-        well = sensor["health"] == "ok"
-        state = plain(sentences.reading(sensor["value"]), QUIET) if well else plain(sensor["health"], NOTICE)
-        table.add_row(Text.assemble(("● ", GOOD if well else NOTICE), plain(sensor["name"])), state)
+        is_ok = sensor["health"] == "ok"
+        state = plain(sentences.reading(sensor["value"]), QUIET) if is_ok else plain(sensor["health"], NOTICE)
+        dot = "● " if sensor["monitoring"] == "on" else "○ "
+        table.add_row(Text.assemble((dot, QUIET if is_ok else NOTICE), plain(sensor["name"])), state)
     if len(found) > MOST_SENSORS:
         table.add_row(plain(f"and {len(found) - MOST_SENSORS:,} more", QUIET))
     return table

@@ -1,9 +1,10 @@
 """The ids of findings, and which findings the owner does not want to see."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 _ID_BYTES = 4
 
@@ -14,14 +15,41 @@ def finding_id(prefix: str, parts: Iterable[str]) -> str:
     return f"{prefix}-{hashlib.blake2s(text, digest_size=_ID_BYTES).hexdigest()}"
 
 
+def matches(sensor: str, globs: Collection[str]) -> bool:
+    """A name that holds a bracket also matches itself."""
+    return sensor in globs or any(fnmatchcase(sensor, glob) for glob in globs)
+
+
+class Symptom(NamedTuple):
+    """A kind of trouble on one sensor. When it returns it is the same symptom, though in a new alert."""
+
+    kind: str
+    sensor: str
+    is_urgent: bool = False  # muting a mild one does not hide the same at high priority
+
+    @classmethod
+    def of(cls, kind: str, sensor: str, priority: str) -> "Symptom":
+        """A lost device is `silent` or `offline`, depending on who notices first."""
+        return cls("offline" if kind == "silent" else kind, sensor, priority == "high")
+
+
 @dataclass(frozen=True)
 class Muted:
-    """The ids and sensor globs that are muted at one moment."""
+    """What is muted at one moment."""
 
-    targets: frozenset[str] = frozenset()
+    targets: frozenset[str] = frozenset()  # ids and sensor globs
+    symptoms: frozenset[Symptom] = frozenset()  # those of the alerts among `targets`, when they were muted
 
     def hides(self, finding: str, sensors: Sequence[str]) -> bool:
         return finding in self.targets or any(map(self.hides_sensor, sensors))
 
     def hides_sensor(self, sensor: str) -> bool:
-        return sensor in self.targets or any(fnmatchcase(sensor, target) for target in self.targets)
+        return matches(sensor, self.targets)
+
+    def hides_alert(self, symptoms: Iterable[Symptom]) -> bool:
+        """Only if all of it is muted, so that a sensor which joins a muted alert is not hidden in it."""
+        return bool(self.targets) and all(map(self._hides_symptom, symptoms))
+
+    def _hides_symptom(self, symptom: Symptom) -> bool:
+        as_grave_or_graver = (symptom, symptom._replace(is_urgent=True))
+        return not self.symptoms.isdisjoint(as_grave_or_graver) or self.hides_sensor(symptom.sensor)

@@ -32,7 +32,7 @@ from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 
 _MARKED = re.compile(rb'\{\s*"origin"\s*:\s*"%s"' % ORIGIN.encode())
-_ENTITIES = ("sensor_health", "alerts", "latest_alert")
+_ENTITIES = ("sensor_health", "alerts", "latest_alert", "verdict")
 
 
 def is_from_a_gateway(payload: bytes) -> bool:
@@ -43,7 +43,7 @@ def own_entity_ids(config: Config) -> frozenset[str]:
     """For a gateway that hears statestream but not discovery, which would tell it the same."""
     publish = config.publish
     names = (*_ENTITIES, *(watch.name for watch in config.watches)) if publish.home_assistant else ()
-    objects = ("_".join(re.findall(r"[a-z0-9]+", f"{publish.prefix} {name}".lower())) for name in names)
+    objects = (publish.object_id(name) for name in names)
     return frozenset(f"{domain}.{each}" for each in objects for domain in ("binary_sensor", "sensor"))
 
 

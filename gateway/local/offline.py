@@ -95,7 +95,7 @@ class Offline(Queries):
     ) -> None:
         """The whole recording is the window, unless `window_flags` gives it a number of blocks."""
         self._name = str(source) if isinstance(source, Path) else "The data"
-        self._server = config.server
+        self._server, self._sensitivity = config.server, config.alerts.sensitivity
         self._timezone = config.transactions.timezone
         self._calendar = Calendar(self._timezone)
         self._engine, self._compiler = Engine(), Compiler()
@@ -126,10 +126,7 @@ class Offline(Queries):
     def call(self, method: str, /, *, on_progress: OnProgress | None = None, **params: Any) -> Any:
         if method == "status":
             return self._status()
-        if method == "sensors" and not any(params.values()):
-            result: dict[str, Any] = {"sensors": self.recording.sensors(), "window": self._window.span()}
-        else:
-            result = self._answer(method, params, on_progress)
+        result = self._answer(method, params, on_progress)
         return _with_notes(result, self.recording.files.warnings[:_WARNINGS_SHOWN])
 
     def _answer(self, method: str, params: dict[str, Any], on_progress: OnProgress | None) -> dict[str, Any]:
@@ -138,7 +135,13 @@ class Offline(Queries):
         # The window never moves, so an answer may go on reading it once the snapshot is closed.
         advice = "Ask about less of it with `last`, or lower server.query_memory_mb."
         with self._minding_memory(advice), self._window.snapshot() as snapshot:
-            data = QueryData(snapshot, self.recording.history, self._calendar)
+            data = QueryData(
+                snapshot,
+                self.recording.history,
+                self._calendar,
+                sensor_rows=self.recording.sensors,
+                sensitivity=self._sensitivity,
+            )
             work = partial(query.run_lazily, data, budget)
             reply = run_in_time(work, budget, query.timeout, self._compiler, on_progress)
         result = {key: _for_the_reader(value, budget) for key, value in reply.items()}

@@ -1,50 +1,205 @@
-"""`alerts` for a recording, which is played through the daemon's own monitor. The daemon lists its own."""
+"""`alerts`, and the monitor's cases as the alerts that owners see.
 
-from collections.abc import Iterable
+A recording is played through the monitor that the daemon runs, so both give the same answers.
+"""
 
-from gateway.api.alerts import Alert, AlertsParams, AlertsReply
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
+
+from gateway.api.alerts import Alert, AlertsParams, AlertsReply, MonitorParams
 from gateway.core.errors import GatewayError
-from gateway.findings.alerts import Monitor
+from gateway.core.readings import UNKNOWN, SensorInfo, States, Trace
+from gateway.findings.alerts import Case, Monitor
+from gateway.findings.muting import Muted, Symptom
+from gateway.findings.verdict import HealthFault, SensorStatus, Situation
+from gateway.history import History
 from gateway.mining.budget import Budget
+from gateway.queries import bridge  # noqa: F401
 from gateway.queries.data import QueryData
+from gateway.wording.names import the
 from gateway.wording.readings import moment, moment_with_year
+
+_HEALTH_KINDS = ("stuck", "flapping")
+# A rough size, which only decides how many played recordings are remembered.
+_PLAYED_BYTES = 4 << 20
+
+
+class Played(NamedTuple):
+    """A recording that has been played through a monitor."""
+
+    monitor: Monitor
+    situation: Situation
+    note: str | None  # if the time ran out
 
 
 def answer(params: AlertsParams, data: QueryData, budget: Budget) -> AlertsReply:
-    history, period = data.history, data.period(params)
-    if not history.sensors or not history.end:
-        raise GatewayError("bad_request", "Alerts need sensors' readings with times, and this data has none.")
-    baseline_until = (
-        None if params.baseline_until is None else data.calendar.parse(params.baseline_until, data.now)
-    )
-    if baseline_until is not None and not history.start < baseline_until <= history.end:
-        first, last = (data.calendar.datetime(edge) for edge in (history.start, history.end))
-        raise GatewayError(
-            "bad_request",
-            f"`baseline_until` must lie within the recording, which runs from {moment_with_year(first)} "
-            f"to {moment_with_year(last)}.",
-        )
-    monitor = Monitor(data.calendar, baseline_until, judged=baseline_until)
-    monitor.advance(history, budget)
-    shown = (case.alert for case in monitor.casebook.cases.values() if not case.is_hidden(data.muted))
-    reply = listed(shown, params, period, monitor.learning())
-    if budget.stopped:
-        reached = moment(data.calendar.datetime(monitor.judged or history.start))
-        reply["complete"] = False
-        reply["note"] = f"The time ran out at {reached} in the recording. To play it all, raise `timeout`."
-    return reply
+    period = data.period(params)
+    monitor, situation, note = played(params, data, budget)
+    reply = listing(situation, params, period)
+    if params.id is not None:
+        reply["alerts"] = [
+            {**alert, "evidence": monitor.evidence(params.id, data.history)} for alert in reply["alerts"]
+        ]
+    return {**reply, "complete": False, "note": note} if note else reply
 
 
-def listed(
-    alerts: Iterable[Alert], params: AlertsParams, period: tuple[float, float], learning: list[str]
-) -> AlertsReply:
+def listing(situation: Situation, params: AlertsParams, period: tuple[float, float]) -> AlertsReply:
     """The alerts that were open at some time in the period, newest first."""
     since, until = period
-    chosen = [
-        alert
-        for alert in alerts
-        if alert["raised"] < until
-        and (alert["cleared"] is None or (not params.open and alert["cleared"] >= since))
-    ]
+    if params.id is not None:
+        chosen = [alert_with_id(situation, params.id)]
+    else:
+        chosen = [
+            alert
+            for alert in situation.alerts_about(params.sensors)
+            if alert["raised"] < until
+            and (alert["cleared"] is None or (not params.open and alert["cleared"] >= since))
+            and (
+                alert.get("marked") == params.marked
+                if params.marked
+                else alert.get("muted", False) == params.muted
+            )
+        ]
     chosen.sort(key=lambda alert: -alert["raised"])
-    return {"alerts": chosen[: params.limit], "total": len(chosen), "learning": learning, "complete": True}
+    return {
+        "alerts": chosen[: params.limit],
+        "total": len(chosen),
+        "overall": situation.overall(params.sensors),
+        "learning": list(situation.learning),
+        "complete": True,
+    }
+
+
+def alert_with_id(situation: Situation, alert_id: str) -> Alert:
+    for alert in situation.alerts:
+        if alert["id"] == alert_id:
+            return alert
+    raise GatewayError(
+        "bad_request", f"No alert has the id {alert_id[:40]!r}. The list of alerts shows each one's id."
+    )
+
+
+def symptoms_of(case: Case) -> set[Symptom]:
+    return {Symptom.of(trouble.kind, trouble.sensor, case.alert["priority"]) for trouble in case.troubles}
+
+
+def alert_of(case: Case, muted: Muted) -> Alert:
+    """A copy, with what the owner has said of it."""
+    alert = case.alert.copy()
+    if case.normal or case.confirmed:
+        alert["marked"] = "normal" if case.normal else "confirmed"
+    if muted.hides_alert(symptoms_of(case)):
+        alert["muted"] = True
+    return alert
+
+
+def health_faults(cases: Iterable[Case]) -> list[HealthFault]:
+    return [
+        HealthFault(trouble.sensor, trouble.kind, trouble.noticed, trouble.ended or math.inf)
+        for case in cases
+        for trouble in case.troubles
+        if trouble.kind in _HEALTH_KINDS and not case.normal
+    ]
+
+
+def sensor_statuses(monitor: Monitor, sensors: Mapping[str, SensorInfo]) -> dict[str, SensorStatus]:
+    return {
+        name: SensorStatus(
+            the(sensors[name]), sensors[name].device, each.role, each.state, each.note, each.group
+        )
+        for name, each in monitor.monitoring().items()
+        if name in sensors
+    }
+
+
+def situation_of(data: QueryData, budget: Budget) -> Situation:
+    """The daemon's, or that at the end of the recording."""
+    return data.situation or played(MonitorParams(), data, budget).situation
+
+
+def has_times(history: History) -> bool:
+    return bool(history.sensors and history.end)
+
+
+def played(params: MonitorParams, data: QueryData, budget: Budget, until: float = math.inf) -> Played:
+    """The recording, played up to a time. It is remembered, since a page asks about it many times."""
+    history = data.history
+    if not has_times(history):
+        raise GatewayError(
+            "bad_request",
+            "Alerts need sensors' readings with times, and this data has none. "
+            "If it is a table with a column of times, name that column with `time_column`.",
+        )
+    baseline_until = _baseline_until(params, data)
+    key = "played", baseline_until, min(until, history.end), data.muted
+    if remembered := data.memo.get(key):
+        return cast(Played, remembered)
+    if until < history.end:
+        history = _Until(history, until)
+    monitor = Monitor(data.calendar, baseline_until, judged=baseline_until, sensitivity=data.sensitivity)
+    monitor.advance(history, budget)
+    cases = monitor.casebook.cases.values()
+    situation = Situation(
+        history.end,
+        [alert_of(case, data.muted) for case in cases],
+        sensor_statuses(monitor, history.sensors),
+        monitor.learning(),
+        health_faults(cases),
+        unheard={name for name in history.sensors if _has_no_reading(history, name)},
+    )
+    if budget.stopped:
+        reached = moment(data.calendar.datetime(monitor.judged or history.start))
+        doubt = f"The time ran out at {reached} in the recording."
+        return Played(
+            monitor, replace(situation, doubts=[doubt]), f"{doubt} To play it all, raise `timeout`."
+        )
+    data.memo.put(key, whole := Played(monitor, situation, None), _PLAYED_BYTES)
+    return whole
+
+
+def _baseline_until(params: MonitorParams, data: QueryData) -> float | None:
+    if params.baseline_until is None:
+        return None
+    history, baseline_until = data.history, data.calendar.parse(params.baseline_until, data.now)
+    if not history.start < baseline_until <= history.end:
+        first, last = (
+            moment_with_year(data.calendar.datetime(edge)) for edge in (history.start, history.end)
+        )
+        raise GatewayError(
+            "bad_request",
+            f"`baseline_until` must lie within the recording, which runs from {first} to {last}.",
+        )
+    return baseline_until
+
+
+def _has_no_reading(history: History, name: str) -> bool:
+    codes = history.trace(name, history.end, math.nextafter(history.end, math.inf)).codes
+    return not len(codes) or codes[-1] <= UNKNOWN
+
+
+@dataclass(frozen=True)
+class _Until:
+    """A history as it stood at an earlier time."""
+
+    whole: History
+    end: float
+
+    @property
+    def start(self) -> float:
+        return min(self.whole.start, self.end)
+
+    @property
+    def sensors(self) -> Mapping[str, SensorInfo]:
+        return self.whole.sensors
+
+    @property
+    def outages(self) -> list[tuple[float, float]]:
+        return [(first, min(last, self.end)) for first, last in self.whole.outages if first < self.end]
+
+    def trace(self, name: str, since: float = -math.inf, until: float = math.inf) -> Trace:
+        return self.whole.trace(name, since, min(until, math.nextafter(self.end, math.inf)))
+
+    def states(self, name: str, since: float = -math.inf, until: float = math.inf) -> States:
+        return self.whole.states(name, since, min(until, math.nextafter(self.end, math.inf)))

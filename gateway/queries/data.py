@@ -11,12 +11,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gateway.api.alerts import Alert
+from gateway.api.alerts import Priority
 from gateway.api.declaration import QueryParams, Time, WindowParams
+from gateway.api.status import SensorRow
 from gateway.client.pages import LazyList, Streamed
 from gateway.core.calendar import Calendar
 from gateway.core.errors import GatewayError
 from gateway.findings.muting import Muted
+from gateway.findings.verdict import Situation
 from gateway.history import History
 from gateway.history.history import NO_HISTORY
 from gateway.mining.budget import Budget
@@ -68,7 +70,9 @@ class QueryData:
     muted: Muted = field(default_factory=Muted)
     memo: Memo = field(default_factory=lambda: Memo(0))  # the engine puts its own here
     now: float = field(default_factory=time.time)  # what "yesterday" is counted from
-    find_alert: Callable[[str], Alert | None] | None = None  # by id. A recording is played for its alerts
+    sensor_rows: Callable[[], list[SensorRow]] = list  # a recording's sensors as they are at its end
+    sensitivity: Priority = "normal"  # of the monitor that a recording is played through
+    situation: Situation | None = None  # the daemon's. A recording has to be played for its own
 
     @cached_property
     def history(self) -> History:

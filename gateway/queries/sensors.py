@@ -1,17 +1,20 @@
-"""`sensors` with a time: every sensor's value at a moment, or at the end of a period."""
+"""`sensors`: every sensor's value, now or at an earlier moment, and what the monitor makes of it."""
 
 import math
 from typing import cast
 
+from gateway.api.alerts import MonitoringState
 from gateway.api.history import SensorsParams
 from gateway.api.status import SensorRow, Sensors
 from gateway.core.calendar import HOUR
 from gateway.core.errors import GatewayError
 from gateway.core.readings import OFFLINE, SILENT, UNKNOWN, SensorInfo, Trace
+from gateway.findings.verdict import Situation
 from gateway.history import History
 from gateway.history.periods import clipped
 from gateway.history.splicing import end_mark
 from gateway.mining.budget import Budget
+from gateway.queries.alerts import has_times, situation_of
 from gateway.queries.data import QueryData
 from gateway.sensors.registry import described
 from gateway.wording.readings import moment_with_year
@@ -19,11 +22,41 @@ from gateway.wording.readings import moment_with_year
 _HEALTH = {UNKNOWN: "unknown", SILENT: "silent", OFFLINE: "offline"}
 # Just under the edge of a bin, a number's label depends on the readings before it.
 _LABEL_CONTEXT = HOUR
+_NOT_YET_SEEN: tuple[MonitoringState, str] = ("learning", "The monitor has not looked at it yet.")
+_WITHOUT_TIMES: tuple[MonitoringState, str] = ("off", "Its readings have no times.")
 
 
 def answer(params: SensorsParams, data: QueryData, budget: Budget) -> Sensors:
     if params.at is not None and params.until is not None:
         raise GatewayError("bad_request", "Give `at` or `until`, not both.")
+    situation = situation_of(data, budget) if data.situation or has_times(data.history) else Situation(at=0.0)
+    if params.at is None and params.since is None and params.until is None:
+        reply: Sensors = {"sensors": data.sensor_rows(), "window": data.snapshot.select().span()}
+    else:
+        reply = _in_the_past(params, data)
+    reply["sensors"] = with_monitoring(reply["sensors"], situation, reply.get("at"))
+    if budget.stopped:
+        reply["note"] = "The time ran out before the monitor had seen all of the recording. Raise `timeout`."
+    return reply
+
+
+def with_monitoring(rows: list[SensorRow], situation: Situation, at: float | None = None) -> list[SensorRow]:
+    """Health is as it was `at` that time. Role and monitoring are always as they are now."""
+    at = situation.at if at is None else at
+    faulty = {fault.sensor: fault.health for fault in situation.faults if fault.start <= at < fault.end}
+    for row in rows:
+        if status := situation.sensors.get(row["name"]):
+            row["role"], row["group"] = status.role, list(status.group)
+            row["monitoring"], row["monitoring_note"] = status.monitoring, status.note
+        else:
+            row["group"] = []
+            row["monitoring"], row["monitoring_note"] = _NOT_YET_SEEN if situation.at else _WITHOUT_TIMES
+        if row["health"] == "ok":
+            row["health"] = faulty.get(row["name"], "ok")
+    return rows
+
+
+def _in_the_past(params: SensorsParams, data: QueryData) -> Sensors:
     history, (since, until) = data.history, data.period(params)
     at = min(data.moment(params.at, math.nextafter(until, -math.inf)), history.end)
     after = math.nextafter(at, math.inf)

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.api import findings as api
-from gateway.api.alerts import Alert, AlertsParams
-from gateway.api.declaration import MAX_COUNT
 from gateway.core.arrays import Bools, Floats
 from gateway.core.calendar import DAY
 from gateway.core.errors import GatewayError
@@ -23,7 +21,7 @@ from gateway.findings.stats.series import numbers_in
 from gateway.history import History
 from gateway.history.periods import Period, clipped, union, within
 from gateway.mining.budget import Budget
-from gateway.queries import alerts
+from gateway.queries.alerts import alert_with_id, situation_of
 from gateway.queries.data import QueryData, during
 from gateway.wording import changes as say
 from gateway.wording.rules import Phrases
@@ -120,12 +118,10 @@ def _question(params: api.WhyParams, data: QueryData, budget: Budget) -> Questio
     if params.item is not None:
         return _while_it_holds(params.item, data.history)
     if params.id is not None:
-        alert = data.find_alert(params.id) if data.find_alert else _played_alert(params.id, data, budget)
-        if alert is None and budget.stopped:
+        situation = situation_of(data, budget)
+        if budget.stopped:
             raise GatewayError("limit", "The time ran out before that alert was found. Raise `timeout`.")
-        if alert is None:
-            cause = f"No alert has the id {params.id[:40]!r}. The list of alerts shows each one's id."
-            raise GatewayError("bad_request", cause)
+        alert = alert_with_id(situation, params.id)
         return Question([_lasting(alert["since"], alert["cleared"] or math.inf)], alert["sensors"])
     if params.spans is None:
         return Question([data.period(params)], [])
@@ -133,11 +129,6 @@ def _question(params: api.WhyParams, data: QueryData, budget: Budget) -> Questio
     if backwards := [number for number, (start, end) in enumerate(spans, 1) if end < start]:
         raise GatewayError("bad_request", f"Span {backwards[0]:,} ends before it starts.")
     return Question(union(_lasting(*span) for span in spans), [])
-
-
-def _played_alert(alert_id: str, data: QueryData, budget: Budget) -> Alert | None:
-    played = alerts.answer(AlertsParams(limit=MAX_COUNT), data, budget)["alerts"]
-    return next((alert for alert in played if alert["id"] == alert_id), None)
 
 
 def _lasting(start: float, end: float) -> Period:

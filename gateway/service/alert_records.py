@@ -15,7 +15,7 @@ from gateway.findings.alerts import Case
 from gateway.findings.alerts.trouble import Trouble
 
 JUDGED_KEY = "judged"
-_CASE_PREFIX = "case/"
+CASE_PREFIX, OUTAGE_PREFIX = "case/", "outage/"  # each followed by an alert's id
 
 # Stored key: field.
 _CASE = {"normal": "normal"}
@@ -49,10 +49,6 @@ _TROUBLE = {
 _ALERT_DEFAULTS = {"priority": "normal"}
 
 
-def case_key(alert_id: str) -> str:
-    return _CASE_PREFIX + alert_id
-
-
 def encode_case(case: Case) -> bytes:
     record = _record(vars(case), _CASE) | {
         "alert": alert_record(case.alert),
@@ -67,8 +63,8 @@ def decode_case(data: bytes) -> Case:
     return Case(alert_from(record["alert"]), troubles, **_fields(record, _CASE))
 
 
-def stored_cases(stored: Mapping[str, bytes]) -> list[Case]:
-    return [decode_case(data) for key, data in stored.items() if key.startswith(_CASE_PREFIX)]
+def stored_cases(stored: Mapping[str, bytes], prefix: str = CASE_PREFIX) -> list[Case]:
+    return [decode_case(data) for key, data in stored.items() if key.startswith(prefix)]
 
 
 def alert_record(alert: Alert) -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""The alert monitor's place in the daemon: it is run in a thread, and its alerts are stored and listed."""
+"""The alert monitor's place in the daemon: it is run in a thread, and its alerts are stored and listed.
+
+Only that thread touches the monitor. The loop sees copies of its cases, taken between its rounds.
+"""
 
 import asyncio
 import logging
@@ -9,30 +12,52 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from gateway.api.alerts import ALERTS, MARK_NORMAL, Alert, AlertsParams, AlertsReply, MarkParams
-from gateway.api.status import Status
+from gateway.api.alerts import (
+    ALERTS,
+    CONFIRM,
+    DIGEST,
+    MARK_NORMAL,
+    UNMARK,
+    Alert,
+    AlertsParams,
+    AlertsReply,
+    DigestReply,
+    MarkParams,
+    MonitorParams,
+)
+from gateway.api.status import SensorRow, Status
 from gateway.core.calendar import DAY
 from gateway.core.errors import GatewayError
 from gateway.core.text import printable
 from gateway.findings.alerts import Case, Monitor
+from gateway.findings.muting import Muted
+from gateway.findings.verdict import SensorStatus, Situation
 from gateway.history import History
 from gateway.mining.budget import Budget
 from gateway.queries import QueryData
-from gateway.queries.alerts import listed
+from gateway.queries.alerts import alert_of, alert_with_id, health_faults, listing, sensor_statuses
+from gateway.queries.digest import digest
+from gateway.queries.sensors import with_monitoring
 from gateway.service import alert_records as records
+from gateway.service.outages import Outages
 from gateway.service.parts import Host, Part
 from gateway.service.rpc.server import Handler, Peer, handler
+from gateway.wording.names import capitalised
 
 log = logging.getLogger(__name__)
 
-# The rest after a round is long enough to keep the monitor to this share of a core, within these seconds.
+# Resource limits. The pause after a round keeps the monitor to this share of a core, within these seconds.
 _SHARE_OF_A_CORE = 0.004
-_LEAST_REST, _MOST_REST = 1.0, 30.0
-# Alerts are kept for longer than the monitor's memory, which needs them, and up to a number.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
+# Promises in the manual. Alerts are kept for longer than the monitor's training period, which needs them.
 _KEPT_FOR, _MOST_KEPT = 90 * DAY, 2_000
 # On its first start, the monitor learns from the past that it finds, and judges only this much of it.
 _FIRST_LOOK_BACK = DAY / 2
-_FIRST_LESSON = "The monitor is reading the history."
+# How often the sources and the mutes are looked at.
+_CHECK_EVERY = 1.0
+
+_STARTING = "The monitor is reading the history."
+_UNHEARD = ("unknown", "silent", "offline")
 
 
 class Round(NamedTuple):
@@ -41,43 +66,69 @@ class Round(NamedTuple):
     cases: dict[str, bytes | None]  # those that changed, by id; None for one that is forgotten
     judged: float | None
     learning: list[str]
+    sensors: dict[str, SensorStatus]
+    cost: float  # processor seconds
 
 
 class Alerting(Part):
-    """`listeners` are called on the loop whenever `deliverable` may have changed."""
+    """`listeners` are called on the loop whenever the `situation` may have changed."""
 
     prefix = "alerts/"
 
     def __init__(self, host: Host) -> None:
         self.listeners: list[Callable[[], None]] = []
         self._host = host
-        stored, pinned = host.stored(self.prefix), host.config.alerts.baseline_until
-        baseline_until = None if pinned is None else host.calendar.parse(pinned, time.time())
+        stored, settings = host.stored(self.prefix), host.config.alerts
+        pinned = settings.baseline_until
         self._monitor = Monitor(
-            host.calendar, baseline_until, records.stored_cases(stored), records.stored_judged(stored)
+            host.calendar,
+            None if pinned is None else host.calendar.parse(pinned, host.now()),
+            records.stored_cases(stored),
+            records.stored_judged(stored),
+            sensitivity=settings.sensitivity,
         )
         self._cases = {case.alert["id"]: case for case in records.stored_cases(stored)}
+        self._outages = Outages(records.stored_cases(stored, records.OUTAGE_PREFIX), host.calendar)
         self._unsaved: dict[str, bytes | None] = {}
-        self._learning = [_FIRST_LESSON]
         self._thread = ThreadPoolExecutor(1, "monitor")
         self._budget = Budget(host.config.server.query_memory)
-        self._imported = False
         self._wake = asyncio.Event()
-        self._muted = host.muted()
+        self._must_retrain = False
+        self._clock_moves: list[Callable[[float], float]] = []  # that the monitor has yet to hear of
         self._failure: str | None = None
+        self._latest: Round | None = None
+        self._unheard: set[str] = set()
+        self._listed: tuple[Muted, list[Alert]] | None = None  # kept until a case or a mute changes
 
-    def deliverable(self) -> list[Alert]:
-        """The alerts that are open or were cleared in the last day, unless they are muted."""
-        recent = time.time() - DAY
-        return [alert for alert in self._shown() if alert["cleared"] is None or alert["cleared"] > recent]
+    def situation(self) -> Situation:
+        latest, now = self._latest, self._host.now()
+        alerts = [
+            alert for alert in self._alerts() if not (alert["sensors"] and self._outages.explain(alert, now))
+        ]
+        return Situation(
+            now,
+            alerts,
+            latest.sensors if latest else {},
+            latest.learning if latest else [_STARTING],
+            health_faults(self._cases.values()),
+            self._unheard,
+            self._doubts(),
+        )
+
+    def sensor_rows(self) -> list[SensorRow]:
+        return with_monitoring(self._host.sensor_rows(), self.situation())
+
+    def case(self, alert_id: str) -> Case | None:
+        return self._cases.get(alert_id) or self._outages.cases.get(alert_id)
+
+    def digest(self, since: float, until: float) -> DigestReply:
+        return digest(self.situation(), self._host.calendar, since, until, self._host.open_history().start)
 
     async def run(self) -> None:
         try:
-            while True:
-                self._wake.clear()
-                rest = await self._run_round()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), rest)
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._run_monitor())
+                tasks.create_task(self._follow_sources_and_mutes())
         finally:
             self._budget.stop("cancelled")
             await asyncio.to_thread(self._thread.shutdown)
@@ -87,107 +138,186 @@ class Alerting(Part):
         return unsaved
 
     def handlers(self) -> Iterable[Handler]:
-        return [handler(ALERTS, self._alerts), handler(MARK_NORMAL, self._mark_normal)]
+        return [
+            handler(ALERTS, self._answer_alerts),
+            handler(DIGEST, self._answer_digest),
+            handler(MARK_NORMAL, partial(self._mark, self._monitor.mark_normal)),
+            handler(CONFIRM, partial(self._mark, self._monitor.confirm)),
+            handler(UNMARK, partial(self._mark, self._monitor.unmark)),
+        ]
 
     def add_status(self, status: Status) -> None:
-        opened = sum(alert["cleared"] is None for alert in self._shown())
-        status["alerts"] = {"open": opened, "learning": self._learning}
+        situation = self.situation()
+        status["alerts"] = {
+            "open": sum(alert["cleared"] is None and not alert.get("muted") for alert in situation.alerts),
+            "overall": situation.overall(),
+            "learning": list(situation.learning),
+        }
 
     def warnings(self) -> list[str]:
         return [self._failure] if self._failure else []
 
     def history_imported(self) -> None:
-        self._imported = True
+        self._must_retrain = True
         self._wake.set()
 
+    def clock_moved(self, moved: Callable[[float], float]) -> None:
+        self._outages.move_times(moved)
+        self._save_outages(self._outages.cases)
+        self._clock_moves.append(moved)
+        self.history_imported()
+
+    def _alerts(self) -> list[Alert]:
+        muted = self._host.muted()
+        if not self._listed or self._listed[0] != muted:
+            cases = [*self._cases.values(), *self._outages.cases.values()]
+            self._listed = muted, [alert_of(case, muted) for case in cases]
+        return self._listed[1]
+
+    def _doubts(self) -> list[str]:
+        away = [
+            f"{capitalised(source.title)} is out of reach, so its sensors are not monitored."
+            for source in self._host.sources()
+            if not source.connected
+        ]
+        return [*away, *self.warnings()] or ([] if self._latest else [_STARTING])
+
+    def _tell_listeners(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+    async def _follow_sources_and_mutes(self) -> None:
+        before = None
+        while True:
+            changed = self._outages.update(self._host.sources(), self._host.now())
+            self._save_outages(changed)
+            latest = self._host.muted(), self._doubts()
+            if changed or latest != before:
+                self._tell_listeners()
+            before = latest
+            await asyncio.sleep(_CHECK_EVERY)
+
+    def _save_outages(self, alert_ids: Iterable[str]) -> None:
+        for alert_id in alert_ids:
+            case = self._outages.cases.get(alert_id)
+            self._unsaved[records.OUTAGE_PREFIX + alert_id] = records.encode_case(case) if case else None
+            self._listed = None
+            self._host.commit_soon()
+
+    async def _run_monitor(self) -> None:
+        while True:
+            self._wake.clear()
+            pause = await self._run_round()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wake.wait(), pause)
+
     async def _run_round(self) -> float:
-        """Returns the seconds to rest. A fault in the monitor must not stop the gathering of readings."""
-        imported, self._imported = self._imported, False
+        """Returns the seconds to pause. A fault in the monitor must not stop the gathering of readings."""
+        must_retrain, self._must_retrain = self._must_retrain, False
+        clock_moves, self._clock_moves = self._clock_moves, []
+        history = self._host.open_history()
         try:
-            cost = await self._in_thread(partial(self._advance, self._host.open_history(), imported))
+            finished = await self._in_thread(
+                partial(self._advance, history, must_retrain, clock_moves), history
+            )
         except Exception as error:
             if not self._failure:
                 log.exception("The monitor failed, and will try again.")
             self._failure = f"No alerts are being raised, since the monitor failed: {error}"
-            self._imported = True  # what it had learnt may be half replaced
-            return _MOST_REST
+            self._must_retrain = True  # what it had learnt may be half replaced
+            return _LONGEST_PAUSE
         self._failure = None
-        return min(max(cost / _SHARE_OF_A_CORE, _LEAST_REST), _MOST_REST)
+        return min(max(finished.cost / _SHARE_OF_A_CORE, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
-    def _advance(self, history: History, imported: bool) -> None:
-        if self._monitor.judged is None:
-            self._monitor.judged = max(history.start, history.end - _FIRST_LOOK_BACK)
-        if imported:
-            self._monitor.learn_again()
-        self._monitor.advance(history, self._budget)
-        self._monitor.casebook.forget(history.end - _KEPT_FOR, _MOST_KEPT)
+    def _advance(
+        self, history: History, must_retrain: bool, clock_moves: Iterable[Callable[[float], float]]
+    ) -> None:
+        monitor = self._monitor
+        for moved in clock_moves:
+            monitor.move_times(moved)
+        if monitor.judged is None:
+            monitor.judged = max(history.start, history.end - _FIRST_LOOK_BACK)
+        if must_retrain:
+            monitor.learn_again()
+        monitor.advance(history, self._budget)
+        monitor.casebook.forget(history.end - _KEPT_FOR, _MOST_KEPT)
 
-    async def _in_thread(self, work: Callable[[], None]) -> float:
-        """Returns the processor time that judging took. Lessons are rare, and no reason to rest."""
-
-        def timed() -> tuple[Round, float]:
-            lessons, began = self._monitor.lessons, time.thread_time()
+    async def _in_thread(self, work: Callable[[], None], history: History) -> Round:
+        def work_and_copy() -> Round:
+            monitor, book = self._monitor, self._monitor.casebook
+            trainings, began = monitor.lessons, time.thread_time()
             work()
-            book = self._monitor.casebook
             cases = {
                 key: records.encode_case(book.cases[key]) if key in book.cases else None
                 for key in book.changed
             }
             book.changed.clear()
-            cost = time.thread_time() - began if self._monitor.lessons == lessons else 0.0
-            return Round(cases, self._monitor.judged, self._monitor.learning()), cost
+            sensors = sensor_statuses(monitor, history.sensors)
+            # Training is rare, and no reason to pause.
+            cost = time.thread_time() - began if monitor.lessons == trainings else 0.0
+            return Round(cases, monitor.judged, monitor.learning(), sensors, cost)
 
-        finished, cost = await asyncio.wrap_future(self._thread.submit(timed))
+        finished = await asyncio.wrap_future(self._thread.submit(work_and_copy))
         self._take(finished)
-        return cost
+        return finished
 
     def _take(self, finished: Round) -> None:
-        self._learning = finished.learning
+        self._latest = finished
+        self._unheard = {row["name"] for row in self._host.sensor_rows() if row["health"] in _UNHEARD}
         if finished.judged is not None:
             self._unsaved[records.JUDGED_KEY] = records.encode_judged(finished.judged)
         for alert_id, data in finished.cases.items():
-            self._unsaved[records.case_key(alert_id)] = data
+            self._unsaved[records.CASE_PREFIX + alert_id] = data
             before = self._cases.pop(alert_id, None)
             if data:
                 self._cases[alert_id] = records.decode_case(data)
-                self._log(before, self._cases[alert_id])
+                self._log(before.alert if before else None, self._cases[alert_id])
         if finished.cases:
+            self._listed = None
             self._host.commit_soon()
-        muted, self._muted = self._muted, self._host.muted()
-        if finished.cases or muted != self._muted:
-            for listener in self.listeners:
-                listener()
+        self._tell_listeners()
 
-    def _log(self, before: Case | None, case: Case) -> None:
-        alert = case.alert
-        if case.is_hidden(self._host.muted()):
+    def _log(self, before: Alert | None, case: Case) -> None:
+        alert = alert_of(case, self._host.muted())
+        if alert.get("muted"):
             return
         if before is None:
             log.warning("Alert %s raised: %s", alert["id"], printable(alert["sentence"]))
-        if alert["cleared"] is not None and (before is None or before.alert["cleared"] is None):
+        elif len(alert["sensors"]) > len(before["sensors"]):
+            log.warning("Alert %s has grown: %s", alert["id"], printable(alert["sentence"]))
+        if alert["cleared"] is not None and (before is None or before["cleared"] is None):
             log.info("Alert %s cleared: %s", alert["id"], printable(alert["sentence"]))
 
-    def _shown(self) -> list[Alert]:
-        muted = self._host.muted()
-        return [case.alert for case in self._cases.values() if not case.is_hidden(muted)]
-
-    async def _alerts(self, params: AlertsParams, peer: Peer) -> AlertsReply:
+    def _period(self, params: MonitorParams) -> tuple[float, float]:
         if params.baseline_until is not None:
             raise GatewayError(
-                "bad_request",
-                "`baseline_until` is for a recording. For the daemon, set it under [alerts].",
+                "bad_request", "`baseline_until` is for a recording. For the daemon, set it under [alerts]."
             )
         with self._host.window.snapshot() as snapshot:
-            period = QueryData(snapshot, calendar=self._host.calendar).period(params)
-        return listed(self._shown(), params, period, self._learning)
+            return QueryData(snapshot, calendar=self._host.calendar, now=self._host.now()).period(params)
 
-    async def _mark_normal(self, params: MarkParams, peer: Peer) -> Alert:
+    async def _answer_alerts(self, params: AlertsParams, peer: Peer) -> AlertsReply:
+        reply = listing(self.situation(), params, self._period(params))
+        if params.id is not None:
+            evidence = []
+            if params.id in self._cases:
+                job = self._thread.submit(self._monitor.evidence, params.id, self._host.open_history())
+                evidence = await asyncio.wrap_future(job)
+            reply["alerts"] = [{**alert, "evidence": evidence} for alert in reply["alerts"]]
+        return reply
+
+    async def _answer_digest(self, params: MonitorParams, peer: Peer) -> DigestReply:
+        return self.digest(*self._period(params))
+
+    async def _mark(self, mark: Callable[[str], None], params: MarkParams, peer: Peer) -> Alert:
+        alert_with_id(self.situation(), params.id)
         if params.id not in self._cases:
             raise GatewayError(
                 "bad_request",
-                f"No alert has the id {params.id[:40]!r}. The list of alerts shows each one's id.",
+                "A source that is out of reach teaches the gateway nothing. To hide it, mute it.",
             )
-        await asyncio.shield(self._in_thread(partial(self._monitor.mark_normal, params.id)))
-        alert = self._cases[params.id].alert
+        await asyncio.shield(self._in_thread(partial(mark, params.id), self._host.open_history()))
+        self._wake.set()
+        alert = alert_of(self._cases[params.id], self._host.muted())
         await self._host.commit()
         return alert

@@ -170,8 +170,8 @@ class Daemon:
             log.warning("%s", warning)
 
     def _make_parts(self, rewriter: Rewriter) -> list[Part]:
-        self._muting = Muting(self)
-        alerting, self._publisher = Alerting(self), Publisher(self)
+        self._alerting, self._publisher = Alerting(self), Publisher(self)
+        self._muting = Muting(self, self._alerting.case, self._workers.answer)
         return [
             BinLearning(self._keeper, rewriter),
             SecretErasing(self._keeper, rewriter),
@@ -179,12 +179,12 @@ class Daemon:
                 self, self._keeper, rewriter, lambda: self._tell_parts(lambda part: part.history_imported())
             ),
             self._muting,
-            alerting,
+            self._alerting,
             self._publisher,
             Watches(self, self._publisher),
-            HealthPublishing(self, self._publisher, lambda: self._link.settled),
-            AlertPublishing(self, self._publisher, alerting),
-            Notifier(self, alerting),
+            HealthPublishing(self, self._publisher, self._alerting.sensor_rows, lambda: self._link.settled),
+            AlertPublishing(self, self._publisher, self._alerting),
+            Notifier(self, self._alerting),
         ]
 
     async def _load_queries(self) -> None:
@@ -225,13 +225,18 @@ class Daemon:
 
     def _live_sensors(self) -> Sensors:
         self._catch_up()
-        return {"sensors": self.sensor_rows(), "window": self.window.span()}
+        return {"sensors": self._alerting.sensor_rows(), "window": self.window.span()}
 
     def _query_data(self) -> QueryData:
         self._catch_up()
         history = self.open_history()
         return QueryData(
-            self.window.snapshot(), lambda: history, self.calendar, self.muted(), now=history.end
+            self.window.snapshot(),
+            lambda: history,
+            self.calendar,
+            self.muted(),
+            now=history.end,
+            situation=self._alerting.situation(),
         )
 
     def _warnings(self) -> list[str]:

@@ -1,13 +1,15 @@
 """A `status` reply in words, for the command, the dashboard and the report."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo
 
+from gateway.api.alerts import Overall
 from gateway.api.mining import Block
 from gateway.api.status import MqttStatus, Status
 from gateway.core.durations import format_duration
-from gateway.wording.sentences import counted, percent, span
+from gateway.wording.sentences import counted, local_time, percent, span
 
 
 def window_fill(status: Status) -> float:
@@ -29,10 +31,24 @@ def block_times(blocks: Sequence[Block]) -> list[float]:
     return [moment for block in blocks for moment in (block["start"], block["end"]) if moment]
 
 
+def verdict_line(overall: Overall) -> str:
+    """The sentence of a verdict that is `well` says so itself."""
+    state, sentence = overall["state"], overall["sentence"]
+    return sentence if state == "well" else f"{state.capitalize()}. {sentence}"
+
+
+def zone_of(status: Status) -> tzinfo | None:
+    """The zone in which the gateway tells the time. None is the machine's."""
+    name = status.get("timezone")
+    return ZoneInfo(name) if name else None
+
+
 def overview(status: Status) -> dict[str, str]:
     """A line for each heading. A recording has fewer."""
     tree, messages = status["tree"], status["messages"]
     lines = {}
+    if alerts := status.get("alerts"):
+        lines["Verdict"] = verdict_line(alerts["overall"])
     if "uptime" in status:
         lines["Daemon"] = f"version {status['version']}, up {format_duration(status['uptime'])}"
     if "mqtt" in status:
@@ -46,9 +62,7 @@ def overview(status: Status) -> dict[str, str]:
         [counted(tree["items"], "item"), counted(tree["nodes"], "node"), _size(tree["bytes"])]
     )
     if history := status.get("history"):
-        since = (
-            f" since {datetime.fromtimestamp(history['start']):%Y-%m-%d %H:%M}" if history["start"] else ""
-        )
+        since = f" since {local_time(history['start'], zone_of(status))}" if history["start"] else ""
         lines["History"] = (
             f"{counted(history['sensors'], 'sensor')}{since}, kept for {format_duration(history['keep'])}"
         )
@@ -58,7 +72,7 @@ def overview(status: Status) -> dict[str, str]:
     if queries := status.get("queries"):
         waiting = "" if queries["ready"] else "; they wait while the kernels compile"
         lines["Queries"] = f"{queries['running']:,} running, {queries['answered']:,} answered{waiting}"
-    if alerts := status.get("alerts"):
+    if alerts:
         lines["Alerts"] = f"{alerts['open']:,} open"
     return lines
 

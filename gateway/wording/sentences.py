@@ -4,9 +4,9 @@ The results are plain text that holds users' names. Whoever shows them escapes t
 """
 
 import math
-import time
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime, tzinfo
 from itertools import pairwise
 
 from gateway.api.declaration import Span
@@ -42,16 +42,17 @@ def span(window: Span) -> str:
     return f"{counted(window['transactions'], 'transaction')} ({window['first']:,} to {window['last']:,})"
 
 
-def local_time(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+def local_time(moment: float, zone: tzinfo | None = None) -> str:
+    """With no zone, in the machine's."""
+    return f"{datetime.fromtimestamp(moment, zone):%Y-%m-%d %H:%M}"
 
 
-def ago(moment: float | None, now: float | None) -> str:
+def ago(moment: float | None, now: float | None, zone: tzinfo | None = None) -> str:
     """How long before `now`. A recording has no now, so its moments are given as dates."""
     if not moment:
         return "-"
     if now is None:
-        return local_time(moment)
+        return local_time(moment, zone)
     return "now" if now - moment < 1 else f"{format_duration(now - moment)} ago"
 
 
@@ -65,7 +66,7 @@ def unwell_first(sensors: Sequence[SensorRow]) -> list[SensorRow]:
 
 def health_summary(sensors: Sequence[SensorRow]) -> str:
     unwell = Counter(sensor["health"] for sensor in sensors if sensor["health"] != "ok")
-    detail = listed([f"{number:,} {health}" for health, number in unwell.most_common()]) or "all ok"
+    detail = listed([f"{number:,} {health}" for health, number in unwell.most_common()]) or "all reporting"
     return f"{counted(len(sensors), 'sensor')}: {detail}" if sensors else "No sensors"
 
 

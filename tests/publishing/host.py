@@ -1,13 +1,25 @@
 """Stand-ins for the daemon and the monitor, for testing one part alone."""
 
+from datetime import UTC
+
+from gateway.core.calendar import Calendar
+from gateway.findings.verdict import SensorStatus, Situation
+from gateway.queries.digest import digest
+
+NOON = 1_772_452_800.0  # on a Monday, in UTC
+
 
 class FakeHost:
     """Its `disk` holds what `parts` had changed at the last commit, and can be given to the next host."""
 
-    def __init__(self, config, window=None, disk=None):
-        self.config, self.window = config, window
+    def __init__(self, config, window=None, disk=None, time=NOON):
+        self.config, self.window, self.calendar = config, window, Calendar(UTC)
         self.disk = dict(disk or {})
         self.parts = []
+        self.time = time
+
+    def now(self):
+        return self.time
 
     def stored(self, prefix):
         return {key.removeprefix(prefix): value for key, value in self.disk.items() if key.startswith(prefix)}
@@ -26,18 +38,25 @@ class FakeHost:
 
 class FakeMonitor:
     def __init__(self, *alerts):
-        self.listeners = []
+        self.looks = 0
         self._alerts = {each["id"]: each for each in alerts}
 
-    def deliverable(self):
-        return list(self._alerts.values())
+    def situation(self, at=NOON):
+        self.looks += 1
+        return Situation(at, list(self._alerts.values()), {"fridge.door": sensor("the fridge door")})
+
+    def digest(self, since, until):
+        return digest(self.situation(until), Calendar(UTC), since, until, 0)
 
     def report(self, *alerts):
         self._alerts |= {each["id"]: each for each in alerts}
-        for listener in self.listeners:
-            listener()
 
 
-def alert(number, sentence, *, cleared=None, sensors=("fridge.door",)):
-    times = {"since": float(number), "raised": float(number), "cleared": cleared}
-    return {"id": str(number), "kind": "too_long", "sensors": list(sensors), "sentence": sentence, **times}
+def sensor(title, monitoring="on", *, role="state", device=""):
+    return SensorStatus(title, device, role, monitoring, f"It is {monitoring}.")
+
+
+def alert(number, sentence, **fields):
+    times = {"since": NOON + number, "raised": NOON + number, "cleared": None}
+    usual = {"kind": "too_long", "priority": "normal", "sensors": ["fridge.door"]}
+    return {"id": str(number), "sentence": sentence, **usual, **times, **fields}

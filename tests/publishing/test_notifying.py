@@ -1,31 +1,43 @@
-"""The notifier with the real Apprise, a stand-in monitor, and HTTP servers of the test's own."""
+"""The notifier with the real Apprise, a stand-in monitor and clock, and HTTP servers of the test's own."""
 
 import asyncio
+import json
 import logging
 from contextlib import asynccontextmanager
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
+from pydantic import ValidationError
 
 from gateway.config import Config, load_config
+from gateway.core.calendar import DAY, HOUR, MINUTE, Calendar
 from gateway.core.errors import GatewayError
-from gateway.service.notify import ledger, notifier
-from gateway.service.notify.destinations import destinations
-from gateway.service.notify.notifier import Notifier
+from gateway.service.notify import notifier
+from gateway.service.notify.destinations import Destination, Notification, destinations
+from gateway.service.notify.ledger import DOUBT
+from gateway.service.notify.notifier import Notifier, next_digest
 from gateway.service.system.checks import check
 from gateway.service.tasks import stop
 from tests.harness import PATIENCE
-from tests.publishing.host import FakeHost, FakeMonitor, alert
+from tests.publishing.host import NOON, FakeHost, FakeMonitor, alert
 from tests.publishing.receiver import TOKEN, Receiver
 
 pytestmark = pytest.mark.filterwarnings("ignore:.imghdr. is deprecated")  # Apprise imports it
 
-FRIDGE, LEAK = alert(1, "The fridge is open."), alert(2, "The cellar is wet.")
+FRIDGE, PUMP = alert(1, "The fridge is open."), alert(2, "The pump has stopped.")
+LEAK = alert(3, "The cellar is wet.", priority="high")
+MIDNIGHT = NOON + 12 * HOUR
+
+
+def over(told, sentence="It is over.", at=NOON + 9):
+    return told | {"cleared": at, "sentence": sentence}
 
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
-    monkeypatch.setattr(notifier, "GATHERING", 0.01)
-    monkeypatch.setattr(notifier, "FIRST_RETRY", 0.01)
+    monkeypatch.setattr(notifier, "GATHERING", 0.001)
+    monkeypatch.setattr(notifier, "LOOK_EVERY", 0.001)
 
 
 @pytest.fixture
@@ -37,85 +49,208 @@ def receiver():
 async def until(condition):
     async with asyncio.timeout(PATIENCE):
         while not condition():
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(0.002)
+
+
+class Running:
+    def __init__(self, host, monitor, receiver):
+        self.host, self.monitor, self.receiver = host, monitor, receiver
+        self._seen = len(receiver.taken)
+
+    async def sent(self, *alerts, at=None):
+        """The messages that follow from these alerts and this time, once the notifier is idle again."""
+        self.monitor.report(*alerts)
+        self.host.time = at or self.host.time
+        idle = self.monitor.looks + 12  # it looks twice for each message
+        await until(lambda: self.monitor.looks > idle)
+        fresh, self._seen = self.receiver.messages[self._seen :], len(self.receiver.taken)
+        return fresh
 
 
 @asynccontextmanager
-async def notifying(monitor, *receivers, disk=None, **settings):
-    host = FakeHost(Config(alerts={"notify": [each.url for each in receivers], **settings}), disk=disk)
-    host.parts.append(part := Notifier(host, monitor))
-    task = asyncio.create_task(part.run())
+async def notifying(monitor, *receivers, disk=None, time=NOON, **settings):
+    config = Config(alerts={"notify": [each.url for each in receivers], "digest": "off", **settings})
+    host = FakeHost(config, disk=disk, time=time)
+    host.parts.append(Notifier(host, monitor))
+    running, task = Running(host, monitor, receivers[0]), asyncio.create_task(host.parts[0].run())
     try:
-        yield host, part
+        yield running
     finally:
         await stop(task)
         await host.commit()
 
 
-async def test_alerts_that_come_together_share_a_notification_and_so_does_their_end(receiver):
-    monitor = FakeMonitor(alert(0, "Over before there was anyone to tell.", cleared=1.0))
-    async with notifying(monitor, receiver):
-        monitor.report(FRIDGE)
-        monitor.report(LEAK)
-        await until(lambda: receiver.taken)
-        monitor.report(FRIDGE | {"cleared": 9.0})
-        await until(lambda: len(receiver.taken) == 2)
-    assert [(body["title"], body["message"].splitlines()) for body in receiver.taken] == [
-        ("Gateway: 2 new alerts", ["The fridge is open.", "The cellar is wet."]),
-        ("Gateway: 1 alert cleared", ["Over now: The fridge is open."]),
+async def test_alerts_that_come_together_share_a_notification_and_their_end_is_told(receiver):
+    async with notifying(
+        FakeMonitor(alert(0, "Over before anyone was to be told.", cleared=1.0)), receiver
+    ) as run:
+        await run.sent(FRIDGE, PUMP)
+        await run.sent(over(FRIDGE, "The fridge was open for 8 s."))
+    assert [(body["title"], body["type"], body["message"].splitlines()) for body in receiver.taken] == [
+        ("Gateway: 2 new alerts", "warning", ["The pump has stopped.", "The fridge is open."]),
+        ("Gateway: 1 alert cleared", "success", ["Over now: The fridge was open for 8 s."]),
     ]
 
 
-async def test_after_a_burst_alerts_wait_and_none_is_lost(receiver):
-    monitor = FakeMonitor()
-    async with notifying(monitor, receiver, notify_every="1h") as (host, _):
-        for number in range(notifier.BURST):
-            monitor.report(alert(number, "early"))
-            await until(lambda: len(receiver.taken) > number)  # noqa: B023
-        monitor.report(*(alert(number, "late") for number in range(10, 110)))
-        await asyncio.sleep(0.1)
-        assert receiver.messages == ["early"] * notifier.BURST
-    async with notifying(monitor, receiver, disk=host.disk):
-        await until(lambda: len(receiver.taken) > notifier.BURST)
-    assert receiver.messages[-1].splitlines() == ["late"] * 8 + ["And 92 more. See: gateway alerts"]
+async def test_after_a_burst_only_urgent_alerts_go_and_none_is_lost(receiver):
+    async with notifying(FakeMonitor(), receiver) as run:
+        for number in range(10, 10 + notifier.BURST):
+            assert await run.sent(alert(number, "early")) == ["early"]
+        assert await run.sent(LEAK, *(alert(number, "late") for number in range(20, 120))) == [
+            LEAK["sentence"]
+        ]
+        [held] = await run.sent(at=NOON + 5 * MINUTE)
+    assert held.splitlines() == ["late"] * 8 + ["And 92 more. See: gateway alerts"]
+
+
+async def test_each_priority_in_the_quiet_hours_and_across_a_restart(receiver):
+    monitor, night = FakeMonitor(), {"quiet_hours": "22:00-07:00", "remind_after": "1d"}
+    async with notifying(monitor, receiver, time=MIDNIGHT, **night) as run:
+        assert await run.sent(FRIDGE, PUMP, LEAK, alert(4, "A slow rise.", priority="low")) == [
+            LEAK["sentence"]
+        ]
+        assert await run.sent(over(PUMP, "The pump stood for an hour.", MIDNIGHT + HOUR)) == []
+    async with notifying(monitor, receiver, disk=run.host.disk, time=MIDNIGHT + 7 * HOUR - 1, **night) as run:
+        assert await run.sent() == []
+        [morning] = await run.sent(at=MIDNIGHT + 7 * HOUR)
+    assert morning.splitlines() == [FRIDGE["sentence"], "Over now: The pump stood for an hour."]
+    assert [body["type"] for body in receiver.taken] == ["failure", "warning"]
+
+
+async def test_a_high_alert_is_repeated_less_and_less_often_until_it_is_confirmed(receiver):
+    async with notifying(FakeMonitor(LEAK, FRIDGE), receiver) as run:
+        await run.sent()
+        hours = [0.9, 1, 4.9, 5, 20.9, 21, 44.9, 45]
+        sent = [await run.sent(at=NOON + hour * HOUR) for hour in hours]
+        assert sent == [[], ["Still open: The cellar is wet."]] * 4
+        assert await run.sent(LEAK | {"marked": "confirmed"}, at=NOON + 5 * DAY) == []
+
+
+async def test_a_sensor_that_joins_an_alert_is_announced(receiver):
+    async with notifying(FakeMonitor(PUMP), receiver) as run:
+        await run.sent()
+        assert await run.sent(PUMP | {"sentence": "Reworded."}) == []
+        assert await run.sent(PUMP | {"sensors": ["a", "b"], "sentence": "Both have."}) == [
+            "Now more: Both have."
+        ]
+
+
+async def test_what_the_owner_has_seen_to_is_not_sent_then_or_later(receiver):
+    async with notifying(FakeMonitor(FRIDGE), receiver) as run:
+        await run.sent()
+        assert await run.sent(over(FRIDGE) | {"marked": "normal"}, PUMP | {"muted": True}) == []
+        assert await run.sent(FRIDGE, over(PUMP) | {"muted": True}) == []
+        assert await run.sent(over(PUMP)) == []
 
 
 async def test_a_service_that_is_down_is_tried_again_and_delays_no_other(receiver, caplog):
     caplog.set_level(logging.INFO)
     with Receiver() as other:
         receiver.is_down = True
-        async with notifying(FakeMonitor(FRIDGE), receiver, other) as (_, part):
-            await until(lambda: len(receiver.refused) > 1 and other.taken)
+        async with notifying(FakeMonitor(FRIDGE), receiver, other) as run:
+            [part] = run.host.parts
+            await until(lambda: part.warnings() and other.taken)
             [warning] = part.warnings()
             receiver.is_down = False
+            assert (await run.sent(), len(receiver.refused)) == ([], 1)
+            run.host.time += notifier.FIRST_RETRY
             await until(lambda: not part.warnings())
         assert receiver.messages == other.messages == [FRIDGE["sentence"]]
     assert "alerts.notify[1]" in warning
     assert TOKEN not in warning + caplog.text
 
 
-@pytest.mark.parametrize(("doubt", "repeated"), [(1000, []), (0, [FRIDGE["sentence"]])])
-async def test_one_that_a_crash_left_in_doubt_is_repeated_only_later(receiver, monkeypatch, doubt, repeated):
+async def test_a_service_that_takes_an_alert_and_never_answers_gets_it_twice_at_most(receiver):
+    receiver.answering.clear()
+    receiver.url += "?rto=0.2"
+    async with notifying(FakeMonitor(FRIDGE), receiver) as run:
+        sent = [await run.sent(at=NOON + seconds) for seconds in (0, DOUBT - 1, DOUBT, DAY)]
+        assert sent == [[FRIDGE["sentence"]], []] * 2
+        assert "did not answer in time" in run.host.parts[0].warnings()[0]
+
+
+def test_a_service_is_given_longer_to_answer_than_apprise_gives_it(receiver):
+    assert Destination(receiver.url, "here")._usual[0].request_timeout == (10, 30)
+
+
+@pytest.mark.parametrize(("later", "repeated"), [(DOUBT - 1, []), (DOUBT, [FRIDGE["sentence"]])])
+async def test_one_that_a_crash_left_in_doubt_is_repeated_only_later(receiver, later, repeated):
     monitor = FakeMonitor(FRIDGE)
     receiver.answering.clear()
-    async with notifying(monitor, receiver) as (host, _):
+    async with notifying(monitor, receiver) as run:
         await until(lambda: receiver.taken)
-        at_the_crash = dict(host.disk)
+        at_the_crash = dict(run.host.disk)
         receiver.answering.set()
-    monkeypatch.setattr(ledger, "DOUBT", doubt)
-    monitor.report(LEAK)
-    async with notifying(monitor, receiver, disk=at_the_crash):
-        await until(lambda: len(receiver.taken) == 2)
-    assert receiver.messages[1].splitlines() == [*repeated, LEAK["sentence"]]
+    async with notifying(monitor, receiver, disk=at_the_crash, time=NOON + later) as run:
+        assert await run.sent() == repeated
 
 
 async def test_an_alert_that_came_and_went_unsent_is_told_even_when_ends_are_not(receiver):
-    monitor = FakeMonitor(FRIDGE)
-    async with notifying(monitor, receiver, notify_cleared=False):
-        await until(lambda: receiver.taken)
-        monitor.report(FRIDGE | {"cleared": 9.0}, LEAK | {"cleared": 9.0})
-        await until(lambda: len(receiver.taken) == 2)
-    assert receiver.messages[1] == "Over now: The cellar is wet."
+    async with notifying(FakeMonitor(FRIDGE), receiver, notify_cleared=False) as run:
+        await run.sent()
+        assert await run.sent(over(FRIDGE), over(PUMP, "The pump stood.")) == ["Over now: The pump stood."]
+
+
+async def test_the_ledger_of_release_0_2_0_repeats_nothing_and_loses_nothing(receiver):
+    record = {"told_open": {"1": True, "2": True}, "under_way": {}}
+    disk = {f"notified/{Destination(receiver.url, '').key}": json.dumps(record).encode()}
+    monitor = FakeMonitor(FRIDGE, over(PUMP), alert(5, "Told and forgotten.", cleared=NOON - 2 * DAY))
+    async with notifying(monitor, receiver, disk=disk) as run:
+        assert await run.sent() == ["Over now: It is over."]
+
+
+async def test_a_digest_comes_each_monday_once_and_holds_the_low_alerts(receiver):
+    monitor, monday = FakeMonitor(), NOON + 7 * DAY - 3 * HOUR
+    async with notifying(monitor, receiver, digest="weekly") as run:
+        assert await run.sent(at=monday - 1) == []
+        [quiet] = await run.sent(at=monday)
+    async with notifying(monitor, receiver, digest="weekly", disk=run.host.disk, time=monday + 1) as run:
+        assert await run.sent(alert(4, "Standby has risen.", priority="low", kind="drift")) == []
+        [late] = await run.sent(at=monday + 9 * DAY)
+    assert quiet.splitlines() == ["From 2 March to 9 March: all was quiet.", "The one sensor is monitored."]
+    assert late.splitlines()[:2] == [
+        "From 9 March to 18 March: 1 alert is open.",
+        "Slow change: Standby has risen.",
+    ]
+
+
+async def test_a_clock_that_is_put_back_does_not_hold_up_reminders(receiver):
+    async with notifying(FakeMonitor(LEAK), receiver, time=NOON + 3 * DAY) as run:
+        await run.sent()
+        run.host.time = NOON
+        run.host.parts[0].clock_moved(lambda moment: moment - 3 * DAY)
+        assert await run.sent(at=NOON + HOUR) == ["Still open: The cellar is wet."]
+
+
+@pytest.mark.parametrize(
+    ("last", "is_weekly", "following"),
+    [
+        ("2026-03-23 09:00", True, "2026-03-30 09:00"),  # over the change to summer time
+        ("2026-03-23 08:55", True, "2026-03-30 09:00"),
+        ("2026-03-27 15:00", True, "2026-03-30 09:00"),
+        ("2026-03-28 09:00", False, "2026-03-29 09:00"),
+    ],
+)
+def test_the_digest_keeps_to_the_local_clock(last, is_weekly, following):
+    zone = ZoneInfo("Europe/Berlin")
+    last, following = (
+        datetime.fromisoformat(text).replace(tzinfo=zone).timestamp() for text in (last, following)
+    )
+    assert next_digest(last, Calendar(zone), is_weekly=is_weekly) == following
+
+
+@pytest.mark.parametrize("text", ["22:00", "22-07", "25:00-07:00", "07:00-07:00", "night"])
+def test_quiet_hours_that_are_not_two_times_are_refused(text):
+    with pytest.raises(ValidationError, match="22:00-07:00"):
+        Config(alerts={"quiet_hours": text})
+
+
+def test_a_high_alert_takes_the_services_own_urgent_level(receiver):
+    gotify = Destination(receiver.url.replace("json:", "gotify:") + "?priority=low", "here")
+    assert [gotify.send(Notification("title", "body", kind)) for kind in ("warning", "failure")] == [
+        "taken"
+    ] * 2
+    assert [body["priority"] for body in receiver.taken] == [0, 10]
 
 
 def test_a_bad_url_is_refused_by_its_place_and_never_quoted(caplog):

@@ -12,13 +12,46 @@ from gateway.config import Config
 from gateway.config.service import Publish, WatchSettings
 from gateway.lswim.question import SlideBudget
 from gateway.service.publish.publisher import Publisher
-from gateway.service.publish.subjects import ALERTS, HealthLatch, HealthPublishing, open_alerts
+from gateway.service.publish.subjects import ALERTS, HealthLatch, HealthPublishing, alerts_posting
 from gateway.service.publish.topics import MAX_LISTED, MAX_UNANNOUNCED, AnnouncedState, Posting, encode
 from gateway.service.tasks import stop
 from gateway.service.watches.follower import ItemsetLatch
 from gateway.service.watches.registry import Watches, watch_subject
-from tests.publishing.host import FakeHost, alert
+from tests.publishing.host import FakeHost, FakeMonitor, alert
 from tests.windows import window_of
+
+
+def posting_of(*alerts, published=()):
+    return alerts_posting(FakeMonitor(*alerts).situation(), published)
+
+
+def test_an_alert_is_announced_when_it_comes_grows_and_ends():
+    first = alert(1, "The fridge is open.")
+    grown = first | {"sensors": ["a", "b"], "sentence": "Both are open."}
+    state, said = AnnouncedState("alerts", None, lambda: None), []
+    for latest in (
+        first,
+        first,
+        first | {"sentence": "Reworded."},
+        grown,
+        grown | {"cleared": 9, "sentence": "It was."},
+    ):
+        state.post(posting_of(latest, published=state.latest.members))
+        for posting in list(state.unannounced):
+            events = [
+                json.loads(event.payload) for event in ALERTS.events("gateway", state.announced, posting)
+            ]
+            verdict = json.loads(ALERTS.state("gateway", posting).payload)["overall"]["state"]
+            said.append(
+                (verdict, *((event["event_type"], event["alerts"][0]["sentence"]) for event in events))
+            )
+            state.mark_announced(posting, b"")
+    assert said == [
+        ("trouble", ("raised", "The fridge is open.")),
+        ("trouble",),
+        ("trouble", ("grown", "Both are open.")),
+        ("well", ("cleared", "It was.")),
+    ]
 
 
 def test_a_trouble_that_comes_and_goes_is_held_until_it_stays_away():
@@ -60,7 +93,7 @@ def test_what_store_format_1_announced_is_not_announced_again():
 @pytest.mark.parametrize("letter", ["a", "\N{DOOR}"])
 def test_attributes_stay_within_what_home_assistant_records(letter):
     names = [letter * 300] * 500
-    posting = open_alerts([alert(number, letter * 5000, sensors=names) for number in range(200)])
+    posting = posting_of(*(alert(number, letter * 5000, sensors=names) for number in range(200)))
     for message in (ALERTS.state("gateway", posting), *ALERTS.events("gateway", Posting({}), posting)):
         payload = json.loads(message.payload)
         assert len(message.payload.encode()) < 16_000
@@ -68,7 +101,7 @@ def test_attributes_stay_within_what_home_assistant_records(letter):
 
 
 def test_an_alert_that_clears_after_a_restart_still_has_its_sentence():
-    stored = encode(open_alerts([alert(1, "The fridge is open.")]))
+    stored = encode(posting_of(alert(1, "The fridge is open.")))
     [event] = ALERTS.events("gateway", AnnouncedState("alerts", stored, lambda: None).announced, Posting({}))
     assert json.loads(event.payload)["alerts"][0]["sentence"] == "The fridge is open."
 
@@ -83,7 +116,7 @@ async def test_health_is_not_judged_until_the_link_has_caught_up():
 
     host.sensor_rows = lambda: [{"name": "a", "health": "ok" if len(looks) > 3 else "silent"}]
     publisher = Publisher(host)
-    judging = asyncio.create_task(HealthPublishing(host, publisher, up_to_date).run())
+    judging = asyncio.create_task(HealthPublishing(host, publisher, host.sensor_rows, up_to_date).run())
     while len(looks) < 6:
         await asyncio.sleep(0.001)
     await stop(judging)
@@ -114,7 +147,7 @@ async def test_a_secret_that_store_format_1_announced_is_forgotten_without_an_ev
     host.sensor_rows = lambda: [{"name": "door"}]
     publisher = Publisher(host)
     Watches(host, publisher)
-    HealthPublishing(host, publisher, lambda: True)
+    HealthPublishing(host, publisher, host.sensor_rows, lambda: True)
     announced = [list(state.announced.members) for state in publisher._subjects.values()]
     assert announced == [[("door",)], [("door", "stuck")]]
     assert [b"hunter2" in zlib.decompress(each) for each in publisher.changed_state().values()] == [False] * 2

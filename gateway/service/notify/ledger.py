@@ -1,81 +1,170 @@
 """What one service has been told, and so what it is owed.
 
-No service lets us send and record in one step. So a notification is recorded as under way before it is sent.
-One that a crash left so has most likely arrived, and is not repeated. But an alert must not be lost either:
-if it is still open after DOUBT seconds, it is sent again.
+No service lets us send and record in one step. So a notification is recorded, as in doubt, before it is sent.
+One that stays in doubt, after a crash or for want of an answer, has most likely arrived. But an alert must
+not be lost either: if it is still open after DOUBT seconds, it is sent once more.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
 from gateway.api.alerts import Alert
+from gateway.config.alerts import AlertSettings
+from gateway.core.calendar import DAY, WEEK
 from gateway.core.text import printable
+from gateway.findings.verdict import gravest_first
 from gateway.service.notify.destinations import Notification
 from gateway.wording.sentences import counted
 
+# Promises in the manual.
 DOUBT = 900.0
+_OWED_FOR = WEEK  # after it cleared
+_REMINDER_GROWTH, _LONGEST_BETWEEN_REMINDERS = 4, DAY
 # A phone shows only so much, and some services take no more than a few thousand characters.
 _MOST_LINES = 8
 
+Reason = Literal["raised", "grown", "reminder", "cleared"]
+_LEAD_INS: dict[Reason, str] = {
+    "raised": "",
+    "grown": "Now more: ",
+    "reminder": "Still open: ",
+    "cleared": "Over now: ",
+}
+_TITLES: dict[Reason, Callable[[int], str]] = {
+    "raised": lambda count: counted(count, "new alert"),
+    "grown": lambda count: f"{counted(count, 'alert')} spread",
+    "reminder": lambda count: f"{counted(count, 'alert')} still open",
+    "cleared": lambda count: f"{counted(count, 'alert')} cleared",
+}
+
+
+class Owed(NamedTuple):
+    """Something that a service has yet to be told."""
+
+    reason: Reason
+    alert: Alert
+
+    @property
+    def is_urgent(self) -> bool:
+        return self.alert["priority"] == "high"
+
+
+@dataclass(frozen=True)
+class Told:
+    """The last that a service was told of one alert."""
+
+    is_open: bool
+    at: float
+    sensors: int | None = None  # how many it had, if that is known
+    reminders: int = 0
+    doubts: int = 0  # how many times in a row it was sent and not known to have arrived
+
 
 class Ledger:
-    """By alert id: whether the service was last told that it is open, or that it is over."""
+    """One service's record. A service that is new is not told of what was over before it came."""
 
-    def __init__(self, stored: bytes | None, alerts: Sequence[Alert], *, tell_cleared: bool) -> None:
-        self._tell_cleared = tell_cleared
-        # A service that is new is not told of what was over before it came.
-        over = {alert["id"]: False for alert in alerts if not _is_open(alert)}
-        record = json.loads(stored) if stored else {"told_open": over, "under_way": {}}
-        self._told_open: dict[str, bool] = record["told_open"] | record["under_way"]
-        self._under_way: dict[str, bool] = {}
-        self._in_doubt: dict[str, bool] = record["under_way"]
+    def __init__(self, stored: bytes | None, settings: AlertSettings, now: float) -> None:
+        self._settings = settings
+        record = _upgraded(json.loads(stored), now) if stored else {"since": now, "digested": now, "told": {}}
+        self._since: float = record["since"]  # nothing is owed of alerts that cleared before this
+        self.digested: float = record["digested"]  # the end of the period of the last digest
+        self.told = {
+            key: Told(each["open"], each["at"], each["sensors"], each["reminders"], each["doubts"])
+            for key, each in record["told"].items()
+        }
 
     def encode(self) -> bytes:
-        return json.dumps(
-            {"told_open": self._told_open, "under_way": self._in_doubt | self._under_way}
-        ).encode()
+        told = {
+            key: {
+                "open": each.is_open,
+                "at": each.at,
+                "sensors": each.sensors,
+                "reminders": each.reminders,
+                "doubts": each.doubts,
+            }
+            for key, each in self.told.items()
+        }
+        return json.dumps({"since": self._since, "digested": self.digested, "told": told}).encode()
 
-    def owed(self, alerts: Sequence[Alert]) -> list[Alert]:
-        """The alerts that have news, oldest first. It forgets those that are no longer among `alerts`."""
-        present = {alert["id"] for alert in alerts}
-        self._told_open = {key: told for key, told in self._told_open.items() if key in present}
-        return sorted(filter(self._has_news, alerts), key=lambda alert: alert["raised"])
+    def owed(self, alerts: Iterable[Alert], now: float) -> list[Owed]:
+        """The gravest first. It forgets the alerts of which nothing more can be owed."""
+        oldest = max(self._since, now - _OWED_FOR)
+        recent = [alert for alert in alerts if alert["cleared"] is None or alert["cleared"] >= oldest]
+        self.told = {alert["id"]: self.told[alert["id"]] for alert in recent if alert["id"] in self.told}
+        for alert in recent:
+            # The owner has seen to these, and must not hear of them when a mute or a mark is lifted.
+            if alert["cleared"] is not None and (alert.get("muted") or alert.get("marked") == "normal"):
+                self.told.setdefault(alert["id"], Told(is_open=False, at=now))
+        reasons = ((self._reason(alert, now), alert) for alert in gravest_first(recent))
+        return [Owed(reason, alert) for reason, alert in reasons if reason]
 
-    def begin(self, alerts: Sequence[Alert]) -> None:
-        self._under_way = _states(alerts)
+    def record(self, sent: Iterable[Owed], now: float, *, in_doubt: bool) -> None:
+        for reason, alert in sent:
+            before = self.told.get(alert["id"], Told(is_open=False, at=now))
+            self.told[alert["id"]] = Told(
+                is_open=alert["cleared"] is None,
+                at=now,
+                sensors=len(alert["sensors"]),
+                reminders=before.reminders + (reason == "reminder"),
+                doubts=before.doubts + 1 if in_doubt else 0,
+            )
 
-    def finish(self, alerts: Sequence[Alert], *, delivered: bool) -> None:
-        self._under_way = {}
-        if delivered:
-            self._told_open |= _states(alerts)
-            for alert in alerts:
-                self._in_doubt.pop(alert["id"], None)
+    def move_times(self, moved: Callable[[float], float]) -> None:
+        self._since, self.digested = moved(self._since), moved(self.digested)
+        self.told = {key: replace(told, at=moved(told.at)) for key, told in self.told.items()}
 
-    def end_doubt(self, alerts: Sequence[Alert]) -> None:
-        for alert in alerts:
-            if _is_open(alert) and alert["id"] in self._in_doubt:
-                self._told_open.pop(alert["id"], None)
-        self._in_doubt = {}
+    def _reason(self, alert: Alert, now: float) -> Reason | None:
+        told = self.told.get(alert["id"])
+        if alert.get("muted") or alert.get("marked") == "normal" or alert["priority"] == "low":
+            return None
+        if alert["cleared"] is not None:
+            return "cleared" if told is None or (told.is_open and self._settings.notify_cleared) else None
+        if told is None or not told.is_open or (told.doubts == 1 and now >= told.at + DOUBT):
+            return "raised"
+        if told.sensors is not None and len(alert["sensors"]) > told.sensors:
+            return "grown"
+        # An owner who has confirmed an alert knows of it.
+        is_due = alert["priority"] == "high" and not alert.get("marked") and now >= self._next_reminder(told)
+        return "reminder" if is_due else None
 
-    def _has_news(self, alert: Alert) -> bool:
-        told_open = self._told_open.get(alert["id"])
-        return told_open is None or (told_open != _is_open(alert) and (_is_open(alert) or self._tell_cleared))
+    def _next_reminder(self, told: Told) -> float:
+        first_wait = self._settings.remind_after
+        growth = min(_REMINDER_GROWTH**told.reminders, _LONGEST_BETWEEN_REMINDERS / first_wait)
+        return told.at + first_wait * max(float(growth), 1)
 
 
-def notification(alerts: Sequence[Alert]) -> Notification:
+def notification(owed: Sequence[Owed]) -> Notification:
     """One message for them all, with what is still wrong first."""
-    wrong = [alert["sentence"] for alert in alerts if _is_open(alert)]
-    over = [f"Over now: {alert['sentence']}" for alert in alerts if not _is_open(alert)]
-    lines = [*wrong, *over]
+    by_reason = {reason: [each for each in owed if each.reason == reason] for reason in _LEAD_INS}
+    lines = [
+        _LEAD_INS[reason] + each.alert["sentence"] for reason, group in by_reason.items() for each in group
+    ]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"And {len(lines) - _MOST_LINES:,} more. See: gateway alerts"]
-    title = counted(len(wrong), "new alert") if wrong else f"{counted(len(over), 'alert')} cleared"
-    return Notification(f"Gateway: {title}", "\n".join(map(printable, lines)), is_trouble=bool(wrong))
+    body = "\n".join(map(printable, lines))
+    reason, group = next((reason, group) for reason, group in by_reason.items() if group)
+    title = _TITLES[reason](len(group))
+    if reason == "cleared":
+        return Notification(f"Gateway: {title}", body, "success")
+    if any(each.is_urgent for each in owed if each.reason != "cleared"):
+        return Notification(f"Gateway, urgent: {title}", body, "failure")
+    return Notification(f"Gateway: {title}", body, "warning")
 
 
-def _is_open(alert: Alert) -> bool:
-    return alert["cleared"] is None
-
-
-def _states(alerts: Sequence[Alert]) -> dict[str, bool]:
-    return {alert["id"]: _is_open(alert) for alert in alerts}
+def _upgraded(record: dict[str, Any], now: float) -> dict[str, Any]:
+    """Release 0.2.0 stored whether each alert of the last day was told as open, and which were under way."""
+    if "told" in record:
+        return record
+    told = {
+        key: {
+            "open": is_open,
+            "at": now,
+            "sensors": None,
+            "reminders": 0,
+            "doubts": int(key in record["under_way"]),
+        }
+        for key, is_open in (record["told_open"] | record["under_way"]).items()
+    }
+    return {"since": now - DAY, "digested": now, "told": told}

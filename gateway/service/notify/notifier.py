@@ -1,27 +1,45 @@
-"""Sends each service the notifications that it is owed."""
+"""Sends each service what it is owed: urgent alerts at once, the others at a decent hour, and the digest."""
 
 import asyncio
 import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from datetime import datetime, time, timedelta
+from typing import Protocol
 
-from gateway.api.alerts import Alert
-from gateway.service.notify import ledger
-from gateway.service.notify.destinations import Destination, destinations
-from gateway.service.notify.ledger import Ledger, notification
+from gateway.api.alerts import DigestReply
+from gateway.core.calendar import HOUR, Calendar
+from gateway.core.text import printable
+from gateway.findings.verdict import Situation
+from gateway.service.notify.destinations import Destination, Notification, Outcome, destinations
+from gateway.service.notify.ledger import Ledger, Owed, notification
 from gateway.service.parts import Host, Part
-from gateway.service.publish.subjects import AlertSource
 from gateway.service.system.committing import commit_if_possible
 
 log = logging.getLogger(__name__)
 
-# Alerts that come this close together share a notification.
-GATHERING = 2.0
-# So many notifications may follow each other at once. After that, one goes every `notify_every`.
-BURST = 3
+# Promises in the manual.
+GATHERING = 2.0  # alerts that come this close together share a notification
+BURST = 3  # so many notifications may follow each other at once, and then one goes every `notify_every`
 FIRST_RETRY, LONGEST_RETRY = 2.0, 300.0
+_DIGEST_TIME, _DIGEST_WEEKDAY = time(9), 0  # Monday
+_SHORTEST_DIGEST = 12 * HOUR
+
+# The clock is looked at this often, for retries, reminders, the end of the quiet hours and the digest.
+LOOK_EVERY = 1.0
+# Just after a start, a digest waits this long for the sources and the monitor.
+_STARTING_PATIENCE = 120.0
 # How long a stop waits to learn whether the notification under way has arrived.
 _STOPPING_PATIENCE = 5.0
+
+
+class AlertSource(Protocol):
+    """The monitor, as those who deliver its alerts see it."""
+
+    def situation(self) -> Situation: ...
+
+    def digest(self, since: float, until: float) -> DigestReply: ...
 
 
 class Courier:
@@ -31,55 +49,86 @@ class Courier:
         self, host: Host, source: AlertSource, destination: Destination, stored: bytes | None
     ) -> None:
         self.destination = destination
-        self.failing = False
-        self._host, self._source = host, source
-        self._settings = host.config.alerts
-        self.ledger = Ledger(stored, source.deliverable(), tell_cleared=self._settings.notify_cleared)
-        self._changed = asyncio.Event()
-        source.listeners.append(self._changed.set)
+        self.outcome: Outcome = "taken"  # of the last try
+        self.ledger = Ledger(stored, host.config.alerts, host.now())
+        self._host, self._source, self._settings = host, source, host.config.alerts
+        self._started = host.now()
+        self._burst_back_at = -math.inf  # when it could next send a whole burst
+        self._retry_at, self._retry_wait = -math.inf, FIRST_RETRY
+        self._refused: set[str] = set()  # the ids of the alerts in the last try, if that failed
 
     async def run(self, threads: Executor) -> None:
-        loop = asyncio.get_running_loop()
-        doubting = loop.call_later(ledger.DOUBT, self._end_doubt)
-        every, retry = self._settings.notify_every, FIRST_RETRY
-        rested_at = loop.time()  # when it could next send a whole burst
-        try:
-            while True:
-                await self._wait_for_news()
-                await asyncio.sleep(max(GATHERING, rested_at - (BURST - 1) * every - loop.time()))
-                if not (owed := self._owed()):
-                    continue
-                await self._deliver(owed, threads)
-                if self.failing:
-                    await asyncio.sleep(retry)
-                    retry = min(2 * retry, LONGEST_RETRY)
-                else:
-                    rested_at, retry = max(rested_at, loop.time()) + every, FIRST_RETRY
-        finally:
-            doubting.cancel()
+        while True:
+            if self._due():
+                await asyncio.sleep(GATHERING)
+                if owed := self._due():
+                    await self._send_alerts(owed, threads)
+            elif self._is_digest_due():
+                await self._send_digest(threads)
+            else:
+                await asyncio.sleep(LOOK_EVERY)
 
-    def _owed(self) -> list[Alert]:
-        return self.ledger.owed(self._source.deliverable())
+    def move_times(self, moved: Callable[[float], float]) -> None:
+        self.ledger.move_times(moved)
+        self._started, self._burst_back_at, self._retry_at = moved(self._started), -math.inf, -math.inf
 
-    async def _wait_for_news(self) -> None:
-        while not self._owed():
-            self._changed.clear()
-            await self._changed.wait()
+    def _due(self) -> list[Owed]:
+        """What to send now. Urgent alerts go by themselves, so that nothing else is sent at their level."""
+        now = self._host.now()
+        owed = self.ledger.owed(self._source.situation().alerts, now)
+        urgent = [each for each in owed if each.is_urgent]
+        if now < self._retry_at and all(each.alert["id"] in self._refused for each in urgent):
+            return []
+        is_too_soon = now < self._burst_back_at - (BURST - 1) * self._settings.notify_every
+        return urgent or ([] if is_too_soon or self._is_quiet(now) else owed)
 
-    def _end_doubt(self) -> None:
-        self.ledger.end_doubt(self._source.deliverable())
-        self._changed.set()
+    def _is_quiet(self, now: float) -> bool:
+        return self._settings.is_quiet_at(self._host.calendar.datetime(now).time())
 
-    async def _deliver(self, alerts: Sequence[Alert], threads: Executor) -> None:
-        try:
-            # A try that follows a failure most likely fails too, so a crash during it leaves no doubt.
-            if not self.failing:
-                self.ledger.begin(alerts)
+    def _is_digest_due(self) -> bool:
+        now, period = self._host.now(), self._settings.digest
+        if period == "off" or now < self._retry_at or self._is_quiet(now):
+            return False
+        if now < next_digest(self.ledger.digested, self._host.calendar, is_weekly=period == "weekly"):
+            return False
+        return now > self._started + _STARTING_PATIENCE or not self._source.situation().doubts
+
+    async def _send_alerts(self, owed: Sequence[Owed], threads: Executor) -> None:
+        now, before = self._host.now(), dict(self.ledger.told)
+
+        def record(outcome: Outcome) -> None:
+            self.ledger.told = dict(before)
+            if outcome != "refused":
+                self.ledger.record(owed, now, in_doubt=outcome == "unanswered")
+
+        await self._send(notification(owed), record, threads)
+        if self.outcome == "refused":
+            self._refused = {each.alert["id"] for each in owed}
+        elif not owed[0].is_urgent:
+            self._burst_back_at = max(self._burst_back_at, self._host.now()) + self._settings.notify_every
+
+    async def _send_digest(self, threads: Executor) -> None:
+        since, until = self.ledger.digested, self._host.now()
+        body = "\n".join(map(printable, self._source.digest(since, until)["sentences"]))
+
+        def record(outcome: Outcome) -> None:
+            self.ledger.digested = since if outcome == "refused" else until
+
+        await self._send(Notification(f"Gateway: {self._settings.digest} digest", body), record, threads)
+
+    async def _send(
+        self, message: Notification, record: Callable[[Outcome], None], threads: Executor
+    ) -> None:
+        """`record` writes an outcome in the ledger, in place of any that it wrote before."""
+        # A try that follows a refusal is most likely refused too, so a crash during it leaves no doubt.
+        if self.outcome != "refused":
+            record("unanswered")
+            try:
                 await commit_if_possible(self._host.commit)
-        except asyncio.CancelledError:
-            self.ledger.finish(alerts, delivered=False)
-            raise
-        sending = asyncio.wrap_future(threads.submit(self.destination.send, notification(alerts)))
+            except asyncio.CancelledError:
+                record("refused")
+                raise
+        sending = asyncio.wrap_future(threads.submit(self.destination.send, message))
         try:
             await asyncio.wait([sending])
         except asyncio.CancelledError:
@@ -87,20 +136,34 @@ class Courier:
             raise
         finally:
             if sending.done():
-                self._record(alerts, delivered=sending.result())
+                record(sending.result())
+                self._note(sending.result())
 
-    def _record(self, alerts: Sequence[Alert], *, delivered: bool) -> None:
-        self.ledger.finish(alerts, delivered=delivered)
+    def _note(self, outcome: Outcome) -> None:
         self._host.commit_soon()
-        if delivered:
+        if outcome == "taken":
             log.info("Notified %s.", self.destination.name)
-        elif not self.failing:
-            log.warning("%s", self.destination.failure)
-        self.failing = not delivered
+        elif outcome != self.outcome:
+            log.warning("%s", self.destination.complaint(outcome))
+        self.outcome = outcome
+        if outcome == "refused":
+            self._retry_at = self._host.now() + self._retry_wait
+            self._retry_wait = min(2 * self._retry_wait, LONGEST_RETRY)
+        else:
+            self._retry_at, self._retry_wait, self._refused = -math.inf, FIRST_RETRY, set()
+
+
+def next_digest(last: float, calendar: Calendar, *, is_weekly: bool) -> float:
+    """The first time for a digest that is well after the last one."""
+    earliest = calendar.datetime(last + _SHORTEST_DIGEST)
+    day = earliest.date() + timedelta(days=earliest.time() > _DIGEST_TIME)
+    if is_weekly:
+        day += timedelta(days=(_DIGEST_WEEKDAY - day.weekday()) % 7)
+    return datetime.combine(day, _DIGEST_TIME, calendar.zone).timestamp()
 
 
 class Notifier(Part):
-    """Delivers alerts to the services in `[alerts] notify`, in threads of its own."""
+    """Delivers to the services in `[alerts] notify`, in threads of its own."""
 
     prefix = "notified/"
 
@@ -127,6 +190,14 @@ class Notifier(Part):
         self._saved = now = {each.destination.key: each.ledger.encode() for each in self._couriers}
         return {key: now.get(key) for key in before.keys() | now.keys() if before.get(key) != now.get(key)}
 
+    def clock_moved(self, moved: Callable[[float], float]) -> None:
+        for courier in self._couriers:
+            courier.move_times(moved)
+
     def warnings(self) -> list[str]:
-        failing = [courier.destination for courier in self._couriers if courier.failing]
-        return [f"The gateway keeps trying, but {destination.failure}" for destination in failing]
+        return [
+            ("The gateway keeps trying, but " if each.outcome == "refused" else "")
+            + each.destination.complaint(each.outcome)
+            for each in self._couriers
+            if each.outcome != "taken"
+        ]

@@ -5,9 +5,10 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
+from gateway.core.text import listed
 from gateway.service.mqtt.connection import Connection, Publication
 from gateway.service.parts import Host, Part
-from gateway.service.publish import topics as home_assistant
+from gateway.service.publish import entities
 from gateway.service.publish.topics import AnnouncedState, Member, Subject, availability, encode, state_topic
 
 log = logging.getLogger(__name__)
@@ -77,8 +78,7 @@ class Publisher(Part):
     def warnings(self) -> list[str]:
         warnings = []
         if self._refused:
-            (topic, reason), *others = self._refused.items()
-            topics = f"{topic} and {len(others)} more" if others else topic
+            topics, reason = listed(list(self._refused), 1), next(iter(self._refused.values()))
             warnings.append(f"The broker refused to publish {topics}: {reason}. {_ACCESS_ADVICE}")
         if self._hang_ups >= _HANG_UPS_IN_A_ROW:
             warnings.append(f"The broker hangs up when the gateway publishes. {_ACCESS_ADVICE}")
@@ -91,9 +91,9 @@ class Publisher(Part):
     async def _clear_unregistered(self, connection: Connection) -> None:
         """Remove the topics of subjects that the configuration no longer has."""
         for name in sorted(self._unregistered):
-            entities = home_assistant.removal(self._settings, name) if self._settings.home_assistant else []
+            discovery = entities.removal(self._settings, name) if self._settings.home_assistant else []
             await self._send(
-                connection, [*entities, Publication(state_topic(self._settings.prefix, name), "")]
+                connection, [*discovery, Publication(state_topic(self._settings.prefix, name), "")]
             )
             del self._unregistered[name]
             self._cleared.add(name)
@@ -102,8 +102,9 @@ class Publisher(Part):
         """Say all that a broker that remembers nothing needs."""
         settings = self._settings
         for subject, state in self._subjects.items():
-            entities = home_assistant.discovery(settings, subject) if settings.home_assistant else []
-            await self._send(connection, [*entities, subject.state(settings.prefix, state.announced)])
+            announced = state.announced._replace(overall=state.latest.overall)
+            discovery = entities.discovery(settings, subject) if settings.home_assistant else []
+            await self._send(connection, [*discovery, subject.state(settings.prefix, announced)])
         await self._send(connection, [availability(settings.prefix, online=True)])
 
     async def _announce_changes(self, connection: Connection | None) -> None:
@@ -129,7 +130,9 @@ class Publisher(Part):
             lambda: (subject.events(prefix, before, posting), encode(posting))
         )
         if connection:
-            await self._send(connection, [subject.state(prefix, posting), *events])
+            # A verdict that waited for the broker is no longer true.
+            newest_verdict = posting._replace(overall=state.latest.overall)
+            await self._send(connection, [subject.state(prefix, newest_verdict), *events])
             self._host.commit_soon()  # so that a crash does not repeat the events
         state.mark_announced(posting, encoded)
         for event in events if not subject.has_sentences else ():  # sentences are logged where they are made

@@ -1,76 +1,33 @@
 """The two subjects that every gateway can publish: its open alerts, and its sensors in trouble."""
 
 import asyncio
+import math
 import time
-from collections.abc import Callable, Iterable
-from typing import Protocol
+from collections.abc import Callable, Container, Iterable
 
 from gateway.api.alerts import Alert
 from gateway.api.status import SensorRow
+from gateway.findings.verdict import Situation
+from gateway.service.alerts import Alerting
 from gateway.service.parts import Host, Part
 from gateway.service.publish.publisher import Publisher
 from gateway.service.publish.topics import Entry, Member, Posting, Subject
 from gateway.service.system.committing import commit_if_possible
 
 # One cause can trouble hundreds of sensors, and any one alert must fit in Home Assistant's attributes.
-_MOST_SENSORS, _LONGEST_NAME, _LONGEST_SENTENCE = 5, 100, 600
+_MOST_SENSORS, _LONGEST_NAME, _LONGEST_SENTENCE = 5, 100, 400
+_LONGEST_VERDICT = 240
 
 ALERTS = Subject(
     name="alerts",
     title="Alerts",
     listed_as="alerts",
-    event_types=("raised", "cleared"),
+    event_types=("raised", "cleared", "grown"),
     entry=lambda _, details: dict(details),
     is_trouble=True,
     has_sentences=True,
+    has_grown=lambda before, after: after["sensor_count"] > before.get("sensor_count", math.inf),
 )
-
-
-class AlertSource(Protocol):
-    """The monitor, as those who deliver its alerts see it."""
-
-    listeners: list[Callable[[], None]]  # called when `deliverable` may have changed
-
-    def deliverable(self) -> list[Alert]:
-        """The open alerts that are not muted, and those that were cleared lately."""
-
-
-class AlertPublishing(Part):
-    """Keeps the published alerts the same as the monitor's."""
-
-    def __init__(self, host: Host, publisher: Publisher, source: AlertSource) -> None:
-        self._host, self._source = host, source
-        settings = host.config.publish
-        self._state = publisher.register(ALERTS) if settings.enabled and settings.alerts else None
-
-    async def run(self) -> None:
-        if not self._state:
-            return
-        changed = asyncio.Event()
-        self._source.listeners.append(changed.set)
-        while True:
-            changed.clear()
-            posting = open_alerts(self._source.deliverable())
-            if posting.members.keys() != self._state.latest.members.keys():
-                await commit_if_possible(self._host.commit)  # or a crash would take back what was said
-                self._state.post(posting)
-            await changed.wait()
-
-
-def open_alerts(alerts: list[Alert]) -> Posting:
-    newest_first = sorted(alerts, key=lambda alert: alert["raised"], reverse=True)
-    return Posting({(alert["id"],): _entry(alert) for alert in newest_first if alert["cleared"] is None})
-
-
-def _entry(alert: Alert) -> Entry:
-    return {
-        "id": alert["id"],
-        "kind": alert["kind"],
-        "sentence": alert["sentence"][:_LONGEST_SENTENCE],
-        "sensors": [name[:_LONGEST_NAME] for name in alert["sensors"][:_MOST_SENSORS]],
-        "since": alert["since"],
-        "raised": alert["raised"],
-    }
 
 
 UNHEALTHY = ("silent", "offline", "stuck", "flapping")
@@ -84,6 +41,55 @@ HEALTH = Subject(
     entry=lambda member, _: dict(zip(("name", "health"), member, strict=True)),
     is_trouble=True,
 )
+
+
+class AlertPublishing(Part):
+    """Keeps the published alerts and verdict the same as the monitor's."""
+
+    def __init__(self, host: Host, publisher: Publisher, alerting: Alerting) -> None:
+        self._host, self._alerting = host, alerting
+        settings = host.config.publish
+        self._state = publisher.register(ALERTS) if settings.enabled and settings.alerts else None
+
+    async def run(self) -> None:
+        if not self._state:
+            return
+        changed = asyncio.Event()
+        self._alerting.listeners.append(changed.set)
+        while True:
+            changed.clear()
+            published = self._state.latest.members
+            posting = alerts_posting(self._alerting.situation(), published)
+            if posting.members.keys() != published.keys():
+                await commit_if_possible(self._host.commit)  # or a crash would take back what was said
+            self._state.post(posting)
+            await changed.wait()
+
+
+def alerts_posting(situation: Situation, published: Container[Member] = ()) -> Posting:
+    """The open alerts that are not muted, and the last word on those of `published` that have cleared."""
+    newest_first = sorted(situation.alerts, key=lambda alert: alert["raised"], reverse=True)
+    shown = [alert for alert in newest_first if alert["cleared"] is None and not alert.get("muted")]
+    ended = [alert for alert in newest_first if alert["cleared"] is not None and (alert["id"],) in published]
+    overall = situation.overall()
+    return Posting(
+        {(alert["id"],): _entry(alert) for alert in shown},
+        overall={**overall, "sentence": overall["sentence"][:_LONGEST_VERDICT]},
+        ended={(alert["id"],): _entry(alert) for alert in ended},
+    )
+
+
+def _entry(alert: Alert) -> Entry:
+    return {
+        "id": alert["id"],
+        "kind": alert["kind"],
+        "priority": alert["priority"],
+        "sentence": alert["sentence"][:_LONGEST_SENTENCE],
+        "sensors": [name[:_LONGEST_NAME] for name in alert["sensors"][:_MOST_SENSORS]],
+        "sensor_count": len(alert["sensors"]),
+        "since": alert["since"],
+        "raised": alert["raised"],
+    }
 
 
 class HealthLatch:
@@ -105,8 +111,14 @@ class HealthLatch:
 class HealthPublishing(Part):
     """Judges only while `up_to_date`: a sensor is not to blame for what we were not there to hear."""
 
-    def __init__(self, host: Host, publisher: Publisher, up_to_date: Callable[[], bool]) -> None:
-        self._host, self._up_to_date = host, up_to_date
+    def __init__(
+        self,
+        host: Host,
+        publisher: Publisher,
+        sensor_rows: Callable[[], list[SensorRow]],
+        up_to_date: Callable[[], bool],
+    ) -> None:
+        self._host, self._sensor_rows, self._up_to_date = host, sensor_rows, up_to_date
         settings = host.config.publish
         self._state = None
         if settings.enabled and settings.health:
@@ -120,5 +132,5 @@ class HealthPublishing(Part):
         latch = HealthLatch(self._state.latest.members, recover_after, time.monotonic())
         while True:
             if self._up_to_date():
-                self._state.post(latch.update(self._host.sensor_rows(), time.monotonic()))
+                self._state.post(latch.update(self._sensor_rows(), time.monotonic()))
             await asyncio.sleep(min(_LOOK_EVERY, recover_after))

@@ -1,12 +1,12 @@
 """What is published: a subject, its members, and the MQTT messages that announce them.
 
-Announcements are differences between the two. So nothing piles up while the broker is away, and a restart,
-which finds the announced members in the store, says only what is new.
+An event is the difference between a subject's members as they are and as they were last announced. So nothing
+piles up while the broker is away, and a restart, which finds the announced members in the store,
+says only what is new.
 """
 
 import json
 import logging
-import re
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
@@ -16,16 +16,22 @@ from typing import Any, NamedTuple, TypeAlias
 
 import msgpack
 
+from gateway.api.alerts import Overall
 from gateway.api.declaration import Span
-from gateway.config.service import ORIGIN, Publish
+from gateway.config.service import ORIGIN
 from gateway.service.mqtt.connection import Publication
 
 log = logging.getLogger(__name__)
 
 Member: TypeAlias = tuple[str, ...]  # an itemset's names, (sensor, trouble), or (an alert's id,)
+Entry: TypeAlias = dict[str, object]  # a member as a payload lists it
 
 # Past this, the oldest changes are announced as one.
 MAX_UNANNOUNCED = 16
+# A list stops at either limit. `total` always has the whole number.
+MAX_LISTED = 50
+# Home Assistant records at most 16,384 bytes of an entity's attributes, a few of them its own.
+MAX_LISTED_BYTES = 14_000
 
 
 class Posting(NamedTuple):
@@ -34,6 +40,8 @@ class Posting(NamedTuple):
     members: Mapping[Member, Any]  # each with the subject's own details of it, such as a count, or None
     window: Span | None = None
     error: str | None = None
+    overall: Overall | None = None
+    ended: Mapping[Member, Any] | None = None  # newer details of members that have gone
 
 
 class AnnouncedState:
@@ -57,13 +65,20 @@ class AnnouncedState:
         return self.unannounced[-1] if self.unannounced else self.announced
 
     def post(self, posting: Posting) -> None:
-        if posting.error != self.latest.error or posting.members.keys() != self.latest.members.keys():
+        latest = self.latest
+        if posting.error != latest.error or posting.members.keys() != latest.members.keys():
             self.unannounced.append(posting)
-            self._on_post()
+        elif posting.overall and (posting.overall != latest.overall or posting.members != latest.members):
+            if self.unannounced:  # only the newest wording matters
+                posting = posting._replace(ended=self.unannounced.pop().ended)
+            self.unannounced.append(posting)
+        else:
+            return
+        self._on_post()
 
     def mark_announced(self, posting: Posting, encoded: bytes) -> None:
         self.announced, self.unsaved = posting, encoded
-        if self.unannounced[0] is posting:  # newer ones may have pushed it out
+        if self.unannounced[0] is posting:  # a newer one may have taken its place
             self.unannounced.popleft()
 
 
@@ -84,14 +99,6 @@ def _decode(stored: bytes, name: str, is_known: Callable[[Member], bool]) -> dic
     return dict.fromkeys(filter(is_known, record["members"]))
 
 
-# A list stops at either limit. `total` always has the whole number.
-MAX_LISTED = 50
-# Home Assistant records at most 16,384 bytes of an entity's attributes, a few of them its own.
-MAX_LISTED_BYTES = 14_000
-
-Entry = dict[str, object]
-
-
 @dataclass(frozen=True)
 class Subject:
     """A set whose members come and go. It has a retained state, and an event for each change."""
@@ -99,23 +106,39 @@ class Subject:
     name: str  # its topics are under <prefix>/<name>
     title: str
     listed_as: str  # the key of the list in its payloads
-    event_types: tuple[str, str]  # of members that came, and that went
+    event_types: tuple[str, ...]  # of members that came, that went and, with `has_grown`, that grew
     entry: Callable[[Member, Any], Entry]  # given a member and its details, or None for them
     details_go_stale: bool = False  # then only the event that brings a member has them
     is_trouble: bool = False
-    has_sentences: bool = False  # each entry has a `sentence`, and the newest comes first
+    has_sentences: bool = False  # each entry has a `sentence`, the newest comes first, and there is a verdict
+    has_grown: Callable[[Any, Any], bool] | None = None  # given a member's details before and after
 
     def state(self, prefix: str, posting: Posting) -> Publication:
-        listing = self._listing(self._later(posting.members.items()))
-        payload = {"origin": ORIGIN, "total": len(posting.members), **listing, "error": posting.error}
+        verdict = {"overall": posting.overall} if self.has_sentences else {}
+        listing = self._listing(self._later(posting.members.items()), taken=len(json.dumps(verdict)))
+        payload = {
+            "origin": ORIGIN,
+            "total": len(posting.members),
+            **listing,
+            "error": posting.error,
+            **verdict,
+        }
         return Publication(state_topic(prefix, self.name), json.dumps(payload))
 
     def events(self, prefix: str, before: Posting, after: Posting) -> list[Publication]:
-        """One for all that came, and one for all that went."""
+        """One for all that came, one for all that went, and one for all that grew."""
         came = [each for each in after.members.items() if each[0] not in before.members]
-        went = list(self._later(each for each in before.members.items() if each[0] not in after.members))
+        last_known = {**before.members, **(after.ended or {})}
+        went = list(
+            self._later((each, last_known[each]) for each in before.members if each not in after.members)
+        )
+        grew = [
+            (member, details)
+            for member, details in after.members.items()
+            if self.has_grown and member in before.members and self.has_grown(before.members[member], details)
+        ]
         events = []
-        for kind, members in zip(self.event_types, (came, went), strict=True):
+        for kind, members in zip(self.event_types, (came, went, grew), strict=False):
             if members:
                 event = {
                     "origin": ORIGIN,
@@ -131,8 +154,8 @@ class Subject:
     def _later(self, members: Iterable[tuple[Member, Any]]) -> Iterable[tuple[Member, Any]]:
         return ((member, None) for member, _ in members) if self.details_go_stale else members
 
-    def _listing(self, members: Iterable[tuple[Member, Any]]) -> dict[str, object]:
-        entries, room = [], MAX_LISTED_BYTES
+    def _listing(self, members: Iterable[tuple[Member, Any]], taken: int = 0) -> dict[str, object]:
+        entries, room = [], MAX_LISTED_BYTES - taken
         for member, details in islice(members, MAX_LISTED):
             entry = self.entry(member, details)
             if (size := len(json.dumps(entry))) <= room:
@@ -151,69 +174,3 @@ def state_topic(prefix: str, name: str) -> str:
 
 def event_topic(prefix: str, name: str) -> str:
     return f"{prefix}/{name}/event"
-
-
-_COMPONENTS = ("binary_sensor", "event", "sensor")
-# Home Assistant reads "None" as unknown, and refuses a state of more than 255 characters.
-_ANY_MEMBER = "{{ 'None' if value_json.error else 'ON' if value_json.total else 'OFF' }}"
-_NEWEST_SENTENCE = (
-    "{{{{ value_json.{listed}[0].sentence | truncate(255, leeway=0) "
-    "if value_json.{listed} else 'All is well.' }}}}"
-)
-# As an attribute, this marks the entity as a gateway's in statestream, whatever its owner renames it to.
-_ONLY_ORIGIN = "{{ {'origin': value_json.origin} | tojson }}"
-
-
-def discovery(settings: Publish, subject: Subject) -> list[Publication]:
-    """A binary sensor that is on while the subject has members, its events, and its newest sentence."""
-    state = state_topic(settings.prefix, subject.name)
-    reads_state = {"state_topic": state, "json_attributes_topic": state}
-    entities: dict[str, dict[str, object]] = {
-        "binary_sensor": {
-            "name": subject.title,
-            **reads_state,
-            "value_template": _ANY_MEMBER,
-            **({"device_class": "problem"} if subject.is_trouble else {}),
-        },
-        "event": {
-            "name": f"{subject.title} change",
-            "state_topic": event_topic(settings.prefix, subject.name),
-            "event_types": subject.event_types,
-        },
-    }
-    if subject.has_sentences:
-        entities["sensor"] = {
-            "name": f"Latest {subject.title.lower().removesuffix('s')}",
-            **reads_state,
-            "value_template": _NEWEST_SENTENCE.format(listed=subject.listed_as),
-            "json_attributes_template": _ONLY_ORIGIN,
-        }
-    return [_message(settings, subject.name, component, fields) for component, fields in entities.items()]
-
-
-def removal(settings: Publish, name: str) -> list[Publication]:
-    return [Publication(_topic(settings, name, component), "") for component in _COMPONENTS]
-
-
-def _message(settings: Publish, name: str, component: str, fields: dict[str, object]) -> Publication:
-    node = _identifier(settings.prefix)
-    # The id that Home Assistant would choose. Stated, it tells a gateway what to leave out of statestream.
-    object_id = "_".join(re.findall("[a-z0-9]+", f"{settings.prefix} {fields['name']}".lower()))
-    common = {
-        "origin": {"name": ORIGIN},
-        "unique_id": f"{node}_{_identifier(name)}",
-        "default_entity_id": f"{component}.{object_id}",
-        "availability_topic": availability(settings.prefix, online=True).topic,
-        "device": {"identifiers": [f"{ORIGIN}_{node}"], "name": settings.prefix, "model": ORIGIN},
-    }
-    return Publication(_topic(settings, name, component), json.dumps(common | fields))
-
-
-def _topic(settings: Publish, name: str, component: str) -> str:
-    return (
-        f"{settings.discovery_prefix}/{component}/{_identifier(settings.prefix)}/{_identifier(name)}/config"
-    )
-
-
-def _identifier(text: str) -> str:
-    return re.sub(r"[^\w-]", "_", text, flags=re.ASCII)

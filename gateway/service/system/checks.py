@@ -20,7 +20,7 @@ from gateway.service.system import footprint
 
 # A short listen hears only part of a site, so the estimate assumes at least a large house.
 USUAL_SENSORS, USUAL_FIELDS, USUAL_MESSAGES_A_SECOND = 200, 10, 20
-_TEST = Notification("Gateway: test", "This is a test from `gateway check`. Alerts will arrive here.", False)
+_TEST = Notification("Gateway: test", "This is a test from `gateway check`. Alerts will arrive here.")
 
 
 class CheckResult(NamedTuple):
@@ -87,10 +87,10 @@ async def _check_notifications(config: Config, *, send: bool) -> AsyncIterator[C
     for service in services:
         if not send:
             yield CheckResult("ok", f"Alerts will go to {service.name}. To send a test, add --notify.")
-        elif await asyncio.to_thread(service.send, _TEST):
+        elif (outcome := await asyncio.to_thread(service.send, _TEST)) == "taken":
             yield CheckResult("ok", f"{service.name} took a test notification.")
         else:
-            yield CheckResult("failed", service.failure)
+            yield CheckResult("failed", service.complaint(outcome))
 
 
 def _check_memory(

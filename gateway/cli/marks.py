@@ -1,0 +1,84 @@
+"""`gateway normal`, `gateway confirm` and `gateway unmark`: what an owner says of an alert."""
+
+from pathlib import Path
+
+import click
+
+from gateway.api.alerts import Mark
+from gateway.cli import options
+from gateway.cli.alerts import listing, time_zone
+from gateway.cli.output import print_answer, print_json, print_lines
+from gateway.cli.source import Source, daemon_flags
+from gateway.client import Client
+
+_format = click.option(
+    "--format", "form", type=click.Choice(["table", "json"]), default="table", help="How to print the answer."
+)
+
+
+@click.command("normal")
+@click.argument("alert_id", metavar="[ID]", required=False)
+@_format
+@daemon_flags
+def normal(alert_id: str | None, form: str, socket: Path | None, config: Path | None) -> None:
+    """Tell the gateway that an alert was normal. It clears, and the like of it is not raised again.
+
+    `gateway alerts` lists the ids. With no id, list what you have marked as normal. To silence an alert
+    without teaching the gateway, use `gateway mute`.
+
+    \b
+    Example:
+      gateway normal a-1f0c93d2
+    """
+    if alert_id:
+        _mark(Source(socket, config), form, "mark_normal", alert_id, "Taken as normal")
+    else:
+        _list(Source(socket, config), form, "normal", "No alert is marked as normal.")
+
+
+@click.command("confirm")
+@click.argument("alert_id", metavar="[ID]", required=False)
+@_format
+@daemon_flags
+def confirm(alert_id: str | None, form: str, socket: Path | None, config: Path | None) -> None:
+    """Tell the gateway that an alert was a real fault. It is never learnt as normal, and reminders stop.
+
+    With no id, list what you have confirmed.
+
+    \b
+    Example:
+      gateway confirm a-1f0c93d2
+    """
+    if alert_id:
+        _mark(Source(socket, config), form, "confirm", alert_id, "Taken as a real fault")
+    else:
+        _list(Source(socket, config), form, "confirmed", "No alert is confirmed.")
+
+
+@click.command("unmark")
+@click.argument("alert_id", metavar="ID")
+@_format
+@daemon_flags
+def unmark(alert_id: str, form: str, socket: Path | None, config: Path | None) -> None:
+    """Undo `gateway normal` or `gateway confirm`. If the trouble is still there, its alert opens again.
+
+    \b
+    Example:
+      gateway unmark a-1f0c93d2
+    """
+    _mark(Source(socket, config), form, "unmark", alert_id, "No longer marked")
+
+
+def _mark(source: Source, form: str, method: str, alert_id: str, outcome: str) -> None:
+    with Client(source.socket_path) as client:
+        alert = client.call(method, id=alert_id)
+    if form == "json":
+        print_json(alert)
+    else:
+        print_lines([f"{outcome}: {alert['sentence']}"])
+
+
+def _list(source: Source, form: str, mark: Mark, when_empty: str) -> None:
+    reply = source.call("alerts", marked=mark, limit=options.EVERYTHING)
+    advice = "To undo one, run: gateway unmark ID" if reply["alerts"] else when_empty
+    print_answer(form, reply, listing(reply, time_zone(source)), [advice])

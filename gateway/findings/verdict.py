@@ -1,0 +1,147 @@
+"""The one verdict: whether some sensors are well, in trouble, or beyond telling. Every view shows this."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gateway.api.alerts import PRIORITIES, Alert, MonitoringState, Overall
+from gateway.core.text import listed
+from gateway.findings.muting import matches
+from gateway.wording.sentences import counted
+
+_MOST_GLOBS_QUOTED = 3
+_LONGEST_QUOTE = 60
+
+
+class SensorStatus(NamedTuple):
+    """What the monitor makes of one sensor."""
+
+    title: str  # for sentences
+    device: str
+    role: str
+    monitoring: MonitoringState
+    note: str
+    group: Sequence[str] = ()
+
+
+class HealthFault(NamedTuple):
+    """A period in which the monitor found a sensor stuck or flapping."""
+
+    sensor: str
+    health: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Situation:
+    """All that the monitor knows at one moment, in a daemon or at the end of a recording."""
+
+    at: float
+    alerts: Sequence[Alert] = ()  # all that are remembered, the muted too
+    sensors: Mapping[str, SensorStatus] = field(default_factory=dict)
+    learning: Sequence[str] = ()
+    faults: Sequence[HealthFault] = ()
+    unheard: Collection[str] = ()  # the sensors that have no reading at this moment
+    doubts: Sequence[str] = ()  # sentences on why nothing can be vouched for, as when a source is away
+
+    def alerts_about(self, globs: Collection[str] | None) -> list[Alert]:
+        """A battery's alert is about every sensor of its device, and a source's is about all."""
+        if globs is None:
+            return list(self.alerts)
+        named = self._matching(globs)
+        devices = {self.sensors[name].device for name in named} - {""}
+        batteries = (name for name, sensor in self.sensors.items() if sensor.role == "battery")
+        concerned = {*named, *(name for name in batteries if self.sensors[name].device in devices)}
+        return [
+            alert
+            for alert in self.alerts
+            if any(name in concerned or matches(name, globs) for name in alert["sensors"])
+            or (named and not alert["sensors"])
+        ]
+
+    def overall(self, globs: Collection[str] | None = None) -> Overall:
+        """The verdict on the sensors that match, or on the whole site."""
+        still_open = [alert for alert in self.alerts_about(globs) if alert["cleared"] is None]
+        shown = gravest_first(alert for alert in still_open if not alert.get("muted"))
+        muted = len(still_open) - len(shown)
+        if shown:
+            return {"state": "trouble", "sentence": self._trouble(shown, muted)}
+        if self.doubts:
+            return {"state": "unsure", "sentence": " ".join(self.doubts)}
+        if muted:
+            return {"state": "unsure", "sentence": f"{_are(muted, 'alert')} still open, but muted."}
+        if names := self._matching(globs):
+            return self._without_alerts(names)
+        return {"state": "unsure", "sentence": _nothing_matches(globs)}
+
+    def coverage(self, names: Iterable[str]) -> dict[str, list[SensorStatus]]:
+        """These sensors under `on`, `learning`, `off` and `unheard`.
+
+        Batteries count only among themselves: a full one says nothing of what its device measures.
+        """
+        chosen = {name: self.sensors[name] for name in names}
+        measuring = {name: sensor for name, sensor in chosen.items() if sensor.role != "battery"}
+        found: dict[str, list[SensorStatus]] = {"on": [], "learning": [], "off": [], "unheard": []}
+        for name, sensor in (measuring or chosen).items():
+            is_unheard = name in self.unheard and sensor.monitoring != "off"
+            found["unheard" if is_unheard else sensor.monitoring].append(sensor)
+        return found
+
+    def _matching(self, globs: Collection[str] | None) -> list[str]:
+        return [name for name in self.sensors if globs is None or matches(name, globs)]
+
+    def _trouble(self, shown: Sequence[Alert], muted: int) -> str:
+        sentences = [shown[0]["sentence"]]
+        if len(shown) > 1:
+            sentences.append(f"{_are(len(shown) - 1, 'other alert')} open too.")
+        if muted:
+            sentences.append(f"{_are(muted, 'more alert')} muted.")
+        is_about_a_source = not shown[0]["sensors"]
+        return " ".join(sentences if is_about_a_source else [*sentences, *self.doubts])
+
+    def _without_alerts(self, names: Sequence[str]) -> Overall:
+        coverage = self.coverage(names)
+        counts = Counter({state: len(sensors) for state, sensors in coverage.items()})
+        gaps = listed([_gap(state, count) for state, count in counts.items() if count and state != "on"])
+        if not gaps:
+            return {"state": "well", "sentence": "All is well."}
+        if counts["on"]:
+            monitored = (
+                "the one monitored sensor" if counts["on"] == 1 else f"the {counts['on']:,} monitored sensors"
+            )
+            return {"state": "well", "sentence": f"All is well with {monitored}. Of the others, {gaps}."}
+        if counts.total() > 1:
+            sentence = f"Nothing is monitored yet. Of {counts.total():,} sensors, {gaps}."
+            return {"state": "unsure", "sentence": sentence}
+        [(state, [sensor])] = ((state, sensors) for state, sensors in coverage.items() if sensors)
+        reason = "It has no reading now." if state == "unheard" else sensor.note
+        return {"state": "unsure", "sentence": f"The gateway cannot judge {sensor.title}. {reason}"}
+
+
+def gravest_first(alerts: Iterable[Alert]) -> list[Alert]:
+    """By priority, and then the newest first."""
+    return sorted(
+        alerts, key=lambda alert: (PRIORITIES.index(alert["priority"]), alert["raised"]), reverse=True
+    )
+
+
+def _are(count: int, noun: str) -> str:
+    return f"{counted(count, noun)} {'is' if count == 1 else 'are'}"
+
+
+def _gap(state: str, count: int) -> str:
+    one, many = {
+        "learning": ("is still being learnt", "are still being learnt"),
+        "off": ("is not monitored", "are not monitored"),
+        "unheard": ("has no reading", "have no reading"),
+    }[state]
+    return f"{count:,} {one if count == 1 else many}"
+
+
+def _nothing_matches(globs: Collection[str] | None) -> str:
+    if globs is None:
+        return "No sensor has been heard yet, so nothing is monitored."
+    quoted = listed([repr(glob[:_LONGEST_QUOTE]) for glob in globs], _MOST_GLOBS_QUOTED)
+    return f"No sensor matches {quoted}." if quoted else "No sensor was named."

@@ -1,0 +1,143 @@
+"""`digest`: a period in about ten lines, on what is open, what came and went, and what is not monitored."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+
+from gateway.api.alerts import Alert, DigestReply, MonitorParams
+from gateway.core.calendar import WEEK, Calendar
+from gateway.core.errors import GatewayError
+from gateway.core.text import listed
+from gateway.findings.verdict import SensorStatus, Situation, gravest_first
+from gateway.mining.budget import Budget
+from gateway.queries.alerts import played
+from gateway.queries.data import QueryData
+from gateway.wording.readings import moment, moment_with_year
+from gateway.wording.sentences import counted
+
+# With the first line and the last, these keep a digest to about ten lines.
+_MOST_ALERT_LINES = 7
+_MOST_NAMED = 3
+_MOST_BATTERIES_NAMED = 10
+
+
+def answer(params: MonitorParams, data: QueryData, budget: Budget) -> DigestReply:
+    since, until = data.period(params)
+    history = data.history
+    if history.end and (until <= history.start or since > history.end):
+        first, last = (
+            moment_with_year(data.calendar.datetime(edge)) for edge in (history.start, history.end)
+        )
+        raise GatewayError(
+            "bad_request", f"That period is outside the recording, which runs from {first} to {last}."
+        )
+    _, situation, note = played(params, data, budget, until)
+    reply = digest(situation, data.calendar, since, until, history.start)
+    return {**reply, "complete": False, "note": note} if note else reply
+
+
+def digest(situation: Situation, calendar: Calendar, since: float, until: float, start: float) -> DigestReply:
+    """With no `since` it covers a week. It claims nothing about the time before the history's `start`."""
+    until = min(until, situation.at)
+    since = min(max(until - WEEK if since == -math.inf else since, start), until)
+    alerts = [
+        alert
+        for alert in gravest_first(situation.alerts)
+        if alert["raised"] <= until
+        and (alert["cleared"] or math.inf) >= since
+        and alert.get("marked") != "normal"
+    ]
+    shown = [alert for alert in alerts if not alert.get("muted")]
+    still_open = [alert for alert in shown if alert["cleared"] is None]
+    over = [alert for alert in shown if alert["cleared"] is not None]
+    muted = sum(alert["cleared"] is None for alert in alerts) - len(still_open)
+    coverage = situation.coverage(situation.sensors)
+    period = _period(calendar.datetime(since), calendar.datetime(until))
+    is_vouched_for = bool(coverage["on"]) and not situation.doubts
+    sentences = [
+        f"{period}: {_summary(len(still_open), len(over), muted, is_vouched_for)}.",
+        *situation.doubts,
+        *_alert_lines(still_open, over),
+        *_batteries(still_open, situation),
+        _coverage(coverage),
+    ]
+    return {"since": since, "until": until, "sentences": sentences, "complete": True}
+
+
+def _period(since: datetime, until: datetime) -> str:
+    if (until - since).days < 2:
+        return f"From {moment(since)} to {moment(until)}"
+    return f"From {since.day} {since:%B} to {until.day} {until:%B}"
+
+
+def _summary(still_open: int, over: int, muted: int, is_vouched_for: bool) -> str:
+    parts = [
+        *(
+            [f"{counted(still_open, 'alert')} {'is' if still_open == 1 else 'are'} open"]
+            if still_open
+            else []
+        ),
+        *([f"{counted(over, 'alert')} came and went"] if over else []),
+        *([f"{counted(muted, 'open alert')} {'is' if muted == 1 else 'are'} muted"] if muted else []),
+    ]
+    if parts:
+        return listed(parts)
+    return (
+        "all was quiet"
+        if is_vouched_for
+        else "no alert was raised, but the gateway cannot say that all is well"
+    )
+
+
+def _alert_lines(still_open: Sequence[Alert], over: Sequence[Alert]) -> list[str]:
+    """The sections take lines in turn, so that a long one crowds out no other."""
+    sections = [
+        [f"Open: {alert['sentence']}" for alert in still_open if alert["kind"] not in ("drift", "battery")],
+        [f"Slow change: {alert['sentence']}" for alert in still_open if alert["kind"] == "drift"],
+        _over_lines(over),
+    ]
+    turns = sorted((place, section) for section, lines in enumerate(sections) for place in range(len(lines)))
+    kept = sorted((section, place) for place, section in turns[:_MOST_ALERT_LINES])
+    lines = [sections[section][place] for section, place in kept]
+    if left_out := len(turns) - len(kept):
+        lines.append(f"And {left_out:,} more. See: gateway alerts")
+    return lines
+
+
+def _over_lines(over: Sequence[Alert]) -> list[str]:
+    """A trouble that came again and again takes one line."""
+    repeats: dict[tuple[str, ...], list[Alert]] = defaultdict(list)
+    for alert in over:
+        repeats[alert["kind"], *alert["sensors"][:1]].append(alert)
+    return [
+        f"Over: {first['sentence']}"
+        + (f" The like happened {len(others) + 1:,} times in all." if others else "")
+        for first, *others in repeats.values()
+    ]
+
+
+def _batteries(still_open: Sequence[Alert], situation: Situation) -> list[str]:
+    low = [alert for alert in still_open if alert["kind"] == "battery"]
+    names = [name for alert in low for name in alert["sensors"]]
+    if len(low) <= 1:
+        return [f"To replace: {alert['sentence']}" for alert in low]
+    titles = [situation.sensors[name].title if name in situation.sensors else name for name in names]
+    return [f"Batteries to replace: {listed(titles, _MOST_BATTERIES_NAMED)}."]
+
+
+def _coverage(coverage: dict[str, list[SensorStatus]]) -> str:
+    total, monitored = sum(map(len, coverage.values())), len(coverage["on"])
+    if not total:
+        return "No sensor has been heard yet."
+    if monitored == total:
+        return "The one sensor is monitored." if total == 1 else f"All {total:,} sensors are monitored."
+    headings = {"unheard": "No reading", "learning": "Still being learnt", "off": "Not monitored"}
+    gaps = [
+        f"{heading}: {listed([sensor.title for sensor in coverage[state]], _MOST_NAMED)}."
+        for state, heading in headings.items()
+        if coverage[state]
+    ]
+    return " ".join(
+        [f"{monitored:,} of {counted(total, 'sensor')} {'is' if monitored == 1 else 'are'} monitored.", *gaps]
+    )
