@@ -23,6 +23,11 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
+def object_id(name: str) -> str:
+    """A name as the second half of a Home Assistant entity id: "Shed door" gives shed_door."""
+    return "_".join(re.findall("[a-z0-9]+", name.lower()))
+
+
 def listed(parts: Sequence[str], most: int | None = None) -> str:
     """As "a, b and c", or with `most` as "a, b and 3 more"."""
     if most and len(parts) > most:

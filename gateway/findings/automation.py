@@ -11,7 +11,9 @@ from gateway.core.calendar import DAY, DAYPARTS, HOUR, MINUTE, WEEKDAYS
 from gateway.core.errors import GatewayError
 from gateway.core.items import Item
 from gateway.core.readings import SensorInfo
+from gateway.core.states import is_active
 from gateway.core.text import printable
+from gateway.core.units import conversion
 from gateway.findings.habits import Follows, LearntHabit, Routine, Step
 from gateway.findings.habits.steps import Circumstance, Hours, KindOfDay
 from gateway.wording.readings import time_of_day
@@ -22,9 +24,11 @@ Clause = dict[str, object]
 _ENTITY_ID = re.compile(r"[a-z0-9_]+\.[a-z0-9_]+")
 _SWITCHES = ("light", "switch", "fan", "input_boolean", "humidifier")
 _TWO_STATE = (*_SWITCHES, "binary_sensor")
-# Home Assistant's words for a binary sensor's two states, whatever its class.
-_ON = {"on", "true", "1", "open", "detected", "wet", "occupied", "home", "moving", "running", "unlocked"}
-_OFF = {"off", "false", "0", "closed", "clear", "dry", "away", "not moving", "not running", "locked"}
+# Their states are whatever text the device sends, and the gateway has one label for several spellings.
+_FREE_TEXT = ("sensor", "select", "input_select", "text", "input_text")
+_SPELLINGS = {"on": ("on", "true"), "off": ("off", "false"), "closed": ("closed", "close")}
+# A bin includes its lower edge, and Home Assistant's `above` does not, so it is set lower by this share.
+_JUST_UNDER = 1e-6
 _WINDOW_COVERINGS = ("awning", "blind", "curtain", "shade", "shutter")
 _COVER_ACTIONS = {
     "open": "open_cover",
@@ -63,22 +67,52 @@ class Entity(NamedTuple):
     def domain(self) -> str:
         return self.id.partition(".")[0]
 
+    @property
+    def attribute(self) -> str:
+        """The attribute that the sensor reads, such as a thermostat's `hvac_action`. Empty for its state."""
+        return self.sensor.field if self.sensor.device == self.id else ""
+
+    @property
+    def address(self) -> Clause:
+        return {"entity_id": self.id} | ({"attribute": self.attribute} if self.attribute else {})
+
+    @property
+    def has_two_states(self) -> bool:
+        return self.domain in _TWO_STATE and not self.attribute
+
     def state(self, item: Item) -> str:
+        """Home Assistant's word for an item: `unlocked` where the lock itself says UNLOCK."""
         label = str(item.attributes["label"])
-        if self.domain not in _TWO_STATE:
-            return label
-        for word in (self.sensor.words.get(label, label), label):
-            if word in _ON or word in _OFF:
-                return "on" if word in _ON else "off"
-        raise GatewayError("bad_request", f"It is not known whether {item.name} is on or off for {self.id}.")
+        if not self.has_two_states:
+            return self.sensor.words.get(label, label) if self.domain in ("lock", "cover", "valve") else label
+        active = is_active(label, self.sensor.words)
+        if active is None:
+            raise GatewayError(
+                "bad_request", f"It is not known whether {item.name} is on or off for {self.id}."
+            )
+        return "on" if active else "off"
+
+    def states(self, item: Item) -> str | list[str]:
+        """The same, in every spelling that the entity might have."""
+        state = self.state(item)
+        if self.domain not in _FREE_TEXT or (self.sensor.device == self.id and state not in _SPELLINGS):
+            return state
+        words = _SPELLINGS.get(state, (state,))
+        spellings = (each for word in words for each in (word, word.lower(), word.upper(), word.capitalize()))
+        return list(dict.fromkeys(spellings))
+
+    def in_its_unit(self, number: float) -> float:
+        """The history keeps a sensor's first unit, though the entity may have changed to another."""
+        unit, sent = self.sensor.unit, self.sensor.sent_unit
+        convert = conversion(unit, sent) if unit and sent else None
+        return float(convert(number)) if convert else number
 
 
 def entity_of(sensor: SensorInfo) -> Entity:
     if not _ENTITY_ID.fullmatch(sensor.entity_id or ""):
-        sources = "discovery messages, statestream or a Home Assistant export"
+        way_out = f'Give it in a [[sensors]] rule: match = "{sensor.name}" and entity_id = "..."'
         raise GatewayError(
-            "bad_request",
-            f"No Home Assistant entity is known for {sensor.name}. Entities come from {sources}.",
+            "bad_request", f"No Home Assistant entity is known for certain for {sensor.name}. {way_out}."
         )
     if sensor.role == "event":
         raise GatewayError("bad_request", f"{sensor.name} sends events, and only states can be automated.")
@@ -89,6 +123,8 @@ def action(sensor: SensorInfo, item: Item) -> Clause:
     """What puts the sensor in that state, or a GatewayError that says why nothing may."""
     _refuse_if_guarded(sensor)
     entity = entity_of(sensor)
+    if entity.attribute:
+        raise GatewayError("bad_request", f"{sensor.name} is an attribute, and cannot be switched.")
     if entity.domain in _SWITCHES:
         service = f"turn_{entity.state(item)}"
     elif entity.domain == "cover" and entity.state(item) in _COVER_ACTIONS:
@@ -160,7 +196,7 @@ def for_rule(conditions: Sequence[Item], outcome: Item, sensors: Mapping[str, Se
             automation.triggers.append({"trigger": "time", "at": f"{start:02}:00:00"})
             automation.conditions.extend(holding)
         else:
-            test = _test(sensor_of(item), item, item.attributes.get("low"), item.attributes.get("high"))
+            test = _test(sensor_of(item), item, *_range_of(item))
             automation.triggers.append(_trigger(*test))
             automation.conditions.append(_condition(*test))
     return automation
@@ -179,32 +215,44 @@ def _actions(steps: Sequence[Step]) -> list[Clause]:
     return [*actions, action(steps[-1].sensor, steps[-1].item)]
 
 
-def _entered(step: Step) -> tuple[str, Clause]:
+def _range_of(item: Item) -> tuple[float | None, float | None]:
+    low, high = (item.attributes.get(edge) for edge in ("low", "high"))
+    return None if low is None else float(low), None if high is None else float(high)
+
+
+def _entered(step: Step) -> tuple[Entity, Clause]:
+    if step.edge is None:
+        return _test(step.sensor, step.item, *_range_of(step.item))
     low, high = (step.edge, None) if step.kind == "rises" else (None, step.edge)
     return _test(step.sensor, step.item, low, high)
 
 
-def _test(sensor: SensorInfo, item: Item, low: object, high: object) -> tuple[str, Clause]:
-    """An entity, and its state or the range of its number."""
+def _test(sensor: SensorInfo, item: Item, low: float | None, high: float | None) -> tuple[Entity, Clause]:
+    """An entity, and its state or the range of its number. One value is a range too, as 1 may read "1.0"."""
     entity = entity_of(sensor)
-    if low == high or entity.domain not in ("sensor", "number", "input_number"):
-        return entity.id, {"state": entity.state(item)}
-    return entity.id, {key: edge for key, edge in (("above", low), ("below", high)) if edge is not None}
+    if entity.has_two_states or (low is None and high is None):
+        return entity, {"state": entity.states(item)}
+    test: Clause = {}
+    if low is not None:
+        test["above"] = _nudged(entity.in_its_unit(low), -1)
+    if high is not None:
+        test["below"] = _nudged(entity.in_its_unit(high), +1) if low == high else entity.in_its_unit(high)
+    return entity, test
 
 
-def _trigger(entity: str, test: Clause) -> Clause:
+def _nudged(edge: float, direction: int) -> float:
+    return float(f"{edge + direction * _JUST_UNDER * (abs(edge) or 1):.12g}")
+
+
+def _trigger(entity: Entity, test: Clause) -> Clause:
     if "state" in test:  # coming back online is no change
-        return {
-            "trigger": "state",
-            "entity_id": entity,
-            "to": test["state"],
-            "not_from": ["unknown", "unavailable"],
-        }
-    return {"trigger": "numeric_state", "entity_id": entity, **test}
+        unknown = [None] if entity.attribute else ["unknown", "unavailable"]
+        return {"trigger": "state", **entity.address, "to": test["state"], "not_from": unknown}
+    return {"trigger": "numeric_state", **entity.address, **test}
 
 
-def _condition(entity: str, test: Clause) -> Clause:
-    return {"condition": "state" if "state" in test else "numeric_state", "entity_id": entity, **test}
+def _condition(entity: Entity, test: Clause) -> Clause:
+    return {"condition": "state" if "state" in test else "numeric_state", **entity.address, **test}
 
 
 def _circumstance(condition: Circumstance | None) -> list[Clause]:

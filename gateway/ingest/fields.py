@@ -20,7 +20,6 @@ from gateway.ingest.payloads import (
     MAX_DEPTH,
     TOO_DEEP,
     VALUE_KEYS,
-    decode,
     is_labelled_secret,
     labels_for,
     opened_records,
@@ -29,7 +28,7 @@ from gateway.ingest.payloads import (
 )
 from gateway.ingest.profile import TopicMatch, by_name, fill, lookup
 from gateway.ingest.senders import Senders
-from gateway.sensors.fields import Origin, sensor_name
+from gateway.sensors.fields import LEAST_UNIX_TIME, Origin, sensor_name
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 from gateway.sensors.sensor import SECRET, Sensor
@@ -38,13 +37,14 @@ from gateway.sensors.values import interpret
 _WRAPPED: Keys = ("value",)
 # More than any device has. It bounds what a topic with endless field names can occupy.
 _MAX_REMEMBERED = 500
-_CLOCK_IS_SET = 1e9  # in a log with no times, now is near zero
 
 
 def _tells_the_time(raw: Any, now: float) -> bool:
     """Whether a number is about now as a Unix time, in seconds or milliseconds, whatever it is called."""
     return (
-        type(raw) in (int, float) and now > _CLOCK_IS_SET and min(abs(raw - now), abs(raw / 1000 - now)) < DAY
+        type(raw) in (int, float)
+        and now > LEAST_UNIX_TIME
+        and min(abs(raw - now), abs(raw / 1000 - now)) < DAY
     )
 
 
@@ -69,7 +69,8 @@ class FieldOffers:
         is_entity = layout.entity and not origin.field
         origin = origin._replace(
             nature=self._nature(field or origin.device, raw, now),
-            labels=profile.labels.get(field, {}),
+            labels=profile.labels_of(origin.device, field),
+            device_class=by_name(profile.classes, field),
             unit=origin.unit or layout.unit or by_name(profile.units, field),
             entity_id=origin.device.removeprefix(self._match.prefix) if is_entity else None,
             on_change=profile.on_change or (layout.entity and keys == ()),
@@ -93,7 +94,7 @@ class FieldOffers:
             if (keys or _WRAPPED) in changed or any(keys[:end] in changed for end in range(len(keys) + 1)):
                 self._declare(origin, keys, now)
         said = (self._catalogue.describe(self._match.topic, keys) for keys in unsettled)
-        return all(each and each.nature in ("setting", "counter") for each in said)
+        return all(each and each.nature == "setting" for each in said)
 
     def withdraw(self, now: float) -> None:
         """The topic's sensors go on under other names."""
@@ -113,6 +114,8 @@ class FieldOffers:
         layout, profile = self._match.layout, self._match.profile
         if field in profile.battery_fields:
             return "battery"
+        if field in profile.total_fields:
+            return "counter"
         # A skipped topic is read only for the fields that discovery names.
         if layout.skip or field in profile.noisy or field not in layout.kept:
             return "setting"
@@ -132,6 +135,7 @@ class FieldOffers:
             if keys in self._declared:
                 self._declared.remove(keys)
                 self._policy.undeclare(origin.name)
+                self._policy.keep(f"listed:{self._match.topic}", None)
             return
         if len(self._declared) < _MAX_REMEMBERED:
             self._declared.add(keys)
@@ -146,7 +150,8 @@ class FieldOffers:
             device_class=said.device_class,
             title=said.title,
             room=said.room,
-            entity_id=said.entity_id,
+            likely_ids=said.likely_ids or (),
+            unique_id=said.unique_id,
             words={origin.labels.get(label, label): word for label, word in said.words or ()},
         )
         # After a restart descriptions come back one by one, and the first must not undo the others.
@@ -207,6 +212,11 @@ class TopicMemories(dict[str, TopicMemory]):
         _make_room(self._entity_topics)
         self._entity_topics[entity] = topic
 
+    def forget_under(self, topic: str) -> None:
+        """A device has left its topic, so a later description must not bring its last message back."""
+        for each in [each for each in self if f"{each}/".startswith(f"{topic}/")]:
+            del self[each]
+
     def topics_of(self, subject: str) -> list[str]:
         """The remembered topics that a description is about. Its subject may be an entity or have a "+"."""
         topic = self._entity_topics.get(subject, subject)
@@ -237,14 +247,15 @@ class Branch:
 
     __slots__ = (
         *("device", "presence", "path", "depth", "keys"),
-        *("sensors", "labelled", "branches", "units", "device_item"),
+        *("sensors", "rechecked", "branches", "units", "device_item"),
     )
 
     def __init__(self, device: str, presence: str, path: str, keys: Keys | None, depth: int = 0) -> None:
         self.device, self.presence, self.path, self.depth = device, presence, path, depth
         self.keys = keys  # the way here from the top of the payload, if discovery could name one
         self.sensors: dict[Any, Sensor | None] = {}  # None is left out
-        self.labelled: dict[Any, Sensor | None] = {}  # the same, for values that each message may label anew
+        # The same for values that each message labels anew or gives a unit, with the unit that they had.
+        self.rechecked: dict[Any, tuple[Sensor | None, Any]] = {}
         self.branches: dict[Any, Branch] = {}
         self.units: Mapping[str, str] = {}  # those that the message in hand gives
         self.device_item: Item | None = None
@@ -269,6 +280,8 @@ class FieldWalker:
         self._policy, self._match, self._memory, self._offers = policy, match, memory, offers
         self.left_out: DroppedError | None = None  # why the last new field was not taken
         self.has_events = False
+        self.message: Any = None  # the one in hand, in which a profile's `unit_keys` are looked up
+        self._unit_keys: dict[str, str | None] = {}  # by field
 
     def collect(self, branch: Branch, values: dict[Any, Any], found: Found, now: float, room: int) -> int:
         """Add the readings to `found`, and return how many more fields the message may have."""
@@ -297,6 +310,7 @@ class FieldWalker:
     ) -> int:
         named = bool(listed and record_name(listed[0]))
         if not named and len(listed) > MAX_CHANNELS:
+            self._note(branch, key, SkippedError(f"a list of more than {MAX_CHANNELS} values"))
             return room
         inner = branch.branches.get(key) or self._branch(branch, key)
         if named:
@@ -316,32 +330,30 @@ class FieldWalker:
         return branch
 
     def _meet(self, branch: Branch, key: Any, values: dict[Any, Any], now: float) -> Sensor | None:
-        if not labels_for(values, key):
-            return self._offer(branch, branch.sensors, key, values, now)
-        if is_labelled_secret(values, key):
-            self.left_out = SkippedError(SECRET)
+        """Offer a field that is new, or whose unit has changed. One that settles nothing is offered again."""
+        labelled, unit = labels_for(values, key), self._unit(branch, key, values)
+        if labelled and is_labelled_secret(values, key):
+            self._note(branch, key, SkippedError(SECRET))
             return None
-        return (
-            branch.labelled[key]
-            if key in branch.labelled
-            else self._offer(branch, branch.labelled, key, values, now)
+        if key in branch.rechecked and branch.rechecked[key][1] == unit:
+            return branch.rechecked[key][0]
+        field, text = branch.field(key), short_text(unit)
+        origin = Origin(
+            device=branch.device,
+            field=field,
+            presence=branch.presence,
+            path=self._match.topic if key is BARE else f"{self._match.topic}/{field}",
+            unit=f"°{text}" if text in ("C", "F") else text,
         )
-
-    def _offer(
-        self, branch: Branch, known: dict[Any, Sensor | None], key: Any, values: dict[Any, Any], now: float
-    ) -> Sensor | None:
-        """Offer a new field. One whose value settles nothing is offered again next time."""
-        field = branch.field(key)
-        path = self._match.topic if key is BARE else f"{self._match.topic}/{field}"
-        unit = self._unit(branch, key, values)
-        origin = Origin(device=branch.device, field=field, presence=branch.presence, path=path, unit=unit)
         try:
-            sensor = known[key] = self._offers.offer(origin, branch.keys_to(key), values[key], now)
+            sensor = self._offers.offer(origin, branch.keys_to(key), values[key], now)
         except DroppedError as error:
-            self.left_out = error
-            if isinstance(error, RejectedError):
-                self._policy.site.problems.note(sensor_name(branch.device, field), error.kind, str(error))
+            self._note(branch, key, error)
             return None
+        if labelled or unit or key in branch.rechecked:
+            branch.rechecked[key] = sensor, unit
+        else:
+            branch.sensors[key] = sensor
         self._policy.cached += 1
         if sensor is None:
             self.left_out = SkippedError(self._policy.why_left_out)
@@ -349,10 +361,19 @@ class FieldWalker:
             self.has_events |= sensor.is_event
         return sensor
 
-    def _unit(self, branch: Branch, key: Any, values: dict[Any, Any]) -> str | None:
-        unit = branch.units.get(key) or (unit_beside(values) if key in VALUE_KEYS else None)
-        unit_key = by_name(self._match.profile.unit_keys, branch.field(key))
-        if unit_key and self._memory.payload:
-            unit = lookup(decode(self._memory.payload), unit_key)
-        text = short_text(unit)
-        return f"°{text}" if text in ("C", "F") else text
+    def _note(self, branch: Branch, key: Any, error: DroppedError) -> None:
+        """List a field that gave no reading. A bare value's topic is listed in its place."""
+        self.left_out = error
+        if key is not BARE or isinstance(error, RejectedError):
+            self._policy.site.problems.note(
+                sensor_name(branch.device, branch.field(key)), error.kind, str(error)
+            )
+
+    def _unit(self, branch: Branch, key: Any, values: dict[Any, Any]) -> Any:
+        if unit_keys := self._match.profile.unit_keys:
+            if (field := branch.field(key)) not in self._unit_keys:
+                self._unit_keys[field] = by_name(unit_keys, field)
+                self._policy.cached += 1
+            if unit_key := self._unit_keys[field]:
+                return lookup(self.message, unit_key)
+        return branch.units.get(key) or (unit_beside(values) if key in VALUE_KEYS else None)

@@ -63,7 +63,9 @@ class TopicLayout(Section):
     field: str | None = None
     presence: str | None = None
     decoder: Annotated[str, AfterValidator(_known_decoder)] = "fields"
-    carries: Literal["readings", "discovery", "device_list", "attribute", "homie", "sparkplug"] = "readings"
+    carries: Literal["readings", "discovery", "device_list", "attribute", "status", "homie", "sparkplug"] = (
+        "readings"
+    )
     nature: Nature | None = None
     unit: str | None = None
     entity: bool = False
@@ -91,6 +93,8 @@ class Profile(Section):
     noise_above: dict[str, float] = Field(default_factory=dict)
     events: Texts = ()
     batteries: Texts = ()
+    totals: Texts = ()
+    classes: dict[str, str] = Field(default_factory=dict)
     units: dict[str, str] = Field(default_factory=dict)
     unit_keys: dict[str, str] = Field(default_factory=dict)
     suffix: re.Pattern[str] | None = None
@@ -133,6 +137,15 @@ class Profile(Section):
     @cached_property
     def battery_fields(self) -> Names:
         return Names(self.batteries)
+
+    @cached_property
+    def total_fields(self) -> Names:
+        return Names(self.totals)
+
+    def labels_of(self, device: str, field: str) -> dict[str, str]:
+        """A key of `labels` is a field's name, or a glob over the sensor's whole name."""
+        globbed = (labels for key, labels in self.labels.items() if fnmatchcase(f"{device}.{field}", key))
+        return self.labels.get(field) or next(globbed, {})
 
     def without_suffix(self, field: str) -> str:
         return self.suffix.sub("", field) if self.suffix else field

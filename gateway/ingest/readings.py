@@ -11,7 +11,6 @@ from gateway.ingest.fields import (
     LARGEST_REMEMBERED,
     MAX_CHANNELS,
     MAX_FIELDS,
-    MAX_TOPICS,
     Branch,
     FieldOffers,
     FieldWalker,
@@ -134,6 +133,7 @@ class ReadingRoute:
             else:
                 return list(filter(None, row)) if self._makes_rows else None
         found: Found = []
+        self._walker.message = data
         if is_map and (root := self._map_root) and VALUE_KEYS.isdisjoint(data):
             self._walker.collect(root, data, found, now, MAX_FIELDS)
         elif (root := self._bare_root) and type(data) not in _NESTED:
@@ -168,7 +168,7 @@ class ReadingRoute:
     def revisit(self, now: float) -> None:
         """Give their last values to the fields that have only now become sensors."""
         found: Found = []
-        data = self._parse(self._memory.payload)
+        data = self._walker.message = self._parse(self._memory.payload)
         self._collect(self._reports(data, now), data, found, now)
         for sensor, value in found:
             if not (sensor.heard or sensor.is_event):
@@ -181,7 +181,7 @@ class ReadingRoute:
             packed = is_packed(before) or (self._packed and len(before) <= 1)
             if packed != self._packed:
                 self._packed = packed
-                self._keep(f"packed:{self._match.topic}", packed or None)
+                self._policy.keep(f"packed:{self._match.topic}", packed or None)
         return msgpack.unpackb(payload) if self._packed and payload.isascii() else self._parse(payload)
 
     def _notice_senders(self, data: dict[Any, Any], now: float) -> None:
@@ -196,15 +196,11 @@ class ReadingRoute:
                 return
             memory.senders = Senders(tuple(stored or keys), several=bool(stored))
         if not memory.senders.several and memory.senders.is_second(data):
-            self._keep(key, list(memory.senders.keys))
+            self._policy.keep(key, list(memory.senders.keys))
             self._offers.withdraw(now)
             self._map_root, self._bare_root, self._usual_keys, self._roots = None, None, None, {}
             with suppress(DroppedError):
                 self.revisit(now)
-
-    def _keep(self, key: str, value: Any) -> None:
-        if value is None or len(self._policy.kept) < MAX_TOPICS:
-            self._policy.keep(key, value)
 
     def _reports(self, data: Any, now: float) -> list[DecodedDevice]:
         if self._decoder.reports:

@@ -19,6 +19,7 @@ from gateway.ingest.profile import Profile, TopicLayout, TopicMatch, fill, layou
 from gateway.ingest.readings import ReadingRoute
 from gateway.ingest.routes import (
     Availability,
+    HomeAssistantStatus,
     ItemList,
     Revisitable,
     Route,
@@ -70,7 +71,7 @@ class Router:
             self._filters[_SHARED_SUBSCRIPTION.sub("", source.topic)] = position
         self._memories, self._sparkplug = TopicMemories(), SparkplugNodes(policy)
         self._catalogue = DescriptionCatalogue()
-        self._descriptions = DescriptionReader(self._catalogue, self._memories)
+        self._descriptions = DescriptionReader(self._catalogue, self._memories, policy)
 
     def find(self, topic: str, payload: bytes) -> Route:
         """Where two profiles use the same topics, the first payload decides."""
@@ -110,6 +111,12 @@ class Router:
         if match is None:
             return Skip("no profile reads it")
         topic, layout, presence = match.topic, match.layout, self._policy.site.presence
+        if layout.carries == "status":
+            return (
+                Skip("a replay of Home Assistant's status")
+                if match.prefix
+                else HomeAssistantStatus(self._policy)
+            )
         if layout.carries not in ("readings", "sparkplug"):
             return DescribingRoute(match, self._descriptions, self._revise)
         if is_from_a_gateway(payload):

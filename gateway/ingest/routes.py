@@ -12,6 +12,7 @@ from gateway.ingest.profile import TopicMatch, fill, presence_path
 from gateway.ingest.readings import ReadingRoute
 from gateway.ingest.sparkplug import SparkplugNodes, parse
 from gateway.sensors.items import MAX_ITEMS, ItemMaker
+from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.presence import Presence
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 from gateway.sensors.registry import SensorRegistry
@@ -21,7 +22,7 @@ _WORD_KEYS = ("state", "status", "value")
 
 
 class Route(Protocol):
-    """The way of one topic's messages."""
+    """What is done with one topic's messages."""
 
     def follow(self, payload: bytes, retained: bool, now: float) -> list[Item] | None:
         """Take a message in, and return its transaction if it makes one."""
@@ -113,6 +114,18 @@ class SignalledAvailability:
                 self._presence.say(self._prefix + signal.path, word == signal.online, now, retained)
                 said = True
         return said
+
+
+class HomeAssistantStatus:
+    """Home Assistant's birth and will."""
+
+    def __init__(self, policy: SensorPolicy) -> None:
+        self._policy = policy
+
+    def follow(self, payload: bytes, retained: bool, now: float) -> None:
+        if (word := _word_at(_decoded(payload), ())) not in ("online", "offline"):
+            raise SkippedError("neither online nor offline")
+        self._policy.note_home_assistant(word == "online", now)
 
 
 def _decoded(payload: bytes) -> Any:

@@ -60,7 +60,7 @@ class Senders:
         # A bare id may number the messages. It names a device only if it comes back after another.
         self.keys = keys or ("id",)
         self.several = several
-        self.last: dict[str, Any] = {}  # a message that has these keys and values is no news
+        self.last: dict[str, Any] = {}  # a message that has these keys and values is from the same sender
         self._doubted = not keys
         self._seen: set[int] = set()
 

@@ -100,6 +100,7 @@ class SensorPolicy:
         self.unsaved_declarations: set[str] = set()
         self.unsaved_keys: set[str] = set()
         self.left_out: dict[str, _Offer] = {}
+        self.private_paths: set[str] = set()  # of the fields left out as private, for `record` to take
         self.late_secrets: list[SensorInfo] = []  # sensors that were read before they proved to be private
 
     @property
@@ -193,6 +194,9 @@ class SensorPolicy:
         self.site.problems.note(origin.name, "skipped", reason)
         if len(self.left_out) >= self.most_fields:
             self.left_out.clear()
+            self.private_paths.clear()
+        if reason in PRIVATE:
+            self.private_paths.add(origin.path)
         self.left_out[origin.name] = offer._replace(raw=None) if reason in PRIVATE else offer
         sensor = self.sensor_of(origin)
         if sensor and (sensor.origin.presence, sensor.origin.path) != (origin.presence, origin.path):
@@ -367,10 +371,10 @@ class SensorPolicy:
 
     def keep(self, key: str, value: Any) -> None:
         """Put plain data of a source's own in `kept`, which outlives a restart. None removes it."""
-        if value is None:
-            self.kept.pop(key, None)
-        else:
+        if value is not None and (key in self.kept or len(self.kept) < self.most_fields):
             self.kept[key] = value
+        elif self.kept.pop(key, None) is None:
+            return
         self.unsaved_keys.add(key)
 
     def adopt(self, learnt: Mapping[str, SensorRule]) -> None:

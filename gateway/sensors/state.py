@@ -47,10 +47,11 @@ def origin_from(said: dict[str, Any] | list[Any]) -> Origin:
     if isinstance(said, list):  # format 1
         device, field, presence, event, labels = said
         return Origin(device, field, presence, "event" if event else None, labels)
-    origin = Origin(**said)._replace(also=tuple(said.get("also", ())), likely_ids=tuple(said.get("likely_ids", ())))
-    if origin.entity_id and not (
-        origin.likely_ids or origin.unique_id or origin.device.endswith(origin.entity_id)
-    ):
+    origin = Origin(**said)._replace(
+        also=tuple(said.get("also", ())), likely_ids=tuple(said.get("likely_ids", ()))
+    )
+    is_relayed = origin.entity_id and origin.device.endswith(origin.entity_id)
+    if origin.entity_id and not (is_relayed or origin.likely_ids or origin.unique_id):
         return origin._replace(entity_id=None, likely_ids=(origin.entity_id,))  # format 2 kept a guess there
     return origin
 

@@ -153,7 +153,8 @@ class Spelling:
         label = self.renamed.get(label, label)
         folded = label.casefold().rstrip(".")
         if folded not in self.labels:
-            if self.refusal(numeric) and not (is_switch(word) or (folded in _EVERYDAY and not numeric)):
+            expected = is_switch(word) or label in self.renamed.values()
+            if self.refusal(numeric) and not (expected or (folded in _EVERYDAY and not numeric)):
                 return None
             self.labels[folded] = label
         return self.labels[folded]

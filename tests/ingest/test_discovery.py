@@ -59,7 +59,7 @@ def test_an_entity_gives_its_unit_class_names_and_room():
             "Shed Air",
             "°C",
             "Garden",
-            "sensor.shed_air",
+            None,  # newer versions of Home Assistant put the area first, and older ones do not
         )
         assert (door.entity_id, door.words["1"], door.words["0"]) == (
             "binary_sensor.way_in",
@@ -122,7 +122,9 @@ def test_a_late_description_takes_the_newest_value_and_reaches_fields_of_earlier
 
 def test_a_device_may_publish_where_statestream_would():
     topic = "homeassistant/sensor/shed/state"
-    for feed in in_every_order((topic, {"a": 5, "b": 6}), entity("a", stat_t=topic, name="Air")):
+    for feed in in_every_order(
+        (topic, {"a": 5, "b": 6}), entity("a", stat_t=topic, def_ent_id="sensor.shed_air")
+    ):
         assert [info(feed, f"sensor.shed.{each}").entity_id for each in "ab"] == ["sensor.shed_air", None]
 
 

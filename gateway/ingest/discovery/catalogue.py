@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from paho.mqtt.matcher import MQTTMatcher
 
 from gateway.core.readings import Nature
+from gateway.core.states import ALARM_CLASSES
 from gateway.sensors.problems import RejectedError
 
 # A Zigbee device makes about 20 claims, so this is room for several times the largest site.
@@ -47,7 +48,8 @@ class FieldDescription(NamedTuple):
     device_class: str | None = None
     title: str | None = None
     room: str | None = None
-    entity_id: str | None = None
+    likely_ids: tuple[str, ...] | None = None
+    unique_id: str | None = None
     words: tuple[tuple[str, str], ...] | None = None
     also: tuple[str, ...] | None = None  # the presence paths of its availability topics
     expires: float | None = None
@@ -86,19 +88,19 @@ class DescriptionCatalogue:
         self._size = 0
         # The subjects with a "+" in them. A Bluetooth sensor's entity listens to every receiver in this way.
         self._filters = MQTTMatcher()  # type: ignore[no-untyped-call]
-        self._put_off: dict[str, dict[str, Callable[[], Iterable[Claim]]]] = {}  # by subject, then source
+        self._deferred: dict[str, dict[str, Callable[[], Iterable[Claim]]]] = {}  # by subject, then source
 
-    def put_off(self, source: str, subject: str, claims: Callable[[], Iterable[Claim]]) -> None:
+    def defer(self, source: str, subject: str, claims: Callable[[], Iterable[Claim]]) -> None:
         """Like `replace`, but the claims are worked out only when somebody asks about their subject."""
-        self._put_off.setdefault(subject, {})[source] = claims
+        self._deferred.setdefault(subject, {})[source] = claims
 
-    def call_off(self, source: str, subject: str) -> None:
-        waiting = self._put_off.pop(subject, {})
+    def cancel_deferred(self, source: str, subject: str) -> None:
+        waiting = self._deferred.pop(subject, {})
         if others := {each: claims for each, claims in waiting.items() if each != source}:
-            self._put_off[subject] = others
+            self._deferred[subject] = others
 
     def _fields(self, subject: str) -> dict[Keys, _Votes]:
-        for source, claims in self._put_off.pop(subject, {}).items():
+        for source, claims in self._deferred.pop(subject, {}).items():
             with suppress(RejectedError):  # past the limit, its readings are judged by their names
                 self.replace(source, claims())
         if subject not in self._by_subject and "/" in subject:
@@ -143,7 +145,7 @@ class DescriptionCatalogue:
         return True
 
     def has_readings(self, subject: str) -> bool:
-        return any(each.nature in ("reading", "event", "battery") for each in self._all(subject))
+        return any(each.nature in ("reading", "event", "battery", "counter") for each in self._all(subject))
 
     def signals(self, subject: str) -> list[OnlineSignal]:
         return sorted(each.signal for each in self._all(subject) if each.signal)
@@ -178,17 +180,27 @@ CONTROLS = re.compile(
     r"(state|brightness|color_temp|position|tilt|system_mode|running_state|preset|fan_(mode|speed)|alarm"
     r"|(occupied|current)_(heating|cooling)_setpoint|target_temperature|pi_heating_demand|local_temperature)"
 )
-_COUNTING = ("energy", "reactive_energy")
+_COUNTING = ("energy", "reactive_energy", "water")
 _ABOUT_THE_DEVICE = ("timestamp", "date", "uptime", "signal_strength", "firmware", "update")
 # Devices file these under diagnostics, though they tell of the world around the device.
-_MEASURED = ("current", "power", "power_factor", "frequency", "tamper")
+_MEASURED = (
+    "current",
+    "power",
+    "power_factor",
+    "frequency",
+    "door",
+    "garage_door",
+    "window",
+    "opening",
+    *ALARM_CLASSES,
+)
 
 
 def nature_of(device_class: str | None, unit: str | None, *, diagnostic: bool) -> Nature | None:
     """The nature of a value that can only be read."""
     if device_class == "battery":
         return "battery" if diagnostic else None  # a house's battery is a reading, as its name will tell
-    if device_class in _COUNTING:
+    if device_class in _COUNTING or (device_class == "gas" and unit):
         return "counter"
     # A supply is measured in volts, and a button cell in millivolts.
     measured = device_class in _MEASURED or (device_class == "voltage" and unit == "V")

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 from gateway.config.service import ORIGIN
 from gateway.core.readings import Nature
-from gateway.core.states import words_of
+from gateway.core.states import ALARM_CLASSES, words_of
+from gateway.core.text import object_id
 from gateway.ingest.discovery.catalogue import (
     CONTROLS,
     COUNTING_STATE_CLASSES,
+    MAX_TEXT,
     Authority,
     Claim,
     FieldDescription,
@@ -22,6 +24,7 @@ from gateway.ingest.discovery.catalogue import (
     short_text,
 )
 from gateway.ingest.payloads import MAX_TOPIC
+from gateway.sensors.fields import two_state_class
 from gateway.sensors.problems import RejectedError, SkippedError
 from gateway.sensors.values import word_label
 
@@ -56,6 +59,7 @@ def path_of(template: str | None) -> TemplatePath | None:
 def _read(template: str) -> TemplatePath | None:
     # Of several paths, those that are only tested are not the value.
     paths = _paths(" ".join(_OUTPUT.findall(template))) or _paths(template)
+    paths -= {path[:end] for path in paths for end in range(len(path))}  # a test that a branch is there
     if len(paths) > 1 or (not paths and "value_json." in template):
         return None
     plain = _GUARD.sub("", _PATH.sub("value", template).replace("value_json", "value"))
@@ -83,7 +87,16 @@ _DETAILS = (
     ("percentage_state_topic", "percentage_value_template", "speed"),
     ("brightness_state_topic", "brightness_value_template", "brightness"),
 )
+# Home Assistant's states for these components. An option such as `state_locked` says what the device sends.
+_STATES = {
+    "lock": ("locked", "unlocked", "locking", "unlocking", "jammed", "open", "opening"),
+    **dict.fromkeys(("cover", "valve"), ("open", "closed", "opening", "closing", "stopped")),
+}
 _MAX_SIGNALS = 4
+
+
+def _without_accents(name: str) -> str:
+    return "".join(each for each in unicodedata.normalize("NFKD", name) if not unicodedata.combining(each))
 
 
 class DiscoveredEntity:
@@ -96,10 +109,10 @@ class DiscoveredEntity:
         self._title = self._full_name()
 
     def claims(self) -> Iterator[Claim]:
-        entity_id, origin = self._entity_id(), self._options.get("origin")
+        entity_ids, origin = self._likely_ids(), self._options.get("origin")
         if isinstance(origin, dict) and origin.get("name") == ORIGIN:
             own = FieldDescription(Authority.OWN, "setting")
-            subjects = (entity_id and entity_subject(entity_id), self._topic("state_topic"))
+            subjects = (*map(entity_subject, entity_ids), self._topic("state_topic"))
             yield from (Claim(subject, (), own) for subject in subjects if subject)
             return
         signals = list(self._signals())
@@ -110,19 +123,21 @@ class DiscoveredEntity:
         room = short_text(self._device.get("suggested_area"))
         said = FieldDescription(Authority.ENTITY, self._nature(), self._unit, self._class, self._title, room)
         said = said._replace(secret=self._options.get("mode") == "password" or None)
-        if entity_id:  # for statestream, whose own attributes know of later changes by the owner
+        for (
+            entity_id
+        ) in entity_ids:  # for statestream, whose own attributes know of later changes by the owner
             yield Claim(entity_subject(entity_id), (), said._replace(authority=Authority.DETAIL))
         said = said._replace(
             also=tuple(signal.path for _, signal in signals) or None, expires=self._expires()
         )
-        yield from self._state_claims(said, entity_id)
+        yield from self._state_claims(said, entity_ids)
         for topic_key, template_key, name in _DETAILS:
             if (topic := self._topic(topic_key)) and (path := path_of(self._text(template_key))):
                 title = self._title and f"{self._title} {name}"
                 detail = said._replace(authority=Authority.DETAIL, title=title, unit=None, device_class=None)
                 yield Claim(topic, path.keys, detail)
 
-    def _state_claims(self, said: FieldDescription, entity_id: str | None) -> Iterator[Claim]:
+    def _state_claims(self, said: FieldDescription, entity_ids: tuple[str, ...]) -> Iterator[Claim]:
         topic = self._topic("state_topic") or self._topic("mode_state_topic") or self._topic("topic")
         templates = (self._text(key) for key in ("mode_state_template", *_STATE_TEMPLATES))
         path = path_of(next(filter(None, templates), None))
@@ -134,7 +149,11 @@ class DiscoveredEntity:
             yield Claim(
                 topic,
                 path.keys or self._usual_keys(),
-                said._replace(entity_id=entity_id, words=self._words()),
+                said._replace(
+                    likely_ids=entity_ids or None,
+                    unique_id=short_text(self._options.get("unique_id")),
+                    words=self._words(),
+                ),
             )
         elif path.keys:
             # The template may swap on and off, and the class's words would then be the wrong way round.
@@ -155,44 +174,69 @@ class DiscoveredEntity:
             return "setting"
         if self._component in _SETTINGS:
             return "reading" if CONTROLS.fullmatch(field) and self._component == "number" else "setting"
-        if self._options.get("state_class") in COUNTING_STATE_CLASSES:
+        if self._options.get("state_class") in COUNTING_STATE_CLASSES and category is None:
             return "counter"
+        if (
+            self._component == "binary_sensor"
+            and two_state_class(field or self._title or "") in ALARM_CLASSES
+        ):
+            return "reading"
         # A choice is as often a setting as a mode, and a button's presses may be offered as a sensor.
         if (self._component == "select" and category is None) or field.startswith(("action", "click")):
             return None
         return nature_of(self._class, self._unit, diagnostic=category == "diagnostic")
 
     def _words(self) -> tuple[tuple[str, str], ...] | None:
-        if self._component not in _ON_OR_OFF:
-            return None
-        words = (words_of(self._class) or {"on": "on", "off": "off"}).values()
-        sent = (
-            self._options.get(f"state_{state}", self._options.get(f"payload_{state}", state))
-            for state in ("on", "off")
-        )
-        labels = (word_label(str(each)[:100]) for each in sent)
-        return (
-            tuple((label, word) for label, word in zip(labels, words, strict=True) if label != word) or None
-        )
+        """The word for each label that the device sends, where they differ."""
+        option = self._options.get
+        if self._component in _ON_OR_OFF:
+            words = words_of(self._class)
+            sent = {
+                words.get(each, each): option(f"state_{each}", option(f"payload_{each}", each))
+                for each in ("on", "off")
+            }
+        else:
+            sent = {
+                each: option(f"state_{each}", each.upper() if self._component == "lock" else each)
+                for each in _STATES.get(self._component, ())
+            }
+        labels = ((word_label(str(value)[:MAX_TEXT]), word) for word, value in sent.items())
+        return tuple((label, word) for label, word in labels if label != word) or None
 
     def _full_name(self) -> str | None:
         """The device's name and then the entity's, as Home Assistant shows them."""
         device = short_text(self._device.get("name"))
-        own = short_text(self._options.get("name", (self._class or "").replace("_", " ").capitalize()))
+        own = self._own_name()
         if not (device and own):
             return device or own
         return own if own.lower().startswith(device.lower()) else f"{device} {own}"
 
-    def _entity_id(self) -> str | None:
-        wanted = (self._text("default_entity_id") or "").rpartition(".")[2] or self._text("object_id")
-        named = "name" in self._options or self._class
-        name = unicodedata.normalize("NFKD", short_text(wanted) or (named and self._title) or "")
-        letters = "".join(each for each in name.lower() if not unicodedata.combining(each))
+    def _own_name(self) -> str | None:
+        return short_text(self._options.get("name", (self._class or "").replace("_", " ").capitalize()))
+
+    def _likely_ids(self) -> tuple[str, ...]:
+        """The entity's id under each version of Home Assistant, which keeps the one that it first chose.
+
+        Older versions follow `object_id` and leave out a repeated device name. Newer ones put the area first.
+        """
+        names = [(self._text("default_entity_id") or "").rpartition(".")[2]]
+        if not names[0]:
+            is_named = "name" in self._options or self._class
+            if not (is_named or self._text("object_id")):
+                return ()
+            own = self._own_name() if is_named else f"MQTT {self._component}"
+            parts = (self._device.get("suggested_area"), self._device.get("name"), own)
+            names = [
+                self._text("object_id") or self._title or "",
+                " ".join(filter(None, map(short_text, parts))),
+            ]
+        plain = [_without_accents(name[: 3 * MAX_TEXT]) for name in names]
         # Home Assistant spells other alphabets by a table of its own, and a wrong id is worse than none.
-        if not letters.isascii() or self._component == "device_automation":
-            return None
-        slug = "_".join(re.findall(r"[a-z0-9]+", letters))
-        return f"{self._component}.{slug}" if slug else None
+        if self._component == "device_automation" or not all(
+            name.isascii() and object_id(name) for name in plain
+        ):
+            return ()
+        return tuple(dict.fromkeys(f"{self._component}.{object_id(name)}" for name in plain))
 
     def _signals(self) -> Iterator[tuple[str, OnlineSignal]]:
         listed = self._options.get("availability")
@@ -273,16 +317,27 @@ _WRITTEN_OUT = {
     "pr_mode_val_tpl": "preset_mode_value_template",
     "sa": "suggested_area",
     "stat_cla": "state_class",
+    "stat_clsd": "state_closed",
+    "stat_closing": "state_closing",
+    "stat_jam": "state_jammed",
+    "stat_locked": "state_locked",
+    "stat_locking": "state_locking",
     "stat_off": "state_off",
     "stat_on": "state_on",
+    "stat_open": "state_open",
+    "stat_opening": "state_opening",
+    "stat_stopped": "state_stopped",
     "stat_t": "state_topic",
     "stat_tpl": "state_template",
+    "stat_unlocked": "state_unlocked",
+    "stat_unlocking": "state_unlocking",
     "stat_val_tpl": "state_value_template",
     "t": "topic",
     "temp_stat_t": "temperature_state_topic",
     "temp_stat_tpl": "temperature_state_template",
     "tilt_status_t": "tilt_status_topic",
     "tilt_status_tpl": "tilt_status_template",
+    "uniq_id": "unique_id",
     "unit_of_meas": "unit_of_measurement",
     "val_tpl": "value_template",
 }

@@ -1,6 +1,6 @@
 """Reads the messages that describe other topics into the catalogue."""
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -13,9 +13,16 @@ from gateway.ingest.discovery.catalogue import (
     short_text,
 )
 from gateway.ingest.discovery.home_assistant import EntityConfigs, attribute_description
-from gateway.ingest.discovery.zigbee2mqtt import device_claims, exposes_by_device
+from gateway.ingest.discovery.zigbee2mqtt import (
+    device_claims,
+    exposes_by_device,
+    follow_devices,
+    names_by_address,
+)
+from gateway.ingest.fields import TopicMemories
 from gateway.ingest.payloads import MAX_DEVICE_LIST, MAX_TOPIC, decode
 from gateway.ingest.profile import TopicMatch
+from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import RejectedError, SkippedError
 
 
@@ -52,14 +59,14 @@ Changes = dict[str, set[Keys]]  # the fields of which something new is said, by 
 class DescriptionReader:
     """An empty message withdraws what its topic said. `heard` holds the topics that have sent something."""
 
-    def __init__(self, catalogue: DescriptionCatalogue, heard: Container[str]) -> None:
-        self._catalogue, self._heard = catalogue, heard
+    def __init__(self, catalogue: DescriptionCatalogue, heard: TopicMemories, policy: SensorPolicy) -> None:
+        self._catalogue, self._heard, self._policy = catalogue, heard, policy
         self._configs = EntityConfigs()
         self._device_lists: dict[str, dict[str, bytes]] = {}  # by topic: each device's exposes
 
-    def read(self, match: TopicMatch, payload: bytes) -> Iterator[Changes]:
+    def read(self, match: TopicMatch, payload: bytes, now: float) -> Iterator[Changes]:
         if match.layout.carries == "device_list":
-            yield from self._read_device_list(match, payload)
+            yield from self._read_device_list(match, payload, now)
             return
         for source, claims in self._claims(match, payload).items():
             # A replay's descriptions are of the replay's topics.
@@ -80,20 +87,25 @@ class DescriptionReader:
         subject = entity_subject(f"{groups['domain']}.{groups['entity']}")
         return {topic: [Claim(subject, (), description)] if description else []}
 
-    def _read_device_list(self, match: TopicMatch, payload: bytes) -> Iterator[Changes]:
+    def _read_device_list(self, match: TopicMatch, payload: bytes, now: float) -> Iterator[Changes]:
         """Reading a whole list at once would hold up the daemon, so a device waits until it is heard."""
-        listed = exposes_by_device(decode(payload, MAX_DEVICE_LIST)) if payload else {}
+        devices = decode(payload, MAX_DEVICE_LIST) if payload else []
+        listed, base = exposes_by_device(devices), match.prefix + match.groups["base"]
         before = self._replace_list(match.topic, listed)
+        # A real list has the coordinator at least, so an empty one says nothing of which devices are gone.
+        if 0 < len(names := names_by_address(devices)) <= _MAX_LISTED_DEVICES:
+            for topic in follow_devices(self._policy, base, names, now):
+                self._heard.forget_under(topic)
         for name in [*listed, *(before.keys() - listed.keys())]:
-            exposes, subject = listed.get(name), f"{match.prefix}{match.groups['base']}/{name}"
+            exposes, subject = listed.get(name), f"{base}/{name}"
             if exposes == before.get(name):
                 continue
             source = f"{match.topic}#{name}"
             if exposes and subject not in self._heard:
-                self._catalogue.put_off(source, subject, partial(device_claims, subject, name, exposes))
+                self._catalogue.defer(source, subject, partial(device_claims, subject, name, exposes))
                 yield {subject: set()}
             else:
-                self._catalogue.call_off(source, subject)
+                self._catalogue.cancel_deferred(source, subject)
                 yield self._catalogue.replace(
                     source, device_claims(subject, name, exposes) if exposes else []
                 )
@@ -123,7 +135,7 @@ class DescribingRoute:
         # Statestream repeats every attribute with each state, and a bridge its list with each small change.
         if hash(payload) == self._last:
             raise SkippedError("a description that is known already")
-        for changes in self._reader.read(self._match, payload):
+        for changes in self._reader.read(self._match, payload, now):
             for subject in sorted(changes):
                 self._on_change(subject, changes[subject], now)
         self._last = hash(payload)

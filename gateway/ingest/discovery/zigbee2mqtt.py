@@ -1,4 +1,4 @@
-"""Zigbee2MQTT's `bridge/devices`, which lists what each device exposes."""
+"""Zigbee2MQTT's `bridge/devices`, which lists each device's address and name, and what it exposes."""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +17,8 @@ from gateway.ingest.discovery.catalogue import (
     short_text,
 )
 from gateway.ingest.payloads import MAX_DEPTH, MAX_TOPIC
+from gateway.sensors.fields import Origin
+from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import RejectedError
 
 _NO_LIST = "not a list of devices"
@@ -40,6 +42,7 @@ _CLASSES = {
     "presence": "occupancy",
     "water_leak": "moisture",
     "soil_moisture": "moisture",
+    "energy": "energy",
     "battery_low": "battery",
 }
 
@@ -57,6 +60,61 @@ def exposes_by_device(devices: Any) -> dict[str, bytes]:
         }
     except orjson.JSONEncodeError:
         raise RejectedError(_NO_LIST) from None
+
+
+def names_by_address(devices: Any) -> dict[str, str]:
+    named = ((device.get("ieee_address"), device.get("friendly_name")) for device in _maps(devices))
+    return {
+        address: name
+        for address, name in named
+        if all(isinstance(each, str) and 0 < len(each) <= MAX_TOPIC for each in (address, name))
+    }
+
+
+def follow_devices(policy: SensorPolicy, base: str, names: dict[str, str], now: float) -> list[str]:
+    """Rename and end sensors as their devices were since the last list. Return the topics that they left.
+
+    The last list is stored, so a change that was made while the gateway was stopped is followed too.
+    """
+    before: dict[str, str] = policy.kept.get(f"devices:{base}", {})
+    if names == before:
+        return []
+    policy.keep(f"devices:{base}", names)
+    in_use = set(names.values())
+    # A new device that takes the name of a removed one goes on with its sensors.
+    removed = [name for address, name in before.items() if address not in names and name not in in_use]
+    renamed = {address: name for address, name in before.items() if names.get(address, name) != name}
+    for name in removed:
+        for origin in _origins_of(policy, base, name):
+            policy.end(origin, now)
+    vacated = list(renamed.values())
+    if not {names[address] for address in renamed}.isdisjoint(vacated):  # as when two swap names
+        for address, name in renamed.items():
+            _rename(policy, base, name, address, now)
+        renamed = {address: address for address in renamed}
+    for address, name in renamed.items():
+        _rename(policy, base, name, names[address], now)
+    left = [f"{base}/{name}" for name in (*removed, *vacated)]
+    for topic in left:
+        policy.site.presence.say(topic, None, now, False)
+    return left
+
+
+def _origins_of(policy: SensorPolicy, base: str, name: str) -> list[Origin]:
+    path = f"{base}/{name}"
+    return [sensor.origin for sensor in policy.registry.under(path) if sensor.origin.presence == path]
+
+
+def _rename(policy: SensorPolicy, base: str, old: str, new: str, now: float) -> None:
+    for origin in _origins_of(policy, base, old):
+        moved = origin._replace(
+            device=origin.device.removesuffix(old) + new,
+            presence=f"{base}/{new}",
+            path=f"{base}/{new}{origin.path.removeprefix(origin.presence)}",
+            title=origin.title and origin.title.replace(old, new, 1),
+            also=(),  # discovery names the new availability topic
+        )
+        policy.rename(origin, moved, now)
 
 
 def device_claims(topic: str, name: str, exposes: bytes) -> Iterator[Claim]:
@@ -107,7 +165,7 @@ def _nature(expose: dict[str, Any], group: Any) -> Nature | None:
 
 
 def _description(device: str, expose: dict[str, Any], nature: Nature | None) -> FieldDescription:
-    if nature in ("setting", "counter"):
+    if nature == "setting":
         return FieldDescription(Authority.DEVICE_LIST, nature, listed=True)
     name, field = str(expose.get("name")), expose["property"]
     title = short_text(device if field == "state" else f"{device} {field.replace('_', ' ')}")
