@@ -48,6 +48,21 @@ class Calendar:
         offsets[changing] = self._offsets(quarters * QUARTER_HOUR)[quarter_of]
         return times + offsets
 
+    def moments(self, local: Floats) -> tuple[Floats, Floats]:
+        """When the wall clock first read each of these, and how much later it did so again, or 0."""
+        days, day_of = np.unique(local // DAY, return_inverse=True)
+        first, second = (local - self._offsets((days + shift) * DAY)[day_of] for shift in (-1, 2))
+        changing = np.flatnonzero(first != second)  # the days around a change of the clocks
+        is_first, is_second = (
+            np.isclose(self.local(each[changing]), local[changing], rtol=0, atol=1)
+            for each in (first, second)
+        )
+        again = np.zeros(len(local))
+        again[changing] = np.where(is_first & is_second, (second - first)[changing].round(), 0)
+        moved = changing[is_second & ~is_first]
+        first[moved] = second[moved]
+        return first, again
+
     def _offsets(self, times: Floats) -> Floats:
         known, moments = self._known_offsets, times.tolist()
         known.update({moment: self.offset(moment) for moment in moments if moment not in known})

@@ -27,6 +27,7 @@ _SPELLINGS = {
 _NUMERAL = re.compile(
     r"([-+\u2212]?[\d.,](?:[\d.,']|\s(?=\d{3}(?!\d)))*)((?:[eE][-+]?\d+)?\s*[^\d.,:/-]*\d?)"
 )
+_PLAIN_DECIMAL = re.compile(r"-?\d+\.(?:\d\d?|\d{4,})")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
@@ -49,6 +50,11 @@ def _numeral(text: str) -> re.Match[str] | None:
 
 def file_error(path: Path, cause: str) -> GatewayError:
     return GatewayError("bad_input", f"{path}: {cause}")
+
+
+def setting_hint(key: str, value: str) -> str:
+    """How to give a setting of `[recordings]`. It is for the command line and for Python alike."""
+    return f'--{key.replace("_", "-")} {value} (or recordings.{key} = "{value}")'
 
 
 @contextmanager
@@ -129,6 +135,8 @@ def fill_a_grid(rows: Sequence[Sequence[object]]) -> bool:
 
 def decimal_marks(text: str) -> set[str]:
     """The decimal marks under which a cell is a number: both for "1,234", none for a word."""
+    if _PLAIN_DECIMAL.fullmatch(text):  # nearly every number, and ten times quicker to tell
+        return {"."}
     numeral = _numeral(text)
     digits = re.sub(r"\s", "'", numeral[1]) if numeral else "x"
     grouped_zero = re.match(r"\D?0\d*([.,])", digits)

@@ -17,6 +17,8 @@ from gateway.client.pages import LazyList, Streamed
 from gateway.config import Config
 from gateway.core.calendar import Calendar
 from gateway.core.errors import GatewayError
+from gateway.history import History
+from gateway.history.history import NO_HISTORY
 from gateway.mining.budget import Budget
 from gateway.queries import Engine, QueryData
 from gateway.recordings import Progress, open_recording
@@ -137,7 +139,7 @@ class Offline(Queries):
         with self._minding_memory(advice), self._window.snapshot() as snapshot:
             data = QueryData(
                 snapshot,
-                self.recording.history,
+                self._history,
                 self._calendar,
                 sensor_rows=self.recording.sensors,
                 sensitivity=self._sensitivity,
@@ -146,6 +148,10 @@ class Offline(Queries):
             reply = run_in_time(work, budget, query.timeout, self._compiler, on_progress)
         result = {key: _for_the_reader(value, budget) for key, value in reply.items()}
         return _with_notes(result, _missed_period(query.params, data))
+
+    def _history(self) -> History:
+        """Rows with no times are only numbered, and no answer may pass those numbers off as dates."""
+        return self.recording.history() if self.recording.timed else NO_HISTORY
 
     def _status(self) -> Status:
         counters = self.recording.counters()

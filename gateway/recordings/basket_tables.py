@@ -7,16 +7,17 @@ import numpy as np
 from gateway.config import Config
 from gateway.config.ingest import LayoutName, Recordings
 from gateway.core.arrays import Bools, Floats, Ids
-from gateway.core.sheets import file_error
+from gateway.core.sheets import file_error, setting_hint
 from gateway.recordings import column_names as named
-from gateway.recordings.baskets import Lot, rows_of_sizes
-from gateway.recordings.columns import TableColumn, Vocabulary
+from gateway.recordings.baskets import BasketChunk, rows_of_sizes
+from gateway.recordings.columns import TableColumn
 from gateway.recordings.files import Files
 from gateway.recordings.formats.baskets import LIST_MARKS, PRINTED_LIST, is_item_rows
-from gateway.recordings.layout import is_row_id, is_text, series_numbers
-from gateway.recordings.table import Table, describe_times, setting_hint, times_of
+from gateway.recordings.layout import is_row_id, series_numbers
+from gateway.recordings.table import Table, describe_times, times_of
+from gateway.recordings.vocabulary import Vocabulary
 from gateway.sensors.cells import WORD
-from gateway.sensors.problems import Problems
+from gateway.sensors.fields import is_quantity
 
 _PRESENT = frozenset({"true", "t", "1", "x", "y", "yes", "wahr", "vrai"})
 _ABSENT = frozenset({"false", "f", "0", "?", "n", "no", "na", "falsch", "faux"})
@@ -28,7 +29,7 @@ def basket_layout(table: Table, settings: Recordings) -> LayoutName | None:
     """None for a table of readings."""
     if stated := settings.layout or table.layout or ("item-rows" if settings.basket_column else None):
         return stated if stated in ("baskets", "item-rows", "one-hot") else None
-    if table.lot:
+    if table.baskets:
         return "baskets"
     if settings.sensor_column:
         return None
@@ -39,7 +40,7 @@ def basket_layout(table: Table, settings: Recordings) -> LayoutName | None:
     has_basket_ids = len(columns) < len(table.columns) and table.columns[0].name in named.BASKET
     if not columns or (table.times and not has_basket_ids):
         return None
-    if named.are_places(names) or (named.are_positions(names) and all(map(is_text, columns))):
+    if named.are_places(names) or (named.are_positions(names) and all(each.is_text for each in columns)):
         return "baskets"
     counts_items = has_basket_ids and not table.times
     if (
@@ -58,21 +59,40 @@ def basket_layout(table: Table, settings: Recordings) -> LayoutName | None:
     return None
 
 
-def baskets_of(files: Files, table: Table, layout: LayoutName, config: Config, format_title: str) -> Lot:
-    [[times, *_]], order = times_of(files, [table], config, Problems())
-    lot, how = _baskets(table, layout, times if table.times else None, config.recordings)
+def holds_only_counts(table: Table) -> bool:
+    """It has no times, and only whole numbers, among them 0, under names that say nothing else of them."""
+    names = [each.name for each in table.columns]
+    is_named = any(named.may_hold_names(name) or name in named.VALUE or is_quantity(name) for name in names)
+    if table.times or len(names) < 2 or is_named or named.are_positions(names) or named.are_places(names):
+        return False
+    has_zeros = any((each.cells.numbers == 0).any() for each in table.columns)
+    return (
+        has_zeros
+        and all(map(_holds_counts, table.columns))
+        and not all(map(_holds_ticks, _item_columns(table)))
+    )
+
+
+def baskets_of(
+    files: Files, table: Table, layout: LayoutName, config: Config, format_title: str
+) -> BasketChunk:
+    [[times, *_]], order = times_of(files, [table], config)
+    chunk, how = _baskets(files, table, layout, times.seconds if table.times else None, config.recordings)
     files.say(f"{how} ({format_title}): {describe_times(table, order, config)}")
-    return lot
+    return chunk
 
 
-def _baskets(table: Table, layout: LayoutName, times: Floats | None, settings: Recordings) -> tuple[Lot, str]:
+def _baskets(
+    files: Files, table: Table, layout: LayoutName, times: Floats | None, settings: Recordings
+) -> tuple[BasketChunk, str]:
     """The baskets, and the words for how they were read."""
-    if table.lot:
+    if table.baskets:
         is_timed = times is not None and bool(np.all(np.diff(times) >= 0))
-        return table.lot._replace(times=times if is_timed else None), "baskets, a list in each row"
+        return table.baskets._replace(times=times if is_timed else None), "baskets, a list in each row"
     if layout == "item-rows":
-        return _from_item_rows(table, times, settings)
+        return _from_item_rows(files, table, times, settings)
     columns = list(map(table.column, settings.value_column)) or _item_columns(table)
+    _report_unused(files, table, columns)
     names = Vocabulary()
     items_in = _ticked_items if layout == "one-hot" else _named_items
     grid = np.array([items_in(each, names) for each in columns], np.int32).reshape(-1, table.rows).T
@@ -80,11 +100,17 @@ def _baskets(table: Table, layout: LayoutName, times: Floats | None, settings: R
     if times is not None:
         rows = _in_time_order(times)
         grid, times = grid[rows], times[rows]
-    lot = Lot(list(names), rows_of_sizes((grid >= 0).sum(axis=1), grid[grid >= 0]), times)
+    chunk = BasketChunk(list(names), rows_of_sizes((grid >= 0).sum(axis=1), grid[grid >= 0]), times)
     return (
-        lot,
+        chunk,
         "one-hot baskets, an item in each column" if layout == "one-hot" else "baskets, one in each row",
     )
+
+
+def _report_unused(files: Files, table: Table, used: list[TableColumn]) -> None:
+    for column in table.columns:
+        if column not in used:
+            files.leave_out(column.name, "a column that holds no items", table.rows)
 
 
 def _in_time_order(times: Floats) -> Ids:
@@ -93,8 +119,8 @@ def _in_time_order(times: Floats) -> Ids:
 
 def _item_columns(table: Table) -> list[TableColumn]:
     """Item1, Item2 and so on if there are such, and otherwise all but the one that names each row."""
-    places = [each for each in table.columns if each.name in named.ITEM_PLACE]
-    if len(places) > 1 and all(map(is_text, filter(lambda each: each.texts, places))):
+    places = named.ITEM_PLACE.among(table.columns)
+    if len(places) > 1 and all(each.is_text for each in places if each.texts):
         return places
     return [each for each in table.columns if not _names_the_rows(each, table)]
 
@@ -107,8 +133,9 @@ def _names_the_rows(column: TableColumn, table: Table) -> bool:
 
 
 def _holds_counts(column: TableColumn) -> bool:
-    numbers = column.cells.numbers[np.isfinite(column.cells.numbers)]
-    return _holds_ticks(column) or (not column.texts and bool(np.all((numbers >= 0) & (numbers % 1 == 0))))
+    return _holds_ticks(column) or (
+        not column.texts and column.is_whole and not (column.cells.numbers < 0).any()
+    )
 
 
 def _first_rows(columns: list[TableColumn]) -> list[tuple[str, ...]]:
@@ -140,16 +167,16 @@ def _named_items(column: TableColumn, names: Vocabulary) -> Ids:
 
 
 def _basket_columns(table: Table) -> list[TableColumn]:
-    baskets = [each for each in table.columns if each.name in named.BASKET]
-    return baskets[:1] or [each for each in table.columns if each.name in named.CUSTOMER][:1]
+    return (named.BASKET.among(table.columns) or named.CUSTOMER.among(table.columns))[:1]
 
 
 def _item_column(table: Table) -> TableColumn | None:
-    purposes = (named.ITEM_NAME, named.ITEM_CODE)
-    return next((each for purpose in purposes for each in table.columns if each.name in purpose), None)
+    return next(iter(named.ITEM_NAME.among(table.columns) or named.ITEM_CODE.among(table.columns)), None)
 
 
-def _from_item_rows(table: Table, times: Floats | None, settings: Recordings) -> tuple[Lot, str]:
+def _from_item_rows(
+    files: Files, table: Table, times: Floats | None, settings: Recordings
+) -> tuple[BasketChunk, str]:
     keys = list(map(table.column, settings.basket_column)) or _basket_columns(table)
     item = table.column(settings.value_column[0]) if settings.value_column else _item_column(table)
     rest = [each for each in table.columns if each not in keys and each is not item]
@@ -158,6 +185,7 @@ def _from_item_rows(table: Table, times: Floats | None, settings: Recordings) ->
     if item is None or (not keys and len(table.columns) > 1):
         hints = f"{setting_hint('basket_column', 'NAME')} and {setting_hint('value_column', 'NAME')}"
         raise file_error(table.path, f"name the columns of baskets and of items with {hints}.")
+    _report_unused(files, table, [*keys, item])
     baskets = series_numbers(keys, table.rows) if keys else np.arange(table.rows)
     by = " and ".join(repr(each.name) for each in keys) or "row"
     if times is not None and keys and keys[0].name in named.CUSTOMER and not settings.basket_column:
@@ -169,8 +197,10 @@ def _from_item_rows(table: Table, times: Floats | None, settings: Recordings) ->
     starts = np.concatenate(([0], np.cumsum(np.bincount(baskets)[np.argsort(firsts)])))
     names, counts, items = _listed_items(item, item.labels.codes[rows], one_row_each=len(firsts) == len(rows))
     sizes = np.diff(np.concatenate(([0], np.cumsum(counts)))[starts])
-    lot = Lot(names, rows_of_sizes(sizes, items), None if times is None else times[rows[starts[:-1]]])
-    return lot, f"baskets, one for each {by}, of the items in {item.name!r}"
+    chunk = BasketChunk(
+        names, rows_of_sizes(sizes, items), None if times is None else times[rows[starts[:-1]]]
+    )
+    return chunk, f"baskets, one for each {by}, of the items in {item.name!r}"
 
 
 def _listed_items(column: TableColumn, codes: Ids, *, one_row_each: bool) -> tuple[Sequence[str], Ids, Ids]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import orjson
@@ -12,25 +12,39 @@ from gateway.core import sheets
 from gateway.core.arrays import Floats, Ids, Ints, Rows
 from gateway.core.items import Batch
 from gateway.core.sheets import file_error
-from gateway.recordings.columns import Vocabulary
 from gateway.recordings.files import Files
 from gateway.recordings.recording import Message, Recording
+from gateway.recordings.vocabulary import Labels
 from gateway.sensors.items import MAX_ITEMS, ItemMaker, Namer, item_maker
 from gateway.sensors.problems import RejectedError
 
 
-class Lot(NamedTuple):
+class BasketChunk(NamedTuple):
     """Some baskets. The rows hold positions in `names`."""
 
     names: Sequence[str]
     rows: Rows
     times: Floats | None = None
 
+    def without_blanks(self) -> Self:
+        """Without the items that have "" for a name."""
+        if all(self.names):
+            return self
+        (offsets, codes), is_item = self.rows, np.array(list(map(bool, self.names)))
+        offsets = np.concatenate(([0], np.cumsum(is_item[codes])))[offsets]
+        codes = (np.cumsum(is_item, dtype=np.int32) - 1)[codes[is_item[codes]]]
+        return self._replace(names=list(filter(None, self.names)), rows=Rows(offsets, codes))
 
-def lot_of_lists(baskets: Sequence[Collection[Any]]) -> Lot:
-    different = Vocabulary()
-    items = different.numbers(chain.from_iterable(baskets))
-    return Lot(list(map(str, different)), rows_of_sizes(np.fromiter(map(len, baskets), np.int64), items))
+
+def chunk_of_lists(baskets: Sequence[Collection[Any]]) -> BasketChunk:
+    """None and NaN are no items, but what short baskets are padded with."""
+    codes, items = Labels.of(chain.from_iterable(baskets))
+    rows = rows_of_sizes(np.fromiter(map(len, baskets), np.int64), codes)
+    return BasketChunk(["" if _is_missing(item) else str(item) for item in items], rows).without_blanks()
+
+
+def _is_missing(item: object) -> bool:
+    return not isinstance(item, str) and str(item) in ("None", "nan", "<NA>", "NaT")
 
 
 def rows_of_sizes(sizes: Ints, items: Ids) -> Rows:
@@ -38,18 +52,19 @@ def rows_of_sizes(sizes: Ints, items: Ids) -> Rows:
 
 
 class Baskets(Recording):
-    """`lots` reads them from the start, each time that it is called."""
+    """`chunks` reads them from the start, each time that it is called."""
 
-    def __init__(self, files: Files, config: Config, lots: Callable[[], Iterable[Lot]]) -> None:
+    def __init__(self, files: Files, config: Config, chunks: Callable[[], Iterable[BasketChunk]]) -> None:
         super().__init__(files, config)
-        self.mode, self._lots = "message", lots
+        self.mode, self._chunks = "message", chunks
+        self._rejected = files.problems.counts(0)["rejected"]  # rows of a table, which are counted as read
 
     def batches(self) -> Iterator[Batch]:
         make_item = item_maker(Namer(self.config))
-        self.rows_read = 0
-        for lot in self._lots():
+        self.rows_read = self._rejected
+        for chunk in self._chunks():
             try:
-                batch = _batch(lot, make_item)
+                batch = _batch(chunk, make_item)
             except RejectedError as error:
                 raise file_error(self.files.path, f"{error}.") from None
             if len(batch):
@@ -57,7 +72,7 @@ class Baskets(Recording):
             self.rows_read += len(batch)
 
     def messages(self) -> Iterator[Message]:
-        for names, (offsets, items), times in self._lots():
+        for names, (offsets, items), times in self._chunks():
             for row, (start, stop) in enumerate(pairwise(offsets.tolist())):
                 payload = orjson.dumps([names[item] for item in items[start:stop].tolist()])
                 yield Message(
@@ -65,18 +80,15 @@ class Baskets(Recording):
                 )
 
 
-def _batch(lot: Lot, make_item: ItemMaker) -> Batch:
-    offsets, codes = lot.rows
+def _batch(chunk: BasketChunk, make_item: ItemMaker) -> Batch:
+    offsets, codes = chunk.rows
     if (largest := np.diff(offsets).max(initial=0)) > MAX_ITEMS:
         raise RejectedError(f"a basket has {largest:,} items, and the limit is {MAX_ITEMS:,}")
-    used = np.bincount(codes, minlength=len(lot.names)).tolist()
+    used = np.bincount(codes, minlength=len(chunk.names)).tolist()
     items = [
         make_item(name if name.isdecimal() else sheets.tidy(name) or name) if count else None
-        for name, count in zip(lot.names, used, strict=True)
+        for name, count in zip(chunk.names, used, strict=True)
     ]
-    if not all(items):
-        wanted = np.array([item is not None for item in items])
-        offsets = np.concatenate(([0], np.cumsum(wanted[codes])))[offsets]
-        codes = (np.cumsum(wanted, dtype=np.int32) - 1)[codes[wanted[codes]]]
-    times = np.zeros(len(offsets) - 1) if lot.times is None else lot.times
-    return Batch(list(filter(None, items)), Rows(offsets, codes), times)
+    wanted = chunk._replace(names=[item.name if item else "" for item in items]).without_blanks()
+    times = np.zeros(len(offsets) - 1) if chunk.times is None else chunk.times
+    return Batch(list(filter(None, items)), wanted.rows, times)

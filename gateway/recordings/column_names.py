@@ -1,7 +1,10 @@
 """What a column's name says that the column is for."""
 
 import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+
+from gateway.recordings.columns import TableColumn
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _REMARK = re.compile(r"\s*[(\[].*")
@@ -25,12 +28,16 @@ class Purpose:
     def __contains__(self, name: str) -> bool:
         return self._pattern.fullmatch(words_of(name)) is not None
 
+    def among(self, columns: Iterable[TableColumn]) -> list[TableColumn]:
+        return [each for each in columns if each.name in self]
+
 
 TIME = Purpose(
     r"(?!.*(zone|format|step|range|interval)$)"
     r"(\w+_)?(time\w*|date\w*|ts|tst|epoch\w*|unix\w*|at|last_changed|last_updated|created|utc|when|clock"
     r"|datum|zeit\w*|uhrzeit|tijd|heure|fecha|hora|horodatage|yyyymmdd|hhmm(ss)?)"
 )
+DATE = Purpose(r"(\w+_)?(date\w*|datum|fecha|days?|excel\w*|serial)(_\w+)?")
 START = Purpose(rf"(\w+_)?(start(ed)?|beginn?|from|since|anfang|von|début|inicio){_MOMENT}")
 END = Purpose(rf"(\w+_)?(end(ed)?|stop(ped)?|finish(ed)?|to|until|ende|bis|einde|fin){_MOMENT}")
 # These are a start and an end only if they hold dates, since readings have such names too.
@@ -63,7 +70,10 @@ MEASURE = Purpose(rf"(field|metric|variable|parameter|quantity|property|attribut
 # These name a series only if their cells repeat, and may be readings or row ids otherwise.
 MAYBE_SENSOR = Purpose(rf"(name|id|key|item|type|channel|point|signal|quantity|property|attribute){_ID}")
 MAYBE_DEVICE = Purpose(rf"(probe|logger|meter|module|board|source|origin|place|plot|plant|line|tank){_ID}")
-IDENTIFIER = Purpose(r"(\w+_)?(id|uid|eui|mac|address|serial(_number)?)|tags(_\w+)?|model")
+# A key in a database's sense. Any other name that ends in "key" may be a secret's.
+_DATABASE_KEY = r"(source|sensor|series|metric|meter|inverter|asset|plant|site|station|location)_key"
+DATABASE_KEY = Purpose(_DATABASE_KEY)
+IDENTIFIER = Purpose(rf"(\w+_)?(id|uid|eui|mac|address|serial(_number)?)|tags(_\w+)?|model|{_DATABASE_KEY}")
 
 ROW_ID = Purpose(r"|(\w+_)?(id|uuid|guid)|no|nr|num|number|index|idx|row|record|line|sample|seq|unnamed_\d+")
 # Remarks on a reading. They neither name a series nor are one.
@@ -92,23 +102,26 @@ ITEM_NAME = Purpose(
 ITEM_CODE = Purpose(rf"(item|product|article|stock|sku){_NUMBERED}")
 ITEM_PLACE = Purpose(r"(item|product)_?\d+")
 
-_NAME_SERIES = (DEVICE, PLACE, SENSOR, MEASURE, MAYBE_SENSOR, MAYBE_DEVICE, IDENTIFIER)
-_NAME_BASKETS = (BASKET, CUSTOMER, ITEM_NAME, ITEM_CODE)
+
+def names_series(name: str) -> bool:
+    return any(name in purpose for purpose in (DEVICE, PLACE, SENSOR, MEASURE))
 
 
 def may_name_series(name: str) -> bool:
-    return any(name in purpose for purpose in _NAME_SERIES)
+    return names_series(name) or any(name in purpose for purpose in (MAYBE_SENSOR, MAYBE_DEVICE, IDENTIFIER))
 
 
 def may_hold_names(name: str) -> bool:
-    return may_name_series(name) or any(name in purpose for purpose in _NAME_BASKETS)
+    return may_name_series(name) or any(
+        name in purpose for purpose in (BASKET, CUSTOMER, ITEM_NAME, ITEM_CODE)
+    )
 
 
-def are_places(names: list[str]) -> bool:
+def are_places(names: Sequence[str]) -> bool:
     """Whether a header only numbers the places in a basket: Item1, Item2 and so on."""
     return len(names) > 1 and all(name in ITEM_PLACE for name in names)
 
 
-def are_positions(names: list[str]) -> bool:
+def are_positions(names: Sequence[str]) -> bool:
     """Whether a header is 0, 1, 2 and so on, which pandas writes for columns that have no names."""
-    return len(names) > 1 and names == list(map(str, range(len(names))))
+    return len(names) > 1 and list(names) == list(map(str, range(len(names))))

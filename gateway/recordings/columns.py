@@ -1,36 +1,48 @@
-"""A table's cells, gathered a chunk at a time into arrays."""
+"""A table's columns: their cells as arrays, and the numbers, words and units in them."""
 
 import math
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from itertools import islice
 
 import numpy as np
 
 from gateway.core import sheets
-from gateway.core.arrays import Floats, Ids
+from gateway.core.arrays import Floats
+from gateway.core.units import UNITS, conversion, scale_of_unit
+from gateway.recordings import timestamps
+from gateway.recordings.vocabulary import LARGEST, Labels, Vocabulary, all_numbers
 from gateway.sensors.cells import BLANK, WORD, Cells
+from gateway.sensors.values import UNAVAILABLE, UNREADABLE, interpret
 
-LARGEST = 1e30  # beyond this are only the fill values that stand for no data
+_PLAIN_NUMBERS = {
+    mark: re.compile(rf"(?i)[-+]?(?:\d+(?:\{mark}\d*)?|\{mark}\d+)(?:e[-+]?\d+)?|nan") for mark in ".,"
+}
+_CELLS_JUDGED = 30
+_MULTIPLES = {"K": 1e3, "Mil": 1e6, "Bil": 1e9}  # Grafana writes a plain number as "1.5 K" or "2.1 Mil"
+_SPELT_OUT = {"celsius": "°C", "fahrenheit": "°F"}
+_UNIT_IN_NAME = re.compile(r"[(\[] *([^()\[\]]{1,8}?) *[)\]]|, *([^\s,()]{1,8})")
+_UNIT_IN_CELL = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?\s*(.*)")
+# These letters also name phases and channels, so each is a unit only in a name that says what it measures.
+_LETTER_UNITS = {
+    "A": re.compile(r"(?i)curr|amp|strom|courant|corrente|corriente|(?<![a-z])i(?![a-z])"),
+    "B": re.compile(r"(?i)byte|size|mem|disk"),
+    **dict.fromkeys(
+        "CF", re.compile(r"(?i)temp|therm|dew|chill|heat index|feels|set ?point|(?<![a-z])t(?![a-z])")
+    ),
+}
 
 
-class Vocabulary(dict[str, int]):
-    """Texts, numbered as they are first met."""
-
-    def __missing__(self, text: str) -> int:
-        self[text] = len(self)
-        return self[text]
-
-    def numbers(self, texts: Iterable[str]) -> Ids:
-        return np.fromiter(map(self.__getitem__, texts), np.int32)
+def is_data(cell: str) -> bool:
+    return bool(sheets.decimal_marks(cell)) or timestamps.is_date(cell) or timestamps.is_time_of_day(cell)
 
 
-class Labels(NamedTuple):
-    """A column as names: row r says `names[codes[r]]`."""
-
-    codes: Ids
-    names: list[str]
+def mostly(cells: Iterable[str], test: Callable[[str], object]) -> bool:
+    """Whether at least half of the first filled cells pass."""
+    filled = list(islice(filter(None, cells), _CELLS_JUDGED))
+    return bool(filled) and 2 * sum(map(bool, map(test, filled))) >= len(filled)
 
 
 @dataclass(eq=False)
@@ -57,6 +69,48 @@ class TableColumn:
         """How many different cells it has."""
         return int(np.count_nonzero(np.bincount(self.labels.codes)))
 
+    @cached_property
+    def is_text(self) -> bool:
+        return (
+            bool(self.texts) and not np.isfinite(self.cells.numbers).any() and not mostly(self.texts, is_data)
+        )
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether none of its plain numbers has a fraction."""
+        return bool(np.all(self.cells.numbers[np.isfinite(self.cells.numbers)] % 1 == 0))
+
+    def readings(self, decimal: str, vocabulary: Vocabulary) -> tuple[Cells, Labels | None]:
+        """Its cells with the words numbered by `vocabulary`, and each row's unit if any cell names one."""
+        numbers, words = self.cells
+        if words is None or not self.texts:
+            return Cells(numbers, None), None
+        units = Vocabulary({"": 0})
+        read = [_read_cell(text, decimal, vocabulary, units) for text in self.texts]
+        number_of, word_of, unit_of = map(np.array, zip(*read, strict=True))
+        is_text = numbers == WORD
+        cells = Cells(
+            np.where(is_text, number_of[words], numbers),
+            word_of.astype(np.int32)[words] if WORD in number_of else None,
+        )
+        if len(units) == 1:
+            return cells, None
+        return cells, Labels(np.where(is_text, unit_of[words], 0).astype(np.int32), list(units))
+
+
+def _read_cell(text: str, decimal: str, vocabulary: Vocabulary, units: Vocabulary) -> tuple[float, int, int]:
+    """Its number or a marker, its word, and its unit."""
+    plain = sheets.plain_number(text, decimal)
+    value = text if text == UNAVAILABLE else interpret(plain)  # the policy tells that from other unknowns
+    if value is None:
+        return math.nan, 0, 0
+    if value is UNREADABLE:
+        return WORD, vocabulary[""], 0
+    if isinstance(value, str):
+        return WORD, vocabulary[value], 0
+    unit = _UNIT_IN_CELL.fullmatch(plain)
+    return float(value) if abs(value) < LARGEST else math.nan, 0, units[unit[1] if unit else ""]
+
 
 class ColumnBuilder:
     """Gathers a column. One that may hold names keeps their spelling, so that 007 does not become 7."""
@@ -67,7 +121,7 @@ class ColumnBuilder:
         self._texts = Vocabulary()
 
     def add(self, texts: Sequence[str], decimal: str) -> None:
-        if not self.keeps_spelling and (numbers := _only_numbers(texts, decimal)) is not None:
+        if not self.keeps_spelling and (numbers := all_numbers(texts, decimal)) is not None:
             self._parts.append(Cells(numbers, None))
             return
         different = Vocabulary()
@@ -76,7 +130,7 @@ class ColumnBuilder:
         for position, text in enumerate(map(sheets.tidy, different)):
             if not text:
                 numbers[position] = BLANK
-            elif not self.keeps_spelling and text.removeprefix("-").replace(decimal, "", 1).isdecimal():
+            elif not self.keeps_spelling and _PLAIN_NUMBERS[decimal].fullmatch(text):
                 number = float(text.replace(",", "."))
                 numbers[position] = number if abs(number) < LARGEST else math.nan
             else:
@@ -88,13 +142,40 @@ class ColumnBuilder:
         return TableColumn(name, cells, list(self._texts), unit)
 
 
-def _only_numbers(texts: Sequence[str], decimal: str) -> Floats | None:
-    if decimal == ",":
-        if any("." in text for text in texts):
-            return None
-        texts = [text.replace(",", ".") for text in texts]
-    try:
-        numbers = np.fromiter(map(float, texts), np.float64, len(texts))
-    except ValueError:
-        return None
-    return np.where(np.abs(numbers) < LARGEST, numbers, np.nan)
+def unit_in_name(name: str) -> str | None:
+    """The unit in "Power (kW)" or "Temp, °C". Other remarks stand there too, so it must be a known one."""
+    marked = [bracketed or after_comma for bracketed, after_comma in _UNIT_IN_NAME.findall(name)]
+    # In "Energy Wh (A)" the unit is a word of the name. Short words such as "in" or "min" seldom are one.
+    words = [word for word in name.split()[1:] if len(word) > 1 and not (word.isalpha() and word.islower())]
+    spelt = [unit for word, unit in _SPELT_OUT.items() if word in name.lower()]
+    units = [unit for unit in marked + words + spelt if unit in UNITS]
+    return next(
+        (unit for unit in units if unit not in _LETTER_UNITS or _LETTER_UNITS[unit].search(name)), None
+    )
+
+
+def in_one_unit(numbers: Floats, units: Labels, wanted: str | None) -> tuple[Floats, str | None]:
+    """Convert to `wanted`, or else to the smallest unit that is used.
+
+    Returns the numbers and their unit. Those in a unit that measures something else are now unknown.
+    """
+    is_number = np.isfinite(numbers)
+    counts = np.bincount(units.codes[is_number], minlength=len(units.names))
+    used = {units.names[code]: code for code in np.argsort(-counts, kind="stable") if counts[code]}
+    named = [unit for unit in used if unit]
+    if "" in used and named and all(unit in _MULTIPLES for unit in named):
+        factors = np.array([_MULTIPLES.get(unit, 1) for unit in units.names])
+        return numbers * factors[units.codes], wanted
+    if not named:
+        return numbers, wanted
+    scales = {unit: scale_of_unit(unit) for unit in [*named, wanted or named[0]]}
+    alike = [unit for unit in scales if scales[unit].base == scales[named[0]].base]
+    if wanted is None or wanted not in alike:
+        # Between degrees the commoner one stays, since neither is a multiple of the other.
+        wanted = alike[0] if any(scales[unit].shift for unit in alike) else min(alike, key=scales.__getitem__)
+    numbers = numbers.copy()
+    for unit in named:
+        if scales[unit] != scales[wanted]:
+            rows, convert = is_number & (units.codes == used[unit]), conversion(unit, wanted)
+            numbers[rows] = convert(numbers[rows]) if convert else np.nan
+    return numbers, wanted

@@ -15,6 +15,7 @@ from typing import BinaryIO, Self, cast
 from gateway.core import sheets
 from gateway.core.errors import GatewayError
 from gateway.core.sheets import file_error
+from gateway.sensors.problems import Problems
 
 Progress = Callable[[int, int], None]  # bytes read, and to be read
 
@@ -23,7 +24,7 @@ MAX_LINE = 4 << 20
 # A few kilobytes can unpack to any size. Reading this much text takes about 1 GB.
 MAX_UNPACKED_MB = 250
 MAX_TEXT_MB = 500  # for a file that is held whole while it is read
-_CHUNK = 1 << 17  # of text; once it is split, it still fits in the processor's cache
+_CHUNK = 1 << 20
 _GZIP = b"\x1f\x8b"
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 300  # enough to get past the longest description above a table
@@ -55,8 +56,9 @@ class Files:
     def __init__(self, path: Path, progress: Progress | None = None, *, on_disk: bool = True) -> None:
         self.path = path
         self.is_folder = on_disk and path.is_dir()
-        self.paths = _recordings_in(path) if self.is_folder else [path]
         self.warnings: list[str] = []
+        self.problems = Problems()  # what was left out, for `status`
+        self.paths = self._recordings_in_folder() if self.is_folder else [path]
         self.how_read = f"Read {path.name}."
         self.passes = 1  # how often each file will be read
         self._progress, self._done = progress, 0
@@ -67,6 +69,19 @@ class Files:
     def in_memory(cls, name: str) -> Self:
         """For a data frame or a list, which has a name in messages but no file."""
         return cls(Path(name), on_disk=False)
+
+    def _recordings_in_folder(self) -> list[Path]:
+        found = {each: each.relative_to(self.path) for each in self.path.rglob("*") if each.is_file()}
+        suffixes = {
+            each: _plain_name(each).suffix.lower()
+            for each in found
+            if not any(map(_NOTES.match, found[each].parts))
+        }
+        # Beside other recordings, a .json file only describes them.
+        wanted = _SUFFIXES.intersection(suffixes.values()) or {".json"}
+        for each in sorted(each for each in suffixes if suffixes[each] not in wanted):
+            self.leave_out(str(found[each]), "a file of another kind", 1)
+        return sorted((each for each in suffixes if suffixes[each] in wanted), key=_in_natural_order)
 
     def device(self, path: Path, first_time: float) -> str:
         """The device that a file is named after."""
@@ -81,13 +96,13 @@ class Files:
         with open_unpacked(path) as file:
             return file.read()
 
-    def text_chunks(self, path: Path) -> Iterator[str]:
-        """A file's text, in pieces that each end with a line."""
+    def text_chunks(self, path: Path, size: int = _CHUNK) -> Iterator[str]:
+        """A file's text, in pieces of about that size that each end with a line."""
         self.check_size(path, MAX_TEXT_MB, "a text file")
         text, start = sheets.text_of(self.content(path)), 0
         while start < len(text):
-            stop = text.find("\n", start + _CHUNK) + 1 or len(text)
-            if stop - start > _CHUNK + MAX_LINE:
+            stop = text.find("\n", start + size) + 1 or len(text)
+            if stop - start > size + MAX_LINE:
                 raise line_too_long(path)
             yield text[start:stop]
             self.advance(self._sizes[path] * (stop - start) // len(text))
@@ -111,6 +126,9 @@ class Files:
         self._done += size
         if self._progress:
             self._progress(self._done, self._size * self.passes)
+
+    def leave_out(self, name: str, reason: str, count: int) -> None:
+        self.problems.note(name, "skipped", reason, count)
 
     def warn(self, path: Path, what: str) -> None:
         if (warning := f"{path.name}: {what}") not in self.warnings:
@@ -211,15 +229,8 @@ def _unpacked_size(path: Path) -> int:
         return file.tell()
 
 
-def _recordings_in(folder: Path) -> list[Path]:
-    def in_natural_order(path: Path) -> list[str]:
-        return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
-
-    found = [each for each in folder.rglob("*") if not any(map(_NOTES.match, each.relative_to(folder).parts))]
-    suffixes = {each: _plain_name(each).suffix.lower() for each in found if each.is_file()}
-    # Beside other recordings, a .json file only describes them.
-    wanted = _SUFFIXES.intersection(suffixes.values()) or {".json"}
-    return sorted((each for each in suffixes if suffixes[each] in wanted), key=in_natural_order)
+def _in_natural_order(path: Path) -> list[str]:
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
 
 
 def _device_in(folder: Path, path: Path, first_time: float) -> str:

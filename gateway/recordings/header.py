@@ -2,23 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from gateway.core import sheets
+from gateway.config.ingest import Recordings
 from gateway.core.sheets import file_error
+from gateway.core.units import UNITS
 from gateway.recordings import column_names as named
 from gateway.recordings import timestamps
-from gateway.recordings.units import is_unit
+from gateway.recordings.columns import is_data, mostly
 
 Row = Sequence[str]
 
 UNIX_TIME = re.compile(r"[12]\d{9}(\d{3})*(\.\d+)?")
 _FRACTION = re.compile(r"-?\d+[.,]\d+")
+_FEWEST_TIMES = 3  # a row of data may have a start and an end
 _MOST_UNIT_ROWS = 4  # between the names and the data; a Campbell logger writes two
-_CELLS_JUDGED = 100
 
 
 class Header(NamedTuple):
@@ -27,14 +28,51 @@ class Header(NamedTuple):
     names: int | None  # None if no row names the columns
     body: int
 
+    def column_names(
+        self, path: Path, rows: Sequence[Row], body: Sequence[Row], settings: Recordings
+    ) -> list[str]:
+        if self.names is None:
+            widths = Counter(map(len, body))
+            return numbered_names(
+                max(widths) if settings.layout == "baskets" else widths.most_common(1)[0][0]
+            )
+        names = list(self._with_groups(rows) or rows[self.names])
+        slots = [name for name in names if timestamps.is_time_of_day(name)]
+        if len(slots) >= _FEWEST_TIMES and not settings.layout:
+            cause = f"its columns are times of day, such as {slots[0]!r}, and not sensors"
+            advice = (
+                "Export it with a row for each time, or give --layout wide to read each column as a sensor"
+            )
+            raise file_error(path, f"{cause}. {advice}.")
+        longer = [row for row in body if len(row) == len(names) + 1 and row[-1]]
+        if 2 * len(longer) > len(body):  # R writes no name above its row names
+            are_unique = len({row[0] for row in longer}) == len(longer)
+            if not are_unique or (names[0] in named.TIME and not timestamps.is_date(longer[0][1])):
+                raise file_error(
+                    path, f"its rows have {len(names) + 1} cells under {len(names)} column names."
+                )
+            names.insert(0, "")
+        return distinct_names(names)
 
-def is_data(cell: str) -> bool:
-    return bool(sheets.decimal_marks(cell)) or timestamps.is_date(cell) or timestamps.is_time(cell)
+    def _with_groups(self, rows: Sequence[Row]) -> Row | None:
+        """Names that repeat are told apart by a second row, as with merged cells or pandas's two levels."""
+        if self.names is None or _are_distinct(rows[self.names]):
+            return None
+        for upper in (self.names - 1, self.names):
+            if upper >= 0 and upper + 1 < self.body:
+                padding = [""] * (len(rows[upper + 1]) - len(rows[upper]))
+                groups: Iterable[str] = accumulate(
+                    [*rows[upper], *padding], lambda before, cell: cell or before
+                )
+                pairs = zip_longest(groups, rows[upper + 1], fillvalue="")
+                if _are_distinct(names := [".".join(filter(None, pair)) for pair in pairs]):
+                    return names
+        return None
 
-
-def mostly(cells: Sequence[str], test: Callable[[str], object]) -> bool:
-    filled = [cell for cell in cells[:_CELLS_JUDGED] if cell]
-    return bool(filled) and 2 * sum(map(bool, map(test, filled))) >= len(filled)
+    def unit_rows(self, rows: Sequence[Row]) -> Sequence[Row]:
+        """Those between the names and the data, but for a second row of names."""
+        between = [] if self.names is None else rows[self.names + 1 : self.body]
+        return list(filter(_has_units, between)) if self._with_groups(rows) else between
 
 
 def time_position(row: Row) -> int | None:
@@ -43,20 +81,26 @@ def time_position(row: Row) -> int | None:
     )
 
 
-def find_header(rows: Sequence[Row]) -> Header:
+def find_header(rows: Sequence[Row], settings: Recordings) -> Header:
     """The header is the first row that names the column of times and has data just below.
 
     Failing that, it is the fullest row of words above the data. The rows must be tidy, and none blank.
     """
+    if settings.header_line is not None:
+        return Header(0, 1) if settings.header_line else Header(None, 0)
+    if settings.layout == "baskets" and not (named.are_places(rows[0]) or named.are_positions(rows[0])):
+        return Header(None, 0)
     width = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
     positions = list(map(time_position, rows))
     time = Counter(positions[len(rows) // 2 :]).most_common(1)[0][0]
-    if time is None:
-        return _above_untimed_rows(rows, width)
     timed = [
-        at for at, row in enumerate(rows) if time_position(row[time : time + 1]) == 0 and 2 * len(row) > width
+        at
+        for at, row in enumerate(rows)
+        if time is not None
+        and 2 * len(row) > width
+        and (positions[at] == time or time_position(row[time : time + 1]) == 0)
     ]
-    if not timed:
+    if time is None or not timed:
         return _above_untimed_rows(rows, width)
     for at, row in enumerate(rows[: timed[-1]]):
         names_time = any(name in named.TIME or name in named.START for name in row[time : time + 1])
@@ -86,7 +130,7 @@ def _above_untimed_rows(rows: Sequence[Row], width: int) -> Header:
     )
     is_header = named.are_positions(cells) or not has_data
     below = rows[at + 1] if at + 2 < len(rows) else []
-    has_units = any(is_unit(cell.strip("()[]")) for cell in below) and not any(map(is_data, below))
+    has_units = _has_units(below) and not any(map(is_data, below))
     if has_units and mostly(rows[-1], is_data):
         return Header(at, at + 2)
     return Header(at, at + 1) if is_header else Header(None, at)
@@ -97,41 +141,23 @@ def _is_indexed(row: Row) -> bool:
     return len(row) > 1 and not row[0] and all(row[1:])
 
 
-def with_groups(rows: Sequence[Row], header: Header) -> Row | None:
-    """Names that repeat are told apart by a second row, as with merged cells or pandas's two levels."""
-    if header.names is None or _are_distinct(rows[header.names]):
-        return None
-    for upper in (header.names - 1, header.names):
-        if upper >= 0 and upper + 1 < header.body:
-            padding = [""] * (len(rows[upper + 1]) - len(rows[upper]))
-            groups = accumulate([*rows[upper], *padding], _filled_from_left)
-            pairs = zip_longest(groups, rows[upper + 1], fillvalue="")
-            if _are_distinct(names := [".".join(filter(None, pair)) for pair in pairs]):
-                return names
-    return None
-
-
-def _filled_from_left(before: str, cell: str) -> str:
-    return cell or before
-
-
 def _are_distinct(names: Row) -> bool:
     return len(set(filter(None, names))) == sum(map(bool, names))
 
 
-def names_of(path: Path, header: Row, body: Sequence[Row]) -> list[str]:
-    names = list(header)
-    longer = [row for row in body if len(row) == len(names) + 1 and row[-1]]
-    if 2 * len(longer) > len(body):
-        # R writes no name above its row names.
-        unique = len({row[0] for row in longer}) == len(longer)
-        if not unique or (names[0] in named.TIME and not timestamps.is_date(longer[0][1])):
-            raise file_error(path, f"its rows have {len(names) + 1} cells under {len(names)} column names.")
-        names.insert(0, "")
-    repeated = [name for name, count in Counter(filter(None, names)).items() if count > 1]
-    if repeated:
-        raise file_error(path, f"two columns are named {repeated[0]!r}. Rename one of them.")
-    return names
+def _has_units(row: Row) -> bool:
+    return any(cell.strip("()[]") in UNITS for cell in row)
+
+
+def distinct_names(names: Row) -> list[str]:
+    """A second column called "power" becomes "power 2"."""
+    taken, copies, distinct = set(names), Counter[str](), []
+    for name in names:
+        copies[name] += 1
+        while name and copies[name] > 1 and f"{name} {copies[name]}" in taken:
+            copies[name] += 1
+        distinct.append(f"{name} {copies[name]}" if name and copies[name] > 1 else name)
+    return distinct
 
 
 def position_of(path: Path, names: Sequence[str], wanted: str) -> int:
@@ -148,11 +174,8 @@ def numbered_names(count: int) -> list[str]:
     return [f"column{number}" for number in range(1, count + 1)]
 
 
-_FEWEST_TIMES = 3  # a row of data may have a start and an end
-
-
 def has_times_across(rows: Sequence[Row]) -> bool:
-    """The first row ends in a run of dates, and no row below it has one."""
+    """The first row ends in a run of dates and no other has one, as in Home Assistant's energy data."""
     start = time_position(rows[0])
     dates = rows[0][start:] if start else ()
     is_run = len(dates) >= _FEWEST_TIMES and all(map(timestamps.is_date, dates))

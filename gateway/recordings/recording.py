@@ -11,7 +11,7 @@ from gateway.core.readings import Message as Message
 from gateway.history import History
 from gateway.history.history import NO_HISTORY
 from gateway.recordings.files import Files
-from gateway.sensors.problems import Counters, Problems
+from gateway.sensors.problems import Counters
 
 if TYPE_CHECKING:
     from gateway.sensors.bins import Sample
@@ -30,7 +30,7 @@ class Recording(ABC):
     def __init__(self, files: Files, config: Config) -> None:
         self.files, self.config = files, config
         self.mode: str = config.transactions.mode
-        self.problems = Problems()
+        self.problems = files.problems
         self.rows_read = 0
         self.timed = False  # whether its rows have times. It is known once the history or batches are
 

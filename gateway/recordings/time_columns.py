@@ -2,16 +2,25 @@
 
 import re
 from collections.abc import Sequence
+from datetime import tzinfo
 from itertools import pairwise
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
-from gateway.core.sheets import file_error
+from gateway.config.ingest import Recordings
+from gateway.core.sheets import file_error, setting_hint
 from gateway.recordings import column_names as named
 from gateway.recordings import timestamps
+from gateway.recordings.columns import mostly
 from gateway.recordings.files import NAMED_DAY
-from gateway.recordings.header import UNIX_TIME, Row, mostly, numbered_names
+from gateway.recordings.header import UNIX_TIME, Row, numbered_names, position_of
 
+_NO_TIMES = "0"  # as a --time-column, since columns count from 1
+_ABOUT_THE_QUERY = {"result", "table", "_start", "_stop"}  # InfluxDB 2 writes these beside the data
+_END_OF_RANGE = re.compile(r"(?<=\d)-\d\d?:\d\d$")
+_LONG_FRACTION = re.compile(r"[.,]\d{5}")
+_IN_SECONDS = re.compile(r"(?i)(?<![a-z])(m?s|sec\w*)(?![a-z])")
 _PACKED_CLOCK = re.compile(r"(?:[01]\d|2[0-4])(?:[0-5]\d){0,2}")
 _DOTTED_CLOCK = re.compile(r"[0-2]?\d[.h][0-5]\d")
 _ZONE_OF_CELL = re.compile(r"[A-Z]{3,4}|(?:UTC|GMT)?[-+]\d\d:?\d\d")
@@ -20,38 +29,105 @@ _ZONE_OF_CELL = re.compile(r"[A-Z]{3,4}|(?:UTC|GMT)?[-+]\d\d:?\d\d")
 class TimeColumns(NamedTuple):
     """The columns that make up a time, and how they are put together."""
 
-    columns: list[int]
+    columns: tuple[int, ...]
     template: str = "{}"
+    is_range: bool = False  # as in 05:00-06:00, where the end would pass for a zone
 
-    def cells(self, columns: Sequence[Sequence[str]]) -> Sequence[str]:
-        if self.template == "{}":
-            return columns[self.columns[0]]
-        return list(map(self.template.format, *(map(str.strip, columns[at]) for at in self.columns)))
+    def cells(self, columns: Sequence[Row]) -> Row:
+        cells = columns[self.columns[0]]
+        if self.template != "{}":
+            cells = list(map(self.template.format, *(map(str.strip, columns[at]) for at in self.columns)))
+        return [_END_OF_RANGE.sub("", cell) for cell in cells] if self.is_range else cells
+
+    def followed_by(self, at: int) -> "TimeColumns":
+        return self._replace(columns=(*self.columns, at), template=self.template + " {}")
 
 
-def joined(columns: list[int]) -> TimeColumns:
+def _joined(*columns: int) -> TimeColumns:
     return TimeColumns(columns, " ".join(["{}"] * len(columns)))
 
 
-def time_columns(path: Path, names: Sequence[str], columns: Sequence[Row]) -> list[TimeColumns]:
+def choose_times(
+    path: Path, names: Sequence[str], columns: Sequence[Row], settings: Recordings
+) -> tuple[list[TimeColumns], tzinfo | None, dict[int, str]]:
+    """A row's time, or its start and end; the zone, if a column gives one; and what else is no reading."""
+    found = _all_times(path, names, columns)
+    others = {at: "another column of times" for each in found for at in each.columns}
+    if "_value" in names or "_time" in names:
+        others |= {at: "about InfluxDB's query" for at, name in enumerate(names) if name in _ABOUT_THE_QUERY}
+        found = [each for each in found if names[each.columns[0]] not in _ABOUT_THE_QUERY] or found
+    if settings.time_column == (_NO_TIMES,):
+        chosen = []
+    elif given := tuple(position_of(path, names, name) for name in settings.time_column):
+        half = len(given) // 2
+        is_pair = settings.layout == "intervals" and len(given) % 2 == 0
+        known = [each for each in found if each.columns == given]
+        chosen = [_joined(*given[:half]), _joined(*given[half:])] if is_pair else known or [_joined(*given)]
+    elif not found:
+        _check_no_day_numbers(path, names, columns)
+        chosen = []
+    elif settings.layout == "intervals":
+        chosen = _start_and_end(found, names, columns) or sorted(found)[:2]
+    elif settings.layout or not (chosen := _start_and_end(found, names, columns)):
+        _check_one_clock(path, found, names, columns)
+        chosen = found[:1]
+    zone = None
+    for at in [at for at, name in enumerate(names) if name in named.TIME_ZONE and chosen][:1]:
+        chosen = [_with_zone(each, at, columns) for each in chosen]
+        zone = timestamps.zone_named_in(columns[at][0]) if len(set(columns[at])) == 1 else None
+        others[at] = "a time zone"
+    return chosen, zone, others
+
+
+def _all_times(path: Path, names: Sequence[str], columns: Sequence[Row]) -> list[TimeColumns]:
     """Every time that a row has, the likeliest first."""
     by_name = sorted(range(len(names)), key=lambda at: names[at] not in named.TIME)
-    clocks = [at for at in by_name if mostly(columns[at], timestamps.is_time)]
+    clocks = [at for at in by_name if mostly(columns[at], timestamps.is_time_of_day)]
     found = []
     for at in by_name:
-        is_named = any(names[at] in purpose for purpose in (named.TIME, named.START, named.END))
-        if mostly(columns[at], timestamps.is_date) or (is_named and mostly(columns[at], _is_moment)):
-            lacks_clock = mostly(columns[at], lambda cell: not timestamps.has_time(cell))
-            found.append(_with_clock(at, clocks, names, columns) if lacks_clock else joined([at]))
+        if _holds_times(names[at], columns[at]):
+            lacks_clock = not mostly(columns[at], timestamps.has_time_of_day)
+            found.append(_with_clock(at, clocks, names, columns) if lacks_clock else _joined(at))
             ends = [other for other in clocks if other not in found[-1].columns and names[other] in named.END]
             if lacks_clock and ends and len(found) == 1:  # one date may serve both a start and an end
-                found.append(joined([at, ends[0]]))
+                found.append(_joined(at, ends[0]))
         elif at == 0 and _runs_through_unix_times(columns[0]):
-            found.append(joined([0]))
+            found.append(_joined(0))
     found = [_with_half_of_day(each, columns) for each in found] or _unusual_times(
         path, names, columns, clocks
     )
+    found = [each._replace(is_range=_are_ranges(each.cells(columns))) for each in found]
     return sorted(found, key=lambda each: _is_doubtful(each.cells(columns)))
+
+
+def _holds_times(name: str, cells: Row) -> bool:
+    if mostly(cells, timestamps.is_date):
+        return True
+    if not any(name in purpose for purpose in (named.TIME, named.START, named.END)):
+        return False
+    if not mostly(cells, timestamps.day_number):
+        return mostly(cells, lambda cell: timestamps.read_time(cell, None) > 0)
+    # Such numbers may as well count seconds. Days have a date's name, or long fractions and small steps.
+    steps = [
+        abs(later - earlier) for earlier, later in pairwise(filter(None, map(timestamps.day_number, cells)))
+    ]
+    has_fractions = any(map(_LONG_FRACTION.search, cells))
+    return name in named.DATE or (has_fractions and median(steps or [0]) < 1 and not _IN_SECONDS.search(name))
+
+
+def _check_no_day_numbers(path: Path, names: Sequence[str], columns: Sequence[Row]) -> None:
+    for name, cells in zip(names, columns, strict=True):
+        if name in named.TIME and mostly(cells, timestamps.day_number):
+            cause = f"the numbers under {name!r} could be a spreadsheet's days, or seconds with no date"
+            hint = f"For days give {setting_hint('time_column', name)}"
+            raise file_error(
+                path, f"{cause}. {hint}. To read the rows with no times, give --time-column {_NO_TIMES}."
+            )
+
+
+def _are_ranges(cells: Row) -> bool:
+    """A place has at most two offsets from UTC, while the end of a range moves on."""
+    return len({end[0] for end in map(_END_OF_RANGE.search, cells) if end}) > 2
 
 
 def _with_clock(date: int, clocks: list[int], names: Sequence[str], columns: Sequence[Row]) -> TimeColumns:
@@ -62,7 +138,7 @@ def _with_clock(date: int, clocks: list[int], names: Sequence[str], columns: Seq
         if name in named.TIME and mostly(columns[at], _DOTTED_CLOCK.fullmatch)
     ]
     if clocks := [at for at in clocks + dotted if at != date]:  # 16.03.26 looks like a time of day too
-        return joined([date, date + 1 if date + 1 in clocks else clocks[0]])
+        return _joined(date, date + 1 if date + 1 in clocks else clocks[0])
     for at, name in enumerate(names):
         if name in named.TIME or name in named.CLOCK_PARTS[0]:
             digits = max(map(len, columns[at]))
@@ -70,9 +146,9 @@ def _with_clock(date: int, clocks: list[int], names: Sequence[str], columns: Seq
             if digits and mostly(
                 [cell and cell.zfill(digits) for cell in columns[at]], _PACKED_CLOCK.fullmatch
             ):
-                return TimeColumns([date, at], f"{{}} {{:0>{digits}}}")
+                return TimeColumns((date, at), f"{{}} {{:0>{digits}}}")
     hours = [at for at, name in enumerate(names) if name in named.CLOCK_PARTS[0]]
-    return joined([date, *hours[:1]])
+    return _joined(date, *hours[:1])
 
 
 def _unusual_times(
@@ -80,11 +156,11 @@ def _unusual_times(
 ) -> list[TimeColumns]:
     """A column for each part, a clock with the date in the file's name, or Unix times with no header."""
     if (parts := _time_parts(names))[2:]:
-        return [TimeColumns(parts, "{}-{}-{} " + ":".join(["{}"] * len(parts[3:])))]
+        return [TimeColumns(tuple(parts), "{}-{}-{} " + ":".join(["{}"] * len(parts[3:])))]
     if clocks and (day := NAMED_DAY.search(path.as_posix())):
-        return [TimeColumns(clocks[:1], "-".join(day.groups()) + " {}")]
+        return [TimeColumns((clocks[0],), "-".join(day.groups()) + " {}")]
     unnamed = range(len(names)) if names == numbered_names(len(names)) else ()
-    return [joined([at]) for at in unnamed if _runs_through_unix_times(columns[at])][:1]
+    return [_joined(at) for at in unnamed if _runs_through_unix_times(columns[at])][:1]
 
 
 def _time_parts(names: Sequence[str]) -> list[int]:
@@ -104,10 +180,6 @@ def _runs_through_unix_times(cells: Row) -> bool:
     return all(map(UNIX_TIME.fullmatch, cells)) and 4 * min(rises, falls) < max(rises, falls)
 
 
-def _is_moment(cell: str) -> bool:
-    return timestamps.read_time(cell, None) > 0
-
-
 def _is_doubtful(cells: Row) -> bool:
     """A row's own time is always there and moves on, unlike the time of a reset or of a last change."""
     return len(set(cells)) == 1 or 10 * cells.count("") > len(cells)
@@ -120,21 +192,21 @@ def _with_half_of_day(time: TimeColumns, columns: Sequence[Row]) -> TimeColumns:
         is_12_hour = not any(
             re.search(r"(?i)[ap]m|(?<![\d:])(1[3-9]|2\d):\d\d", cell) for cell in time.cells(columns)
         )
-        return TimeColumns([*time.columns, after], time.template + " {}") if is_12_hour else time
+        return time.followed_by(after) if is_12_hour else time
     return time
 
 
-def with_zone(time: TimeColumns, zone: int, columns: Sequence[Row]) -> TimeColumns:
+def _with_zone(time: TimeColumns, zone: int, columns: Sequence[Row]) -> TimeColumns:
     """A local time takes the zone that another column gives for its row."""
     is_local = mostly(
-        time.cells(columns), lambda cell: timestamps.is_local(cell) and timestamps.has_time(cell)
+        time.cells(columns), lambda cell: timestamps.is_local(cell) and timestamps.has_time_of_day(cell)
     )
     if is_local and mostly(columns[zone], _ZONE_OF_CELL.fullmatch):
-        return TimeColumns([*time.columns, zone], time.template + " {}")
+        return time.followed_by(zone)
     return time
 
 
-def start_and_end(
+def _start_and_end(
     found: list[TimeColumns], names: Sequence[str], columns: Sequence[Row]
 ) -> list[TimeColumns]:
     """By their names. With no header, they are two times in order, if at most one other column varies."""
@@ -153,7 +225,7 @@ def start_and_end(
     return [start, end] if do_last and sum(len(set(cells)) > 1 for cells in others) <= 1 else []
 
 
-def check_one_clock(
+def _check_one_clock(
     path: Path, found: list[TimeColumns], names: Sequence[str], columns: Sequence[Row]
 ) -> None:
     """Refuse "Time A, A, Time B, B", whose values would all get the times of A."""

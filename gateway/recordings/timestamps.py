@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,31 +11,29 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 
 from gateway.core.arrays import Floats, Ids, Ints
-from gateway.core.calendar import DAY
+from gateway.core.calendar import DAY, HOUR, MINUTE, Calendar
 from gateway.core.sheets import tidy
-from gateway.recordings.columns import Vocabulary
+from gateway.recordings.vocabulary import Vocabulary, all_numbers
 
-HOUR = 3_600
-_DAY = 24 * HOUR
-EPOCH = datetime(1970, 1, 1)
+_EPOCH = datetime(1970, 1, 1)
+_FIRST_UNIX, _LAST_UNIX = 1e8, 4e9  # 1973 and 2096; smaller numbers count from the start of the recording
+_UNIX_UNITS = (1, 1e3, 1e6, 1e9)
+_SPREADSHEET_DAYS = (30_000, 70_000)  # 1982 and 2091
+_SPREADSHEET_EPOCH_DAY = 25_569  # 1 January 1970
+
 # Hours east of UTC. CST, IST and BST each mean several zones, so the configured zone stands for them.
-ABBREVIATIONS = {
+_ABBREVIATIONS = {
     **{"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2},
     **{"EEST": 3, "MSK": 3, "JST": 9, "KST": 9, "AWST": 8, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
     **{"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "HST": -10},
 }
 # A pair such as EST/EDT follows daylight saving, which no single offset does.
 _BY_SUMMER_TIME = {
-    **{"EDT": "America/New_York", "CDT": "America/Chicago", "MDT": "America/Denver"},
-    **{
-        "PDT": "America/Los_Angeles",
-        "BST": "Europe/London",
-        "CEST": "Europe/Berlin",
-        "MESZ": "Europe/Berlin",
-    },
+    **{"EDT": "America/New_York", "CDT": "America/Chicago", "MDT": "America/Denver", "BST": "Europe/London"},
+    **{"PDT": "America/Los_Angeles", "CEST": "Europe/Berlin", "MESZ": "Europe/Berlin"},
     **{"EEST": "Europe/Athens", "AEDT": "Australia/Sydney", "NZDT": "Pacific/Auckland"},
 }
-_PAIR = re.compile(rf"\b[A-Z]{{3,4}}/({'|'.join(_BY_SUMMER_TIME)})\b")
+_ZONE_PAIR = re.compile(rf"\b[A-Z]{{3,4}}/({'|'.join(_BY_SUMMER_TIME)})\b")
 _OFFSET = re.compile(
     r"(?i)(?:UTC|GMT|(?:offset|zone)[:=,]?|[(\[](?=.\d\d:?\d\d[)\]]))"
     r" ?([-+\u2212]) ?([01]?\d)(?::?([0-5]\d))?(?!\d)"
@@ -43,73 +41,13 @@ _OFFSET = re.compile(
 _REGION = re.compile(
     r"\b(?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific|US|Etc)(?:/[A-Z][\w+-]+){1,2}"
 )
-_QUARTER = 900  # clocks change on a quarter of an hour
 
-
-def zone_named_in(text: str) -> tzinfo | None:
-    """The zone in "Date Time, GMT-08:00", "Timezone: Europe/Paris" or "time_utc"."""
-    if region := _REGION.search(text):
-        try:
-            return ZoneInfo(region[0])
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            return None
-    if pair := _PAIR.search(text):
-        return zone_named_in(_BY_SUMMER_TIME[pair[1]])
-    if offset := _OFFSET.search(text):
-        east = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-        return timezone(east if offset[1] == "+" else -east)
-    words = re.findall(
-        r"[A-Za-z]{3,}", re.sub("(?i)(utc|gmt)", " UTC ", re.sub("(?i)(utc|gmt)[ _]?offset", "", text))
-    )
-    hours = {ABBREVIATIONS[word] for word in words if word in ABBREVIATIONS}
-    return (timezone(timedelta(hours=min(hours))) if any(hours) else UTC) if len(hours) == 1 else None
-
-
-def _offsets(local: Floats, zone: tzinfo | None, fold: int) -> Floats:
-    """Seconds east of UTC. `fold` is 1 for the second pass of an hour that comes twice."""
-    different, positions = np.unique(local, return_inverse=True)
-    walls = ((EPOCH + timedelta(seconds=each)).replace(tzinfo=zone, fold=fold) for each in different.tolist())
-    east: Floats = different - np.fromiter(map(datetime.timestamp, walls), np.float64, len(different))
-    return east[positions]
-
-
-def unix_times(local: Floats, zone: tzinfo | None) -> Floats:
-    """`local` counts the seconds on a wall clock since 1970, in the order of the file's rows.
-
-    When the clocks go back an hour comes twice. Its second pass starts where the rows step back in time.
-    """
-    days, day_of_row = np.unique(local // _DAY * _DAY, return_inverse=True)
-    at_midnight = _offsets(days, zone, fold=0)
-    first, second = at_midnight[day_of_row], at_midnight[day_of_row]
-    clocks_change = (at_midnight != _offsets(days + _DAY, zone, fold=1))[day_of_row]
-    for fold, offsets in enumerate((first, second)):
-        offsets[clocks_change] = _offsets(local[clocks_change] // _QUARTER * _QUARTER, zone, fold)
-    twice = np.flatnonzero(first > second)
-    for rows in np.split(twice, np.flatnonzero(np.diff(twice) > 1) + 1):
-        later = _second_pass(local, rows) if len(rows) > 1 else rows[:0]
-        first[later] = second[later]
-    return local - first
-
-
-def _second_pass(local: Floats, rows: Ints) -> Ints:
-    """Among neighbouring rows in the hour that comes twice, those after the clocks went back."""
-    before, after = local[max(rows[0] - 1, 0)], local[min(rows[-1] + 1, len(local) - 1)]
-    if before > after:  # the newest row is first
-        rows = rows[::-1]
-    steps = np.diff(local[rows])
-    is_hourly = len(rows) == 2 and abs(after - before) >= 2 * HOUR
-    turns = np.flatnonzero(steps <= 0 if is_hourly else steps < 0)
-    return rows[turns[0] + 1 :] if len(turns) == 1 else rows[:0]
-
-
-# Also in the letters of other languages: TT.MM.JJJJ, JJ/MM/AAAA.
+# How a header spells a date, in several languages: TT.MM.JJJJ, JJ/MM/AAAA.
 _ORDERS = {
     "dmy": re.compile(r"(?i)(?<![a-z])(?:dd?|tt|jj|gg)[-/.]mm?[-/.](?:yy|jjjj|aa)"),
     "mdy": re.compile(r"(?i)(?<![a-z])mm?[-/.]dd?[-/.]yy"),
     "ymd": re.compile(r"(?i)(?<![a-z])y{2,4}[-/.]mm?[-/.]d"),
 }
-_EAST_ASIAN = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일] ?")
-_DAY_MONTH_YEAR = re.compile(r"(\d\d?)[-./ ]+(?:de )?([^\W\d]{3,10})[-./ ]+(?:de )?(?=\d\d)")
 # How the months start in German, French, Spanish, Italian, Dutch, Portuguese and the Nordic languages.
 _MONTHS = {
     "jan": ("jan", "jän", "ene", "gen"),
@@ -125,10 +63,57 @@ _MONTHS = {
     "nov": ("nov",),
     "dec": ("dec", "dez", "déc", "dic", "des"),
 }
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_DATE = re.compile(
+    rf"(?i)(?:[a-z]{{3,9}},? )?(\d{{1,4}}[-/.] ?\d\d?[-/.] ?\d{{1,4}}|{_DAY}[-./ ]+{_MONTH}[-/, ]+\d{{2,4}}"
+    rf"|{_MONTH} +{_DAY},? +\d{{4}}|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?)(?!\d)[T_,.:]? *(?:at |- )?"
+)
+_TIME = re.compile(
+    r"(?i)(\d\d?)(?:[:.h](\d\d?)(?:[:.](\d\d?(?:[.,:]\d+)?))?)? *(?:([ap])(?:\.?m\.?|\b))?"
+    r" *(Z|[A-Z]{3,4})? *(?:([-+]\d\d?):?(\d\d)?)?(?: [A-Z]{3,4}| \([\w ]+\)|\[[\w/]+\])?"
+)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ][0-2]\d:[0-5]\d(?::\d\d(?:\.\d{1,9})?)?(?P<zone>Z|[-+]\d\d:\d\d)?")
+_COMPACT_DATE = r"(?:19[7-9]|20[0-8])\d(?:0[1-9]|1[0-2])[0-3]\d"
+_COMPACT = re.compile(rf"{_COMPACT_DATE}(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")
+_COMPACT_HOUR = re.compile(rf"\s*{_COMPACT_DATE}[0-2]\d\s*")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?")
+_GROUPED_UNIX = re.compile(r"1(?:[,.'\s]\d{3}){3,6}")  # as a spreadsheet shows a large number
+_DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
+
+_DAY_MONTH_YEAR = re.compile(r"(\d\d?)[-./ ]+(?:de )?([^\W\d]{3,10})[-./ ]+(?:de )?(?=\d\d)")
+_END_OF_RANGE = re.compile(
+    r"(?i)(:\d\d\S{0,10}(?: [AP]M)?) (?:to|-|\u2013) \d.*| (?:to|-|\u2013) \d+[-/.]\d+[-/.]\d+$"
+)
+# Other spellings, and how each is rewritten so that _DATE and _TIME can read it.
+_RESPELLINGS = (
+    (re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일] ?"), r"\1-\2-\3 "),
+    (re.compile(r"^((?:19|20)\d\d)([01]\d)([0-3]\d) (?=\d)"), r"\1-\2-\3 "),  # 20260316 05:00
+    (re.compile(r"^(\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?),? (.{6,30})$"), r"\2 \1"),  # 05:00 16/03/2026
+    (
+        re.compile(rf"(?i)^((?:[a-z]{{3}} )?{_MONTH} \d\d?) (\d\d:.{{2,15}}) (\d{{4}})$"),
+        r"\1 \3 \2",
+    ),  # C's ctime
+)
 
 
-class AmbiguousDateError(ValueError):
-    """Its argument is a date that could be read in two ways."""
+def zone_named_in(text: str) -> tzinfo | None:
+    """The zone in "Date Time, GMT-08:00", "Timezone: Europe/Paris" or "time_utc"."""
+    if region := _REGION.search(text):
+        try:
+            return ZoneInfo(region[0])
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            return None
+    if pair := _ZONE_PAIR.search(text):
+        return zone_named_in(_BY_SUMMER_TIME[pair[1]])
+    if offset := _OFFSET.search(text):
+        east = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(east if offset[1] == "+" else -east)
+    words = re.findall(
+        r"[A-Za-z]{3,}", re.sub("(?i)(utc|gmt)", " UTC ", re.sub("(?i)(utc|gmt)[ _]?offset", "", text))
+    )
+    hours = {_ABBREVIATIONS[word] for word in words if word in _ABBREVIATIONS}
+    return (timezone(timedelta(hours=min(hours))) if any(hours) else UTC) if len(hours) == 1 else None
 
 
 def order_named_in(text: str) -> str | None:
@@ -136,49 +121,43 @@ def order_named_in(text: str) -> str | None:
     return next((order for order, pattern in _ORDERS.items() if pattern.search(text)), None)
 
 
-def in_english(text: str) -> str:
-    """A date that starts the text, such as "16. Mär 2026", as "16 mar 2026"."""
-    if match := _DAY_MONTH_YEAR.match(text):
-        months = (month for month, starts in _MONTHS.items() if match[2].lower().startswith(starts))
-        return next((f"{match[1]} {month} {text[match.end() :]}" for month in months), text)
-    return text if text.isascii() else _EAST_ASIAN.sub(r"\1-\2-\3 ", text, count=1)
-
-
 def calendar_day(text: str, order: str) -> date | None:
+    """A date that _DATE matched. A named month or a year of four digits overrules `order`."""
+    parts = re.findall(r"\d+", text)
+    if month := re.search(_MONTH, text.lower()):
+        parts.insert(1, str(list(_MONTHS).index(month[0][:3]) + 1))
+        order = "ymd" if order == "ymd" and len(parts[2]) <= 2 else "dmy"
+    named = dict(zip("ymd" if len(parts[0]) > 2 else order, map(int, parts), strict=True))
+    year = named["y"] + (0 if named["y"] > 99 else 2000 if named["y"] < 70 else 1900)
     try:
-        if re.search("[a-z]", text, re.IGNORECASE):
-            from dateutil import parser
-
-            day = parser.parse(text).date()
-            return day if 1970 <= day.year < 2096 else None
-        parts = re.findall(r"\d+", text)
-        named = dict(zip("ymd" if len(parts[0]) > 2 else order, map(int, parts), strict=True))
-        year = named["y"] + (0 if named["y"] > 99 else 2000 if named["y"] < 70 else 1900)
         return date(year, named["m"], named["d"]) if 1970 <= year < 2096 else None
-    except (ValueError, OverflowError):
+    except ValueError:
         return None
+
+
+class AmbiguousDateError(ValueError):
+    """Its argument is a date that could be read in two ways."""
 
 
 def date_order(dates: Sequence[str], within_days: bool) -> str:
     """The one order under which the dates make sense. `within_days` says that rows are under a day apart."""
-    readings = {order: [calendar_day(text, order) for text in dates] for order in ("dmy", "mdy", "ymd")}
-    failures = {order: days.count(None) for order, days in readings.items()}
-    fitting = [order for order in readings if failures[order] == min(failures.values())]
-    spans = {order: _span(readings[order]) for order in fitting}
-    if "ymd" in fitting and spans["ymd"] >= min(spans[order] for order in fitting[:-1] or fitting):
-        fitting = fitting[:-1] or fitting  # a two-digit year comes last unless the dates show otherwise
-    if all(readings[order] == readings[fitting[0]] for order in fitting):
-        return fitting[0]
-    if "dmy" in fitting and all("." in text for text in dates):
-        return "dmy"
+    days = {order: [calendar_day(text, order) for text in dates] for order in _ORDERS}
+    fewest_failures = min(each.count(None) for each in days.values())
+    spans = {order: _span(each) for order, each in days.items() if each.count(None) == fewest_failures}
+    # A two-digit year comes last, unless the dates lie closer together with it first.
+    if "ymd" in spans and any(span <= spans["ymd"] for order, span in spans.items() if order != "ymd"):
+        del spans["ymd"]
+    first, *others = spans
+    differing = [
+        dates[at] for other in others for at in range(len(dates)) if days[other][at] != days[first][at]
+    ]
+    if not differing or (first == "dmy" and all("." in text for text in dates)):
+        return first
     # Read the other way, a run of days would be one day in each month.
-    unbroken = [order for order in fitting if spans[order] < 2 * len(dates)]
+    unbroken = [order for order, span in spans.items() if span < 2 * len(dates)]
     if len(unbroken) == 1 and within_days:
         return unbroken[0]
-    first, second = readings[fitting[0]], readings[fitting[1]]
-    raise AmbiguousDateError(
-        next(text for text, *days in zip(dates, first, second, strict=True) if days[0] != days[1])
-    )
+    raise AmbiguousDateError(differing[0])
 
 
 def _span(days: list[date | None]) -> int:
@@ -186,35 +165,7 @@ def _span(days: list[date | None]) -> int:
     return (max(known) - min(known)).days if known else 0
 
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY_TIMES = r"\d\d?(?:st|nd|rd|th)?"
-_DATE = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(\d{{1,4}}[-/.] ?\d\d?[-/.] ?\d{{1,4}}|{_DAY_TIMES}[-./ ]+{_MONTH}[-/, ]+\d{{2,4}}"
-    rf"|{_MONTH} +{_DAY_TIMES},? +\d{{4}}|\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?)(?!\d)[T_,.:]? *(?:at )?",
-    re.IGNORECASE,
-)
-_TIME = re.compile(
-    r"(\d\d?)(?:[:.h](\d\d?)(?:[:.](\d\d?(?:[.,:]\d+)?))?)? *(?:([ap])(?:\.?m\.?|\b))?"
-    r" *(Z|[A-Z]{3,4})? *(?:([-+]\d\d?):?(\d\d)?)?(?: [A-Z]{3,4}| \([\w ]+\)|\[[\w/]+\])?",
-    re.IGNORECASE,
-)
-_PLAIN_ISO = re.compile(r"(?:(?:19[7-9]|20[0-8])\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?\n)+")
-_COMPACT = re.compile(r"(?:19[7-9]|20[0-8])\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")
-_PACKED_DATE = re.compile(r"^((?:19|20)\d\d)([01]\d)([0-3]\d) (?=\d)")
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?")
-_COMPACT_HOURS = re.compile(r"(?:(?:19[7-9]|20[0-8])\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d\n)+")
-# As the `date` command and C's ctime write it: Mon Mar 16 05:00:00 CET 2026.
-_YEAR_LAST = re.compile(rf"((?:[a-z]{{3}} )?{_MONTH} \d\d?) (\d\d:.{{2,15}}) (\d{{4}})", re.IGNORECASE)
-_CLOCK_FIRST = re.compile(r"(\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?),? (.{6,30})")
-_GROUPED = re.compile(r"1(?:[,.'\s]\d{3}){3,6}")
-_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
-_LATEST = 4e9  # 2096
-_FIRST_UNIX = 1e8  # 1973; smaller numbers count from the start of the recording
-_UNIX_UNITS = (1, 1e3, 1e6, 1e9)
-_FIRST_SPREADSHEET_DAY, _LAST_SPREADSHEET_DAY = 30_000, 70_000  # 1982 and 2091
-
-
-class Stamp(NamedTuple):
+class _Stamp(NamedTuple):
     """A time as a cell has it."""
 
     clock: float = math.nan  # seconds since 1970 on the cell's own clock, or since the midnight of `day`
@@ -222,75 +173,97 @@ class Stamp(NamedTuple):
     day: str = ""  # a date that waits for the order of day and month
 
 
-def _respelt(text: str) -> str:
-    """With the date in English, and before the time of day."""
-    text = _PACKED_DATE.sub(r"\1-\2-\3 ", in_english(text))
-    if (match := _CLOCK_FIRST.fullmatch(text)) and _DATE.fullmatch(match[2]):
-        return f"{match[2]} {match[1]}"
-    return f"{match[1]} {match[3]} {match[2]}" if (match := _YEAR_LAST.fullmatch(text)) else text
-
-
 def is_date(text: str) -> bool:
-    match = _DATE.match(text := _respelt(text))
-    return match is not None and _time_of_day(text[match.end() :]) is not None
+    """With or without a time of day."""
+    if _NUMBER.fullmatch(text):
+        return False
+    return bool(_ISO.fullmatch(text) or _spelt_stamp(text).day)
 
 
-def has_time(text: str) -> bool:
-    return _DATE.fullmatch(in_english(text)) is None and not re.fullmatch(r"\d{8}", text)
+def is_time_of_day(text: str) -> bool:
+    return (":" in text or text.count(".") > 1) and _TIME.fullmatch(_start_of_range(text)) is not None
+
+
+def has_time_of_day(text: str) -> bool:
+    return _DATE.fullmatch(_respelt(text)) is None and not re.fullmatch(r"\d{8}", text)
 
 
 def is_local(text: str) -> bool:
     return math.isnan(_stamp(text).offset)
 
 
-def is_time(text: str) -> bool:
-    return _TIME.fullmatch(text) is not None and (":" in text or text.count(".") > 1)
-
-
-def _from_number(number: float) -> Stamp:
-    """Unix time in seconds, milli-, micro- or nanoseconds, or a spreadsheet's count of days."""
-    if _FIRST_SPREADSHEET_DAY < number < _LAST_SPREADSHEET_DAY:
-        return Stamp(round((_SPREADSHEET_EPOCH + timedelta(days=number) - EPOCH).total_seconds()))
-    unit = next((unit for unit in _UNIX_UNITS if _FIRST_UNIX < number / unit < _LATEST), math.nan)
-    return Stamp(number / unit, 0)
-
-
-def _standard_stamp(text: str) -> Stamp:
-    """An ISO 8601 or numeric time."""
-    if _COMPACT.fullmatch(text):
-        text = f"{text[:8]}T{text[8:] or '00'}"
-    elif _GROUPED.fullmatch(text):  # a spreadsheet's idea of a Unix time
-        return _from_number(float(re.sub(r"\D", "", text)))
-    elif _NUMBER.fullmatch(text):
-        return _from_number(float(text.replace(",", ".")))
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return Stamp()
-    clock, offset = moment.replace(tzinfo=UTC).timestamp(), moment.utcoffset()
-    if not -DAY <= clock < _LATEST:
-        return Stamp()
-    return Stamp(clock, math.nan if offset is None else offset.total_seconds())
+def day_number(text: str) -> float | None:
+    """The number, if it could be a spreadsheet's count of days."""
+    number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else 0
+    return number if _SPREADSHEET_DAYS[0] < number < _SPREADSHEET_DAYS[1] else None
 
 
 def read_time(text: str, zone: tzinfo | None) -> float:
-    """An ISO 8601 or numeric time. Else NaN."""
+    """An ISO 8601 or Unix time, or else NaN."""
     clock, offset, _ = _standard_stamp(text)
     if math.isnan(offset) and not math.isnan(clock):
-        return (EPOCH + timedelta(seconds=clock)).replace(tzinfo=zone).timestamp()
+        return (_EPOCH + timedelta(seconds=clock)).replace(tzinfo=zone).timestamp()
     return clock - offset
 
 
-def _stamp(cell: str) -> Stamp:
+def _stamp(cell: str) -> _Stamp:
     if not math.isnan((stamp := _standard_stamp(cell.strip())).clock):
         return stamp
-    match = _DATE.match(text := _respelt(tidy(cell)))
+    if days := day_number(cell.strip()):
+        return _Stamp(round((days - _SPREADSHEET_EPOCH_DAY) * DAY))
+    return _spelt_stamp(tidy(cell))
+
+
+def _standard_stamp(text: str) -> _Stamp:
+    if _COMPACT.fullmatch(text):
+        text = f"{text[:8]}T{text[8:] or '00'}"
+    elif _GROUPED_UNIX.fullmatch(text):
+        return _standard_stamp(re.sub(r"\D", "", text))
+    elif _NUMBER.fullmatch(text):
+        number = float(text.replace(",", "."))
+        return _Stamp(number / _unix_unit(number, number), 0)
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return _Stamp()
+    clock, offset = moment.replace(tzinfo=UTC).timestamp(), moment.utcoffset()
+    if not -DAY <= clock < _LAST_UNIX:
+        return _Stamp()
+    return _Stamp(clock, math.nan if offset is None else offset.total_seconds())
+
+
+def _unix_unit(least: float, most: float) -> float:
+    """What makes seconds of Unix times in this range, or NaN if they are none."""
+    return next(
+        (unit for unit in _UNIX_UNITS if _FIRST_UNIX < least / unit <= most / unit < _LAST_UNIX), math.nan
+    )
+
+
+def _spelt_stamp(text: str) -> _Stamp:
+    match = _DATE.match(text := _respelt(text))
     clock = _time_of_day(text[match.end() :]) if match else None
-    return clock._replace(day=match[1]) if match and clock else Stamp()
+    return clock._replace(day=match[1]) if match and clock else _Stamp()
+
+
+def _start_of_range(text: str) -> str:
+    """A reading for "05:00 to 06:00" counts from its start."""
+    return _END_OF_RANGE.sub(lambda end: end[1] or "", text)
+
+
+def _respelt(text: str) -> str:
+    """With the date in English, and before the time of day."""
+    text = _start_of_range(text)
+    if match := _DAY_MONTH_YEAR.match(text):
+        months = (month for month, starts in _MONTHS.items() if match[2].lower().startswith(starts))
+        return next((f"{match[1]} {month} {text[match.end() :]}" for month in months), text)
+    return next(
+        (match.expand(new) + text[match.end() :] for old, new in _RESPELLINGS if (match := old.match(text))),
+        text,
+    )
 
 
 @lru_cache(maxsize=100_000)
-def _time_of_day(text: str) -> Stamp | None:
+def _time_of_day(text: str) -> _Stamp | None:
     if re.fullmatch(r"\d{4}|\d{6}|\d\d-\d\d-\d\d", text):  # as in the names of files
         text = ":".join(re.findall(r"\d\d", text))
     match = _TIME.fullmatch(text or "0")
@@ -298,79 +271,103 @@ def _time_of_day(text: str) -> Stamp | None:
         return None
     hour, minute, second, half, zone, offset_hours, offset_minutes = match.groups("")
     hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
-    seconds = HOUR * hours + 60 * int(minute or 0) + float(re.sub("[,:]", ".", second) or 0)
-    offset = HOUR * ABBREVIATIONS.get(zone.upper(), math.nan)
+    seconds = HOUR * hours + MINUTE * int(minute or 0) + float(re.sub("[,:]", ".", second) or 0)
+    offset = HOUR * _ABBREVIATIONS.get(zone.upper(), math.nan)
     if offset_hours:
-        offset = HOUR * int(offset_hours) + 60 * int(offset_hours[0] + (offset_minutes or "0"))
-    return Stamp(seconds, offset) if seconds <= DAY and int(minute or 0) < 60 else None
+        offset = HOUR * int(offset_hours) + MINUTE * int(offset_hours[0] + (offset_minutes or "0"))
+    return _Stamp(seconds, offset) if seconds <= DAY and int(minute or 0) < 60 else None
+
+
+class RowTimes(NamedTuple):
+    """The Unix time of each row, or NaN. When the clocks go back, an hour of local times comes twice."""
+
+    seconds: Floats
+    repeats_after: Floats  # for a row whose pass through that hour is not yet known, the hour's length
+
+    def settle(self, rows: Ints, *, are_one_series: bool) -> None:
+        """Move the second pass later, wherever the order of these rows shows where it starts."""
+        unsettled = np.flatnonzero(self.repeats_after[rows])
+        for run in np.split(unsettled, np.flatnonzero(np.diff(unsettled) > 1) + 1) if len(unsettled) else ():
+            before, after = self.seconds[rows.take([run[0] - 1, run[-1] + 1], mode="clip")]
+            ordered = rows[run[::-1] if before > after else run]  # the newest row may be first
+            steps = np.diff(self.seconds[ordered])
+            if np.count_nonzero(steps < 0) == 1:
+                later = ordered[np.argmax(steps < 0) + 1 :]
+            elif are_one_series and len(steps) % 2 and np.all(steps[::2] == 0) and np.all(steps[1::2] > 0):
+                later = ordered[1::2]  # each time stands twice in a row
+            else:
+                continue
+            self.seconds[later] += self.repeats_after[later]
+            self.repeats_after[ordered] = 0
 
 
 class Times:
     """Gathers a column of times, a chunk at a time."""
 
     def __init__(self) -> None:
-        self.dates: dict[str, int] = {"": 0}  # numbered as they are met
+        self.dates = Vocabulary({"": 0})  # those that wait for the order of day and month
         self.has_local = False  # whether any time has no zone of its own
-        self._chunks: list[tuple[Floats, Floats | float, Ids | int]] = []  # as a Stamp's three fields
+        self._chunks: list[tuple[Floats, Floats | float, Ids | int]] = []  # as a _Stamp's three fields
 
     def add_clock(self, clock: Floats, offset: Floats | float, days: Ids | int = 0) -> None:
-        clock = np.where((clock >= -DAY) & (clock < _LATEST), clock, np.nan)
-        self.has_local |= bool(np.any(np.isnan(offset) & ~np.isnan(clock)))
+        clock = np.where((clock >= -DAY) & (clock < _LAST_UNIX), clock, np.nan)
+        self.has_local = self.has_local or bool(np.any(np.isnan(offset) & ~np.isnan(clock)))
         self._chunks.append((clock, offset, days))
 
+    def add_unix(self, numbers: Floats) -> bool:
+        """Add them if they are all Unix times in one unit."""
+        unit = _unix_unit(numbers.min(), numbers.max())
+        if (
+            math.isnan(unit)
+            or _COMPACT.fullmatch(f"{numbers[0]:.0f}")
+            or _are_hours(map("{:.0f}".format, numbers))
+        ):
+            return False
+        self.add_clock(numbers / unit, 0)
+        return True
+
     def add(self, cells: Sequence[str]) -> None:
-        # One cell like 2026031605 could be a Unix time, but a run of them is not all dates and hours.
-        if len(cells) > 1 and _COMPACT_HOURS.fullmatch("\n".join(map(str.strip, cells)) + "\n"):
-            cells = [f"{cell.strip()}00" for cell in cells]
-        if uniform := _all_plain_iso(cells) or _all_unix(cells):
-            self.add_clock(*uniform)
+        if self._add_iso(cells) or ((numbers := all_numbers(cells)) is not None and self.add_unix(numbers)):
             return
+        if _are_hours(cells):
+            cells = [f"{cell.strip()}00" for cell in cells]
         different = Vocabulary()
         positions = different.numbers(cells)
         clocks, offsets, days = zip(*map(_stamp, different), strict=True)
-        numbered = np.array([self.dates.setdefault(day, len(self.dates)) for day in days], np.int32)
-        self.add_clock(
-            np.array(clocks, float)[positions], np.array(offsets, float)[positions], numbered[positions]
-        )
+        clock, offset = np.array([clocks, offsets], float)[:, positions]
+        self.add_clock(clock, offset, self.dates.numbers(days)[positions])
 
-    def finish(self, order: str, zone: tzinfo | None) -> Floats:
-        """Unix seconds, or NaN where a cell was no time."""
-        days = (calendar_day(text, order) if text else EPOCH.date() for text in self.dates)
-        midnights = np.array([(day - EPOCH.date()).total_seconds() if day else math.nan for day in days])
+    def _add_iso(self, cells: Sequence[str]) -> bool:
+        """NumPy reads ISO 8601 ten times faster than Python, but takes no zone and is lax about the rest."""
+        if not (first := _ISO.fullmatch(cells[0])):
+            return False
+        text, ending = "\n".join(cells) + "\n", f"{first['zone'] or ''}\n"
+        clocks = text.split(ending)[:-1]
+        shapes = set(text.translate(_DIGITS_AS_ZERO).split(ending.translate(_DIGITS_AS_ZERO))[:-1])
+        if len(clocks) != len(cells) or not all(
+            (iso := _ISO.fullmatch(each)) and not iso["zone"] for each in shapes
+        ):
+            return False
+        try:
+            moments = np.array(clocks, "datetime64[us]")
+        except ValueError:
+            return False
+        self.add_clock(moments.astype(np.int64) / 1e6, _stamp(cells[0]).offset)
+        return True
+
+    def finish(self, order: str, zone: tzinfo | None) -> RowTimes:
+        days = (calendar_day(text, order) if text else _EPOCH.date() for text in self.dates)
+        midnights = np.array([(day - _EPOCH.date()).total_seconds() if day else math.nan for day in days])
         clock = np.concatenate([clock + midnights[day] for clock, _, day in self._chunks])
         offset = np.concatenate([np.broadcast_to(offset, len(clock)) for clock, offset, _ in self._chunks])
-        local = np.isnan(offset) & ~np.isnan(clock)
-        seconds: Floats = clock - offset
-        seconds[local] = unix_times(clock[local], zone)
-        return seconds
+        times = RowTimes(clock - offset, np.zeros(len(clock)))
+        if self.has_local:
+            local = np.isnan(offset) & ~np.isnan(clock)
+            times.seconds[local], times.repeats_after[local] = Calendar(zone).moments(clock[local])
+            times.settle(np.arange(len(clock)), are_one_series=False)
+        return times
 
 
-def _all_plain_iso(cells: Sequence[str]) -> tuple[Floats, float] | None:
-    """NumPy reads ISO 8601 ten times faster than Python, but takes no zone and is lax about the rest."""
-    text = "\n".join(cells) + "\n"
-    in_utc = text.count("Z\n") == len(cells)
-    text = text.replace("Z\n", "\n") if in_utc else text
-    if not _PLAIN_ISO.fullmatch(text) or text.count("\n") != len(cells):
-        return None
-    try:
-        moments = np.array(text.split("\n")[:-1], "datetime64[us]")
-    except ValueError:
-        return None
-    return moments.astype(np.int64) / 1e6, 0 if in_utc else math.nan
-
-
-def _all_unix(cells: Sequence[str]) -> tuple[Floats, float] | None:
-    try:
-        numbers = np.fromiter(map(float, cells), np.float64, len(cells))
-    except ValueError:
-        return None
-    seconds = as_unix_times(numbers)
-    return None if seconds is None or _COMPACT.fullmatch(cells[0].strip()) else (seconds, 0)
-
-
-def as_unix_times(numbers: Floats) -> Floats | None:
-    """In seconds, if they are all Unix times in one unit."""
-    units = (
-        unit for unit in _UNIX_UNITS if _FIRST_UNIX < numbers.min() / unit <= numbers.max() / unit < _LATEST
-    )
-    return next((numbers / unit for unit in units), None)
+def _are_hours(cells: Iterable[str]) -> bool:
+    """One cell like 2026031605 could be a Unix time, but a run of Unix times is not all dates and hours."""
+    return all(map(_COMPACT_HOUR.fullmatch, cells))

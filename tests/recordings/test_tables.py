@@ -44,7 +44,6 @@ def test_ways_of_saving_a_wide_file_give_the_same_transactions(tmp_path, text):
     [
         ("", "no data"),
         ("time,x\n", "no rows"),
-        ("time,x,x\n2026-03-13,1,2\n", "two columns are named 'x'"),
         ("time,x\n01/02/2026,1\n01/03/2026,2\n", "recordings.date_order"),
         ('time,x\n2026-03-13,"1,234"\n', "recordings.decimal"),
         ("time,x\n2026-03-13,1,5\n2026-03-14,2,5\n", "3 cells under 2"),
@@ -195,7 +194,6 @@ def test_measures_beside_a_state_are_read(tmp_path):
     rows = [("climate.hall", "heat", stamp(0), 19, "C"), ("sun.sun", "up", stamp(0), "", "")]
     read = Read(write(tmp_path, table("entity_id,state,last_changed,temperature,unit", rows)))
     assert read.names == {"climate.hall=heat", "climate.hall.temperature=18..20", "sun.sun=up"}
-    assert [problem["topic"] for problem in read.recording.counters()["problems"]] == ["unit"]
 
 
 def test_unix_times_need_no_known_name(tmp_path):

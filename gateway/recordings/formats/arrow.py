@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,17 +14,18 @@ from gateway.config.ingest import Recordings
 from gateway.core import sheets
 from gateway.core.arrays import Floats
 from gateway.core.sheets import file_error
-from gateway.recordings.baskets import Lot, rows_of_sizes
+from gateway.recordings.baskets import BasketChunk, rows_of_sizes
 from gateway.recordings.column_names import ITEM_NAME
-from gateway.recordings.columns import LARGEST, Labels, TableColumn, Vocabulary
+from gateway.recordings.columns import TableColumn, unit_in_name
 from gateway.recordings.files import Files
-from gateway.recordings.header import names_of
+from gateway.recordings.header import distinct_names
 from gateway.recordings.table import Table, check_cells
 from gateway.recordings.time_columns import TimeColumns
-from gateway.recordings.timestamps import Times, as_unix_times, zone_named_in
-from gateway.recordings.units import unit_in_name
+from gateway.recordings.timestamps import Times, zone_named_in
+from gateway.recordings.vocabulary import LARGEST, Labels, Vocabulary
 from gateway.sensors.cells import BLANK, WORD, Cells
 
+MAX_UNPACKED_MB = 500
 _FIRST_ROWS = 100
 _ROWS_A_CHUNK = 50_000
 _TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -37,27 +39,36 @@ def table_of(path: Path, frame: pa.Table, settings: Recordings) -> Table:
         raise file_error(path, "there is no data in it.")
     # pandas gives this name to an index that has none.
     names = ["" if name.startswith("__index_level_") else sheets.tidy(name) for name in frame.column_names]
-    table = Table(path, names_of(path, names, []), rows=frame.num_rows, decimal=settings.decimal or ".")
+    table = Table(path, distinct_names(names), rows=frame.num_rows, decimal=settings.decimal or ".")
     try:
-        chosen, kept = table.choose_times([_texts(each[:_FIRST_ROWS]) for each in frame.columns], settings)
-        for times, columns in zip(table.times, chosen, strict=True):
-            _add_times(times, frame, columns)
-        table.zone = zone_named_in(" ".join(table.time_names))
+        kept = table.find_times([_texts(each[:_FIRST_ROWS]) for each in frame.columns], settings)
+        for chosen, times in table.times.items():
+            _add_times(times, frame, chosen)
+        table.zone = zone_named_in(" ".join(table.time_names)) or table.zone
         lists = [at for at in kept if _holds_lists(frame.column(at))]
         if lists and (len(kept) <= 2 or names[lists[0]] in ITEM_NAME or settings.layout == "baskets"):
-            table.lot = lot_of_lists(frame.column(lists[0]))
-        table.columns = [_column(names[at], frame.column(at)) for at in kept if _is_plain(frame.column(at))]
+            table.baskets = _baskets(frame.column(lists[0]))
+            kept.remove(lists[0])
+        for at in kept:
+            if _is_plain(frame.column(at)):
+                table.columns.append(_column(table.names[at], frame.column(at)))
+            else:
+                table.unread[table.names[at]] = "a column of lists or bytes"
     except pa.ArrowException as error:
         raise file_error(path, f"a column cannot be read ({error}).") from None
     return table
 
 
-def lot_of_lists(column: pa.ChunkedArray) -> Lot:
+def _to_numpy(column: pa.Array | pa.ChunkedArray, missing: float) -> Any:
+    """pyarrow's own `to_numpy` imports pandas, which takes longer than reading most files."""
+    column = column.fill_null(missing) if column.null_count else column
+    return np.from_dlpack(column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column)
+
+
+def _baskets(column: pa.ChunkedArray) -> BasketChunk:
     codes, names = _labels(compute.list_flatten(column))
-    sizes = compute.list_value_length(column).fill_null(0).to_numpy()
-    is_item = np.array(list(map(bool, names)))[codes]
-    ends = np.concatenate(([0], np.cumsum(is_item)))[np.cumsum(sizes)]
-    return Lot(names, rows_of_sizes(np.diff(ends, prepend=0), codes[is_item]))
+    sizes = _to_numpy(compute.list_value_length(column), 0)
+    return BasketChunk(names, rows_of_sizes(sizes, codes)).without_blanks()
 
 
 def _holds_lists(column: pa.ChunkedArray) -> bool:
@@ -72,16 +83,12 @@ def _is_plain(column: pa.ChunkedArray) -> bool:
 
 def _labels(column: pa.ChunkedArray) -> Labels:
     """A missing value has the label ""."""
-    names, codes = Vocabulary({"": 0}), [np.zeros(0, np.int32)]
     if not types.is_dictionary(column.type):
-        column = pa.chunked_array(
-            [compute.dictionary_encode(column.cast(pa.large_string()).combine_chunks())]
-        )
-    for chunk in column.chunks:
-        texts = chunk.dictionary.cast(pa.large_string()).to_pylist()
-        numbered = names.numbers(sheets.tidy(text or "") for text in [*texts, ""])
-        codes.append(numbered[chunk.indices.cast(pa.int64()).fill_null(-1).to_numpy()])
-    return Labels(np.concatenate(codes), list(names))
+        column = column.cast(pa.large_string()).dictionary_encode()
+    encoded, names = column.combine_chunks(), Vocabulary({"": 0})
+    texts = encoded.dictionary.cast(pa.large_string()).to_pylist()
+    numbered = names.numbers(sheets.tidy(text or "") for text in [*texts, ""])
+    return Labels(numbered[_to_numpy(encoded.indices.cast(pa.int32()), -1)], list(names))
 
 
 def _texts(column: pa.ChunkedArray) -> list[str]:
@@ -89,23 +96,24 @@ def _texts(column: pa.ChunkedArray) -> list[str]:
         return [""] * len(column)
     if types.is_timestamp(column.type):
         column = column.cast(pa.timestamp("s"), safe=False)
-    return [sheets.tidy(text or "") for text in column.cast(pa.large_string()).to_pylist()]
+    codes, names = _labels(column)
+    return [names[code] for code in codes.tolist()]
 
 
 def _is_number(kind: pa.DataType) -> bool:
     return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
 
 
-def _floats(column: pa.ChunkedArray, missing: float) -> Floats:
+def _floats(column: pa.ChunkedArray) -> Floats:
     if types.is_float32(column.type):  # 21.3 would become 21.299999237
         column = column.cast(pa.string())
-    numbers: Floats = column.cast(pa.float64(), safe=False).fill_null(missing).to_numpy()
+    numbers: Floats = _to_numpy(column.cast(pa.float64(), safe=False), math.nan)
     return numbers
 
 
 def _column(name: str, column: pa.ChunkedArray) -> TableColumn:
     if _is_number(column.type):
-        numbers = _floats(column, math.nan)
+        numbers = _floats(column)
         # A long id would lose digits as a float.
         if not (types.is_integer(column.type) and np.nan_to_num(np.abs(numbers)).max() > _EXACT):
             numbers = np.where(np.abs(numbers) < LARGEST, numbers, np.where(np.isnan(numbers), BLANK, np.nan))
@@ -118,18 +126,13 @@ def _column(name: str, column: pa.ChunkedArray) -> TableColumn:
 def _add_times(times: Times, frame: pa.Table, chosen: TimeColumns) -> None:
     column = frame.column(chosen.columns[0])
     if chosen.template == "{}" and types.is_timestamp(column.type):
-        clock = _floats(column.cast(pa.int64()), math.nan) / _TICKS_A_SECOND[column.type.unit]
+        clock = _floats(column.cast(pa.int64())) / _TICKS_A_SECOND[column.type.unit]
         times.add_clock(clock, 0 if column.type.tz else math.nan)
-    elif _is_number(column.type) and (seconds := as_unix_times(_floats(column, math.nan))) is not None:
-        times.add_clock(seconds, 0)
-    else:
+    elif not (chosen.template == "{}" and _is_number(column.type) and times.add_unix(_floats(column))):
         for start in range(0, frame.num_rows, _ROWS_A_CHUNK):
             part = frame.slice(start, _ROWS_A_CHUNK)
             columns = [_texts(each) if at in chosen.columns else [] for at, each in enumerate(part.columns)]
             times.add(chosen.cells(columns))
-
-
-MAX_UNPACKED_MB = 500
 
 
 def read_parquet(files: Files, path: Path, config: Config) -> Iterator[Table]:

@@ -16,10 +16,10 @@ from gateway.core import sheets
 from gateway.core.arrays import Ids
 from gateway.core.sheets import file_error
 from gateway.recordings import column_names as named
-from gateway.recordings.baskets import Lot, rows_of_sizes
-from gateway.recordings.columns import Vocabulary
+from gateway.recordings.baskets import BasketChunk, rows_of_sizes
+from gateway.recordings.columns import is_data
 from gateway.recordings.files import Files, Head
-from gateway.recordings.header import is_data
+from gateway.recordings.vocabulary import Vocabulary
 
 _MEASUREMENT = re.compile(
     r"\d+[-/.:]\d+[-/.:]\d|\d+[- ][A-Za-z]{3}[- ]\d\d|-?\d+[.,]\d+$|[12]\d{9}(\d{3}){0,3}$"
@@ -162,7 +162,7 @@ _SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.*)", re.MULTILINE)
 _SPMF_REMARK = re.compile(r"^[@%#].*\n?|[:|].*", re.MULTILINE)
 
 
-def read_baskets(files: Files, path: Path, config: Config) -> Iterator[Lot]:
+def read_baskets(files: Files, path: Path, config: Config) -> Iterator[BasketChunk]:
     head = Head(path)
     if head.lines[0].startswith("@") or has_spmf_numbers(head):
         yield from _read_spmf(files, path)
@@ -178,9 +178,9 @@ def read_baskets(files: Files, path: Path, config: Config) -> Iterator[Lot]:
                 text, titles = "".join(sheets.without_comments(list(io.StringIO(text)))[titles:]), 0
             if head.delimiter and '"' in text and not marks:
                 rows = split_lines(text.split("\n"), head)
-                yield _lot(list(chain.from_iterable([*row, _LINE_END] for row in rows)), has_ids, marks)
+                yield _chunk(list(chain.from_iterable([*row, _LINE_END] for row in rows)), has_ids, marks)
             else:
-                yield lot_of_text(text, head.delimiter, has_ids, marks)
+                yield chunk_of_text(text, head.delimiter, has_ids, marks)
 
 
 def _surroundings(files: Files, head: Head, header_line: int | None) -> tuple[int, bool]:
@@ -199,27 +199,29 @@ def _surroundings(files: Files, head: Head, header_line: int | None) -> tuple[in
     return titles, has_ids
 
 
-def _read_spmf(files: Files, path: Path) -> Iterator[Lot]:
+def _read_spmf(files: Files, path: Path) -> Iterator[BasketChunk]:
     """SPMF's files are FIMI's, with lines that name the numbers, and perhaps more after a colon or a bar."""
     names: dict[str, str] = {}
     files.say("baskets, one on each line (SPMF)")
     for text in files.text_chunks(path):
         names.update(_SPMF_NAME.findall(text))
-        lot = lot_of_text(_SPMF_REMARK.sub("", text), None)
-        yield lot._replace(names=[names.get(number, "").strip() or number for number in lot.names])
+        chunk = chunk_of_text(_SPMF_REMARK.sub("", text), None)
+        yield chunk._replace(names=[names.get(number, "").strip() or number for number in chunk.names])
 
 
-def lot_of_text(text: str, delimiter: str | None, has_ids: bool = False, marks: str | None = None) -> Lot:
+def chunk_of_text(
+    text: str, delimiter: str | None, has_ids: bool = False, marks: str | None = None
+) -> BasketChunk:
     """The text is split all at once, with a cell that stands for each line's end."""
     if delimiter is None:
         cells = f"{text}\n".replace("\0", "").replace("\n", " \0 ").split()
-        return _lot(cells, has_ids, marks, line_end="\0")
-    return _lot(
+        return _chunk(cells, has_ids, marks, line_end="\0")
+    return _chunk(
         f"{text}\n".replace("\n", f"{delimiter}{_LINE_END}{delimiter}").split(delimiter), has_ids, marks
     )
 
 
-def _lot(cells: list[str], has_ids: bool, marks: str | None, line_end: str = _LINE_END) -> Lot:
+def _chunk(cells: list[str], has_ids: bool, marks: str | None, line_end: str = _LINE_END) -> BasketChunk:
     different = Vocabulary({line_end: 0})
     codes = different.numbers(cells)
     ends_line = codes == 0
@@ -229,7 +231,7 @@ def _lot(cells: list[str], has_ids: bool, marks: str | None, line_end: str = _LI
         is_item &= ~np.concatenate(([True], ends_line[:-1]))
     sizes = np.diff(np.cumsum(is_item)[ends_line], prepend=0)
     items: Ids = codes[is_item]
-    return Lot(names, rows_of_sizes(sizes[sizes > 0], items))
+    return BasketChunk(names, rows_of_sizes(sizes[sizes > 0], items))
 
 
 def _heads_ids(header: list[str]) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from gateway.config import Config
 from gateway.core import sheets
 from gateway.core.arrays import Ids, Ints
-from gateway.recordings.baskets import Lot, rows_of_sizes
+from gateway.recordings.baskets import BasketChunk, rows_of_sizes
 from gateway.recordings.files import MAX_LINE, Files, line_too_long, open_unpacked
 
 _CHUNK = 2 << 20
@@ -16,24 +16,24 @@ _MOST_DIGITS = 7  # a table with a place for each number then takes 40 MB at wor
 _ZERO, _LINE_END = ord("0"), ord("\n")
 
 
-def read_fimi(files: Files, path: Path, config: Config) -> Iterator[Lot]:
+def read_fimi(files: Files, path: Path, config: Config) -> Iterator[BasketChunk]:
     with open_unpacked(path) as file:
         while chunk := file.read(_CHUNK):
             rest = file.readline(MAX_LINE)
             if len(rest) == MAX_LINE:
                 raise line_too_long(path)
             chunk += rest
-            yield _numbered_lot(chunk) or _named_lot(chunk)
+            yield _numbered_chunk(chunk) or _named_chunk(chunk)
             files.advance(len(chunk))
 
 
-def _named_lot(chunk: bytes) -> Lot:
-    from gateway.recordings.formats.baskets import lot_of_text
+def _named_chunk(chunk: bytes) -> BasketChunk:
+    from gateway.recordings.formats.baskets import chunk_of_text
 
-    return lot_of_text(sheets.text_of(chunk), None)
+    return chunk_of_text(sheets.text_of(chunk), None)
 
 
-def _numbered_lot(chunk: bytes) -> Lot | None:
+def _numbered_chunk(chunk: bytes) -> BasketChunk | None:
     """None unless every item is a short number with no leading zero."""
     if chunk.translate(None, b"0123456789 \t\r\n"):
         return None
@@ -52,7 +52,7 @@ def _numbered_lot(chunk: bytes) -> Lot | None:
         numbers += digits.take(stops - (1 + place), mode="clip") * (lengths > place) * np.int32(10**place)
     sizes = np.diff(np.searchsorted(starts, np.flatnonzero(codes == _LINE_END)))
     names, items = _numbered_as_met(numbers)
-    return Lot(list(map(str, names.tolist())), rows_of_sizes(sizes[sizes > 0], items))
+    return BasketChunk(list(map(str, names.tolist())), rows_of_sizes(sizes[sizes > 0], items))
 
 
 def _numbered_as_met(numbers: Ids) -> tuple[Ints, Ids]:

@@ -1,4 +1,4 @@
-"""What `gateway.load` is given from memory: a pandas, Polars or Arrow frame, or an iterable of baskets."""
+"""What `gateway.load` is given from memory: a data frame, a matrix, or an iterable of baskets."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
@@ -9,84 +9,106 @@ import numpy as np
 from gateway.config.ingest import Recordings
 from gateway.core.arrays import Bools
 from gateway.core.errors import GatewayError
-from gateway.recordings.baskets import Lot, lot_of_lists, rows_of_sizes
+from gateway.recordings.baskets import BasketChunk, chunk_of_lists, rows_of_sizes
 from gateway.recordings.files import Files
 
 if TYPE_CHECKING:
     from gateway.recordings.table import Table
 
-_BASKETS_A_LOT = 100_000
+_BASKETS_A_CHUNK = 100_000
+_ONE_HOT = "one-hot baskets, an item in each column"
 
 
-def read_in_memory(source: Any, settings: Recordings) -> tuple[Files, "list[Lot] | Table"]:
+def read_in_memory(source: Any, settings: Recordings) -> tuple[Files, "list[BasketChunk] | Table"]:
     """What stands for the source in messages, and its baskets or its table."""
     if type(source).__name__ == "LazyFrame":
         source = source.collect()
     is_pandas = type(source).__module__.startswith("pandas") and hasattr(source, "columns")
     is_frame = hasattr(source, "columns") or hasattr(source, "schema")
     if is_pandas or (is_frame and hasattr(source, "__arrow_c_stream__")):
-        return _read_frame(source, settings, is_pandas)
+        files = Files.in_memory("the frame")
+        return files, _read_frame(files, source, settings, is_pandas)
+    if chunk := _one_hot_matrix(source, settings):
+        files = Files.in_memory("the matrix")
+        files.say(_ONE_HOT)
+        return files, [chunk]
     if not isinstance(source, Iterable) or isinstance(source, bytes | Mapping):
-        wanted = "a path, a pandas, Polars or Arrow frame, or an iterable of baskets"
+        wanted = "a path, a pandas, Polars or Arrow frame, a one-hot matrix, or an iterable of baskets"
         raise GatewayError("bad_input", f"A {type(source).__name__} cannot be read. Give {wanted}.")
     files = Files.in_memory("the baskets")
     files.how_read = "Read the baskets as they were given."
-    return files, list(_lots_of_baskets(iter(source)))
+    return files, list(_chunks_of_baskets(iter(source)))
 
 
-def _read_frame(frame: Any, settings: Recordings, is_pandas: bool) -> tuple[Files, "list[Lot] | Table"]:
-    files = Files.in_memory("the frame")
+def _read_frame(
+    files: Files, frame: Any, settings: Recordings, is_pandas: bool
+) -> "list[BasketChunk] | Table":
     may_be_one_hot = settings.layout in (None, "one-hot") and not (
         settings.value_column or settings.time_column
     )
-    ticks = (_ticks_of_pandas if is_pandas else _ticks_of_arrow)(frame) if may_be_one_hot else None
-    if ticks is not None:
-        files.say("one-hot baskets, an item in each column")
-        return files, list(_lots_of_ticks(*ticks))
+    if may_be_one_hot and (chunk := (_one_hot_pandas if is_pandas else _one_hot_arrow)(frame)):
+        files.say(_ONE_HOT)
+        return [chunk]
 
     import pyarrow as pa
 
+    from gateway.recordings.basket_tables import holds_only_counts
     from gateway.recordings.formats.arrow import table_of
 
     try:
-        arrow = pa.Table.from_pandas(_without_mixed_columns(frame)) if is_pandas else pa.table(frame)
+        arrow = pa.Table.from_pandas(_fit_for_arrow(frame)) if is_pandas else pa.table(frame)
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise GatewayError("bad_input", f"The frame cannot be read: {error}.") from None
-    return files, table_of(files.path, arrow, settings)
+    table = table_of(files.path, arrow, settings)
+    if (
+        may_be_one_hot
+        and not (settings.layout or settings.sensor_column or settings.basket_column)
+        and holds_only_counts(table)
+    ):
+        table.layout = "one-hot"
+        files.warn(
+            files.path, 'its numbers were read as counts of items. If they are readings, give layout="wide".'
+        )
+    return table
 
 
-def _without_mixed_columns(frame: Any) -> Any:
-    """Arrow wants text for a name and one type in a column, which often has both numbers and words."""
+def _fit_for_arrow(frame: Any) -> Any:
+    """Arrow wants text for a name, and one plain type in a column, which may mix numbers and words."""
     from pandas.api.types import infer_dtype
 
     frame = frame.rename(columns=str)
-    objects = (name for name, kind in frame.dtypes.items() if kind == np.dtype(object))
-    mixed = [name for name in objects if infer_dtype(frame[name]).startswith("mixed")]
-    return frame.assign(**{name: frame[name].map(_as_text_or_list, na_action="ignore") for name in mixed})
+    changed = {}
+    for name, column in frame.items():
+        if infer_dtype(getattr(column.dtype, "categories", column)).startswith(
+            ("mixed", "interval", "period")
+        ):
+            changed[name] = column.astype(object).map(_as_text_or_list, na_action="ignore")
+    return frame.assign(**changed)
 
 
-def _as_text_or_list(value: object) -> str | list[str]:
-    is_basket = isinstance(value, list | tuple | set | frozenset | np.ndarray)
-    return list(map(str, value)) if is_basket and isinstance(value, Iterable) else str(value)
+def _as_text_or_list(value: Any) -> str | list[str]:
+    return (
+        list(map(str, value))
+        if isinstance(value, list | tuple | set | frozenset | np.ndarray)
+        else str(value)
+    )
 
 
-def _ticks_of_pandas(frame: Any) -> tuple[list[str], Bools] | None:
-    """The names and the cells of a frame that has only booleans, or only 0 and 1, and no times."""
-    kinds = {getattr(kind, "subtype", kind).kind for kind in set(frame.dtypes)}
+def _one_hot_pandas(frame: Any) -> BasketChunk | None:
+    """For a frame that has only booleans, or only 0 and 1, and no times."""
+    dtypes = set(frame.dtypes)
+    kinds = {each.kind or "O" for each in dtypes}
     if frame.empty or not kinds <= set("biuf") or getattr(frame.index.dtype, "kind", "") == "M":
         return None
-    # Only pandas's own types can be missing, and looking for that takes longer than all the rest.
-    are_numpy = all(isinstance(kind, np.dtype) for kind in set(frame.dtypes))
-    if kinds == {"b"}:
-        cells = frame.to_numpy() if are_numpy else frame.to_numpy(bool, na_value=False)
-        return list(map(str, frame.columns)), cells
-    if not np.isin(frame.head().to_numpy(float, na_value=0), (0, 1)).all():
+    if kinds != {"b"} and not np.isin(frame.head().to_numpy(float, na_value=0), (0, 1)).all():
         return None
-    plain = are_numpy and "f" not in kinds
-    return _if_zeros_and_ones(frame.columns, frame.to_numpy() if plain else frame.to_numpy(float, na_value=0))
+    # Only floats and pandas's own types can be missing, and looking for that takes longer than all the rest.
+    if "f" not in kinds and all(isinstance(each, np.dtype) for each in dtypes):
+        return _one_hot(frame.columns, frame.to_numpy())
+    return _one_hot(frame.columns, frame.to_numpy(bool if kinds == {"b"} else float, na_value=False))
 
 
-def _ticks_of_arrow(frame: Any) -> tuple[list[str], Bools] | None:
+def _one_hot_arrow(frame: Any) -> BasketChunk | None:
     import pyarrow as pa
 
     if isinstance(frame, pa.RecordBatchReader):  # it can be read only once
@@ -97,34 +119,52 @@ def _ticks_of_arrow(frame: Any) -> tuple[list[str], Bools] | None:
     cells = np.empty((table.num_columns, table.num_rows), bool)
     for row, column in zip(cells, table.columns, strict=True):
         row[:] = (column.fill_null(False) if column.null_count else column).to_numpy()
-    return table.column_names, cells.T
+    return _one_hot(table.column_names, cells.T)
 
 
-def _if_zeros_and_ones(names: Iterable[object], cells: Any) -> tuple[list[str], Bools] | None:
-    ticks = cells == 1
-    return (list(map(str, names)), ticks) if np.count_nonzero(cells) == np.count_nonzero(ticks) else None
+def _one_hot_matrix(matrix: Any, settings: Recordings) -> BasketChunk | None:
+    """SciPy's sparse matrix, or NumPy's array of only 0 and 1. Its items are the numbers of its columns."""
+    if hasattr(matrix, "tocsr") and matrix.ndim == 2:
+        present = matrix.tocsr() > 0
+        return BasketChunk(
+            list(map(str, range(matrix.shape[1]))), rows_of_sizes(np.diff(present.indptr), present.indices)
+        )
+    if (
+        not isinstance(matrix, np.ndarray)
+        or matrix.ndim != 2
+        or matrix.dtype.kind not in "biuf"
+        or settings.layout == "baskets"
+    ):
+        return None
+    cells = np.asarray(matrix)
+    return _one_hot(range(matrix.shape[1]), cells > 0 if settings.layout == "one-hot" else cells)
 
 
-def _lots_of_ticks(names: list[str], ticks: Bools) -> Iterator[Lot]:
-    """The cells are scanned as they lie in memory, since turning a large frame costs more than the rest."""
-    rows, columns = ticks.shape
-    if ticks.flags.c_contiguous:
-        baskets, items = np.divmod(np.flatnonzero(ticks), columns)
+def _one_hot(names: Iterable[object], cells: Any) -> BasketChunk | None:
+    """None unless every cell is 0 or 1."""
+    present: Bools = cells if cells.dtype == bool else cells == 1
+    if present is not cells and np.count_nonzero(cells) != np.count_nonzero(present):
+        return None
+    # The cells are scanned as they lie in memory, since turning a large frame costs more than the rest.
+    rows, columns = present.shape
+    if present.flags.c_contiguous:
+        baskets, items = np.divmod(np.flatnonzero(present), columns)
     else:
-        items, baskets = np.divmod(np.flatnonzero(ticks.T), rows)
+        items, baskets = np.divmod(np.flatnonzero(present.T), rows)
         items = np.sort(baskets * columns + items) % columns
-    yield Lot(names, rows_of_sizes(np.bincount(baskets, minlength=rows), items.astype(np.int32)))
+    sizes = np.bincount(baskets, minlength=rows)
+    return BasketChunk(list(map(str, names)), rows_of_sizes(sizes, items.astype(np.int32)))
 
 
-def _lots_of_baskets(baskets: Iterator[Any]) -> Iterator[Lot]:
-    while some := list(islice(baskets, _BASKETS_A_LOT)):
+def _chunks_of_baskets(baskets: Iterator[Any]) -> Iterator[BasketChunk]:
+    while some := list(islice(baskets, _BASKETS_A_CHUNK)):
         for kind in set(map(type, some)):
             if issubclass(kind, str | bytes) or not issubclass(kind, Iterable):
                 example = "a list or a set of items, such as ['tea', 'jam']"
                 raise GatewayError("bad_input", f"A basket is {example}, and not a {kind.__name__}.")
         some = [each if hasattr(each, "__len__") else list(each) for each in some]
         try:
-            lot = lot_of_lists(some)
+            chunk = chunk_of_lists(some)
         except TypeError:
             raise GatewayError("bad_input", "An item is a name or a number, and not a list.") from None
-        yield lot
+        yield chunk

@@ -16,7 +16,7 @@ from gateway.config import Config
 from gateway.core.arrays import Floats
 from gateway.core.readings import SensorInfo
 from gateway.core.sheets import file_error
-from gateway.recordings.columns import ColumnBuilder, Labels, Vocabulary
+from gateway.recordings.columns import ColumnBuilder, in_one_unit
 from gateway.recordings.entities import (
     DESCRIBING_ATTRIBUTES,
     MEASURED_ATTRIBUTES,
@@ -25,10 +25,8 @@ from gateway.recordings.entities import (
     domain_of,
 )
 from gateway.recordings.files import Files
-from gateway.recordings.series import values_of
-from gateway.recordings.units import in_one_unit
+from gateway.recordings.vocabulary import Labels, Vocabulary
 from gateway.sensors.cells import Decoded, RawSeries
-from gateway.sensors.problems import Problems
 
 # Before version 2023.2 a time was text in UTC. 2440587.5 is the Julian day of 1970's start.
 _TIME_FROM_TEXT = "round((julianday(last_updated) - 2440587.5) * 86400, 3)"
@@ -88,7 +86,7 @@ def read_database(files: Files, path: Path, config: Config) -> Decoded:
 class _Recorder:
     def __init__(self, database: sqlite3.Connection, files: Files) -> None:
         self._database, self._files = database, files
-        self._vocabulary, self._problems, self._rows_read = Vocabulary(), Problems(), 0
+        self._vocabulary, self._rows_read = Vocabulary(), 0
         self._queries = queries_for(database, files.path)
         self._attributes = lru_cache(maxsize=10_000)(self._fetch_attributes)
 
@@ -107,7 +105,7 @@ class _Recorder:
         if not series:
             raise file_error(path, "it has no sensor's states. If it is a copy, copy its -wal file too.")
         words += self._vocabulary
-        return Decoded(series, True, False, self._rows_read, self._problems)
+        return Decoded(series, True, False, self._rows_read, self._files.problems)
 
     def _check_size(self) -> None:
         if self._database.execute("SELECT 1 FROM states LIMIT 1 OFFSET ?", [MAX_STATES]).fetchone():
@@ -127,15 +125,17 @@ class _Recorder:
 
     def _series_of(self, key: int | str, entity_id: str, words: list[str]) -> Iterator[RawSeries]:
         domain = domain_of(entity_id)
-        rows = [] if domain in NOT_SENSORS else self._database.execute(self._queries.states, [key]).fetchall()
-        if not rows:
+        if domain in NOT_SENSORS:
+            self._files.leave_out(f"{domain}.*", "entities that are no sensors", 1)
+            return
+        if not (rows := self._database.execute(self._queries.states, [key]).fetchall()):
             return
         self._rows_read += len(rows)
         moments, states, attribute_ids = zip(*rows, strict=True)
         times = np.array(moments, np.float64)
         attributes = {each: self._attributes(each) for each in dict.fromkeys(attribute_ids)}
         if any(each.get("mode") == "password" for each in attributes.values()):
-            self._problems.note(entity_id, "skipped", "a secret", len(rows))
+            self._files.leave_out(entity_id, "a secret", len(rows))
             return
         # An unavailable or removed entity may have lost its attributes, so the last said of each holds.
         latest = {
@@ -162,10 +162,9 @@ class _Recorder:
         """A row is written when the state or any attribute changes, so most rows repeat this value."""
         builder = ColumnBuilder(keeps_spelling=False)
         builder.add([text or "unknown" for text in texts], ".")
-        cells = values_of(builder.finish(info.name), ".", self._vocabulary).cells
+        cells = builder.finish(info.name).readings(".", self._vocabulary)[0]
         if units:
-            names = Vocabulary()
-            numbers, unit = in_one_unit(cells.numbers, Labels(names.numbers(units), list(names)), info.unit)
+            numbers, unit = in_one_unit(cells.numbers, Labels.of(units), info.unit)
             info, cells = dataclasses.replace(info, unit=unit), cells._replace(numbers=numbers)
         comparable = np.nan_to_num(cells.numbers, nan=math.inf, neginf=-math.inf)
         changed = np.concatenate(([True], comparable[1:] != comparable[:-1]))

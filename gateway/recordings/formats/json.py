@@ -13,16 +13,17 @@ from gateway.config import Config
 from gateway.core import sheets
 from gateway.core.sheets import file_error
 from gateway.recordings import column_names as named
-from gateway.recordings.baskets import lot_of_lists
+from gateway.recordings.baskets import chunk_of_lists
 from gateway.recordings.entities import MEASURED_ATTRIBUTES, domain_of
 from gateway.recordings.files import Files
 from gateway.recordings.header import numbered_names, time_position
-from gateway.recordings.rows import tables_of, with_known_header
-from gateway.recordings.table import Table, check_cells
+from gateway.recordings.table import Table, check_cells, tables_below_names
 
 Record = dict[str, Any]
 
-_DEEPEST = 4
+MAX_DOCUMENT_MB = 100  # its objects take up to ten times as much
+_SPACE = re.compile(r"\s*")
+_DEEPEST = 4  # the levels of objects whose names are joined, as in air.temperature
 
 
 def tables_of_records(
@@ -36,7 +37,7 @@ def tables_of_records(
     if not names:
         raise file_error(path, 'it has no records, such as {"time": 1773133200, "co2": 640}.')
     rows = ([_as_cell(record.get(name)) for name in names] for record in map(_flat, records()))
-    return tables_of(files, path, chain([list(names)], rows), with_known_header(config.recordings))
+    return tables_below_names(files, path, chain([list(names)], rows), config)
 
 
 def _is_entity_state(record: Record) -> bool:
@@ -84,7 +85,7 @@ def read_lines(files: Files, path: Path, config: Config) -> Iterator[Table]:
 
 
 def _records_on_lines(files: Files, path: Path) -> Iterator[Record]:
-    unread = first = 0
+    unread = []
     for number, line in enumerate(files.lines(path), 1):
         parser = json if "NaN" in line or "Infinity" in line else orjson  # Python's own writes these
         try:
@@ -94,13 +95,8 @@ def _records_on_lines(files: Files, path: Path) -> Iterator[Record]:
         if isinstance(record, dict):
             yield record
         elif line.strip() and not sheets.is_comment(line):
-            unread, first = unread + 1, first or number
-    if unread:
-        files.warn(path, f"lines that are not JSON objects were left out ({unread:,}, from line {first}).")
-
-
-MAX_DOCUMENT_MB = 100  # its objects take up to ten times as much
-_SPACE = re.compile(r"\s*")
+            unread.append(number)
+    files.warn_of_lines(path, unread, "JSON objects")
 
 
 def read_document(files: Files, path: Path, config: Config) -> Iterator[Table]:
@@ -109,8 +105,7 @@ def read_document(files: Files, path: Path, config: Config) -> Iterator[Table]:
         documents = list(_documents("".join(sheets.uncommented_lines(sheets.text_of(files.content(path))))))
         document = documents[0] if len(documents) == 1 else documents
         if _are_baskets(document):
-            lot = lot_of_lists([[item for item in basket if item is not None] for basket in document])
-            yield Table(path, ["items"], rows=len(document), lot=lot)
+            yield Table(path, ["items"], rows=len(document), baskets=chunk_of_lists(document))
         else:
             yield from tables_of_records(files, path, lambda: _records(document), config)
     except json.JSONDecodeError as error:
@@ -193,11 +188,12 @@ def _with_inner_records(element: Record) -> list[Record]:
 
 
 def _wrapped_records(wrapper: Record) -> Iterator[Record]:
-    """Where it has several tables, each is a device's."""
+    """Where it has several tables, each is a device's. A unit beside them holds for their records."""
     inner = _tables_within(wrapper)
+    units = {key: value for key, value in wrapper.items() if key in named.UNIT and isinstance(value, str)}
     for key in inner:
         for record in _records(wrapper[key]):
-            yield {"device_name": key} | record if len(inner) > 1 else record
+            yield ({"device_name": key} if len(inner) > 1 else {}) | units | record
     if not inner:
         yield wrapper
 

@@ -17,12 +17,18 @@ from gateway.core import sheets
 from gateway.core.errors import GatewayError
 from gateway.core.sheets import file_error
 from gateway.recordings import timestamps
+from gateway.recordings.columns import is_data
 from gateway.recordings.files import Files, Head
 from gateway.recordings.formats.baskets import are_baskets_in_cells
-from gateway.recordings.header import is_data
-from gateway.recordings.rows import tables_of
-from gateway.recordings.table import Table
+from gateway.recordings.table import Chunk, PlainLines, Table, chunks_of, tables_of
 
+# A workbook is zipped XML, of which openpyxl reads about 4 MB a second.
+MAX_UNPACKED_MB = 100
+MAX_SHEET_CELLS = 5_000_000  # counting the empty ones, which take no room in the file
+_ROWS_JUDGED = 100
+_CHARACTERS_A_CHUNK = 1 << 16  # once split into cells, these still fit in the processor's cache
+
+_TWO_NUMBERS = re.compile(r"[-\d.]+\s+[-\d.]+$")
 _ALIGNED_CELL = re.compile(r"\S+(?: \S+)*")
 _LOGGED_JSON = re.compile(r"""[^"]* '?\{"\w+":.*,"\w+":""")
 _SEVERAL_NUMBERS = re.compile(r"(?<!\S)-?[\d.]+ -?(?!\d{3}\b)[\d.]+(?!\S)")
@@ -34,25 +40,44 @@ def read_csv(files: Files, path: Path, config: Config) -> Iterator[Table]:
     if all(_LOGGED_JSON.match(line) for line in head.lines[-2:]):
         cause = "this is a program's log, with JSON among other words"
         raise file_error(path, f"{cause}. Keep only the JSON, or save the messages with `gateway record`.")
-    lines = chain.from_iterable(map(sheets.uncommented_lines, files.text_chunks(path)))
-    last = head.lines[len(head.lines) // 2 :]
-    # A comma in a title or a remark does not make the rows comma-separated.
-    delimiter = head.delimiter
-    if delimiter and (not any(delimiter in line for line in last) or _mixes_tabs_and_spaces(head)):
-        delimiter = None
-    if delimiter or (head.suffix == ".csv" and all(len(line.split()) < 3 for line in head.lines)):
-        rows: Iterator[list[str]] = sheets.read_rows(lines, delimiter or ",")
-        if head.is_wrapped and delimiter:
-            rows = sheets.read_rows(map("".join, rows), delimiter)
-        elif delimiter == "\t" and _is_lined_up_with_tabs(head):
-            rows = (list(filter(None, row)) for row in rows)
+    delimiter, texts = _delimiter_of(head), files.text_chunks(path, _CHARACTERS_A_CHUNK)
+    lines = chain.from_iterable(map(sheets.uncommented_lines, texts))
+    if delimiter is None:
+        chunks = chunks_of(_spaced_rows(lines, head))
+    elif head.is_wrapped:
+        chunks = chunks_of(sheets.read_rows(map("".join, sheets.read_rows(lines, delimiter)), delimiter))
+    elif delimiter == "\t" and _is_lined_up_with_tabs(head):
+        chunks = chunks_of(list(filter(None, row)) for row in sheets.read_rows(lines, delimiter))
     else:
-        rows = _spaced_rows(lines, head)
+        chunks = _delimited_chunks(texts, delimiter)
     if config.recordings.header_line is None and (names := _commented_header(head, delimiter)):
-        rows = chain([names], rows)
+        chunks = chain([[names]], chunks)
+    comments = [line.strip("#/ \n") for line in head.all_lines if sheets.is_comment(line)]
     with sheets.explained(path):
-        comments = [line.strip("#/ \n") for line in head.all_lines if sheets.is_comment(line)]
-        yield from tables_of(files, path, rows, config.recordings, delimiter or ",", comments)
+        yield from tables_of(files, path, chunks, config.recordings, delimiter or ",", comments)
+
+
+def _delimiter_of(head: Head) -> str | None:
+    """None where white space sets the cells apart."""
+    # A comma in a title or a remark does not make the rows comma-separated.
+    last = head.lines[len(head.lines) // 2 :]
+    if head.delimiter and any(head.delimiter in line for line in last) and not _mixes_tabs_and_spaces(head):
+        return head.delimiter
+    has_one_column = all(len(line.split()) < 3 for line in head.lines) and not all(
+        map(_TWO_NUMBERS.match, last)
+    )
+    return "," if head.suffix == ".csv" and has_one_column else None
+
+
+def _delimited_chunks(texts: Iterator[str], delimiter: str) -> Iterator[Chunk]:
+    for text in texts:
+        if '"' in text or sheets.may_have_comments(text):
+            # A quoted cell may go on past the end of this text.
+            rest = texts if text.count('"') % 2 else ()
+            lines = chain.from_iterable(map(sheets.uncommented_lines, chain([text], rest)))
+            yield from chunks_of(sheets.read_rows(lines, delimiter))
+        else:
+            yield PlainLines(text, delimiter)
 
 
 def _mixes_tabs_and_spaces(head: Head) -> bool:
@@ -97,7 +122,11 @@ def _spaced_rows(lines: Iterator[str], head: Head) -> Iterator[list[str]]:
     if len(spans) > 1 and max(widths, default=0) == len(spans) and not is_crowded:
         return (_aligned_cells(line, spans) for line in lines)
     # One name may stand above both a date and its time of day.
-    if named and len(named[-1].split()) < len(last.split()) and any(map(timestamps.is_time, last.split())):
+    if (
+        named
+        and len(named[-1].split()) < len(last.split())
+        and any(map(timestamps.is_time_of_day, last.split()))
+    ):
         return (
             [cell.replace("\0", " ").strip('"') for cell in _DATE_AND_CLOCK.sub("\0", line).split()]
             for line in lines
@@ -115,12 +144,6 @@ def _aligned_cells(line: str, spans: list[tuple[int, int]]) -> list[str]:
         distances = [max(start - cell.end(), cell.start() - stop) for start, stop in spans]
         row[distances.index(min(distances))] = cell[0]
     return row
-
-
-# A workbook is zipped XML, of which openpyxl reads about 4 MB a second.
-MAX_UNPACKED_MB = 100
-MAX_SHEET_CELLS = 5_000_000  # counting the empty ones, which take no room in the file
-_ROWS_JUDGED = 100
 
 
 def read_workbook(files: Files, path: Path, config: Config) -> Iterator[Table]:
@@ -167,7 +190,7 @@ def _first_tables(files: Files, path: Path, sheets: list[Any], config: Config) -
         if not settings.layout and are_baskets_in_cells([list(filter(None, row)) for row in first]):
             settings = settings.model_copy(update={"layout": "baskets"})
         try:
-            tables = list(tables_of(files, path, _sheet_rows(path, sheet), settings))
+            tables = list(tables_of(files, path, chunks_of(_sheet_rows(path, sheet)), settings))
         except GatewayError as error:
             refusal = refusal or error
             continue
