@@ -65,7 +65,7 @@ def sample_of(meaning: Meaning, trace: Trace, until: float) -> Sample:
         return Sample(meaning, numbers, 0.0)
     count = min(max(_LEAST_SAMPLED, 4 * len(numbers)), _MOST_SAMPLED)
     times = np.linspace(trace.times[0], max(until, trace.times[-1]), count)
-    held = trace.numbers[np.searchsorted(trace.times, times, "right") - 1]
+    held = np.repeat(trace.numbers, np.diff(np.searchsorted(times, trace.times), append=count))
     levels = np.unique(numbers)
     # Brief values fall between those times. Yet an error code is among the extremes, and a sensor that rests
     # nearly always must not seem to have only a few levels.

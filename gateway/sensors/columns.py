@@ -22,7 +22,7 @@ from gateway.sensors.bins import MIN_VALUES, Sample, learn, sample_of
 from gateway.sensors.cells import WORD, RawSeries, is_numeric
 from gateway.sensors.fields import Origin
 from gateway.sensors.items import ClockItems, Meaning, Namer
-from gateway.sensors.presence import SAMPLE_PERIOD, Beat
+from gateway.sensors.presence import GAPS_KEPT, SAMPLE_PERIOD, Beat
 from gateway.sensors.problems import Problems
 from gateway.sensors.sensor import INVALID, is_switch_only, spelling_for
 from gateway.sensors.snapshots import label, snapshots
@@ -78,8 +78,8 @@ def readings_of(
         for at in np.argsort(firsts):
             text, numeric = series.vocabulary[words[at]], bool(rows[firsts[at]] > first_measured)
             if not text or (is_switch_only(origin) and not is_switch(text)):
-                continue
-            if (label := spelling.label(text, numeric)) is None:
+                problems.note(meaning.name, "skipped", "text that cannot be a state", int(counts[at]))
+            elif (label := spelling.label(text, numeric)) is None:
                 problems.note(meaning.name, "skipped", str(spelling.refusal(numeric)), int(counts[at]))
             else:
                 word_codes[at] = labels.setdefault(label, len(labels))
@@ -119,7 +119,14 @@ def _beats(readings: Trace, resting: Bools) -> list[tuple[int, Beat]]:
     repeats = np.where(
         codes[rows] == NUMBER, numbers[rows] == numbers[rows - 1], codes[rows] == codes[rows - 1]
     )
-    samples = (rows, times[rows] - times[rows - 1], repeats, resting[rows])
+    gaps = times[rows] - times[rows - 1]
+    # Once a beat has been given only one gap for a while, more of the same tell it nothing new.
+    changes = np.cumsum(np.diff(gaps, prepend=0) != 0)
+    is_new = np.ones(len(rows), bool)
+    is_new[GAPS_KEPT:] = changes[GAPS_KEPT:] != changes[:-GAPS_KEPT]
+    for repeated_rows in (repeats, repeats & resting[rows]):
+        is_new[np.flatnonzero(repeated_rows)[:1]] = True
+    samples = [column[is_new] for column in (rows, gaps, repeats, resting[rows])]
     beat = Beat()
     beats = [(0, copy(beat))]
     for row, gap, repeated, at_rest in zip(*(column.tolist() for column in samples), strict=True):

@@ -99,7 +99,7 @@ class Presence:
 
 SAMPLE_PERIOD = 20 * MINUTE
 # A beat is this many alike among the last few samples, which takes about two hours at the least.
-_ALIKE, _KEPT = 6, 8
+_ALIKE, GAPS_KEPT = 6, 8
 # Gaps are alike within this share, plus these seconds for the network.
 _SLACK_SHARE, _SLACK_SECONDS = 0.1, 2.0
 # A sensor is silent after this many beats, since radios lose a report or two. Nor is a shorter wait safe.
@@ -125,7 +125,7 @@ class Beat:
         self.timeout = math.inf  # how long a value holds without a report
         self.repeats = False  # it has said the same value twice running
         self.repeats_at_rest = False  # and that value was off, or zero
-        self._gaps: deque[float] = deque(maxlen=_KEPT)
+        self._gaps: deque[float] = deque(maxlen=GAPS_KEPT)
 
     def note(self, gap: float, repeated: bool, resting: bool) -> bool:
         """Take a sample, and say whether that changed what is known."""
@@ -140,7 +140,7 @@ class Beat:
             if sum(_alike(each, usual) for each in self._gaps) >= _ALIKE:
                 # The slower beat stands: a plug may chatter while it is in use, and only idle along after.
                 self.set(max(usual, self.seconds or 0.0))
-            elif sum(map(self._is_off_beat, self._gaps)) > _KEPT - _ALIKE:
+            elif sum(map(self._is_off_beat, self._gaps)) > GAPS_KEPT - _ALIKE:
                 self.set(None)
         return before != (self.seconds, self.repeats, self.repeats_at_rest)
 

@@ -46,6 +46,7 @@ _UNKNOWN = frozenset(
 _SAME_STATE = {"true": "on", "on": "on", "false": "off", "off": "off", "close": "closed"}
 # Addresses, data, times and serial numbers: each is new, so none can be a state.
 _NAMELIKE = re.compile(r"(?i)://|\{|(?:\d\D{0,2}){4}|\d:\d\d|\b[0-9a-f]{8,}\b|(?:[0-9a-f]{2}:){3}")
+_RANGE = re.compile(r"[(\[]-?(?:[\d.]+|inf), -?(?:[\d.]+|inf)[)\]]")  # as pandas.cut writes it: (40, 100]
 _EVENT_NAME = re.compile(rf"[\w-]{{1,{MAX_LABEL}}}")
 _STREET = re.compile(
     r"[A-Z]\w{1,30} (?:Street|Road|Lane|Avenue|Boulevard|Crescent|St|Rd|Ave|Blvd)\b"
@@ -101,6 +102,8 @@ def _word(text: str) -> str | Literal[_Unreadable.UNREADABLE] | None:
         return UNREADABLE
     if text.lower().rstrip(".") in _UNKNOWN or not text.strip("?-_.*# "):
         return None
+    if _RANGE.fullmatch(text):
+        return text
     return UNREADABLE if _NAMELIKE.search(text) or holds_secret(text) or is_street(text) else text
 
 
