@@ -1,5 +1,9 @@
 """`gateway record`."""
 
+import asyncio
+import json
+import tempfile
+from collections import deque
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
@@ -10,7 +14,12 @@ from gateway.cli import options, traffic
 from gateway.config import Config
 from gateway.ingest import Pipeline
 from gateway.recordings import Message
-from gateway.recordings.redaction import json_line
+from gateway.recordings.redaction import Context, json_line
+from gateway.sensors.presence import nested_in
+
+# A device may say that a value is a password only after sending it. What goes down a pipe cannot be taken
+# back, so it waits this many seconds first.
+_HELD_BACK = 5.0
 
 
 @click.command("record")
@@ -33,8 +42,8 @@ def command(
 ) -> None:
     """Save MQTT traffic as JSON Lines, for --file and for replay.
 
-    Messages that the daemon would skip or reject are left out, secret fields are masked, and only you can
-    read the file.
+    Messages that the daemon would skip or reject are left out, secrets and positions are masked, and only
+    you can read the file.
 
     \b
     Example:
@@ -47,7 +56,8 @@ def command(
 
         def start() -> None:
             # Opened only now, so that a broker that is down costs no file.
-            saver.file = stack.enter_context(traffic.writing(path, force, private=True))
+            saver.begin(stack.enter_context(traffic.writing(path, force, private=True)), path)
+            stack.callback(saver.release_all)
             traffic.say(f"Recording from {config.mqtt.address}. Press Ctrl-C to stop.")
 
         traffic.listen(config, duration, saver.take, start)
@@ -61,15 +71,69 @@ def command(
 
 
 class _TrafficSaver:
-    file: IO[str]
+    """Writes the messages that a pipeline takes in, without what it finds private, then or later."""
 
     def __init__(self, pipeline: Pipeline, wanted: int | None) -> None:
         self.pipeline, self._wanted = pipeline, wanted
         self.saved = 0
+        self._context = Context()
+        self._held_back: deque[Message] = deque()
+        self._written_topics: set[str] = set()
+
+    def begin(self, file: IO[str], path: Path) -> None:
+        self._file, self._path = file, path if str(path) != "-" and path.is_file() else None
 
     def take(self, message: Message) -> bool:
-        if self.pipeline.receive(message.topic, message.payload, message.retained, message.time or 0):
-            self.pipeline.discard()
-            print(json_line(message), file=self.file, flush=True)
+        taken = self.pipeline.receive(message.topic, message.payload, message.retained, message.time or 0)
+        self.pipeline.discard()
+        self._learn_what_is_private(message.topic)
+        if taken:
             self.saved += 1
+            self._held_back.append(message)
+            if self._path:
+                self._release_one()
+            else:
+                asyncio.get_running_loop().call_later(_HELD_BACK, self._release_one)
         return self.saved != self._wanted
+
+    def release_all(self) -> None:
+        while self._held_back:
+            self._release_one()
+
+    def _release_one(self) -> None:
+        message = self._held_back.popleft()
+        self._written_topics.add(message.topic)
+        print(json_line(message, self._context), file=self._file, flush=True)
+
+    def _learn_what_is_private(self, latest_topic: str) -> None:
+        found = self.pipeline.policy.private_paths
+        topics = {topic for path in found if self._context.add_private(path) for topic in nested_in(path)}
+        found.clear()
+        # What a message gives away by its own names was masked in the earlier ones too.
+        if not (affected := (topics & self._written_topics) - {latest_topic}):
+            return
+        if self._path:
+            self._mask_again(self._path, affected)
+        else:
+            advice = "To have such values masked afterwards, give record a file's name."
+            traffic.say(f"A value that was written for {min(affected)} has proved to be a secret. {advice}")
+
+    def _mask_again(self, path: Path, topics: set[str]) -> None:
+        with path.open(encoding="utf-8") as written, tempfile.TemporaryFile("w+", encoding="utf-8") as copy:
+            for line in written:
+                said = json.loads(line)
+                if said["topic"] in topics:
+                    payload = (
+                        said["payload"].encode() if "payload" in said else bytes.fromhex(said["payload_hex"])
+                    )
+                    line = (
+                        json_line(
+                            Message(said["topic"], payload, said["retain"], said["time"]), self._context
+                        )
+                        + "\n"
+                    )
+                copy.write(line)
+            copy.seek(0)
+            self._file.seek(0)
+            self._file.writelines(copy)
+            self._file.truncate()

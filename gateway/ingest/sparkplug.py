@@ -187,19 +187,26 @@ def _kept_as(node_path: str, device: str) -> str:
     return f"{_KEPT}{node_path}/{device}"
 
 
-def without_secrets(payload: bytes, is_secret: Callable[[str], bool]) -> bytes:
-    """A payload fit for a recording. Text under a bare alias goes too, since its name is not at hand."""
+def without_secrets(payload: bytes, is_secret: Callable[[str, Any], bool], names: dict[int, str]) -> bytes:
+    """A payload fit for a recording. `names` has its device's aliases so far, and gains those of a birth."""
     message = parse(payload)
     message.DiscardUnknownFields()
-    _blank(message.metrics, is_secret, "")
+    _blank(message.metrics, is_secret, names, "")
     return bytes(message.SerializeToString())
 
 
-def _blank(metrics: Iterable[Any], is_secret: Callable[[str], bool], prefix: str) -> None:
+def _blank(
+    metrics: Iterable[Any], is_secret: Callable[[str, Any], bool], names: dict[int, str], prefix: str | None
+) -> None:
+    """A value whose name is not known goes too, as do all under a template whose name is not."""
     for metric in metrics:
-        name = short_enough(prefix + _text(metric.name))
-        _blank(metric.template_value.metrics, is_secret, f"{name}/")
-        if is_secret(name) or (not name and metric.HasField("string_value")):
+        name = short_enough(prefix + _text(metric.name)) if metric.name and prefix is not None else None
+        if metric.HasField("alias"):
+            name = name or names.get(metric.alias)
+            names.update({metric.alias: name} if name else {})
+        _blank(metric.template_value.metrics, is_secret, names, name and f"{name}/")
+        value = next((getattr(metric, field) for field in _VALUE_FIELDS if metric.HasField(field)), None)
+        if not name or is_secret(name, value):
             for field in (*_VALUE_FIELDS, "properties"):
                 metric.ClearField(field)
 

@@ -1,25 +1,61 @@
-"""A message as a line of a recording, with its secrets masked."""
+"""A message as a line of a recording, with its secrets and positions masked."""
 
 import re
+from collections import defaultdict
+from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
 
 from gateway.ingest import formats, sparkplug
-from gateway.ingest.payloads import MAX_DEPTH, MAX_DEVICE_LIST, decode, is_labelled_secret, labels_for
+from gateway.ingest.payloads import (
+    MAX_DEPTH,
+    MAX_DEVICE_LIST,
+    VALUE_KEYS,
+    decode,
+    is_labelled_secret,
+    labels_for,
+)
 from gateway.recordings.recording import Message
 from gateway.sensors.problems import DroppedError
-from gateway.sensors.secrets import MASK, is_secret, masked_name
+from gateway.sensors.secrets import MASK, is_position, is_secret, masked_name
 from gateway.sensors.values import holds_secret
 
 # SenML's records are like {"bn": "lock/", "n": "token", "vs": "..."}, and a base name holds for later ones.
 _BASE_NAME = "bn"
 _PAIR = re.compile(r'((?:[^\s,=\\]|\\.)++)=("(?:[^"\\]|\\.)*+"|(?:[^\s,\\]|\\.)++)')
+_SPARKPLUG_KIND = re.compile("/[ND](BIRTH|DATA|DEATH)/")
 _MEASUREMENT_END = re.compile(r"(?<!\\)[, ]")
 
 
-def json_line(message: Message) -> str:
-    payload = _masked_payload(message.topic, message.payload)
+@dataclass
+class Context:
+    """What other messages have shown of which values are private."""
+
+    private_paths: set[str] = field(default_factory=set)
+    # Sparkplug B metrics, by device and then alias.
+    metric_names: defaultdict[str, dict[int, str]] = field(default_factory=lambda: defaultdict(dict))
+
+    def add_private(self, path: str) -> bool:
+        """Say whether that is new."""
+        is_new = _levels(path) not in self.private_paths
+        self.private_paths.add(_levels(path))
+        return is_new
+
+    def is_private(self, path: str, value: object) -> bool:
+        if isinstance(value, bytes) or (isinstance(value, str) and holds_secret(value)):
+            return True
+        return _levels(path) in self.private_paths or is_secret(path, value) or is_position(path, value)
+
+
+def _levels(path: str) -> str:
+    """A sensor's path has dots between its payload's keys, and leaves out a key that only wraps its value."""
+    above, _, last = (path := path.replace(".", "/")).rpartition("/")
+    return above if last in VALUE_KEYS else path
+
+
+def json_line(message: Message, context: Context | None = None) -> str:
+    payload = _masked_payload(message.topic, message.payload, context or Context())
     try:
         body = {"payload": payload.decode()}
     except UnicodeDecodeError:
@@ -29,45 +65,54 @@ def json_line(message: Message) -> str:
     ).decode()
 
 
-def _masked_payload(topic: str, payload: bytes) -> bytes:
+def _masked_payload(topic: str, payload: bytes, context: Context) -> bytes:
     """The same bytes, if they hold no secret. What cannot be read cannot be vouched for, and is masked."""
     if not payload:
         return payload
     try:
         if "spBv1.0/" in topic and "/STATE/" not in topic:
-            return sparkplug.without_secrets(payload, is_secret)
+            return _masked_metrics(topic, payload, context)
         if formats.is_line_protocol(payload):
-            return "\n".join(_masked_point(topic, line) for line in payload.decode().split("\n")).encode()
+            lines = payload.decode().split("\n")
+            return "\n".join(_masked_point(topic, line, context) for line in lines).encode()
         data = decode(payload, MAX_DEVICE_LIST)
     except (DroppedError, UnicodeDecodeError):
         return MASK.encode()
-    masked = _masked(topic, data, 0)
+    masked = _masked(topic, data, context, 0)
     if masked is data or masked == data:
         return payload
     return orjson.dumps(masked, default=lambda _: MASK, option=orjson.OPT_NON_STR_KEYS)
 
 
-def _masked(path: str, data: Any, depth: int) -> Any:
+def _masked_metrics(topic: str, payload: bytes, context: Context) -> bytes:
+    names = context.metric_names[_SPARKPLUG_KIND.sub("/", topic, 1)]
+    if "BIRTH/" in topic:
+        names.clear()
+    return sparkplug.without_secrets(
+        payload, lambda name, value: context.is_private(f"{topic}/{name}", value), names
+    )
+
+
+def _masked(path: str, data: Any, context: Context, depth: int) -> Any:
     if depth > MAX_DEPTH:
         return MASK
     if isinstance(data, list):
         if len(data) == 2 and is_labelled_secret(dict(enumerate(data)), 1):
-            return [_masked(path, data[0], depth + 1), MASK]
+            return [_masked(path, data[0], context, depth + 1), MASK]
         records, base = [], ""
         for each in data:
             base = str(each.get(_BASE_NAME, base)) if isinstance(each, dict) else base
-            records.append(_masked(f"{path}/{base}" if base else path, each, depth + 1))
+            records.append(_masked(f"{path}/{base}" if base else path, each, context, depth + 1))
         return records
     if isinstance(data, dict):
         if masked_name(f"{path}/key") != f"{path}/key":  # the keys may be the secrets
             return MASK
         paths = _paths_in(path, data)
         return {
-            str(key) if isinstance(key, bytes) else key: _masked(paths[key], value, depth + 1)
+            str(key) if isinstance(key, bytes) else key: _masked(paths[key], value, context, depth + 1)
             for key, value in data.items()
         }
-    unsafe = isinstance(data, bytes) or (isinstance(data, str) and holds_secret(data))
-    return MASK if data is not None and (unsafe or is_secret(path, data)) else data
+    return MASK if data is not None and context.is_private(path, data) else data
 
 
 def _paths_in(path: str, record: dict[Any, Any]) -> dict[Any, str]:
@@ -82,13 +127,13 @@ def _paths_in(path: str, record: dict[Any, Any]) -> dict[Any, str]:
     return paths
 
 
-def _masked_point(topic: str, line: str) -> str:
+def _masked_point(topic: str, line: str, context: Context) -> str:
     """One line of Influx line protocol."""
     pairs = {key: text.strip('"') for key, text in _PAIR.findall(line)}
     paths = _paths_in(f"{topic}/{_MEASUREMENT_END.split(line.strip(), 1)[0]}", pairs)
 
     def masked(pair: re.Match[str]) -> str:
         text = pair[2].strip('"')
-        return f'{pair[1]}="{MASK}"' if is_secret(paths[pair[1]], text) or holds_secret(text) else pair[0]
+        return f'{pair[1]}="{MASK}"' if context.is_private(paths[pair[1]], text) else pair[0]
 
     return _PAIR.sub(masked, line)

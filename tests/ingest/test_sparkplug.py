@@ -107,7 +107,7 @@ def test_a_secret_metric_is_neither_read_nor_recorded():
     feed, sent = Feed(), payload({"name": "Wifi/Password", "text": "swordfish"}, {"name": "Tilt", "int": 1})
     feed.send(DATA, sent)
     assert values(feed) == {"Tilt": 1}
-    assert without_secrets(sent, lambda name: "Password" in name) == payload(
+    assert without_secrets(sent, lambda name, value: "Password" in name, {}) == payload(
         {"name": "Wifi/Password"}, {"name": "Tilt", "int": 1}
     )
 
