@@ -93,7 +93,7 @@ install_settings() {
     live systemd-sysusers /etc/sysusers.d/gateway.conf
     mkdir -p "$settings"
     [ -e "$settings/config.toml" ] || install -m 640 "${here%/*}/config.example.toml" "$settings/config.toml"
-    for secret in mqtt-password notify-urls; do
+    for secret in mqtt-password notify-urls home-assistant-token; do
         [ -e "$settings/$secret" ] || install -m 600 /dev/null "$settings/$secret"
     done
     live chgrp gateway "$settings/config.toml"
@@ -154,6 +154,8 @@ install_service() {
     if [ "${SUDO_USER:-root}" != root ]; then live usermod --append --groups gateway "$SUDO_USER"; fi
     live start_service
     echo "Installed. The configuration is $settings/config.toml."
+    [ -s "$settings/home-assistant-token" ] ||
+        echo "To read Home Assistant, set its url there, and put a token in $settings/home-assistant-token."
     echo "Members of the group gateway can ask questions. Log in again, then try: gateway status"
 }
 

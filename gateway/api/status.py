@@ -36,6 +36,19 @@ class MqttStatus(TypedDict):
     error: str | None  # why it is not connected
     dropped: NotRequired[int]  # messages that the broker is known to have dropped for us
     protocol: NotRequired[str | None]
+    expected: NotRequired[bool]  # false while Home Assistant is the only source, and no broker is missed
+
+
+class HomeAssistantStatus(TypedDict):
+    """The link to Home Assistant."""
+
+    url: str
+    connected: bool
+    error: str | None  # why it is not connected
+    away_since: float | None
+    version: str | None
+    entities: int
+    importing: bool  # its recorder's past, or a period that the gateway missed, is being taken in
 
 
 class StorageStatus(TypedDict):
@@ -85,6 +98,7 @@ class Status(TypedDict):
     uptime: NotRequired[float]  # seconds
     durable: NotRequired[int]  # the last transaction on disk
     mqtt: NotRequired[MqttStatus]
+    home_assistant: NotRequired[HomeAssistantStatus]  # only if it is configured
     storage: NotRequired[StorageStatus]
     queries: NotRequired[QueryStatus]
     watches: NotRequired[list[WatchStatus]]

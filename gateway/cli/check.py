@@ -15,7 +15,7 @@ from gateway.core.text import printable
 @click.option("--sensors", type=options.POSITIVE, metavar="N", help="Estimate memory for this many sensors.")
 @click.option("--notify", is_flag=True, help="Send a test to each notification service.")
 def command(path: Path | None, listen: float, sensors: int | None, notify: bool) -> None:
-    """Validate a configuration, try the broker, and estimate the memory of a full window.
+    """Validate a configuration, try the broker and Home Assistant, and estimate the memory of a full window.
 
     It is safe beside a running daemon. A warning leaves the exit status at 0.
 

@@ -92,8 +92,8 @@ class Items(Section):
     """Attributes and limits."""
 
     attributes_file: Path | None = None
-    # Twice the largest site that the gateway is made for.
-    max_sensors: int = Field(default=2000, ge=1, le=100_000)
+    # Room for 2,000 entities of Home Assistant, some of which have attributes that are sensors too.
+    max_sensors: int = Field(default=2500, ge=1, le=100_000)
     max_labels: int = Field(default=32, ge=2, le=100_000)  # different texts from one sensor
 
 

@@ -17,7 +17,9 @@ from gateway.config.ingest import Items, Recordings, SensorRule, TopicSource, Tr
 from gateway.config.service import (
     NOTIFY_URLS_NAME,
     PASSWORD_NAME,
+    TOKEN_NAME,
     HistorySettings,
+    HomeAssistant,
     Mqtt,
     Publish,
     Server,
@@ -38,6 +40,7 @@ class Config(BaseSettings):
     )
 
     mqtt: Mqtt = Field(default_factory=Mqtt)
+    home_assistant: HomeAssistant = Field(default_factory=HomeAssistant)
     sources: list[TopicSource] = Field(default_factory=lambda: [TopicSource(topic="#")], min_length=1)
     transactions: Transactions = Field(default_factory=Transactions)
     window: WindowSettings = Field(default_factory=WindowSettings)
@@ -50,6 +53,14 @@ class Config(BaseSettings):
     publish: Publish = Field(default_factory=Publish)
     server: Server = Field(default_factory=Server)
     storage: Storage = Field(default_factory=Storage)
+
+    @property
+    def needs_a_broker(self) -> bool:
+        """With Home Assistant as a source, a broker is optional unless some setting speaks of one."""
+        speaks_of_one = (
+            self.mqtt.model_fields_set or "sources" in self.model_fields_set or self.publish.enabled
+        )
+        return bool(speaks_of_one) or not self.home_assistant.url
 
     @classmethod
     def settings_customise_sources(
@@ -98,12 +109,14 @@ def load_config(path: Path | None) -> Config:
 
 def _with_secrets_in(folder: Path, config: Config) -> Config:
     """Commands that run outside the unit get no credentials, so they read the files that those come from."""
-    mqtt, alerts = config.mqtt, config.alerts
+    mqtt, alerts, home = config.mqtt, config.alerts, config.home_assistant
     if mqtt.username and not (mqtt.password or mqtt.password_file) and _has_text(folder / PASSWORD_NAME):
         mqtt = mqtt.model_copy(update={"password_file": folder / PASSWORD_NAME})
     if not alerts.notify_file and _has_text(folder / NOTIFY_URLS_NAME):
         alerts = alerts.model_copy(update={"notify_file": folder / NOTIFY_URLS_NAME})
-    return config.model_copy(update={"mqtt": mqtt, "alerts": alerts})
+    if home.url and not (home.token or home.token_file) and _has_text(folder / TOKEN_NAME):
+        home = home.model_copy(update={"token_file": folder / TOKEN_NAME})
+    return config.model_copy(update={"mqtt": mqtt, "alerts": alerts, "home_assistant": home})
 
 
 def _has_text(file: Path) -> bool:

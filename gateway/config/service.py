@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
@@ -15,7 +16,7 @@ TLS_PORT = 8883
 # The web's own ports, where a proxy or a hosted broker usually takes WebSockets.
 WEBSOCKET_PORT, TLS_WEBSOCKET_PORT = 80, 443
 # Each names a systemd credential, and the file beside the configuration that the unit loads it from.
-PASSWORD_NAME, NOTIFY_URLS_NAME = "mqtt-password", "notify-urls"
+PASSWORD_NAME, NOTIFY_URLS_NAME, TOKEN_NAME = "mqtt-password", "notify-urls", "home-assistant-token"
 
 
 class Mqtt(Section):
@@ -81,6 +82,31 @@ class Mqtt(Section):
     @property
     def address(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def _server_address(text: str) -> str:
+    """An address that was copied from a browser has the path of a dashboard, which is dropped."""
+    parts = urlsplit(text.strip() if "://" in text else f"http://{text.strip()}")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or "@" in parts.netloc:
+        raise ValueError('write an address with no login in it, like "http://homeassistant.local:8123"')
+    return f"{parts.scheme}://{parts.netloc}"
+
+
+class HomeAssistant(Section):
+    """Where Home Assistant is, and the token to read it with."""
+
+    url: Annotated[str, AfterValidator(_server_address)] | None = None
+    token: SecretStr | None = None
+    token_file: Path | None = None
+    ca_file: Path | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.token and self.token_file:
+            raise ValueError("set token or token_file, not both")
+        if (self.token or self.token_file) and not self.url:
+            raise ValueError('a token needs a url, like "http://homeassistant.local:8123"')
+        return self
 
 
 class WindowSettings(Section):

@@ -113,6 +113,11 @@ class Pipeline:
         self._received += 1
         self._site.problems.drop(topic, "rejected", reason)
 
+    def add_transaction(self, items: list[Item], now: float) -> None:
+        """In message mode, for a source that reports to the sensors itself."""
+        self._rows.append(items)
+        self._times.append(now)
+
     def take_requests(self) -> list[tuple[str, bytes]]:
         """The topics and payloads that should be published to devices."""
         return self._router.take_requests()

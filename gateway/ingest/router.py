@@ -64,6 +64,7 @@ class Router:
             )
         self._policy, self._sources = policy, config.sources
         self._own_prefix, self._own_entities = f"{config.publish.prefix}/", own_entity_ids(config)
+        self._reads_home_assistant = bool(config.home_assistant.url)
         self._item_list = ItemList(item_maker(policy.namer))
         self._layouts = [None if each.profile == "items" else layouts_for(each) for each in config.sources]
         self._filters = MQTTMatcher()  # type: ignore[no-untyped-call]
@@ -111,6 +112,9 @@ class Router:
         if match is None:
             return Skip("no profile reads it")
         topic, layout, presence = match.topic, match.layout, self._policy.site.presence
+        is_statestream = layout.entity or layout.carries in ("status", "attribute")
+        if is_statestream and self._reads_home_assistant and not match.prefix:
+            return Skip("Home Assistant is read directly")
         if layout.carries == "status":
             return (
                 Skip("a replay of Home Assistant's status")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
 from importlib import metadata
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from gateway.api.status import SensorRow, Sensors, Status
 from gateway.config import Config
@@ -38,6 +38,9 @@ from gateway.service.system.preflight import validate
 from gateway.service.watches.registry import Watches
 from gateway.window import Window
 
+if TYPE_CHECKING:
+    from gateway.service.home_assistant.source import HomeAssistantSource
+
 log = logging.getLogger(__name__)
 
 
@@ -59,6 +62,7 @@ class Daemon:
         self._memory = footprint.process_memory()
         self._stack = AsyncExitStack()
         self._tasks: list[asyncio.Task[None]] = []
+        self._home_assistant: list[HomeAssistantSource] = []  # if it is configured
         self._parts: list[Part] = []  # empty until the window is loaded
 
     async def __aenter__(self) -> Self:
@@ -94,7 +98,8 @@ class Daemon:
         return self._keeper.now()
 
     def sources(self) -> list[SourceState]:
-        return [SourceState("the broker", self._link.connected)]
+        broker = [SourceState("the broker", self._link.connected)] if self._link.is_expected else []
+        return [*broker, *(SourceState("Home Assistant", each.connected) for each in self._home_assistant)]
 
     def stored(self, prefix: str) -> dict[str, bytes]:
         return self._keeper.stored(prefix)
@@ -172,12 +177,23 @@ class Daemon:
     def _make_parts(self, rewriter: Rewriter) -> list[Part]:
         self._alerting, self._publisher = Alerting(self), Publisher(self)
         self._muting = Muting(self, self._alerting.case, self._workers.answer)
+        importer = Importer(
+            self, self._keeper, rewriter, lambda: self._tell_parts(lambda part: part.history_imported())
+        )
+        if self.config.home_assistant.url:
+            from gateway.service.home_assistant.source import HomeAssistantSource  # aiohttp is slow to import
+
+            keeper, link = self._keeper, self._link
+            self._home_assistant.append(
+                HomeAssistantSource(
+                    self, keeper.intake, keeper.committer, importer, lambda: link.is_catching_up
+                )
+            )
         return [
+            *self._home_assistant,
             BinLearning(self._keeper, rewriter),
             SecretErasing(self._keeper, rewriter),
-            Importer(
-                self, self._keeper, rewriter, lambda: self._tell_parts(lambda part: part.history_imported())
-            ),
+            importer,
             self._muting,
             self._alerting,
             self._publisher,

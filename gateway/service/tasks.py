@@ -1,8 +1,17 @@
-"""Waiting for whichever of several things ends first."""
+"""Ways of waiting: for the first of several things, for a commit, and before trying again."""
 
 import asyncio
-from collections.abc import Awaitable
+import random
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
+
+from gateway.core.errors import GatewayError
+
+FIRST_RETRY, LONGEST_RETRY = 0.1, 10.0
+# Far longer than a commit takes on a slow card, and shorter than a broker or an owner would wait.
+DISK_PATIENCE = 3.0
 
 
 async def first_of(*awaitables: Awaitable[Any]) -> None:
@@ -21,3 +30,23 @@ async def stop(*tasks: "asyncio.Future[Any]") -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def commit_if_possible(commit: Callable[[], Awaitable[object]]) -> None:
+    """Wait for a commit, unless the disk fails or hangs. The commit itself is never given up."""
+    with suppress(GatewayError, TimeoutError):
+        async with asyncio.timeout(DISK_PATIENCE):
+            await commit()
+
+
+class Backoff:
+    """The pause between attempts to connect. It doubles, and starts afresh after an attempt that lasted."""
+
+    def __init__(self) -> None:
+        self._delay, self._attempted = FIRST_RETRY, time.monotonic()
+
+    async def wait(self) -> None:
+        lasted = time.monotonic() - self._attempted > LONGEST_RETRY
+        self._delay = FIRST_RETRY if lasted else min(2 * self._delay, LONGEST_RETRY)
+        await asyncio.sleep(self._delay * random.uniform(0.5, 1))
+        self._attempted = time.monotonic()

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from gateway.api.alerts import Overall
 from gateway.api.mining import Block
-from gateway.api.status import MqttStatus, Status
+from gateway.api.status import HomeAssistantStatus, MqttStatus, Status
 from gateway.core.durations import format_duration
 from gateway.wording.sentences import counted, local_time, percent, span
 
@@ -51,8 +51,10 @@ def overview(status: Status) -> dict[str, str]:
         lines["Verdict"] = verdict_line(alerts["overall"])
     if "uptime" in status:
         lines["Daemon"] = f"version {status['version']}, up {format_duration(status['uptime'])}"
-    if "mqtt" in status:
+    if "mqtt" in status and status["mqtt"].get("expected", True):
         lines["Broker"] = _broker(status["mqtt"])
+    if "home_assistant" in status:
+        lines["Home"] = _home_assistant(status["home_assistant"])
     lines["Messages"] = ", ".join(f"{number:,} {outcome}" for outcome, number in messages.items())
     lines["Sensors"] = f"{status['sensors']:,}, in {status['mode']} mode"
     lines["Window"] = span(status["window"])
@@ -89,6 +91,14 @@ def _broker(mqtt: MqttStatus) -> str:
     if mqtt["connected"]:
         return f"connected to {mqtt['broker']}, subscribed to {', '.join(mqtt['subscriptions'])}"
     return f"not connected to {mqtt['broker']}" + (f": {mqtt['error']}" if mqtt["error"] else "")
+
+
+def _home_assistant(home: HomeAssistantStatus) -> str:
+    if not home["connected"]:
+        return home["error"] or f"connecting to Home Assistant at {home['url']}"
+    entities = f"{home['entities']:,} {'entity' if home['entities'] == 1 else 'entities'}"
+    importing = "; taking in its history" if home["importing"] else ""
+    return f"connected to Home Assistant {home['version']} at {home['url']}, with {entities}{importing}"
 
 
 def _blocks(status: Status) -> str:

@@ -130,6 +130,7 @@ def test_install_upgrade_and_remove_in_a_scratch_root(tmp_path):
 
     kept = {
         "etc/gateway/config.toml",
+        "etc/gateway/home-assistant-token",
         "etc/gateway/mqtt-password",
         "etc/gateway/notify-urls",
         "etc/sysusers.d/gateway.conf",
@@ -143,7 +144,7 @@ def test_install_upgrade_and_remove_in_a_scratch_root(tmp_path):
         "usr/local/bin/gateway",
     }
     assert f"{root}/var/cache/gateway -m gateway.service.system.kernels" in calls.read_text()
-    for secret in ("mqtt-password", "notify-urls"):
+    for secret in ("mqtt-password", "notify-urls", "home-assistant-token"):
         assert (root / "etc/gateway" / secret).stat().st_mode & 0o777 == 0o600
 
     (root / "etc/gateway/config.toml").write_text("# mine")

@@ -2,11 +2,9 @@
 
 import asyncio
 import logging
-import random
 import re
 import secrets
 import ssl
-import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -15,6 +13,7 @@ import aiomqtt
 from gateway.config.service import PASSWORD_NAME, Mqtt
 from gateway.core.errors import GatewayError
 from gateway.service.system.systemd import read_secret
+from gateway.service.tasks import Backoff
 
 _REFUSED = 0x80
 VERSIONS = {
@@ -177,20 +176,14 @@ def _cover(one: list[str], other: list[str]) -> list[str]:
     return levels if len(one) == len(other) else [*levels, "#"]
 
 
-FIRST_RETRY, LONGEST_RETRY = 0.1, 10.0
-
-
 async def keep_connecting(
     settings: Mqtt, serve: Callable[[], Awaitable[None]], on_failure: Callable[[str], None]
 ) -> None:
     """Run `serve`, which lasts for one connection, again and again. Any error but MqttError ends it."""
-    delay = FIRST_RETRY
+    backoff = Backoff()
     while True:
-        started = time.monotonic()
         try:
             await serve()
         except aiomqtt.MqttError as error:
             on_failure(explain(error, settings))
-        lasted = time.monotonic() - started > LONGEST_RETRY
-        delay = FIRST_RETRY if lasted else min(2 * delay, LONGEST_RETRY)
-        await asyncio.sleep(delay * random.uniform(0.5, 1))
+        await backoff.wait()

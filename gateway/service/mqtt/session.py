@@ -19,8 +19,7 @@ from gateway.service.mqtt.inbox import TOTAL_TOPIC, Delivery, Inbox
 from gateway.service.publish.publisher import Publisher
 from gateway.service.state.committer import Committer
 from gateway.service.state.intake import Intake
-from gateway.service.system.committing import commit_if_possible
-from gateway.service.tasks import first_of
+from gateway.service.tasks import commit_if_possible, first_of
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +71,15 @@ class BrokerSession:
         self._error: str | None = None
         self._logged_error: str | None = None  # the last one since we were subscribed
 
+    @property
+    def is_expected(self) -> bool:
+        """A broker that is optional is missed only once it has been there."""
+        return self._config.needs_a_broker or bool(self._subscribed)
+
+    @property
+    def is_catching_up(self) -> bool:
+        return not (self.settled or self._error)
+
     def status(self) -> MqttStatus:
         return {
             "connected": self.connected,
@@ -81,7 +89,8 @@ class BrokerSession:
             "redelivered": self._inbox.redelivered,
             "dropped": self._inbox.dropped,
             "protocol": self._connection.terms.protocol if self._connection and self.connected else None,
-            "error": self._error,
+            "error": self._error if self.is_expected else None,
+            "expected": self.is_expected,
         }
 
     def warnings(self) -> list[str]:
@@ -108,7 +117,7 @@ class BrokerSession:
         return changes, on_stored
 
     def _failed(self, cause: str) -> None:
-        if cause != self._logged_error:
+        if cause != self._logged_error and self.is_expected:
             log.warning("%s Trying again.", cause)
         self._error = self._logged_error = cause
 

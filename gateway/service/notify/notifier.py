@@ -15,7 +15,7 @@ from gateway.findings.verdict import Situation
 from gateway.service.notify.destinations import Destination, Notification, Outcome, destinations
 from gateway.service.notify.ledger import Ledger, Owed, notification
 from gateway.service.parts import Host, Part
-from gateway.service.system.committing import commit_if_possible
+from gateway.service.tasks import commit_if_possible
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from gateway.service.alerts import Alerting
 from gateway.service.parts import Host, Part
 from gateway.service.publish.publisher import Publisher
 from gateway.service.publish.topics import Entry, Member, Posting, Subject
-from gateway.service.system.committing import commit_if_possible
+from gateway.service.tasks import commit_if_possible
 
 # One cause can trouble hundreds of sensors, and any one alert must fit in Home Assistant's attributes.
 _MOST_SENSORS, _LONGEST_NAME, _LONGEST_SENTENCE = 5, 100, 400

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import AsyncIterator
 from importlib import import_module
 from pathlib import Path
@@ -11,8 +12,10 @@ from gateway.config import Config
 from gateway.core.durations import format_duration
 from gateway.core.errors import GatewayError
 from gateway.ingest import Pipeline
+from gateway.ingest.entities import Entities
 from gateway.recordings import Message
 from gateway.service.daemon import Daemon
+from gateway.service.home_assistant.client import Client, CommandError, UnusableError, explain, with_client
 from gateway.service.mqtt.listener import listen
 from gateway.service.notify.destinations import Notification, destinations
 from gateway.service.rpc.listener import check_socket_path
@@ -37,7 +40,12 @@ async def check(
     check_socket_path(config.server.socket)
     yield CheckResult("ok", "The configuration is valid.")
     yield _check_directory(config.storage.directory)
-    yield await _check_broker(config, pipeline, seconds)
+    broker = await _check_broker(config, pipeline, seconds)
+    if config.needs_a_broker or broker.level == "ok":
+        yield broker
+    if config.home_assistant.url:
+        for result in await _check_home_assistant(config, pipeline):
+            yield result
     for problem in pipeline.counters()["problems"]:
         if problem["kind"] == "rejected":
             yield CheckResult(
@@ -78,6 +86,30 @@ async def _check_broker(config: Config, pipeline: Pipeline, seconds: float) -> C
     messages, sensors = pipeline.counters()["messages"]["received"], pipeline.sensor_count
     heard = f"Messages in {format_duration(seconds)}: {messages:,}. Sensors among them: {sensors:,}."
     return CheckResult("ok", f"The broker at {settings.address} works. {heard}")
+
+
+async def _check_home_assistant(config: Config, pipeline: Pipeline) -> list[CheckResult]:
+    settings, results = config.home_assistant, []
+
+    async def look(client: Client) -> None:
+        version = str((await client.call("get_config")).get("version"))[:40]
+        registrations, before = await client.registrations(), pipeline.sensor_count
+        await client.call("subscribe_entities")
+        entities, now = Entities(pipeline), time.time()
+        entities.begin(registrations, (await client.events())[0]["a"], now)
+        found = f"Entities: {len(entities.states):,}. Sensors among them: {pipeline.sensor_count - before:,}."
+        results.append(CheckResult("ok", f"Home Assistant {version} at {settings.url} works. {found}"))
+        try:
+            await client.history(["sun.sun"], now - 1, now)
+        except CommandError:
+            advice = "Turn on its recorder and history integrations."
+            results.append(CheckResult("warning", f"Home Assistant gives no history. {advice}"))
+
+    try:
+        await with_client(settings, look)
+    except UnusableError as error:
+        return [CheckResult("failed", explain(error, settings))]
+    return results
 
 
 async def _check_notifications(config: Config, *, send: bool) -> AsyncIterator[CheckResult]:

@@ -12,3 +12,8 @@ def validate(config: Config) -> None:
         configured_question(settings, config)
     client_options(config.mqtt)
     destinations(config.alerts)
+    if config.home_assistant.url:
+        from gateway.service.home_assistant import client  # aiohttp is slow to import
+
+        client.token_of(config.home_assistant)
+        client.tls_context(config.home_assistant)

@@ -80,7 +80,12 @@ _OBJECTS_A_COLLECTION = 10_000
 
 
 def status_line(status: Status) -> str:
-    if trouble := status["storage"]["error"] or status["mqtt"]["error"]:
+    home_assistant = status.get("home_assistant")
+    if (
+        trouble := status["storage"]["error"]
+        or status["mqtt"]["error"]
+        or (home_assistant and home_assistant["error"])
+    ):
         return trouble
     window, received = status["window"]["transactions"], status["messages"]["received"]
     warnings = " See `gateway status` for warnings." if status["warnings"] else ""

@@ -13,7 +13,7 @@ from tests.harness import HOST, ITEMS, ROOT, Broker, clean_environment, free_por
 
 # Commits hang while the file named "hang" exists in the state's parent.
 HANGING_DISK = """
-import pathlib, sys, time, gateway.__main__ as entry, gateway.service.system.committing as committing
+import pathlib, sys, time, gateway.__main__ as entry, gateway.service.tasks as committing
 from gateway.store import Store
 committing.DISK_PATIENCE = 0.1
 def commit(*arguments, commit=Store.commit, **options):

@@ -1,0 +1,406 @@
+"""Home Assistant's entities as sensors: from its states, its registries and its recorder's rows.
+
+A sensor is named by its entity id, as statestream and imports name it. States arrive in the compressed form
+of the WebSocket API: `s` is the state, `a` the attributes, `lc` when it changed and `lu` when anything did.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from gateway.config.service import ORIGIN
+from gateway.core.readings import Nature, SensorInfo, Trace
+from gateway.core.states import is_active
+from gateway.core.units import conversion
+from gateway.ingest.discovery.catalogue import COUNTING_STATE_CLASSES, nature_of, short_text
+from gateway.ingest.pipeline import Pipeline
+from gateway.sensors.fields import Origin
+from gateway.sensors.policy import SensorPolicy
+from gateway.sensors.problems import DroppedError
+from gateway.sensors.sensor import Sensor, Site
+from gateway.sensors.traces import take_traces
+from gateway.sensors.values import UNAVAILABLE, interpret
+
+Json = Mapping[str, Any]
+
+# Their state is the time that they last ran, or says nothing about the home.
+NOT_SENSORS = frozenset(
+    {"automation", "button", "input_button", "scene", "script", "update", "zone", "geo_location"}
+    | {"conversation", "tts", "stt", "notify", "image", "date", "time", "datetime", "input_datetime"}
+)
+DESCRIBING_ATTRIBUTES = ("friendly_name", "unit_of_measurement", "device_class", "state_class")
+_THERMOSTAT = (
+    *("hvac_action", "current_temperature", "current_humidity"),
+    *("temperature", "target_temp_low", "target_temp_high"),
+)
+# The attributes that are sensors in their own right, by domain. No other is ever kept.
+MEASURED_ATTRIBUTES: Mapping[str, tuple[str, ...]] = {
+    **dict.fromkeys(("climate", "water_heater", "humidifier"), _THERMOSTAT),
+    **dict.fromkeys(("cover", "valve"), ("current_position",)),
+    "light": ("brightness",),
+    "weather": ("temperature", "humidity", "pressure", "wind_speed", "cloud_coverage"),
+    "sun": ("elevation",),
+}
+_FIXED_UNITS = {
+    **dict.fromkeys(("humidity", "current_humidity", "cloud_coverage", "current_position"), "%"),
+    "elevation": "°",
+}
+_USED_ATTRIBUTES = frozenset(
+    {"mode", "origin", "event_type", "temperature_unit", "pressure_unit", "wind_speed_unit"}
+).union(DESCRIBING_ATTRIBUTES, *MEASURED_ATTRIBUTES.values())
+_UNKNOWN = "unknown"
+# In the policy's store, before an entity id. The value is its id in the registry, which outlives a rename.
+_KEPT = "entity:"
+
+
+def domain_of(entity_id: str) -> str:
+    return entity_id.partition(".")[0]
+
+
+class Registration(NamedTuple):
+    """What the registries say of an entity. The defaults are for one that they do not list."""
+
+    id: str = ""
+    unique_id: str | None = None  # only if MQTT discovery gave it
+    category: str | None = None
+    room: str | None = None
+    is_a_gateways: bool = False
+
+
+def registrations_in(entities: list[Json], devices: list[Json], areas: list[Json]) -> dict[str, Registration]:
+    rooms = {area["area_id"]: short_text(area["name"]) for area in areas}
+    by_id: dict[object, Json] = {device["id"]: device for device in devices}
+
+    def registration(entry: Json) -> Registration:
+        device = by_id.get(entry.get("device_id"), {})
+        return Registration(
+            entry.get("id") or "",
+            str(entry["unique_id"]) if entry.get("platform") == "mqtt" else None,
+            entry.get("entity_category"),
+            rooms.get(entry.get("area_id") or device.get("area_id")),
+            device.get("model") == ORIGIN,
+        )
+
+    return {entry["entity_id"]: registration(entry) for entry in entities}
+
+
+class State(NamedTuple):
+    """An entity at one moment. Its times are by Home Assistant's clock."""
+
+    state: str
+    attributes: Json
+    changed: float
+    updated: float
+
+    def after(self, added: Json, removed: Iterable[str] = ()) -> "State":
+        used = {name: each for name, each in added.get("a", {}).items() if name in _USED_ATTRIBUTES}
+        kept = {name: each for name, each in self.attributes.items() if name not in removed}
+        updated = float(added.get("lu") or added.get("lc") or self.updated)
+        return State(added.get("s", self.state), kept | used, float(added.get("lc", self.changed)), updated)
+
+
+_NO_STATE = State(_UNKNOWN, {}, 0.0, 0.0)
+
+
+def _value_of(field: str, state: str, attributes: Json) -> Any:
+    if not field or state == UNAVAILABLE:
+        return state
+    return 0 if field == "brightness" and state == "off" else attributes.get(field)
+
+
+def _time_of_event(state: str) -> float:
+    """An event entity's state is when it last fired. A restart or an outage brings the same state again."""
+    try:
+        return datetime.fromisoformat(state).timestamp()
+    except ValueError:
+        return -math.inf
+
+
+class Entities:
+    """Follows every entity, and reports to the sensors that the policy makes of them."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.states: dict[str, State] = {}
+        self.latest = 0.0  # the time of the last change, by Home Assistant's clock
+        self.temperature_unit: str | None = None
+        self._pipeline, self._policy = pipeline, pipeline.policy
+        self._registrations: Mapping[str, Registration] = {}
+        self._last_events: dict[str, float] = {}
+        self._began = -math.inf
+
+    def begin(self, registrations: Mapping[str, Registration], states: Json, now: float) -> dict[str, State]:
+        """Take the states with which a connection begins. Return those whose past may be wanted."""
+        self.states, self._began = {}, now
+        self.register(registrations, now)
+        self.states = {entity_id: _NO_STATE.after(said) for entity_id, said in states.items()}
+        self.latest = max((state.updated for state in self.states.values()), default=0.0)
+        for entity_id, registry_id in self._known().items():
+            if entity_id not in self.states and registry_id:
+                self._remove(entity_id, now)
+            elif entity_id not in self.states:  # one that is only pushed is missing after each restart
+                self.states[entity_id] = _NO_STATE
+        held = []
+        for entity_id, state in self.states.items():
+            fired = _time_of_event(state.state)
+            self._last_events[entity_id] = fired if fired > -math.inf else state.updated
+            held += [each for each in self._readings(entity_id, now) if not each[0].is_event]
+        # A value that changed unseen is no transition now. The sensors are told before they are back.
+        for sensor, value in held:
+            sensor.seed(value, now)
+            sensor.seeded = now
+        self._policy.note_home_assistant(True, now)
+        for sensor, value in held:
+            sensor.report(value, now)
+        return {name: state for name, state in self.states.items() if domain_of(name) not in NOT_SENSORS}
+
+    def lose(self, now: float) -> None:
+        self._policy.note_home_assistant(False, now)
+
+    def register(self, registrations: Mapping[str, Registration], now: float) -> None:
+        """Take the registries as they now are, and follow the entities that have another id."""
+        before, self._registrations = self._registrations, registrations
+        ids = {each.id: entity_id for entity_id, each in registrations.items() if each.id}
+        for old, registry_id in self._known().items():
+            if (new := ids.get(registry_id, old)) != old:
+                self._rename(old, new, now)
+        for entity_id in self.states:
+            if before.get(entity_id) != registrations.get(entity_id):
+                self._report(entity_id, now, now)
+
+    def change(self, event: Json, now: float) -> None:
+        """Take one event of `subscribe_entities`."""
+        for entity_id in event.get("r", ()):
+            if entity_id in self.states:
+                self._remove(entity_id, now)
+        for entity_id, said in event.get("a", {}).items():
+            self._update(entity_id, _NO_STATE.after(said), now)
+        for entity_id, difference in event.get("c", {}).items():
+            if state := self.states.get(entity_id):
+                removed = difference.get("-", {}).get("a", ())
+                self._update(entity_id, state.after(difference.get("+", {}), removed), now)
+
+    def pasts(self, entity_ids: Iterable[str], *, of_twins: bool) -> list["EntityPast"]:
+        """Readers for the entities that have sensors, or else for those whose devices have their own."""
+        pasts = []
+        for entity_id in filter(self.states.__contains__, entity_ids):
+            fields = []
+            for origin in self._origins(entity_id):
+                own = self._policy.sensor_of(origin)
+                if sensor := (None if own else self._policy.twin_of(origin)) if of_twins else own:
+                    fields.append(_FieldPast(self._policy, sensor, origin))
+            pasts += [EntityPast(entity_id, fields)] if fields else []
+        return pasts
+
+    def _known(self) -> dict[str, str]:
+        """The entities that have had a sensor, in this run or an earlier one."""
+        kept = self._policy.kept
+        return {key.removeprefix(_KEPT): kept[key] for key in kept if key.startswith(_KEPT)}
+
+    def _update(self, entity_id: str, state: State, now: float) -> None:
+        self.states[entity_id], self.latest = state, state.updated
+        self._report(entity_id, max(self._began, min(state.updated, now)), now)
+
+    def _report(self, entity_id: str, when: float, now: float) -> None:
+        items = []
+        for sensor, value in self._readings(entity_id, when):
+            if domain_of(entity_id) == "event":
+                fired = _time_of_event(self.states[entity_id].state)
+                if fired <= self._last_events.get(entity_id, self._began):
+                    continue
+                self._last_events[entity_id] = fired
+            if item := sensor.report(value, max(when, sensor.seen)):
+                items.append(item)
+        if items and not self._policy.site.snapshots:
+            self._pipeline.add_transaction([self._policy.namer.device_item(entity_id), *items], now)
+
+    def _readings(self, entity_id: str, now: float) -> Iterator[tuple[Sensor, Any]]:
+        """Each of the entity's sensors with its value. Offering them each time keeps them described."""
+        state, policy = self.states[entity_id], self._policy
+        for origin in self._origins(entity_id):
+            if origin.field and origin.field not in state.attributes and not policy.sensor_of(origin):
+                continue
+            value = _value_of(origin.field, state.state, state.attributes)
+            if origin.nature == "event":
+                value = state.attributes.get("event_type")
+            if state is _NO_STATE:  # nothing describes it any more, so it stays as it was
+                sensor = policy.sensor_of(origin)
+            else:
+                sensor = self._admit(origin, "event" if origin.nature == "event" else value, now)
+            if sensor:
+                yield sensor, value
+
+    def _admit(self, origin: Origin, value: Any, now: float) -> Sensor | None:
+        policy = self._policy
+        policy.undeclare(origin.name)  # what statestream once said of it
+        try:
+            sensor = policy.admit(origin, value, now)
+        except DroppedError as error:
+            policy.site.problems.note(origin.name, error.kind, str(error))
+            return policy.sensor_of(origin)
+        registry_id = self._registrations.get(origin.device, Registration()).id
+        if sensor and policy.kept.get(_KEPT + origin.device) != registry_id:
+            policy.keep(_KEPT + origin.device, registry_id)
+        return sensor
+
+    def _origins(self, entity_id: str) -> Iterator[Origin]:
+        """That of its state, and of each attribute that its domain may have."""
+        domain, attributes = domain_of(entity_id), self.states[entity_id].attributes
+        registration = self._registrations.get(entity_id, Registration())
+        if domain in NOT_SENSORS or registration.is_a_gateways or attributes.get("origin") == ORIGIN:
+            return
+        title = short_text(attributes.get("friendly_name"))
+        nature = _nature_of(domain, attributes, registration)
+        origin = Origin(
+            entity_id,
+            "",
+            presence=entity_id,
+            path=entity_id,
+            on_change=True,
+            room=registration.room,
+            entity_id=entity_id,
+        )
+        yield origin._replace(
+            nature=nature,
+            secret=attributes.get("mode") == "password",
+            title=title,
+            unit=short_text(attributes.get("unit_of_measurement")),
+            device_class=short_text(attributes.get("device_class")),
+            unique_id=registration.unique_id,
+        )
+        for field in MEASURED_ATTRIBUTES.get(domain, ()):
+            unit = short_text(attributes.get(f"{field}_unit")) or _FIXED_UNITS.get(field)
+            yield origin._replace(
+                field=field,
+                nature="setting" if nature == "setting" else "reading",
+                title=title and f"{title} {field.replace('_', ' ')}",
+                unit=unit or (self.temperature_unit if "temp" in field else None),
+            )
+
+    def _sensors_of(self, entity_id: str) -> list[Sensor]:
+        fields = ("", *MEASURED_ATTRIBUTES.get(domain_of(entity_id), ()))
+        return list(filter(None, (self._policy.sensor_of(Origin(entity_id, field)) for field in fields)))
+
+    def _rename(self, old: str, new: str, now: float) -> None:
+        for sensor in self._sensors_of(old):
+            renamed = sensor.origin._replace(device=new, entity_id=new, presence=new, path=new)
+            self._policy.rename(sensor.origin, renamed, now)
+        self._policy.keep(_KEPT + new, self._policy.kept[_KEPT + old])
+        self._policy.keep(_KEPT + old, None)
+        if old in self.states:
+            self.states[new] = self.states.pop(old)
+        if old in self._last_events:
+            self._last_events[new] = self._last_events.pop(old)
+
+    def _remove(self, entity_id: str, now: float) -> None:
+        """Its history stays."""
+        for sensor in self._sensors_of(entity_id):
+            self._policy.end(sensor.origin, now)
+        self._policy.keep(_KEPT + entity_id, None)
+        self.states.pop(entity_id, None)
+        self._last_events.pop(entity_id, None)
+
+
+def _nature_of(domain: str, attributes: Json, registration: Registration) -> Nature | None:
+    if registration.category == "config":
+        return "setting"
+    if domain == "event":
+        return "event"
+    nature = nature_of(
+        short_text(attributes.get("device_class")),
+        short_text(attributes.get("unit_of_measurement")),
+        diagnostic=registration.category == "diagnostic",
+    )
+    if nature != "setting" and attributes.get("state_class") in COUNTING_STATE_CLASSES:
+        return "counter"
+    # Only the registry says that an entity is no diagnostic. Any other is judged by its name.
+    return None if nature == "reading" and not registration.id else nature
+
+
+class _FieldPast:
+    """Puts one field's recorded values through a spare sensor, so that they are read as live ones are."""
+
+    def __init__(self, policy: SensorPolicy, sensor: Sensor, origin: Origin) -> None:
+        self.origin, self._sensor = origin, sensor
+        self.is_recorded = not origin.field  # the recorder leaves out some attributes, such as brightness
+        own = sensor.origin
+        if not own.is_relayed:
+            own = origin._replace(labels=_labels_like(sensor), history_unit=sensor.meaning.info.unit)
+        meaning = policy.namer.meaning_of(sensor.meaning.info)
+        self.spare = type(sensor)(meaning, own, Site(None, policy.site.max_labels), -math.inf)
+
+    def take(self, every: float) -> Iterator[tuple[SensorInfo, Trace]]:
+        (trace,) = take_traces([self.spare.writer], every)
+        if len(trace.times):
+            if self._sensor.origin.is_relayed:  # of two twins, the one with the longer past stays
+                self._sensor.first = min(self._sensor.first, float(trace.times[0]))
+                self._sensor.saved = math.nan
+            yield self._sensor.meaning.info, trace
+
+
+def _labels_like(twin: Sensor) -> dict[str, str]:
+    """A device may say "open", or even "off", where Home Assistant says "on"."""
+    words = twin.meaning.info.words
+    labels = [*twin.origin.labels.values(), *twin.spelling.labels.values(), *words]
+    return {
+        state: label
+        for label in reversed(labels)
+        for state, active in (("on", True), ("off", False))
+        if is_active(label, words) is active
+    }
+
+
+class EntityPast:
+    """Turns one entity's recorded rows into traces. `read` may run in any thread."""
+
+    def __init__(self, entity_id: str, fields: Sequence[_FieldPast]) -> None:
+        self.entity_id, self._fields = entity_id, fields
+        self._is_event = domain_of(entity_id) == "event"
+        self.reads_attributes = self._is_event or any(each.origin.field for each in fields)
+        self._unit = None if fields[0].origin.field else fields[0].origin.unit
+        self._last_row = self._last_event = -math.inf
+
+    def has_other_unit(self, row: Json) -> bool:
+        return self._unit is not None and row.get("a", {}).get("unit_of_measurement") != self._unit
+
+    def read(self, rows: Iterable[Json], since: float, latest: State) -> None:
+        """Rows after `latest` have come live."""
+        until = math.inf if latest is _NO_STATE else latest.updated
+        for row in rows:
+            if (time := max(row["lu"], since)) >= self._last_row and row["lu"] <= until:
+                self._read_row(row["s"] or _UNKNOWN, row.get("a"), time, since)
+
+    def read_latest(self, since: float, latest: State) -> None:
+        """The recorder has no row for an entity that it leaves out, or that has long been as it is."""
+        if latest is not _NO_STATE:
+            for time, attributes in ((latest.changed, None), (latest.updated, latest.attributes)):
+                if max(time, since) >= self._last_row:
+                    self._read_row(latest.state, attributes, max(time, since), since)
+
+    def take(self, every: float) -> list[tuple[SensorInfo, Trace]]:
+        """What has been read, with numbers thinned to ticks of `every` seconds."""
+        return [piece for field in self._fields for piece in field.take(every)]
+
+    def _read_row(self, state: str, attributes: Json | None, time: float, since: float) -> None:
+        self._last_row = time
+        if self._is_event:
+            if attributes and max(since, self._last_event) < (fired := _time_of_event(state)):
+                self._last_event = fired
+                self._fields[0].spare.report(attributes.get("event_type"), fired)
+            return
+        for field in self._fields:
+            name = field.origin.field
+            if not name:
+                field.spare.report(self._in_present_unit(state, attributes) if attributes else state, time)
+            elif attributes is not None and (field.is_recorded or name in attributes):
+                field.is_recorded = True
+                field.spare.report(_value_of(name, state, attributes), time)
+
+    def _in_present_unit(self, state: str, attributes: Json) -> Any:
+        unit = short_text(attributes.get("unit_of_measurement"))
+        if not (
+            unit and self._unit and unit != self._unit and type(number := interpret(state)) in (int, float)
+        ):
+            return state
+        convert = conversion(unit, self._unit)
+        return float(convert(number)) if convert else None

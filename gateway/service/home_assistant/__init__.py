@@ -1,0 +1,1 @@
+"""Home Assistant as a source, through its WebSocket API."""
