@@ -27,64 +27,6 @@ from gateway.window import Window
 Result = TypeVar("Result")
 
 _PROGRESS_EVERY = 0.2
-
-
-class Compiler(event.Listener):  # type: ignore[misc]
-    """The first query after an install compiles its kernels, which must not use up its time."""
-
-    busy = 0
-    _told = False
-
-    @contextmanager
-    def watched(self) -> Iterator[None]:
-        with event.install_listener("numba:compile", self):
-            yield
-
-    def on_start(self, _: object) -> None:
-        self.busy += 1
-        if not self._told:
-            self._told = True
-            logging.getLogger(__name__).warning("Compiling the miner. This happens once after an install.")
-
-    def on_end(self, _: object) -> None:
-        self.busy -= 1
-
-
-def run_in_time(
-    work: Callable[[], Result],
-    budget: Budget,
-    seconds: float,
-    compiler: Compiler,
-    on_progress: OnProgress | None,
-) -> Result:
-    step = min(_PROGRESS_EVERY, seconds)
-    with compiler.watched(), ThreadPoolExecutor(1) as worker:
-        job = worker.submit(work)
-        try:
-            while not wait([job], step).done:
-                seconds -= 0 if compiler.busy else step
-                if seconds <= 0:
-                    budget.stop("deadline")
-                if on_progress:
-                    on_progress(float(budget.progress[0]))
-            return job.result()
-        finally:
-            if not job.done():
-                budget.stop("cancelled")
-
-
-def read_ahead(pages: Iterator[Result], budget: Budget) -> Iterator[Result]:
-    """Work out the next page while the reader has this one."""
-    with ThreadPoolExecutor(1) as worker:
-        coming = worker.submit(next, pages, None)
-        try:
-            while (page := coming.result()) is not None:
-                coming = worker.submit(next, pages, None)
-                yield page
-        finally:
-            budget.stop("cancelled")
-
-
 _WARNINGS_SHOWN = 3
 _LONGEST_PLAIN_LIST = 10_000
 
@@ -100,7 +42,7 @@ class Offline(Queries):
         self._server, self._sensitivity = config.server, config.alerts.sensitivity
         self._timezone = config.transactions.timezone
         self._calendar = Calendar(self._timezone)
-        self._engine, self._compiler = Engine(), Compiler()
+        self._engine, self._compiler = Engine(), _Compiler()
         settings = config.window.model_dump(include={"block_size", "block_duration", "baseline_blocks"})
         if "block_size" in window_flags:
             settings["block_duration"] = None
@@ -145,7 +87,7 @@ class Offline(Queries):
                 sensitivity=self._sensitivity,
             )
             work = partial(query.run_lazily, data, budget)
-            reply = run_in_time(work, budget, query.timeout, self._compiler, on_progress)
+            reply = _run_in_time(work, budget, query.timeout, self._compiler, on_progress)
         result = {key: _for_the_reader(value, budget) for key, value in reply.items()}
         return _with_notes(result, _missed_period(query.params, data))
 
@@ -185,5 +127,61 @@ def _missed_period(params: QueryParams, data: QueryData) -> list[str]:
 
 def _for_the_reader(value: object, budget: Budget) -> object:
     if isinstance(value, Streamed):
-        return Streamed(len(value), read_ahead(value.pages, budget))
+        return Streamed(len(value), _read_ahead(value.pages, budget))
     return list(value) if isinstance(value, LazyList) and len(value) <= _LONGEST_PLAIN_LIST else value
+
+
+class _Compiler(event.Listener):  # type: ignore[misc]
+    """The first query after an install compiles its kernels, which must not use up its time."""
+
+    busy = 0
+    _told = False
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        with event.install_listener("numba:compile", self):
+            yield
+
+    def on_start(self, _: object) -> None:
+        self.busy += 1
+        if not self._told:
+            self._told = True
+            logging.getLogger(__name__).warning("Compiling the miner. This happens once after an install.")
+
+    def on_end(self, _: object) -> None:
+        self.busy -= 1
+
+
+def _run_in_time(
+    work: Callable[[], Result],
+    budget: Budget,
+    seconds: float,
+    compiler: _Compiler,
+    on_progress: OnProgress | None,
+) -> Result:
+    step = min(_PROGRESS_EVERY, seconds)
+    with compiler.watched(), ThreadPoolExecutor(1) as worker:
+        job = worker.submit(work)
+        try:
+            while not wait([job], step).done:
+                seconds -= 0 if compiler.busy else step
+                if seconds <= 0:
+                    budget.stop("deadline")
+                if on_progress:
+                    on_progress(float(budget.progress[0]))
+            return job.result()
+        finally:
+            if not job.done():
+                budget.stop("cancelled")
+
+
+def _read_ahead(pages: Iterator[Result], budget: Budget) -> Iterator[Result]:
+    """Work out the next page while the reader has this one."""
+    with ThreadPoolExecutor(1) as worker:
+        coming = worker.submit(next, pages, None)
+        try:
+            while (page := coming.result()) is not None:
+                coming = worker.submit(next, pages, None)
+                yield page
+        finally:
+            budget.stop("cancelled")

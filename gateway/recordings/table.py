@@ -37,7 +37,7 @@ from gateway.sensors.secrets import is_secret
 MAX_CELLS = 30_000_000  # a binary file may unpack to any size, and this many take about 1 GB while read
 _FIRST_ROWS = 300  # among which the header is looked for
 _ROWS_A_CHUNK = 400  # more at once keep the garbage collector busy
-_CELLS_FOR_DECIMAL = 200
+_CELLS_FOR_DECIMAL = 50
 _SPEAKS_OF_ZONE = re.compile(r"(?i)time ?_?zone|\btz\b|times? (are )?in\b|(utc|gmt)[ _]?offset")
 _TITLE_OF_NUMBER = re.compile(r"""(?:\[(\d+)\]|(\d+) ?[:=]) *['"]?(.+?)['"]?""")  # [5] 'Door', or 5: Door
 _ORDERS_IN_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -129,7 +129,7 @@ def _rows_in(chunk: Chunk) -> Iterable[Row]:
 
 
 def _filled(rows: Iterable[Row]) -> list[Row]:
-    return [row for row in rows if row and (row[0].strip() or "".join(row).strip())]
+    return [row for row in rows if any(map(str.strip, row))]
 
 
 def tables_below_names(files: Files, path: Path, rows: Iterable[Row], config: Config) -> Iterator[Table]:

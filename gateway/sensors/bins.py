@@ -87,11 +87,11 @@ def learn_rule(match: str, values: Floats, codes: frozenset[float] = ERROR_CODES
     if len(values) < MIN_VALUES:
         return None
     ordered = np.sort(values)
-    missing = _error_codes(ordered, codes)
-    ordered = ordered[~np.isin(ordered, missing)]
-    if np.isin(ordered, (0, 1)).all() or ordered[0] == ordered[-1]:
+    levels = ordered[np.diff(ordered, prepend=-np.inf) > 0]
+    if missing := _error_codes(levels, codes):
+        ordered, levels = (each[~np.isin(each, missing)] for each in (ordered, levels))
+    if len(levels) < 2 or np.array_equal(levels, (0, 1)):
         return SensorRule(match=match, missing=missing) if missing else None
-    levels = np.unique(ordered)
     if len(levels) <= _MAX_LEVELS:
         edges = levels[1:].tolist()
     else:
@@ -113,9 +113,9 @@ def _labels(levels: Floats, edges: list[float]) -> tuple[str, ...] | None:
     return None if labels == ranges else labels
 
 
-def _error_codes(ordered: Floats, codes: frozenset[float]) -> tuple[float, ...]:
+def _error_codes(levels: Floats, codes: frozenset[float]) -> tuple[float, ...]:
     """The usual codes among the extremes, if they stand well apart from all the other values."""
-    levels, found = np.unique(ordered), []
+    found = []
     while len(levels) > 1 and levels[0] < 0 and levels[0] in codes:
         if levels[1] < 0 and levels[1] - levels[0] <= levels[-1] - levels[1] and levels[1] not in codes:
             break

@@ -25,6 +25,7 @@ _MEASUREMENT = re.compile(
     r"\d+[-/.:]\d+[-/.:]\d|\d+[- ][A-Za-z]{3}[- ]\d\d|-?\d+[.,]\d+$|[12]\d{9}(\d{3}){0,3}$"
     r"|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$|.{0,30}\d{4}.{0,4} \d\d?:\d\d"
 )
+_DECIMAL_AT_END = re.compile(r"[,;\t]-?\d+\.\d+$")
 _ID = re.compile(r"(\D*)(\d+):?")
 PRINTED_LIST = re.compile(r"""\s*"?[\[{].*[\]}]"?\s*""")
 PADDING = ("NA", "NaN")  # what R and pandas fill short baskets with
@@ -56,6 +57,8 @@ def has_spmf_numbers(head: Head) -> bool:
 def holds_baskets(head: Head) -> bool:
     if head.suffix in (".basket", ".fimi") or head.lines[0].startswith(("@CONVERTED_FROM", "@ITEM=")):
         return True
+    if all(map(_DECIMAL_AT_END.search, head.lines[len(head.lines) // 2 :])):  # the usual table, told quickly
+        return False
     if has_spmf_numbers(head):
         return True
     if all(line.split()[-2:] == ["-1", "-2"] for line in head.lines):
