@@ -189,13 +189,17 @@ class Alerting(Part):
     async def _follow_sources_and_mutes(self) -> None:
         before = None
         while True:
-            changed = self._outages.update(self._host.sources(), self._host.now())
-            self._save_outages(changed)
+            has_changed = self._check_sources()
             latest = self._host.muted(), self._doubts()
-            if changed or latest != before:
+            if has_changed or latest != before:
                 self._tell_listeners()
             before = latest
             await asyncio.sleep(_CHECK_EVERY)
+
+    def _check_sources(self) -> bool:
+        changed = self._outages.update(self._host.sources(), self._host.now())
+        self._save_outages(changed)
+        return bool(changed)
 
     def _save_outages(self, alert_ids: Iterable[str]) -> None:
         for alert_id in alert_ids:
@@ -207,9 +211,26 @@ class Alerting(Part):
     async def _run_monitor(self) -> None:
         while True:
             self._wake.clear()
-            pause = await self._run_round()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), pause)
+            for _ in range(round(await self._run_round() / _SHORTEST_PAUSE)):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._wake.wait(), _SHORTEST_PAUSE)
+                if self._wake.is_set() or await self._has_an_alarm_changed():
+                    break
+
+    async def _has_an_alarm_changed(self) -> bool:
+        """On a large site the pause is long, and a leak must not wait for its end."""
+        if self._failure or not self._latest or (judged := self._latest.judged) is None:
+            return False
+        alarms = [name for name, sensor in self._latest.sensors.items() if sensor.role == "alarm"]
+        if not alarms:
+            return False
+        history = self._host.open_history()
+
+        def look() -> bool:
+            known = (name for name in alarms if name in history.sensors)
+            return any((history.trace(name, judged).times >= judged).any() for name in known)
+
+        return await asyncio.wrap_future(self._thread.submit(look))
 
     async def _run_round(self) -> float:
         """Returns the seconds to pause. A fault in the monitor must not stop the gathering of readings."""

@@ -189,9 +189,8 @@ def _encode(mutes: Mapping[str, StoredMute]) -> dict[str, bytes]:
 
 
 def _decode(stored: Mapping[str, bytes]) -> dict[str, StoredMute]:
-    ends, details = (
-        msgpack.unpackb(stored[key]) if key in stored else {} for key in (_ENDS_KEY, _DETAILS_KEY)
-    )
+    ends = msgpack.unpackb(stored[_ENDS_KEY]) if _ENDS_KEY in stored else {}
+    details = msgpack.unpackb(stored[_DETAILS_KEY]) if _DETAILS_KEY in stored else {}
     mutes = {target: StoredMute(until=until) for target, until in ends.items()}
     for target in mutes.keys() & details.keys():
         record = details[target]

@@ -7,7 +7,9 @@ import pytest
 from click.testing import CliRunner
 from pydantic import ValidationError
 
+import gateway
 from gateway.cli.alerts import command
+from gateway.cli.main import gateway as cli
 from gateway.config.alerts import AlertSettings
 from gateway.core.errors import GatewayError
 from tests.alerts.sites import START, at, moved, plant
@@ -50,10 +52,45 @@ def test_alerts_come_newest_first_and_can_be_narrowed(pump, flags, raised):
 
 
 def test_the_table_shows_which_is_open(pump):
-    heading, newest, oldest = ask(pump).stdout.splitlines()
-    assert heading.split() == ["Id", "Raised", "Cleared", "Kind", "Alert"]
+    heading, newest, oldest, _, verdict = ask(pump).stdout.splitlines()
+    assert heading.split() == ["Id", "Raised", "Cleared", "Kind", "Priority", "Alert"]
     assert (" open " in newest, " open " in oldest) == (True, False)
-    assert "bearing has been high since" in newest
+    assert verdict.startswith("Verdict at the end of the recording: Trouble. ")
+    assert verdict.split("Trouble. ")[1] in newest
+
+
+def run(*words):
+    return CliRunner().invoke(cli, list(map(str, words)), catch_exceptions=False).stdout
+
+
+def test_the_verdict_evidence_digest_and_sensors_of_a_recording_agree(pump):
+    recording = gateway.load(pump)
+    pinned = {"baseline_until": START + 400}
+    still_open, over = recording.alerts(**pinned)["alerts"]
+    assert recording.alerts(sensors=["nothing"], **pinned)["overall"]["state"] == "unsure"
+    [explained] = recording.alerts(id=over["id"], **pinned)["alerts"]
+    assert [each["sensor"] for each in explained.pop("evidence")] == ["bearing"]
+    assert explained == over
+    assert "bearing read" in ask(pump, "--id", over["id"]).stdout
+    assert run("digest", "--file", pump, "--baseline-until", START + 400).splitlines()[1:3] == [
+        f"Open: {still_open['sentence']}",
+        f"Over: {over['sentence']}",
+    ]
+    earlier = recording.digest(until=at(0) + 550, **pinned)["sentences"]
+    assert earlier[0].endswith(": 1 alert is open.")
+    # With no pinned baseline, a thousand seconds are too few to learn from.
+    assert recording.alerts()["overall"]["state"] == "unsure"
+    assert [row["monitoring"] for row in recording.sensors()["sensors"]] == ["learning"]
+
+
+@pytest.mark.parametrize("text", ["bread,milk\nmilk,eggs\n", "flow,level\n1.5,2.5\n1.7,2.1\n1.2,2.2\n"])
+@pytest.mark.parametrize("method", ["alerts", "digest"])
+def test_data_with_no_times_is_refused_with_the_cause(tmp_path, text, method):
+    (file := tmp_path / "data.csv").write_text(text)
+    recording = gateway.load(file)
+    with pytest.raises(GatewayError, match="readings with times"):
+        recording.call(method)
+    assert all(row["monitoring"] == "off" for row in recording.sensors()["sensors"])
 
 
 def test_a_baseline_outside_the_recording_is_refused(pump):

@@ -67,7 +67,7 @@ class Ledger:
 
     def __init__(self, stored: bytes | None, settings: AlertSettings, now: float) -> None:
         self._settings = settings
-        record = _upgraded(json.loads(stored), now) if stored else {"since": now, "digested": now, "told": {}}
+        record = _record_in(stored, now)
         self._since: float = record["since"]  # nothing is owed of alerts that cleared before this
         self.digested: float = record["digested"]  # the end of the period of the last digest
         self.told = {
@@ -153,10 +153,13 @@ def notification(owed: Sequence[Owed]) -> Notification:
     return Notification(f"Gateway: {title}", body, "warning")
 
 
-def _upgraded(record: dict[str, Any], now: float) -> dict[str, Any]:
-    """Release 0.2.0 stored whether each alert of the last day was told as open, and which were under way."""
+def _record_in(stored: bytes | None, now: float) -> dict[str, Any]:
+    if not stored:
+        return {"since": now, "digested": now, "told": {}}
+    record: dict[str, Any] = json.loads(stored)
     if "told" in record:
         return record
+    # Release 0.2.0 stored whether each alert of the last day was told as open, and which were under way.
     told = {
         key: {
             "open": is_open,

@@ -1,8 +1,8 @@
 """What is published: a subject, its members, and the MQTT messages that announce them.
 
 An event is the difference between a subject's members as they are and as they were last announced. So nothing
-piles up while the broker is away, and a restart, which finds the announced members in the store,
-says only what is new.
+piles up while the broker is away, and a restart, which finds the announced members in the store, says only
+what is new.
 """
 
 import json

@@ -29,54 +29,16 @@ from gateway.service.rpc.server import Handler, Peer, handler
 from gateway.service.watches.follower import BlockFollower, ItemsetLatch, SealedWindow
 from gateway.window import View
 
-_ASKED = {"min_support", "max_size", "where", "delay"}
-
-
-def configured_question(settings: WatchSettings, config: Config) -> Question:
-    try:
-        return _checked(Question(**settings.model_dump(include=_ASKED)), config)
-    except GatewayError as error:
-        raise GatewayError("bad_input", f"The watch {settings.name}: {error.message}") from None
-
-
-def requested_question(given: WatchParams, config: Config, window: View) -> Question:
-    asked = {name: value for name, value in vars(given).items() if name in _ASKED and value is not None}
-    if given.name is not None:
-        asked = _named(given.name, config).model_dump(include=_ASKED) | asked
-    if "min_support" not in asked:
-        raise GatewayError(
-            "bad_request", "watch needs min_support, such as 0.05, or the name of a configured watch."
-        )
-    question = _checked(Question(**asked), config)
-    if doubt := question.doubt(window):
-        raise GatewayError("bad_request", doubt)
-    return question
-
-
-def _named(name: str, config: Config) -> WatchSettings:
-    known = {settings.name: settings for settings in config.watches}
-    if name not in known:
-        others = f"It has {', '.join(known)}." if known else "It has no [[watches]]."
-        raise GatewayError("bad_request", f"The configuration has no watch named {name[:64]!r}. {others}")
-    return known[name]
-
-
-def _checked(question: Question, config: Config) -> Question:
-    constraints.parse(question.where)
-    if question.delay >= config.window.blocks:
-        most = config.window.blocks - 1
-        raise GatewayError("bad_request", f"delay can be at most {most}, one less than the window's blocks.")
-    return question
-
-
 log = logging.getLogger(__name__)
 
 Send = Callable[[WatchEvent | WatchFailure], Awaitable[None]]
 
-# Clients' watches. Each may hold a full pattern tree, and they share one thread.
+# A resource limit on clients' watches. Each may hold a full pattern tree, and they share one thread.
 MAX_SUBSCRIPTIONS = 32
 # A configured watch that passed its budget may fit a later window.
 RETRY_SECONDS = 300.0
+# The parameters that make up a watch's question.
+_ASKED = {"min_support", "max_size", "where", "delay"}
 
 
 def watch_subject(name: str) -> Subject:
@@ -211,6 +173,43 @@ class Watches(Part):
             published.post(published.latest._replace(error=follower.error))
             await asyncio.sleep(RETRY_SECONDS)
             follower.open(self._host.window)
+
+
+def configured_question(settings: WatchSettings, config: Config) -> Question:
+    try:
+        return _checked(Question(**settings.model_dump(include=_ASKED)), config)
+    except GatewayError as error:
+        raise GatewayError("bad_input", f"The watch {settings.name}: {error.message}") from None
+
+
+def requested_question(given: WatchParams, config: Config, window: View) -> Question:
+    asked = {name: value for name, value in vars(given).items() if name in _ASKED and value is not None}
+    if given.name is not None:
+        asked = _named(given.name, config).model_dump(include=_ASKED) | asked
+    if "min_support" not in asked:
+        raise GatewayError(
+            "bad_request", "watch needs min_support, such as 0.05, or the name of a configured watch."
+        )
+    question = _checked(Question(**asked), config)
+    if doubt := question.doubt(window):
+        raise GatewayError("bad_request", doubt)
+    return question
+
+
+def _named(name: str, config: Config) -> WatchSettings:
+    known = {settings.name: settings for settings in config.watches}
+    if name not in known:
+        others = f"It has {', '.join(known)}." if known else "It has no [[watches]]."
+        raise GatewayError("bad_request", f"The configuration has no watch named {name[:64]!r}. {others}")
+    return known[name]
+
+
+def _checked(question: Question, config: Config) -> Question:
+    constraints.parse(question.where)
+    if question.delay >= config.window.blocks:
+        most = config.window.blocks - 1
+        raise GatewayError("bad_request", f"delay can be at most {most}, one less than the window's blocks.")
+    return question
 
 
 def _event(number: int, changes: WatchChanges) -> WatchEvent:
