@@ -45,6 +45,7 @@ def test_mutes_survive_a_kill_and_run_out(start_gateway):
     gateway.kill()
     with Client(gateway.start().socket) as client:
         wait_until(lambda: [mute["target"] for mute in client.mute()["muted"]] == ["garden/*", "h-12ab"])
-        assert client.unmute(id="h-12ab")["muted"] == [{"target": "garden/*", "until": None}]
+        [left] = client.unmute(id="h-12ab")["muted"]
+        assert (left["target"], left["until"]) == ("garden/*", None)
         with pytest.raises(GatewayError, match="not muted"):
             client.unmute(id="h-12ab")

@@ -69,9 +69,9 @@ async def test_open_alerts_stand_on_top_and_habits_are_a_key_away(tmp_path):
     home.set(DOOR, "on", left_open := max(time for _, time, _ in home.rows) + 600)
     home.pulse(MOTION, left_open + 3 * 3_600)
     async with on_recording(home.open(tmp_path)).run_test(size=SIZE) as pilot:
-        await until_shown(pilot, "1 open alert", f"{DOOR} has been")
+        await until_shown(pilot, "1 open alert", "Trouble.", "has been open")
         await pilot.press("h")
-        await until_shown(pilot, "Habits, best first", f"After {DOOR}")
+        await until_shown(pilot, "Habits, best first", "After the door")
 
 
 async def test_it_survives_a_restart_of_the_daemon(broker, start_gateway):
