@@ -75,7 +75,7 @@ def build_house(directory: Path, end: float, days: float = DAYS) -> list[Message
     config, reports = Config(), []
     pipeline, start = Pipeline(config), end - days * DAY
     with closing(Store(directory)) as store:
-        keeper = HistoryKeeper(config, pipeline, store.archive, {})
+        keeper = HistoryKeeper(config, pipeline, store, {})
         keeper.coverage.start_listening(start)
         for room in range(ROOMS):
             traces = room_traces(room, end, days)
@@ -84,8 +84,8 @@ def build_house(directory: Path, end: float, days: float = DAYS) -> list[Message
             keeper.collect(end)
             for field, trace in traces.items():
                 name = f"{topic_of(room)}.{field}"
-                _, position = store.archive.read_with_position(name, end, end)
-                store.archive.replace(name, list(encode_runs(name, trace, _ROWS_A_RUN)), position)
+                _, place = store.archive.read_to_replace(name, end, end)
+                store.archive.replace(name, place, list(encode_runs(name, trace, _ROWS_A_RUN)))
                 keeper.live_since[name] = float(trace.times[0])
         since = max(start, end - window_extent(config.window) * config.transactions.every)
         batches = list(pipeline.with_bins({}).replay(keeper.open(end), since, end))

@@ -1,4 +1,4 @@
-"""`history` and `sensors`: what was read, and when."""
+"""`history` and `sensors`: what was read, and when. `forget` deletes some of it."""
 
 from dataclasses import dataclass, field
 from typing import TypedDict
@@ -45,5 +45,24 @@ class SensorsParams(QueryParams):
     at: Time | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class ForgetParams:
+    """Whose readings to delete. The period includes `since` and not `until`."""
+
+    sensors: list[str]  # globs
+    since: Time | None = None
+    until: Time | None = None
+    dry_run: bool = False  # only say what would be deleted
+
+
+class ForgetReply(TypedDict):
+    """What was deleted. It has left the disk by the time this is sent."""
+
+    sensors: list[str]
+    readings: int
+    deleted: bool  # false after a dry run
+
+
+FORGET = Method("forget", ForgetParams, ForgetReply)
 HISTORY = Method("history", HistoryParams, HistoryReply)
 SENSORS = Method("sensors", SensorsParams, Sensors)

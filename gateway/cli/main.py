@@ -55,6 +55,7 @@ SECTIONS = {
         "unmark": "Undo `normal` or `confirm`.",
     },
     "Data": {
+        "forget": "Delete the stored readings of some sensors.",
         "export": "Print the window's transactions.",
         "tree": "Print the tree that stores the window.",
         "record": "Save MQTT traffic to a file.",

@@ -65,14 +65,14 @@ def same_rows(one: Trace, other: Trace) -> bool:
     return np.array_equal(one.times, other.times) and same_values(one, other)
 
 
-def unheld_rows(trace: Trace, held: Trace) -> Bools:
-    """For each row, whether the held trace lacks one with that time and value."""
-    if not len(held.times):
-        return np.ones(len(trace.times), bool)
-    both, count = joined([trace, held]), len(trace.times)
-    partners = picked(both, count + held.times.searchsorted(trace.times).clip(max=len(held.times) - 1))
-    unheld: Bools = (partners.times != trace.times) | _differ(picked(both, slice(count)), partners)
-    return unheld
+def in_order_of_time(traces: Sequence[Trace]) -> Trace:
+    both = joined(traces)
+    return picked(both, np.argsort(both.times, kind="stable"))
+
+
+def rows_in(trace: Trace, since: float, until: float) -> Trace:
+    """Unlike `Trace.between`, this leaves out the earlier row that is still in force."""
+    return picked(trace, slice(*trace.times.searchsorted((since, until)).tolist()))
 
 
 def _differ(one: Trace, other: Trace) -> Bools:

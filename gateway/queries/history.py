@@ -22,7 +22,7 @@ _BYTES_A_ROW = 128
 
 def answer(params: HistoryParams, data: QueryData, budget: Budget) -> HistoryReply:
     history, (since, until) = data.history, data.period(params)
-    names = _matching(params.sensors, history.sensors)
+    names = matching(params.sensors, history.sensors)
     series: list[SensorSeries] = []
     room = budget.memory // _BYTES_A_ROW
     for name in names:
@@ -50,7 +50,7 @@ def answer(params: HistoryParams, data: QueryData, budget: Budget) -> HistoryRep
     return reply
 
 
-def _matching(globs: Sequence[str], known: Collection[str]) -> list[str]:
+def matching(globs: Sequence[str], known: Collection[str]) -> list[str]:
     """A name stands for itself even if it has a glob's characters in it."""
     wanted = {composed(glob) for glob in globs}
     patterns = wanted - set(known)

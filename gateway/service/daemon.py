@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AsyncExitStack
 from importlib import metadata
 from typing import TYPE_CHECKING, Any, Self
@@ -30,7 +30,8 @@ from gateway.service.rpc.listener import listening
 from gateway.service.rpc.methods import Methods
 from gateway.service.rpc.server import serving
 from gateway.service.rpc.workers import Workers
-from gateway.service.state.corrections import BinLearning, ClockMending, SecretErasing
+from gateway.service.state.corrections import BinLearning, ClockCorrecting, Renaming
+from gateway.service.state.erasure import Forgetting, SecretErasing
 from gateway.service.state.keeper import keeping_state
 from gateway.service.state.rewriter import Rewriter
 from gateway.service.system import footprint, kernels
@@ -69,8 +70,10 @@ class Daemon:
         async with AsyncExitStack() as stack:
             self._keeper = keeper = await stack.enter_async_context(keeping_state(self.config, self.pipeline))
             handover = self._handover or await stack.enter_async_context(Handover())
-            self._link = BrokerSession(self.config, keeper.found, keeper.intake, keeper.committer, handover)
-            keeper.receipts = self._link.checkpoint
+            self._link = BrokerSession(
+                self.config, keeper.held.found, keeper.intake, keeper.committer, handover
+            )
+            keeper.held.add_receipts(self._link.checkpoint)
             await self._serve(stack)
             await self._load()
             await self._start_work(stack)
@@ -102,13 +105,13 @@ class Daemon:
         return [*broker, *(SourceState("Home Assistant", each.connected) for each in self._home_assistant)]
 
     def stored(self, prefix: str) -> dict[str, bytes]:
-        return self._keeper.stored(prefix)
+        return self._keeper.held.under(prefix)
 
     def sensor_rows(self) -> list[SensorRow]:
         return self._keeper.history.sensor_rows(self._keeper.now())
 
     def open_history(self) -> History:
-        return self._keeper.open_history()
+        return self._keeper.history.open(self.now())
 
     def muted(self) -> Muted:
         return self._muting.muted()
@@ -125,7 +128,7 @@ class Daemon:
 
     def status(self) -> Status:
         self._catch_up()
-        counters, durable = self.pipeline.counters(), self._keeper.durable
+        counters, durable = self.pipeline.counters(), self._keeper.checkpoints.durable
         status: Status = {
             "transactions": max(self.window.transactions, durable),
             "durable": durable,
@@ -162,38 +165,47 @@ class Daemon:
         self._methods.hold_status(kernels.is_compiled("window"))
         await kernels.load("window")
         await self._keeper.load()
-        rewriter = Rewriter(self._keeper, self._window_replaced)
-        await (mending := ClockMending(self._keeper, rewriter)).look()
         if kernels.is_compiled("queries"):  # loading holds the GIL, which would slow the first messages
             await self._load_queries()
-        self._parts = [mending, *self._make_parts(rewriter)]
-        self._keeper.holders += [(part.prefix, part.changed_state) for part in self._parts]
+        self._parts = [*self._make_storage_parts(), *self._make_parts()]
+        for part in self._parts:
+            self._keeper.held.add_holder(part.prefix, part.changed_state)
+        await self._clock_correcting.look()
         self._methods.open(each for part in self._parts for each in part.handlers())
         self._workers.release_memory_soon()
         log.info("The window has %s transactions.", f"{self.window.span()['transactions']:,}")
         for warning in self._warnings():
             log.warning("%s", warning)
 
-    def _make_parts(self, rewriter: Rewriter) -> list[Part]:
+    def _make_storage_parts(self) -> list[Part]:
+        """Those that change the stored past. They take turns, through one rewriter."""
+        intake, history, committer = self._keeper.intake, self._keeper.history, self._keeper.committer
+        rewriter = Rewriter(self._keeper.store, intake, history, committer, self._window_replaced)
+        self._clock_correcting = ClockCorrecting(intake, history, rewriter, self._clock_moved)
+        self._importer = Importer(self, intake, history, committer, rewriter, self._history_changed)
+        return [
+            self._clock_correcting,
+            self._importer,
+            BinLearning(self.config, self.pipeline, rewriter),
+            Renaming(intake, history, rewriter, self._sensors_renamed),
+            SecretErasing(self, self.pipeline, history, rewriter),
+            Forgetting(self, self.pipeline, history, rewriter, self._history_changed),
+        ]
+
+    def _make_parts(self) -> list[Part]:
         self._alerting, self._publisher = Alerting(self), Publisher(self)
         self._muting = Muting(self, self._alerting.case, self._workers.answer)
-        importer = Importer(
-            self, self._keeper, rewriter, lambda: self._tell_parts(lambda part: part.history_imported())
-        )
         if self.config.home_assistant.url:
             from gateway.service.home_assistant.source import HomeAssistantSource  # aiohttp is slow to import
 
             keeper, link = self._keeper, self._link
             self._home_assistant.append(
                 HomeAssistantSource(
-                    self, keeper.intake, keeper.committer, importer, lambda: link.is_catching_up
+                    self, keeper.intake, keeper.committer, self._importer, lambda: link.is_catching_up
                 )
             )
         return [
             *self._home_assistant,
-            BinLearning(self._keeper, rewriter),
-            SecretErasing(self._keeper, rewriter),
-            importer,
             self._muting,
             self._alerting,
             self._publisher,
@@ -224,15 +236,26 @@ class Daemon:
             start(part.run())
         start(self._link.run(self._publisher))
         if self.config.transactions.mode == "snapshot":
-            start(intake.take_snapshots(lambda: self._link.connected))
+            start(intake.take_snapshots())
 
     def _window_replaced(self) -> None:
         self._workers.forget_answers()
-        self._tell_parts(lambda part: part.window_replaced())
-
-    def _tell_parts(self, tell: Callable[[Part], None]) -> None:
         for part in self._parts:
-            tell(part)
+            part.window_replaced()
+
+    def _history_changed(self) -> None:
+        self._workers.forget_answers()
+        for part in self._parts:
+            part.history_imported()
+
+    def _clock_moved(self, moved: Callable[[float], float]) -> None:
+        for part in self._parts:
+            part.clock_moved(moved)
+
+    def _sensors_renamed(self, names: Mapping[str, str]) -> None:
+        for part in self._parts:
+            part.sensors_renamed(names)
+        self._history_changed()
 
     def _catch_up(self) -> None:
         if self._parts:  # before that the window is still loading, and its clock must not move

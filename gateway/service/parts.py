@@ -41,10 +41,10 @@ class Part:
         return []
 
     def window_replaced(self) -> None:
-        """`host.window` is a new one, after an import or new bins. Its transactions are numbered afresh."""
+        """Transactions were replaced and numbered afresh, and the window's `seal_listeners` were cleared."""
 
     def history_imported(self) -> None:
-        """The history has gained readings from the past. This follows `window_replaced`."""
+        """The history's past has changed, as after an import."""
 
     def clock_moved(self, moved: Callable[[float], float]) -> None:
         """A clock that was ahead has been put right. `moved` gives the right time for one that it gave."""
@@ -67,8 +67,7 @@ class Host(Protocol):
     calendar: Calendar
 
     @property
-    def window(self) -> Window:
-        """Ask each time, or again in `window_replaced`."""
+    def window(self) -> Window: ...
 
     def now(self) -> float:
         """The gateway's time, which also stamps the readings."""

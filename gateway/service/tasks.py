@@ -1,6 +1,7 @@
 """Ways of waiting: for the first of several things, for a commit, and before trying again."""
 
 import asyncio
+import logging
 import random
 import time
 from collections.abc import Awaitable, Callable
@@ -9,9 +10,12 @@ from typing import Any
 
 from gateway.core.errors import GatewayError
 
+log = logging.getLogger(__name__)
+
 FIRST_RETRY, LONGEST_RETRY = 0.1, 10.0
 # Far longer than a commit takes on a slow card, and shorter than a broker or an owner would wait.
 DISK_PATIENCE = 3.0
+_SECONDS_AFTER_A_FAILURE = 300.0
 
 
 async def first_of(*awaitables: Awaitable[Any]) -> None:
@@ -50,3 +54,18 @@ class Backoff:
         self._delay = FIRST_RETRY if lasted else min(2 * self._delay, LONGEST_RETRY)
         await asyncio.sleep(self._delay * random.uniform(0.5, 1))
         self._attempted = time.monotonic()
+
+
+async def repeat(
+    work: Callable[[], Awaitable[None]], name: str, *, first: float = 1.0, every: float = 1.0
+) -> None:
+    """Do some upkeep now and then. A failure is logged, and must not stop the gathering of readings."""
+    pause = first
+    while True:
+        await asyncio.sleep(pause)
+        pause = every
+        try:
+            await work()
+        except Exception:
+            log.exception("%s failed, and will be tried again.", name)
+            pause = max(every, _SECONDS_AFTER_A_FAILURE)

@@ -19,6 +19,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gateway.core.errors import GatewayError
+from gateway.store import records
+from gateway.store.segments import SegmentChanges
 
 FILE_NAME = "window.db"
 FORMAT = 2
@@ -26,6 +28,7 @@ APPLICATION_ID = 0x44535347  # "DSSG"
 # The log takes whole pages, and most commits are about a kilobyte. This spares an SD card.
 PAGE_SIZE = 1024
 FILE_MODE = 0o640
+_NUMBER_BYTES = 8  # of the transaction number in the file `durable`
 
 SCHEMA = f"""
 PRAGMA page_size = {PAGE_SIZE};
@@ -47,8 +50,7 @@ class Fold(NamedTuple):
     """One transaction that replaces the journal. It is safe to repeat."""
 
     head: bytes  # the journal's new first record
-    kept_segments: range  # by id
-    new_segments: Mapping[int, bytes]
+    segments: SegmentChanges
     dead_runs: Iterable[int]
     new_runs: Mapping[int, bytes]
 
@@ -61,8 +63,9 @@ def files_of(path: Path) -> list[Path]:
     return [path.with_name(path.name + ending) for ending in ("-wal", "-shm", "-journal", "")]
 
 
-def sync_directory(directory: Path) -> None:
-    descriptor = os.open(directory, os.O_RDONLY)
+def sync(path: Path) -> None:
+    """Make a file or a directory durable."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
@@ -87,12 +90,23 @@ def _apply(connection: sqlite3.Connection, fold: Fold) -> None:
     with connection:
         connection.execute("BEGIN IMMEDIATE")
         connection.execute("DELETE FROM journal")
-        connection.execute("DELETE FROM segments WHERE id < ?", (fold.kept_segments.start,))
-        connection.execute("DELETE FROM segments WHERE id >= ?", (fold.kept_segments.stop,))
         connection.executemany("DELETE FROM runs WHERE id = ?", zip(fold.dead_runs))
-        connection.executemany("INSERT INTO segments VALUES (?, ?)", fold.new_segments.items())
+        _change_segments(connection, fold.segments)
         connection.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?)", fold.new_runs.items())
         connection.execute("INSERT INTO journal VALUES (1, ?)", (fold.head,))
+
+
+def _change_segments(connection: sqlite3.Connection, changes: SegmentChanges) -> None:
+    """One segment at a time, since a whole window of them may not fit in memory."""
+    on_disk = {number for (number,) in connection.execute("SELECT id FROM segments")}
+    connection.executemany("DELETE FROM segments WHERE id = ?", zip(on_disk - changes.kept))
+    for number, first in changes.renumbered.items():
+        for (data,) in connection.execute("SELECT record FROM segments WHERE id = ?", (number,)).fetchall():
+            if records.is_intact(data):  # a new checksum would hide damage
+                moved = records.renumbered(data, first)
+                connection.execute("UPDATE segments SET record = ? WHERE id = ?", (moved, number))
+    new = ((number, load()) for number, load in changes.new.items())
+    connection.executemany("INSERT INTO segments VALUES (?, ?)", new)
 
 
 class Database:
@@ -135,11 +149,14 @@ class Database:
         with closing(sqlite3.connect(path)) as copy:
             self._connection.backup(copy)
 
+    def compact_to(self, path: Path) -> None:
+        """Write a copy with no free pages, in which deleted records would linger."""
+        _make_empty(path)
+        self._connection.execute("VACUUM INTO ?", (str(path),))
+        sync(path)
+
     def _identify(self) -> list[int]:
         return [file.stat().st_ino for file in self._files]
-
-
-_NUMBER_BYTES = 8
 
 
 class Directory:

@@ -7,7 +7,7 @@ from gateway.store import records, recovery, upgrade
 from gateway.store.archive import Archive
 from gateway.store.database import FORMAT, Directory
 from gateway.store.recovery import Contents, DamageError, read_whole, salvage
-from gateway.store.segments import OpenSegment, Segments
+from gateway.store.segments import Segments
 
 
 @dataclass
@@ -15,8 +15,8 @@ class FoundState:
     """Nothing has been written yet. `new_file` says why the first commit must write a whole file."""
 
     state: dict[str, bytes] = field(default_factory=dict)
-    segments: Segments = field(default_factory=Segments)
-    readable: list[bytes] = field(default_factory=list)  # every segment, oldest first
+    segments: Segments = field(default_factory=lambda: Segments({}, 1))
+    segment_data: dict[int, bytes] = field(default_factory=dict)  # by id
     run_ids: set[int] = field(default_factory=set)
     notices: list[str] = field(default_factory=list)
     new_file: Literal["damaged", "outdated"] | None = None
@@ -44,10 +44,9 @@ def open_state(directory: Directory, archive: Archive) -> FoundState:
     listed = journal[0].runs if 1 in contents.journal else recovery.guess_run_list(contents.runs)
     archive.load(recovery.runs_by_sensor(contents.runs, listed), (record.readings for record in journal))
     if contents.format == FORMAT:
-        found.segments.on_disk = {number: records.numbers(data) for number, data in contents.segments.items()}
-        found.readable = list(contents.segments.values())
+        found.segment_data = contents.segments
     else:
-        gaps = found.segments.adopt(contents.segments.values())
+        gaps = found.segments.adopt(contents.segments)
         found.new_file = "damaged" if cause else "outdated"
         if cause:
             stop = found.segments.stop
@@ -56,7 +55,6 @@ def open_state(directory: Directory, archive: Archive) -> FoundState:
             losses += [] if 1 in contents.journal else ["the held sensor state"]
             found.notices.append(recovery.damage_notice(directory.path, cause, stop - gaps.first, losses))
     found.segments.close_open()
-    found.readable += found.segments.unwritten
     return found
 
 
@@ -66,7 +64,7 @@ def _replay_journal(contents: Contents, found: FoundState) -> list[records.Recor
         first = records.numbers(opening).start
     else:
         first = max((records.numbers(data).stop for data in contents.segments.values()), default=1)
-    found.segments.open = OpenSegment(first)
+    found.segments = Segments(contents.segments, first)
     replayed = []
     for data in filter(None, [head, *later]):
         if records.numbers(data).start != found.segments.stop:  # a stale page from before a fold

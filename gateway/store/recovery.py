@@ -25,6 +25,7 @@ IsIntact = Callable[[object], bool]
 _UNREADABLE = (sqlite3.Error, ValueError, MemoryError)
 # Ids are consecutive. Past the last one that a scan reached, this many more are tried one by one.
 _IDS_TRIED = 3000
+_SENSORS_NAMED = 3
 _LOG_MAGIC, _LOG_HEADER_BYTES = b"\x37\x7f\x06", 32
 
 
@@ -109,9 +110,10 @@ def _check_file(connection: sqlite3.Connection, path: Path) -> int:
 
 
 def _check_records(contents: Contents) -> None:
-    stored = [*contents.segments.values(), *contents.journal.values()]
-    if not all(map(records.is_intact, stored)):
+    if not all(map(records.is_intact, [*contents.segments.values(), *contents.journal.values()])):
         raise DamageError("a record fails its checksum")
+    segments = sorted(contents.segments.values(), key=lambda data: records.numbers(data).start)
+    stored = [*segments, *contents.journal.values()]
     in_order = all(one.stop == other.start for one, other in pairwise(map(records.numbers, stored)))
     if (
         not in_order
@@ -190,9 +192,6 @@ def records_by_id(
             rows = connection.execute(f"SELECT record FROM {table} WHERE id = ?", (number,)).fetchall()
             found.update((number, data) for (data,) in rows if is_intact(data))
     return found
-
-
-_SENSORS_NAMED = 3
 
 
 def stand_in(number: int, sensor: str, first: float) -> StoredRun:

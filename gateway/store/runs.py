@@ -23,6 +23,10 @@ from gateway.store.records import pack_trace, unpack_trace
 # A run is read whole, expires whole and is lost whole.
 MOST_ROWS = 16_384
 LONGEST = WEEK
+# Each fold adds a short run, and many short runs are slow to read. Merging this many at a time, until they
+# have this many rows, writes a row about twice.
+_RUNS_A_MERGE = 8
+_ENOUGH_ROWS = 2048
 
 _HEADER = struct.Struct("<ddII")
 _NAME = records.CHECK_BYTES + _HEADER.size
@@ -68,12 +72,6 @@ def described_run(number: int, data: bytes) -> StoredRun:
     first, last, rows, name_length = _HEADER.unpack_from(data, records.CHECK_BYTES)
     sensor = data[_NAME : _NAME + name_length].decode(errors=records.ANY_TEXT)
     return StoredRun(number, sensor, first, last, rows, data)
-
-
-# Each fold adds a short run, and many short runs are slow to read. Merging this many at a time, until they
-# have this many rows, writes a row about twice.
-_RUNS_A_MERGE = 8
-_ENOUGH_ROWS = 2048
 
 
 def unexpired(runs: Sequence[StoredRun], kept: Sequence[Period]) -> list[StoredRun]:

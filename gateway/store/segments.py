@@ -1,7 +1,9 @@
-"""The stored transactions, in segments."""
+"""The stored transactions, in segments: records of consecutive transactions that name their own items."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -51,18 +53,12 @@ class OpenSegment:
     def segments(self) -> Iterator[bytes]:
         """Its transactions as records that each name just their own items."""
         self._parts = [records.join(self._parts)]
-        lengths, codes, times = self._parts[0]
-        offsets = np.concatenate(([0], np.cumsum(lengths)))
+        transactions = self._parts[0]
         pieces = max(1, self._weight // SEGMENT_CODES)
-        step = max(1, -(-len(times) // pieces))
-        for start in range(0, len(times), step):
-            stop = min(start + step, len(times))
-            part = codes[offsets[start] : offsets[stop]]
-            used = np.bincount(part) > 0
-            own_codes = (np.cumsum(used, dtype=np.int32) - 1)[part]
-            items = [self._items[code] for code in np.flatnonzero(used).tolist()]
-            transactions = CodedRows(lengths[start:stop], own_codes, times[start:stop])
-            yield records.encode(self.numbers.start + start, Record(items, transactions))
+        step = max(1, -(-len(transactions.times) // pieces))
+        for start in range(0, len(transactions.times), step):
+            record = records.segment_of(self._items, transactions, start, start + step)
+            yield records.encode(self.numbers.start + start, record)
 
     def _extend(self, transactions: CodedRows) -> None:
         self._parts.append(transactions)
@@ -70,28 +66,65 @@ class OpenSegment:
         self._weight += len(transactions.codes) + len(transactions.times)
 
 
-class Rewrite(NamedTuple):
-    """Segments to put in place of every transaction from number `first` on."""
+Load = Callable[[], bytes]
+Restate = Callable[[Item], Item | None]  # an item as it is shown today, or None if it must not be kept
+ReadSegments = Callable[[Sequence[int]], Mapping[int, bytes]]  # the intact ones among those ids
 
-    first: int
-    segments: Sequence[bytes]
+
+class NewSegment(NamedTuple):
+    """A segment that has no numbers yet, and may wait in a temporary file."""
+
+    transactions: int
+    load: Load
+
+    @classmethod
+    def of(cls, data: bytes) -> "NewSegment":
+        return cls(len(records.numbers(data)), partial(bytes, data))
+
+
+class Rewrite(NamedTuple):
+    """Segments to put in place of the transactions with these numbers. Later ones move up to make room."""
+
+    numbers: range
+    segments: Sequence[NewSegment]
 
 
 class Gaps(NamedTuple):
-    """How the transactions of a damaged file lie, once the readable ones have closed ranks."""
+    """What a damaged file has lost, and the first number once the readable transactions are renumbered."""
 
     first: int
     lost_between: int
     lost_before: bool
 
 
-class Segments:
-    """The three kinds hold consecutive transaction numbers, in that order."""
+@dataclass
+class _Segment:
+    id: int
+    numbers: range
+    load: Load | None = None  # None once it is on disk
+    is_renumbered: bool = False  # the record on disk still has its old numbers
 
-    def __init__(self) -> None:
-        self.on_disk: dict[int, range] = {}  # transaction numbers by id
-        self.unwritten: list[bytes] = []
-        self.open = OpenSegment(1)
+
+class SegmentChanges(NamedTuple):
+    """What a fold does to the segments, by id. Those on disk that are not kept are deleted."""
+
+    kept: set[int]
+    renumbered: Mapping[int, int]  # the new number of the first transaction
+    new: Mapping[int, Load]
+
+
+class Segments:
+    """The closed segments and then the open one, which together hold consecutive transaction numbers."""
+
+    def __init__(self, on_disk: Mapping[int, bytes], first_open: int) -> None:
+        self.open = OpenSegment(first_open)
+        self._closed = [_Segment(key, records.numbers(data)) for key, data in on_disk.items()]
+        self._closed.sort(key=lambda segment: segment.numbers.start)
+        self._ids = count(max(on_disk, default=0) + 1)
+
+    @property
+    def first(self) -> int:
+        return (self._closed[0].numbers if self._closed else self.open.numbers).start
 
     @property
     def stop(self) -> int:
@@ -99,59 +132,112 @@ class Segments:
         return self.open.numbers.stop
 
     def close_open(self) -> None:
-        self.unwritten += self.open.segments()
+        for data in list(self.open.segments()):
+            self._closed.append(self._new(records.numbers(data).start, NewSegment.of(data)))
         self.open = OpenSegment(self.stop)
 
-    def plan(self, first_kept: int) -> tuple[range, dict[int, bytes]]:
-        """For a fold: the ids of the segments that stay, and the new ones by id."""
+    def plan(self, first_kept: int) -> SegmentChanges:
+        """For a fold, which drops the segments before `first_kept`."""
         self.close_open()
-        self.unwritten = [data for data in self.unwritten if records.numbers(data).stop > first_kept]
-        next_id = max(self.on_disk, default=0) + 1
-        first_id = min((key for key, span in self.on_disk.items() if span.stop > first_kept), default=next_id)
-        return range(first_id, next_id), dict(enumerate(self.unwritten, next_id))
+        self._closed = [each for each in self._closed if each.numbers.stop > first_kept]
+        on_disk = [each for each in self._closed if not each.load]
+        return SegmentChanges(
+            {each.id for each in on_disk},
+            {each.id: each.numbers.start for each in on_disk if each.is_renumbered},
+            {
+                each.id: partial(_numbered, each.load, each.numbers.start)
+                for each in self._closed
+                if each.load
+            },
+        )
 
-    def written(self, kept: range, new: Mapping[int, bytes]) -> None:
-        self.on_disk = {number: span for number, span in self.on_disk.items() if number in kept}
-        self.on_disk |= {number: records.numbers(data) for number, data in new.items()}
-        self.unwritten = []
+    def written(self) -> None:
+        self._closed = [_Segment(each.id, each.numbers) for each in self._closed]
 
-    def rewrite(self, rewrite: Rewrite, read: Callable[[Sequence[int]], Mapping[int, bytes]]) -> None:
+    def rewrite(self, rewrite: Rewrite, read: ReadSegments) -> None:
+        """Only the segments at its two ends are read. If one cannot be, older ones move up over the gap."""
         self.close_open()
-        first = rewrite.first
-        cut_through = [number for number, span in self.on_disk.items() if span.start < first < span.stop]
-        older = [*read(cut_through).values(), *self.unwritten]
-        older = [records.cut_short(data, first) for data in older if records.numbers(data).start < first]
-        # Numbers may have no gap, so what lies before a segment that cannot be read goes with it.
-        joins_up = older or not cut_through
-        self.on_disk = {key: span for key, span in self.on_disk.items() if span.stop <= first and joins_up}
-        self.unwritten = [*older, *rewrite.segments]
-        self.open = OpenSegment(records.numbers(rewrite.segments[-1]).stop if rewrite.segments else first)
+        start, stop = rewrite.numbers.start, rewrite.numbers.stop
+        before = self._within(self.first, start, read)
+        after = self._within(stop, self.stop, read)
+        self._closed = [*before, *(self._new(start, each) for each in rewrite.segments), *after]
+        added = sum(each.transactions for each in rewrite.segments) - len(rewrite.numbers)
+        self.open = OpenSegment(self.stop + added)
+        self._renumber()
 
-    def adopt(self, readable: Iterable[bytes]) -> Gaps:
-        """Queue what was salvaged for a new file. Older segments move up in number to close each gap."""
-        newest_first = sorted([*readable, *self.unwritten], key=lambda data: -records.numbers(data).start)
-        end = first = self.open.numbers.start
-        self.on_disk, self.unwritten = {}, []
-        for data in newest_first:
-            if (numbers := records.numbers(data)).stop <= end:
-                end, first = numbers.start, first - len(numbers)
-                self.unwritten.insert(0, records.renumbered(data, first))
-        return Gaps(first, lost_between=first - end, lost_before=end > 1)
+    def adopt(self, salvaged: Mapping[int, bytes]) -> Gaps:
+        """Queue what is left of a damaged file for a new one. Older segments move up to close each gap."""
+        readable, first = [], self.open.numbers.start
+        for each in reversed(self._closed):
+            # A segment that overlaps the next is left from before a fold.
+            if (each.load or each.id in salvaged) and each.numbers.stop <= first:
+                readable.append(replace(each, load=each.load or partial(bytes, salvaged[each.id])))
+                first = each.numbers.start
+        self._closed = readable[::-1]
+        self._renumber()
+        return Gaps(self.first, lost_between=self.first - first, lost_before=first > 1)
+
+    def batches(
+        self, on_disk: dict[int, bytes], restate: Restate, on_erase: Callable[[], None]
+    ) -> Iterator[Batch]:
+        """All the closed segments. It empties `on_disk` as it goes, to free the memory.
+
+        If `restate` refuses an item, its segment is queued to be written again without it.
+        """
+        item_of = item_reader(restate)
+        for segment in list(self._closed):
+            data = on_disk.pop(segment.id, b"")
+            record = records.decode(segment.load() if segment.load else data)
+            items = list(map(item_of, record.items))
+            pairs = zip(record.items, items, strict=True)
+            shown = [packed if item else records.ERASED_ITEM for packed, item in pairs]
+            if shown != record.items:
+                segment.load = partial(bytes, records.encode(0, record._replace(items=shown)))
+                on_erase()
+            yield batch_of(record.transactions, items)
+
+    def _new(self, first: int, segment: NewSegment) -> _Segment:
+        return _Segment(next(self._ids), range(first, first + segment.transactions), segment.load)
+
+    def _within(self, start: int, stop: int, read: ReadSegments) -> list[_Segment]:
+        """The closed segments, cut down to the transactions with these numbers."""
+        found = []
+        for each in self._closed:
+            own = each.numbers
+            wanted = range(max(own.start, start), min(own.stop, stop))
+            if wanted == own:
+                found.append(each)
+            elif wanted and (data := each.load() if each.load else read([each.id]).get(each.id)):
+                part = records.part_of(data, wanted.start - own.start, wanted.stop - own.start)
+                found.append(self._new(wanted.start, NewSegment.of(part)))
+        return found
+
+    def _renumber(self) -> None:
+        stop = self.open.numbers.start
+        for each in reversed(self._closed):
+            each.is_renumbered |= each.numbers.stop != stop
+            each.numbers = range(stop - len(each.numbers), stop)
+            stop = each.numbers.start
 
 
-def segments_of(batch: Batch, first: int) -> list[bytes]:
-    segment = OpenSegment(first)
+def _numbered(load: Load, first: int) -> bytes:
+    return records.renumbered(load(), first)
+
+
+def segments_of(batch: Batch) -> list[bytes]:
+    """They get their numbers when they are written."""
+    segment = OpenSegment(0)
     segment.add([batch])
     return list(segment.segments())
 
 
-def batches_of(segments: list[bytes], restate: Callable[[Item], Item | None]) -> Iterator[Batch]:
-    """Empties the list as it goes. An item for which `restate` gives None is left out of its transactions."""
-    item_of = lru_cache(1 << 17)(
+def item_reader(restate: Restate) -> Callable[[bytes], Item | None]:
+    """Unpacks stored items. It remembers them, since each segment has most of those of the one before."""
+    return lru_cache(1 << 17)(
         lambda packed: None if packed == records.ERASED_ITEM else restate(records.unpack_item(packed))
     )
-    while segments:
-        record = records.decode(segments.pop(0))
-        lengths, codes, times = record.transactions
-        offsets = np.concatenate(([0], np.cumsum(lengths)))
-        yield without_missing([item_of(packed) for packed in record.items], Rows(offsets, codes), times)
+
+
+def batch_of(transactions: CodedRows, items: Sequence[Item | None]) -> Batch:
+    lengths, codes, times = transactions
+    return without_missing(items, Rows(np.concatenate(([0], np.cumsum(lengths))), codes), times)

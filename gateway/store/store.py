@@ -12,16 +12,22 @@ from functools import partial
 from pathlib import Path
 
 from gateway.core.errors import GatewayError
-from gateway.core.items import Batch, Item
+from gateway.core.items import Batch
 from gateway.history.periods import ALWAYS, Period
 from gateway.store import records, recovery
 from gateway.store.archive import Archive
-from gateway.store.database import Database, Directory, Fold, sync_directory, write_new_file
+from gateway.store.database import Database, Directory, Fold, sync, write_new_file
 from gateway.store.opening import open_state
 from gateway.store.records import NO_READINGS, HistoryChanges, Record, StateChanges
 from gateway.store.recovery import connect_read_only, records_by_id, salvage
 from gateway.store.runs import StoredRun, is_intact_run
-from gateway.store.segments import Rewrite, batches_of
+from gateway.store.segments import Restate, Rewrite
+
+# Each fold writes the held state again, and each start replays the journal.
+JOURNAL_BYTES = 1 << 20
+_CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+# This key is in the held state until the file has been compacted, so that a kill cannot prevent that.
+_MUST_COMPACT = "store/must_compact"
 
 
 class StateFile:
@@ -47,7 +53,11 @@ class StateFile:
         """The old file stays in place until the new one is whole."""
         self._directory.claim_again()
         draft = self._directory.database.with_suffix(".new")
-        write(draft)
+        try:
+            write(draft)
+        except (sqlite3.Error, OSError):
+            draft.unlink(missing_ok=True)  # it may have filled the disk
+            raise
         with self._connections:
             self.disconnect()
             if keep_old:
@@ -55,7 +65,7 @@ class StateFile:
             else:
                 self._empty_the_log()
             draft.rename(self._directory.database)
-            sync_directory(self._directory.path)
+            sync(self._directory.path)
 
     def read_runs(self, ids: Sequence[int]) -> dict[int, bytes]:
         return self.read("runs", ids, is_intact_run)
@@ -76,11 +86,6 @@ class StateFile:
         self.disconnect()
 
 
-# Each fold writes the held state again, and each start replays the journal.
-JOURNAL_BYTES = 1 << 20
-_CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
 class Store:
     """The window's transactions, the history and the held state, in one file and the same commits."""
 
@@ -97,12 +102,14 @@ class Store:
         except OSError as error:
             message = f"Cannot use {error.filename or directory} for the state: {error.strerror}."
             raise GatewayError("unavailable", message) from None
+        self.path = directory
         self.state = found.state
         self.notices = found.notices  # what was lost or mended, in sentences
         self.durable = found.segments.stop - 1
-        self.first = records.numbers(found.readable[0]).start if found.readable else self.durable + 1
+        self.first = found.segments.first
         self.size = self._directory.size()
-        self._segments, self._readable, self._runs_on_disk = found.segments, found.readable, found.run_ids
+        self._segments, self._runs_on_disk = found.segments, found.run_ids
+        self._segment_data = found.segment_data
         self._new_file = found.new_file
         self._waiting: list[Batch] = []
         self._rewrites: list[Rewrite] = []
@@ -113,15 +120,21 @@ class Store:
         self._file.disconnect()
         self._directory.close()
 
-    def transactions(self, restate: Callable[[Item], Item | None]) -> Iterator[Batch]:
-        """Those that were stored at opening, oldest first. They can be read once."""
-        return batches_of(self._readable, restate)
+    def transactions(self, restate: Restate) -> Iterator[Batch]:
+        """Those that were stored at opening, oldest first. They can be read once, before any commit.
+
+        An item for which `restate` gives None is erased.
+        """
+        return self._segments.batches(self._segment_data, restate, self.wipe_deleted)
 
     def rewrite(self, rewrite: Rewrite | None) -> None:
         """Have the next commit store a changed past. Call it between commits, after `archive.replace`."""
-        if rewrite:
-            self._rewrites, self._waiting = [*self._rewrites, rewrite], []
+        self._rewrites += [rewrite] if rewrite else []
         self._must_fold = True
+
+    def wipe_deleted(self) -> None:
+        """Have the next commit leave no trace in the file of what was deleted. Call it between commits."""
+        self.state[_MUST_COMPACT], self._must_fold = b"", True
 
     def commit(
         self,
@@ -157,12 +170,12 @@ class Store:
         self._must_fold = False
 
     def _take_waiting(self) -> tuple[int, Record]:
-        while self._rewrites:
+        first = self._segments.stop
+        record, self._waiting = self._segments.open.add(self._waiting), []
+        while self._rewrites:  # after the waiting transactions, since it may replace them
             read = partial(self._file.read, "segments", is_intact=records.is_intact)
             self._segments.rewrite(self._rewrites[0], read)
             del self._rewrites[0]
-        first = self._segments.stop
-        record, self._waiting = self._segments.open.add(self._waiting), []
         return first, record
 
     def _append(self, data: bytes) -> None:
@@ -172,23 +185,32 @@ class Store:
     def _fold(self, first_kept: int, history_kept: Sequence[Period]) -> None:
         if not self._new_file:
             self._file.connect()
-        kept, segments = self._segments.plan(first_kept)
+        segments = self._segments.plan(first_kept)
         self.archive.seal(history_kept)
         runs = self.archive.runs()
         head = records.encode(self._segments.stop, Record(state=self.state, runs=recovery.list_runs(runs)))
         run_ids = {run.id for run in runs}
         self._runs_on_disk |= run_ids  # a write that reports a failure may still have happened
         new_runs = {run.id: run.data for run in runs if run.data}
-        fold = Fold(head, kept, segments, self._runs_on_disk - run_ids, new_runs)
+        fold = Fold(head, segments, self._runs_on_disk - run_ids, new_runs)
         if self._new_file:
             self._file.replace(partial(write_new_file, fold=fold), keep_old=self._new_file == "damaged")
             self._new_file = None
         else:
             self._file.connect().fold(fold)
-        self._segments.written(kept, segments)
+        self._segments.written()
         self.archive.revise_runs(lambda run: run._replace(data=None) if run.data else run)
         self._runs_on_disk, self._journal_bytes = run_ids, 0
         self._file.connect()
+        if _MUST_COMPACT in self.state:
+            self._compact()
+
+    def _compact(self) -> None:
+        """It needs room for a second copy. Without that, commits go on, and the next fold tries again."""
+        with suppress(sqlite3.Error, OSError):
+            self._file.replace(self._file.connect().compact_to, keep_old=False)
+            self._append(records.encode(self._segments.stop, Record(state={_MUST_COMPACT: None})))
+            del self.state[_MUST_COMPACT]
 
     def _copy_back_if_deleted(self) -> None:
         database = self._file.database
@@ -225,8 +247,7 @@ class Store:
         """Gather what can still be read of the file, for a new one."""
         self._file.disconnect()
         contents = salvage(self._directory.database, self._runs_on_disk)
-        wanted = self._segments.on_disk
-        gaps = self._segments.adopt(data for number, data in contents.segments.items() if number in wanted)
+        gaps = self._segments.adopt(contents.segments)
         lost: set[str] = set()
 
         def with_data(run: StoredRun) -> StoredRun:

@@ -1,5 +1,6 @@
 """The buffered sliding window: logs transactions as they arrive, and slides blocks through the tree."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
@@ -57,6 +58,14 @@ class ArrivalLog:
         self.times(start, stop)[:] = times
         return self.ends(start, stop)
 
+    def replace(self, start: int, stop: int, ends: Ids, times: Floats) -> None:
+        """Put other entries in place of these. It writes new arrays, so that earlier slices stay valid."""
+        before, after = self._arrays.part(self.start, start), self._arrays.part(stop, self.stop)
+        self.stop += len(ends) - (stop - start)
+        self._arrays, self._successors = self._new_arrays(self.stop), None
+        np.concatenate((before[0], ends, after[0]), out=self.ends(self.start, self.stop))
+        np.concatenate((before[1], times, after[1]), out=self.times(self.start, self.stop))
+
     def _move(self, until: int, stop: int) -> _Arrays:
         if self._successors is None:
             self._successors, self._moved = self._new_arrays(stop), self.start
@@ -72,6 +81,13 @@ class ArrivalLog:
 
 # Where all blocks are kept, one silence adds no more empty ones than this.
 _MOST_EMPTY_BLOCKS = 10_000
+
+
+class _Pin(NamedTuple):
+    """What an open snapshot needs: the transactions from `start` on, as they were in that edition."""
+
+    start: int
+    edition: int
 
 
 class Window:
@@ -95,6 +111,8 @@ class Window:
         self.blocks = blocks
         self.baseline_blocks = baseline_blocks
         self.seal_listeners: list[Callable[[], None]] = []  # called in turn after each block is sealed
+        self.edition = 0  # rises whenever transactions are replaced, after which their numbers mean others
+        self.keep_from = math.inf  # a position in the stream from which nothing may expire for now
         self._tree = DSSTree()
         self._log = ArrivalLog(first - 1)
         # Where each kept block starts in the stream. The last is the filling block.
@@ -102,7 +120,8 @@ class Window:
         self._recent_from = first - 1  # the catalogue's `recent` counts cover the stream from here
         self._period: int | None = None  # the filling block's, in block durations since 1970
         self._now = 0.0
-        self._pins: dict[object, int] = {}
+        self._pins: dict[object, _Pin] = {}
+        self._replaced: deque[tuple[int, Ids]] = deque()  # an edition, and the ends that later ones lack
 
     @property
     def transactions(self) -> int:
@@ -149,6 +168,41 @@ class Window:
                     self._seal(self._filled_at())
                 self._expire(max(len(part), self._tree.turn_size))
 
+    def replace(self, start: int, stop: int, batch: Batch) -> None:
+        """Put a batch in place of the transactions at these positions, which must not outnumber it.
+
+        Open snapshots go on seeing the old ones, which leave the tree once those snapshots are closed.
+        """
+        log, catalogue = self._log, self._tree.catalogue
+        old, new = log.ends(start, stop).copy(), np.empty(len(batch), np.int32)
+        with self._tree.admitting(batch.items, batch.rows) as ids:
+            self._tree.insert(batch.rows, ids, new)
+            for item_id, item in zip(ids.tolist(), batch.items, strict=True):
+                catalogue.items[item_id] = item  # a label may have new edges
+        log.replace(start, stop, new, batch.times)
+        # The `recent` counts lose the old transactions, and those new ones that lie before `_recent_from`.
+        uncounted = max(self._recent_from - start, 0)
+        self._tree.tally(old[uncounted:], catalogue.recent, -1)
+        if self._recent_from > stop:
+            uncounted = len(new)
+            self._recent_from += len(new) - len(old)
+        self._tree.tally(new[:uncounted], catalogue.recent, -1)
+        self._replaced.append((self.edition, old))
+        self.edition += 1
+        self._now = max(self._now, float(batch.times[-1]))
+        self._cut_into_blocks()
+        self._expire(max(len(new), self._tree.turn_size))
+
+    @property
+    def replaced_transactions(self) -> int:
+        """How many are still in the tree after being replaced."""
+        return sum(len(ends) for _, ends in self._replaced)
+
+    def set_back(self, now: float) -> None:
+        """The clock was ahead, and the transactions that it stamped have been replaced."""
+        self._now = now
+        self._cut_into_blocks()
+
     def advance(self, now: float) -> None:
         """Let time pass: seal the blocks whose duration is over, and go on pruning."""
         self._move_clock(now)
@@ -157,7 +211,7 @@ class Window:
     def snapshot(self) -> Snapshot:
         start, stop = min(self._starts[0], self._recent_from), self._log.stop
         token = object()
-        self._pins[token] = start
+        self._pins[token] = _Pin(start, self.edition)
         everything = View(
             self._tree,
             start,
@@ -194,6 +248,20 @@ class Window:
             for _ in range(min(ended, self._starts.maxlen or _MOST_EMPTY_BLOCKS)):
                 self._seal(self._log.stop)
 
+    def _cut_into_blocks(self) -> None:
+        """Find the blocks' starts again, after transactions or times have changed."""
+        log, starts = self._log, self._starts
+        if not self.block_duration:
+            starts.extend(range(self._filled_at(), log.stop + 1, self.block_size))
+            return
+        times = log.times(log.start, log.stop)
+        self._period = int(self._now // self.block_duration)
+        oldest = min(int(times[0] // self.block_duration), self._period) if len(times) else self._period
+        oldest = max(oldest, self._period + 1 - (starts.maxlen or _MOST_EMPTY_BLOCKS))
+        edges = np.arange(oldest, self._period + 1) * self.block_duration
+        starts.clear()
+        starts.extend((log.start + times.searchsorted(edges)).tolist())
+
     def _seal(self, stop: int) -> None:
         self._starts.append(stop)
         for listener in self.seal_listeners:
@@ -205,7 +273,11 @@ class Window:
         if stop > self._recent_from:
             self._tree.tally(log.ends(self._recent_from, stop), self._tree.catalogue.recent, -1)
             self._recent_from = stop
-        stop = min(self._starts[0], self._recent_from, log.start + 2 * most, *self._pins.copy().values())
+        pins = self._pins.copy().values()
+        if self._replaced and all(pin.edition > self._replaced[0][0] for pin in pins):
+            self._tree.remove(self._replaced.popleft()[1])
+        held_from = min([self.keep_from, *(pin.start for pin in pins)])
+        stop = int(min(self._starts[0], self._recent_from, log.start + 2 * most, held_from))
         if stop > log.start:
             self._tree.remove(log.ends(log.start, stop))
             log.start = stop

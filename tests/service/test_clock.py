@@ -6,12 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.config import Config
-from gateway.ingest import Pipeline
 from gateway.service.state.clock import SteadyClock
-from gateway.service.state.corrections import ClockMending
-from gateway.service.state.history import Coverage
-from gateway.service.state.intake import Intake
+from gateway.service.state.corrections import ClockCorrecting
 from tests.service.inside import HOUR, START, YEAR, Clocks
 
 
@@ -32,21 +28,23 @@ def test_the_clock_never_runs_back_or_leaps_far_and_meets_the_wall_clock_again(s
 
 
 @pytest.mark.parametrize("step", [YEAR, -YEAR])
-async def test_a_clock_step_neither_empties_the_window_nor_adds_snapshots(monkeypatch, clocks, step):
+async def test_a_clock_step_neither_empties_the_window_nor_adds_snapshots(monkeypatch, inside, clocks, step):
     listening_ticks = iter(range(20))
-    config = Config(window={"block_duration": "1h", "blocks": 24, "baseline_blocks": 0})
-    intake = Intake(config, Pipeline(config), 1, Coverage({}))
-    intake.receive("hall", b'{"door": "open"}', False)
 
     async def sleep(seconds):
         clocks.elapsed += seconds
         clocks.offset += step * (next(listening_ticks) == 10)
 
-    monkeypatch.setattr("gateway.service.state.intake.asyncio", SimpleNamespace(sleep=sleep))
-    with pytest.raises(RuntimeError, match="StopIteration"):
-        await intake.take_snapshots(lambda: True)
-    assert (intake.window.span()["transactions"], clocks.elapsed) == (20, 211)
-    assert "364d23h" in intake.warnings()[0]
+    shape = {"block_duration": "1h", "blocks": 24, "baseline_blocks": 0}
+    async with inside(window=shape, transactions={"every": 10}) as gateway:
+        gateway.intake.listen()
+        gateway.hear("hall", {"door": "open"})
+        with monkeypatch.context() as patch:
+            patch.setattr("gateway.service.state.intake.asyncio", SimpleNamespace(sleep=sleep))
+            with pytest.raises(RuntimeError, match="StopIteration"):
+                await gateway.intake.take_snapshots()
+        assert (gateway.daemon.window.span()["transactions"], clocks.elapsed) == (20, 211)
+        assert "364d23h" in gateway.intake.clock.warnings()[0]
 
 
 def seconds_pass(gateway, count):
@@ -86,7 +84,7 @@ async def test_times_from_a_clock_that_was_ahead_for_longer_are_moved_back(insid
         clocks.offset -= YEAR
         if not restarts:
             seconds_pass(gateway, 12)
-            await gateway.part(ClockMending).look()
+            await gateway.part(ClockCorrecting).look()
     async with inside() as gateway:
         seconds_pass(gateway, 12 * restarts + 5)
         for times in await times_in(gateway):

@@ -6,7 +6,6 @@ import random
 import shutil
 import threading
 import tracemalloc
-import weakref
 from contextlib import AsyncExitStack
 
 import numpy as np
@@ -76,7 +75,7 @@ async def test_live_data_wins_and_the_recording_fills_what_was_not_heard(inside,
         assert (await gateway.call("history"))["outages"] == []
     assert [(time - START, value) for time, value in history["hall.door"]] == [
         *[(0, "closed"), (1000, "open"), (HOUR, "closed"), (5000, "open")],
-        *[(2 * HOUR + 0.5, "ajar"), (8000, "closed"), (3 * HOUR, "open")],
+        *[(8000, "closed"), (3 * HOUR, "open")],
     ]
     assert list(window) == list(range(START, START + 4 * HOUR + 1, 60))
     for time, items in window.items():
@@ -210,12 +209,12 @@ async def test_watches_and_remembered_answers_follow_the_new_window(inside, cloc
         await watched(1)
         asked = {"min_support": 0.9, "max_size": 1, "where": 'has("hall*")'}
         assert list((await gateway.call("mine", **asked))["itemsets"]) == []
-        old_window = weakref.ref(gateway.daemon.window)
         fan = [(START + time, "hall", "fan", "on") for time in range(HOUR, 2 * HOUR + 1, 60)]
         assert (await gateway.import_file(write_csv(tmp_path / "past.csv", fan)))["transactions"] == 0
         assert len((await gateway.call("mine", **asked))["itemsets"]) == 1
         await watched(2)
-        assert old_window() is None
+        gateway.intake.flush()
+        assert gateway.daemon.window.replaced_transactions == 0
 
 
 async def test_an_import_keeps_what_a_smaller_window_has_set_aside(inside, clocks, tmp_path):

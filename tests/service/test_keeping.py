@@ -115,7 +115,7 @@ async def test_a_fault_on_the_way_to_the_disk_acknowledges_nothing_and_loses_not
     async with inside() as gateway:
         await gateway.daemon.commit()
         acknowledged = []
-        gateway.keeper.receipts = lambda: ({}, lambda: acknowledged.append(True))
+        gateway.keeper.held.add_receipts(lambda: ({}, lambda: acknowledged.append(True)))
         gateway.listen_until(START + 300, [(START, "hall", "door", "open")])
         with monkeypatch.context() as patch:
             patch.setattr({"flush": gateway.intake, "append": Database}.get(broken, records), broken, fail)
@@ -130,7 +130,7 @@ async def test_a_fault_on_the_way_to_the_disk_acknowledges_nothing_and_loses_not
 
 async def test_held_state_that_cannot_be_packed_costs_no_transaction(inside):
     async with inside() as gateway:
-        gateway.keeper.holders.append(("broken/", lambda: msgpack.packb(2**64)))
+        gateway.keeper.held.add_holder("broken/", lambda: msgpack.packb(2**64))
         gateway.listen_until(START + 300, [(START, "hall", "door", "open")])
         await gateway.daemon.commit()
         status = gateway.daemon.status()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gateway.service.state.corrections import SecretErasing
+from gateway.service.state.erasure import SecretErasing
 from tests.service.inside import START
 
 DESCRIPTION = {

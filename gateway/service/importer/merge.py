@@ -1,8 +1,10 @@
-"""Plans how a recording changes the history, the bins and the window."""
+"""Plans how a recording changes the history, the bins and the window. It runs in a thread."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,21 +13,31 @@ from gateway.core.arrays import Floats, Words
 from gateway.core.errors import GatewayError
 from gateway.core.items import Batch
 from gateway.core.readings import NUMBER, SensorInfo, Trace
-from gateway.history.periods import Period, clipped, gaps, start_of_last, union, within
-from gateway.history.splicing import shift_of_end_mark, spliced
-from gateway.history.traces import picked, same_rows, unheld_rows
-from gateway.sensors.secrets import is_secret_sensor
+from gateway.core.units import conversion
+from gateway.history.periods import ALWAYS, Period, clipped, gaps, start_of_last, union, within
+from gateway.history.splicing import SAME_MOMENT, Circumstances, first_of_each, shift_of_end_mark, spliced
+from gateway.history.traces import picked, same_rows
+from gateway.ingest import Pipeline
+from gateway.sensors.bins import LearntBins
 from gateway.sensors.snapshots import ticks_within
 from gateway.sensors.values import Spelling
 from gateway.service.importer.outcome import Outcome
-from gateway.service.importer.upload import EncodedRows, Upload
+from gateway.service.importer.upload import Upload
 from gateway.service.state.corrections import LEARNT_FROM
-from gateway.service.state.keeper import StateKeeper
 from gateway.service.state.overlay import Overlay, batches_in, snapshot_times
 from gateway.service.state.retention import window_extent
-from gateway.service.state.rewriter import NewRuns, Past, Revision
+from gateway.service.state.rewriter import NewRows, Past
 from gateway.store.batches import only_rows, row_of_each_entry
-from gateway.store.runs import encode_runs
+from gateway.window import View
+
+# In ticks. A tick this near a stored snapshot is that snapshot.
+_SAME_TICK = 0.75
+# In ticks. What happens is shown by the next snapshot, which may come a little late.
+_NEXT_SNAPSHOT = 1.5
+# Resource limit. New bins relabel the whole window, which so few new readings of a sensor do not justify.
+_LEAST_READINGS_FOR_BINS = 30
+# Odd, and with its bits well mixed, so that neighbouring seconds get unrelated fingerprints.
+_SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def window_seconds(config: Config) -> float:
@@ -38,25 +50,26 @@ def longest_useful(config: Config) -> float:
     return max(config.history.keep, window_seconds(config))
 
 
-def first_with_room(config: Config, held: Floats, added: Floats, now: float) -> float:
+def first_with_room(config: Config, stored: Floats, added: Floats, now: float) -> float:
     """The time of the oldest transaction that a full window would still have, if these were added."""
     extent = window_extent(config.window)
     if config.window.block_duration:
         return now - extent
-    times = np.concatenate((held, added))
+    times = np.concatenate((stored, added))
     return float(np.sort(times)[-int(extent)]) if len(times) > extent else -math.inf
 
 
-# In seconds. The gateway and a recorder stamp the same message at slightly different times.
-SAME_MOMENT = 1.0
-# Odd, and with its bits well mixed, so that neighbouring seconds get unrelated prints.
-_SCATTER = np.uint64(0x9E3779B97F4A7C15)
+def new_transactions(recorded: Sequence[Batch], past: Past) -> list[Batch]:
+    """Those of a recording's ready-made transactions that the window does not have, up to the present."""
+    since, until = float(recorded[0].times[0]), float(recorded[-1].times[-1])
+    stored = batches_in(past.between(since - 2 * SAME_MOMENT, until + 2 * SAME_MOMENT))
+    return list(_unstored(_unheard(_not_queued(recorded, past), past), stored, past.history.end))
 
 
-def unheld(recorded: Iterable[Batch], held: Iterable[Batch], until: float) -> Iterator[Batch]:
+def _unstored(recorded: Iterable[Batch], stored: Iterable[Batch], until: float) -> Iterator[Batch]:
     """Those up to a time, except where the window has the same items at about the same time."""
     known = np.sort(
-        np.concatenate([np.zeros(1, np.uint64), *(_prints(batch, batch.times) for batch in held)])
+        np.concatenate([np.zeros(1, np.uint64), *(_prints(batch, batch.times) for batch in stored)])
     )
     for batch in recorded:
         wanted = batch.times <= until
@@ -66,7 +79,20 @@ def unheld(recorded: Iterable[Batch], held: Iterable[Batch], until: float) -> It
         yield only_rows(batch, wanted)
 
 
-def unheard(recorded: Iterable[Batch], past: Past) -> Iterator[Batch]:
+def _not_queued(recorded: Sequence[Batch], past: Past) -> Iterator[Batch]:
+    """Leaves out the messages of an outage that the broker delivered afterwards."""
+    times = np.concatenate([batch.times for batch in recorded])
+    prints, wanted = _timeless_prints(recorded), np.ones(len(times), bool)
+    for backlog in past.backlogs:
+        stopped, resumed, until = times.searchsorted(backlog).tolist()
+        if stopped < resumed:
+            arrived = _timeless_prints(batches_in(past.between(backlog.resumed, backlog.until)))
+            late = Counter(arrived.tolist()) - Counter(prints[resumed:until].tolist())
+            wanted[stopped:resumed] &= ~first_of_each(prints[stopped:resumed].tolist(), late)
+    return map(only_rows, recorded, np.split(wanted, np.cumsum([len(batch) for batch in recorded])))
+
+
+def _unheard(recorded: Iterable[Batch], past: Past) -> Iterator[Batch]:
     """Leaves out each message that has a reading of a sensor which was being heard live at the time."""
     live_since = {
         (info.device, info.field): past.live_since[name]
@@ -102,84 +128,102 @@ def _prints(batch: Batch, times: Floats) -> Words:
     return prints
 
 
-# In ticks. A tick this near a stored snapshot is that snapshot.
-_SAME_TICK = 0.75
+def _timeless_prints(batches: Iterable[Batch]) -> Words:
+    return np.concatenate(
+        [np.empty(0, np.uint64), *(_prints(batch, np.zeros(len(batch))) for batch in batches)]
+    )
+
+
+class Extent(NamedTuple):
+    """When a recording was being made, as far as the gateway can use it."""
+
+    span: Period
+    outages: Sequence[Period] = ()
+    goes_past_now: bool = False  # so the same recording will end later next time, which is no change
+    complete: bool = False  # it is the whole truth about its sensors, even where the gateway was listening
+
+    @property
+    def periods(self) -> list[Period]:
+        return gaps(union(self.outages), self.span)
+
+
+def extent_of(upload: Upload, end: float, outages: Sequence[Period], now: float, config: Config) -> Extent:
+    every, extents = config.transactions.every, upload.readings.extents().values()
+    # The tick after the last reading still shows it.
+    own_end = max([end, *(last for _, last in extents)]) + every
+    end = min(own_end, now)
+    recorded = gaps(union(outages), (min((first for first, _ in extents), default=end), end))
+    if not recorded:
+        return Extent((end, end))
+    # The present may lie in a long gap, before a row with a wrong date.
+    end = min(end, recorded[-1][1] + every)
+    start = max(recorded[0][0], start_of_last(recorded, longest_useful(config)))
+    return Extent((start, end), outages, goes_past_now=own_end > now)
 
 
 class ReadingsMerge:
-    """One recording against one past. It tells what it does in `outcome`."""
+    """Merges a recording's readings with the stored ones, and tells `outcome` what that does."""
 
     def __init__(
-        self,
-        keeper: StateKeeper,
-        past: Past,
-        upload: Upload,
-        outcome: Outcome,
-        end: float,
-        outages: Sequence[Period],
+        self, config: Config, pipeline: Pipeline, past: Past, extent: Extent, outcome: Outcome
     ) -> None:
-        self._revision, self._outcome = Revision(), outcome
-        self._keeper, self._past, self._upload = keeper, past, upload
-        self._every, now = keeper.config.transactions.every, past.history.end
-        extents = upload.readings.extents().values()
-        # The tick after the last reading still shows it.
-        end = max([end, *(last for _, last in extents)]) + self._every
-        # An import stops at the present, so the same recording ends later next time. That is no news.
-        self._goes_past_now, self._has_news = end > now, False
-        end = min(end, now)
-        recorded = gaps(union(outages), (min((first for first, _ in extents), default=end), end))
-        if recorded:  # the present may lie in a long gap, before a row with a wrong date
-            end = min(end, recorded[-1][1] + self._every)
-        start = max(
-            recorded[0][0] if recorded else end, start_of_last(recorded, longest_useful(keeper.config))
-        )
-        self._span = start, end
-        self.periods = clipped(recorded, self._span)
-        self._outages, self._shown = outages, (now - keeper.config.history.keep, now)
-        self._kept_from = start_of_last(
-            union([*past.history.covered, *self.periods]), keeper.config.history.keep
-        )
-        self._merged = EncodedRows()
-        self._infos: dict[str, SensorInfo] = {}
-        self._covered: dict[str, list[Period]] = {}
+        self.rows: dict[str, NewRows] = {}
+        self.bins: dict[str, LearntBins] = {}
+        self.infos: dict[str, SensorInfo] = {}
+        self._config, self._pipeline, self._past, self._extent = config, pipeline, past, extent
+        self._outcome, self._every = outcome, config.transactions.every
+        self._shown = past.history.end - config.history.keep, past.history.end
+        self._kept_from = start_of_last(union([*past.history.covered, *extent.periods]), config.history.keep)
+        self._has_new_rows = False
+        self._covered: dict[str, list[Period]] = {}  # in which each sensor's snapshots are taken again
 
-    def revision(self) -> Revision:
-        self._check_room_for_sensors()
-        for done, (name, said) in enumerate(self._upload.infos.items()):
-            self._past.report(done / len(self._upload.infos))
-            recorded = self._usable(self._upload.readings.read(name))
-            del self._upload.readings.runs[name]
-            if len(recorded.times) and (info := self._as_known(said, recorded)):
-                self._merge(info, recorded)
-        if not self._has_news:
-            self._outcome.readings = 0
-            return Revision()
-        self._outcome.span = self._span[0], max(self._span[0], self._span[1] - self._every)
-        self._outcome.learnt = list(self._revision.bins)
-        if self._keeper.config.transactions.mode == "snapshot":
-            self._revision.batches = self._new_window()
-        return self._revision
+    def merge(self, upload: Upload) -> bool:
+        """Returns whether the recording adds anything. It empties the upload."""
+        self._check_room_for_sensors(upload)
+        for done, (name, said) in enumerate(upload.infos.items()):
+            self._past.report(done / len(upload.infos))
+            recorded = self._usable(upload.readings.take(name))
+            if len(recorded.times) and (known := self._as_known(said, recorded)):
+                self._merge_sensor(*known)
+        if not (self._has_new_rows or self._fills_an_outage()):
+            self._outcome.readings, self.rows, self.bins, self._covered = 0, {}, {}, {}
+            return False
+        start, end = self._extent.span
+        self._outcome.span = start, max(start, end - self._every)
+        self._outcome.learnt = list(self.bins)
+        return True
 
-    def _new_window(self) -> Iterator[Batch]:
+    def changed_period(self) -> Period | None:
+        """Of the snapshots. It starts a tick early, so that what happened before it is left as it was."""
+        if self._config.transactions.mode != "snapshot" or not self._covered:
+            return None
+        periods = union(period for each in self._covered.values() for period in each)
+        return min(periods[0][0], self._extent.span[0]) - _NEXT_SNAPSHOT * self._every, max(
+            periods[-1][1], self._extent.span[1] + self._every
+        )
+
+    def snapshots(self, old: View) -> Iterator[Batch]:
         """The old snapshots with the recording's sensors in them, and new ones where there were none."""
-        view = self._past.transactions
-        held = snapshot_times(batches_in(view))
-        ticks = self._ticks_apart_from(held)
+        stored = snapshot_times(old)
+        ticks = self._ticks_apart_from(stored)
         ticks = ticks[
-            ticks >= first_with_room(self._keeper.config, view.times, ticks, self._past.history.end)
+            ticks
+            >= first_with_room(self._config, self._past.transactions.times, ticks, self._past.history.end)
         ]
         self._outcome.transactions = len(ticks)
-        history = replace(self._past.history, rows=self._merged, described=self._infos)
-        fresh = self._keeper.pipeline.with_bins(self._revision.bins).replay_at(
-            history, np.union1d(held, ticks)
-        )
-        overlay = Overlay(self._covered, self._keeper.history.coverage.before_history)
-        return overlay.applied(batches_in(view), fresh)
+        history = self._past.history_with(self.rows, self.infos.values())
+        fresh = self._pipeline.with_bins(self.bins).replay_at(history, np.union1d(stored, ticks))
+        return Overlay(self._covered, self._past.before_history).applied(batches_in(old), fresh)
 
-    def _check_room_for_sensors(self) -> None:
-        most = self._keeper.config.items.max_sensors
-        imported = {name for name, info in self._past.history.described.items() if not info.live}
-        if len(imported | self._upload.infos.keys()) > most:
+    def _fills_an_outage(self) -> bool:
+        unknown = (gap for period in self._extent.periods for gap in gaps(self._past.history.covered, period))
+        lasting = any(end - max(start, self._kept_from) > self._every for start, end in unknown)
+        return lasting and bool(self._covered) and not self._extent.goes_past_now
+
+    def _check_room_for_sensors(self, upload: Upload) -> None:
+        most = self._config.items.max_sensors
+        imported = self._past.history.described.keys() - self._past.live_since.keys()
+        if len(imported | upload.infos.keys()) > most:
             message = f"With earlier imports, that makes more than {most:,} sensors. Raise items.max_sensors."
             raise GatewayError("limit", message)
 
@@ -187,64 +231,80 @@ class ReadingsMerge:
         shown_from, future = recorded.times.searchsorted(self._shown).tolist()
         self._outcome.too_old += shown_from
         self._outcome.too_new += len(recorded.times) - future
-        return picked(recorded, slice(future)).between(self._span[0], math.inf)
+        return picked(recorded, slice(future)).between(*self._extent.span)
 
-    def _as_known(self, said: SensorInfo, recorded: Trace) -> SensorInfo | None:
-        """The broker's word on a sensor outranks the recording's. None if the sensor must be left out."""
+    def _as_known(self, said: SensorInfo, recorded: Trace) -> tuple[SensorInfo, Trace] | None:
+        """What the gateway knows of a sensor outranks the recording. None if the sensor must be left out."""
         name, known = said.name, self._past.history.described.get(said.name)
-        if is_secret_sensor(said, recorded):
+        if self._pipeline.is_private_sensor(said, recorded):
             return None
-        if not (known and self._keeper.pipeline.is_live(name)):
-            self._outcome.unmatched.append(name)
-            return replace(said, live=False)
-        if known.unit and said.unit and _plain(known.unit) != _plain(said.unit) and NUMBER in recorded.codes:
-            self._outcome.refused.append(
-                f"Left out {name}, which is in {said.unit} here and in {known.unit} live."
+        unit = known.unit if known and known.unit else said.unit
+        if unit and said.unit and _plain(unit) != _plain(said.unit) and NUMBER in recorded.codes:
+            if not (convert := conversion(said.unit, unit)):
+                self._outcome.refused.append(
+                    f"Left out {name}, which is in {said.unit} here and stored in {unit}."
+                )
+                return None
+            recorded = recorded._replace(numbers=convert(recorded.numbers))
+        if known and self._pipeline.is_live(name):
+            self._outcome.matched.append(name)
+            return known, recorded
+        self._outcome.unmatched.append(name)
+        return replace(said, live=False, unit=unit), recorded
+
+    def _circumstances(self, info: SensorInfo) -> Circumstances:
+        past, span, events = self._past, self._extent.span, info.role == "event"
+        if self._extent.complete:
+            return Circumstances(
+                span, gaps([span], ALWAYS) if info.live else (), events=events, complete=True
             )
-            return None
-        self._outcome.matched.append(name)
-        return known
+        ended = math.inf if info.live else past.archive.extent(info.name)[1]
+        live = clipped(past.listened, (past.live_since.get(info.name, math.inf), ended))
+        live = union([*live, (past.history.end, math.inf)]) if info.live else live
+        return Circumstances(span, live, past.backlogs, events)
 
-    def _merge(self, info: SensorInfo, recorded: Trace) -> None:
-        name, past, now = info.name, self._past, self._past.history.end
-        held, position = self._keeper.store.archive.read_with_position(name, -math.inf, math.inf)
-        recorded = _respelt(recorded, held.words)
-        is_event = info.role == "event"
-        # A recorder may have stamped the first live event a moment before we did.
-        live_since = past.live_since.get(name, math.inf) - (SAME_MOMENT if is_event else 0)
-        live = clipped(past.listened, (live_since, math.inf))
-        live = union([*live, (now, math.inf)]) if info.live else live
-        trace, periods = spliced(held, recorded, self._span, live, events=is_event)
-        if not periods:
+    def _merge_sensor(self, info: SensorInfo, recorded: Trace) -> None:
+        name, (start, end) = info.name, self._extent.span
+        stored, place = self._past.archive.read_to_replace(name, start - SAME_MOMENT, end + SAME_MOMENT)
+        trace, added, periods = spliced(stored, _respelt(recorded, stored.words), self._circumstances(info))
+        if not (periods and len(trace.times)):
             return
-        self._infos[name], self._covered[name] = info, periods
-        runs = self._merged.runs[name] = list(encode_runs(name, trace))
-        before, after = (each.between(self._kept_from, math.inf) for each in (held, trace))
-        if not same_rows(before, after):
-            shift = shift_of_end_mark(before, after)
-            self._has_news |= math.isinf(shift) or (shift > self._every and not self._goes_past_now)
-            self._revision.runs[name] = NewRuns(runs, position)
-            self._revision.infos.append(info)
-            is_shown = within(recorded.times, clipped(periods, self._shown))
-            self._outcome.readings += int((is_shown & unheld_rows(recorded, held)).sum())
-        until = now if info.live else self._span[1]
-        if bins := self._keeper.pipeline.propose_bins(info, trace.between(until - LEARNT_FROM, until), until):
-            self._revision.bins[name] = bins
-            self._covered[name] = [(float(trace.times[0]), math.inf)]
+        self.infos[name] = info
+        self._covered[name] = union((since, until + _NEXT_SNAPSHOT * self._every) for since, until in periods)
+        before, after = (each.between(self._kept_from, math.inf) for each in (stored, trace))
+        if same_rows(before, after):
+            return
+        shift = shift_of_end_mark(before, after)
+        self._has_new_rows |= math.isinf(shift) or (shift > self._every and not self._extent.goes_past_now)
+        self.rows[name] = NewRows.of(name, place, trace)
+        self._outcome.readings += int(within(added, [self._shown]).sum())
+        if len(added) >= _LEAST_READINGS_FOR_BINS:
+            self._learn_bins(info, min(float(trace.times[0]), self._past.archive.extent(name)[0]))
 
-    def _ticks_apart_from(self, held: Floats) -> Floats:
-        since = max(self._span[0], start_of_last(self.periods, window_seconds(self._keeper.config)))
-        outages = clipped(union(self._outages), (since, self._span[1]))
-        ticks = np.unique(ticks_within(since, self._span[1], self._every, outages))
+    def _learn_bins(self, info: SensorInfo, first_reading: float) -> None:
+        until = self._past.history.end if info.live else self._extent.span[1]
+        recent = self._past.history_with(self.rows, [info]).trace(info.name, until - LEARNT_FROM, until)
+        if self._config.transactions.mode == "snapshot" and (
+            bins := self._pipeline.propose_bins(info, recent, until)
+        ):
+            self.bins[info.name] = bins
+            self._covered[info.name] = [(first_reading, math.inf)]
+
+    def _ticks_apart_from(self, stored: Floats) -> Floats:
+        start, end = self._extent.span
+        since = max(start, start_of_last(self._extent.periods, window_seconds(self._config)))
+        ticks = np.unique(
+            ticks_within(since, end, self._every, clipped(union(self._extent.outages), (since, end)))
+        )
         near = _SAME_TICK * self._every
-        apart: Floats = ticks[held.searchsorted(ticks - near) == held.searchsorted(ticks + near)]
+        apart: Floats = ticks[stored.searchsorted(ticks - near) == stored.searchsorted(ticks + near)]
         return apart
 
 
-def _respelt(recorded: Trace, held: Sequence[str]) -> Trace:
+def _respelt(recorded: Trace, stored: Sequence[str]) -> Trace:
     """A word keeps the spelling in which the gateway first met it, as it would in a live message."""
-    spelling = Spelling({}, len(held) + len(recorded.words))
-    usual = {spelling.label(word, numeric=False): word for word in held}
+    spelling = Spelling({}, len(stored) + len(recorded.words))
+    usual = {spelling.label(word, numeric=False): word for word in stored}
     words = [usual.get(spelling.label(word, numeric=False), word) for word in recorded.words]
     return recorded._replace(words=words)
 

@@ -1,7 +1,6 @@
 """What a client has sent of a recording, checked and held compressed."""
 
 import hashlib
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -35,12 +34,13 @@ _IN_PARTS = "Import it in parts, such as a week at a time."
 
 @dataclass
 class EncodedRows:
-    """Sensors' rows as runs in memory, to be read like the archive."""
+    """Sensors' rows as runs in memory."""
 
     runs: dict[str, list[bytes]] = field(default_factory=dict)
 
-    def read(self, name: str, since: float = -math.inf, until: float = math.inf) -> Trace:
-        return joined([decode_run(data) for data in self.runs[name]]).between(since, until)
+    def take(self, name: str) -> Trace:
+        """A sensor's rows, which are then let go."""
+        return joined([decode_run(data) for data in self.runs.pop(name)])
 
     def extents(self) -> Mapping[str, Period]:
         return {name: self.extent(name) for name in self.runs}
@@ -64,12 +64,16 @@ class Upload:
 
     def add_readings(self, given: ReadingsParams) -> None:
         info = _checked(_SENSOR, given.sensor)
-        name = info.name
         times, numbers = _array(given.times, "<f8"), _array(given.numbers, "<f8")
         codes = _array(given.codes, "<i4")
-        _require(0 < len(name) <= MAX_SENSOR_NAME, "a sensor's name is empty or too long")
         _require(0 < len(times) == len(numbers) == len(codes), "times, numbers and codes differ in length")
-        _require(((codes >= OFFLINE) & (codes < len(given.words))).all(), "a code has no word")
+        self.add_trace(info, Trace(times, numbers, codes, given.words))
+
+    def add_trace(self, info: SensorInfo, trace: Trace) -> None:
+        """Rows of one sensor, which follow those given before."""
+        name, (times, numbers, codes, words) = info.name, trace
+        _require(0 < len(name) <= MAX_SENSOR_NAME, "a sensor's name is empty or too long")
+        _require(((codes >= OFFLINE) & (codes < len(words))).all(), "a code has no word")
         _require(np.isfinite(numbers[codes == NUMBER]).all(), "a number is not finite")
         _require_rising(times, self.readings.extent(name)[1] if name in self.infos else 0)
         if name not in self.infos and len(self.infos) >= self._most_sensors:
@@ -78,7 +82,7 @@ class Upload:
         self._rows[name] = self._rows.get(name, 0) + len(times)
         if self._rows[name] > MOST_ROWS_A_SENSOR:
             raise GatewayError("limit", f"{name} has more than {MOST_ROWS_A_SENSOR:,} readings. {_IN_PARTS}")
-        runs = list(encode_runs(name, Trace(times, numbers, codes, given.words)))
+        runs = list(encode_runs(name, trace))
         self._grow(sum(map(len, runs)))
         self.readings.runs.setdefault(name, []).extend(runs)
         self.infos[name] = info

@@ -1,17 +1,27 @@
-"""The gateway's time: the system clock, with its steps smoothed."""
+"""The gateway's time: the system clock, with its steps smoothed, and the correction of one that was ahead.
+
+This is the one owner of time. Everything that is stored with a time is stamped by the `SteadyClock`, and is
+moved by the same `Correction`.
+"""
 
 import logging
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from gateway.core.arrays import Floats
+from gateway.core.calendar import HOUR, MINUTE
 from gateway.core.durations import format_duration
 
 log = logging.getLogger(__name__)
 
 # A smaller difference between the two system clocks is drift, not a step.
 STEP = 2.0
-# A step is believed once it has lasted this long. Until then, time goes on as before it.
+# The next two are stated in the manual. A step is followed once it has lasted this many seconds.
 DOUBTED_FOR = 10.0
+# A smaller lead is closed by running at half speed. A larger one may call for a correction.
+FAR_AHEAD = HOUR
 # The messages of a burst share a reading, which costs a tenth of taking one.
 _SAME_MOMENT = 0.0002
 
@@ -69,6 +79,14 @@ class SteadyClock:
         self._stamp = round(self._now * 1000) / 1000
         return self._stamp
 
+    def warnings(self) -> list[str]:
+        if abs(self.lead) < MINUTE:
+            return []
+        return [
+            f"The system clock stepped. The gateway's time is {format_duration(abs(self.lead))} "
+            f"{'ahead of' if self.lead > 0 else 'behind'} it, and is closing the gap."
+        ]
+
     def _has_lasted(self, offset: float, monotonic: float) -> bool:
         if not self._doubted or abs(offset - self._doubted[0]) > STEP:
             self._doubted = offset, monotonic
@@ -79,3 +97,30 @@ class SteadyClock:
             "The system clock stepped %s by %s.", "on" if step > 0 else "back", format_duration(abs(step))
         )
         return True
+
+
+class Correction(NamedTuple):
+    """Call it with a stored time to get the right one. It keeps the order of times."""
+
+    after: float  # only a clock that was ahead can have stamped a later time
+    seconds: float
+    earliest: float  # the last time that was right
+
+    def __call__(self, moment: float) -> float:
+        return max(moment - self.seconds, self.earliest) if moment > self.after else moment
+
+    def of_array(self, times: Floats) -> Floats:
+        return np.where(times > self.after, np.maximum(times - self.seconds, self.earliest), times)
+
+
+def correction_for(stamps: Floats, now: float, lead: float) -> Correction | None:
+    """A lead may mean that the clock was ahead, or that it is behind now, as after a boot with no network.
+
+    It was ahead if the stored times jump from the past to well beyond the system clock. Times that all lie
+    ahead are moved only if they span too little to matter.
+    """
+    system_time = now - lead
+    earlier, first_ahead = stamps[stamps <= system_time], stamps[stamps > system_time].min(initial=now)
+    if first_ahead - system_time < FAR_AHEAD or (not len(earlier) and now - first_ahead > FAR_AHEAD):
+        return None
+    return Correction(system_time, lead, float(earlier.max(initial=0)))

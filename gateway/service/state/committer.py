@@ -5,9 +5,9 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
+from gateway.config.service import Storage
 from gateway.core.errors import GatewayError
 from gateway.core.items import Batch
 from gateway.service.tasks import first_of
@@ -27,37 +27,60 @@ class Checkpoint(NamedTuple):
 
     write: Callable[[], None]  # blocks. If it raises, the next checkpoint's write makes up for it
     on_stored: Callable[[], None]
-    size: int = 0  # the bytes that it holds besides the batches that were expected
+    size: int = 0  # the bytes that it holds besides its batches
+
+
+class Unstored:
+    """The batches that wait for the next commit, and how much memory all that is not yet on disk takes."""
+
+    def __init__(self) -> None:
+        self.bytes = 0
+        self.commit_wanted = asyncio.Event()
+        self.is_failing = False  # then the next try waits for its time
+        self.has_room, self.is_full = asyncio.Event(), asyncio.Event()
+        self.has_room.set()
+        self._batches: list[Batch] = []
+
+    def add(self, batch: Batch) -> None:
+        self._batches.append(batch)
+        self.count(batch.rows.items.nbytes + 16 * len(batch) + 8 * len(batch.items) + _BATCH_OVERHEAD)
+        if self.bytes > MOST_UNSTORED_BYTES // 8:
+            self.hurry()
+
+    def take(self) -> list[Batch]:
+        batches, self._batches = self._batches, []
+        return batches
+
+    def hurry(self) -> None:
+        if not self.is_failing:
+            self.commit_wanted.set()
+
+    def count(self, change: int) -> None:
+        self.bytes += change
+        is_full = self.bytes > MOST_UNSTORED_BYTES
+        (self.is_full if is_full else self.has_room).set()
+        (self.has_room if is_full else self.is_full).clear()
 
 
 class Committer:
     """Runs one commit at a time. `error` says why the last one failed, or that the present one hangs."""
 
     def __init__(
-        self, directory: Path, thread: Executor, every: float, take: Callable[[], Checkpoint]
+        self, settings: Storage, thread: Executor, unstored: Unstored, take: Callable[[], Checkpoint]
     ) -> None:
-        self._directory, self._thread, self._every, self._take = directory, thread, every, take
-        self._wanted, self._hung = asyncio.Event(), asyncio.Event()
-        self._unstored_bytes = 0
+        self._directory, self._every = settings.directory, settings.sync_every
+        self._thread, self._unstored, self._take = thread, unstored, take
+        self._wanted, self._hung = unstored.commit_wanted, asyncio.Event()
         self.turn = asyncio.Lock()  # while it is held, the store's thread is the holder's or idle
         self.error: str | None = None
-        self.has_room, self.is_full = asyncio.Event(), asyncio.Event()
-        self.has_room.set()
+        self.has_room, self.is_full = unstored.has_room, unstored.is_full
 
     def warnings(self) -> list[str]:
         waiting = "New data waits in memory, and QoS 1 messages are not acknowledged, until a write succeeds."
         return [f"{self.error} {waiting}"] if self.error else []
 
     def hurry(self) -> None:
-        if not self.error:
-            self._wanted.set()
-
-    def expect(self, batch: Batch) -> None:
-        """Count a batch that the next checkpoint will hold."""
-        size = batch.rows.items.nbytes + 16 * len(batch) + 8 * len(batch.items) + _BATCH_OVERHEAD
-        self._set_unstored(self._unstored_bytes + size)
-        if self._unstored_bytes > MOST_UNSTORED_BYTES // 8:
-            self.hurry()
+        self._unstored.hurry()
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
@@ -94,7 +117,8 @@ class Committer:
 
     async def _store(self, checkpoint: Checkpoint) -> None:
         loop = asyncio.get_running_loop()
-        self._set_unstored(taken := self._unstored_bytes + checkpoint.size)
+        self._unstored.count(checkpoint.size)
+        taken = self._unstored.bytes
         alarm = loop.call_later(HUNG_AFTER, self._report_hang)
         try:
             await loop.run_in_executor(self._thread, checkpoint.write)
@@ -103,8 +127,8 @@ class Committer:
             self._hung.clear()
         if self.error:
             log.info("The disk takes writes again, and everything that waited is stored.")
-        self.error = None
-        self._set_unstored(self._unstored_bytes - taken)
+        self.error, self._unstored.is_failing = None, False
+        self._unstored.count(-taken)
         checkpoint.on_stored()
 
     def _report_hang(self) -> None:
@@ -114,12 +138,4 @@ class Committer:
     def _fail(self, message: str, fault: Exception | None = None) -> None:
         if message != self.error:
             log.error("%s", message, exc_info=fault)
-        self.error = message
-
-    def _set_unstored(self, size: int) -> None:
-        self._unstored_bytes = size
-        on, off = (
-            (self.is_full, self.has_room) if size > MOST_UNSTORED_BYTES else (self.has_room, self.is_full)
-        )
-        on.set()
-        off.clear()
+        self.error, self._unstored.is_failing = message, True

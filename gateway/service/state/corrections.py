@@ -1,56 +1,56 @@
-"""The parts that correct the stored past: for new bins, a wrong clock and secrets."""
+"""The parts that correct the stored past: for new bins, a renamed sensor and a clock that was ahead."""
 
 import asyncio
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from gateway.api.status import Status
-from gateway.core.arrays import Floats
+from gateway.config import Config
 from gateway.core.calendar import HOUR, WEEK
 from gateway.core.durations import format_duration
-from gateway.core.items import Batch
+from gateway.core.readings import Trace
+from gateway.history.periods import ALWAYS
+from gateway.history.traces import in_order_of_time, rows_in
+from gateway.ingest import Pipeline
 from gateway.service.parts import Part
-from gateway.service.state.keeper import StateKeeper
-from gateway.service.state.overlay import batches_in
-from gateway.service.state.rewriter import NewRuns, Past, Revision, Rewriter, relabelled
-from gateway.store import records
-from gateway.store.batches import only_entries, row_of_each_entry
-from gateway.store.runs import encode_runs
+from gateway.service.state.clock import FAR_AHEAD, Correction, correction_for
+from gateway.service.state.history import HistoryKeeper, Renames
+from gateway.service.state.intake import Intake
+from gateway.service.state.overlay import Overlay, batches_in, snapshot_times
+from gateway.service.state.rewriter import NewRows, Past, Revision, Rewriter, relabelled
+from gateway.service.tasks import repeat
 
 log = logging.getLogger(__name__)
 
-# In ticks: a minute after the start and then hourly, at the usual pace.
-_FIRST_LOOK, _LATER_LOOKS = 6, 360
-# Bins follow this much of a sensor's past.
+# Both are stated in the manual. Bins are checked after this many ticks, which is a minute after the start and
+# then hourly at the usual pace, and follow this much of a sensor's past.
+_FIRST_CHECK, _LATER_CHECKS = 6, 360
 LEARNT_FROM = WEEK
 
 
 class BinLearning(Part):
     """The pipeline judges the bins and keeps them. This part chooses the moment, and relabels the window."""
 
-    def __init__(self, keeper: StateKeeper, rewriter: Rewriter) -> None:
-        self._keeper, self._rewriter = keeper, rewriter
+    def __init__(self, config: Config, pipeline: Pipeline, rewriter: Rewriter) -> None:
+        self._settings, self._pipeline, self._rewriter = config.transactions, pipeline, rewriter
 
     async def run(self) -> None:
-        settings, ticks = self._keeper.config.transactions, _FIRST_LOOK
-        while settings.mode == "snapshot":
-            await asyncio.sleep(min(ticks * settings.every, HOUR))
-            ticks = _LATER_LOOKS
-            try:
-                await self.look()
-            except Exception:
-                log.exception("Learning bins failed. The window keeps the bins that it has.")
+        if self._settings.mode == "snapshot":
+            first, later = (
+                min(ticks * self._settings.every, HOUR) for ticks in (_FIRST_CHECK, _LATER_CHECKS)
+            )
+            await repeat(self.look, "Learning bins", first=first, every=later)
 
     async def look(self) -> None:
         await self._rewriter.rewrite(self._plan)
 
     def add_status(self, status: Status) -> None:
-        status["learnt"] = self._keeper.pipeline.learnt_bins()
+        status["learnt"] = self._pipeline.learnt_bins()
 
     def _plan(self, past: Past) -> Revision | None:
         history, bins = past.history, {}
@@ -58,134 +58,124 @@ class BinLearning(Part):
             past.report(0)
             if info.role == "state" and info.live:
                 trace = history.trace(name, history.end - LEARNT_FROM)
-                if proposed := self._keeper.pipeline.propose_bins(info, trace, history.end):
+                if proposed := self._pipeline.propose_bins(info, trace, history.end):
                     bins[name] = proposed
         if not bins:
             return None
         log.info("Learnt bins for %d sensors. `gateway status` lists them.", len(bins))
         return Revision(
-            relabelled(self._keeper, history, bins, partial(batches_in, past.transactions)), bins=bins
+            past.transactions, relabelled(self._pipeline, history, bins, past.transactions), bins=bins
         )
 
 
-# A smaller lead is soon closed by running at half speed.
-_FAR = HOUR
-_LOOK_EVERY = 1.0
+class Renaming(Part):
+    """Moves a renamed sensor's readings and snapshots to its new name. `on_renamed` gets new names by old."""
+
+    def __init__(
+        self,
+        intake: Intake,
+        history: HistoryKeeper,
+        rewriter: Rewriter,
+        on_renamed: Callable[[Mapping[str, str]], None],
+    ) -> None:
+        self._intake, self._history, self._rewriter, self._on_renamed = intake, history, rewriter, on_renamed
+        self._turn = asyncio.Lock()
+
+    async def run(self) -> None:
+        await repeat(self.look, "Renaming a sensor's past")
+
+    async def look(self) -> None:
+        self._history.collect(self._intake.clock.now())
+        async with self._turn:
+            while self._history.renames:
+                await self._rewriter.rewrite(partial(self._plan, self._history.renames[0]))
+
+    def _plan(self, renames: Renames, past: Past) -> Revision:
+        names, cut = renames.names, math.nextafter(renames.until, math.inf)
+        rows: dict[str, NewRows] = {}
+        for name in {*names, *names.values()}:
+            past.report(0)
+            own, place = past.archive.read_to_replace(name, *ALWAYS)
+            inherited = [self._moving(old, past, cut) for old, new in names.items() if new == name]
+            kept = rows_in(own, self._cut_for(name, cut), math.inf) if name in names else own
+            rows[name] = NewRows.of(name, place, in_order_of_time([*inherited, kept]))
+
+        def on_swap() -> None:
+            self._history.finish_renames()
+            self._on_renamed(names)
+
+        described = past.history.described
+        history = past.history_with(
+            rows, [described[name] for name in rows.keys() & described if rows[name].runs]
+        )
+        extents = past.archive.extents()
+        since = min((extents[old][0] for old in names if old in extents), default=math.inf)
+        replaced = past.between(since, math.inf)
+        if not len(times := snapshot_times(replaced)):
+            return Revision(rows=rows, on_swap=on_swap)
+        fresh = self._intake.pipeline.with_bins({}).replay_at(history, times)
+        batches = Overlay({name: [ALWAYS] for name in rows}).applied(batches_in(replaced), fresh)
+        return Revision(replaced, batches, rows, on_swap=on_swap)
+
+    def _moving(self, name: str, past: Past, cut: float) -> Trace:
+        return past.archive.read(name, -math.inf, self._cut_for(name, cut))
+
+    def _cut_for(self, name: str, cut: float) -> float:
+        """Later rows stay under an old name only if another sensor has taken it."""
+        is_taken = any(name in each.names.values() for each in self._history.renames)
+        return cut if is_taken or self._intake.pipeline.is_live(name) else math.inf
 
 
-class ClockMending(Part):
-    """A lead may mean that the clock was ahead, or that it is behind now, as after a boot with no network.
+class ClockCorrecting(Part):
+    """Moves back what a clock that was far ahead has stamped, once it has been put right.
 
-    It was ahead if the stored times jump over the present by a long way, from times that are past. Times
-    that all lie ahead are moved only if they are too few to matter.
+    `on_moved` is given the right date of any time, for whatever else was stored with one.
     """
 
-    def __init__(self, keeper: StateKeeper, rewriter: Rewriter) -> None:
-        self._keeper, self._rewriter = keeper, rewriter
-        self._judged = False
+    def __init__(
+        self,
+        intake: Intake,
+        history: HistoryKeeper,
+        rewriter: Rewriter,
+        on_moved: Callable[[Correction], None],
+    ) -> None:
+        self._intake, self._history, self._rewriter, self._on_moved = intake, history, rewriter, on_moved
+        self._is_judged = (
+            False  # the present lead has been looked at, and is no sign of a clock that was ahead
+        )
         self._notices: list[str] = []
 
     async def run(self) -> None:
-        while True:
-            await asyncio.sleep(_LOOK_EVERY)
-            await self.look()
+        await repeat(self.look, "Correcting stored times")
 
     async def look(self) -> None:
-        self._keeper.now()
-        is_ahead = self._keeper.intake.clock.lead > _FAR
-        if is_ahead and not self._judged:
+        clock = self._intake.clock
+        clock.now()
+        if clock.lead > FAR_AHEAD and not self._is_judged:
             await self._rewriter.rewrite_at_once(self._plan)
-        self._judged = self._keeper.intake.clock.lead > _FAR
+        self._is_judged = clock.lead > FAR_AHEAD
 
     def warnings(self) -> list[str]:
         return self._notices
 
     def _plan(self, past: Past) -> Revision | None:
-        now, lead = past.history.end, self._keeper.intake.clock.lead
-        wall, extents = now - lead, past.history.rows.extents()
-        stamps = np.concatenate(
-            (past.transactions.times, np.ravel([*extents.values(), *past.listened]), [now])
-        )
-        earlier, ahead = stamps[stamps <= wall], stamps[stamps > wall].min()
-        if ahead - wall < _FAR or (not len(earlier) and now - ahead > _FAR):
+        extents = past.archive.extents()
+        stamps = np.concatenate((past.transactions.times, np.ravel([*extents.values(), *past.listened])))
+        if not (correction := correction_for(stamps, past.history.end, self._intake.clock.lead)):
             return None
-        last_right = earlier.max(initial=0)
-
-        def moved(times: Floats) -> Floats:
-            return np.where(times > wall, np.maximum(times - lead, last_right), times)
-
-        def set_back() -> None:
-            self._keeper.history.move(lambda moment: float(moved(np.array(moment))))
-            self._keeper.intake.clock.set_back(lead)
-            self._keeper.pipeline.shift(-lead)
-            self._notices = [
-                f"The system clock was {format_duration(lead)} ahead. Its times have been moved back."
-            ]
-            log.warning("%s", self._notices[0])
-
-        batches = (replace(batch, times=moved(batch.times)) for batch in batches_in(past.transactions))
-        revision = Revision(batches, on_swap=set_back)
-        for name in (name for name, (_, last) in extents.items() if last > wall):
-            trace, position = self._keeper.store.archive.read_with_position(name, -math.inf, math.inf)
-            trace = trace._replace(times=np.maximum.accumulate(moved(trace.times)))
-            revision.runs[name] = NewRuns(list(encode_runs(name, trace)), position)
+        replaced = past.between(correction.after, math.inf)
+        batches = (replace(batch, times=correction.of_array(batch.times)) for batch in batches_in(replaced))
+        revision = Revision(replaced, batches, on_swap=partial(self._set_back, correction))
+        for name in (name for name, (_, last) in extents.items() if last > correction.after):
+            trace, place = past.archive.read_to_replace(name, correction.after - correction.seconds, math.inf)
+            times = np.maximum.accumulate(correction.of_array(trace.times))
+            revision.rows[name] = NewRows.of(name, place, trace._replace(times=times))
         return revision
 
-
-# A sensor's name, with its device and its field.
-Secrets = Mapping[str, tuple[str, str]]
-
-
-class SecretErasing(Part):
-    """Its held state is the secrets that are still in the window, so that a kill does not leave them."""
-
-    prefix = "erasing/"
-
-    def __init__(self, keeper: StateKeeper, rewriter: Rewriter) -> None:
-        self._keeper, self._rewriter = keeper, rewriter
-        self._changes: dict[str, bytes | None] = {}
-        self._waiting = {
-            name: tuple(records.unpack(data)) for name, data in keeper.stored(self.prefix).items()
-        }
-
-    async def run(self) -> None:
-        try:
-            while True:
-                await asyncio.sleep(_LOOK_EVERY)
-                await self.look()
-        except Exception:
-            log.exception("Erasing a secret from the window failed. The next start will try again.")
-
-    async def look(self) -> None:
-        self._collect()
-        if self._waiting:
-            await self._rewriter.rewrite(partial(self._plan, dict(self._waiting)))
-
-    def changed_state(self) -> Mapping[str, bytes | None]:
-        self._collect()
-        changes, self._changes = self._changes, {}
-        return changes
-
-    def _collect(self) -> None:
-        for info in self._keeper.pipeline.take_late_secrets():
-            self._waiting[info.name] = info.device, info.field
-            self._changes[info.name] = records.pack([info.device, info.field])
-
-    def _plan(self, secrets: Secrets, past: Past) -> Revision:
-        def forget() -> None:
-            for name in secrets:
-                del self._waiting[name]
-                self._changes[name] = None
-
-        return Revision((_without(secrets, batch) for batch in batches_in(past.transactions)), on_swap=forget)
-
-
-def _without(secrets: Secrets, batch: Batch) -> Batch:
-    codes, rows = batch.rows.items, row_of_each_entry(batch)
-    sensors = np.array([item.attributes.get("sensor") for item in batch.items], object)
-    senders = np.array([item.kind == "sender" and item.attributes["device"] for item in batch.items], object)
-    is_secret = np.array([sensor in secrets for sensor in sensors], bool)[codes]
-    # In a message, an item names only a field, which is innocent on other devices.
-    for device, field in secrets.values():
-        is_secret |= (sensors == field)[codes] & np.isin(rows, rows[(senders == device)[codes]])
-    return only_entries(batch, ~is_secret)
+    def _set_back(self, correction: Correction) -> None:
+        self._history.move(correction)
+        self._intake.set_back(correction)
+        self._on_moved(correction)
+        lead = format_duration(correction.seconds)
+        self._notices = [f"The system clock was {lead} ahead. Its times have been moved back."]
+        log.warning("%s", self._notices[0])

@@ -6,22 +6,21 @@ import math
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from functools import partial
 
 from gateway.api.status import StorageStatus
 from gateway.config import Config
 from gateway.core.calendar import HOUR
-from gateway.core.items import Item
-from gateway.history.history import KeptHistory
 from gateway.ingest import Pipeline
-from gateway.sensors.secrets import is_secret_item
-from gateway.service.state.committer import Checkpoint, Committer
+from gateway.service.state.committer import Checkpoint, Committer, Unstored
 from gateway.service.state.history import HistoryKeeper
 from gateway.service.state.intake import Intake
 from gateway.service.state.overlay import everything_in
 from gateway.service.state.retention import Retention
 from gateway.store import Store
 from gateway.store.records import StateChanges
+from gateway.window import Window
 
 log = logging.getLogger(__name__)
 
@@ -32,96 +31,37 @@ _BYTES_A_ROW = 20
 Receipts = Callable[[], tuple[StateChanges, Callable[[], None]]]
 
 
-class StateKeeper:
-    """All that the daemon stores. Others add their held state to `holders`, each with its keys' prefix."""
+class HeldState:
+    """All that is stored besides transactions and readings, as bytes by key. Each holder has a prefix."""
 
-    def __init__(self, config: Config, pipeline: Pipeline, store: Store, thread: Executor) -> None:
-        self.config, self.pipeline, self.store = config, pipeline, store
-        self.durable = store.durable  # moves on the loop, together with the committer's `error`
-        self.found = dict(store.state)  # as at the start
-        pipeline.restore(self.stored(INGEST))
-        self.history = HistoryKeeper(config, pipeline, store.archive, self.stored(HISTORY))
-        self.intake = Intake(config, pipeline, store.first, self.history.coverage)
-        self.committer = Committer(
-            config.storage.directory, thread, config.storage.sync_every, self._checkpoint
-        )
-        self.intake.on_batch = self.committer.expect
-        self.intake.collect_readings = self.history.collect
-        self.holders: list[tuple[str, Callable[[], StateChanges]]] = [
-            (INGEST, pipeline.changed_state),
-            (HISTORY, lambda: self.history.changed_state(self.now())),
-        ]
-        self.receipts: Receipts = lambda: ({}, lambda: None)
-        self._retention = Retention(config, store.state, store.durable + 1 - store.first)
+    def __init__(self, found: Mapping[str, bytes]) -> None:
+        self.found = dict(found)  # as at the start
+        self._holders: list[tuple[str, Callable[[], StateChanges]]] = []
+        self._receipts: list[Receipts] = []
         self._faults: dict[str, str] = {}
-        self._tidied = -math.inf
 
-    def stored(self, prefix: str) -> dict[str, bytes]:
-        return {
-            key.removeprefix(prefix): value for key, value in self.found.items() if key.startswith(prefix)
-        }
+    def under(self, prefix: str) -> dict[str, bytes]:
+        """What was found under a prefix, by key without it."""
+        return {key.removeprefix(prefix): data for key, data in self.found.items() if key.startswith(prefix)}
 
-    def now(self) -> float:
-        return self.intake.clock.now()
+    def add_holder(self, prefix: str, changed_state: Callable[[], StateChanges]) -> None:
+        self._holders.append((prefix, changed_state))
 
-    def restate(self, item: Item) -> Item | None:
-        """A stored or imported item as it is shown today, or None for a secret."""
-        return None if is_secret_item(item) else self.pipeline.restate(item)
+    def add_receipts(self, receipts: Receipts) -> None:
+        self._receipts.append(receipts)
 
-    async def load(self) -> None:
-        await self.intake.load(self.store.transactions(self.restate))
-        with self.intake.window.snapshot() as snapshot:
-            times = everything_in(snapshot).times
-            span = (float(times[0]), float(times[-1])) if len(times) else None
-        newest = max([span[1] if span else 0.0, *(last for _, last in self.store.archive.extents().values())])
-        self.history.coverage.resume(span, newest)
-        self.intake.clock.not_before(newest)
-        self.pipeline.take_over(self.open_history())
-
-    def open_history(self) -> KeptHistory:
-        return self.history.open(self.now())
-
-    def status(self) -> StorageStatus:
-        return {"bytes": self.store.size, "error": self.committer.error}
+    def take_changes(self) -> tuple[dict[str, bytes | None], list[Callable[[], None]]]:
+        """What has changed, and what to call once that is stored."""
+        taken = [receipts() for receipts in self._receipts]
+        changes = {key: data for receipts, _ in taken for key, data in receipts.items()}
+        for prefix, changed_state in self._holders:
+            changes |= {prefix + key: data for key, data in self._ask(prefix, changed_state).items()}
+        return changes, [acknowledge for _, acknowledge in taken]
 
     def warnings(self) -> list[str]:
-        troubles = [*self.committer.warnings(), *self.store.notices, *self._faults.values()]
-        return [
-            *troubles,
-            *self._retention.warnings(),
-            *self.intake.warnings(),
-            *self.pipeline.warnings(self.now()),
-        ]
+        return list(self._faults.values())
 
-    def _checkpoint(self) -> Checkpoint:
-        """What can fail comes first. Once something has been taken from its holder, it must be written."""
-        self.intake.flush()
-        self.history.collect(now := self.now())
-        kept = self.history.periods_on_disk(now, self._retention.history_keep())
-        if abs(now - self._tidied) >= HOUR:
-            self._tidied = now
-            self.history.forget_before(kept[0][0])
-        first_kept, state = self._retention.first_kept(self.intake.window), self._retention.state()
-        receipts, acknowledge = self.receipts()
-        state |= receipts
-        for prefix, changed_state in self.holders:
-            state |= {prefix + key: value for key, value in self._ask(prefix, changed_state).items()}
-        batches, self.intake.unstored = self.intake.unstored, []
-        readings = self.store.archive.take_changes()
-        write = partial(
-            self.store.commit, batches, state, first_kept=first_kept, readings=readings, history_kept=kept
-        )
-        return Checkpoint(
-            write,
-            partial(self._stored, acknowledge),
-            _BYTES_A_ROW * sum(len(rows.times) for _, rows in readings.added),
-        )
-
-    def _stored(self, acknowledge: Callable[[], None]) -> None:
-        self.durable = self.store.durable
-        acknowledge()
-
-    def _ask(self, prefix: str, changed_state: Callable[[], StateChanges]) -> Mapping[str, bytes | None]:
+    def _ask(self, prefix: str, changed_state: Callable[[], StateChanges]) -> StateChanges:
         """One holder's fault must not keep the transactions and the history from the disk."""
         try:
             return changed_state()
@@ -135,13 +75,106 @@ class StateKeeper:
             return {}
 
 
+class Checkpoints:
+    """Gathers, at one instant, all that a commit must write."""
+
+    def __init__(
+        self, store: Store, intake: Intake, history: HistoryKeeper, held: HeldState, retention: Retention
+    ) -> None:
+        self.durable = store.durable  # moves on the loop, together with the committer's `error`
+        self._store, self._intake, self._history = store, intake, history
+        self._held, self._retention = held, retention
+        self._expired_at = -math.inf
+
+    def take(self) -> Checkpoint:
+        """What can fail comes first. Once something has been taken from its holder, it must be written."""
+        self._intake.flush()
+        self._history.collect(now := self._intake.clock.now())
+        kept = self._history.periods_on_disk(now, self._retention.history_keep())
+        if abs(now - self._expired_at) >= HOUR and not self._store.archive.keeps_places:
+            self._expired_at = now
+            self._history.delete_expired(kept[0][0])
+        first_kept, state = self._retention.first_kept(self._intake.window), self._retention.state()
+        changes, acknowledgements = self._held.take_changes()
+        batches, readings = self._intake.unstored.take(), self._store.archive.take_changes()
+
+        def write() -> None:
+            self._store.commit(
+                batches, state | changes, first_kept=first_kept, readings=readings, history_kept=kept
+            )
+
+        size = _BYTES_A_ROW * sum(len(rows.times) for _, rows in readings.added)
+        return Checkpoint(write, partial(self._stored, acknowledgements), size)
+
+    def _stored(self, acknowledgements: list[Callable[[], None]]) -> None:
+        self.durable = self._store.durable
+        for acknowledge in acknowledgements:
+            acknowledge()
+
+
+@dataclass(frozen=True)
+class StateKeeper:
+    """The parts that store things, for the daemon to hand out. `keeping_state` puts them together."""
+
+    pipeline: Pipeline
+    store: Store
+    held: HeldState
+    history: HistoryKeeper
+    intake: Intake
+    retention: Retention
+    checkpoints: Checkpoints
+    committer: Committer
+
+    def now(self) -> float:
+        return self.intake.clock.now()
+
+    async def load(self) -> None:
+        await self.intake.load(self.store.transactions(self.intake.restate))
+        with self.intake.window.snapshot() as snapshot:
+            times = everything_in(snapshot).times
+            span = (float(times[0]), float(times[-1])) if len(times) else None
+        newest = max([span[1] if span else 0.0, *(last for _, last in self.store.archive.extents().values())])
+        self.history.coverage.resume(span, newest)
+        self.intake.clock.not_before(newest)
+        self.history.list_imported(self.now())
+
+    def status(self) -> StorageStatus:
+        return {"bytes": self.store.size, "error": self.committer.error}
+
+    def warnings(self) -> list[str]:
+        return [
+            *self.committer.warnings(),
+            *self.store.notices,
+            *self.held.warnings(),
+            *self.retention.warnings(),
+            *self.history.warnings(),
+            *self.intake.clock.warnings(),
+            *self.pipeline.warnings(self.now()),
+        ]
+
+
+def _assemble(config: Config, pipeline: Pipeline, store: Store, thread: Executor) -> StateKeeper:
+    held, unstored = HeldState(store.state), Unstored()
+    pipeline.restore(held.under(INGEST))
+    history = HistoryKeeper(config, pipeline, store, held.under(HISTORY))
+    intake = Intake(
+        config, pipeline, Window(**config.window.model_dump(), first=store.first), history, unstored
+    )
+    held.add_holder(INGEST, pipeline.changed_state)
+    held.add_holder(HISTORY, lambda: history.changed_state(intake.clock.now()))
+    retention = Retention(config, store.state, store.durable + 1 - store.first)
+    checkpoints = Checkpoints(store, intake, history, held, retention)
+    committer = Committer(config.storage, thread, unstored, checkpoints.take)
+    return StateKeeper(pipeline, store, held, history, intake, retention, checkpoints, committer)
+
+
 @asynccontextmanager
 async def keeping_state(config: Config, pipeline: Pipeline) -> AsyncIterator[StateKeeper]:
     """Opens the store on a thread of its own. The window is empty until `load`."""
     with ThreadPoolExecutor(1, "store") as thread:
         opening = thread.submit(Store, config.storage.directory)
         try:
-            yield StateKeeper(config, pipeline, await asyncio.wrap_future(opening), thread)
+            yield _assemble(config, pipeline, await asyncio.wrap_future(opening), thread)
         finally:
             # Queued behind the opening and every commit, even when we are cancelled meanwhile.
             thread.submit(lambda: opening.result().close())

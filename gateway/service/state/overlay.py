@@ -6,6 +6,7 @@ of it alone. Any other fresh transaction is a new one.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,7 +36,8 @@ def batches_in(view: View) -> Iterator[Batch]:
         yield Batch(items, Rows(rows.offsets, part.positions(ids)[rows.items]), np.array(part.times))
 
 
-def snapshot_times(batches: Iterable[Batch]) -> Floats:
+def snapshot_times(view: View) -> Floats:
+    batches = batches_in(view)
     return np.concatenate([np.empty(0), *(batch.times[snapshot_rows(batch)] for batch in batches)])
 
 
@@ -76,7 +78,9 @@ class Overlay:
         old_rows, old_lines = _row_of_each_item(old, old_places), self._lines(old)
         fresh_rows, fresh_lines = _row_of_each_item(fresh, fresh_places), self._lines(fresh)
         # A line for each covered sensor, and a last for every other item: in which rows is it fresh?
-        is_fresh = np.array([*(within(times, periods) for periods in self.covered.values()), is_new])
+        is_fresh = np.array([*(within(times, periods) for periods in self._distinct), is_new])[
+            self._distinct_of_line
+        ]
         is_fresh[:, old_places[~old_snapshots]] = False
         if (spared := within(times, self.spared)).any():
             is_fresh[old_lines[spared[old_rows]], old_rows[spared[old_rows]]] = False
@@ -92,9 +96,24 @@ class Overlay:
         in_order = Rows(offsets, codes[np.argsort(rows, kind="stable")])
         return Batch([*old.items, *fresh.items], in_order, times[is_kept])
 
+    @cached_property
+    def _line_of(self) -> dict[str, int]:
+        return {name: line for line, name in enumerate(self.covered)}
+
+    @cached_property
+    def _distinct(self) -> dict[tuple[Period, ...], int]:
+        """The different sets of periods, numbered. Most sensors of a recording have the same."""
+        return {
+            periods: number for number, periods in enumerate(dict.fromkeys(map(tuple, self.covered.values())))
+        }
+
+    @cached_property
+    def _distinct_of_line(self) -> Ids:
+        return np.array([*(self._distinct[tuple(each)] for each in self.covered.values()), -1], np.int32)
+
     def _lines(self, batch: Batch) -> Ids:
         """For each item of each row, the position of its sensor among the covered, or the one after them."""
-        line_of = {name: line for line, name in enumerate(self.covered)}
+        line_of = self._line_of
         sensors = (
             str(item.attributes["sensor"]) if item.kind in _OF_A_SENSOR else "" for item in batch.items
         )

@@ -24,7 +24,7 @@ class SealedWindow:
     """A snapshot that all watches share. It closes when the last of them releases it."""
 
     def __init__(self, window: Window) -> None:
-        self.source = window
+        self.blocks, self.edition = window.blocks, window.edition
         self.snapshot = window.snapshot()
         self.window = self.snapshot.select(sealed=True)
         kept = len(self.window.items) + len(self.window.block_starts) + window.baseline_blocks
@@ -56,8 +56,8 @@ class Backlog:
         if not self._waiting:
             return False
         oldest, newest = self._waiting[0], self._waiting[-1]
-        # After an import the window is another, numbered afresh.
-        transactions = newest.window.stop - oldest.window.stop if newest.source is oldest.source else 0
+        # After an import the transactions are numbered afresh.
+        transactions = newest.window.stop - oldest.window.stop if newest.edition == oldest.edition else 0
         return transactions > MAX_TRANSACTIONS_BEHIND or len(self) * newest.nbytes > MAX_BYTES_BEHIND
 
     def put(self, sealed: SealedWindow) -> None:
@@ -137,11 +137,11 @@ class BlockFollower:
 
     async def _follow(self, digest: Digest[Result], deliver: Deliver[Result]) -> None:
         held = [await self._backlog.get()]  # the newest, and during a slide the one before
-        query = StandingQuery(self._question, held[0].source.blocks or 0)
+        query = StandingQuery(self._question, held[0].blocks or 0)
 
         def slide(budget: SlideBudget) -> tuple[Result, str | None]:
             window = held[-1].window
-            is_same = held[0].source is held[-1].source
+            is_same = held[0].edition == held[-1].edition
             changes = query.slide(window, budget) if is_same else query.start_again(window, budget)
             return digest(changes, window, budget), self._question.doubt(window)
 
