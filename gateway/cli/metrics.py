@@ -27,6 +27,7 @@ _FROM_STATUS = (
     (CounterMetricFamily, "messages_skipped", "Messages left out on purpose.", "messages.skipped"),
     (CounterMetricFamily, "messages_rejected", "Messages unreadable or past a limit.", "messages.rejected"),
     (GaugeMetricFamily, "mqtt_connected", "Whether the daemon is subscribed.", "mqtt.connected"),
+    (GaugeMetricFamily, "home_assistant_connected", "Whether it is connected.", "home_assistant.connected"),
     (CounterMetricFamily, "mqtt_connections", "Connections made to the broker.", "mqtt.connections"),
     (GaugeMetricFamily, "storage_bytes", "Size of the stored state.", "storage.bytes"),
     (GaugeMetricFamily, "alerts_open", "Alerts that are open and not muted.", "alerts.open"),
@@ -47,10 +48,11 @@ class _Fixed(Collector):
 
 def exposition(status: Status, flat: Mapping[str, Any], sensors: Sequence[SensorRow]) -> str:
     """`flat` is the status with its nested keys joined by dots."""
+    has_no_broker = flat.get("mqtt.expected") is False
     direct = [
         kind(f"gateway_{name}", text, float(flat[key]))
         for kind, name, text, key in _FROM_STATUS
-        if key in flat
+        if key in flat and not (has_no_broker and key.startswith("mqtt."))
     ]
     return generate_latest(_Fixed([_up(True), *direct, *_derived(status, sensors)])).decode()
 

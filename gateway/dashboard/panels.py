@@ -15,11 +15,13 @@ from gateway.api.status import SensorRow, Status
 from gateway.core.text import printable
 from gateway.findings.verdict import gravest_first
 from gateway.wording import sentences
+from gateway.wording.names import capitalised
 from gateway.wording.overview import overview, verdict_line, window_fill
 
 GOOD, NOTICE, BAD, ACCENT, QUIET = "#7fd18b", "#f0c05a", "#f27d7d", "#7cc4f0", "#9aa5b1"
 _VERDICT_STYLES = {"well": GOOD, "unsure": NOTICE, "trouble": BAD}
 _PRIORITY_MARKS = {"high": ("!!", f"bold {BAD}"), "normal": ("!", f"bold {BAD}"), "low": ("·", NOTICE)}
+_HEADINGS = {"broker": "Broker", "Home Assistant": "Home"}  # in the overview
 FILL_WIDTH = 8
 RATE_WIDTH = 8
 # Laying out more makes each refresh slow on a small machine. The unwell come first.
@@ -31,10 +33,10 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def headline(status: Status, rates: Sequence[float]) -> Text:
-    """The broker, the ingest rate and the window's fill."""
+    """The sources, the ingest rate and the window's fill."""
     line = Text(no_wrap=True, overflow="ellipsis")
-    if mqtt := status.get("mqtt"):
-        line.append(plain("● broker up", GOOD) if mqtt["connected"] else plain("● broker down", BAD))
+    if "mqtt" in status:
+        line.append(Text("  ").join(_link(*source) for source in _sources(status).items()))
         line.append(f"  {rates[-1]:,.1f} msg/s " if rates else "  - msg/s ")
         line.append(sentences.sparkline(rates, [1] * len(rates), RATE_WIDTH).rjust(RATE_WIDTH), ACCENT)
     else:
@@ -46,14 +48,29 @@ def headline(status: Status, rates: Sequence[float]) -> Text:
     return line
 
 
+def _sources(status: Status) -> dict[str, bool]:
+    """Whether each source that the daemon should have is connected."""
+    sources = {}
+    if "mqtt" in status and status["mqtt"].get("expected", True):
+        sources["broker"] = status["mqtt"]["connected"]
+    if home := status.get("home_assistant"):
+        sources["Home Assistant"] = home["connected"]
+    return sources
+
+
+def _link(name: str, connected: bool) -> Text:
+    return plain(f"● {name} up", GOOD) if connected else plain(f"● {name} down", BAD)
+
+
 def verdict(overall: Overall) -> Text:
     return plain(verdict_line(overall), _VERDICT_STYLES[overall["state"]])
 
 
 def trouble(status: Status) -> str:
     """What most needs the owner's attention, if anything does."""
-    if "mqtt" in status and not status["mqtt"]["connected"]:
-        return f"The daemon is {overview(status)['Broker']}"
+    for name, connected in _sources(status).items():
+        if not connected:
+            return f"{capitalised(name)}: {overview(status)[_HEADINGS[name]]}"
     return next(iter(status["warnings"]), "")
 
 

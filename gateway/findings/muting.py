@@ -46,8 +46,11 @@ class Muted:
     def hides_sensor(self, sensor: str) -> bool:
         return matches(sensor, self.targets)
 
-    def hides_alert(self, symptoms: Iterable[Symptom]) -> bool:
+    def hides_alert(self, alert_id: str, symptoms: Iterable[Symptom]) -> bool:
         """Only if all of it is muted, so that a sensor which joins a muted alert is not hidden in it."""
+        if alert_id in self.targets:  # the same sensors may go wrong in more ways while it is open
+            known = {symptom.sensor for symptom in self.symptoms}
+            return all(each.sensor in known or self.hides_sensor(each.sensor) for each in symptoms)
         return bool(self.targets) and all(map(self._hides_symptom, symptoms))
 
     def _hides_symptom(self, symptom: Symptom) -> bool:

@@ -90,7 +90,7 @@ def alert_of(case: Case, muted: Muted) -> Alert:
     alert = case.alert.copy()
     if case.normal or case.confirmed:
         alert["marked"] = "normal" if case.normal else "confirmed"
-    if muted.hides_alert(symptoms_of(case)):
+    if muted.hides_alert(alert["id"], symptoms_of(case)):
         alert["muted"] = True
     return alert
 

@@ -84,10 +84,12 @@ def test_it_is_well_exactly_when_something_is_monitored_and_nothing_is_amiss():
 def test_a_muted_alert_hides_its_return_but_no_newcomer_and_nothing_graver():
     lost = Symptom.of("silent", "porch", "normal")
     muted = Muted(frozenset({"a-1", "garden/*"}), frozenset({lost}))
-    assert muted.hides_alert([Symptom.of("offline", "porch", "low"), Symptom("alarm", "garden/tap")])
-    assert not muted.hides_alert([lost, Symptom("offline", "shed")])
-    assert not muted.hides_alert([Symptom("stuck", "porch")])
-    assert not muted.hides_alert([Symptom.of("offline", "porch", "high")])
+    assert muted.hides_alert("a-2", [Symptom.of("offline", "porch", "low"), Symptom("alarm", "garden/tap")])
+    assert not muted.hides_alert("a-2", [lost, Symptom("offline", "shed")])
+    assert not muted.hides_alert("a-2", [Symptom("stuck", "porch")])
+    assert not muted.hides_alert("a-2", [Symptom.of("offline", "porch", "high")])
+    assert muted.hides_alert("a-1", [lost, Symptom("stuck", "porch")])
+    assert not muted.hides_alert("a-1", [lost, Symptom("offline", "shed")])
 
 
 def lines_of(*alerts, sensors=HOUSE, start=0, **given):
