@@ -11,7 +11,7 @@ from gateway.core.calendar import DAY, Calendar
 from gateway.findings.muting import Muted, Symptom
 from gateway.findings.verdict import Situation
 from gateway.queries.digest import digest
-from tests.publishing.host import NOON, alert, sensor
+from tests.service.stand_ins import NOON, alert, sensor
 
 HOUSE = {
     "fridge.door": sensor("the fridge door", device="fridge"),

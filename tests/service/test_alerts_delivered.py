@@ -1,7 +1,7 @@
 """From a sensor's message, through a real daemon, to a real Home Assistant and to a web hook."""
 
 from tests.harness import wait_until
-from tests.publishing.receiver import TOKEN, Receiver
+from tests.service.notify.receiver import TOKEN, Receiver
 
 LATEST, EVENTS = "sensor.gateway_latest_alert", "event.gateway_alerts_change"
 

@@ -20,8 +20,8 @@ from gateway.service.notify.notifier import Notifier, next_digest
 from gateway.service.system.checks import check
 from gateway.service.tasks import stop
 from tests.harness import PATIENCE
-from tests.publishing.host import NOON, FakeHost, FakeMonitor, alert
-from tests.publishing.receiver import TOKEN, Receiver
+from tests.service.notify.receiver import TOKEN, Receiver
+from tests.service.stand_ins import NOON, FakeHost, FakeMonitor, alert
 
 pytestmark = pytest.mark.filterwarnings("ignore:.imghdr. is deprecated")  # Apprise imports it
 

@@ -17,7 +17,7 @@ from gateway.service.publish.topics import MAX_LISTED, MAX_UNANNOUNCED, Announce
 from gateway.service.tasks import stop
 from gateway.service.watches.follower import ItemsetLatch
 from gateway.service.watches.registry import Watches, watch_subject
-from tests.publishing.host import FakeHost, FakeMonitor, alert
+from tests.service.stand_ins import FakeHost, FakeMonitor, alert
 from tests.windows import window_of
 
 

@@ -15,7 +15,7 @@ from gateway.service.watches import follower, registry
 from gateway.service.watches import follower as backlog
 from gateway.service.watches.registry import Watches
 from gateway.window import Window
-from tests.publishing.host import FakeHost
+from tests.service.stand_ins import FakeHost
 from tests.watches.streams import apply, counted, drifting_block, frequent_in
 from tests.windows import ask, batch_of
 
