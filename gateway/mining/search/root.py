@@ -101,7 +101,8 @@ def _as_bitmaps(view: View, ids: Ids, columns: Ids, shifts: Words, arena: Words,
 
 def _as_rows(view: View, plan: Plan, ends: Ids, weights: Ints, arena: Words, root: Root) -> bool:
     repeated = weights > 1
-    ends, weights = (np.concatenate((each[repeated], each[~repeated])) for each in (ends, weights))
+    ends = np.concatenate((ends[repeated], ends[~repeated]))
+    weights = np.append(weights[repeated], np.ones(len(ends) - np.count_nonzero(repeated), np.int64))
     room = np.minimum(root.entries["count"], len(ends))
     cells = room.sum()
     room[: plan.optional] = 0

@@ -11,6 +11,7 @@ from gateway.core.arrays import Bools
 from gateway.core.errors import GatewayError
 from gateway.recordings.baskets import BasketChunk, chunk_of_lists, rows_of_sizes
 from gateway.recordings.files import Files
+from gateway.recordings.formats.one_hot import rows_of_ticks
 
 if TYPE_CHECKING:
     from gateway.recordings.table import Table
@@ -145,15 +146,7 @@ def _one_hot(names: Iterable[object], cells: Any) -> BasketChunk | None:
     present: Bools = cells if cells.dtype == bool else cells == 1
     if present is not cells and np.count_nonzero(cells) != np.count_nonzero(present):
         return None
-    # The cells are scanned as they lie in memory, since turning a large frame costs more than the rest.
-    rows, columns = present.shape
-    if present.flags.c_contiguous:
-        baskets, items = np.divmod(np.flatnonzero(present), columns)
-    else:
-        items, baskets = np.divmod(np.flatnonzero(present.T), rows)
-        items = np.sort(baskets * columns + items) % columns
-    sizes = np.bincount(baskets, minlength=rows)
-    return BasketChunk(list(map(str, names)), rows_of_sizes(sizes, items.astype(np.int32)))
+    return BasketChunk(list(map(str, names)), rows_of_ticks(present))
 
 
 def _chunks_of_baskets(baskets: Iterator[Any]) -> Iterator[BasketChunk]:
