@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-system lint bench
+.PHONY: demo test test-system test-spark lint bench
 
 demo: $(VENV)/.all
 	$(BIN)/gateway demo
@@ -14,6 +14,10 @@ test: $(VENV)/.dev
 # As root, with mmdebstrap and qemu-system-x86. It takes many minutes, so CI leaves it out.
 test-system: $(VENV)/.dev
 	$(BIN)/python -m tests.system
+
+# It needs Java 17 or later, so CI leaves it out.
+test-spark: $(VENV)/.dev $(VENV)/.spark
+	$(BIN)/pytest tests/spark/check_fleet.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -28,6 +32,6 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 # One marker for each extra that is installed.
-$(VENV)/.all $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+$(VENV)/.all $(VENV)/.dev $(VENV)/.bench $(VENV)/.spark: $(VENV)/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@

@@ -30,6 +30,8 @@ _MODULE_OF = {
 
 
 def __getattr__(name: str) -> object:
+    if name == "spark":
+        return import_module(f"{__name__}.spark")
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

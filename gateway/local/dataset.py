@@ -29,7 +29,7 @@ class Dataset(Offline):
 
     def call(self, method: str, /, *, on_progress: OnProgress | None = None, **params: Any) -> Any:
         reply = super().call(
-            method, on_progress=on_progress, **{name: _plain(value) for name, value in params.items()}
+            method, on_progress=on_progress, **{name: plain(value) for name, value in params.items()}
         )
         if method == MINE.name and params.get("packed") and isinstance(reply["itemsets"], Streamed):
             return {**reply, "itemsets": PackedItemsets.joined(cast(Any, reply["itemsets"].pages))}
@@ -43,13 +43,13 @@ class Dataset(Offline):
         return to_frame(self.mine(**{"limit": ALL, **params, "packed": True}), library)
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
     """A parameter as it would arrive on the socket."""
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
-    return list(map(_plain, value)) if isinstance(value, list | tuple | set | frozenset) else value
+    return list(map(plain, value)) if isinstance(value, list | tuple | set | frozenset) else value
 
 
 def load(
@@ -68,16 +68,23 @@ def load(
     if unknown := [name for name in settings if name not in known]:
         takes = ", ".join(["config", "attributes", *known])
         raise GatewayError("bad_request", f"load has no parameter {unknown[0]!r}. It takes {takes}.")
-    overrides = tuple((name, os.environ[name]) for name in os.environ if name.upper().startswith("GATEWAY_"))
-    loaded = load_config(Path(config)) if config else _defaults(overrides)
-    sections: dict[str, BaseModel] = {
-        "recordings": loaded.recordings.model_copy(update=_checked(Recordings, settings))
-    }
-    if attributes:
-        sections["items"] = loaded.items.model_copy(update={"attributes_file": Path(attributes)})
+    loaded = configured(config, attributes)
+    recordings = loaded.recordings.model_copy(update=_checked(Recordings, settings))
     if isinstance(source, str | PathLike):
         source = Path(source).expanduser()
-    return Dataset(source, loaded.model_copy(update=sections), _checked(WindowSettings, settings))
+    return Dataset(
+        source, loaded.model_copy(update={"recordings": recordings}), _checked(WindowSettings, settings)
+    )
+
+
+def configured(config: str | PathLike[str] | None, attributes: str | PathLike[str] | None) -> Config:
+    """The settings of a configuration file, or the defaults, with another file of attributes if given."""
+    overrides = tuple((name, os.environ[name]) for name in os.environ if name.upper().startswith("GATEWAY_"))
+    loaded = load_config(Path(config)) if config else _defaults(overrides)
+    if not attributes:
+        return loaded
+    items = loaded.items.model_copy(update={"attributes_file": Path(attributes)})
+    return loaded.model_copy(update={"items": items})
 
 
 @lru_cache(maxsize=1)

@@ -10,7 +10,7 @@ import orjson
 from gateway.config import Config
 from gateway.core import sheets
 from gateway.core.arrays import Floats, Ids, Ints, Rows
-from gateway.core.items import Batch
+from gateway.core.items import Batch, Item
 from gateway.core.sheets import file_error
 from gateway.recordings.files import Files
 from gateway.recordings.recording import Message, Recording
@@ -80,14 +80,17 @@ class Baskets(Recording):
                 )
 
 
+def item_named(name: str, make_item: ItemMaker) -> Item | None:
+    return make_item(name if name.isdecimal() else sheets.tidy(name) or name)
+
+
 def _batch(chunk: BasketChunk, make_item: ItemMaker) -> Batch:
     offsets, codes = chunk.rows
     if (largest := np.diff(offsets).max(initial=0)) > MAX_ITEMS:
         raise RejectedError(f"a basket has {largest:,} items, and the limit is {MAX_ITEMS:,}")
     used = np.bincount(codes, minlength=len(chunk.names)).tolist()
     items = [
-        make_item(name if name.isdecimal() else sheets.tidy(name) or name) if count else None
-        for name, count in zip(chunk.names, used, strict=True)
+        item_named(name, make_item) if count else None for name, count in zip(chunk.names, used, strict=True)
     ]
     wanted = chunk._replace(names=[item.name if item else "" for item in items]).without_blanks()
     times = np.zeros(len(offsets) - 1) if chunk.times is None else chunk.times
