@@ -1,4 +1,4 @@
-"""`why`: first marks checked against raw data, marks at times with no fault, and time on a 200-sensor house."""
+"""`why`: first marks against raw data, marks at times with no fault, and time on a 200-sensor house."""
 
 import time
 from collections.abc import Iterator

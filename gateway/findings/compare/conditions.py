@@ -17,7 +17,8 @@ from gateway.findings.stats.evidence import ENOUGH
 
 # Promises in the manual.
 MIN_EFFECT = 0.5  # Cohen's h between two shares, such as 75% against 50%, or 6% against none
-USUAL_RANGE = (0.005, 0.995)
+MIN_EFFECT_WITHIN_A_DAY = 0.8  # where no other day shows how far things wander
+UNUSUAL = 0.005  # a number's usual range leaves out this share of its readings at each end
 # Chosen by reading answers on real data.
 ROUNDING_COST = 0.03  # a rounder threshold may lose this much of the effect
 TWO_SIDED = 0.25  # a number swings if it spends this share of its time outside the usual range on each side
@@ -61,14 +62,14 @@ class Comparison:
 
     def __init__(self, periods: Periods, tests: int) -> None:
         self.periods, self.test = periods, MeanTest(periods)
+        self._least = MIN_EFFECT if periods.strata.any() else MIN_EFFECT_WITHIN_A_DAY
         self._tried = math.log(max(tests, 1))
 
     def candidates(self, column: Column) -> list[tuple[float, Condition]]:
         """Each condition whose effect is large enough to matter, after that effect. The largest is first."""
-        asked, others = (np.sort(column.values[rows]) for rows in self.periods.samples)
-        asked, others = asked[~np.isnan(asked)], others[~np.isnan(others)]
+        asked, others = self._sampled(column.values)
         found = _candidates(column, asked, others) if len(asked) and len(others) else ()
-        return sorted((each for each in found if each[0] >= MIN_EFFECT), key=lambda each: -each[0])
+        return sorted((each for each in found if each[0] >= self._least), key=lambda each: -each[0])
 
     def best(self, candidates: list[tuple[float, Condition]]) -> Condition | None:
         """The first that is significant."""
@@ -82,14 +83,18 @@ class Comparison:
             return None
         return replace(condition, evidence=evidence, freedom=float(tested.freedom[0]))
 
+    def _sampled(self, values: Floats) -> list[Floats]:
+        """Sorted samples of the known values, at the times asked about and at the others."""
+        return [np.sort(sample[~np.isnan(sample)]) for sample in map(values.take, self.periods.samples)]
+
     def _tested(self, condition: Condition, context: Bools) -> Tested:
         """A threshold was chosen to fit, so it is the number itself that is tested."""
         column, needed = condition.column, ENOUGH + self._tried
         if column.state or condition.is_zero:
             return self.test.of_shares(bits.pack(condition.holds)[None], bits.pack(context)[None], needed)
         beyond = np.fmax(condition.low - column.values, column.values - condition.high)
-        asked, others = (beyond[rows][condition.known[rows]] for rows in self.periods.samples)
-        ends = [*np.quantile(asked, (GLITCHES, 1 - GLITCHES)), *np.quantile(others, USUAL_RANGE)]
+        asked, others = self._sampled(beyond)
+        ends = [*_range(asked, GLITCHES), *_range(others, UNUSUAL)]
         return self.test.of_numbers(np.where(context, beyond.clip(min(ends), max(ends)), np.nan), needed)
 
 
@@ -100,7 +105,7 @@ def effect(during: Floats | float, otherwise: Floats | float) -> Floats:
 
 
 def _candidates(column: Column, asked: Floats, others: Floats) -> Iterator[tuple[float, Condition]]:
-    """Each with its effect. `asked` and `others` are sorted samples of the two kinds of time."""
+    """Each with its effect."""
     if column.state:
         yield float(effect(asked.mean(), others.mean())), Condition(column, high=0)
         return
@@ -113,7 +118,7 @@ def _candidates(column: Column, asked: Floats, others: Floats) -> Iterator[tuple
     yield size, Condition(column, high=threshold)
     if values[0] == 0 and lower[0] > 0 and (column.values == 0).mean() >= OFTEN_ZERO:
         yield float(lower[0]) + ROUNDING_COST, Condition(column, low=math.ulp(0))
-    low, high = np.quantile(others, USUAL_RANGE, method="nearest")
+    low, high = _range(others, UNUSUAL)
     below, above = (asked < low).mean(), (asked > high).mean()
     if min(below, above) > TWO_SIDED * (below + above):
         margin = ROUNDING_COST * (high - low)
@@ -130,6 +135,10 @@ def _threshold(values: Floats, effects: Floats) -> tuple[float, float]:
     worse = np.flatnonzero(effects < effects[best] - ROUNDING_COST)  # the last effect is always zero
     first, last = worse[worse < best].max(initial=-1) + 1, worse[worse > best][0]
     return float(effects[best]), _roundest(values[first], values[last])
+
+
+def _range(ordered: Floats, left_out: float) -> tuple[float, float]:
+    return ordered[int(left_out * len(ordered))], ordered[-1 - int(left_out * len(ordered))]
 
 
 def _roundest(low: float, high: float) -> float:

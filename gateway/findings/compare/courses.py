@@ -6,7 +6,7 @@ import numpy as np
 
 from gateway.core.arrays import Bools, Floats
 from gateway.core.calendar import DAY, MINUTE
-from gateway.findings.compare.conditions import USUAL_RANGE, Column, Condition, effect
+from gateway.findings.compare.conditions import UNUSUAL, Column, Condition, effect
 from gateway.findings.compare.periods import Periods
 from gateway.findings.stats import days
 
@@ -66,7 +66,7 @@ def course_of(condition: Condition, periods: Periods) -> Course | None:
     reached = int(rows[(rows >= start) & (progress >= 1 - NEAR)].min())
     if end is not None:  # it is over once the number is more than half of the way back
         end = next(iter(rows[(rows >= end) & (progress < 0.5)].tolist()), None)
-    low, high = np.nanquantile(usual, USUAL_RANGE)
+    low, high = np.nanquantile(usual, (UNUSUAL, 1 - UNUSUAL))
     outside = ((values < low) | (values > high))[periods.during].mean()
     size = outside + effect(*(condition.holds[sample].mean() for sample in periods.samples)) / np.pi
     return Course(before, now, float(size), start, reached, end)

@@ -20,7 +20,7 @@ from gateway.window import Window
 LONG_SHOTS = 8
 # Promises in the manual.
 LOOK_BACKS = (15 * MINUTE, 2 * HOUR)  # how long before a span something may have come and gone
-MANY_SPANS = 5
+MANY_SPANS, RARE = 5, 0.01  # before fewer spans, only what is this rare on other days can stand out
 MOST_SPANS = 0.6  # the share of the spans that it must come before
 # Chosen by reading answers on real data.
 STEADY = 10  # a number with fewer independent values than this drifts, and is ranked lower in proportion
@@ -117,6 +117,8 @@ class _LookBack:
                     for each in candidates
                     if math.isinf(each[1].low if extreme is np.fmax else each[1].high)
                 ]
+            else:
+                candidates = [each for each in candidates if each[1].holds[periods.samples[1]].mean() < RARE]
             if (found := comparison.best(candidates)) and (mark := _mark([found], periods)).spans:
                 # The lead is that of the first run that reaches into the rows before each span.
                 runs = np.vstack([runs_of(replace(found, column=column).holds), [len(values)] * 2])
@@ -130,6 +132,7 @@ def _look_backs(periods: Periods, tests: int) -> list[_LookBack]:
     room = np.median(periods.spans[:, 0] - np.append(0, periods.spans[:-1, 1])) / 3
     lengths = {int(min(max(seconds / periods.step, 2), room)) for seconds in LOOK_BACKS if periods.step}
     is_possible = periods.otherwise[periods.spans[:, 0] - 1][periods.spans[:, 0] > 0].any()
+    is_possible &= len(periods.spans) >= MANY_SPANS or periods.strata.any()
     return [_LookBack(periods, rows, tests) for rows in sorted(lengths) if rows and is_possible]
 
 

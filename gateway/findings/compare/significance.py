@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.fft import irfft, rfft
 
-from gateway.core.arrays import Floats, Ints, Words
+from gateway.core.arrays import Floats, Words
 from gateway.core.calendar import DAY, HOUR
 from gateway.findings.compare.periods import Periods
 from gateway.findings.stats import bits
@@ -20,7 +20,7 @@ from gateway.findings.stats.evidence import of_statistic
 # Resource limits. Rows are added up into slots, of which a usual span has this many, within these bounds.
 SLOTS_A_SPAN, MIN_SLOTS, MAX_SLOTS = 8, 512, 4096
 # Statistical choices.
-MIN_DAYS = 3  # fewer days show neither a daily rhythm nor how days vary
+MIN_DAYS = 3  # fewer moves do not show how days vary
 COVERED = 0.5  # a move counts if it has this share of the readings that the best one has
 DAYS_PREVAIL = 2  # if the days show this many times the variance, their number is the degrees of freedom
 # Tuned on spans placed at random in days of real data, where a number's p-value is this much too small.
@@ -45,9 +45,9 @@ class MeanTest:
         kinds = (periods.strata * 2 + periods.during) * 2 + periods.otherwise
         self._cells, self._starts = bits.cells_of(slot, kinds)
         self._during, self._otherwise = periods.during[self._starts], periods.otherwise[self._starts]
-        self._slots = self._starts // slot
-        self._strata = np.unique(periods.strata[self._starts], return_inverse=True)[1]
-        self._padded = 2 << int(self._slots[-1]).bit_length()  # so that correlations do not wrap around
+        self._slots = np.flatnonzero(self._starts % slot == 0)  # the first cell of each
+        self._strata = periods.strata[self._starts]
+        self._padded = 2 << (len(self._slots) - 1).bit_length()  # so that correlations do not wrap around
         self.width = max(self._padded, len(self._starts), length // 64)
 
         step = periods.step or TINY
@@ -55,10 +55,12 @@ class MeanTest:
         moves = np.unique(np.round(np.arange(1, day_count + 1) * DAY / step / slot).astype(np.int64))
         self._day_moves = np.concatenate([moves, -moves])
         # A stratum's mean was fitted to its own days, which hides a share of their variance.
-        rows = np.bincount(periods.strata, periods.otherwise)[periods.strata[self._starts]]
+        rows = np.bincount(periods.strata, periods.otherwise)[self._strata]
         seen_days = rows * min(step / HOUR, 1) if periods.strata.any() else rows
-        self._has_rhythm = seen_days >= MIN_DAYS - 0.5
-        self._unhidden = np.sqrt(seen_days / np.maximum(seen_days - 1, 1)).clip(1)
+        repeated = self._otherwise & (seen_days.round() > 1)
+        self._has_rhythm = 2 * repeated.sum() > self._otherwise.sum()
+        self._shows_noise = repeated if self._has_rhythm else self._otherwise
+        self._unhidden = np.sqrt(seen_days / np.maximum(seen_days - 1, 1)).clip(1) if self._has_rhythm else 1
 
     def of_shares(self, outcomes: Words, contexts: Words, needed: float) -> Tested:
         """For the share of each context that has its outcome. Evidence far below `needed` is given as 0."""
@@ -85,10 +87,15 @@ class MeanTest:
         difference = _total(weights * _ratio(sums, rows))
 
         usual = _ratio(self._in_stratum(sums * self._otherwise), others_in)
-        fitted = np.where(self._has_rhythm, usual, _ratio(_total(sums * self._otherwise), _total(others)))
-        residuals = (sums - rows * fitted) * self._otherwise * self._unhidden
+        fitted = usual if self._has_rhythm else _ratio(_total(sums * self._otherwise), _total(others))
+        residuals, sampled = (
+            (sums - rows * fitted) * self._shows_noise * self._unhidden,
+            rows * self._shows_noise,
+        )
         deviations = (sums if squares is None else squares) - 2 * fitted * sums + rows * fitted**2
-        spread = least_spread = _ratio(_total(deviations * self._otherwise), _total(others))
+        spread = least_spread = _ratio(
+            _total(deviations * self._shows_noise * self._unhidden**2), _total(sampled)
+        )
         if squares is None:  # a share that is rare otherwise would vary more if it were as common as now
             midway = (usual + _ratio(self._in_stratum(sums * self._during), asked_in)) / 2
             least_spread = np.maximum(spread, _total(weights * self._during * midway * (1 - midway)))
@@ -96,9 +103,13 @@ class MeanTest:
 
         found = Tested(np.zeros(len(rows)), difference[:, 0], np.zeros(len(rows)))
         live = np.flatnonzero((difference**2 > np.maximum(needed * if_independent, TINY))[:, 0])
-        parts = (weights, weights * self._during, residuals, others, asked)
+        if not len(live):
+            return found
+        parts = (weights, weights * self._during, residuals, sampled, asked)
         variance, freedom, matched = self._when_moved(
-            difference[live], spread[live], *(_sum_by(part[live], self._slots) for part in parts)
+            difference[live],
+            spread[live],
+            *(np.add.reduceat(part[live], self._slots, axis=1) for part in parts),
         )
         variance = np.maximum(variance * _ratio(least_spread, spread)[live], if_independent[live])
         # Wallace's (1959) transform of Student's t to a normal deviate.
@@ -147,7 +158,9 @@ class MeanTest:
 
     def _in_stratum(self, table: Floats) -> Floats:
         """For each cell, the sum over its stratum."""
-        return _sum_by(table, self._strata)[:, self._strata]
+        return np.array([np.bincount(self._strata, each)[self._strata] for each in table]).reshape(
+            table.shape
+        )
 
 
 def _total(table: np.ndarray) -> Floats:
@@ -157,9 +170,3 @@ def _total(table: np.ndarray) -> Floats:
 
 def _ratio(above: Floats, below: Floats, least: float = TINY) -> Floats:
     return above / np.maximum(below, least)
-
-
-def _sum_by(table: Floats, groups: Ints) -> Floats:
-    """Add up the columns of each group. Groups are numbered from 0 without gaps."""
-    order = np.argsort(groups, kind="stable")
-    return np.add.reduceat(table[:, order], np.flatnonzero(np.diff(groups[order], prepend=-1)), axis=1)
