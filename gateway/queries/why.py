@@ -14,7 +14,7 @@ from gateway.core.items import Item
 from gateway.core.readings import States
 from gateway.findings.compare.conditions import Column, Condition
 from gateway.findings.compare.marks import Mark, marks
-from gateway.findings.compare.periods import Periods, periods_of, runs_of
+from gateway.findings.compare.periods import Periods, periods_of
 from gateway.findings.stats import bits, days, meanings
 from gateway.findings.stats.evidence import p_value
 from gateway.findings.stats.series import numbers_in
@@ -60,16 +60,16 @@ class Table(NamedTuple):
 def answer(params: api.WhyParams, data: QueryData, budget: Budget) -> api.WhyReply:
     has_history = bool(data.history.sensors and data.history.end)
     question, table = (_from_history if has_history else _from_window)(params, data, budget)
-    reply = api.WhyReply(marks=[], total=0, spans=len(runs_of(table.during)), compared="", complete=True)
+    reply = api.WhyReply(marks=[], total=0, spans=0, compared="", complete=True)
     if not table.during.any():
         return {**reply, "note": say.no_such_times(data.history.start, data.history.end, data.calendar)}
     if table.otherwise.sum() < MIN_OTHER_ROWS:
         return {**reply, "note": "These times leave too little else to compare with. Give a shorter period."}
 
     periods = periods_of(table.times, table.during, table.otherwise, data.calendar)
-    found = marks(table.columns, table.sensors, periods, params.max_size, budget)
+    found = marks(table.columns, table.sensors, periods, data.history, params.max_size, budget)
     found.sort(key=lambda mark: all(each.column.sensor in question.sensors for each in mark.conditions))
-    phrases = Phrases(data.history.sensors)
+    phrases, reply["spans"] = Phrases(data.history.sensors), len(periods.spans)
     reply["marks"] = [_row(mark, question, reply["spans"], phrases) for mark in found[: params.limit]]
     reply["total"], reply["complete"] = len(found), not budget.stopped
     reply["compared"] = _compared(periods, reply["spans"])

@@ -26,19 +26,29 @@ class When(NamedTuple):
 
 
 def shares_sentence(what: str, before: float, now: float, when: When) -> str:
-    often = f"{what} {'more' if now > before else 'less'} often than before"
     if when.ended:
-        return f"From about {when.began} until {when.ended}, {often}. That has ended."
-    began = f" This began at about {when.began}." if when.began else ""
-    return f"{often}: {_share(now)} of the time, where it used to be {_share(before)}.{began}"
+        how = "more" if now > before else "less"
+        return f"For a while, {what} for {how} of the time than usual. {_dates(when)}"
+    return (
+        f"Lately, {what} {_how_often(now)}. Before, that was so {_how_often(before)}. {_dates(when)}".strip()
+    )
 
 
 def broken_sentence(claim: str, before: float, now: float, when: When) -> str:
     """`claim` is a rule, as "When the tank is low, the pump is on"."""
-    began = f" This began at about {when.began}." if when.began else ""
+    rule = "A rule failed for a while" if when.ended else "A rule fails more often than it did"
+    figures = f"It used to hold {_how_often(before)}, but held {_how_often(now)} in this period."
+    return f"{rule}: {claim[:1].lower()}{claim[1:]}. {figures} {_dates(when)}".strip()
+
+
+def _how_often(share: float) -> str:
+    return f"{_share(share)} of the time"
+
+
+def _dates(when: When) -> str:
     if when.ended:
-        began = f" It failed from about {when.began} until {when.ended}, and has held since."
-    return f"{claim}: that used to be so {_share(before)} of the time, but lately {_share(now)}.{began}"
+        return f"That began at about {when.began}, and ended at {when.ended}."
+    return f"The change began at about {when.began}." if when.began else ""
 
 
 def values_sentence(sensor: SensorInfo, before: float, now: float, when: When, *, far: bool = False) -> str:
@@ -100,6 +110,7 @@ def mark_sentence(mark: Mark, clauses: list[str], spans: int, held: str | None, 
     share = mark["same_hours"] if by_hour else at_all_hours
     others = "at the same hours on other days" if by_hour else "otherwise"
     otherwise = f"{percent(share)} of the time {others}" if share else f"never {others}"
+    these = "both" if these == "all 2" else these
     if mark["within"]:
         before = "this period" if spans == 1 else f"{these} {f'times when {held}' if held else 'periods'}"
         rarity = f"so for only {percent(share)} of such stretches" if share else "never so"

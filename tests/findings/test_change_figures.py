@@ -79,7 +79,7 @@ def test_a_change_is_dated_within_the_span():
     valve = slow(np.random.default_rng(0), len(TICKS), 20, 0.3) | (stuck <= TICKS)
     (change,) = ask_changes({"valve.s": valve}, last="1d")["changes"]
     assert change["since"] == pytest.approx(at(stuck), abs=600)
-    assert change["sentence"].count(" is on more often than before: ") == 1
+    assert change["sentence"].count(" is on 94% of the time. Before, that was so 28% of the time.") == 1
 
 
 def test_only_a_sensor_that_stopped_in_the_span_fell_silent():

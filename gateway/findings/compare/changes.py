@@ -10,8 +10,8 @@ import numpy as np
 
 from gateway.api.findings import ChangeKind
 from gateway.core.arrays import Bools, Floats, Ints, Words
-from gateway.findings.compare.conditions import Column, Comparison
-from gateway.findings.compare.courses import Course, course_of, far_outside, stretch_of
+from gateway.findings.compare.conditions import Column, Comparison, Condition
+from gateway.findings.compare.courses import Course, course_of, far_outside, median_of, stretch_of
 from gateway.findings.compare.periods import Periods
 from gateway.findings.rules.candidates import Wanted, candidates
 from gateway.findings.rules.dependence import significant
@@ -62,7 +62,7 @@ class Changes:
         hours = periods.strata % HOURS_A_DAY
         self._baseline = bits.pack(periods.otherwise & np.isin(hours, hours[periods.during]))
         self._current = bits.pack(periods.during)
-        self._comparison = Comparison(periods, 2 * len(series.labels))
+        self._comparison = Comparison(periods, 2 * len(series.labels), history)
         self._subjects = subjects(series, np.empty((0, 2), np.int64), history.sensors)
         self._past = series.within(bits.pack(periods.otherwise)).by_device()
         self._has_enough = min(self._first, len(series) - self._first) >= MIN_TRANSACTIONS
@@ -94,12 +94,12 @@ class Changes:
             bins = np.array([label for label in labels if meanings.is_numeric(series.items[label])], np.int64)
             if self._budget.stopped or not len(bins := bins[self._passes(bins[:, None])]):
                 continue
-            name = meanings.sensor_of(series.items[bins[0]])
-            column = Column(name, numbers_at(self._history, name, series.times))
+            column = self._column(bins[0])
             condition = level = far_outside(column, periods)
             if self._has_enough and not periods.lacks_hours:
                 tested = self._comparison.best(self._comparison.candidates(column))
                 condition = replace(level, evidence=tested.evidence) if level and tested else level or tested
+            condition = condition or self._comparison.stoppage(column)
             if condition and (course := course_of(condition, periods)):
                 flags = bits.pack(condition.holds & periods.during)
                 change = self._change(
@@ -128,7 +128,11 @@ class Changes:
         self, itemsets: list[Ints], broken: list[Difference], numbers: list[Difference]
     ) -> list[Difference]:
         singles, shifted = np.flatnonzero(self._wanted.heads)[:, None], self._subjects_of(numbers)
-        shifts = self._one_for_each_subject(self._shifted(singles[self._passes(singles)], set()), shifted)
+        # Numbers drift from bin to bin, so their bins count only singly, and against a day or more.
+        is_numeric = np.array([meanings.is_numeric(item) for item in self._series.items])
+        may_count = self._periods.has_a_day or not self._history.sensors
+        singles = singles[self._passes(singles) & (may_count | ~is_numeric[singles[:, 0]])]
+        shifts = self._one_for_each_subject(self._shifted(singles, set()), shifted)
         # The items of a broken rule moved for one reason, so only the one that moved most is named again.
         for about in [self._subjects_of([rule]) for rule in broken]:
             repeats = [id(change) for change in shifts if self._subjects_of([change]) <= about][1:]
@@ -138,7 +142,9 @@ class Changes:
             alike = np.unique(
                 np.sort(np.vstack([part for part in itemsets if part.shape[1] == size])), axis=0
             )
-            shifts += self._one_for_each_subject(self._shifted(alike, shifted), taken)
+            shifts += self._one_for_each_subject(
+                self._shifted(alike[~is_numeric[alike].all(axis=1)], shifted), taken
+            )
         return sorted(shifts, key=lambda change: -change.evidence)
 
     def _shifted(self, itemsets: Ints, shifted: set[int]) -> list[Difference]:
@@ -229,7 +235,23 @@ class Changes:
         context = self._context(itemset, 0) if change.kind == "broken" else self._series.known(itemset)
         holds, known = (bits.unpack(each[0], length) for each in (self._series.holding(itemset), context))
         onset, end = stretch_of(holds == (change.kind == "emerged"), known, self._periods)
-        return change._replace(onset=onset, end=end)
+        change, item = change._replace(onset=onset, end=end), self._series.items[change.itemset[0]]
+        if len(change.itemset) > 1 or not meanings.is_numeric(item):
+            return change
+        # A bin is told in its number's own units, if the median has entered or left it.
+        column, (low, high) = self._column(change.itemset[0]), meanings.edges_of(item)
+        before, now = (
+            median_of(column.values[rows]) for rows in (self._periods.samples[1], slice(onset, end))
+        )
+        if np.isnan(before + now) or (low <= before < high) == (low <= now < high):
+            return change
+        halfway = {"high" if now > before else "low": float(before + now) / 2}
+        course = course_of(Condition(column, **halfway), self._periods)
+        return change._replace(onset=course.start, end=course.end, course=course) if course else change
+
+    def _column(self, item: int) -> Column:
+        name = meanings.sensor_of(self._series.items[item])
+        return Column(name, numbers_at(self._history, name, self._series.times))
 
     def _passes(self, itemsets: Ints) -> Bools:
         constraint = self._wanted.constraint

@@ -9,20 +9,25 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.core.arrays import Bools, Floats
+from gateway.core.calendar import MINUTE
 from gateway.core.items import Item
 from gateway.findings.compare.periods import Periods
 from gateway.findings.compare.significance import MeanTest, Tested
+from gateway.findings.roles import find_roles
 from gateway.findings.stats import bits
 from gateway.findings.stats.evidence import ENOUGH
+from gateway.history.history import NO_HISTORY, History
 
 # Promises in the manual.
 MIN_EFFECT = 0.5  # Cohen's h between two shares, such as 75% against 50%, or 6% against none
 MIN_EFFECT_WITHIN_A_DAY = 0.8  # where no other day shows how far things wander
 UNUSUAL = 0.005  # a number's usual range leaves out this share of its readings at each end
+MIN_SECONDS = 5 * MINUTE  # what lasts less is a glitch
 # Chosen by reading answers on real data.
 ROUNDING_COST = 0.03  # a rounder threshold may lose this much of the effect
 TWO_SIDED = 0.25  # a number swings if it spends this share of its time outside the usual range on each side
 OFTEN_ZERO = 0.05  # a number that is zero for this share of the time is also something that is on or off
+WORKING = 0.25  # in its working hours, a machine gives this share of its best, and stops for less of the time
 GLITCHES = 0.1  # this share of the readings asked about may be extreme, and is not let sway the mean
 
 
@@ -60,9 +65,10 @@ class Condition:
 class Comparison:
     """Finds conditions for one pair of periods. `tests` is how many are tried in the whole answer."""
 
-    def __init__(self, periods: Periods, tests: int) -> None:
+    def __init__(self, periods: Periods, tests: int, history: History = NO_HISTORY) -> None:
+        self._history = history
         self.periods, self.test = periods, MeanTest(periods)
-        self._least = MIN_EFFECT if periods.strata.any() else MIN_EFFECT_WITHIN_A_DAY
+        self._least = MIN_EFFECT if periods.has_a_day else MIN_EFFECT_WITHIN_A_DAY
         self._tried = math.log(max(tests, 1))
 
     def candidates(self, column: Column) -> list[tuple[float, Condition]]:
@@ -83,6 +89,29 @@ class Comparison:
             return None
         return replace(condition, evidence=evidence, freedom=float(tested.freedom[0]))
 
+    def stoppage(self, column: Column) -> Condition | None:
+        """That one of several like machines, such as inverters, gave nothing in its working hours.
+
+        That is a fault however often it has happened before, so it needs no evidence.
+        """
+        periods, values = self.periods, column.values
+        if column.state or not periods.has_a_day or not (values[periods.during] == 0).any():
+            return None
+        past = periods.otherwise & ~np.isnan(values)
+        usual = np.bincount(periods.strata, np.where(past, values, 0)) / np.bincount(
+            periods.strata, past
+        ).clip(1)
+        working = (usual > WORKING * usual.max())[periods.strata]
+        stopped = Condition(column._replace(values=np.where(working, values, np.nan)), low=math.ulp(0))
+        lasts = (stopped.holds & periods.during).sum() * periods.step >= MIN_SECONDS
+        is_rare = (stopped.holds & past).sum() < WORKING * (working & past).sum()
+        return stopped if lasts and is_rare and column.sensor in self._twins else None
+
+    @cached_property
+    def _twins(self) -> set[str]:
+        roles = find_roles(self._history, self.periods.times.min(), self.periods.times.max())
+        return {name for group in roles.twins for name in group}
+
     def _sampled(self, values: Floats) -> list[Floats]:
         """Sorted samples of the known values, at the times asked about and at the others."""
         return [np.sort(sample[~np.isnan(sample)]) for sample in map(values.take, self.periods.samples)]
@@ -94,7 +123,7 @@ class Comparison:
             return self.test.of_shares(bits.pack(condition.holds)[None], bits.pack(context)[None], needed)
         beyond = np.fmax(condition.low - column.values, column.values - condition.high)
         asked, others = self._sampled(beyond)
-        ends = [*_range(asked, GLITCHES), *_range(others, UNUSUAL)]
+        ends = [*_range(asked, GLITCHES), *_range(others, GLITCHES / 2)]
         return self.test.of_numbers(np.where(context, beyond.clip(min(ends), max(ends)), np.nan), needed)
 
 

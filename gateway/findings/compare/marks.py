@@ -12,16 +12,17 @@ from gateway.core.calendar import HOUR, MINUTE
 from gateway.core.items import Batch, Item
 from gateway.findings.compare.conditions import Column, Comparison, Condition, effect
 from gateway.findings.compare.periods import Periods, runs_of
+from gateway.history import History
 from gateway.mining.budget import Budget
 from gateway.mining.search import Goal, search
 from gateway.window import Window
 
-# A statistical level: looking back and combining each get this many times less of the chance of a false mark.
+# A statistical level: looking back and combining each get at least this many times less room for error.
 LONG_SHOTS = 8
 # Promises in the manual.
 LOOK_BACKS = (15 * MINUTE, 2 * HOUR)  # how long before a span something may have come and gone
 MANY_SPANS, RARE = 5, 0.01  # before fewer spans, only what is this rare on other days can stand out
-MOST_SPANS = 0.6  # the share of the spans that it must come before
+MOST_SPANS = 0.6  # the share of the spans that a precursor comes before, or that a stoppage fills
 # Chosen by reading answers on real data.
 STEADY = 10  # a number with fewer independent values than this drifts, and is ranked lower in proportion
 MIN_GAIN = 0.3  # of effect, by which a combination or a look back must improve on the simpler mark
@@ -43,28 +44,38 @@ class Mark(NamedTuple):
 
     @property
     def strength(self) -> float:
-        steadiness = min(1, *(condition.freedom / STEADY for condition in self.conditions))
-        return float(effect(self.during, self.at_like_hours)) * steadiness
+        steadiness = min(1, *(max(each.freedom, each.evidence) / STEADY for each in self.conditions))
+        complexity = len(self.conditions) - 1 + bool(self.look_back)
+        return float(effect(self.during, self.at_like_hours)) * steadiness - MIN_GAIN * complexity
 
 
 def marks(
-    columns: Iterable[Column], count: int, periods: Periods, max_size: int, budget: Budget
+    columns: Iterable[Column], count: int, periods: Periods, history: History, max_size: int, budget: Budget
 ) -> list[Mark]:
     """The best mark of each sensor, and combinations, the strongest first. `count` is that of the sensors."""
-    comparison, look_backs = Comparison(periods, 2 * count), _look_backs(periods, 2 * count * LONG_SHOTS)
+    comparison, look_backs = (
+        Comparison(periods, 2 * count, history),
+        _look_backs(periods, 2 * count * LONG_SHOTS),
+    )
     best: dict[str, Mark] = {}
     promising: list[tuple[float, Condition]] = []
     for column in columns:
         candidates = comparison.candidates(column)
         promising = sorted(promising + candidates[:1], key=lambda each: -each[0])[:MOST_COMBINED]
-        found = [_mark([condition], periods)] if (condition := comparison.best(candidates)) else []
+        condition = comparison.best(candidates)
+        if (
+            not condition
+            and (stop := comparison.stoppage(column))
+            and stop.holds[periods.during].mean() >= MOST_SPANS
+        ):
+            condition = replace(stop, column=column, freedom=STEADY)
+        found = [_mark([condition], periods)] if condition else []
         found += [mark for look_back in look_backs for mark in look_back.marks(column)]
         for mark in found:
-            rival = best.setdefault(column.sensor, mark)
-            if mark.strength > rival.strength + MIN_GAIN * bool(mark.look_back):
+            if mark.strength > best.setdefault(column.sensor, mark).strength:
                 best[column.sensor] = mark
     parts = [condition for _, condition in promising]
-    combined = _combinations(parts, Comparison(periods, 2 * count * LONG_SHOTS), max_size, budget)
+    combined = _combinations(parts, Comparison(periods, 2 * count * max(count, LONG_SHOTS)), max_size, budget)
     return sorted([*best.values(), *combined], key=lambda mark: (-round(mark.strength, 1), -(mark.lead or 0)))
 
 
@@ -169,7 +180,8 @@ def _combinations(
             confirmed = []
             for part in itemset:
                 context = _all_of([parts[other] for other in itemset if other != part])[0]
-                if not (found := comparison.confirmed(parts[part], context & parts[part].known)):
+                found = comparison.confirmed(parts[part], context & parts[part].known)
+                if not found or found.freedom < STEADY:
                     break
                 confirmed.append(found)
             else:

@@ -33,9 +33,16 @@ class Periods:
         return days.usual_step(self.times)
 
     @cached_property
+    def has_a_day(self) -> bool:
+        """Whether the other times are long enough to show how far things wander in a day."""
+        return bool(self.otherwise.sum() * self.step >= DAY)
+
+    @cached_property
     def spans(self) -> Ints:
-        """The first row of each unbroken run of `during`, and the row after its last."""
-        return runs_of(self.during)
+        """The first row of each span, and the row after its last. Rows of neither kind do not end one."""
+        runs = runs_of(self.during)
+        is_apart = np.diff(np.cumsum(self.otherwise)[runs[:, 0]]) > 0
+        return np.column_stack([runs[np.append(True, is_apart), 0], runs[np.append(is_apart, True), 1]])
 
     @cached_property
     def weights(self) -> Floats:
@@ -59,13 +66,15 @@ def periods_of(times: Floats, during: Bools, otherwise: Bools, calendar: Calenda
         return Periods(times, during, otherwise, unstratified)
 
     def matches(strata: Ints) -> bool:
-        return bool((np.bincount(strata, otherwise) > 0)[strata[during]].mean() >= MATCHED)
+        return bool(np.isin(strata[during], np.unique(strata[otherwise])).mean() >= MATCHED)
 
     local = calendar.local(times)
     by_hour = ((local - local[during.argmax()]) % DAY // HOUR).astype(np.int64)
     by_day_and_hour = by_hour + days.HOURS_A_DAY * is_weekend((local // DAY).astype(np.int64))
     if days.duration(times) < DAY or not matches(by_hour):
-        return Periods(times, during, otherwise, unstratified, lacks_hours=True)
+        # A whole day has the others' hours too, so most of what differs in it is not due to the hour.
+        lacks_hours = days.duration(times[during]) < DAY or len(runs_of(during)) > 1
+        return Periods(times, during, otherwise, unstratified, lacks_hours)
     if not matches(by_day_and_hour):
         return Periods(times, during, otherwise, by_hour, lacks_days=True)
     return Periods(times, during, otherwise, by_day_and_hour)

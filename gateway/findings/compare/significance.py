@@ -21,6 +21,7 @@ from gateway.findings.stats.evidence import of_statistic
 SLOTS_A_SPAN, MIN_SLOTS, MAX_SLOTS = 8, 512, 4096
 # Statistical choices.
 MIN_DAYS = 3  # fewer moves do not show how days vary
+MIN_FREEDOM = 3  # so that a step of many times a number's range counts, however slowly it drifts
 COVERED = 0.5  # a move counts if it has this share of the readings that the best one has
 DAYS_PREVAIL = 2  # if the days show this many times the variance, their number is the degrees of freedom
 # Tuned on spans placed at random in days of real data, where a number's p-value is this much too small.
@@ -142,10 +143,11 @@ class MeanTest:
         unfilled = _total(asked_weights**2 * _ratio(others, asked + others))
         variance += np.maximum(spread - covariance[:, :1], 0) * unfilled
         memory = np.maximum(
-            2 * _ratio(_total(covariance**2), covariance[:, :1] ** 2, TINY**2) - 1,
+            2 * _ratio(_total(covariance), covariance[:, :1]) - 1,
             1 + _ratio(_total(np.abs(terms) * np.arange(slots)), variance),
         )
-        freedom = np.maximum(_total(others > 0) / memory - 1, 1)
+        freedom = np.maximum(_total(others > 0) / memory - 1, MIN_FREEDOM)
+        variance *= 1 + 2 / freedom  # a short series shows too little of its own covariance
 
         sums, cover = (irfft(each * spectra[3].conj()) for each in spectra[1:3])
         counted = cover > np.maximum(COVERED * cover.max(axis=1, keepdims=True), TINY)
@@ -168,5 +170,5 @@ def _total(table: np.ndarray) -> Floats:
     return totals
 
 
-def _ratio(above: Floats, below: Floats, least: float = TINY) -> Floats:
-    return above / np.maximum(below, least)
+def _ratio(above: Floats, below: Floats) -> Floats:
+    return above / np.maximum(below, TINY)
