@@ -35,6 +35,7 @@ def test_local_times_agree_with_the_standard_library(zone):
         ("23:00", "2026-03-29T23:00+02:00"),
         ("friday 18:00", "2026-03-27T18:00+01:00"),
         ("2 hours ago", "2026-03-30T08:00+02:00"),
+        ("1 day 30 mins ago", "2026-03-29T09:30+02:00"),
         ("90m ago", "2026-03-30T08:30+02:00"),
         ("2026-01-05 14:05", "2026-01-05T14:05+01:00"),
         ("2026-01-05T14:05:00Z", "2026-01-05T14:05+00:00"),
@@ -51,3 +52,9 @@ def test_anything_else_is_a_clear_error(typed):
         assert 0 <= Calendar(BERLIN).parse(typed, NOW.timestamp()) < 1e12
     except GatewayError as error:
         assert "is not a time" in error.message  # noqa: PT017
+
+
+@pytest.mark.parametrize("typed", ["1 month ago", "2 months ago", "3 decades ago", "5 milliseconds ago"])
+def test_a_unit_is_not_known_by_its_first_letter(typed):
+    with pytest.raises(GatewayError, match="30 days ago"):
+        Calendar(BERLIN).parse(typed, NOW.timestamp())

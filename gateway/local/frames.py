@@ -14,7 +14,19 @@ from gateway.core.errors import GatewayError
 Library = Literal["pandas", "polars", "arrow", "mlxtend"]
 
 # The key under which each method's reply has its rows.
-_ROWS = ("itemsets", "rules", "changes", "marks", "habits", "alerts", "series", "sensors", "items", "nodes", "counts")
+_ROWS = (
+    "itemsets",
+    "rules",
+    "changes",
+    "marks",
+    "habits",
+    "alerts",
+    "series",
+    "sensors",
+    "items",
+    "nodes",
+    "counts",
+)
 
 
 def to_frame(answer: Mapping[str, Any] | Iterable[Mapping[str, Any]], library: Library = "pandas") -> Any:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
-from gateway.recordings.columns import TableColumn
+if TYPE_CHECKING:
+    from gateway.recordings.columns import TableColumn
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _REMARK = re.compile(r"\s*[(\[].*")
@@ -23,12 +25,16 @@ class Purpose:
     """The names that columns with one purpose go by. Test one with `in`."""
 
     def __init__(self, pattern: str) -> None:
-        self._pattern = re.compile(pattern)
+        self._source = pattern
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile(self._source)
 
     def __contains__(self, name: str) -> bool:
         return self._pattern.fullmatch(words_of(name)) is not None
 
-    def among(self, columns: Iterable[TableColumn]) -> list[TableColumn]:
+    def among(self, columns: Iterable["TableColumn"]) -> list["TableColumn"]:
         return [each for each in columns if each.name in self]
 
 

@@ -103,7 +103,7 @@ _BINARY = (
     Format("Parquet", "tables", _starts_with(b"PAR1"), "arrow:read_parquet"),
     Format("xlsx", "tables", _starts_with(b"PK\3\4"), "spreadsheets:read_workbook"),
 )
-_FIMI = Format("FIMI", "baskets", _holds_numbered_items, "fimi:read_fimi")
+_FIMI = Format("FIMI", "baskets", _holds_numbered_items, "baskets:read_fimi")
 _JSON_DOCUMENT = Format("JSON", "tables", _holds_json_document, "json:read_document")
 _EMPTY = Format("nothing but comments", "tables", lambda head: not head.lines)
 _MESSAGES = Format("MQTT messages", "messages", _holds_messages)

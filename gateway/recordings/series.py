@@ -16,8 +16,8 @@ from gateway.core.sheets import file_error, setting_hint
 from gateway.core.states import is_active
 from gateway.recordings import column_names as named
 from gateway.recordings.columns import TableColumn, in_one_unit
-from gateway.recordings.entities import describe_entity
 from gateway.recordings.files import Files
+from gateway.recordings.formats.home_assistant import describe_entity
 from gateway.recordings.layout import Grouping, Layout, LayoutFinder, interval_layout
 from gateway.recordings.table import Table, describe_times, times_of
 from gateway.recordings.timestamps import RowTimes

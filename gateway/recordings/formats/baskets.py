@@ -13,12 +13,11 @@ import numpy as np
 
 from gateway.config import Config
 from gateway.core import sheets
-from gateway.core.arrays import Ids
+from gateway.core.arrays import Ids, Ints
 from gateway.core.sheets import file_error
 from gateway.recordings import column_names as named
 from gateway.recordings.baskets import BasketChunk, rows_of_sizes
-from gateway.recordings.columns import is_data
-from gateway.recordings.files import Files, Head
+from gateway.recordings.files import MAX_LINE, Files, Head, line_too_long, open_unpacked
 from gateway.recordings.vocabulary import Vocabulary
 
 _MEASUREMENT = re.compile(
@@ -28,11 +27,19 @@ _MEASUREMENT = re.compile(
 _DECIMAL_AT_END = re.compile(r"[,;\t]-?\d+\.\d+$")
 _ID = re.compile(r"(\D*)(\d+):?")
 PRINTED_LIST = re.compile(r"""\s*"?[\[{].*[\]}]"?\s*""")
-PADDING = ("NA", "NaN")  # what R and pandas fill short baskets with
+_PADDING = ("NA", "NaN")  # what R and pandas fill short baskets with
 LIST_MARKS = "[]{}'\" "  # around the items of a list that Python or R printed
+_TITLE_ROWS = 5
+_TITLE_SHOWN = 60
+_LINE_END = "\n"
+_LABEL = re.compile(r"^[A-Za-z]* ?\d+: ", re.MULTILINE)  # as in "T1: tea, jam"
+_SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.*)", re.MULTILINE)
+_SPMF_REMARK = re.compile(r"^[@%#].*\n?|[:|].*", re.MULTILINE)
+_FIMI_CHUNK = 2 << 20
+_MOST_DIGITS = 7  # a table with a place for each number then takes 40 MB at worst
 
 
-def split_lines(lines: list[str], head: Head) -> list[list[str]]:
+def _split_lines(lines: list[str], head: Head) -> list[list[str]]:
     if head.delimiter is None:
         return list(map(str.split, lines))
     rows = list(sheets.read_rows(lines, head.delimiter))
@@ -41,12 +48,12 @@ def split_lines(lines: list[str], head: Head) -> list[list[str]]:
     return [list(map(str.strip, row)) for row in rows]
 
 
-def are_printed_lists(lines: list[str]) -> bool:
+def _are_printed_lists(lines: list[str]) -> bool:
     return all(map(PRINTED_LIST.fullmatch, lines))
 
 
-def has_spmf_numbers(head: Head) -> bool:
-    """Whether each line is like "3 5|12", with its turn, or "3 5:30:10 20", with its items' worth."""
+def _has_spmf_numbers(head: Head) -> bool:
+    """Whether each line is like "3 5|12", with its time, or "3 5:30:10 20", with its utilities."""
     if all(re.fullmatch(r"[\d ]+\|\d+\s*", line) for line in head.lines):
         return any(" " in line.strip() for line in head.lines)
     parts = [line.split(":") for line in head.lines]
@@ -55,21 +62,22 @@ def has_spmf_numbers(head: Head) -> bool:
 
 
 def holds_baskets(head: Head) -> bool:
+    """Whether the lines are baskets, and not the rows of a table. The first rule that applies decides."""
     if head.suffix in (".basket", ".fimi") or head.lines[0].startswith(("@CONVERTED_FROM", "@ITEM=")):
         return True
     if all(map(_DECIMAL_AT_END.search, head.lines[len(head.lines) // 2 :])):  # the usual table, told quickly
         return False
-    if has_spmf_numbers(head):
+    if _has_spmf_numbers(head):
         return True
     if all(line.split()[-2:] == ["-1", "-2"] for line in head.lines):
         raise file_error(head.path, "these are SPMF's sequences. Write one basket on each line.")
     try:
-        rows = [row for row in split_lines(head.lines, head) if any(row)]
+        rows = [row for row in _split_lines(head.lines, head) if any(row)]
     except csv.Error:  # the reader will say so, if it is still broken in the whole file
-        return are_printed_lists(head.lines)
+        return _are_printed_lists(head.lines)
     if len(rows) < 2:
         return bool(rows) and (head.suffix != ".csv" or all(map(_is_plainly_an_item, rows[0])))
-    if starts_with_dates(rows):
+    if _starts_with_dates(rows):
         return True
     if 3 * sum(any(_MEASUREMENT.match(cell.strip('"')) for cell in row) for row in rows) >= len(rows):
         return False
@@ -85,14 +93,6 @@ def holds_baskets(head: Head) -> bool:
     if head.delimiter is None and head.suffix != ".csv" and not is_grid:
         return True
     return _has_no_header(rows, head)
-
-
-def are_baskets_in_cells(rows: list[list[str]]) -> bool:
-    """In a sheet: nothing is a number or a time, and the first row's words come back in other rows."""
-    if any(map(is_data, chain(*rows))) or sheets.fill_a_grid(rows):
-        return False
-    names = set(filter(None, rows[0]))
-    return any(not names.isdisjoint(row) and row != rows[0] for row in rows)
 
 
 def _is_plainly_an_item(cell: str) -> bool:
@@ -121,15 +121,15 @@ def _has_no_header(rows: list[list[str]], head: Head) -> bool:
         return False
     if len(widths) > 1 and 3 * max(widths.values()) <= 2 * widths.total():
         return True
-    if _words_wander(body):
+    if _words_change_columns(body):
         cause = "its first line could be a table's header or a basket like the others"
         raise file_error(head.path, f"{cause}. Say which with --layout wide or --layout baskets.")
     return False
 
 
-def _words_wander(body: list[list[str]], *, may_repeat: bool = False) -> bool:
+def _words_change_columns(body: list[list[str]], *, may_repeat: bool = False) -> bool:
     """In a table a word keeps to its column, or else fills several cells of a row, as yes and no do."""
-    body = [["" if cell in PADDING else cell for cell in row] for row in body]
+    body = [["" if cell in _PADDING else cell for cell in row] for row in body]
     filled = [list(filter(None, row)) for row in body]
     if (not may_repeat and any(len(set(row)) < len(row) for row in filled)) or any(
         map(sheets.decimal_marks, chain(*filled))
@@ -139,14 +139,14 @@ def _words_wander(body: list[list[str]], *, may_repeat: bool = False) -> bool:
     return len(places) > 2 and 2 * sum(count > 1 for count in places.values()) > len(places)
 
 
-def starts_with_dates(rows: list[list[str]]) -> bool:
+def _starts_with_dates(rows: list[list[str]]) -> bool:
     """Whether each line is a date and then any number of items. In a log, words keep to their places."""
     items = [list(filter(None, row[1:])) for row in rows]
     are_dated = len(set(map(len, items))) > 2 and all(_MEASUREMENT.match(row[0]) for row in rows)
-    return are_dated and _words_wander(items, may_repeat=True)
+    return are_dated and _words_change_columns(items, may_repeat=True)
 
 
-def starts_with_ids(rows: Sequence[Sequence[str]]) -> bool:
+def _starts_with_ids(rows: Sequence[Sequence[str]]) -> bool:
     """Whether each line starts with its own number, such as 7 or T7, above items that are not like it."""
     ids = [_ID.fullmatch(row[0]) for row in rows if row]
     if len(ids) < 3 or not all(ids) or len({match[1] for match in ids if match}) > 1:
@@ -157,22 +157,14 @@ def starts_with_ids(rows: Sequence[Sequence[str]]) -> bool:
     return numbers == sorted(set(numbers)) and not any(alike) and any(len(row) > 1 for row in rows)
 
 
-_TITLE_ROWS = 5
-_TITLE_SHOWN = 60
-_LINE_END = "\n"
-_LABEL = re.compile(r"^[A-Za-z]* ?\d+: ", re.MULTILINE)  # as in "T1: tea, jam"
-_SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.*)", re.MULTILINE)
-_SPMF_REMARK = re.compile(r"^[@%#].*\n?|[:|].*", re.MULTILINE)
-
-
 def read_baskets(files: Files, path: Path, config: Config) -> Iterator[BasketChunk]:
     head = Head(path)
-    if head.lines[0].startswith("@") or has_spmf_numbers(head):
+    if head.lines[0].startswith("@") or _has_spmf_numbers(head):
         yield from _read_spmf(files, path)
         return
-    marks = LIST_MARKS if are_printed_lists(head.lines[1:] or head.lines) else None
+    marks = LIST_MARKS if _are_printed_lists(head.lines[1:] or head.lines) else None
     with sheets.explained(path):
-        titles, has_ids = _surroundings(files, head, config.recordings.header_line)
+        titles, has_ids = _titles_and_ids(files, head, config.recordings.header_line)
         has_labels = not has_ids and all(map(_LABEL.match, head.lines))
         for text in files.text_chunks(path):
             if has_labels:
@@ -180,13 +172,15 @@ def read_baskets(files: Files, path: Path, config: Config) -> Iterator[BasketChu
             if titles or sheets.may_have_comments(text):
                 text, titles = "".join(sheets.without_comments(list(io.StringIO(text)))[titles:]), 0
             if head.delimiter and '"' in text and not marks:
-                rows = split_lines(text.split("\n"), head)
-                yield _chunk(list(chain.from_iterable([*row, _LINE_END] for row in rows)), has_ids, marks)
+                rows = _split_lines(text.split("\n"), head)
+                yield _chunk_of_cells(
+                    list(chain.from_iterable([*row, _LINE_END] for row in rows)), has_ids, marks
+                )
             else:
-                yield chunk_of_text(text, head.delimiter, has_ids, marks)
+                yield _chunk_of_text(text, head.delimiter, has_ids, marks)
 
 
-def _surroundings(files: Files, head: Head, header_line: int | None) -> tuple[int, bool]:
+def _titles_and_ids(files: Files, head: Head, header_line: int | None) -> tuple[int, bool]:
     """How many lines stand above the baskets, and whether each basket starts with an id."""
     lines = [line.replace('"', "") for line in sheets.without_comments(head.all_lines)]
     rows = [list(map(str.strip, line.split(head.delimiter))) for line in lines]
@@ -196,7 +190,7 @@ def _surroundings(files: Files, head: Head, header_line: int | None) -> tuple[in
         title = " ".join(next(filter(any, rows), [])).strip()[:_TITLE_SHOWN]
         files.warn(head.path, f"what stands above the first basket was left out ({title!r}).")
     baskets = list(filter(any, rows[titles:]))
-    has_ids = _heads_ids(header) or starts_with_ids(baskets) or starts_with_dates(baskets)
+    has_ids = _names_an_id_column(header) or _starts_with_ids(baskets) or _starts_with_dates(baskets)
     if has_ids:
         files.say("baskets, one on each line after its id or date (text)")
     return titles, has_ids
@@ -208,28 +202,30 @@ def _read_spmf(files: Files, path: Path) -> Iterator[BasketChunk]:
     files.say("baskets, one on each line (SPMF)")
     for text in files.text_chunks(path):
         names.update(_SPMF_NAME.findall(text))
-        chunk = chunk_of_text(_SPMF_REMARK.sub("", text), None)
+        chunk = _chunk_of_text(_SPMF_REMARK.sub("", text), None)
         yield chunk._replace(names=[names.get(number, "").strip() or number for number in chunk.names])
 
 
-def chunk_of_text(
+def _chunk_of_text(
     text: str, delimiter: str | None, has_ids: bool = False, marks: str | None = None
 ) -> BasketChunk:
     """The text is split all at once, with a cell that stands for each line's end."""
     if delimiter is None:
         cells = f"{text}\n".replace("\0", "").replace("\n", " \0 ").split()
-        return _chunk(cells, has_ids, marks, line_end="\0")
-    return _chunk(
+        return _chunk_of_cells(cells, has_ids, marks, line_end="\0")
+    return _chunk_of_cells(
         f"{text}\n".replace("\n", f"{delimiter}{_LINE_END}{delimiter}").split(delimiter), has_ids, marks
     )
 
 
-def _chunk(cells: list[str], has_ids: bool, marks: str | None, line_end: str = _LINE_END) -> BasketChunk:
+def _chunk_of_cells(
+    cells: list[str], has_ids: bool, marks: str | None, line_end: str = _LINE_END
+) -> BasketChunk:
     different = Vocabulary({line_end: 0})
     codes = different.numbers(cells)
     ends_line = codes == 0
     names = [name.strip(marks) for name in different]
-    is_item = np.array([False, *(name != "" and name not in PADDING for name in names[1:])])[codes]
+    is_item = np.array([False, *(name != "" and name not in _PADDING for name in names[1:])])[codes]
     if has_ids:
         is_item &= ~np.concatenate(([True], ends_line[:-1]))
     sizes = np.diff(np.cumsum(is_item)[ends_line], prepend=0)
@@ -237,7 +233,7 @@ def _chunk(cells: list[str], has_ids: bool, marks: str | None, line_end: str = _
     return BasketChunk(names, rows_of_sizes(sizes[sizes > 0], items))
 
 
-def _heads_ids(header: list[str]) -> bool:
+def _names_an_id_column(header: list[str]) -> bool:
     """A data frame's index has no name."""
     return len(header) > 1 and (header[0] in named.BASKET or (not header[0] and _is_header(header)))
 
@@ -266,3 +262,45 @@ def _count_titles(rows: list[list[str]]) -> int:
         if (set_apart or are_numbers) and 2 * len(words & items) < len(words):
             return count
     return 0
+
+
+def read_fimi(files: Files, path: Path, config: Config) -> Iterator[BasketChunk]:
+    """Items that are numbers, read as arrays of bytes."""
+    with open_unpacked(path) as file:
+        while data := file.read(_FIMI_CHUNK):
+            rest = file.readline(MAX_LINE)
+            if len(rest) == MAX_LINE:
+                raise line_too_long(path)
+            data += rest
+            yield _numbered_chunk(data) or _chunk_of_text(sheets.text_of(data), None)
+            files.advance(len(data))
+
+
+def _numbered_chunk(data: bytes) -> BasketChunk | None:
+    """None unless every item is a short number with no leading zero."""
+    if data.translate(None, b"0123456789 \t\r\n"):
+        return None
+    codes = np.frombuffer(b"\n" + (data if b"\n" in data else data.replace(b"\r", b"\n")) + b"\n", np.uint8)
+    is_digit = codes >= ord("0")
+    edges = np.flatnonzero(is_digit[1:] != is_digit[:-1]) + 1
+    starts, stops = edges[::2], edges[1::2]
+    lengths = (stops - starts).astype(np.int32)
+    longest = int(lengths.max(initial=0))
+    if not 0 < longest <= _MOST_DIGITS or np.any((codes[starts] == ord("0")) & (lengths > 1)):
+        return None
+    digits, numbers = codes - np.uint8(ord("0")), np.zeros(len(starts), np.int32)
+    for place in range(longest):  # units, tens and so on
+        numbers += digits.take(stops - (1 + place), mode="clip") * (lengths > place) * np.int32(10**place)
+    sizes = np.diff(np.searchsorted(starts, np.flatnonzero(codes == ord("\n"))))
+    names, items = _numbered_as_met(numbers)
+    return BasketChunk(list(map(str, names.tolist())), rows_of_sizes(sizes[sizes > 0], items))
+
+
+def _numbered_as_met(numbers: Ids) -> tuple[Ints, Ids]:
+    """The different numbers in the order that they first occur, and each one's position among them."""
+    table = np.full(numbers.max() + 1, len(numbers), np.int32)
+    np.minimum.at(table, numbers, np.arange(len(numbers), dtype=np.int32))
+    different = np.flatnonzero(table < len(numbers))
+    different = different[np.argsort(table[different])]
+    table[different] = np.arange(len(different))
+    return different, table.take(numbers)

@@ -1,9 +1,10 @@
-"""Home Assistant's recorder database, home-assistant_v2.db. It is only read, and may be in use."""
+"""Home Assistant's entities, named as statestream names them, and its database, home-assistant_v2.db."""
 
 import dataclasses
 import math
+import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
@@ -17,29 +18,68 @@ from gateway.core.arrays import Floats
 from gateway.core.readings import SensorInfo
 from gateway.core.sheets import file_error
 from gateway.recordings.columns import ColumnBuilder, in_one_unit
-from gateway.recordings.entities import (
-    DESCRIBING_ATTRIBUTES,
-    MEASURED_ATTRIBUTES,
-    NOT_SENSORS,
-    describe_entity,
-    domain_of,
-)
 from gateway.recordings.files import Files
 from gateway.recordings.vocabulary import Labels, Vocabulary
 from gateway.sensors.cells import Decoded, RawSeries
+from gateway.sensors.fields import sensor_name
 
 # Before version 2023.2 a time was text in UTC. 2440587.5 is the Julian day of 1970's start.
 _TIME_FROM_TEXT = "round((julianday(last_updated) - 2440587.5) * 86400, 3)"
 
 
-class RecorderQueries(NamedTuple):
+_ENTITY_ID = re.compile(r"[a-z_]+\.[a-z0-9_]+")
+# Their state is the time that they last ran, or says nothing about the home.
+_NOT_SENSORS = frozenset(
+    {"automation", "button", "event", "input_button", "scene", "script", "update", "zone"}
+    | {"conversation", "tts", "stt"}
+)
+_DESCRIBING_ATTRIBUTES = ("friendly_name", "unit_of_measurement", "device_class", "state_class")
+_THERMOSTAT = ("hvac_action", "current_temperature", "current_humidity", "temperature")
+# The attributes that are sensors in their own right, by domain.
+MEASURED_ATTRIBUTES: Mapping[str, tuple[str, ...]] = {
+    **dict.fromkeys(("climate", "water_heater", "humidifier"), _THERMOSTAT),
+    **dict.fromkeys(("cover", "valve"), ("current_position",)),
+}
+MAX_STATES = 20_000_000  # each takes about 20 bytes once read
+_USED_ATTRIBUTES = {"mode", *_DESCRIBING_ATTRIBUTES}.union(*MEASURED_ATTRIBUTES.values())
+
+
+def domain_of(entity_id: str) -> str:
+    return entity_id.partition(".")[0]
+
+
+def describe_entity(
+    entity_id: str, field: str, attributes: Mapping[str, Any] | None = None
+) -> SensorInfo | None:
+    """An entity's state, or with `field` one of its attributes. None if this is no entity id."""
+    if not _ENTITY_ID.fullmatch(entity_id):
+        return None
+    said = {key: value for key, value in (attributes or {}).items() if isinstance(value, str)}
+    title = said.get("friendly_name")
+    if field:
+        title, said = title and f"{title} {field.replace('_', ' ')}", {}
+    is_counter = said.get("state_class", "").startswith("total")
+    return SensorInfo(
+        sensor_name(entity_id, field),
+        entity_id,
+        field,
+        unit=said.get("unit_of_measurement"),
+        device_class=said.get("device_class"),
+        title=title,
+        entity_id=entity_id,
+        nature="setting" if domain_of(entity_id) in _NOT_SENSORS else "counter" if is_counter else None,
+        on_change=True,
+    )
+
+
+class _RecorderQueries(NamedTuple):
     """The SQL that reads one database."""
 
     entities: str  # each one's key and entity id
     states: str  # for a key: the time, the state and the attributes, oldest first
 
 
-def queries_for(database: sqlite3.Connection, path: Path) -> RecorderQueries:
+def _queries_for(database: sqlite3.Connection, path: Path) -> _RecorderQueries:
     tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
     columns = {name for (name,) in database.execute("SELECT name FROM pragma_table_info('states')")}
     is_numbered = "states_meta" in tables and "metadata_id" in columns  # since version 2023.4
@@ -57,17 +97,14 @@ def queries_for(database: sqlite3.Connection, path: Path) -> RecorderQueries:
         WHERE {"metadata_id" if is_numbered else "entity_id"} = ? AND moment BETWEEN 0 AND 4e9 ORDER BY moment
     """
     if is_numbered:
-        return RecorderQueries("SELECT metadata_id, entity_id FROM states_meta", states)
-    return RecorderQueries(
+        return _RecorderQueries("SELECT metadata_id, entity_id FROM states_meta", states)
+    return _RecorderQueries(
         "SELECT DISTINCT entity_id, entity_id FROM states WHERE entity_id IS NOT NULL", states
     )
 
 
-MAX_STATES = 20_000_000  # each takes about 20 bytes once read
-_USED_ATTRIBUTES = {"mode", *DESCRIBING_ATTRIBUTES}.union(*MEASURED_ATTRIBUTES.values())
-
-
 def read_database(files: Files, path: Path, config: Config) -> Decoded:
+    """It is only read, and may be in use."""
     # With no write-ahead log beside it the database is closed, and SQLite must not make one to read it.
     path = path.resolve()
     in_use = any(path.with_name(path.name + ending).exists() for ending in ("-wal", "-journal"))
@@ -87,7 +124,7 @@ class _Recorder:
     def __init__(self, database: sqlite3.Connection, files: Files) -> None:
         self._database, self._files = database, files
         self._vocabulary, self._rows_read = Vocabulary(), 0
-        self._queries = queries_for(database, files.path)
+        self._queries = _queries_for(database, files.path)
         self._attributes = lru_cache(maxsize=10_000)(self._fetch_attributes)
 
     def read(self, max_sensors: int) -> Decoded:
@@ -125,7 +162,7 @@ class _Recorder:
 
     def _series_of(self, key: int | str, entity_id: str, words: list[str]) -> Iterator[RawSeries]:
         domain = domain_of(entity_id)
-        if domain in NOT_SENSORS:
+        if domain in _NOT_SENSORS:
             self._files.leave_out(f"{domain}.*", "entities that are no sensors", 1)
             return
         if not (rows := self._database.execute(self._queries.states, [key]).fetchall()):

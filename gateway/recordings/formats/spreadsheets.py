@@ -19,7 +19,6 @@ from gateway.core.sheets import file_error
 from gateway.recordings import timestamps
 from gateway.recordings.columns import is_data
 from gateway.recordings.files import Files, Head
-from gateway.recordings.formats.baskets import are_baskets_in_cells
 from gateway.recordings.table import Chunk, PlainLines, Table, chunks_of, tables_of
 
 # A workbook is zipped XML, of which openpyxl reads about 4 MB a second.
@@ -187,7 +186,7 @@ def _first_tables(files: Files, path: Path, sheets: list[Any], config: Config) -
         if len(first) < 2:
             continue
         settings = config.recordings
-        if not settings.layout and are_baskets_in_cells([list(filter(None, row)) for row in first]):
+        if not settings.layout and _are_baskets([list(filter(None, row)) for row in first]):
             settings = settings.model_copy(update={"layout": "baskets"})
         try:
             tables = list(tables_of(files, path, chunks_of(_sheet_rows(path, sheet)), settings))
@@ -204,6 +203,14 @@ def _first_tables(files: Files, path: Path, sheets: list[Any], config: Config) -
     if len(sheets) > 1:
         files.warn(path, f"only the sheet {title!r} was read, of {len(sheets)}.")
     return tables
+
+
+def _are_baskets(rows: list[list[str]]) -> bool:
+    """In a sheet: nothing is a number or a time, and the first row's words come back in other rows."""
+    if any(map(is_data, chain(*rows))) or sheets.fill_a_grid(rows):
+        return False
+    names = set(filter(None, rows[0]))
+    return any(not names.isdisjoint(row) and row != rows[0] for row in rows)
 
 
 def _sheet_rows(path: Path, sheet: Any) -> Iterator[list[str]]:

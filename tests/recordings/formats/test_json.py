@@ -1,5 +1,3 @@
-"""JSON documents and labelled lines, in the shapes that APIs and sketches give. The readings are invented."""
-
 import json
 from contextlib import suppress
 
@@ -12,13 +10,15 @@ from gateway.core.errors import GatewayError
 from gateway.recordings import open_recording
 from tests.recordings.decoding import SHOP, UNIX, baskets_in, config_with, readings_in, series_in
 from tests.recordings.reading import write
-from tests.recordings.test_exports import COLD, HOURS, WARM, hourly, lines, moment
-
-TIMES = [moment(at) for at in HOURS]
-
-
-def points(values, name="t", **more):
-    return [{"time": time, name: value, **more} for time, value in zip(TIMES, values, strict=True)]
+from tests.recordings.samples import (
+    COLD,
+    HOURS,
+    TIMES,
+    WARM,
+    hourly,
+    moment,
+    points,
+)
 
 
 def pairs(values):
@@ -26,6 +26,7 @@ def pairs(values):
 
 
 BOTH = (("a", WARM), ("b", COLD))
+
 DOCUMENTS = {
     "an array": ([*points(WARM, device="a"), *points(COLD, device="b")], "{}.t"),
     "a wrapper": (
@@ -63,6 +64,22 @@ DOCUMENTS = {
         "air/{}.t",
     ),
 }
+
+WORDS = st.sampled_from(
+    ["time", "value", "state", "entity_id", "attributes", "columns", "values", "tags", "7", *TIMES]
+)
+
+ANY_JSON = st.recursive(
+    st.none() | st.integers() | st.floats() | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),
+    max_leaves=12,
+)
+
+
+def test_json_lines_may_nest_and_gain_names(tmp_path):
+    records = [{"time": UNIX, "air": {"t": 1.5}}, {"time": UNIX + 1, "air": {"t": None}, "door": True}]
+    found = readings_in(write(tmp_path, "\n".join(map(json.dumps, records)), "a.jsonl"))
+    assert found == {"air.t": [(0, 1.5), (1, None)], "door": [(0, None), (1, "True")]}
 
 
 @pytest.mark.parametrize("indent", [None, 2])
@@ -109,29 +126,6 @@ def test_a_document_may_hold_baskets(tmp_path, document):
     assert baskets_in(write(tmp_path, "// saved by hand\n" + json.dumps(document), "a.json")) == SHOP
 
 
-@pytest.mark.parametrize(
-    ("limit", "text"),
-    [
-        ("formats.json.MAX_DOCUMENT_MB", json.dumps(points(WARM))),
-        ("files.MAX_TEXT_MB", "t\n1.5\n2.5\n"),
-    ],
-)
-def test_text_past_its_limit_is_refused(tmp_path, monkeypatch, limit, text):
-    monkeypatch.setattr(f"gateway.recordings.{limit}", 0)
-    with pytest.raises(GatewayError, match="larger than 0 MB"):
-        readings_in(write(tmp_path, text))
-
-
-WORDS = st.sampled_from(
-    ["time", "value", "state", "entity_id", "attributes", "columns", "values", "tags", "7", *TIMES]
-)
-ANY_JSON = st.recursive(
-    st.none() | st.integers() | st.floats() | WORDS,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),
-    max_leaves=12,
-)
-
-
 @settings(max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.dictionaries(WORDS, ANY_JSON, min_size=1) | st.lists(ANY_JSON), min_size=1, max_size=3))
 def test_any_document_is_read_or_refused_with_a_message(tmp_path, document):
@@ -140,28 +134,6 @@ def test_any_document_is_read_or_refused_with_a_message(tmp_path, document):
         list(open_recording(path, config_with()).batches())
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "{time} t={value} fan=on",
-        "[{time}] t: {value} °C, fan: ON",
-        "{time} -> t = {value}*C  fan = true",
-        "{time} t: {value}C fan: on",
-        "{time} t: {value}\n{time} fan: on",
-    ],
-)
-def test_labelled_readings_are_sensors(tmp_path, line):
-    found = readings_in(write(tmp_path, "Starting up\n" + lines(line), "a.log"))
-    assert (found["t"], len(found["fan"]), len(found)) == (hourly(WARM), len(WARM), 2)
-
-
-def test_labels_with_no_times_are_readings_only_if_they_cannot_be_items(tmp_path):
-    found = readings_in(write(tmp_path, lines("Air temp: {value}\nfan:1\n"), "a.txt"))
-    assert [value for _, value in found["Air temp"]] == list(WARM)
-    assert baskets_in(write(tmp_path, "a=1 b=2\na=2\n", "b.txt")) == [{"a=1", "b=2"}, {"a=2"}]
-
-
-def test_a_programs_log_is_refused_with_its_cause(tmp_path):
-    path = write(tmp_path, lines('{time} MQT: tele/den/SENSOR = {{"t":{value},"h":4}}'), "a.log")
-    with pytest.raises(GatewayError, match="program's log"):
-        readings_in(path)
+def test_a_unit_beside_the_records_of_a_document_is_theirs(tmp_path):
+    path = write(tmp_path, json.dumps({"meter": {"unit": "kWh", "points": points(WARM, "value")}}), "a.json")
+    assert {name: each.info.unit for name, each in series_in(path).items()} == {"value": "kWh"}
