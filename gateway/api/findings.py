@@ -18,7 +18,7 @@ from gateway.api.declaration import (
     Total,
     WindowParams,
 )
-from gateway.api.habits import Occasions
+from gateway.api.habits import Occasions, Threshold
 from gateway.api.mining import DEFAULT_LIMIT, Explanation, SearchParams
 
 
@@ -91,8 +91,13 @@ Rule = TypedDict(
         "known": NotRequired[int],  # the transactions in which all of them have a reading
         "occasions": NotRequired[int],  # how many separate times the conditions came about
         "held": NotRequired[int],  # in how many of those the head was so for at least half of the time
+        "held_means": NotRequired[str],  # a sentence that says when an occasion holds
+        "last_failed": NotRequired[float | None],  # the newest occasion that did not
+        "habit": NotRequired[str],  # the id of the habit that says the same, whose occasions it then gives
+        "within": NotRequired[float],  # that habit's
+        "thresholds": NotRequired[list[Threshold]],
         "rooms": NotRequired[list[str]],  # where the same fact holds, if that is in several
-        "repeats": NotRequired[list[Repeat]],  # the rules for the other rooms, best first
+        "repeats": NotRequired[list["Repeat | Rule"]],  # the other rooms' rules; whole with `evidence`
         "evidence": NotRequired[Occasions],  # when `id` or `evidence` was given
     },
 )

@@ -17,7 +17,7 @@ class Relations:
     """Answers about sensors by name. A name that it was not told of is a sensor of which nothing is known."""
 
     def __init__(self, sensors: Mapping[str, SensorInfo], roles: Roles) -> None:
-        self._sensors, self._roles = sensors, roles
+        self.sensors, self._roles = sensors, roles
         groups = (*roles.peers, *roles.twins)
         self._group = {name: number for number, group in enumerate(groups) for name in group}
         # Each is asked for once for every pair of sensors.
@@ -25,12 +25,16 @@ class Relations:
         self._thing = cache(lambda name: name_of(self.sensor(name), appliance=True).casefold())
 
     def sensor(self, name: str) -> SensorInfo:
-        return self._sensors.get(name) or SensorInfo(name)
+        return self.sensors.get(name) or SensorInfo(name)
 
     def on_above(self, name: str) -> float | None:
         """If it meters an appliance, the reading above which that runs."""
         profile = self._profile(name)
         return profile.on_above if profile.role == "load" and profile.quantity in _METERED else None
+
+    def is_on_record(self, name: str) -> bool:
+        """Whether the history has its readings, unlike a thing in a basket."""
+        return name in self._roles.profiles
 
     def is_level(self, name: str) -> bool:
         return self._profile(name).numeric and self.on_above(name) is None
@@ -38,6 +42,9 @@ class Relations:
     def is_air(self, name: str) -> bool:
         """Whether it measures its surroundings, which change slowly and all together."""
         return self.is_level(name) and (self.measures(name) in _AIR or self.is_weather(name))
+
+    def is_supply(self, name: str) -> bool:
+        return self._profile(name).role == "supply"
 
     def is_set_point(self, name: str) -> bool:
         return self._profile(name).input_kind == "set_point"
@@ -60,8 +67,13 @@ class Relations:
         """Whether they are levels of one quantity, such as two rooms' temperatures."""
         if self._group.get(one, one) == self._group.get(other, other):
             return True
-        same = self.measures(one) == self.measures(other) and self.measures(one) not in _EMPTY_FIELDS
+        same = self.measures(one) == self.measures(other) != ""
         return same and self.is_level(one) and self.is_level(other)
+
+    def are_apart(self, one: str, other: str) -> bool:
+        """Whether they are known to be in different rooms."""
+        placed = all(self.room(name) not in (name, self.sensor(name).entity_id) for name in (one, other))
+        return placed and self.room(one) != self.room(other)
 
     def is_obvious(self, one: str, other: str) -> bool:
         """Whether they go together by their nature, so that no link between them is a finding."""
@@ -77,7 +89,7 @@ class Relations:
         quantity = self._profile(part).quantity
         if quantity not in _METERED:
             return False
-        if self._profile(whole).role == "supply":
+        if self.is_supply(whole):
             return self._profile(whole).quantity == quantity or part in self._roles.loads.get(whole, ())
         is_own = self._thing(whole) == self._thing(part)
         return is_own and (not self._profile(whole).numeric or self._profile(whole).quantity in _METERED)
@@ -115,4 +127,4 @@ class Relations:
             # A light and a heater both have a "state". Only the rest of their names tells them apart.
             room = as_words(sensor.room).casefold().split()
             return " ".join(word for word in name_of(sensor).casefold().split() if word not in room)
-        return measured
+        return "" if measured in _EMPTY_FIELDS else measured

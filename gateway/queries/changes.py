@@ -13,8 +13,7 @@ from gateway.findings.compare.changes import MIN_TRANSACTIONS, Changes, Differen
 from gateway.findings.compare.courses import MIN_READINGS
 from gateway.findings.compare.periods import Periods, periods_of
 from gateway.findings.rules.candidates import MIN_COUNT, Wanted
-from gateway.findings.rules.occasions import occasions_of
-from gateway.findings.rules.rows import measured
+from gateway.findings.rules.occasions import Records, measured
 from gateway.findings.stats import bits, days
 from gateway.findings.stats.evidence import p_value
 from gateway.findings.stats.series import Series, afforded
@@ -186,7 +185,7 @@ def _broken_row(
 ) -> BrokenRule:
     """`current` has the rule's items first."""
     series, rule = current.by_device(), np.arange(len(change.itemset))
-    row = measured(series, rule, change.evidence, occasions_of(series, rule, data.history))
+    row = measured(series, rule, change.evidence, Records(series, data.history).of(rule))
     before, now = changes.confidences(change.itemset)
     return {**row, "sentence": sentence, "baseline_confidence": before, "current_confidence": now}
 

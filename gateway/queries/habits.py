@@ -115,8 +115,10 @@ def row(habit: LearntHabit, evidence: bool) -> Habit:
 
 
 def as_evidence(times: Floats, held: Bools, most: int = NEWEST_OCCASIONS) -> Occasions:
-    omitted = max(len(times) - most, 0)
-    return {"times": times[omitted:].tolist(), "held": held[omitted:].tolist(), "omitted": omitted}
+    evidence = Occasions(times=times[-most:].tolist(), held=held[-most:].tolist())
+    if len(times) > most:
+        evidence["omitted"] = len(times) - most
+    return evidence
 
 
 def last_failed(times: Floats, held: Bools) -> float | None:

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from gateway.findings.rules import granger
+from gateway.findings.rules.granger import CONTINUITY
 from gateway.findings.stats import bits, evidence
-from gateway.findings.stats.counting import CONTINUITY, contrast
+from gateway.jit.compiled import in_python
 from gateway.mining.budget import Budget
 
 
@@ -30,18 +32,17 @@ def test_a_beat_is_found_but_not_in_a_plain_cycle():
     assert bits.beat(bits.pack(np.arange(3000) % 100 < 30)) == (1, 0)
 
 
-def test_one_stratum_gives_the_textbook_g():
+def test_one_stratum_gives_the_textbook_g(monkeypatch):
+    monkeypatch.setattr(granger, "_deviance", in_python(granger._deviance))
+    statistic = in_python(granger.signed_g)
     for table in np.random.default_rng(0).integers(1, 50, (20, 2, 2)):
         expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
         corrected = table - (table - expected).clip(-CONTINUITY, CONTINUITY)
         textbook = (
             2 * (corrected * np.log(corrected / expected)).sum() * np.sign(table[0, 0] - expected[0, 0])
         )
-        statistic = np.zeros(1)
-        contrast(
-            np.array([[[table.sum(), table[0].sum(), table[:, 0].sum(), table[0, 0]]]], float), statistic
-        )
-        assert statistic[0] == pytest.approx(textbook, abs=1e-9)
+        counts = np.array([[table.sum(), table[0].sum(), table[:, 0].sum(), table[0, 0]]], float)
+        assert statistic(counts) == pytest.approx(textbook, abs=1e-9)
 
 
 def test_discoveries_follow_benjamini_and_hochberg_and_count_a_subject_once():

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from gateway.core.items import Item
-from gateway.core.readings import SensorInfo, Trace
+from gateway.core.readings import SensorInfo, States
 from gateway.findings.muting import Muted
 from gateway.history.history import NO_HISTORY
+from gateway.history.traces import NO_ROWS
 from gateway.wording.rules import Phrases
 from tests.findings import recorded
 from tests.findings.streams import DAY, MONDAY, about, ask_rules, baskets, item, noisy, slow, snapshots
@@ -20,8 +21,14 @@ def words(state):
 
 
 def knowing(*sensors):
-    named, empty = {sensor.name: sensor for sensor in sensors}, Trace(*np.empty((3, 0)), [])
-    history = replace(NO_HISTORY, sensors=named, traces=dict.fromkeys(named, empty), end=np.inf)
+    named, empty = {sensor.name: sensor for sensor in sensors}, NO_ROWS
+    history = replace(
+        NO_HISTORY,
+        sensors=named,
+        traces=dict.fromkeys(named, empty),
+        end=2 * MONDAY,
+        label=lambda *_: States(empty.times, empty.codes, []),
+    )
     return {"open_history": lambda: history}
 
 
@@ -73,11 +80,11 @@ def test_a_device_may_be_called_clock():
 
 def test_items_are_told_in_the_owners_words_whatever_their_names_hold():
     door = SensorInfo("a=b", title="Porch door", words={"on": "open"})
-    phrases = Phrases({"a=b": door, "t": SensorInfo("t", unit="°C")})
+    phrases = Phrases({"a=b": door, "t": SensorInfo("temp", unit="°C")})
     opens = Item("a=b->on", {"sensor": "a=b", "label": "on"}, "transition")
     warm = Item("t=18..24", {"sensor": "t", "label": "18..24", "low": 18.0, "high": 24.0}, "state")
     assert phrases.claim([warm, opens, item("clock.day", "weekend")]) == (
-        "When Porch door opens and it is the weekend, t is 18 to 24 °C"
+        "When Porch door opens and it is the weekend, the temp is 18 to 24 °C"
     )
     assert phrases.clauses([Item("x->y"), Item("jam")]) == "x->y and jam are present"
 

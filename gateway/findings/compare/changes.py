@@ -16,7 +16,7 @@ from gateway.findings.compare.periods import Periods
 from gateway.findings.rules.candidates import Wanted, candidates
 from gateway.findings.rules.dependence import significant
 from gateway.findings.rules.rhythm import beyond_rhythm
-from gateway.findings.rules.scores import appeal
+from gateway.findings.rules.scores import interest
 from gateway.findings.stats import bits, meanings
 from gateway.findings.stats.days import HOURS_A_DAY
 from gateway.findings.stats.duplicates import subjects
@@ -119,7 +119,7 @@ class Changes:
             lost = (before - now) / [link.shares.confidence - link.shares.head for link in held]
             for at in np.flatnonzero((evidence - tried >= ENOUGH) & (before >= HELD) & (lost >= LOST)):
                 change = self._change(rules[at], evidence[at] - tried)._replace(kind="broken")
-                found.append((appeal(self._past, held[at]) * min(lost[at], 1), change))
+                found.append((interest(self._past, held[at]) * min(lost[at], 1), change))
         found.sort(key=lambda entry: -entry[0])
         real = beyond_rhythm(self._past, [change.itemset for _, change in found], self._budget)
         return self._one_for_each_subject((found[at][1] for at in np.flatnonzero(real)), set())

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import count, groupby
+from itertools import compress, count, groupby
 
 import numpy as np
 
@@ -69,8 +69,7 @@ def find_follows(
     steps: Sequence[Step], period: Period, budget: Budget, is_wanted: Callable[[Step, Step], bool]
 ) -> list[Follows]:
     """Every wanted pair of steps that is more than chance, each with its best window."""
-    correction = math.log(max(len(steps), 1) ** 2 * TESTED_KINDS)
-    least_evidence = ENOUGH + correction - math.log(_MOST_DISCOVERIES)
+    correction = _correction(len(steps))
     circumstances = list(_circumstances(steps))
     position = {step: at for at, step in enumerate(steps)}
     pairs = _fairly_cut([pair for pair in _screened(steps, period, budget) if is_wanted(*pair)])
@@ -79,7 +78,7 @@ def find_follows(
         if budget.stopped:
             break
         budget.progress[0] = (1 + position[cause] / len(steps)) / 2
-        test = CauseTest(cause, period, least_evidence, circumstances)
+        test = _CauseTest(cause, period, correction, circumstances)
         links += filter(None, (test.best(outcome) for _, outcome in its_pairs))
     if links:
         names = np.array([link.sensors for link in links])
@@ -88,6 +87,15 @@ def find_follows(
             discoveries(corrected, np.unique(names, return_inverse=True)[1].reshape(-1, 2))
         )
     return [replace(link, correction=correction) for link in links if link.evidence - correction >= ENOUGH]
+
+
+def find_link(cause: Step, outcome: Step, period: Period, steps: int) -> Follows | None:
+    """What a search among that many steps would make of one pair, leaving conditions aside."""
+    return _CauseTest(cause, period, _correction(steps)).best(outcome)
+
+
+def _correction(steps: int) -> float:
+    return math.log(max(steps, 1) ** 2 * TESTED_KINDS)
 
 
 def _screened(steps: Sequence[Step], period: Period, budget: Budget) -> list[Pair]:
@@ -154,22 +162,26 @@ def _circumstances(steps: Sequence[Step]) -> Iterator[Circumstance]:
     yield KindOfDay("weekends")
 
 
-class CauseTest:
+class _CauseTest:
     """Tests outcomes against one cause. They share a sample of its onsets, and those times on other days."""
 
     def __init__(
-        self, cause: Step, period: Period, least_evidence: float, circumstances: Sequence[Circumstance] = ()
+        self, cause: Step, period: Period, correction: float, circumstances: Sequence[Circumstance] = ()
     ) -> None:
-        self._cause, self._period = cause, period
-        self._least_evidence, self._circumstances = least_evidence, circumstances
-        times = cause.onsets[first_in(cause.onsets, BURST)]
+        self._cause, self._period, self._circumstances = cause, period, circumstances
+        self._least_evidence = ENOUGH + correction - math.log(_MOST_DISCOVERIES)
+        self._times = times = cause.onsets[first_in(cause.onsets, BURST)]
         self._sample = times[:: len(times) // (_MOST_CONTROLLED + 1) + 1]
         self._controls = period.controls(self._sample)
 
     def best(self, outcome: Step) -> Follows | None:
         """The link in its best window, with a condition if that makes it dependable."""
-        control_waits = outcome.waits(self._controls.times)
-        tested = (self._test(outcome, window, None, control_waits) for window in _WINDOWS)
+        waits, control_waits = outcome.waits(self._times), outcome.waits(self._controls.times)
+        # A window that has too few successes, or none that a narrower one lacks, needs no test.
+        successes = np.searchsorted(np.sort(waits), _WINDOWS, "right")
+        least = max(MIN_OCCASIONS, _LEAST_SHARE / 2 * np.count_nonzero(~np.isnan(waits)))
+        windows = compress(_WINDOWS, (successes >= least) & (np.diff(successes, prepend=0) > 0))
+        tested = (self._test(outcome, window, None, control_waits) for window in windows)
         if not (links := list(filter(None, tested))):
             return None
         link = _narrowest([each for each in links if each.share >= MIN_SHARE])

@@ -174,7 +174,8 @@ def activities(step: Step) -> Floats:
 
 def on_days(days: Days, period: Period) -> Bools:
     """Which of the period's days are of this kind."""
-    return (is_weekend(period.days) == (days == "weekends")) | (days == "all")
+    chosen: Bools = (is_weekend(period.days) == (days == "weekends")) | (days == "all")
+    return chosen
 
 
 def wait_for(habit: Follows | Routine, patience: float = 1.0) -> float:

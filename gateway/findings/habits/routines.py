@@ -5,7 +5,7 @@ evening has none.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar, get_args
 
@@ -33,6 +33,7 @@ from gateway.mining.budget import Budget
 # Promises in the manual.
 _LEEWAYS = (10 * MINUTE, 30 * MINUTE, HOUR)  # to either side of a routine's usual time
 _MIN_SHARE = 0.7  # of its days
+_MIN_SHARE_ON_TIMER = 0.5  # people often overrule a set-point's schedule
 _HOURS_AROUND = 5 * HOUR  # to either side, which it is compared with
 _MIN_SPELLS = 10
 _MOST_SPREAD = 6.0  # lengths whose quartiles differ by more have no usual one
@@ -43,7 +44,7 @@ _GRID = 5 * MINUTE  # between the times of day that are tried
 
 # Tuned on the public homes.
 _MIN_LIFT = 2.5  # over the hours around
-_SHARE_OF_EACH_KIND = 0.5  # a routine is for all days if weekdays and weekends both keep it this often
+_SHARE_OF_EACH_KIND = 0.7  # of the least share: weekdays and weekends must each keep a routine for all days
 _SAME_ROUTINE = 2 * HOUR  # two closer routines of one sensor are one, such as a start and its end
 _BRIEF_RUN = 15 * MINUTE  # when a load that runs for less stops says no more than when it starts
 _STEADY_RESTS, _SHORT_REST = (
@@ -56,7 +57,9 @@ _SLOTS = DAY // _GRID
 Seconds = TypeVar("Seconds", float, Floats)
 
 
-def find_routines(steps: Sequence[Step], period: Period, budget: Budget) -> list[Routine]:
+def find_routines(
+    steps: Sequence[Step], period: Period, budget: Budget, is_set_point: Callable[[str], bool]
+) -> list[Routine]:
     """Each sensor's routines, said once."""
     # Neighbouring times of day and leeways are nearly the same test, so each hour counts as one.
     correction = math.log(max(len(steps), 1) * HOURS_A_DAY * TESTED_KINDS)
@@ -65,7 +68,7 @@ def find_routines(steps: Sequence[Step], period: Period, budget: Budget) -> list
         replace(routine, correction=correction)
         for step in steps
         if not budget.stopped and not _ends_brief_run(step)
-        for routine in _routines_of(step, period, grid)
+        for routine in _routines_of(step, period, grid, is_set_point(step.sensor.name))
         if routine.evidence - correction >= ENOUGH
     ]
     kept: dict[str, list[Routine]] = {}
@@ -91,7 +94,7 @@ def _ends_brief_run(step: Step) -> bool:
     return bool(len(runs) and np.median(runs) < _BRIEF_RUN)
 
 
-def _routines_of(step: Step, period: Period, grid: Floats) -> Iterator[Routine]:
+def _routines_of(step: Step, period: Period, grid: Floats, is_set_point: bool) -> Iterator[Routine]:
     """`grid` has the moment of each [day, slot]."""
     times = activities(step)
     if len(times) < MIN_OCCASIONS:
@@ -104,10 +107,11 @@ def _routines_of(step: Step, period: Period, grid: Floats) -> Iterator[Routine]:
     occasions = {days: watched[counted].sum(axis=0) for days, counted in kinds.items()}
     for leeway in _LEEWAYS:
         side = leeway // _GRID
+        least = _MIN_SHARE_ON_TIMER if is_set_point and leeway == _LEEWAYS[0] else _MIN_SHARE
         padded = np.pad(running, side, mode="edge")
         hit = (padded[2 * side : -1] > padded[: grid.size]).reshape(grid.shape) & watched
         for days, counted in kinds.items():
-            for slot, chance in _peaks(hit[counted].sum(axis=0), occasions[days], side):
+            for slot, chance in _peaks(hit[counted].sum(axis=0), occasions[days], side, least):
                 offsets = _nearest(local - slot * _GRID)
                 offsets = offsets[
                     (np.abs(offsets) <= leeway) & np.isin((local - offsets) // DAY, period.days[counted])
@@ -115,7 +119,7 @@ def _routines_of(step: Step, period: Period, grid: Floats) -> Iterator[Routine]:
                 usual = float(np.median(offsets))
                 at = (slot * _GRID + usual) % DAY
                 record = routine_occasions(step, at, leeway, days, period)
-                if Tally.of(record.held).share >= _MIN_SHARE and _suits_its_days(record, period):
+                if Tally.of(record.held).share >= least and _suits_its_days(record, period, least):
                     punctual = np.mean(np.abs(offsets - usual) <= MACHINE_SECONDS) >= MACHINE_SHARE
                     yield Routine(
                         steps=(step,),
@@ -128,11 +132,11 @@ def _routines_of(step: Step, period: Period, grid: Floats) -> Iterator[Routine]:
                     )
 
 
-def _peaks(held: Ints, occasions: Ints, side: int) -> Iterator[tuple[int, Tally]]:
+def _peaks(held: Ints, occasions: Ints, side: int, least: float) -> Iterator[tuple[int, Tally]]:
     """The slots that are kept on most days, each with its tally in the hours around."""
     shares = np.where(held >= MIN_OCCASIONS, held / np.maximum(occasions, 1), 0)
     away = np.arange(2 * side, _HOURS_AROUND // _GRID + 1, 2 * side)
-    while shares[slot := int(shares.argmax())] >= _MIN_SHARE:
+    while shares[slot := int(shares.argmax())] >= least:
         around = (slot + np.concatenate((-away, away))) % _SLOTS
         chance = Tally(int(held[around].sum()), int(occasions[around].sum()))
         if shares[slot] >= _MIN_LIFT * chance.share:
@@ -140,11 +144,11 @@ def _peaks(held: Ints, occasions: Ints, side: int) -> Iterator[tuple[int, Tally]
         shares[(slot + np.arange(-_SAME_ROUTINE // _GRID, _SAME_ROUTINE // _GRID)) % _SLOTS] = 0
 
 
-def _suits_its_days(record: Occasions, period: Period) -> bool:
+def _suits_its_days(record: Occasions, period: Period, least: float) -> bool:
     """One that weekends do not keep is a weekday routine, however many of all days that makes."""
     weekend: Bools = is_weekend(period.calendar.days(record.times))
     kinds = (record.held[weekend], record.held[~weekend])
-    return all(kept.mean() >= _SHARE_OF_EACH_KIND for kept in kinds if len(kept))
+    return all(kept.mean() >= _SHARE_OF_EACH_KIND * least for kept in kinds if len(kept))
 
 
 def usual_length(step: Step) -> UsualLength | None:

@@ -10,7 +10,8 @@ import numpy as np
 
 from gateway.api.habits import HabitKind
 from gateway.core.calendar import HOUR, Calendar
-from gateway.findings.habits.follows import find_follows
+from gateway.core.items import Item
+from gateway.findings.habits.follows import find_follows, find_link
 from gateway.findings.habits.model import Follows, LearntHabit, Routine, UsualLength
 from gateway.findings.habits.ranking import ranked
 from gateway.findings.habits.repeats import by_room, by_schedule, chained
@@ -19,6 +20,7 @@ from gateway.findings.habits.steps import Step, steps_of
 from gateway.findings.relations import Relations
 from gateway.findings.roles import Roles, find_roles
 from gateway.findings.stats.days import Period
+from gateway.findings.stats.meanings import is_middling, label_of, sensor_of
 from gateway.findings.stats.series import numbers_in
 from gateway.history import History
 from gateway.mining.budget import Budget
@@ -80,7 +82,7 @@ class HabitSearch:
     @cached_property
     def routines(self) -> list[Routine]:
         """Every sensor's routines, whether or not they follow from another's."""
-        found = find_routines(self._indoors, self.period, self._budget)
+        found = find_routines(self._indoors, self.period, self._budget, self.relations.is_set_point)
         return [self._with_setting(each) for each in found if not self._is_daily_swing(each)]
 
     @cached_property
@@ -97,6 +99,19 @@ class HabitSearch:
         if kind in (None, "duration"):
             habits += wanted(self.durations)
         return ranked(habits)
+
+    def link(self, cause: Item, outcome: Item) -> Follows | None:
+        """The habit in which entering one state leads to the other, tested as if among all the sensors."""
+        first, then = (self._step_into(item) for item in (cause, outcome))
+        if first is None or then is None or not self._may_link(first, then):
+            return None
+        return find_link(first, then, self.period, steps=2 * len(self._history.sensors))
+
+    def _step_into(self, item: Item) -> Step | None:
+        """A bin in the middle has none, since passing its edge may lead beyond it."""
+        wanted = sensor_of(item), label_of(item)
+        found = (step for step in self.steps if (step.sensor.name, label_of(step.item)) == wanted)
+        return None if is_middling(item) else next(found, None)
 
     def find(self, habit_id: str) -> LearntHabit | None:
         """The habit of this id, even if the list tells it as a part of another."""
@@ -123,7 +138,7 @@ class HabitSearch:
         # When two slow numbers pass the edges of their bins is an accident. Rules compare their readings.
         if relations.is_air(first) or relations.is_set_point(then):
             return False
-        return not relations.is_air(then) or relations.room(first) == relations.room(then)
+        return not relations.is_air(then) or not relations.are_apart(first, then)
 
     def _is_daily_swing(self, routine: Routine) -> bool:
         """Every room warms up and cools down each day. Only a timer or a shower does so on time."""

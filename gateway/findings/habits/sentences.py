@@ -8,6 +8,7 @@ from gateway.findings.habits.model import MACHINE_SECONDS, Follows, LearntHabit,
 from gateway.findings.habits.steps import Circumstance, Hours, KindOfDay, Step
 from gateway.wording.names import as_words, capitalised, the
 from gateway.wording.readings import amount, becoming, length, state, time_of_day
+from gateway.wording.rules import likewise
 
 _DAYS = {"all": "days", "weekdays": "weekdays", "weekends": "weekend days"}
 _SUN = {"below_horizon": "after dark", "above_horizon": "in daylight"}
@@ -24,9 +25,7 @@ _DAILY = 0.9
 def sentence(habit: LearntHabit) -> str:
     match habit:
         case Follows():
-            text = _follows(habit)
-            if rooms := list(map(as_words, habit.rooms[1:])):
-                text += f" Likewise in {listed(rooms, _MOST_LISTED)}."
+            text = _follows(habit) + likewise("in", list(map(as_words, habit.rooms[1:])))
         case Routine():
             text = _routine(habit)
         case UsualLength():

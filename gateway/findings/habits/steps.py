@@ -13,7 +13,7 @@ from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.calendar import HOUR, MINUTE, Calendar, is_weekend
 from gateway.core.items import Item
 from gateway.core.readings import NUMBER, UNKNOWN, SensorInfo, States, Trace
-from gateway.findings.stats.meanings import edges_of, is_numeric, label_of
+from gateway.findings.stats.meanings import edges_of, is_numeric, is_range, label_of
 from gateway.history import History
 from gateway.history.periods import Period
 from gateway.history.spells import Spells, spells_of
@@ -119,7 +119,8 @@ class Step:
     def stays(self, state: int = INSIDE) -> Floats:
         """The lengths of the spells in that state that were seen from beginning to end."""
         spells = self.spells()
-        return spells.lengths[spells.whole & (spells.states == state)]
+        lengths: Floats = spells.lengths[spells.whole & (spells.states == state)]
+        return lengths
 
     @property
     def nbytes(self) -> int:
@@ -218,15 +219,10 @@ def steps_of(
         steps = _start_and_stop(start, states.items[bins[0]], history.trace(name, since, until), end, outages)
     else:
         found = (
-            _crossings(sensor, states) if any(map(_is_range, states.items)) else _states(sensor, states, end)
+            _crossings(sensor, states) if any(map(is_range, states.items)) else _states(sensor, states, end)
         )
         steps = [step._with_rows(states.times, codes, end, outages) for step, codes in found]
     return [step for step in steps if len(step.entries) >= MIN_OCCASIONS]
-
-
-def _is_range(item: Item) -> bool:
-    """Whether it is a bin, unlike a word or an exact value such as a switch's 0 and 1."""
-    return item.attributes.get("low") != item.attributes.get("high")
 
 
 def _bins(states: States) -> list[int]:

@@ -1,6 +1,7 @@
 """Default rules, in the order of the steps that find them.
 
-`candidates` grows rules that are worth testing. `dependence` keeps those that chance does not explain, and
-`rhythm` those that shared hours do not. `movements` adds the links that only numbers' readings show.
-`facts` picks one wording of each, and `ranking` puts them in order.
+`candidates` grows rules that are worth testing. `dependence` keeps those that chance does not explain, with
+the kernel in `granger`, and `movements` adds the links that only numbers' readings show. `scores` says which
+an owner would care for, and `rhythm` which are more than shared hours. `facts` picks one wording of each and
+puts them in order, and `occasions` counts how each has fared.
 """

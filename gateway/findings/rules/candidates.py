@@ -17,31 +17,18 @@ from gateway.findings.stats.series import STATE_RUN, Series
 from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
 
-# Fewer occurrences than this cannot be significant.
-MIN_COUNT = 5
+# Promises in the manual.
+MIN_COUNT = 5  # fewer occurrences cannot be significant
+USUAL_SIZE, MAX_SIZE = 3, 6  # items in a rule. Each one more doubles the shorter rules that it must beat
+_MIN_GAIN = 0.05  # a condition must add this much confidence
+_MISSES_REMOVED = 0.25  # and must either double the confidence or remove this share of the misses
 
-# Items in a rule. Testing one against every shorter rule takes twice as long for each item more.
-USUAL_SIZE = 3
-MAX_SIZE = 6
-
-# Of each size, this many rules go on to the test. The best of every head come first.
-FINALISTS = 4_000
-
-# Growing the seeds of one size may count this many words and look at this many rules: about a second each.
-SEED_WORDS = 2_000_000_000
-SEED_RULES = 3_000_000
-
-# This share of the seeds is kept for pairs that show no link but in the moments at which they switch.
-HIDDEN_SHARE = 0.25
-# However many heads there are, each keeps this many rules in the running.
-FEWEST_A_HEAD = 4
-# Counting reads every bitmap once for each batch, so batches are this much larger than a cache would like.
-BATCH_FACTOR = 2
-
-# A condition earns its place if it doubles the confidence or mends this share of the misses...
-MENDED = 0.25
-# ...and adds at least this much to it.
-MIN_GAIN = 0.05
+# Resource limits.
+_FINALISTS = 4_000  # rules of each size that go on to the test, as the manual says
+_FEWEST_A_HEAD = 4  # however many heads there are, each keeps this many rules in the running
+_SEED_WORDS, _SEED_RULES = 2_000_000_000, 3_000_000  # to grow the seeds of one size: about a second each
+_SWITCHING_SHARE = 0.25  # of the seeds, kept for pairs whose only link is that they switch together
+_BATCH_FACTOR = 2  # counting reads every bitmap once a batch, so batches are larger than a cache would like
 
 _Known = Callable[[Ints], Words]  # for each rule, the transactions in which its sensors have a reading
 
@@ -67,14 +54,14 @@ class Scored(NamedTuple):
 
 def improves(confidence: Floats, shorter: Floats) -> Bools:
     """Whether a rule is enough of an advance on the best confidence of a shorter one."""
-    return confidence - shorter >= np.maximum(MIN_GAIN, np.minimum(shorter, MENDED * (1 - shorter)))
+    return confidence - shorter >= np.maximum(_MIN_GAIN, np.minimum(shorter, _MISSES_REMOVED * (1 - shorter)))
 
 
 def candidates(series: Series, wanted: Wanted, budget: Budget) -> Iterator[Ints]:
     """The finalists of each size in turn, from two items up."""
     heads = np.flatnonzero(wanted.heads)[:, None]
     width = len(series.items)
-    most_seeds = min(SEED_WORDS // max(series.bitmaps.size, 1), SEED_RULES // max(width, 1))
+    most_seeds = min(_SEED_WORDS // max(series.bitmaps.size, 1), _SEED_RULES // max(width, 1))
     seeds = heads
     for size in range(2, wanted.max_size + 1):
         finalists, seeds = _grow(series, series.known, seeds, wanted, budget)
@@ -84,8 +71,8 @@ def candidates(series: Series, wanted: Wanted, budget: Budget) -> Iterator[Ints]
         if size == 2 and len(heads) * wanted.conditions.sum() <= most_seeds:
             seeds = _all_pairs(series, wanted)
         elif size == 2 < wanted.max_size:
-            hidden = _changing_together(series, wanted, budget)[: int(most_seeds * HIDDEN_SHARE)]
-            seeds = np.vstack([hidden, seeds])
+            switching = _changing_together(series, wanted, budget)[: int(most_seeds * _SWITCHING_SHARE)]
+            seeds = np.vstack([switching, seeds])
         seeds = np.unique(seeds[:most_seeds], axis=0)
 
 
@@ -113,15 +100,15 @@ def _grow(series: Series, known: _Known, seeds: Ints, wanted: Wanted, budget: Bu
     """Add a condition to each seed. Return the best rules that are wanted, and the best to grow further."""
     nothing = Scored(np.empty((0, seeds.shape[1] + 1), np.int64), np.empty(0))
     finalists, promising = [nothing], [nothing]
-    each = max(2 * FINALISTS // max(int(wanted.heads.sum()), 1), FEWEST_A_HEAD)
-    for batch in bits.batches(len(seeds), max(series.bitmaps.shape) // BATCH_FACTOR, budget):
+    each = max(2 * _FINALISTS // max(int(wanted.heads.sum()), 1), _FEWEST_A_HEAD)
+    for batch in bits.batches(len(seeds), max(series.bitmaps.shape) // _BATCH_FACTOR, budget):
         grown, confidences = _extensions(series, seeds[batch], known(seeds[batch]), wanted, budget)
         promising.append(_best(grown, each))
         keep = confidences >= wanted.min_confidence
         if wanted.constraint:
             keep[keep] = series.passes(wanted.constraint, grown.rules[keep])
         finalists.append(_best(Scored(grown.rules[keep], grown.scores[keep]), each))
-    return _merge(finalists, each)[:FINALISTS], _merge(promising, each)
+    return _merge(finalists, each)[:_FINALISTS], _merge(promising, each)
 
 
 def _extensions(
@@ -146,7 +133,7 @@ def _extensions(
     head, item, confidence = head[keep], item[keep], confidence[keep]
     surprise = counts[keep] / confidence * _divergence(confidence, shorter[keep])
     rules = np.column_stack([seeds[seed[keep]], item])
-    return Scored(rules, surprise * _fresh_share(series, head, item)), confidence
+    return Scored(rules, surprise * _independent_share(series, head, item)), confidence
 
 
 def _divergence(share: Floats, expected: Floats) -> Floats:
@@ -156,11 +143,11 @@ def _divergence(share: Floats, expected: Floats) -> Floats:
     return divergence
 
 
-def _fresh_share(series: Series, first: Ints, second: Ints) -> Floats:
-    """Roughly what share of the transactions says something new about two items, going by their runs."""
+def _independent_share(series: Series, first: Ints, second: Ints) -> Floats:
+    """Roughly what share of the transactions are independent samples of two items, going by their runs."""
     spread = series.counts * (1 - series.counts / len(series))
-    memory = np.clip(1 - series.runs / np.maximum(spread, 1), 0, 1)
-    shared = memory[first] * memory[second]
+    autocorrelation = np.clip(1 - series.runs / np.maximum(spread, 1), 0, 1)
+    shared = autocorrelation[first] * autocorrelation[second]
     return (1 - shared) / (1 + shared)
 
 

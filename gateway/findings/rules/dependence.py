@@ -18,21 +18,18 @@ from gateway.core.arrays import Bools, Floats, Ints
 from gateway.findings.rules.candidates import Wanted, improves
 from gateway.findings.rules.granger import Trials, scratch_for, weigh
 from gateway.findings.stats import bits, evidence
-from gateway.findings.stats.counting import TimeCells
 from gateway.findings.stats.evidence import ENOUGH
 from gateway.findings.stats.series import Series
 from gateway.mining.budget import Budget
 
-# Each test is made of the whole window, and within each of 16 parts, which slow swings cannot blur.
-PARTINGS = (1, 16)
-CELLS = 128  # enough to see swings from half of the window down to under a hundredth of it
+# Statistical levels.
+_NEAR_PAIRS_SHARE = 1 / 8  # pairs within one device are few and likely, so they get this much of the risk
+_TAIL_MARGIN = 3  # a statistic below 2 * (e - this) never gives evidence e, so it needs no more work
 
-# Pairs within one device are few and likely, so they have an eighth of the risk to themselves.
-NEAR_PAIRS_SHARE = 1 / 8
-# A statistic of 2 * (e - this) never gives evidence e, so lower ones need no dispersion worked out.
-TAIL_MARGIN = 3
-# The conditions clearly come after the head if the statistics for that order are this many times higher.
-CLEARLY = 2
+# Tuned on simulated streams.
+_PARTINGS = (1, 16)  # each test is made of the whole window, and within parts that slow swings cannot blur
+_CELLS = 128  # enough to see swings from half of the window down to under a hundredth of it
+_CLEARLY = 2  # the conditions come after the head if the statistics for that order are this many times higher
 
 
 class Shares(NamedTuple):
@@ -78,7 +75,7 @@ def significant(series: Series, candidates: Iterable[Ints], wanted: Wanted, budg
 
 
 def _tried(series: Series, rules: Ints, wanted: Wanted) -> Floats:
-    """The log of how many rules could have been found, met or not, over this size's share of the risk."""
+    """The correction: the log of how many rules of this size there could be, over their share of the risk."""
     size = rules.shape[1]
     by_head = int(wanted.heads.sum()) * comb(int(wanted.conditions.sum()), size - 1)
     by_itemset = comb(int(wanted.conditions.sum()), size) * (size if size > 2 else 1)
@@ -87,7 +84,7 @@ def _tried(series: Series, rules: Ints, wanted: Wanted) -> Floats:
         members = np.bincount(series.devices[wanted.conditions])
         near = series.devices[rules[:, 0]] == series.devices[rules[:, 1]]
         tried[near] = tried[near].clip(
-            max=log(max((members * (members - 1) // 2).sum(), 1) / NEAR_PAIRS_SHARE)
+            max=log(max((members * (members - 1) // 2).sum(), 1) / _NEAR_PAIRS_SHARE)
         )
     return tried
 
@@ -128,13 +125,13 @@ def _shares(series: Series, rules: Ints) -> list[Shares]:
 def _weakest(series: Series, rules: Ints, tried: Floats, budget: Budget) -> tuple[Floats, Bools]:
     """The corrected evidence for each rule's weakest condition, and whether its conditions follow."""
     ticks = np.arange(len(series.times))
-    cell_size = -(-len(ticks) // CELLS)
-    layouts = [bits.cells_of(cell_size, ticks * parts // len(ticks))[0] for parts in PARTINGS]
+    cell_size = -(-len(ticks) // _CELLS)
+    layouts = [bits.cells_of(cell_size, ticks * parts // len(ticks))[0] for parts in _PARTINGS]
     weakest, leading, following = np.full(len(rules), np.inf), np.zeros(len(rules)), np.zeros(len(rules))
-    hopeful = ENOUGH - log(max(len(rules), 1))  # enough if every rule were a discovery
-    least = 2 * float(tried.min(initial=np.inf) + hopeful - TAIL_MARGIN)
+    least_evidence = ENOUGH - log(max(len(rules), 1))  # enough if every rule were a discovery
+    least = 2 * float(tried.min(initial=np.inf) + least_evidence - _TAIL_MARGIN)
     for column in range(1, rules.shape[1]):
-        live = np.flatnonzero(weakest >= hopeful)
+        live = np.flatnonzero(weakest >= least_evidence)
         strongest = np.zeros(len(rules))
         for batch in bits.batches(len(live), len(series.rows), budget):
             tested = live[batch]
@@ -143,11 +140,11 @@ def _weakest(series: Series, rules: Ints, tried: Floats, budget: Budget) -> tupl
             leading[tested] += found.head_given_past + found.condition_given_future
             following[tested] += found.head_given_future + found.condition_given_past
         weakest[live] = np.minimum(weakest[live], evidence.of_statistic(strongest[live]) - tried[live])
-    return weakest + log(evidence.discoveries(weakest, series.sensors[rules])), following > CLEARLY * leading
+    return weakest + log(evidence.discoveries(weakest, series.sensors[rules])), following > _CLEARLY * leading
 
 
 def _weigh_condition(
-    series: Series, rules: Ints, column: int, layouts: list[TimeCells], least: float
+    series: Series, rules: Ints, column: int, layouts: list[bits.TimeCells], least: float
 ) -> _Statistics:
     """Test one condition of each rule, where its other conditions hold."""
     known = series.known(rules)
@@ -163,7 +160,7 @@ def _weigh_condition(
     def given_past_and_future(outcomes: Ints, predictors: Ints) -> tuple[Floats, Floats]:
         outcome, predictor = series.bitmaps[outcomes], series.bitmaps[predictors]
         steps = known & bits.earlier(known) & series.chances(outcomes)
-        # Only a state that lasts makes its next value old news.
+        # Only for a state that lasts does the last value say anything about the next.
         held = outcome * series.is_held[outcomes, None]
         return (
             best_of_layouts(Trials(outcome, bits.earlier(held), predictor, context & steps)),

@@ -1,28 +1,34 @@
 """The compiled test of whether a predictor tells an outcome's next value, once its last value is known.
 
+    G         = 2 * sum over a two-by-two table of observed * log(observed / expected)
     statistic = G(outcome was absent) / dispersion + G(outcome was present) / dispersion
 
-The dispersion is how much more the count of coincidences varies than it would if every step were independent.
+G is the likelihood-ratio test of independence (Wilks, 1938). Several strata are folded into one table, after
+Mantel and Haenszel (1959). The dispersion is how much more the count of coincidences varies than it would if
+every step were independent.
 """
 
-from math import log1p, sqrt
+from math import log, log1p, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from gateway.core.arrays import Floats, Words
-from gateway.findings.stats.counting import BOTH, ENTRIES, HITS, MARKED, ROWS, TimeCells, signed_g
+from gateway.findings.stats.bits import TimeCells
 from gateway.jit.compiled import kernel, step
 from gateway.jit.instructions import popcount
 
-# The strongest of this many parts of the window is left out, so that nothing rests on one occasion.
+# Promise in the manual: the strongest of this many parts is left out, so that nothing rests on one occasion.
 PARTS = 32
 
+# Statistical levels.
+CONTINUITY = 0.25  # Yates's correction for small counts, shared between the two tables of a test
+NOISE_ERRORS = 3  # white noise seldom shows more energy than its mean and this many standard errors
+
+# A table is four counts: all rows, those with the predictor, those with the outcome, and those with both.
+ROWS, MARKED, HITS, BOTH, ENTRIES = range(5)
 # The outcome's neighbouring value. Each has tables of its own.
 ABSENT, PRESENT, VALUES = range(3)
-
-# White noise seldom shows more energy than its mean and this many standard errors.
-NOISE_ERRORS = 3
 
 TINY = 1e-9
 
@@ -67,6 +73,32 @@ def weigh(trials: Trials, cells: TimeCells, scratch: Scratch, least: float, stat
             signed_g(scratch.by_stratum[ABSENT]) / rising + signed_g(scratch.by_stratum[PRESENT]) / falling
         )
         statistics[test] = freedom * log1p(max(statistic, 0.0) / freedom)
+
+
+@step
+def _deviance(observed: float, expected: float) -> float:
+    return 2 * (expected - observed + (observed * log(observed / expected) if observed > 0 else 0.0))
+
+
+@step
+def signed_g(tables: Floats) -> float:
+    """Fold the strata into one table with the same excess and spread. Its sign is the excess's."""
+    hits = both = expected = density = 0.0
+    for stratum in range(len(tables)):
+        rows, marked, found = tables[stratum, ROWS], tables[stratum, MARKED], tables[stratum, HITS]
+        if 0 < marked < rows and 0 < found < rows:
+            hits += found
+            both += tables[stratum, BOTH]
+            expected += found * marked / rows
+            density += found * found / rows
+    if not hits:
+        return 0.0
+    misses, share, excess = hits * hits / density - hits, expected / hits, both - expected
+    excess -= min(max(excess, -CONTINUITY), CONTINUITY)
+    statistic = _deviance(expected + excess, expected) + _deviance(hits - expected - excess, hits - expected)
+    statistic += _deviance(max(misses * share - excess, 0.0), misses * share)
+    statistic += _deviance(max(misses * (1 - share) + excess, 0.0), misses * (1 - share))
+    return statistic if excess > 0 else -statistic
 
 
 @step
@@ -154,7 +186,7 @@ def _dispersion(cells: TimeCells, scratch: Scratch, first: int, stop: int) -> tu
         return 1.0, 1.0
     white = outcome / rows
     independent = predictor * white
-    variance = doubt = predictor_density = outcome_density = 0.0
+    variance = uncertainty = predictor_density = outcome_density = 0.0
     length = len(cells.strata)
     while length > 1:
         merges, predictor_energy, outcome_energy = _merge_neighbours(scratch, length)
@@ -163,7 +195,7 @@ def _dispersion(cells: TimeCells, scratch: Scratch, first: int, stop: int) -> tu
             density = outcome_energy / merges
             variance += predictor_energy * density
             # Only swings that white noise would not show make the dispersion uncertain.
-            doubt += (
+            uncertainty += (
                 predictor_energy * max(density - white * (1 + NOISE_ERRORS / sqrt(merges)), 0.0)
             ) ** 2 / merges
             rows, predictor, outcome = rows - merges, predictor - predictor_energy, outcome - outcome_energy
@@ -172,7 +204,7 @@ def _dispersion(cells: TimeCells, scratch: Scratch, first: int, stop: int) -> tu
     # The energy left lies within cells: spread evenly or, at worst, as densely as in the finest octave.
     variance += max(predictor * outcome / rows, min(predictor * outcome_density, outcome * predictor_density))
     variance = max(variance, independent)
-    return variance / independent, 1 / max(doubt / variance**2, TINY)
+    return variance / independent, 1 / max(uncertainty / variance**2, TINY)
 
 
 @step

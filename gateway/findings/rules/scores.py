@@ -1,45 +1,97 @@
-"""How interesting a rule is."""
+"""Which rules an owner would care for, and how much. Nothing here decides whether a rule is true.
+
+interest = (confidence - usual) / (1 - usual)    the certainty factor (Shortliffe and Buchanan, 1975)
+         * (1 + correlation) / 2                 how much of the outcome it accounts for
+         * each of the weights below that applies
+"""
+
+from itertools import combinations
 
 import numpy as np
 
-from gateway.core.arrays import Ints
-from gateway.findings import weights
+from gateway.core.arrays import Bools, Ints
+from gateway.findings.relations import Relations
 from gateway.findings.rules.dependence import Link
 from gateway.findings.stats import meanings
 from gateway.findings.stats.series import Series
 
+# Promise in the manual.
+_MOSTLY_SO = 0.75  # a sensor's state that holds for more of the time needs no rule to predict it
 
-def appeal(series: Series, link: Link) -> float:
-    """From 0 to 1. Steadiness is left to the caller, since occasions are dear to count."""
-    confidence, _, usual, shorter = link.shares
-    count = confidence * link.shares.body * series.known_counts[link.rule].min()
-    certainty = (confidence - usual) / (1 - usual)
-    sureness = 1 - weights.DOUBT / (1 + link.evidence / weights.HALVING_EVIDENCE)
-    experience = count / (count + weights.FEW_CASES)
-    value = certainty * (1 + link.shares.correlation) / 2 * sureness * experience
-    further_conditions = len(link.rule) - 2
-    value *= min(weights.CONDITION + confidence - shorter, weights.BEST_CONDITION) ** further_conditions
-    if meanings.are_alike([series.items[item] for item in link.rule]):
-        value *= weights.ALIKE
+# Tuned on the public recordings.
+_WEAKEST_EVIDENCE = 0.5  # the weight of a rule that only just passed its test
+_HALF_EVIDENCE = 10  # this much evidence, a p-value of 1 in 20,000, makes up half of the difference
+_HALF_COUNT = 10  # the confidence of a rule that was met this seldom is little more than a guess
+_ALWAYS_FAILING = 0.3  # a few long occasions can make a high share of the time
+_FURTHER_CONDITION = 0.6  # plus the confidence that it gains: a longer rule is harder to take in
+_BEST_CONDITION = 0.95  # so that of two rules that say as much, the shorter comes first
+_ALIKE = 0.6  # nobody is surprised that two rooms are warm together
+_BACKWARDS = 0.85  # a rule reads best with what happens first as its condition
+# One point can be made with duller items or with better ones. A rule loses this much for a dullness of 1.
+_DULL = 0.3
+_RESTING = 1.0  # "on" is better than "off"
+_TRANSITION = 1.0  # "is on" is better than "turns on", and that is better than "turns off"
+_USUAL = 0.8  # what is so most of the time says little
+_LOWEST = 0.5  # "bright when busy" is better than "dim when quiet"
+_MIDDLING = 0.5  # a high or a low level is easier to picture than one between
+
+
+def interest(series: Series, link: Link) -> float:
+    """From 0 to 1, before `steadiness`, whose occasions are slow to count."""
+    confidence, body, usual, shorter = link.shares
+    count = confidence * body * series.known_counts[link.rule].min()
+    value = (confidence - usual) / (1 - usual) * (1 + link.shares.correlation) / 2
+    value *= 1 - (1 - _WEAKEST_EVIDENCE) / (1 + link.evidence / _HALF_EVIDENCE)
+    value *= count / (count + _HALF_COUNT)
+    value *= min(_FURTHER_CONDITION + confidence - shorter, _BEST_CONDITION) ** (len(link.rule) - 2)
+    items = [series.items[item] for item in link.rule]
+    if all(map(meanings.is_numeric, items)) and len(set(map(meanings.field_of, items))) == 1:
+        value *= _ALIKE
     if link.backwards:
-        value *= weights.BACKWARDS
-    return float(value * (1 - weights.DULL * dullness(series, link.rule)))
+        value *= _BACKWARDS
+    return float(value * (1 - _DULL * sum(_dullness(series, at) for at in link.rule.tolist()) / len(items)))
 
 
-def dullness(series: Series, itemset: Ints) -> float:
-    """From 0 to 1: how much better the same sensors' other items would make the same point."""
-    return sum(_dullness(series, item) for item in itemset.tolist()) / len(itemset)
+def steadiness(held: Bools) -> float:
+    """The weight for how often a rule's occasions held."""
+    return 1 - (1 - _ALWAYS_FAILING) * np.count_nonzero(~held) / max(len(held), 1)
 
 
 def _dullness(series: Series, at: int) -> float:
     item = series.items[at]
-    return max(
-        weights.DULL_RESTING * meanings.is_resting(item),
-        weights.DULL_TRANSITION * (item.kind == "transition"),
-        weights.DULL_USUAL * bool(series.is_usual[at]),
-        weights.DULL_LOWEST * meanings.is_lowest(item),
-        weights.DULL_MIDDLING * meanings.is_middling(item),
+    return _TRANSITION * (item.kind == "transition") + max(
+        _RESTING * meanings.is_resting(item),
+        _USUAL * bool(series.is_usual[at]),
+        _LOWEST * meanings.is_lowest(item),
+        _MIDDLING * meanings.is_middling(item),
     )
+
+
+def is_obvious(series: Series, link: Link, relations: Relations) -> bool:
+    """Whether two of its sensors go together by their nature, as a plug and the house's meter do."""
+    return any(relations.is_obvious(*pair) for pair in combinations(series.sensor_names(link.rule), 2))
+
+
+def is_unremarkable(series: Series, link: Link, relations: Relations) -> bool:
+    """Whether it is only worth telling to someone who asks about its outcome."""
+    if series.is_clock[link.rule[0]]:
+        return False
+    head, *others = names = series.sensor_names(link.rule)
+    if relations.is_weather(head) or (relations.is_on_record(head) and link.shares.head > _MOSTLY_SO):
+        return True
+    if series.items[link.rule[0]].kind == "transition" and is_exclusion(series, link.rule):
+        return True  # a brief pulse starts and ends in one snapshot, and its start says the same
+    if len(link.rule) > 2 and any(relations.are_alike(*pair) for pair in combinations(names, 2)):
+        return True  # the simpler rule between those two says it
+    if not all(map(relations.is_level, names)):
+        return False
+    if not others:  # nearly every level swings with the day
+        return not (relations.is_supply(head) or relations.is_set_point(head))
+    if not any(map(relations.is_air, names)):
+        return False
+    if len(link.rule) > 2 or all(map(relations.is_outdoors, names)) or not series.sides[link.rule].all():
+        return True
+    return relations.are_apart(*names) and not relations.are_alike(*names)
 
 
 def is_exclusion(series: Series, rule: Ints) -> bool:

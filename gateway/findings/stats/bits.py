@@ -1,15 +1,50 @@
 """Bitmaps as NumPy arrays. The last axis is time: bit t of its words stands for transaction t."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from gateway.core.arrays import Bools, Floats, Ints, Words
-from gateway.findings.stats.counting import TimeCells, count_in_cells, count_overlaps
+from gateway.core.arrays import Bools, Bytes, Floats, Ints, Words
+from gateway.jit.compiled import kernel
+from gateway.jit.instructions import popcount
 from gateway.mining.budget import Budget
 
-# Working arrays of this many entries stay in a processor's cache, and add little to a query's memory.
+# Resource limit: working arrays of this many entries stay in a processor's cache.
 BATCH_ENTRIES = 1 << 17
+
+
+class TimeCells(NamedTuple):
+    """Runs of transactions. Cell c is the bits `masks[p]` of word `words[p]`, for p from `offsets[c]`."""
+
+    offsets: Ints
+    words: Ints
+    masks: Words
+    strata: Ints  # by cell: only cells of one stratum are compared with each other
+
+
+@kernel
+def _count_overlaps(queries: Words, bitmaps: Words, column: Words, counts: Ints, flag: Bytes) -> None:
+    """Add to counts[q, b] the bits that query q shares with bitmap b. `column` is scratch."""
+    for word in range(bitmaps.shape[1]):
+        if flag[0]:
+            return
+        for item in range(len(column)):
+            column[item] = bitmaps[item, word]
+        for query in range(len(queries)):
+            bits = queries[query, word]
+            if bits:
+                for item in range(len(column)):
+                    counts[query, item] += popcount(bits & column[item])
+
+
+@kernel
+def _count_in_cells(bitmaps: Words, cells: TimeCells, counts: Floats) -> None:
+    """Add to counts[b, c] the bits that bitmap b has in cell c."""
+    for row in range(len(bitmaps)):
+        for cell in range(len(cells.strata)):
+            for piece in range(cells.offsets[cell], cells.offsets[cell + 1]):
+                counts[row, cell] += popcount(bitmaps[row, cells.words[piece]] & cells.masks[piece])
 
 
 def pack(flags: Bools) -> Words:
@@ -73,7 +108,7 @@ def runs(bitmaps: Words) -> Ints:
 
 
 def beat(bitmap: Words) -> tuple[int, int]:
-    """The period and phase that a series' switches keep to. A plain cycle has none: it never skips a beat."""
+    """The period and phase that a series' switches keep to. A plain cycle, which never skips, has none."""
     switches = bitmap ^ earlier(bitmap)
     words = np.flatnonzero(switches)[:64]
     places = np.flatnonzero(unpack(switches[words], 64 * len(words)))[1:-1]  # the ends are not switches
@@ -87,7 +122,7 @@ def beat(bitmap: Words) -> tuple[int, int]:
 def overlaps(queries: Words, bitmaps: Words, budget: Budget) -> Ints:
     """[query, bitmap]: the bits that they share. Too low if the budget stops meanwhile."""
     counts = np.zeros((len(queries), len(bitmaps)), np.int64)
-    count_overlaps(queries, bitmaps, np.empty(len(bitmaps), np.uint64), counts, budget.flag)
+    _count_overlaps(queries, bitmaps, np.empty(len(bitmaps), np.uint64), counts, budget.flag)
     return counts
 
 
@@ -103,7 +138,7 @@ def cells_of(size: int, strata: Ints) -> tuple[TimeCells, Ints]:
 
 def count_by_cell(bitmaps: Words, cells: TimeCells) -> Floats:
     counts = np.zeros((len(bitmaps), len(cells.strata)))
-    count_in_cells(bitmaps, cells, counts)
+    _count_in_cells(bitmaps, cells, counts)
     return counts
 
 

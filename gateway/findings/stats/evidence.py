@@ -23,7 +23,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, held: Bools, occasions: Bools | None = None) -> Self:
-        return cls(np.count_nonzero(held), held.size if occasions is None else np.count_nonzero(occasions))
+        return cls(int(held.sum()), held.size if occasions is None else int(occasions.sum()))
 
     @property
     def share(self) -> float:

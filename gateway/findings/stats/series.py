@@ -1,7 +1,4 @@
-"""A stretch of the stream as one time series for each item, grouped by sensor.
-
-Searching them at the logger's own pace is quicker, and gives the same rules whatever the tick.
-"""
+"""A stretch of the stream as one time series for each item, grouped by sensor."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,11 +18,19 @@ from gateway.mining.budget import Budget
 from gateway.mining.constraints import Constraint
 from gateway.window import View
 
-# Items that arrive with their names do not say whether they are states. One whose sensor has a label for
-# this many transactions on end, on average, is taken for a state, which is unknown when it has no label.
-STATE_RUN = 8
+# Resource limits.
+_MAX_ITEMS = 8192  # every pair is counted, so time grows with the square. It holds 1,000 sensors of 8 labels
+_BITMAP_COPIES = 3  # a query holds its items' bitmaps, where they switch, and where sensors are known
+_BITMAP_SHARE = 0.75  # of a query's memory. The rest is for working arrays
 
-USUAL = 0.6  # a label that holds for more of the time than this is its sensor's usual state
+# Tuned on simulated streams and the public recordings.
+# An item that arrives as a name does not say whether it is a state. It is taken for one, and so for unknown
+# while its sensor has no label, if that sensor keeps a label for this many transactions on average.
+STATE_RUN = 8
+_USUAL = 0.6  # a label that holds for more of the time is its sensor's usual state
+_CENTRAL = 0.2  # a bin is in the middle if the shares of time below and above it differ by no more
+_IRREGULAR_SHARE = 0.02  # readings come in rounds if no more of the changes come sooner than a round apart
+_MIN_CHANGES = 100  # fewer may be evenly spaced by their own nature
 
 
 @dataclass(frozen=True)
@@ -141,19 +146,22 @@ class Series:
 
     @cached_property
     def is_usual(self) -> Bools:
-        usual: Bools = self.counts > USUAL * self.known_counts
+        usual: Bools = self.counts > _USUAL * self.known_counts
         return usual
 
     @cached_property
-    def heights(self) -> Floats:
-        """By item: the share of the time that its number is in lower bins, less that in higher ones."""
-        heights = np.zeros(len(self.items))
+    def sides(self) -> Floats:
+        """By item: 1 for a high bin, -1 for a low one, and 0 for one in the middle or for no bin."""
+        sides = np.zeros(len(self.items))
         for labels in self.labels.values():
             if bins := [label for label in labels if meanings.is_numeric(self.items[label])]:
                 bins.sort(key=lambda label: meanings.edges_of(self.items[label]))
                 shares = self.counts[bins] / max(self.counts[bins].sum(), 1)
-                heights[bins] = 2 * np.cumsum(shares) - shares - 1
-        return heights
+                heights = 2 * np.cumsum(shares) - shares - 1  # the time in lower bins, less that in higher
+                is_central = np.abs(heights) <= _CENTRAL
+                is_central[[0, -1]] = False
+                sides[bins] = np.where(is_central, 0, np.sign(heights))
+        return sides
 
     @cached_property
     def senders(self) -> list[int]:
@@ -226,9 +234,6 @@ class Series:
         return result
 
 
-MOST_READ = 256  # sensors in one query, since reading a history is dear
-
-
 def numbers_at(history: History, sensor: str, times: Floats) -> Floats:
     """The number in force at each time, or NaN where the history has none."""
     if sensor not in history.sensors or not times.all():
@@ -242,15 +247,6 @@ def numbers_in(trace: Trace, times: Floats) -> Floats:
     return numbers
 
 
-# Every pair of items is counted, so time grows with the square of this. It holds 1,000 sensors of 8 labels.
-MAX_ITEMS = 8192
-
-# A query holds its items' bitmaps, those of where they switch, and those of where sensors are known.
-BITMAP_COPIES = 3
-# The share of a query's memory that is left for them. The rest is for working arrays.
-BITMAP_SHARE = 0.75
-
-
 class Afforded(NamedTuple):
     """The items that fit, and what did not."""
 
@@ -262,20 +258,23 @@ class Afforded(NamedTuple):
 def afforded(
     items: list[Item], weights: Floats | Ints, allowed: Bools, transactions: int, budget: Budget
 ) -> Afforded:
-    """The arguments are by id. A sensor is taken whole, or its other labels would look like no reading."""
+    """The items that a query takes when not all of them fit in its memory. The arguments are by id.
+
+    A sensor is taken whole, or its other labels would look like no reading.
+    """
     by_sensor: dict[str, list[int]] = defaultdict(list)
     for id_ in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist():
         by_sensor[meanings.sensor_of(items[id_])].append(id_)
 
     def worth(ids: list[int]) -> tuple[bool, float]:
-        """Every sensor has a common label. It is the next one that says whether it ever changes."""
+        """A sensor is worth the weight of its second label, since that shows whether it ever changes."""
         needed = items[ids[0]].kind == "sender" or bool(allowed[ids].any())
         if len(ids) == 1:
             return needed, 0.0 if items[ids[0]].kind == "state" else float(weights[ids[0]])
         return needed, float(weights[ids[1]])
 
-    bytes_an_item = BITMAP_COPIES * (transactions // 8 + 1)
-    room = min(MAX_ITEMS, int(BITMAP_SHARE * budget.memory) // bytes_an_item + 1)
+    bytes_an_item = _BITMAP_COPIES * (transactions // 8 + 1)
+    room = min(_MAX_ITEMS, int(_BITMAP_SHARE * budget.memory) // bytes_an_item + 1)
     taken: list[int] = []
     heaviest_name, sensors_left_out = 0.0, 0
     for ids in sorted(by_sensor.values(), key=worth, reverse=True):
@@ -288,11 +287,6 @@ def afforded(
     return Afforded(np.array(taken, np.int32), heaviest_name, sensors_left_out)
 
 
-# A pace is kept if the changes are that far apart at least half of the time, and closer at most this often.
-OFF_BEAT = 0.02
-MIN_CHANGES = 100  # fewer may be evenly spaced by their own nature
-
-
 def stride_of(series: Series) -> int:
     """The number of snapshots from one round of readings to the next, or 1 if they keep no common pace."""
     if series.senders or not days.duration(series.times):
@@ -302,14 +296,18 @@ def stride_of(series: Series) -> int:
         if item.kind == "state":
             changes |= bitmap & ~bits.earlier(bitmap)
     gaps = np.diff(np.flatnonzero(bits.unpack(changes, len(series.times))))
-    if len(gaps) < MIN_CHANGES:
+    if len(gaps) < _MIN_CHANGES:
         return 1
-    shortest, usual = np.quantile(gaps, (OFF_BEAT, 0.5), method="lower")
+    shortest, usual = np.quantile(gaps, (_IRREGULAR_SHARE, 0.5), method="lower")
     return int(usual) if shortest == usual else 1
 
 
 def thinned(series: Series, stride: int) -> Series:
-    """One snapshot in `stride`. It also gets the events and transitions of those that it stands for."""
+    """One snapshot in `stride`, with the events and transitions of those that it stands for.
+
+    Snapshots that come faster than a logger's readings only repeat each other. A search at the logger's own
+    pace is quicker, and gives the same rules whatever the tick.
+    """
     if stride == 1:
         return series
     length = len(series.times)
