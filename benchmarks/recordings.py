@@ -16,6 +16,17 @@ from gateway.recordings import open_recording
 _START = 1_772_000_000
 _FIELDS = ("co2", "humidity", "light", "pir", "temperature")
 _ROOMS, _MINUTES = 45, 10_800
+_READ_WITH_GATEWAY = """
+import sys
+from gateway.config import Config
+from gateway.recordings import open_recording
+for batch in open_recording(sys.argv[1], Config()).batches():
+    pass
+"""
+_READ_WITH_PANDAS = """
+import pathlib, sys, pandas
+frames = [pandas.read_csv(path, parse_dates=[0]) for path in pathlib.Path(sys.argv[1]).glob("*.csv")]
+"""
 
 
 def _room(minutes: int, seed: int) -> list[list[float]]:
@@ -75,6 +86,18 @@ def _growth(name: str, write: Callable[[Path, float], None], path: Path, scale: 
     yield Figure(f"Read {name}, ten times the size", tenfold / usual, "x", at_most=13)
 
 
+def _against_pandas(name: str, folder: Path) -> Figure:
+    def seconds(program: str) -> float:
+        command = [sys.executable, "-c", program, str(folder)]
+        return best_time(lambda: subprocess.run(command, check=True), runs=3, patience=10)[0]
+
+    ours, theirs = seconds(_READ_WITH_GATEWAY), seconds(_READ_WITH_PANDAS)
+    note = f"{ours:.2f} s against {theirs:.2f} s; ours also learns bins and makes the transactions"
+    return Figure(
+        f"Read {name}, against pandas's `read_csv`, whole processes", ours / theirs, "x", at_most=2, note=note
+    )
+
+
 def run(bench: Bench) -> Iterator[Figure]:
     yield from _growth("a folder of CSV files", _write_folder, bench.scratch / "folder", 0.1)
     yield from _growth("a long CSV file", _write_long, bench.scratch / "long.csv", 1)
@@ -86,6 +109,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     command = [sys.executable, "-m", "gateway", "rules", "--file", str(building or bench.scratch / "large")]
     seconds, _ = timed(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
     name = "building/" if building else "a simulated building"
+    yield _against_pandas(name, building or bench.scratch / "large")
     yield Figure(
         f"`rules --file` on {name}, whole process", seconds, "s", at_most=10, note="2.4 million readings"
     )

@@ -113,7 +113,7 @@ def _columns(description: str) -> dict[str, Any]:
 _FLAGS: dict[str, dict[str, Any]] = {
     "layout": {"type": click.Choice(LAYOUTS), "metavar": "NAME", "help": f"One of {', '.join(LAYOUTS)}."},
     "header_line": {"type": click.IntRange(min=0), "metavar": "N", "help": "The line of names; 0 for none."},
-    "time_column": _columns("The file's column of times."),
+    "time_column": _columns("The file's column of times; 0 for none."),
     "sensor_column": _columns("A column that names the sensor. May be repeated."),
     "value_column": _columns("A column of readings or items. May be repeated."),
     "basket_column": _columns("The column that says which basket an item is in."),

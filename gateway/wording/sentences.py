@@ -13,6 +13,7 @@ from gateway.api.declaration import Span
 from gateway.api.findings import Rule
 from gateway.api.status import SensorRow
 from gateway.core.durations import format_duration
+from gateway.core.text import listed
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -28,12 +29,6 @@ def percent(share: float) -> str:
 
 def counted(number: int | str, noun: str) -> str:
     return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(parts: Sequence[str], most: int | None = None) -> str:
-    if most and len(parts) > most:
-        parts = [*parts[:most], f"{len(parts) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def span(window: Span) -> str:
