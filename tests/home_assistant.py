@@ -13,6 +13,7 @@ import fcntl
 import json
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 import threading
@@ -31,10 +32,13 @@ ISOLATED = ["unshare", "--map-root-user", "--net"]
 # Runs in Home Assistant's Python and network. It adds what a test asks for to the shared script.
 _LAUNCHER = """
 import asyncio, fcntl, json, runpy, socket, struct, sys
-from homeassistant import core
+from contextlib import closing
+from functools import partial
+from homeassistant import core, helpers
 from homeassistant.setup import async_setup_component
 
-SET_INTERFACE_FLAGS, UP = 0x8914, 1
+SET_INTERFACE_FLAGS, UP, HOST = 0x8914, 1, "127.0.0.1"
+REGISTRIES = ("entity_registry", "device_registry", "area_registry")
 _, peer, directory, port, broker_socket, extras = sys.argv
 components, services = json.loads(extras)
 with socket.socket() as any_socket:
@@ -45,12 +49,21 @@ async def copy(reader, writer):
         writer.write(data)
     writer.close()
 
-async def relay(reader, writer):
-    broker_reader, broker_writer = await asyncio.open_unix_connection(broker_socket)
-    await asyncio.gather(copy(reader, broker_writer), copy(broker_reader, writer))
+async def relay(connect, reader, writer):
+    far_reader, far_writer = await connect()
+    await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
+
+async def execute(hass, reader, writer):
+    names = {"hass": hass, **{name: getattr(helpers, name).async_get(hass) for name in REGISTRIES}}
+    with closing(writer):
+        exec(await reader.read(), names)
+        await hass.async_block_till_done()
+        writer.write(b"done")
 
 async def with_relay(main):
-    await asyncio.start_server(relay, "127.0.0.1", int(port))
+    to_broker = partial(asyncio.open_unix_connection, broker_socket)
+    await asyncio.start_server(partial(relay, to_broker), HOST, port)
+    await asyncio.start_unix_server(partial(relay, partial(asyncio.open_connection, HOST, 8123)), "api.sock")
     await main
 
 async def show_call(call):
@@ -62,6 +75,7 @@ async def start_with_extras(hass, start=core.HomeAssistant.async_start):
         assert await async_setup_component(hass, name, components), name
     for service in services:
         hass.services.async_register(*service.split("."), show_call)
+    await asyncio.start_unix_server(partial(execute, hass), "execute.sock")
     await start(hass)
 
 core.HomeAssistant.async_start = start_with_extras
@@ -74,16 +88,19 @@ runpy.run_path(peer)
 class HomeAssistant:
     """`components` is more configuration, such as {"automation": [...]}.
 
-    Each of `services`, such as "light.turn_on", is a stand-in whose calls are listed in `calls`.
+    Each of `services`, such as "light.turn_on", is a stand-in whose calls are listed in `calls`. With `api`,
+    it serves its WebSocket API on `api_socket` in place of statestream, and has a new `token` at each start.
     """
 
-    def __init__(self, python, directory, components=None, services=()):
+    def __init__(self, python, directory, components=None, services=(), api=False):
         self.directory = Path(directory)
         self.database = self.directory / "home-assistant_v2.db"
         self.states = {}  # by entity id: {"state", "attributes"}
         self.changes = []  # every state so far, each with its "entity"
         self.calls = []  # {"service", "data"}
-        self._ready = False
+        self.api_socket, self.token = self.directory / "api.sock", None
+        self._environment = os.environ | ({"PEER_API_PORT": "8123"} if api else {})
+        self._ready, self._running = False, ExitStack()
         broker_socket = self.directory / "broker.sock"
         self.broker = Broker(directory, f"allow_anonymous true\nlistener 0 {broker_socket}")
         arguments = [TOOLS / "home-assistant-peer.py", directory, str(self.broker.port), broker_socket]
@@ -99,16 +116,34 @@ class HomeAssistant:
     def __enter__(self):
         with ExitStack() as stack:
             stack.enter_context(self.broker)
-            log = stack.enter_context((self.directory / "log").open("w"))
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log, "text": True}
-            self._process = stack.enter_context(subprocess.Popen(self._command, cwd=self.directory, **pipes))
-            reader = threading.Thread(target=self._read)
-            reader.start()
-            stack.callback(reader.join)
-            stack.callback(self._process.kill)
-            self.wait_until(lambda: self._ready)
+            stack.callback(self.kill)
+            self.start()
             self._stack = stack.pop_all()
         return self
+
+    def start(self):
+        self._ready, self.states = False, {}
+        log = self._running.enter_context((self.directory / "log").open("a"))
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log, "text": True}
+        process = subprocess.Popen(self._command, cwd=self.directory, env=self._environment, **pipes)
+        self._process = self._running.enter_context(process)
+        reader = threading.Thread(target=self._read)
+        reader.start()
+        self._running.callback(reader.join)
+        self._running.callback(process.kill)
+        self.wait_until(lambda: self._ready)
+
+    def kill(self):
+        self._running.close()
+
+    def execute(self, code):
+        """Run Python inside it, with `hass`, `entity_registry`, `device_registry` and `area_registry`."""
+        with socket.socket(socket.AF_UNIX) as link:
+            link.connect(os.fspath(self.directory / "execute.sock"))
+            link.sendall(code.encode())
+            link.shutdown(socket.SHUT_WR)
+            link.settimeout(PATIENCE)
+            assert link.recv(4) == b"done", self.log
 
     def __exit__(self, *exception):
         self._stack.close()
@@ -152,7 +187,7 @@ class HomeAssistant:
             elif "service" in said:
                 self.calls.append(said)
             else:
-                self._ready = True
+                self.token, self._ready = said.get("token"), True
 
 
 @pytest.fixture(scope="session")

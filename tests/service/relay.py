@@ -1,4 +1,4 @@
-"""A TCP relay in front of a broker, to lose acknowledgements and drop the link."""
+"""A TCP relay in front of a server, to lose acknowledgements and drop the link."""
 
 import select
 import socket
@@ -10,9 +10,10 @@ from tests.harness import HOST
 
 
 class Relay:
-    def __init__(self, broker_port):
+    def __init__(self, target):
+        """`target` is a port, or the path of a Unix socket."""
         self.deaf = False  # what the client sends is thrown away
-        self._broker_port, self._resets = broker_port, False
+        self._target, self._resets = target, False
         self._listener = socket.create_server((HOST, 0))
         self.port = self._listener.getsockname()[1]
         self._cut, self._closed = threading.Event(), threading.Event()
@@ -34,10 +35,15 @@ class Relay:
         self._cut.set()
 
     def _serve(self):
+        is_port = isinstance(self._target, int)
+        family, address = (
+            (socket.AF_INET, (HOST, self._target)) if is_port else (socket.AF_UNIX, str(self._target))
+        )
         while not self._closed.is_set():
             if select.select([self._listener], [], [], 0.02)[0]:
                 client, _ = self._listener.accept()
-                with client, suppress(OSError), socket.create_connection((HOST, self._broker_port)) as broker:
+                with client, suppress(OSError), socket.socket(family) as broker:
+                    broker.connect(address)
                     self._pass_bytes(client, broker)
                     if self._resets:
                         client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

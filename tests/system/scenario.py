@@ -161,6 +161,22 @@ def an_alert_reaches_a_url_that_only_root_can_read():
     assert "s3cret" not in shell("journalctl -u gateway").stdout
 
 
+def home_assistant_is_read_with_a_token_that_only_root_can_read():
+    stand_in = ["/opt/gateway/bin/python", "/checkout/tests/service/home_assistant/stand_in.py", "8123"]
+    CONFIG.write_text('home_assistant.url = "http://127.0.0.1:8123"')
+    with subprocess.Popen(stand_in) as home:
+        try:
+            shell("echo wrong-token >/etc/gateway/home-assistant-token && systemctl restart gateway")
+            wait_until(lambda: "refused the token" in (status()["home_assistant"]["error"] or ""))
+            shell("echo right-token >/etc/gateway/home-assistant-token && systemctl restart gateway")
+            wait_until(lambda: "binary_sensor.door" in shell("gateway sensors").stdout)
+            assert "Home Assistant 2026" in shell(f"gateway check --config {CONFIG}").stdout
+        finally:
+            home.kill()
+    assert shell("stat --format=%a /etc/gateway/home-assistant-token").stdout == "600\n"
+    assert "right-token" not in shell("journalctl -u gateway").stdout
+
+
 def the_web_page_needs_its_token_and_cannot_read_the_configuration():
     def addresses():
         return re.findall(r"http://127\.0\.0\.1:\S+", shell("journalctl -u gateway-web").stdout)
@@ -218,6 +234,7 @@ STEPS = [
     a_bad_configuration_stops_the_service_and_is_named,
     a_missing_password_file_is_named_and_a_password_is_used,
     an_alert_reaches_a_url_that_only_root_can_read,
+    home_assistant_is_read_with_a_token_that_only_root_can_read,
     removal_keeps_the_configuration_and_the_data,
     a_first_install_serves_the_user_who_ran_it,
     the_web_page_needs_its_token_and_cannot_read_the_configuration,
