@@ -113,8 +113,11 @@ class _Splice:
 
     def _unmatched(self, offered: _Rows) -> Bools:
         """Which are not stored yet. Each stored row answers for one, so that quick presses all count."""
+        candidates = self._stored
+        if self._given.complete:  # its source stamped the live rows too, so those outside are other readings
+            candidates = candidates.only(within(candidates.times, [self._given.span]))
         # NumPy orders complex numbers by their real part and then by the other: here by value, then time.
-        keys, stored = (self._values[each.rows] + 1j * each.times for each in (offered, self._stored))
+        keys, stored = (self._values[each.rows] + 1j * each.times for each in (offered, candidates))
         order, stored = np.argsort(keys, kind="stable"), np.sort(stored)
         keys = keys[order]
         is_new, spare = _beyond(keys, stored), stored[_beyond(stored, keys)]

@@ -93,6 +93,9 @@ class State(NamedTuple):
     changed: float
     updated: float
 
+    def has_held_since(self, moment: float) -> bool:
+        return self is not _NO_STATE and self.updated <= moment
+
     def after(self, added: Json, removed: Iterable[str] = ()) -> "State":
         used = {name: each for name, each in added.get("a", {}).items() if name in _USED_ATTRIBUTES}
         kept = {name: each for name, each in self.attributes.items() if name not in removed}

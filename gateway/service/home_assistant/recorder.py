@@ -2,11 +2,15 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
-from gateway.core.calendar import DAY, MINUTE
+import numpy as np
+
+from gateway.core.calendar import DAY
 from gateway.core.readings import SensorInfo, Trace
+from gateway.history.periods import Period
 from gateway.ingest.entities import EntityPast, State
 from gateway.service.home_assistant.client import Client
 
@@ -26,7 +30,7 @@ class MissedPeriod:
         self._client, self._states = client, states
         # A restart renews every state. Nothing is known of the time that Home Assistant was down, and a
         # crash loses the recorder's last rows, so the states from before a restart are not carried on.
-        self._ran_throughout = any(0 < state.updated <= since for state in states.values())
+        self._ran_throughout = any(state.has_held_since(since) for state in states.values())
 
     def halve(self) -> bool:
         """Give up the older half, unless what is left is short already."""
@@ -34,7 +38,7 @@ class MissedPeriod:
             self.since = (self.since + self.until) / 2
         return is_long
 
-    async def _wait_for_the_recorder(self) -> None:
+    async def wait_for_the_recorder(self) -> None:
         """The newest changes may not be in its database yet. It writes them in order."""
         newest = max(state.updated for state in self._states.values())
         patience = min(newest - self.until, 0) + _LONGEST_COMMIT_INTERVAL if newest > self.since else 0
@@ -43,50 +47,39 @@ class MissedPeriod:
                 return
             await asyncio.sleep(_ASK_AGAIN_AFTER)
 
-    async def is_recorded(self) -> bool:
-        """It also moves `since` up to the recorder's first row: the time before was not observed."""
-        if not self._states:
-            return False
-        await self._wait_for_the_recorder()
-        if await self._has_states_before(self.since):
-            return True
-        recorded_by = self.until
-        if not await self._has_states_before(recorded_by):
-            return False
-        while recorded_by - self.since > MINUTE:
-            middle = (self.since + recorded_by) / 2
-            if await self._has_states_before(middle):
-                recorded_by = middle
-            else:
-                self.since = middle
-        return True
-
     async def pieces(
-        self, pasts: Iterable[EntityPast], every: float
+        self, pasts: Sequence[EntityPast], every: float
     ) -> AsyncIterator[tuple[SensorInfo, Trace]]:
+        """Numbers are thinned to ticks of `every` seconds, as live ones are."""
+        # The time before the recorder's first row was not observed, however long a state has held.
+        recorded_from = self.since if await self._has_states_before(self.since) else self.until
+        is_long = self.until - self.since > DAY and await self._has_states_before(self.until - DAY)
         for past in pasts:
             latest = self._states[past.entity_id]
-            if not 0 < latest.updated <= self.since:
-                async for rows in self._rows(past):
+            if latest.has_held_since(self.since):
+                continue
+            for since, until in await self._slices(past) if is_long else [(self.since, self.until)]:
+                if rows := await self._fetch(past, since, until):
+                    recorded_from = min(recorded_from, rows[0]["lu"])
                     await asyncio.to_thread(past.read, rows, self.since, latest)
                     for piece in past.take(every):
                         yield piece
-            past.read_latest(self.since, latest)
+        for past in pasts if recorded_from < self.until else ():
+            past.read_latest(max(self.since, recorded_from), self._states[past.entity_id])
             for piece in past.take(every):
                 yield piece
 
     async def _has_states_before(self, moment: float) -> bool:
         return bool(await self._client.history(self.entity_ids, moment, moment + _INSTANT, start_state=True))
 
-    async def _rows(self, past: EntityPast) -> AsyncIterator[list[dict[str, Any]]]:
-        """The last day shows how busy the entity is, and so how many days fit in one request."""
-        last_day = max(self.since, self.until - DAY)
-        newest = await self._fetch(past, last_day, self.until)
-        start, step = self.since, DAY * max(1, _ROWS_A_REQUEST // (len(newest) + 1))
-        while start < last_day:
-            yield await self._fetch(past, start, min(start + step, last_day))
-            start += step
-        yield newest
+    async def _slices(self, past: EntityPast) -> Iterable[Period]:
+        """The last day shows how busy an entity is, and so how many days fit in one request."""
+        last_day = await self._client.history(
+            [past.entity_id], self.until - DAY, self.until, attributes=past.reads_attributes
+        )
+        step = DAY * max(1, _ROWS_A_REQUEST // (len(last_day.get(past.entity_id, ())) + 1))
+        ends = np.arange(self.until, self.since, -step)[::-1].tolist()
+        return pairwise([self.since, *ends])
 
     async def _fetch(self, past: EntityPast, since: float, until: float) -> list[dict[str, Any]]:
         async def fetch(attributes: bool) -> list[dict[str, Any]]:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import math
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -12,7 +11,7 @@ from typing import Any
 from gateway.api.status import Status
 from gateway.core.calendar import HOUR, MINUTE
 from gateway.core.errors import GatewayError
-from gateway.ingest.entities import Entities, State
+from gateway.ingest.entities import Entities, Json, Registration
 from gateway.service.home_assistant.client import (
     Client,
     CommandError,
@@ -139,7 +138,7 @@ class HomeAssistantSource(Part):
         try:
             first = next(event for event in events if not _is_registry_event(event))
             events.remove(first)
-            missed = self._begin(client, self._entities.begin(registrations, first["a"], self._host.now()))
+            missed = self._begin(client, registrations, first["a"])
             self._version = str(config.get("version"))[:40]
             log.info("Connected to Home Assistant %s at %s.", self._version, self._settings.url)
             await first_of(self._follow(client, events), self._keep_filling(missed))
@@ -147,10 +146,10 @@ class HomeAssistantSource(Part):
             self.connected, self._missed = False, None
             self._intake.stop_listening(source=_SOURCE)
 
-    def _begin(self, client: Client, states: Mapping[str, State]) -> MissedPeriod:
-        now = self._host.now()
+    def _begin(self, client: Client, registrations: Mapping[str, Registration], said: Json) -> MissedPeriod:
+        states = self._entities.begin(registrations, said, now := self._host.now())
         since = min(max(self._complete_until, now - self._host.config.history.keep), now)
-        self._missed = MissedPeriod(client, states, since, math.nextafter(now, math.inf))
+        self._missed = MissedPeriod(client, states, since, now)
         self.connected, self.error, self._away_since = True, None, None
         return self._missed
 
@@ -190,8 +189,8 @@ class HomeAssistantSource(Part):
         await asyncio.Event().wait()
 
     async def _fill(self, missed: MissedPeriod) -> None:
-        if not await missed.is_recorded():
-            return
+        if missed.entity_ids:
+            await missed.wait_for_the_recorder()
         # The broker's own readings of a device outrank Home Assistant's copy of them.
         for of_twins in (False, True):
             if pasts := self._entities.pasts(missed.entity_ids, of_twins=of_twins):
@@ -201,7 +200,7 @@ class HomeAssistantSource(Part):
                     log.info("Took in %s readings from Home Assistant's history.", f"{reply['readings']:,}")
 
 
-def _is_registry_event(event: Mapping[str, Any]) -> bool:
+def _is_registry_event(event: Json) -> bool:
     return "event_type" in event
 
 

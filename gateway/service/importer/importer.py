@@ -86,7 +86,9 @@ class Importer(Part):
         async for info, trace in pieces:
             if len(trace.times):
                 await asyncio.to_thread(upload.add_trace, info, trace)
-        return await self._store(upload, lambda now: Extent((since, min(until, now)), complete=complete))
+        # The source may have nothing of the period's start, which then stays an outage.
+        start = max(since, min((first for first, _ in upload.readings.extents().values()), default=until))
+        return await self._store(upload, lambda now: Extent((start, min(until, now)), complete=complete))
 
     def _new_upload(self) -> Upload:
         return Upload(self._host.config.items.max_sensors, self._intake.restate)

@@ -207,6 +207,9 @@ async def test_a_rename_carries_the_past_over_even_during_a_stop(home, running):
     async with running() as gateway:
         await gateway.caught_up()
         assert gateway.values() == {"binary_sensor.hatch": "on"}
+        await gateway.until(
+            lambda status: list(gateway.daemon.open_history().sensors) == ["binary_sensor.hatch"]
+        )
         assert await gateway.readings("binary_sensor.hatch") == past
 
 
