@@ -176,9 +176,13 @@ def for_habit(habit: LearntHabit) -> Automation:
         return Automation([trigger], _on_days(habit.days), _actions(habit.steps))
     if isinstance(habit, Follows):
         actions = _actions(habit.steps[1:])
-        if habit.delay >= _DELAY_WORTH_KEEPING and len(habit.steps) == 2:
-            actions.insert(0, {"delay": {"seconds": round(habit.delay)}})
-        return Automation([_trigger(*_entered(habit.cause))], _circumstance(habit.condition), actions)
+        trigger, delay = _trigger(*_entered(habit.cause)), habit.delay
+        if habit.cause.is_end and (pause := round(habit.cause.pause or 0)):
+            # A washing machine pauses within its programme, and has only finished once it stays idle.
+            trigger["for"], delay = {"seconds": pause}, delay - pause
+        if delay >= _DELAY_WORTH_KEEPING and len(habit.steps) == 2:
+            actions.insert(0, {"delay": {"seconds": round(delay)}})
+        return Automation([trigger], _circumstance(habit.condition), actions)
     raise GatewayError("bad_request", "How long something lasts gives nothing to switch. Pick another habit.")
 
 
@@ -245,9 +249,10 @@ def _nudged(edge: float, direction: int) -> float:
 
 
 def _trigger(entity: Entity, test: Clause) -> Clause:
-    if "state" in test:  # coming back online is no change
-        unknown = [None] if entity.attribute else ["unknown", "unavailable"]
-        return {"trigger": "state", **entity.address, "to": test["state"], "not_from": unknown}
+    if "state" in test:
+        trigger: Clause = {"trigger": "state", **entity.address, "to": test["state"]}
+        # Coming back online is no change.
+        return trigger if entity.attribute else trigger | {"not_from": ["unknown", "unavailable"]}
     return {"trigger": "numeric_state", **entity.address, **test}
 
 

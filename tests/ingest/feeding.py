@@ -26,6 +26,14 @@ def without_clock(names):
     return {name for name in names if not name.startswith("clock.")}
 
 
+def payload_of(given):
+    return (
+        given
+        if isinstance(given, bytes)
+        else (given if isinstance(given, str) else json.dumps(given)).encode()
+    )
+
+
 class Feed:
     def __init__(self, mode="snapshot", **sections):
         self.pipeline = Pipeline(config_of(mode, **sections))
@@ -33,9 +41,7 @@ class Feed:
 
     def send(self, topic, payload, *, retained=False, after=0.0):
         self.now += after
-        if not isinstance(payload, bytes):
-            payload = (payload if isinstance(payload, str) else json.dumps(payload)).encode()
-        return self.pipeline.receive(topic, payload, retained, self.now)
+        return self.pipeline.receive(topic, payload_of(payload), retained, self.now)
 
     def rows(self):
         batch = self.pipeline.drain()

@@ -377,3 +377,13 @@ def test_an_entity_may_listen_to_every_receiver(order):
         feed.send(*message)
     assert feed.column("title") == {"A4C138001122.tempc": "Cellar"}
     assert feed.send("homeassistant/sensor/a/config", b"")
+
+
+def test_a_template_may_first_test_that_a_branch_is_there():
+    template = (
+        "{{value_json['w']['t'] if value_json.w is defined and value_json['w']['t'] is defined else 0}}"
+    )
+    for feed in in_every_order(
+        ("shed/data", {"w": {"t": 48}}), entity("t", val_tpl=template, unit_of_meas="°C")
+    ):
+        assert feed.column("unit") == {"shed/data.w.t": "°C"}

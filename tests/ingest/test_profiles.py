@@ -410,3 +410,39 @@ def test_a_quantity_is_known_wherever_its_name_stands(topic, payload):
     feed = Feed()
     feed.send(topic, payload)
     assert list(feed.column("label").values()) == ["20..22"]
+
+
+@pytest.mark.parametrize(
+    ("topic", "payload", "item"),
+    [
+        ("zwave/a/notification/endpoint_0/Access_Control/Door_state", 22, "Door_state=open"),
+        ("zwave/a/113/0/Access_Control/Door_state", 23, "Door_state=closed"),
+        ("zwave/a/notification/endpoint_0/Water_Alarm/Sensor_status", 2, "Sensor_status=on"),
+        ("zwave/a/unknownClass_106/endpoint_0/currentValue/13", 30, "window_covering.currentValue.13=30..40"),
+        ("N/a1b2c3d4e5f6/evcharger/40/Status", {"value": 2}, "Status=charging"),
+        ("N/a1b2c3d4e5f6/solarcharger/2/State", {"value": 5}, "State=float"),
+        ("frigate/yard/review_status", "NONE", "review_status=none"),
+        ("evcc/loadpoints/2/connected", "false", "connected=off"),
+        ("router/clients/tv/connected", "false", "connected=off"),
+        ("teslamate/cars/2/state", "offline", "state=offline"),
+        ("teslamate/cars/2/battery_level", 9, "battery_level=0..10"),
+    ],
+)
+def test_a_code_or_a_word_of_absence_may_be_a_state(topic, payload, item):
+    feed = Feed()
+    feed.send(topic, payload)
+    [name] = feed.snapshot()
+    assert name.endswith(f".{item}")
+
+
+def test_a_count_of_batteries_is_no_battery():
+    feed = Feed()
+    feed.send("evcc/site/battery", "1")
+    assert feed.traces() == {}
+
+
+def test_homie_is_followed_under_any_base():
+    feed = Feed()
+    for topic, payload in (("bin/level/$unit", "%"), ("bin/level", "40"), ("$state", "lost")):
+        feed.send(f"robots/upstairs/{topic}", payload, after=1)
+    assert [(row["unit"], row["health"]) for row in feed.pipeline.sensors(feed.now)] == [("%", "offline")]

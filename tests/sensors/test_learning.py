@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.sensors.bins import learn_rule
+from gateway.core.readings import SensorInfo
+from gateway.sensors.bins import codes_for, learn_rule
 from tests.recordings.reading import Read, stamp, table, write
 
 generator = np.random.default_rng(5)
@@ -60,3 +61,11 @@ def test_public_recordings_are_read_whole(shared, name, rows, sensors):
     read = Read(shared / "data/sensors" / name)
     assert (len(read.rows), len(read.recording.sensors()), read.warnings) == (rows, sensors, "")
     assert not [name for name in read.names if "-200" in name]
+
+
+@pytest.mark.parametrize(
+    ("name", "steady"), [("x", -2500), ("x", -1), ("battery_power", -200), ("grid_w", -999)]
+)
+def test_a_steady_negative_reading_is_no_error_code(name, steady):
+    values = np.append(ROOM * 20, [steady] * 500)
+    assert learn_rule(name, values, codes_for(SensorInfo(name))).missing == ()

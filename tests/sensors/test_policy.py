@@ -130,3 +130,35 @@ def test_an_imported_sensor_is_listed_but_never_unwell_until_it_is_live():
     feed.send("lab/co2", "640")
     assert feed.column("live") == {"lab.co2": True}
     assert feed.traces()["lab.co2"].numbers.tolist() == [640]
+
+
+@pytest.mark.parametrize(
+    ("topic", "payload", "name", "unit"),
+    [
+        ("zigbee2mqtt/plug", {"energy": 4.5}, "plug.energy", "kWh"),
+        ("tele/plug/SENSOR", {"ENERGY": {"Total": 4.5, "Yesterday": 1}}, "plug.ENERGY.Total", "kWh"),
+        ("plug/status/switch:0", {"aenergy": {"total": 4.5}}, "plug.switch:0.aenergy.total", "Wh"),
+        ("zwave/plug/meter/endpoint_0/value/65537", {"value": 4.5}, "plug.energy", "kWh"),
+        ("water", {"total": 4.5, "fcnt": 7}, "water.total", None),
+    ],
+)
+def test_a_total_is_in_the_history_and_makes_no_item(topic, payload, name, unit):
+    feed = Feed()
+    feed.send(topic, payload)
+    [(info, trace)] = feed.pipeline.take_readings(feed.now).series
+    assert (info.name, info.role, info.unit, trace.value(0)) == (name, "total", unit, 4.5)
+    assert (feed.snapshot(), feed.column("value")) == (set(), {name: 4.5})
+
+
+def test_a_length_of_time_is_a_reading_and_a_moment_is_not():
+    feed = Feed()
+    feed.send("press", {"cycle_time": 46_617, "sent_time": 1_500_000_000, "seen_time": "noon", "time": 12})
+    assert feed.column("value") == {"press.cycle_time": 46_617}
+
+
+def test_each_field_that_gives_no_reading_is_listed():
+    feed = Feed()
+    feed.send("a", {"level": 1, "mode": "eco"})
+    text = "far too many words to be a state"
+    feed.send("a", {"level": 1, "mode": text, "remark": text, "wave": [0] * 99, "pair": ["password", "x"]})
+    assert feed.reasons("skipped").keys() >= {"a.mode", "a.remark", "a.wave", "a.pair.1"}

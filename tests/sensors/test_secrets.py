@@ -8,6 +8,7 @@ from gateway.recordings import Message, open_recording
 from gateway.recordings.redaction import json_line
 from gateway.sensors.secrets import is_secret_item
 from tests.ingest.feeding import Feed, config_of
+from tests.ingest.inspecting import restarted
 
 WORD, DIGITS = "hunter", 738
 PLANTED = [
@@ -174,3 +175,73 @@ def test_secrets_that_were_stored_are_recognised(sensor, label, hidden):
 )
 def test_a_stored_sender_is_hidden_only_if_its_name_holds_a_secret(device, hidden):
     assert is_secret_item(Item(f"device={device}", {"label": device}, "sender")) == hidden
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        {"passw": "hunter"},
+        {"wifiPswd": "hunter"},
+        {"cmd": "login admin password hunter"},
+        {"cmd": "login admin hunter"},
+        {"line": "user bob pass hunter"},
+        {"line": "WifiPassword hunter"},
+        {"line": "auth hunter2"},
+        {"line": "curl -u bob:hunter"},
+        {"line": 'AT+CWJAP="net","hunter"'},
+    ],
+)
+def test_a_login_in_a_command_is_not_read(payload):
+    feed = Feed()
+    feed.send("box", dict.fromkeys(payload, "idle"))
+    feed.send("box", payload, after=1)
+    assert "hunter" not in repr([feed.snapshot(), feed.traces(), feed.pipeline.counters()])
+
+
+@pytest.mark.parametrize("state", ["password required", "login failed", "low pass filter", "secret garden"])
+def test_a_state_may_speak_of_a_login(state):
+    feed = Feed()
+    feed.send("box", {"mode": state})
+    assert feed.snapshot() == {f"box.mode={state}"}
+
+
+POSITIONS = [
+    ("ha/sensor/phone_geocoded_location/Location", "[48.20849, 16.37208]"),
+    ("ha/sensor/phone_geocoded_location/Sub Locality", '"Old Town"'),
+    ("ha/sensor/phone_geocoded_location/state", "Springfield"),
+    ("elsewhere/sensor/phone/Thoroughfare", '"Broadway"'),
+    ("ha/sensor/car_latitude/state", "48.20849"),
+    ("owntracks/anna/phone", {"lat": 48.20849, "lon": 16.37208}),
+    (
+        "van",
+        {"gps": {"lat": 48.20849, "long": 16.37208}, "location": [48.2, 16.3], "pos": [48.20849, 16.37208]},
+    ),
+    ("van", {"Latitude": {"value": 48.20849}, "address": {"city": "Springfield"}, "where": "Acacia Avenue"}),
+    ("v3/app/devices/collar/up", {"uplink_message": {"decoded_payload": {"gps_1": {"latitude": 48.20849}}}}),
+]
+
+
+@pytest.mark.parametrize(("topic", "payload"), POSITIONS)
+def test_no_position_is_kept(topic, payload):
+    feed = Feed()
+    feed.send(topic, payload)
+    assert (feed.snapshot(), feed.traces()) == (set(), {})
+    assert feed.reasons("skipped")
+
+
+def test_what_only_sounds_like_a_position_is_kept():
+    feed, fields = Feed(), {"location": "kitchen", "position": 40.5, "long": True, "street_temperature": 4}
+    feed.send("a", fields)
+    assert list(feed.column("value")) == sorted(f"a.{field}" for field in fields)
+
+
+def test_a_position_is_kept_on_request_and_to_be_erased_once_it_is_not():
+    asked = {"sensors": [{"match": "van.*", "ignore": False}]}
+    feed = Feed(**asked)
+    feed.send("van", {"latitude": 48.20849})
+    item = next(item for name, item in feed.items().items() if name.startswith("van"))
+    [(info, trace)] = feed.pipeline.take_readings(feed.now).series
+    later = restarted(feed)
+    for pipeline, private in ((feed.pipeline, False), (later.pipeline, True)):
+        assert (pipeline.is_private_sensor(info, trace), pipeline.is_private_item(item)) == (private, private)
+    assert [each.name for each in later.pipeline.take_late_secrets()] == ["van.latitude"]

@@ -1,3 +1,4 @@
+import json
 import random
 
 import pytest
@@ -7,8 +8,9 @@ from gateway.core.calendar import DAY, HOUR
 from gateway.core.errors import GatewayError
 from gateway.core.items import Item
 from gateway.core.readings import SensorInfo
-from gateway.findings.automation import Automation, action
+from gateway.findings.automation import Automation, action, for_rule
 from tests.habits.homes import Home
+from tests.ingest.feeding import Feed
 
 DOOR, LIGHT = "binary_sensor.porch_door", "light.hall"
 
@@ -60,6 +62,84 @@ def test_home_assistant_loads_them_and_fires_only_under_the_condition(recording,
         ("light.turn_on", [LIGHT]),
         ("switch.turn_on", ["switch.heater"]),
     ]
+
+
+def discovered(component, name, **options):
+    config = {"name": "Main", "uniq_id": name, "stat_t": f"{name}/now", "dev": {"ids": name, "name": name}}
+    return f"homeassistant/{component}/{name}/config", json.dumps(config | options)
+
+
+DISCOVERY = [
+    discovered("lock", "shed", cmd_t="shed/set", stat_locked="LOCK", stat_unlocked="UNLOCK"),
+    discovered("cover", "awning", stat_open="OPEN", stat_clsd="CLOSE"),
+    discovered("binary_sensor", "hatch", dev_cla="door", pl_on="0", pl_off="1"),
+    discovered("sensor", "burner"),
+    discovered("sensor", "pump", unit_of_meas="W"),
+    discovered("sensor", "placed", dev={"ids": "placed", "name": "placed", "sa": "Loft"}),
+    discovered("sensor", "asked", obj_id="other"),
+]
+# A topic, what it says at first, and what it then says to set the automation off.
+CAUSES = [
+    ("shed/now", "LOCK", "UNLOCK"),
+    ("awning/now", "OPEN", "CLOSE"),
+    ("hatch/now", "1", "0"),
+    ("burner/now", "OFF", "ON"),
+    ("pump/now", "0", "0.5"),  # in kW by then, and exactly on an edge
+    ("ha/sensor/cars/state", "0", "1.0"),
+    ("ha/counter/visits/state", "1", "2"),
+    ("ha/climate/den/hvac_action", "idle", "heating"),
+    ("ha/climate/loft/current_temperature", "19.5", "20"),
+    ("ha/person/anna/state", "not_home", "home"),
+]
+
+
+def rule_for(feed, topic, before, after, lamp):
+    feed.send(topic, before)
+    earlier = feed.items()
+    feed.send(topic, after, after=60)
+    [item] = (item for name, item in feed.items().items() if name not in earlier and item.kind == "state")
+    sensors = {each.meaning.name: each.meaning.info for each in feed.pipeline.policy.registry}
+    outcome = Item("lamp", {"sensor": lamp, "label": "on"})
+    written = for_rule([item], outcome, sensors | {lamp: SensorInfo(lamp, entity_id=lamp)})
+    return yaml.safe_load(written.as_yaml(lamp, topic))[0]
+
+
+def test_every_kind_of_trigger_fires_in_home_assistant(start_home_assistant):
+    feed, in_kilowatts = Feed(), discovered("sensor", "pump", unit_of_meas="kW")
+    for message in (*DISCOVERY, ("pump/now", "0"), in_kilowatts, ("placed/now", "1"), ("asked/now", "1")):
+        feed.send(*message)
+    lamps = [f"light.lamp_{number}" for number in range(len(CAUSES))]
+    automations = [rule_for(feed, *cause, lamp) for cause, lamp in zip(CAUSES, lamps, strict=True)]
+    home = start_home_assistant(components={"automation": automations}, services=["light.turn_on"])
+    home.broker.publish([*DISCOVERY, in_kilowatts], retain=True)
+    for turn in (1, 2):
+        for cause, automation in zip(CAUSES, automations, strict=True):
+            topic, value, trigger = cause[0], cause[turn], automation["triggers"][0]
+            entity, changes = trigger["entity_id"], len(home.changes)
+            if not topic.startswith("ha/"):
+                home.broker.publish([(topic, value)], retain=True)
+            elif "attribute" in trigger:
+                home.set_state(entity, "heat", **{trigger["attribute"]: value})
+            else:
+                home.set_state(entity, value)
+            home.wait_until(
+                lambda entity=entity, changes=changes: any(
+                    each["entity"] == entity and each["state"] != "unknown" for each in home.changes[changes:]
+                )
+            )
+        assert turn == 2 or not home.calls
+    home.wait_until(lambda: len(home.calls) == len(lamps))
+    assert sorted(call["data"]["entity_id"][0] for call in home.calls) == lamps
+    for name in ("placed.now", "asked.now"):
+        unsure = feed.pipeline.policy.registry.get(name)
+        assert unsure.meaning.info.entity_id is None
+        assert len(home.states.keys() & unsure.origin.likely_ids) == 1
+
+
+def test_the_owner_can_name_an_entity_that_discovery_leaves_in_doubt():
+    feed = Feed(sensors=[{"match": "asked.now", "entity_id": "sensor.other"}])
+    feed.send(*DISCOVERY[-1])
+    assert rule_for(feed, "asked/now", "1", "7", "light.a")["triggers"][0]["entity_id"] == "sensor.other"
 
 
 def test_a_length_is_no_automation(recording):
