@@ -1,7 +1,6 @@
 """The sections that only the daemon and the broker commands read."""
 
 import os
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -11,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretS
 from gateway.config.base import Duration, Section, Whole
 from gateway.core import paths
 from gateway.core.durations import parse_duration
+from gateway.core.text import object_id
 
 TLS_PORT = 8883
 # The web's own ports, where a proxy or a hosted broker usually takes WebSockets.
@@ -200,4 +200,4 @@ class Publish(Section):
 
     def object_id(self, name: str) -> str:
         """The id that Home Assistant would choose for the gateway's entity of this name, less its domain."""
-        return "_".join(re.findall("[a-z0-9]+", f"{self.prefix} {name}".lower()))
+        return object_id(f"{self.prefix} {name}")

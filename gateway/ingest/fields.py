@@ -66,7 +66,7 @@ class FieldOffers:
         """`keys` is None where the topic's descriptions cannot be about this field."""
         layout, profile = self._match.layout, self._match.profile
         field = profile.without_suffix(origin.field)
-        is_entity = layout.entity and not origin.field
+        is_entity = layout.entity and (not origin.field or keys == ())  # its state, or an attribute
         origin = origin._replace(
             nature=self._nature(field or origin.device, raw, now),
             labels=profile.labels_of(origin.device, field),
@@ -167,7 +167,7 @@ class FieldOffers:
         whole = describe(topic, ())
         if whole and (not keys or whole.authority == Authority.OWN):
             return whole
-        if origin.entity_id:
+        if origin.entity_id and not origin.field:
             return describe(self._match.prefix + entity_subject(origin.entity_id), keys)
         if keys or self._match.layout.field is not None:
             return describe(topic, keys or _WRAPPED)

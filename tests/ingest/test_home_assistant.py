@@ -38,13 +38,13 @@ def test_its_entities_database_and_statestream_agree_with_the_gateway(start_home
         air: home.wait_for(air, "21.4")["friendly_name"],
         door: home.wait_for(door, "on")["friendly_name"],
     }
-    streamed = {air, door, "climate.den", "climate.den.hvac_action", "climate.den.current_temperature"}
+    streamed = {"sensor.water", "climate.den", "climate.den.hvac_action", "climate.den.current_temperature"}
 
     def listed():
         return {row["name"]: row for row in gateway.call("sensors")["sensors"]}
 
     wait_until(lambda: listed().keys() == streamed | {"shed/data.a", "shed/data.b"})
-    for name, entity_id in (("shed/data.a", air), ("shed/data.b", door), (air, air), (door, door)):
+    for name, entity_id in (("shed/data.a", air), ("shed/data.b", door)):
         assert listed()[name]["title"] == titles[entity_id]
     home.stop()
-    assert streamed <= open_recording(home.database, Config()).history().sensors.keys()
+    assert streamed | {air, door} <= open_recording(home.database, Config()).history().sensors.keys()
