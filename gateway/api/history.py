@@ -1,7 +1,7 @@
 """`history` and `sensors`: what was read, and when. `forget` deletes some of it."""
 
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from gateway.api.declaration import Method, Noted, Positive, QueryParams, Time
 from gateway.api.status import Sensors
@@ -25,6 +25,18 @@ class SensorSeries(TypedDict):
     until: float  # the last value holds until this time
     thinned: bool
     events: bool  # each value happened once, and does not hold
+
+
+def columns_of(series: SensorSeries) -> dict[str, list[Any]]:
+    """A series as a table, with numbers and words apart so that each column has one type."""
+    values = series["values"]
+    return {
+        "sensor": [series["name"]] * len(values),
+        "time": series["times"],
+        "number": [None if isinstance(value, str) else value for value in values],
+        "word": [value if isinstance(value, str) else None for value in values],
+        "unit": [series["unit"]] * len(values),
+    }
 
 
 class HistoryReply(Noted):

@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from gateway.api.history import HistoryReply, SensorSeries
+from gateway.api.history import HistoryReply, SensorSeries, columns_of
 from gateway.cli import options
 from gateway.cli.output import Column, Listing, columns, print_answer
-from gateway.cli.output.files import ColumnType, Lot, chosen_format, output_option, print_parquet, printing_to
+from gateway.cli.output.files import ColumnType, chosen_format, output_option, print_parquet, printing_to
 from gateway.cli.source import Source, with_source
 
 PARQUET_COLUMNS: dict[str, ColumnType] = {
@@ -51,7 +51,7 @@ def command(source: Source, sensors: tuple[str, ...], form: str, output: Path | 
     ]
     with printing_to(output):
         if (form := chosen_format(form, output)) == "parquet":
-            print_parquet(PARQUET_COLUMNS, map(_as_lot, series))
+            print_parquet(PARQUET_COLUMNS, map(columns_of, series))
         else:
             print_answer(form, whole, Listing(_rows(series), shown, ["time", "sensor", "value", "unit"]))
 
@@ -72,14 +72,3 @@ def _rows(series: Iterable[SensorSeries]) -> Iterator[dict[str, Any]]:
 def _value(row: dict[str, Any]) -> str:
     value = row["value"]
     return "unknown" if value is None else value if isinstance(value, str) else f"{value:.10g}"
-
-
-def _as_lot(series: SensorSeries) -> Lot:
-    values = series["values"]
-    return {
-        "time": series["times"],
-        "sensor": [series["name"]] * len(values),
-        "number": [None if isinstance(value, str) else value for value in values],
-        "word": [value if isinstance(value, str) else None for value in values],
-        "unit": [series["unit"]] * len(values),
-    }

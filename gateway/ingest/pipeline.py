@@ -130,9 +130,9 @@ class Pipeline:
     def stop_listening(self, now: float) -> None:
         self._timekeeper.stop_listening(now)
 
-    def shift(self, seconds: float) -> None:
-        """The wall clock stepped: keep every age as it was."""
-        self._timekeeper.shift(seconds)
+    def shift(self, seconds: float, after: float = -math.inf) -> None:
+        """The clock stepped: keep the ages of the sensors, or of those heard since `after`, as they were."""
+        self._timekeeper.shift(seconds, after)
 
     def tick(self, now: float, *, clock: bool = True) -> None:
         """Take one snapshot, unless no sensor is known."""

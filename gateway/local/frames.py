@@ -1,12 +1,14 @@
 """Answers as data frames. Packed itemsets go from their arrays to Arrow's, with no object for each row."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
 
+from gateway.api.history import SensorSeries, columns_of
 from gateway.api.mining import Itemset
 from gateway.client.pages import PackedItemsets, collector_paused
 from gateway.core.errors import GatewayError
@@ -70,7 +72,9 @@ def _arrow_table(reply: Mapping[str, Any]) -> Any:
     if key == "counts":
         by_block = {"by_block": list(reply["by_block"])} if "by_block" in reply else {}
         return pyarrow.table({"count": reply[key], **by_block})
-    rows = list(chain.from_iterable(map(_readings, reply[key])) if key == "series" else reply[key])
+    if key == "series":
+        return _readings(reply[key])
+    rows = list(reply[key])
     names = dict.fromkeys(chain.from_iterable(rows))
     return pyarrow.table({name: _column([row.get(name) for row in rows]) for name in names})
 
@@ -84,16 +88,14 @@ def _column(values: list[Any]) -> Any:
         return pyarrow.array([None if value is None else str(value) for value in values])
 
 
-def _readings(series: Mapping[str, Any]) -> Iterable[dict[str, Any]]:
-    for time, value in zip(series["times"], series["values"], strict=True):
-        number, state = (None, value) if isinstance(value, str) else (value, None)
-        yield {
-            "sensor": series["name"],
-            "time": time,
-            "number": number,
-            "state": state,
-            "unit": series["unit"],
-        }
+def _readings(series: Iterable[SensorSeries]) -> Any:
+    import pyarrow
+
+    columns: dict[str, list[Any]] = defaultdict(list)
+    for each in series:
+        for name, values in columns_of(each).items():
+            columns["state" if name == "word" else name] += values
+    return pyarrow.table(columns)
 
 
 def _itemsets(itemsets: PackedItemsets | list[Itemset], transactions: int) -> Any:

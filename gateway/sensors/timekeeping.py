@@ -3,12 +3,8 @@
 import math
 from collections.abc import Callable
 
-from gateway.core.calendar import MINUTE
 from gateway.sensors.registry import SensorRegistry
 from gateway.sensors.sensor import Site
-
-# A stored time further ahead than this was read from a wrong clock.
-_CLOCK_SLACK = MINUTE
 
 
 class Timekeeper:
@@ -32,16 +28,16 @@ class Timekeeper:
             self._site.listening_since, self._stopped = math.inf, now
 
     def listen(self, now: float) -> None:
-        if (ahead := self._latest() - now) > _CLOCK_SLACK:
-            self._pull_back(ahead, now)
         self._site.retained.back_after(now - self._stopped)
         self._site.listening_since, self._stopped = now, math.inf
         for sensor in self._registry:
             sensor.until = -math.inf
 
-    def shift(self, seconds: float) -> None:
+    def shift(self, seconds: float, after: float) -> None:
+        """Sensors that have not been heard since `after` stay as they are."""
         for sensor in self._registry:
-            sensor.shift(seconds)
+            if max(sensor.seen, sensor.changed) > after:
+                sensor.shift(seconds)
         self._site.presence.shift(seconds)
         self._site.listening_since += seconds
         self._stopped += seconds
@@ -49,14 +45,3 @@ class Timekeeper:
 
     def _latest(self) -> float:
         return max((max(sensor.seen, sensor.changed) for sensor in self._registry), default=-math.inf)
-
-    def _pull_back(self, seconds: float, now: float) -> None:
-        """Times nearer the latest than the present were read from the wrong clock, and keep their ages."""
-        for sensor in self._registry:
-            if max(sensor.seen, sensor.changed) > now + seconds / 2:
-                sensor.shift(-seconds)
-        said = self._site.presence.said
-        said.update(
-            {path: each._replace(since=now) for path, each in said.items() if now < each.since < math.inf}
-        )
-        self._on_shift()

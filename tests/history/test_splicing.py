@@ -1,14 +1,15 @@
-"""Splicing against a second-by-second account of who knows what."""
+"""Splicing, against plain lists."""
 
 import math
 import random
+from collections import Counter
 
 import pytest
 
 from gateway.core.calendar import DAY
-from gateway.core.readings import UNKNOWN
+from gateway.core.readings import SILENT, UNKNOWN
 from gateway.history.periods import union
-from gateway.history.splicing import spliced
+from gateway.history.splicing import Backlog, Circumstances, spliced
 from tests.store.readings import rows_of, trace_of
 
 
@@ -16,36 +17,65 @@ def value_at(rows, moment):
     return ([UNKNOWN] + [value for time, value in rows if time <= moment])[-1]
 
 
+def splice(stored, recorded, end, **given):
+    return rows_of(spliced(trace_of(stored), trace_of(recorded), Circumstances((0, end), **given)).trace)
+
+
 @pytest.mark.parametrize("events", [False, True])
-def test_the_recording_holds_in_its_span_except_where_the_sensor_was_heard(events):
+def test_no_stored_reading_is_lost_and_the_recording_adds_what_was_not_heard(events):
     generator = random.Random(0)
 
     def some_rows(times, least):
         chosen = sorted(generator.sample(times, generator.randint(least, 6)))
-        return [(float(time), generator.choice(["on", "off", 2.0])) for time in chosen]
-
-    for _ in range(300):
-        held, recorded, end = some_rows(range(40), 0), some_rows(range(5, 25), 1), 25.0
-        live = union(tuple(sorted(generator.sample(range(40), 2))) for _ in range(generator.randint(0, 2)))
-        once = spliced(trace_of(held), trace_of(recorded), (0, end), live, events=events).trace
-        rows = rows_of(once)
-        later = [time for time, _ in held if time >= end] + [
-            max(since, end) for since, until in live if until > end
+        return [
+            (10.0 * time, generator.choice(["on", "off", 2.0] + [UNKNOWN] * (not events))) for time in chosen
         ]
-        for moment in range(45):
-            is_recorded = recorded[0][0] <= moment < end and not any(a <= moment < b for a, b in live)
-            source = recorded if is_recorded else held
-            if events:
-                assert [row for row in rows if row[0] == moment] == [
-                    row for row in source if row[0] == moment
-                ]
-            elif moment < end or moment >= min(later, default=math.inf):
-                assert value_at(rows, moment) == value_at(source, moment)
-        assert rows_of(spliced(once, trace_of(recorded), (0, end), live, events=events).trace) == rows
+
+    for _ in range(500):
+        stored, recorded = some_rows(range(40), 0), some_rows(range(5, 25), 1)
+        live = union(sorted(generator.sample(range(3, 400, 10), 2)) for _ in range(generator.randint(0, 2)))
+        rows = splice(stored, recorded, 250, live=live, events=events)
+        unheard = [row for row in recorded if not any(since <= row[0] < until for since, until in live)]
+        if events:
+            assert Counter(rows) == Counter(stored) | Counter(unheard)
+        else:
+            readings = {time: value for time, value in stored + unheard if value != UNKNOWN}
+            assert {time: value_at(rows, time) for time in readings} == readings
+            for moment in (moment for since, until in live for moment in range(since + 5, until)):
+                assert value_at(rows, moment) == value_at(stored, moment)
+        if any(value == UNKNOWN and time in dict(stored) for time, value in recorded):
+            continue  # it contradicts a stored row, which may since have gone as a repeat
+        again = splice(rows, recorded, 250, live=live, events=events)
+        assert [value_at(again, moment) for moment in range(400)] == [
+            value_at(rows, moment) for moment in range(400)
+        ]
+        assert len(again) <= len(rows)
 
 
 @pytest.mark.parametrize(("heard", "between"), [(100.0, []), (2.0 * DAY, [(10, UNKNOWN)])])
 def test_a_recordings_last_value_holds_only_across_a_short_gap(heard, between):
-    held, recorded = trace_of([(heard, "off")]), trace_of([(1.0, "on")])
-    trace = spliced(held, recorded, (0, 10), [(heard, math.inf)], events=False).trace
-    assert rows_of(trace) == [(1, "on"), *between, (heard, "off")]
+    rows = splice([(heard, "off")], [(1.0, "on")], 10, live=[(heard, math.inf)])
+    assert rows == [(1, "on"), *between, (heard, "off")]
+
+
+def test_a_gap_in_a_recording_takes_nothing_from_what_is_stored():
+    stored = [(0, "on"), (50, UNKNOWN), (60, "on"), (70, "off"), (90, "on"), (100, UNKNOWN)]
+    assert splice(stored, [(0, "on"), (20, SILENT), (90, "on")], 100) == stored
+
+
+def test_a_complete_recording_fills_the_time_in_which_its_source_was_away():
+    rows = splice([(0, "on"), (50, UNKNOWN), (100, "off")], [(0, "on"), (70, "off")], 100, complete=True)
+    assert rows == [(0, "on"), (70, "off")]
+
+
+def test_each_of_several_quick_presses_counts_once():
+    stored = [(10.0, "single"), (10.3, "single")]
+    recorded = [(time, "single") for time in (10.1, 10.4, 10.7)]
+    assert splice(stored, recorded, 20, events=True) == [*stored, recorded[2]]
+
+
+def test_queued_changes_take_their_true_times():
+    recorded = [(20, "open"), (40, "shut"), (60, "open")]
+    stored = [(0, "shut"), (100.1, "open"), (100.2, "shut"), (100.3, "open"), (102, "ajar")]
+    given = {"live": [(0, 10), (100, math.inf)], "backlogs": [Backlog(10, 100, 105)]}
+    assert splice(stored, recorded, 70, **given) == [stored[0], *recorded, stored[-1]]

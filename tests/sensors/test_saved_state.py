@@ -99,15 +99,6 @@ def test_no_value_makes_the_state_unpackable(value):
     assert "hall.door=open" in restarted(feed, stored).snapshot()
 
 
-def test_times_stored_under_a_clock_that_was_a_year_ahead_recover():
-    feed, stored = Feed(), {}
-    true_time = feed.now
-    feed.send("a/x", "7", after=365 * 24 * HOUR)
-    commit(feed, stored)
-    feed.now = true_time + 60
-    assert restarted(feed, stored).column("last_seen") == {"a.x": true_time + 60}
-
-
 def test_a_month_off_forgets_nothing():
     feed, stored = Feed(), {}
     for _ in range(40):

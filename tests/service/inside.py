@@ -12,6 +12,7 @@ from gateway.config import Config
 from gateway.local.importing import import_recording
 from gateway.service.daemon import Daemon
 from gateway.service.mqtt.session import BrokerSession
+from gateway.service.state.intake import Intake
 from tests.harness import merged
 
 HOUR, DAY, YEAR = 3600, 86_400, 365 * 86_400
@@ -101,6 +102,7 @@ def clocks(monkeypatch):
 def inside(short_path, clocks, monkeypatch):
     """`async with inside(**sections) as gateway`. Entered again under one name, it finds its state."""
     monkeypatch.setattr(BrokerSession, "run", lambda *_: asyncio.Event().wait())
+    monkeypatch.setattr(Intake, "take_snapshots", lambda _: asyncio.Event().wait())  # the test takes them
 
     @asynccontextmanager
     async def running(name="state", **sections):

@@ -121,3 +121,30 @@ def test_a_window_that_starts_late_seals_on_the_same_numbers():
 def test_a_duration_needs_times():
     with window_of(["a"]).snapshot() as snapshot, pytest.raises(GatewayError, match="no times"):
         snapshot.select(last="1h")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_replacing_transactions_gives_the_window_that_would_have_been_fed_them(seed):
+    rng = random.Random(seed)
+    shape = rng.choice([{"block_size": 7}, {"block_duration": 9}]) | {
+        "blocks": 4,
+        "baseline_blocks": seed % 3,
+    }
+    rows, times = drifting_rows(rng, 90, 30, 9), [float(time) for time in range(1, 180, 2)]
+    window = window_of(rows, times=times, **shape)
+    for _ in range(4):
+        start = rng.randrange(window.first_kept, window.transactions)
+        stop = rng.randint(start, window.transactions)
+        new_times = sorted(times[start:stop] + [times[start]] * rng.randint(start == stop, 12))
+        new_rows = drifting_rows(rng, len(new_times), 30, 9)
+        with window.snapshot() as earlier:
+            seen = rows[earlier.select().start :]
+            window.replace(start, stop, batch_of(new_rows, times=new_times))
+            assert_holds(earlier.select(), seen)
+        rows[start:stop], times[start:stop] = new_rows, new_times
+        window.advance(times[-1])
+        fed = window_of(rows, times=times, **shape)
+        assert (window.span(), window.first_kept) == (fed.span(), fed.first_kept)
+        assert window.describe()["items"] == fed.describe()["items"]
+        with window.snapshot() as snapshot:
+            assert_holds(snapshot.select(), rows[fed.span()["first"] - 1 :])

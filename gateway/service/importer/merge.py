@@ -265,7 +265,9 @@ class ReadingsMerge:
 
     def _merge_sensor(self, info: SensorInfo, recorded: Trace) -> None:
         name, (start, end) = info.name, self._extent.span
-        stored, place = self._past.archive.read_to_replace(name, start - SAME_MOMENT, end + SAME_MOMENT)
+        queued_until = [each.until for each in self._past.backlogs if each.stopped < end]
+        until = max([end + SAME_MOMENT, *queued_until[-1:]])
+        stored, place = self._past.archive.read_to_replace(name, start - SAME_MOMENT, until)
         trace, added, periods = spliced(stored, _respelt(recorded, stored.words), self._circumstances(info))
         if not (periods and len(trace.times)):
             return

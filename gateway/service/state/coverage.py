@@ -61,6 +61,8 @@ class Coverage:
         if stopped is None and self._listened:
             stopped = self._listened[-1][1]
         if stopped is not None:
+            if self.backlogs and stopped < self.backlogs[-1].until:  # it may not have been read to its end
+                stopped = self.backlogs[-1].stopped
             backlog = Backlog(stopped, now, now + _BACKLOG_SECONDS)
             self.backlogs = [*self.backlogs, backlog][-_MOST_BACKLOGS:]
             self._backlog_messages, self._changed = 0, True

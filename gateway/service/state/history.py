@@ -224,7 +224,11 @@ class HistoryKeeper:
         """The pipeline reports each held value again, which the history usually has already."""
         self._not_heard_yet.remove(info.name)
         last = self.archive.read(info.name, math.inf, math.inf)
-        repeats = info.role != "event" and same_values(last, picked(trace, slice(1)))
+        # After a kill, that row may still be under the sensor's old name.
+        is_elsewhere = any(
+            info.name in names.values() and trace.times[0] <= until for names, until in self.renames
+        )
+        repeats = info.role != "event" and (is_elsewhere or same_values(last, picked(trace, slice(1))))
         return picked(trace, slice(1, None)) if repeats else trace
 
     def _backlog_since(self, moment: float) -> Backlog | None:

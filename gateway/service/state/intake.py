@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from gateway.config import Config
 from gateway.core.items import Batch, Item
 from gateway.ingest import Pipeline
-from gateway.service.state.clock import STEP, Correction, SteadyClock
+from gateway.service.state.clock import FAR_AHEAD, STEP, Correction, SteadyClock
 from gateway.service.state.committer import Unstored
 from gateway.service.state.history import HistoryKeeper
 from gateway.window import Window
@@ -50,6 +50,7 @@ class Intake:
         self._timer: asyncio.TimerHandle | None = None
         self._listening: set[str] = set()  # the sources
         self._left_broker: float | None = None
+        self._has_leapt = False
 
     def restate(self, item: Item) -> Item | None:
         """A stored or imported item as it is shown today, or None if it must not be kept."""
@@ -109,7 +110,9 @@ class Intake:
     def set_back(self, correction: Correction) -> None:
         """The caller corrects the times of the stored readings and transactions."""
         self.clock.set_back(correction.seconds)
-        self.pipeline.shift(-correction.seconds)
+        # A leap moved every sensor on. A clock that was already ahead at the start stamped only those heard.
+        self.pipeline.shift(-correction.seconds, -math.inf if self._has_leapt else correction.after)
+        self._has_leapt = False
         self.window.set_back(self.clock.now())
         self._left_broker = self._left_broker and correction(self._left_broker)
 
@@ -132,3 +135,4 @@ class Intake:
         self._history.collect(before)  # what was read keeps the time that it was given
         self.pipeline.shift(after - before)
         self._coverage.skip(before, after)
+        self._has_leapt |= after - before > FAR_AHEAD

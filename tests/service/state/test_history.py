@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from gateway.cli.main import gateway as command
 from gateway.core.errors import GatewayError
 from gateway.service.state.corrections import BinLearning
-from tests.service.inside import DAY, HOUR, START
+from tests.service.inside import DAY, HOUR, START, write_csv
 
 READINGS = [
     (START + 10, "hall", "door", "open"),
@@ -144,3 +144,64 @@ async def test_bins_are_learnt_for_a_number_that_the_built_in_ones_cannot_see_va
     low, high = ({items[0] for at, items in enumerate(flows[:-1]) if at // 60 % 2 == half} for half in (0, 1))
     assert not low & high
     assert flows[-1] == flows[-2]
+
+
+async def test_numbers_that_were_queued_during_a_stop_are_all_kept_in_order(inside, clocks):
+    numbers = random.Random(0).sample(range(2, 500), 50)
+    async with inside() as gateway:
+        gateway.listen_until(START + 60)
+    clocks.run_to(START + HOUR)
+    async with inside() as gateway:
+        gateway.intake.listen()
+        for number in numbers:
+            gateway.hear("pump", {"flow": number})
+        gateway.listen_until(
+            START + HOUR + 300, [(START + HOUR + 200 + n, "pump", "flow", 600 + n) for n in range(9)]
+        )
+    for _ in range(2):  # from the journal, and then from a run
+        async with inside() as gateway:
+            gateway.listen_until(clocks.time() + 60, [(clocks.time(), "pump", "flow", 608)])
+            times, values = zip(*(await gateway.history())["pump.flow"], strict=True)
+            assert (list(values), list(times)) == ([*numbers, 600, 608], sorted(set(times)))
+
+
+def called_a_diagnostic(gateway):
+    description = {"state_topic": "hall", "value_template": "{{ value_json.light }}", "unique_id": "light"}
+    gateway.hear("homeassistant/sensor/hall/light/config", description | {"entity_category": "diagnostic"})
+
+
+def joined_by_a_second_device(gateway):
+    for number in range(4):
+        gateway.hear("hall", {"id": f"lamp{number % 2}", "light": "on"})
+
+
+def crowded_out(gateway):
+    for number in range(300):
+        gateway.clocks.elapsed += 1
+        gateway.hear(f"junk/{number:012x}", {"level": number})
+        gateway.daemon.open_history()
+
+
+@pytest.mark.parametrize("trouble", [called_a_diagnostic, joined_by_a_second_device, crowded_out])
+async def test_a_sensor_that_leaves_the_registry_keeps_its_history(inside, clocks, tmp_path, trouble):
+    past = [(START + 1800 * number, "hall", "light", ["on", "off"][number % 2]) for number in range(48)]
+    clocks.run_to(START + DAY)
+    async with inside(items={"max_sensors": 20}) as gateway:
+        await gateway.import_file(write_csv(tmp_path / "past.csv", past))
+        gateway.listen_until(START + DAY + 60, [(START + DAY, "hall", "light", "on")])
+        trouble(gateway)
+        assert len(gateway.daemon.open_history().sensors) <= 60
+    async with inside() as gateway:
+        assert (await gateway.history())["hall.light"][:48] == [(time, value) for time, *_, value in past]
+
+
+async def test_a_crowded_history_takes_a_new_sensor_whole_once_it_has_stayed(inside, clocks):
+    async with inside(items={"max_sensors": 20}) as gateway:
+        crowded_out(gateway)
+        first = clocks.time() + 120
+        gateway.listen_until(
+            first + 60, [(first, "hall", "door", "open"), (first + 30, "hall", "door", "closed")]
+        )
+        assert "gateway forget" in str((await gateway.call("status"))["warnings"])
+        gateway.listen_until(first + 2 * HOUR)
+        assert (await gateway.history())["hall.door"] == [(first, "open"), (first + 30, "closed")]

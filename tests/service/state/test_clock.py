@@ -1,14 +1,19 @@
 """Steps of the system clock."""
 
+import asyncio
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gateway.service.alerts import Alerting
 from gateway.service.state.clock import SteadyClock
 from gateway.service.state.corrections import ClockCorrecting
-from tests.service.inside import HOUR, START, YEAR, Clocks
+from gateway.service.state.intake import Intake
+from tests.service.inside import DAY, HOUR, START, YEAR, Clocks
+
+TAKE_SNAPSHOTS = Intake.take_snapshots  # `inside` replaces it
 
 
 @given(st.lists(st.sampled_from([0, 0, 30, -30, 3000, -3000]), max_size=8))
@@ -42,7 +47,7 @@ async def test_a_clock_step_neither_empties_the_window_nor_adds_snapshots(monkey
         with monkeypatch.context() as patch:
             patch.setattr("gateway.service.state.intake.asyncio", SimpleNamespace(sleep=sleep))
             with pytest.raises(RuntimeError, match="StopIteration"):
-                await gateway.intake.take_snapshots()
+                await TAKE_SNAPSHOTS(gateway.intake)
         assert (gateway.daemon.window.span()["transactions"], clocks.elapsed) == (20, 211)
         assert "364d23h" in gateway.intake.clock.warnings()[0]
 
@@ -100,3 +105,46 @@ async def test_a_clock_that_is_behind_after_a_boot_moves_nothing(inside, clocks)
     async with inside() as gateway:
         assert await gateway.window() == before
         assert "ahead of it" in (await gateway.call("status"))["warnings"][0]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_an_alert_raised_while_the_clock_was_ahead_gets_its_right_date(inside, clocks, restarts):
+    async def alert_of(gateway, *, cleared):
+        async with asyncio.timeout(120):
+            while True:
+                gateway.clocks.elapsed += 10
+                gateway.part(Alerting).history_imported()  # so that it judges at once
+                await asyncio.sleep(0.02)
+                for alert in (await gateway.call("alerts", since=0))["alerts"]:
+                    if alert["sensors"] == ["remote.battery"] and bool(alert["cleared"]) == cleared:
+                        return alert
+
+    async with inside() as gateway:
+        seconds_pass(gateway, 30)
+        clocks.offset += 3 * DAY
+        seconds_pass(gateway, 30)
+        gateway.hear("remote", {"battery": 3})
+        ahead = await alert_of(gateway, cleared=False)
+        clocks.offset -= 3 * DAY
+        if not restarts:
+            seconds_pass(gateway, 12)
+            await gateway.part(ClockCorrecting).look()
+            await asyncio.sleep(0.1)
+    async with inside() as gateway:
+        seconds_pass(gateway, 5)
+        gateway.hear("remote", {"battery": 100})
+        alert = await alert_of(gateway, cleared=True)
+    assert (alert["id"], alert["raised"]) == (ahead["id"], pytest.approx(ahead["raised"] - 3 * DAY, abs=1))
+    assert alert["since"] <= alert["raised"] < alert["cleared"] <= clocks.time()
+
+
+async def test_a_clock_that_was_ahead_from_the_start_of_a_run_leaves_earlier_sensors_alone(inside, clocks):
+    async with inside() as gateway:
+        gateway.listen_until(START + 60, [(START, "shed", "lamp", "on")])
+    clocks.offset += YEAR
+    async with inside() as gateway:
+        seconds_pass(gateway, 30)
+    clocks.offset -= YEAR
+    async with inside() as gateway:
+        seen = {row["name"]: row["last_seen"] for row in (await gateway.call("sensors"))["sensors"]}
+    assert seen == {"shed.lamp": START, "hall.door": pytest.approx(clocks.time(), abs=1)}

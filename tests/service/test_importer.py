@@ -4,18 +4,22 @@ import asyncio
 import json
 import random
 import shutil
+import sqlite3
 import threading
 import tracemalloc
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 
 import numpy as np
 import pytest
 
 from gateway.core.errors import GatewayError
+from gateway.core.readings import SensorInfo
+from gateway.service.importer.importer import Importer
 from gateway.service.state import rewriter
 from tests.ingest.feeding import MONDAY_NOON
 from tests.sensors import test_one_road as one_road
 from tests.service.inside import DAY, HOUR, START, write_csv
+from tests.store.readings import trace_of
 from tests.store.test_store import no_room
 
 
@@ -422,3 +426,93 @@ async def test_a_recording_takes_the_spelling_that_the_sensor_already_has(inside
         assert [word for _, word in (await gateway.history())["hall.door"]] == ["AJAR", "Shut", "AJAR"]
         assert not any("hall.door=Ajar" in items for _, items in await gateway.window())
         assert not (await gateway.import_file(path))["changed"]
+
+
+@pytest.mark.parametrize(("days", "other_days"), [({0, 9}, set()), ({4}, set(range(10)))])
+async def test_an_import_removes_no_reading(inside, clocks, tmp_path, days, other_days):
+    def light(device, days):
+        times = (time for time in range(0, 10 * DAY, 1800) if time // DAY in days)
+        return [(START + time, device, "light", ["on", "off"][time // 1800 % 2]) for time in times]
+
+    def lit(window):
+        return [(time, own) for time, items in window if (own := [each for each in items if "hall" in each])]
+
+    clocks.run_to(START + 10 * DAY + HOUR)
+    async with inside(transactions={"every": 600}) as gateway:
+        await gateway.import_file(write_csv(tmp_path / "whole.csv", light("hall", range(10))))
+        rows, window = (await gateway.history())["hall.light"], await gateway.window()
+        await gateway.import_file(
+            write_csv(tmp_path / "part.csv", sorted(light("hall", days) + light("shed", other_days)))
+        )
+        assert (len(rows), (await gateway.history())["hall.light"]) == (480, rows)
+        assert lit(await gateway.window()) == lit(window)
+
+
+@pytest.mark.parametrize(
+    ("mode", "queued_first"), [("snapshot", True), ("message", True), ("snapshot", False)]
+)
+async def test_presses_that_were_both_queued_and_imported_count_once(
+    inside, clocks, tmp_path, mode, queued_first
+):
+    presses = [(START + HOUR + 300 * number, "hall", "action", "single") for number in range(1, 7)]
+    path, settings = write_csv(tmp_path / "past.csv", presses), {"transactions": {"mode": mode}}
+    async with inside(**settings) as gateway:
+        gateway.listen_until(START + HOUR, door((0, "open")))
+    clocks.run_to(START + 2 * HOUR + 1)
+    async with inside(**settings) as gateway:
+        if not queued_first:
+            await gateway.import_file(path)
+        gateway.listen_until(START + 3 * HOUR, [(clocks.time(), *press[1:]) for press in presses])
+        for _ in range(2):
+            await gateway.import_file(path)
+            rows = (await gateway.history())["hall.action"]
+            assert [time for time, value in rows if value] == [press[0] for press in presses]
+            if queued_first:
+                assert str(await gateway.window()).count("action=single") == 6
+
+
+async def test_a_source_fills_its_own_gap_once_though_the_broker_was_heard(inside, clocks):
+    async def pieces():
+        yield SensorInfo("hall.door"), trace_of([(START + 600.0, "open"), (START + 900.0, "closed")])
+        yield SensorInfo("hall.door"), trace_of([(START + 1200.0, "open")])
+
+    async with inside() as gateway:
+        gateway.listen_until(START + HOUR, door((0, "open"), (600, "unavailable"), (1800, "open")))
+        for changed in (True, False):
+            assert (await gateway.part(Importer).fill(pieces(), START + 600, START + 1800))[
+                "changed"
+            ] == changed
+        assert (await gateway.history())["hall.door"] == [
+            (START, "open"),
+            (START + 900, "closed"),
+            (START + 1200, "open"),
+        ]
+        assert "hall.door=closed" in dict(await gateway.window())[START + 960]
+
+
+async def test_a_small_import_rewrites_only_its_own_part_of_the_window(
+    inside, clocks, tmp_path, monkeypatch, short_path
+):
+    def records():
+        with closing(sqlite3.connect(short_path / "state" / "window.db")) as connection:
+            return set(connection.execute("SELECT record FROM segments"))
+
+    monkeypatch.setattr("gateway.store.segments.SEGMENT_CODES", 200)
+    async with inside() as gateway:
+        gateway.listen_until(START + DAY, busy(0, DAY))
+        await gateway.daemon.commit()
+        before = records()
+        await gateway.import_file(write_csv(tmp_path / "past.csv", busy(5 * HOUR, 5 * HOUR + 900, "shed")))
+        assert len(before - records()) <= 2 < len(before) / 10
+        assert gateway.daemon.window.edition == 1
+
+
+async def test_a_large_import_never_has_two_windows_in_the_tree(inside, clocks, tmp_path, monkeypatch):
+    monkeypatch.setattr("gateway.store.segments.SEGMENT_CODES", 200)
+    monkeypatch.setattr(rewriter, "_MOST_REPLACED_ITEMS", 1000)
+    async with inside(watches=[{"name": "often", "min_support": 0.9}]) as gateway:
+        gateway.listen_until(START + DAY, busy(0, DAY))
+        window, replace, doubled = gateway.daemon.window, gateway.daemon.window.replace, []
+        window.replace = lambda *given: (replace(*given), doubled.append(window.replaced_transactions))
+        await gateway.import_file(write_csv(tmp_path / "past.csv", busy(0, DAY, "shed")))
+        assert 0 < max(doubled) < window.transactions / 4
