@@ -23,6 +23,8 @@ _PLAIN_NUMBERS = {
 _CELLS_JUDGED = 30
 _MULTIPLES = {"K": 1e3, "Mil": 1e6, "Bil": 1e9}  # Grafana writes a plain number as "1.5 K" or "2.1 Mil"
 _SPELT_OUT = {"celsius": "°C", "fahrenheit": "°F"}
+# These need no brackets, as in "Energy Wh (A)", since they mean nothing else.
+_UNITS_AS_WORDS = {"Wh", "kWh", "MWh", "kW", "kVA", "mA", "mV", "°C", "°F", "hPa", "kPa", "ppm"}
 _UNIT_IN_NAME = re.compile(r"[(\[] *([^()\[\]]{1,8}?) *[)\]]|, *([^\s,()]{1,8})")
 _UNIT_IN_CELL = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?\s*(.*)")
 # These letters also name phases and channels, so each is a unit only in a name that says what it measures.
@@ -145,8 +147,7 @@ class ColumnBuilder:
 def unit_in_name(name: str) -> str | None:
     """The unit in "Power (kW)" or "Temp, °C". Other remarks stand there too, so it must be a known one."""
     marked = [bracketed or after_comma for bracketed, after_comma in _UNIT_IN_NAME.findall(name)]
-    # In "Energy Wh (A)" the unit is a word of the name. Short words such as "in" or "min" seldom are one.
-    words = [word for word in name.split()[1:] if len(word) > 1 and not (word.isalpha() and word.islower())]
+    words = [word for word in name.split() if word in _UNITS_AS_WORDS]
     spelt = [unit for word, unit in _SPELT_OUT.items() if word in name.lower()]
     units = [unit for unit in marked + words + spelt if unit in UNITS]
     return next(

@@ -297,7 +297,7 @@ class _TableBuilder:
         table.decimal = self._decimal or "."
         for at, builder in self._builders.items():
             table.columns.append(
-                builder.finish(table.names[at], self._units.get(at) or unit_in_name(table.names[at]))
+                builder.finish(table.names[at], unit_in_name(table.names[at]) or self._units.get(at))
             )
         return table
 

@@ -86,7 +86,7 @@ def _all_times(path: Path, names: Sequence[str], columns: Sequence[Row]) -> list
     found = []
     for at in by_name:
         if _holds_times(names[at], columns[at]):
-            lacks_clock = not mostly(columns[at], timestamps.has_time_of_day)
+            lacks_clock = mostly(columns[at], lambda cell: not timestamps.has_time_of_day(cell))
             found.append(_with_clock(at, clocks, names, columns) if lacks_clock else _joined(at))
             ends = [other for other in clocks if other not in found[-1].columns and names[other] in named.END]
             if lacks_clock and ends and len(found) == 1:  # one date may serve both a start and an end

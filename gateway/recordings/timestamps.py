@@ -74,6 +74,7 @@ _TIME = re.compile(
     r" *(Z|[A-Z]{3,4})? *(?:([-+]\d\d?):?(\d\d)?)?(?: [A-Z]{3,4}| \([\w ]+\)|\[[\w/]+\])?"
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ][0-2]\d:[0-5]\d(?::\d\d(?:\.\d{1,9})?)?(?P<zone>Z|[-+]\d\d:\d\d)?")
+_NUMERIC_DATE = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d{2,4}")
 _COMPACT_DATE = r"(?:19[7-9]|20[0-8])\d(?:0[1-9]|1[0-2])[0-3]\d"
 _COMPACT = re.compile(rf"{_COMPACT_DATE}(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")
 _COMPACT_HOUR = re.compile(rf"\s*{_COMPACT_DATE}[0-2]\d\s*")
@@ -207,6 +208,9 @@ def read_time(text: str, zone: tzinfo | None) -> float:
 
 
 def _stamp(cell: str) -> _Stamp:
+    day, _, rest = cell.partition(" ")
+    if _NUMERIC_DATE.fullmatch(day) and (clock := _time_of_day(rest)):  # the usual case, and much quicker
+        return _Stamp(clock.clock, clock.offset, day)
     if not math.isnan((stamp := _standard_stamp(cell.strip())).clock):
         return stamp
     if days := day_number(cell.strip()):

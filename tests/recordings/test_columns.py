@@ -52,7 +52,7 @@ def test_a_unit_may_be_spelt_out_or_serve_a_whole_row(tmp_path):
         ("Power (C) [kW]", "kW"),
         ("Current (A)", "A"),
         ("Loft temp (F)", "F"),
-        ("Time in bed", None),
+        ("Valve MV in bay", None),
     ],
 )
 def test_a_phases_letter_is_no_unit(tmp_path, name, unit):

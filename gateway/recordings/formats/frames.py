@@ -1,6 +1,7 @@
 """What `gateway.load` is given from memory: a data frame, a matrix, or an iterable of baskets."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -61,16 +62,18 @@ def _read_frame(
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise GatewayError("bad_input", f"The frame cannot be read: {error}.") from None
     table = table_of(files.path, arrow, settings)
-    if (
-        may_be_one_hot
-        and not (settings.layout or settings.sensor_column or settings.basket_column)
-        and holds_only_counts(table)
-    ):
-        table.layout = "one-hot"
-        files.warn(
-            files.path, 'its numbers were read as counts of items. If they are readings, give layout="wide".'
-        )
-    return table
+    # A pandas index, as `crosstab` makes one, only names the baskets.
+    index = list(map(str, frame.index.names)) if is_pandas and frame.index.is_unique else []
+    counts = replace(
+        table, layout="one-hot", columns=[each for each in table.columns if each.name not in index]
+    )
+    is_stated = settings.layout or settings.sensor_column or settings.basket_column
+    if is_stated or not may_be_one_hot or not holds_only_counts(counts):
+        return counts if settings.layout == "one-hot" else table
+    files.warn(
+        files.path, 'its numbers were read as counts of items. If they are readings, give layout="wide".'
+    )
+    return counts
 
 
 def _fit_for_arrow(frame: Any) -> Any:

@@ -109,3 +109,8 @@ def test_items_may_be_categories(kind):
 def test_ranges_that_pandas_cut_are_states():
     frame = pd.DataFrame({"weight": pd.cut([5, 700], [0, 250, 1_000]), "shelf": ["top", "low"]})
     assert baskets_in(frame) == [{"weight=(0, 250]", "shelf=top"}, {"weight=(250, 1000]", "shelf=low"}]
+
+
+def test_the_index_of_a_cross_table_is_no_item():
+    rows = pd.concat([pd.DataFrame(ITEM_ROWS)] * 2, ignore_index=True)
+    assert baskets_in(pd.crosstab(rows["order"].map("no. {}".format), rows["item"])) == SHOP
