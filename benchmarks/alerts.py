@@ -18,7 +18,7 @@ from benchmarks.kit import Bench, Figure
 from gateway.config import Config
 from gateway.core.calendar import DAY, MINUTE
 from gateway.core.readings import SensorInfo, Trace
-from gateway.findings.alerts.monitor import MEMORY
+from gateway.findings.alerts.monitor import TRAINING_PERIOD
 from gateway.findings.muting import Muted
 from gateway.history.history import KeptHistory
 from gateway.service import alerts
@@ -113,15 +113,15 @@ def _rooms(count: int, start: float, end: float) -> Iterator[tuple[str, Trace]]:
         for size, field in enumerate(("temperature", "humidity", "co2"), 1):
             values = 20 * size + size * swing + random.normal(0, 0.3, len(times))
             yield f"room{room}.{field}", numbers(times, values.round(1))
-        visits = np.sort(random.uniform(start, end - 10 * MINUTE, int(VISITS_A_DAY * MEMORY / DAY)))
+        visits = np.sort(random.uniform(start, end - 10 * MINUTE, int(VISITS_A_DAY * TRAINING_PERIOD / DAY)))
         yield f"room{room}.motion", pulses(visits, 30, start=start)
         yield f"room{room}.light", pulses(visits + 1, 120, start=start)
 
 
 def _stored_site(directory: Path, count: int) -> Site:
-    start, names = time.time() - MEMORY, []
+    start, names = time.time() - TRAINING_PERIOD, []
     with closing(Store(directory)) as store:
-        for name, trace in _rooms(count, start, start + MEMORY):
+        for name, trace in _rooms(count, start, start + TRAINING_PERIOD):
             names.append(name)
             store.archive.add(name, trace)
         store.rewrite(None)

@@ -22,6 +22,8 @@ from gateway.history import History
 SensorRole = StatedRole | Literal["state", "event", "battery"]
 InputKind = Literal["set_point", "weather", "daylight", "mode", ""]
 Group = tuple[str, ...]
+# A broken sensor may send the largest float there is, which no sum or square could hold.
+LARGEST = 1e15
 
 
 def _set(words: str) -> frozenset[str]:
@@ -34,7 +36,7 @@ _QUANTITY_OF = {
     for quantity, words in {
         "temperature": "°c °f temperature temp temperatur temperatura dewpoint",
         "humidity": "humidity hum rh",
-        "power": "w kw mw va wh kwh mwh power apower watts energy",
+        "power": "w kw wh kwh mwh power apower watts energy",
         "current": "amps amperage",
         "voltage": "voltage volts",
         "gas": "gas",
@@ -85,6 +87,7 @@ class Parameters:
     MOST_SETTINGS, LEAST_SETTING = 12, 2.0 * HOUR
     # Peers move together, with spreads within this factor and medians within this many spreads.
     PEER_CORRELATION, PEER_SPREADS, PEER_DISTANCE, LEAST_PEERS = 0.5, 3.0, 2.0, 3
+    NAMED_CORRELATION = 0.25  # is enough where they are known to be of one quantity
     # Twins run at the same times, and their ratio typically varies by less than this.
     TWIN_CORRELATION, TWIN_SCATTER, TWINS_BUSY = 0.7, 0.08, 0.25
 
@@ -122,9 +125,12 @@ class Roles:
         self, history: History, name: str, since: float = -math.inf, until: float = math.inf
     ) -> Trace:
         """As `history.trace`, but a meter's total comes as its rate."""
-        if name in self.profiles and self.profiles[name].role == "total":
-            return rate_of(history, name, since, until)
-        return history.trace(name, since, until)
+        return (
+            rate_of(history, name, since, until) if self.is_total(name) else history.trace(name, since, until)
+        )
+
+    def is_total(self, name: str) -> bool:
+        return name in self.profiles and self.profiles[name].role == "total"
 
 
 def find_roles(history: History, since: float, until: float, names: Iterable[str] | None = None) -> Roles:
@@ -228,9 +234,9 @@ def _input_kind(sensor: SensorInfo) -> InputKind:
 
 
 def sampled(trace: Trace, moments: Floats) -> Floats:
-    """The number in force at each moment, or NaN. A broken sensor's huge floats are cut, to stay finite."""
+    """The number in force at each moment, or NaN."""
     numbers: Floats = np.append(np.nan, trace.numbers)[trace.times.searchsorted(moments, "right")]
-    return numbers.clip(-1e15, 1e15)
+    return numbers.clip(-LARGEST, LARGEST)
 
 
 def _sample_moments(history: History, since: float, until: float) -> Floats:
@@ -288,6 +294,10 @@ def _profile(sensor: SensorInfo, role: SensorRole | None, trace: Trace, samples:
         return Profile("alarm")
     known = np.sort(samples[~np.isnan(samples)])
     numeric |= bool(len(known) and (sensor.unit or role in ("load", "total", "supply", "level")))
+    if role is None and numeric and not quantity and _words(sensor.name)[-1:] == ("light",):
+        return Profile("input", "illuminance", "daylight", numeric)  # a lamp would read on and off
+    if role is None and numeric and sensor.device_class in ("motion", "occupancy"):
+        return Profile("input", quantity, "mode", numeric)  # how busy a room is explains its air
     if role == "input":
         return Profile(role, quantity, _input_kind(sensor) or "mode", numeric)
     if role in ("alarm", "event", "battery") or not (numeric and len(known)):
@@ -307,7 +317,7 @@ def _usual_peak(trace: Trace, floor: float) -> float:
     """The median of each day's highest reading, over the days on which it was really used."""
     days = np.flatnonzero(np.diff(trace.times // DAY, prepend=-math.inf))
     peaks = np.fmax.reduceat(trace.numbers, days)
-    peaks = np.sort(peaks[peaks > floor]).clip(max=1e15)
+    peaks = np.sort(peaks[peaks > floor]).clip(max=LARGEST)
     if not len(peaks):
         return floor
     second_highest = peaks[-2:][0]
@@ -397,7 +407,8 @@ def _peers(
         table = np.column_stack([samples[name] for name in names])
         low, median, high = column_quantiles(table, 0.1, 0.5, 0.9)
         wider, narrower = np.maximum.outer(high - low, high - low), np.minimum.outer(high - low, high - low)
-        linked = _correlations(table.clip(low, high)) >= Parameters.PEER_CORRELATION
+        least = Parameters.NAMED_CORRELATION if profiles[names[0]].quantity else Parameters.PEER_CORRELATION
+        linked = _correlations(table.clip(low, high)) >= least
         linked &= wider <= Parameters.PEER_SPREADS * narrower
         linked &= np.abs(median[:, None] - median) <= Parameters.PEER_DISTANCE * wider
         groups += _connected(names, linked, Parameters.LEAST_PEERS)
@@ -405,8 +416,8 @@ def _peers(
 
 
 def twins_output(shares: Floats) -> Floats:
-    """What a healthy twin gives at each moment: their upper quartile, since several may fail at once."""
-    output: Floats = column_quantiles(shares.T, 0.75)[0]
+    """What a healthy twin gives at each moment: nearly the most, since several may fail at once."""
+    output: Floats = column_quantiles(shares.T, 0.85)[0]
     return output
 
 

@@ -16,7 +16,6 @@ from gateway.findings.muting import Muted, Symptom
 from gateway.findings.verdict import HealthFault, SensorStatus, Situation
 from gateway.history import History
 from gateway.mining.budget import Budget
-from gateway.queries import bridge  # noqa: F401
 from gateway.queries.data import QueryData
 from gateway.wording.names import the
 from gateway.wording.readings import moment, moment_with_year

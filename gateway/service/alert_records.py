@@ -11,14 +11,13 @@ from typing import Any, cast
 import msgpack
 
 from gateway.api.alerts import Alert
-from gateway.findings.alerts import Case
-from gateway.findings.alerts.trouble import Trouble
+from gateway.findings.alerts import Case, Trouble
 
 JUDGED_KEY = "judged"
 CASE_PREFIX, OUTAGE_PREFIX = "case/", "outage/"  # each followed by an alert's id
 
 # Stored key: field.
-_CASE = {"normal": "normal"}
+_CASE = {"normal": "normal", "confirmed": "confirmed"}
 _ALERT = {
     "id": "id",
     "kind": "kind",
@@ -43,7 +42,12 @@ _TROUBLE = {
     "expected": "expected",
     "blame": "blame",
     "nearby": "nearby",
-    "slight": "slight",
+    "past": "past",
+    "priority": "priority",
+    "related": "related",
+    "margin": "margin",
+    "repeats": "repeats",
+    "accepted": "accepted",
 }
 # Release 0.2.0 had no priorities, and sent every alert.
 _ALERT_DEFAULTS = {"priority": "normal"}

@@ -266,7 +266,7 @@ class Alerting(Part):
     async def _in_thread(self, work: Callable[[], None], history: History) -> Round:
         def work_and_copy() -> Round:
             monitor, book = self._monitor, self._monitor.casebook
-            trainings, began = monitor.lessons, time.thread_time()
+            trainings, began = monitor.trainings, time.thread_time()
             work()
             cases = {
                 key: records.encode_case(book.cases[key]) if key in book.cases else None
@@ -275,7 +275,7 @@ class Alerting(Part):
             book.changed.clear()
             sensors = sensor_statuses(monitor, history.sensors)
             # Training is rare, and no reason to pause.
-            cost = time.thread_time() - began if monitor.lessons == trainings else 0.0
+            cost = time.thread_time() - began if monitor.trainings == trainings else 0.0
             return Round(cases, monitor.judged, monitor.learning(), sensors, cost)
 
         finished = await asyncio.wrap_future(self._thread.submit(work_and_copy))

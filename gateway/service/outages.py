@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from gateway.api.alerts import Alert, Priority
 from gateway.core.calendar import Calendar
-from gateway.findings.alerts import Case
-from gateway.findings.alerts.trouble import Trouble
+from gateway.findings.alerts import Case, Trouble
 from gateway.findings.muting import finding_id
 from gateway.service.parts import SourceState
 from gateway.wording.names import capitalised

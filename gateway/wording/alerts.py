@@ -1,140 +1,303 @@
-"""The sentences of alerts. Times come in as text, since only the caller knows the zone."""
+"""The sentences of alerts. Each leads with what is wrong, and gives one figure to compare with.
+
+Times come in as text, since only the caller knows the zone.
+"""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
-from gateway.wording.readings import amount, length, moment, number, time_of_day, title
+from gateway.core.text import listed
+from gateway.wording.names import as_words, capitalised, the
+from gateway.wording.readings import amount, length, moment, number, time_of_day
 from gateway.wording.sentences import counted
 
 if TYPE_CHECKING:
-    from gateway.api.alerts import AlertKind
     from gateway.core.readings import SensorInfo
+
+Value = float | str | None
 
 _MOST_NAMED = 3
 _USUAL_DIGITS, _MOST_DIGITS = 3, 7
+_SIDES = {"temperature": ("cold", "warm"), "humidity": ("dry", "damp")}
+
+# A name that ends like this is a place, which can itself be said to be cold.
+_PLACES = r"room(?: \d+)?|house|kitchen|hall|office|toilet|lounge|basement|cellar|garage|attic|fridge|freezer"
+
+NOT_HEARD = "It is known only from an import, and has not been heard live."
+AN_INPUT = "It is a setting or the weather, so it explains other sensors and is not judged itself."
+NOT_IN_BASELINE = "The pinned baseline has too few of its readings."
+TOO_FEW_CHANGES = "It has changed too seldom for anything to be learnt of it."
 
 
-def long_spell(
-    kind: "AlertKind",
-    sensor: "SensorInfo",
-    value: float | str | None,
-    since: str,
-    longest: float | None,
-    other: float | str | None,
-) -> str:
-    """`other` is the sensor's other state, if it has just two.
+class Words(TypedDict):
+    """What is said of a trouble while it lasts, and how that begins once it is over."""
 
-    Without `longest`, the sensor is in steady use, and has been still for longer only while people were out.
-    """
-    name = title(sensor)
-    if longest is None:
-        still = "has not been heard" if sensor.role == "event" else f"has stayed {_state(sensor, value)}"
-        return f"{name} {still} since {since}. It is usually used several times a day when someone is about."
-    most = length(longest, at_most=True)
-    if kind == "stuck":
-        reading = _state(sensor, value)
-        return f"{name} has read exactly {reading} since {since}. It usually changes within {most}."
-    if sensor.role == "event":
-        return f"{name} has not been heard since {since}. It is usually heard again within {most}."
-    if kind == "quiet":
-        return f"{name} has stayed {_state(sensor, value)} since {since}. It usually changes within {most}."
-    usually = "That usually ends" if other is None else f"It is usually {_state(sensor, other)} again"
-    return f"{name} has been {_state(sensor, value)} since {since}. {usually} within {most}."
+    sentence: str
+    past: str
 
 
-def still_place(sensors: Sequence["SensorInfo"], since: str, longest: float) -> str:
-    subject = (
-        f"{title(sensors[0])} has not changed" if len(sensors) == 1 else "No sensor has changed its state"
+class Departure(NamedTuple):
+    """A reading that is far from what was expected."""
+
+    value: float
+    expected: float
+    since: str
+    quantity: str
+
+
+class Over(NamedTuple):
+    """How a trouble went."""
+
+    seconds: float
+    since: str
+    times: int
+    accepted: bool  # the sensor did not come back, and its new level was taken as usual
+
+
+def _words(sentence: str, past: str) -> Words:
+    return Words(sentence=capitalised(sentence), past=capitalised(past))
+
+
+def while_open(sentence: str, others: Sequence["SensorInfo"], repeats: int) -> str:
+    again = f" This has happened {repeats + 1} times in a day, so further repeats join this alert." * bool(
+        repeats
     )
-    return f"{subject} since {since}. There is usually a change within {length(longest, at_most=True)}."
+    return sentence + _others(others, "is", "are") + again
+
+
+def once_over(past: str, sentence: str, over: Over, others: Sequence["SensorInfo"]) -> str:
+    if not past:  # release 0.2.0 stored only the present tense
+        return f"This is over, after {length(over.seconds)}: {sentence}"
+    repeated = f" on {over.times:,} occasions," * (over.times > 1)
+    text = f"{past}{repeated} for {length(over.seconds)}{' in all' * (over.times > 1)}, from {over.since}."
+    accepted = " It has not come back, and its new level is now taken as usual." * over.accepted
+    return text + _others(others, "was", "were") + accepted
+
+
+def _others(sensors: Sequence["SensorInfo"], one: str, many: str) -> str:
+    """The newest comes first, so that a sensor that joins an alert is always named."""
+    names = listed([the(each) for each in reversed(sensors)], _MOST_NAMED)
+    return f" {capitalised(names)} {one if len(sensors) == 1 else many} affected too." if sensors else ""
+
+
+def alarm(sensor: "SensorInfo", value: Value, since: str) -> Words:
+    name, word = (
+        the(sensor),
+        sensor.words.get("on", "on") if isinstance(value, float) else _state(sensor, value),
+    )
+    if sensor.field and sensor.device and not sensor.title:
+        thing = as_words(sensor.field)
+        name = f"the {thing} {'alarm' if word == 'on' else 'sensor'} ({as_words(sensor.device)})".replace(
+            "alarm alarm", "alarm"
+        )
+    return _words(f"{name} is {word}, since {since}.", f"{name} was {word}")
+
+
+def past_limit(sensor: "SensorInfo", value: float, limit: float, since: str) -> Words:
+    side, reading = "above" if value > limit else "below", amount(value, sensor, _digits(value, limit))
+    beyond = f"{side} your limit of {amount(limit, sensor, _MOST_DIGITS)}"
+    return _words(
+        f"{the(sensor)} is {reading}, and has been {beyond} since {since}.", f"{the(sensor)} was {beyond}"
+    )
+
+
+def running(sensor: "SensorInfo", value: float, since: str, usual: float) -> Words:
+    name = the(sensor, appliance=True).removesuffix(" total")
+    return _words(
+        f"{name} has been running without a break since {since}, now at {amount(value, sensor)}. "
+        f"It usually stops within {_at_most(usual)}.",
+        f"{name} ran without a break",
+    )
+
+
+def stopped(sensor: "SensorInfo", value: float, since: str, usual: float) -> Words:
+    """With no `usual` rest, it is a supply that never stops."""
+    if not usual:
+        text = (
+            f"{the(sensor)} has been down at {amount(value, sensor)} since {since}. It is usually never off."
+        )
+        return _words(text, f"{the(sensor)} was off")
+    name = the(sensor, appliance=True).removesuffix(" total")
+    text = f"{name} has not run since {since}. It usually starts again within {_at_most(usual)}."
+    return _words(text, f"{name} did not run")
+
+
+def twin_stopped(sensor: "SensorInfo", value: float, expected: float, since: str) -> Words:
+    name = the(sensor, appliance=True)
+    return _words(
+        f"{name} has {'stopped' if value <= 0 else 'all but stopped'}: {amount(value, sensor)} since {since}, "
+        f"while the others like it suggest {amount(expected, sensor, 2)}.",
+        f"{name} gave far less than the others like it",
+    )
+
+
+def stuck(sensor: "SensorInfo", value: Value, since: str, usual: float) -> Words:
+    state = f"stuck at {_state(sensor, value)}"
+    text = f"{the(sensor)} has been {state} since {since}. It usually changes within {_at_most(usual)}."
+    return _words(text, f"{the(sensor)} was {state}")
+
+
+def too_long(sensor: "SensorInfo", value: Value, since: str, usual: float, other: Value) -> Words:
+    """`other` is the sensor's other state, if it has just two."""
+    usually = "That usually ends" if other is None else f"It is usually {_state(sensor, other)} again"
+    text = (
+        f"{the(sensor)} has been {_state(sensor, value)} since {since}. {usually} within {_at_most(usual)}."
+    )
+    return _words(text, f"{the(sensor)} was {_state(sensor, value)}")
+
+
+def quiet(sensor: "SensorInfo", value: Value, since: str, usual: float) -> Words:
+    name, most = the(sensor), _at_most(usual)
+    if sensor.role == "event":
+        text = f"{name} has not been heard since {since}. It is usually heard again within {most}."
+        return _words(text, f"{name} was not heard")
+    still = f"stayed {_state(sensor, value)}"
+    return _words(f"{name} has {still} since {since}. It usually changes within {most}.", f"{name} {still}")
+
+
+def still_place(sensors: Sequence["SensorInfo"], since: str, usual: float) -> Words:
+    now, past = "No sensor has changed its state", "No sensor changed its state"
+    if len(sensors) == 1:
+        now, past = f"{the(sensors[0])} has not changed", f"{the(sensors[0])} did not change"
+    return _words(f"{now} since {since}. There is usually a change within {_at_most(usual)}.", past)
+
+
+def flapping(sensor: "SensorInfo", changes: int, since: str, usual: int, period: float) -> Words:
+    times = {1: "once", 2: "twice"}.get(usual, f"{usual:,} times")
+    return _words(
+        f"{the(sensor)} keeps changing: {changes:,} times since {since}. "
+        f"It usually changes no more than {times} in {length(period)}.",
+        f"{the(sensor)} kept changing",
+    )
 
 
 def missed_habit(
-    cause: str, outcome: str, within: float, misses: int, since: str, held: int, occasions: int
-) -> str:
-    return (
-        f"Usually after {cause}, {outcome} within {length(within, at_most=True)} "
-        f"({held:,} of {occasions:,} times). That has failed {misses:,} times in a row since {since}."
+    sensor: "SensorInfo", action: str, cause: str, within: float, misses: int, since: str
+) -> Words:
+    """The action and its cause are clauses, such as "the garden pump turns on"."""
+    failed = f"{_failed_to(sensor, action)} after {cause}"
+    text = f"{the(sensor)} has {failed}, {misses:,} times in a row since {since}."
+    return _words(f"{text} It usually does so within {_at_most(within)}.", f"{the(sensor)} {failed}")
+
+
+def missed_routine(sensor: "SensorInfo", action: str, at: float, misses: int, since: str) -> Words:
+    failed = f"{_failed_to(sensor, action)} at its usual time of about {time_of_day(at)}"
+    return _words(
+        f"{the(sensor)} has {failed}, {misses:,} days in a row since {since}.", f"{the(sensor)} {failed}"
     )
 
 
-def missed_routine(action: str, at: float, misses: int, since: str, held: int, occasions: int) -> str:
-    return (
-        f"Usually {action} at about {time_of_day(at)} ({held:,} of {occasions:,} days). "
-        f"That has failed {misses:,} days in a row since {since}."
-    )
+def _failed_to(sensor: "SensorInfo", action: str) -> str:
+    verb, _, rest = action.removeprefix(f"{the(sensor)} ").partition(" ")
+    return f"failed to {'be' if verb == 'is' else verb.removesuffix('s')} {rest}".rstrip()
 
 
-def flapping(sensor: "SensorInfo", changes: int, since: str, busiest: int, period: float) -> str:
-    return (
-        f"{title(sensor)} has changed {changes:,} times since {since}. "
-        f"It usually changes no more than {_times(busiest)} in {length(period)}."
-    )
-
-
-def away(kind: "AlertKind", sensors: Sequence["SensorInfo"], since: str) -> str:
+def away(kind: str, sensors: Sequence["SensorInfo"], since: str) -> Words:
     """A device is named in place of its sensors when several of them are away."""
     by_device: dict[str, list[SensorInfo]] = {}
     for sensor in sensors:
         by_device.setdefault(sensor.device or sensor.name, []).append(sensor)
-    names = [device if len(own) > 1 else title(own[0]) for device, own in by_device.items()]
-    has = "has" if len(names) == 1 else "have"
+    names = [as_words(device) if len(own) > 1 else the(own[0]) for device, own in by_device.items()]
+    subject, (has, was) = listed(names, _MOST_NAMED), ("has", "was") if len(names) == 1 else ("have", "were")
     if kind == "offline":
-        return f"{_listed(names)} {has} been offline since {since}."
-    return f"{_listed(names)} {has} stopped reporting. The reports were overdue at {since}."
-
-
-def low_battery(sensor: "SensorInfo", percent: float | None) -> str:
-    level = "low" if percent is None else f"down to {number(percent)}%"
-    return f"{_battery(sensor)} is {level}."
-
-
-def sagging_battery(sensor: "SensorInfo", voltage: float, full: float) -> str:
-    volts = sensor if sensor.unit in ("V", "mV") else replace(sensor, unit="V")
-    return f"{_battery(sensor)} is down to {amount(voltage, volts)}, from {amount(full, volts)}."
-
-
-def _battery(sensor: "SensorInfo") -> str:
-    return f"The battery of {sensor.device if sensor.field and sensor.device else title(sensor)}"
-
-
-def unusual_level(
-    sensor: "SensorInfo", value: float, mean: float, since: str, usual: tuple[float, float]
-) -> str:
-    lowest, highest = usual
-    digits = _digits_to_tell(value, mean)
-    reading = amount(value, sensor, digits)
-    opening = f"{title(sensor)} has been {_side(value, mean)} since {since}, and reads {reading}."
-    if lowest == highest or lowest <= value <= highest:
-        return f"{opening} It usually averages {amount(mean, sensor, digits)}."
-    return f"{opening} It is usually between {number(lowest, digits)} and {amount(highest, sensor, digits)}."
-
-
-def unusual_for_hour(sensor: "SensorInfo", value: float, expected: float, since: str) -> str:
-    digits = _digits_to_tell(value, expected)
-    return (
-        f"{title(sensor)} has been {_side(value, expected)} for the time of day since {since}, and reads "
-        f"{amount(value, sensor, digits)}. "
-        f"At this hour it is usually about {amount(expected, sensor, digits)}."
+        return _words(f"{subject} {has} been offline since {since}.", f"{subject} {was} offline")
+    return _words(
+        f"{subject} {has} stopped reporting. Reports were overdue at {since}.", f"{subject} did not report"
     )
 
 
-def broken_relation(
-    sensor: "SensorInfo", value: float, expected: float, since: str, others: Sequence["SensorInfo"]
-) -> str:
-    digits = _digits_to_tell(value, expected)
-    company = _listed([title(other) for other in others]) if others else "the other readings"
-    return (
-        f"{title(sensor)} has been out of step with {company} since {since}. It reads "
-        f"{amount(value, sensor, digits)}, where about {amount(expected, sensor, digits)} would be expected."
+def low_battery(sensor: "SensorInfo", value: Value, highest: float | None) -> Words:
+    """`highest` is given for a voltage."""
+    name = the(sensor)
+    if sensor.field and sensor.device and not sensor.title:
+        name = f"the battery of {as_words(sensor.device)}"
+    elif "batt" not in name.lower():
+        name = f"the battery of {name}"
+    level = f"down to {number(value)}%" if isinstance(value, float) else "low"
+    if highest is not None and isinstance(value, float):
+        volts = sensor if sensor.unit in ("V", "mV") else replace(sensor, unit="V")
+        level = f"down to {amount(value, volts)}, from {amount(highest, volts)}"
+    return _words(f"{name} is {level}.", f"{name} was low")
+
+
+def unusual(
+    comparison: str,
+    sensor: "SensorInfo",
+    departure: Departure,
+    setting: float | None,
+    peers: float | None,
+    partners: Sequence["SensorInfo"],
+) -> Words:
+    """`setting` is the set-point that it misses, and `peers` what the healthy ones read."""
+    value, expected, since, quantity = departure
+    digits, name, side = _digits(value, expected), the(sensor), "high" if value > expected else "low"
+    reading, instead = amount(value, sensor, digits), amount(expected, sensor, digits)
+    if comparison == "roughness":
+        text = (
+            f"{name} has been jumping about since {since}, far more than it usually does. It reads {reading}."
+        )
+        return _words(text, f"{name} jumped about")
+    if comparison == "step":
+        jumped = "jumped" if value > expected else "dropped"
+        return _words(f"{name} {jumped} from {instead} to {reading} at {since}.", f"{name} was {side}")
+    if comparison == "relation":
+        others = listed([the(each) for each in partners]) or "the other readings"
+        text = f"{name} is {side} for {others}: {reading}, where {instead} would be expected. It began at {since}."
+        return _words(text, f"{name} was out of step with {others}")
+    if quantity in _SIDES and (place := re.fullmatch(f"(.*(?:{_PLACES})) {quantity}", name, re.IGNORECASE)):
+        name, side = place[1], _SIDES[quantity][value > expected]
+    though = [f"it is set to {amount(setting, sensor)}"] if setting is not None else []
+    if peers is not None and comparison == "peers" and (value - peers) / (value - expected) > 0.5:
+        though.append(f"the others are about {amount(peers, sensor, digits)}")
+    if not though:
+        though = [f"it is usually about {instead}{' at this hour' * (comparison == 'baseline')}"]
+    if comparison == "peers" and setting is None and not though[-1].startswith("the others"):
+        though = [f"the others suggest {instead}"]
+    alike = f" {capitalised(counted(len(partners), 'other'))} like it moved too." * bool(
+        partners and quantity
+    )
+    return _words(
+        f"{name} is {side}: {reading}, though {listed(though)}. It began at {since}.{alike}",
+        f"{name} was {side}",
     )
 
 
-def others_too(count: int) -> str:
-    return "One other sensor is affected too." if count == 1 else f"{count:,} other sensors are affected too."
+def outlier(sensor: "SensorInfo", value: float, median: float, others: int) -> Words:
+    return _words(
+        f"{the(sensor)} looks faulty: it has read {amount(value, sensor)}, "
+        f"while {others:,} like it read about {amount(median, sensor)}.",
+        f"{the(sensor)} read nothing like the others",
+    )
+
+
+def drift(figure: str, sensor: "SensorInfo", now: float, before: float) -> Words:
+    name, way, digits = the(sensor), "up" if now > before else "down", _digits(now, before)
+    change = f"{amount(now, sensor, digits)}, from about {amount(before, sensor, digits)} a few weeks ago"
+    if figure == "floor":
+        return _words(f"{name} no longer falls as low as it did: {change}.", f"{name} had a raised standby")
+    if figure == "twins":
+        text = f"{the(sensor, appliance=True)} is fading: beside the others like it, it gives {1 - now / before:.0%} less"
+        return _words(
+            f"{text} than a few weeks ago.", f"{the(sensor, appliance=True)} gave less than it used to"
+        )
+    if figure == "peers":
+        text = (
+            f"{name} has drifted {way} by {amount(abs(now - before), sensor, 2)} against the others like it"
+        )
+        return _words(f"{text}, over the last few weeks.", f"{name} had drifted {way}")
+    return _words(f"{name} has drifted {way} to {change}.", f"{name} had drifted {way}")
+
+
+def watched_for(subjects: Sequence[str]) -> str:
+    return f"It is watched for {listed(subjects)}."
+
+
+def learning_for(seconds: float) -> str:
+    return f"What is usual for it is still being learnt. That takes at least {length(seconds)} more."
 
 
 def learning(subject: str, sensors: int, seconds_left: float | None) -> str:
@@ -150,37 +313,32 @@ def newcomers(sensors: int, pinned: bool) -> str:
         return f"The baseline has no readings of {counted(sensors, 'sensor')}, so nothing is learnt of them."
     return (
         f"Still learning {counted(sensors, 'new sensor')}. "
-        "Usual ranges take a day, habits 4 days, and how long states last a week."
+        "Usual ranges take a day, loads 3 days, habits 4 days, and how long states last a week."
     )
 
 
 def awaiting_baseline(until: datetime) -> str:
-    return f"Still gathering the baseline, until {moment(until)}. Only batteries and lost sensors are judged."
+    return (
+        f"Still gathering the baseline, until {moment(until)}. "
+        "Only alarms, your own limits, batteries and lost sensors are judged."
+    )
 
 
-def _state(sensor: "SensorInfo", value: float | str | None) -> str:
-    if isinstance(value, str):
-        return sensor.words.get(value, value)
-    return amount(value or 0.0, sensor, _MOST_DIGITS)
+def _state(sensor: "SensorInfo", value: Value) -> str:
+    return (
+        sensor.words.get(value, value)
+        if isinstance(value, str)
+        else amount(value or 0.0, sensor, _MOST_DIGITS)
+    )
 
 
-def _side(value: float, expected: float) -> str:
-    return "high" if value > expected else "low"
+def _at_most(seconds: float) -> str:
+    return length(seconds, at_most=True)
 
 
-def _times(count: int) -> str:
-    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
-
-
-def _listed(names: Sequence[str]) -> str:
-    if len(names) > _MOST_NAMED:
-        names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1:,} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def _digits_to_tell(value: float, other: float) -> int:
+def _digits(value: float, other: float) -> int:
     """Enough for the two to look different."""
-    if not value or value == other:
+    if not value or value == other or not math.isfinite(value - other):
         return _USUAL_DIGITS
     needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(value - other))) + 2
     return min(max(needed, _USUAL_DIGITS), _MOST_DIGITS)

@@ -8,7 +8,6 @@ import pytest
 
 from gateway.core.calendar import HOUR, MINUTE
 from gateway.core.readings import UNKNOWN
-from gateway.findings.alerts.numbers.expectations import Moments
 from gateway.mining.budget import Budget
 from tests.alerts.sites import alerts_of, at, cut, held, history_of, moved, numbers, plant, play, played
 
@@ -158,7 +157,7 @@ def test_a_pinned_baseline_is_learnt_once_more_when_the_readings_lose_their_deci
         history_of({"level": numbers(times, np.where(times >= at(20), later, level))}, times[-1])
         for later in (level, level.round(2))
     )
-    assert [played(history, at(20)).lessons for history in histories] == [1, 2]
+    assert [played(history, at(20)).trainings for history in histories] == [1, 2]
 
 
 def test_a_shift_that_is_smaller_than_the_scatter_is_no_everyday_news():

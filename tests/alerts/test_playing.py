@@ -5,7 +5,6 @@ import pytest
 
 from gateway.core.readings import OFFLINE
 from gateway.findings.alerts import Monitor
-from gateway.findings.alerts.activity import Stopwatch
 from gateway.mining.budget import Budget
 from gateway.service import alert_records
 from tests.alerts.sites import (
@@ -103,7 +102,7 @@ def test_a_clock_that_was_far_ahead_does_not_stop_the_judging():
 
 def test_years_without_readings_are_passed_over():
     history = history_of(home(1).traces, at(5000), outages=[(at(1), at(4999))])
-    assert played(history).lessons < 12
+    assert played(history).trainings < 12
 
 
 def test_the_stopwatch_agrees_with_counting_the_seconds():

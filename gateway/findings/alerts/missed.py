@@ -1,24 +1,83 @@
 """Habits, routines and rules that stop holding."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
-from gateway.core.calendar import DAY, WEEK
-from gateway.findings.alerts.occasions import occasions_of, wait_for
-from gateway.findings.alerts.promises import FoundHabits, Promise
-from gateway.findings.alerts.trouble import Detector, Lesson, News, Period, Recovery, Report, Trouble
-from gateway.findings.habits import Follows, Routine
+import numpy as np
+
+from gateway.core.arrays import Floats
+from gateway.core.calendar import DAY, MINUTE, WEEK
+from gateway.core.items import Item, Value
+from gateway.core.readings import NUMBER, UNKNOWN, SensorInfo, States, Trace
+from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble, Window
+from gateway.findings.habits import Follows, HabitSearch, Routine, occasions_of, wait_for
 from gateway.findings.habits.sentences import action, circumstance
+from gateway.findings.habits.steps import WhileIn
+from gateway.findings.roles import Roles, sampled
+from gateway.history import History
+from gateway.history.periods import Period
 from gateway.wording import alerts as wording
 
-# Habits are tested against other days, so they need a few.
-_LEARNING = 4 * DAY
-# Habits that first fail at the same cause, or routines on the same day, fail for one reason.
-_NEARBY = {"follows": 5.0, "routine": float(DAY)}
-# A search among more sensors than this is split, so that its cost grows only with their number.
-_SEARCHED_TOGETHER = 200
-# The search is the costly part of a lesson, so it waits until this share of the period is new.
-_NEW_SHARE = 1 / 8
+Habit = Follows | Routine
+
+
+class Parameters:
+    """Each table has a figure for what follows a cause, and one for a routine, which is tested once a day."""
+
+    # Promises in the manual.
+    LEARNING, LEAST_SHARE = 4.0 * DAY, 0.8
+    LEAST_OCCASIONS: Mapping[str, int] = {"follows": 15, "routine": 7}
+    LEAST_MISSES: Mapping[str, int] = {"follows": 3, "routine": 2}
+    # A step that is merely late has not been missed. It gets this many times its usual time, and these seconds.
+    PATIENCE = 2.0
+    LEAST_WAIT: Mapping[str, float] = {"follows": 10.0, "routine": 30.0 * MINUTE}
+    NEARBY: Mapping[str, float] = {"follows": 5.0, "routine": DAY}  # first misses this close have one cause
+
+    # Statistical levels: how unlikely a run of misses must be, and a run of holds that ends the alert.
+    UNLIKELY: Mapping[str, float] = {"follows": 1e-4, "routine": 1e-3}
+    NO_FLUKE, MOST_HOLDS = 0.02, 4
+
+    # Tuned on simulated thermostats: at this many of a switch's changes, the middle half of a number's readings
+    # lie within this share of its range, if that number triggers the switch.
+    ENTRIES, NARROW = 15, 0.2
+
+    # Resource limits: the sensors in one search, and the share of the period that must be new for another.
+    SEARCHED_TOGETHER, NEW_SHARE = 200, 1 / 8
+
+
+@dataclass
+class Streak:
+    """A habit that can be counted on, and how it has fared lately."""
+
+    habit: Habit
+    misses_needed: int
+    misses: int = 0  # in a row
+    holds: int = 0
+    first_miss: float = 0.0
+
+    @property
+    def holds_needed(self) -> int:
+        chance = min(
+            max(self.habit.chance if isinstance(self.habit, Follows) else 0.0, Parameters.NO_FLUKE), 0.5
+        )
+        return min(math.ceil(math.log(Parameters.NO_FLUKE) / math.log(chance)), Parameters.MOST_HOLDS)
+
+    @property
+    def sensors(self) -> list[str]:
+        """The one that should have acted comes first."""
+        condition = self.habit.condition if isinstance(self.habit, Follows) else None
+        return [
+            *reversed(self.habit.sensors),
+            *([condition.step.sensor.name] if isinstance(condition, WhileIn) else []),
+        ]
+
+    def note(self, time: float, held: bool) -> None:
+        if not (held or self.misses):
+            self.first_miss = time
+        self.misses, self.holds = (0, self.holds + 1) if held else (self.misses + 1, 0)
 
 
 class MissedHabits(Detector):
@@ -28,99 +87,248 @@ class MissedHabits(Detector):
 
     def __init__(self) -> None:
         super().__init__()
-        self._promises: dict[str, Promise] = {}
-        self._found: list[FoundHabits] = []
+        self._streaks: dict[str, Streak] = {}
+        self._habits: list[Habit] = []
         self._names: list[str] = []  # those among which they were sought
         self._searched: Period = (0.0, 0.0)
 
-    def learn(self, lesson: Lesson) -> None:
-        names, self.learning, self._promises = [], {}, {}
-        for name, outline in lesson.outlines.items():
-            sensor = lesson.sensors[name]
-            if sensor.role == "battery":
-                continue
-            if lesson.pinned and outline.numbered and not outline.measure:
-                continue  # a switch that is written as 0 and 1 is then held to its relations, as a number
-            if (lacking := outline.lacking(_LEARNING)) <= 0:
-                names.append(name)
-            elif sensor.live and not outline.measure:
-                self.learning[name] = lacking
-        self._search_if_due(names, lesson)
-        for found in self._found:
-            self._promises |= found.promises(lesson)
-        # A habit that is broken now is judged by what it was before, or it would soon be no habit.
-        for key, trouble in lesson.troubles.items():
-            involved = [name for name in (trouble.sensor, *trouble.company) if name in lesson.outlines]
-            if trouble.kind == "missed" and not lesson.pinned:
-                since = min(lesson.since, trouble.since - 2 * WEEK)
-                sensors = {name: lesson.sensors[name] for name in involved}
-                earlier = replace(lesson, sensors=sensors, since=since, until=trouble.since)
-                if promise := FoundHabits.among(list(earlier.outlines), earlier).promises(earlier).get(key):
-                    self._promises[key] = promise
-
-    def _search_if_due(self, names: list[str], lesson: Lesson) -> None:
-        since, until = self._searched
-        new = max(since - lesson.since, 0) + abs(lesson.until - until)  # an import adds to the past
-        if names == self._names and new < _NEW_SHARE * (lesson.until - lesson.since) and not lesson.pinned:
-            return
-        groups = (
-            names[first : first + _SEARCHED_TOGETHER] for first in range(0, len(names), _SEARCHED_TOGETHER)
-        )
-        self._found = [FoundHabits.among(group, lesson) for group in groups]
-        self._names = [] if lesson.budget.stopped else names
-        self._searched = lesson.since, lesson.until
-
-    def judge(self, news: News) -> Iterator[Report]:
-        for key, trouble in news.troubles.items():
-            if trouble.kind == "missed" and key not in self._promises:
-                yield Recovery(key, news.since)
-        for key, promise in self._promises.items():
-            if not all(name in news.sensors for name in promise.sensors):
-                continue
-            broken = key in news.troubles
-            if not broken and promise.misses >= promise.misses_needed:  # found so in an imported past
-                broken = True
-                yield _trouble(key, promise, news.since, news)
-            if not _may_be_due(promise.habit, news):
-                continue
-            for time, decided, held in zip(
-                *(each.tolist() for each in occasions_of(promise.habit, news)), strict=True
+    def train(self, training: Training) -> None:
+        names = []
+        for name, profile in training.roles.profiles.items():
+            sensor = training.sensors[name]
+            # Under a pinned baseline, a switch that is written as 0 and 1 is judged as a number.
+            if not sensor.makes_items or (
+                training.pinned and not (profile.numeric or training.trace(name).words)
             ):
-                promise.note(time, held)
-                if broken and promise.holds >= promise.holds_needed:
+                continue
+            if (lacking := training.lacking(name, Parameters.LEARNING)) <= 0:
+                names.append(name)
+            elif sensor.live and profile.role in ("state", "event"):
+                self.learning[name] = lacking
+        since, until = self._searched
+        new = max(since - training.since, 0) + abs(training.until - until)  # an import adds to the past
+        if (
+            names != self._names
+            or new >= Parameters.NEW_SHARE * (training.until - training.since)
+            or training.pinned
+        ):
+            size = Parameters.SEARCHED_TOGETHER
+            groups = (names[first : first + size] for first in range(0, len(names), size))
+            self._habits = [habit for group in groups for habit in _habits_among(group, training)]
+            self._names, self._searched = (
+                [] if training.budget.stopped else names,
+                (training.since, training.until),
+            )
+        self._streaks = _streaks(self._habits, replace(training, since=self._searched[0]))
+        # A habit that is broken now is judged by what it was before, or it would soon be no habit.
+        for key, trouble in training.troubles.items():
+            if trouble.kind == "missed" and not training.pinned:
+                earlier = replace(
+                    training, since=min(training.since, trouble.since - 2 * WEEK), until=trouble.since
+                )
+                involved = [
+                    name for name in (trouble.sensor, *trouble.company) if name in training.first_heard
+                ]
+                if streak := _streaks(_habits_among(involved, earlier), earlier).get(key):
+                    self._streaks[key] = streak
+        self.watching = {each.sensors[0]: ["missing its habits"] for each in self._streaks.values()}
+
+    def judge(self, batch: Batch) -> Iterator[Report]:
+        for key, trouble in batch.troubles.items():
+            yield from [Recovery(key, batch.since)] * (trouble.kind == "missed" and key not in self._streaks)
+        for key, streak in self._streaks.items():
+            if not all(name in batch.sensors for name in streak.sensors):
+                continue
+            broken = key in batch.troubles
+            if not broken and streak.misses >= streak.misses_needed:  # found so in an imported past
+                broken = True
+                yield _trouble(key, streak, batch.since, batch)
+            for decided, time, held in (
+                _occasions(streak.habit, batch) if _may_be_due(streak.habit, batch) else ()
+            ):
+                streak.note(time, held)
+                if broken and streak.holds >= streak.holds_needed:
                     broken = False
                     yield Recovery(key, decided)
-                elif not broken and promise.misses >= promise.misses_needed:
+                elif not broken and streak.misses >= streak.misses_needed:
                     broken = True
-                    yield _trouble(key, promise, decided, news)
+                    yield _trouble(key, streak, decided, batch)
 
 
-def _may_be_due(habit: Follows | Routine, news: News) -> bool:
-    """A quick look, since most calls cover a few seconds in which nothing falls due."""
-    since = news.since - wait_for(habit)
+def _patience(habit: Habit) -> float:
+    allowed = habit.leeway if isinstance(habit, Routine) else habit.within
+    return max(Parameters.PATIENCE, Parameters.LEAST_WAIT[habit.kind] / max(allowed, 1.0))
+
+
+def _may_be_due(habit: Habit, batch: Batch) -> bool:
+    """A quick look, since most batches cover a few seconds in which nothing falls due."""
+    since = batch.since - wait_for(habit, _patience(habit))
     if isinstance(habit, Routine):
-        local = since + news.calendar.offset(since)
-        return (habit.at - local) % DAY <= news.until - news.since
-    times = news.traces[habit.cause.sensor.name].times
+        return (habit.at - since - batch.calendar.offset(since)) % DAY <= batch.until - since
+    times = batch.traces[habit.cause.sensor.name].times
     return bool(len(times) and times[-1] >= since)
 
 
-def _trouble(key: str, promise: Promise, noticed: float, news: News) -> Trouble:
-    habit, since = promise.habit, news.clock(promise.first_miss)
-    tally = promise.misses, since, promise.held, promise.occasions
+def _occasions(habit: Habit, window: Window) -> list[tuple[float, float, bool]]:
+    """When each was decided, when it was due, and whether it held. Nobody keeps a routine in an empty place."""
+    found = occasions_of(habit, window.history, window.calendar, window.since, window.until, _patience(habit))
+    occasions = sorted(zip(found.decided.tolist(), found.times.tolist(), found.held.tolist(), strict=True))
     if isinstance(habit, Routine):
-        sentence = wording.missed_routine(action(habit.steps[0]), habit.at, *tally)
+        return [
+            each for each in occasions if each[2] or not _is_place_empty(window, each[0], habit.sensors[0])
+        ]
+    return occasions
+
+
+def _is_place_empty(window: Window, moment: float, apart_from: str) -> bool:
+    """Other sensors have states, and none has changed for a day."""
+    others = (name for name, sensor in window.sensors.items() if name != apart_from and sensor.makes_items)
+    traces = (window.history.trace(name, moment - DAY, moment) for name in others)
+    lasts = [time for trace in traces for time in trace.times[trace.codes >= 0][-1:]]
+    return bool(lasts) and max(lasts) < moment - DAY
+
+
+def _trouble(key: str, streak: Streak, noticed: float, batch: Batch) -> Trouble:
+    habit, since = streak.habit, batch.clock(streak.first_miss)
+    outcome = habit.steps[-1]
+    if isinstance(habit, Routine):
+        words = wording.missed_routine(outcome.sensor, action(outcome), habit.at, streak.misses, since)
     else:
         cause = " ".join([action(habit.cause), *([circumstance(habit.condition)] if habit.condition else [])])
-        sentence = wording.missed_habit(cause, action(habit.outcome), habit.within, *tally)
+        words = wording.missed_habit(
+            outcome.sensor, action(outcome), cause, habit.within, streak.misses, since
+        )
     return Trouble(
         key=key,
         kind="missed",
-        sensor=promise.sensors[0],
-        since=promise.first_miss,
+        sensor=streak.sensors[0],
+        since=streak.first_miss,
         noticed=noticed,
-        sentence=sentence,
-        company=promise.sensors[1:],
+        company=streak.sensors[1:],
         blame=1.0,  # it says more than that the sensor is quiet
-        nearby=_NEARBY[habit.kind],
+        nearby=Parameters.NEARBY[habit.kind],
+        **words,
     )
+
+
+def _streaks(habits: Sequence[Habit], training: Training) -> dict[str, Streak]:
+    """Of the habits that have held often enough, by id. The longest run of misses may have been a fault."""
+    streaks = {}
+    for habit in habits:
+        occasions = _occasions(habit, replace(training, until=training.now))
+        learnt = np.array([held for decided, _, held in occasions if decided < training.until], bool)
+        runs = np.sort(np.diff(np.flatnonzero(learnt), prepend=-1) - 1)
+        held = int(learnt.sum())
+        if len(runs) and runs[-1] > _misses_needed(habit, held, int(runs[:-1].sum())):
+            runs = runs[:-1]
+        missed = int(runs.sum())
+        if held + missed >= Parameters.LEAST_OCCASIONS[habit.kind] and held >= Parameters.LEAST_SHARE * (
+            held + missed
+        ):
+            streak = streaks[habit.id] = Streak(
+                habit, max(_misses_needed(habit, held, missed), int(runs[-1]) + 2)
+            )
+            for _, time, was_held in occasions:
+                streak.note(time, was_held)
+    return streaks
+
+
+def _misses_needed(habit: Habit, held: int, missed: int) -> int:
+    needed = math.log(Parameters.UNLIKELY[habit.kind]) / math.log((missed + 1) / (held + missed + 2))
+    return max(math.ceil(needed), Parameters.LEAST_MISSES[habit.kind])
+
+
+def _habits_among(names: Sequence[str], training: Training) -> list[Habit]:
+    """Those that end in a change of state. What a number does is judged as a number."""
+    profiles = training.roles.profiles
+    switches = [name for name in names if not profiles[name].numeric]
+    entries = [times for name in switches for times in _entries(training.trace(name))]
+    if not entries and not any(
+        len(training.trace(name).times) > Parameters.LEAST_OCCASIONS["routine"] for name in switches
+    ):
+        return []
+    numbers = sorted({*names} - {*switches}) if entries else []
+    triggers = {name: edges for name in numbers if (edges := _triggers(name, np.array(entries), training))}
+    outages = [
+        (first, min(last, training.until))
+        for first, last in training.history.outages
+        if first < training.until
+    ]
+    past = Unbinned(
+        training.history, training.history.start, training.until, training.sensors, outages, triggers
+    )
+    budget = copy(training.budget)  # it shares the flag that stops it, and has a progress of its own
+    budget.progress = np.zeros(1)
+    roles = Roles({name: replace(profiles[name], on_above=None) for name in names})
+    search = HabitSearch(
+        past, training.calendar, training.since, training.until, budget, [*switches, *triggers], roles
+    )
+    # Of two steps that often share a time, the one that is sometimes earlier is the cause.
+    leading = {link.steps for link in search.links if link.delays.any()}
+    links = (link for link in search.links if link.steps in leading or link.steps[::-1] not in leading)
+    habits: list[Habit] = [*links, *search.routines]
+    return [
+        each for each in habits if each.steps[-1].edge is None and profiles[each.sensors[-1]].role != "input"
+    ]
+
+
+@dataclass(frozen=True)
+class Unbinned:
+    """A history whose states are its words, and its numbers cut at the levels that set a switch off.
+
+    A recording's own bins will not do, since they are learnt from the whole file, its future too.
+    """
+
+    source: History
+    start: float
+    end: float
+    sensors: Mapping[str, SensorInfo]
+    outages: Sequence[Period]
+    triggers: Mapping[str, Sequence[float]]
+
+    def trace(self, name: str, since: float = -math.inf, until: float = math.inf) -> Trace:
+        return self.source.trace(name, since, until)
+
+    def states(self, name: str, since: float = -math.inf, until: float = math.inf) -> States:
+        trace = self.trace(name, since, until)
+        if edges := self.triggers.get(name):
+            codes = np.where(trace.codes == NUMBER, np.searchsorted(edges, trace.numbers, "right"), UNKNOWN)
+            items = [_bin(name, rank, *ends) for rank, ends in enumerate(pairwise([None, *edges, None]))]
+        else:
+            codes = np.where(trace.codes == NUMBER, len(trace.words) + (trace.numbers != 0), trace.codes)
+            items = [Item(f"{name}={word}", {"label": word}, "state") for word in (*trace.words, "0", "1")]
+        return States(trace.times, codes.astype(np.int32), items)
+
+
+def _bin(name: str, rank: int, low: float | None, high: float | None) -> Item:
+    """Named by its rank, so that a habit keeps its id when the trigger is learnt a little differently."""
+    ends: dict[str, Value] = {key: end for key, end in (("low", low), ("high", high)) if end is not None}
+    return Item(f"{name}={rank}", {"label": str(rank), **ends}, "state")
+
+
+def _entries(trace: Trace) -> list[Floats]:
+    """For each state of a switch, some of the times at which it was entered."""
+    codes = np.where(trace.codes == NUMBER, len(trace.words) + (trace.numbers != 0), trace.codes)
+    found = (trace.times[codes == code] for code in np.unique(codes[codes >= 0]))
+    often = (times for times in found if len(times) >= Parameters.ENTRIES)
+    return [times[np.linspace(0, len(times) - 1, Parameters.ENTRIES).astype(int)] for times in often]
+
+
+def _triggers(name: str, entries: Floats, training: Training) -> list[float]:
+    """The sharpest level at which a switch acts as the number rises, and the sharpest as it falls."""
+    trace, quarter = training.history.trace(name, training.since, training.until), Parameters.ENTRIES // 4
+    usual = sampled(trace, np.linspace(training.since, training.until, 200))
+    if np.isnan(usual).all():
+        return []
+    rows = trace.times.searchsorted(entries, "right") - 1
+    readings, changes = np.sort(trace.numbers[rows]), np.diff(trace.numbers, prepend=np.nan)[rows]
+    widths = readings[:, -1 - quarter] - readings[:, quarter]
+    narrow, edges = widths < Parameters.NARROW * (np.nanmax(usual) - np.nanmin(usual)), set()
+    for direction in (1, -1):
+        steady = narrow & (np.count_nonzero(direction * changes > 0, axis=1) >= Parameters.ENTRIES - 1)
+        if steady.any():
+            # The reading that sets a switch off has overshot the trigger, so that is near the least of them.
+            lowest, highest = readings[np.argmin(np.where(steady, widths, np.inf))][[1, -2]].tolist()
+            above = trace.numbers[trace.numbers > highest]
+            edges |= {lowest} if direction > 0 else {float(above.min())} if len(above) else set()
+    return sorted(edge for edge in edges if not math.isnan(edge))

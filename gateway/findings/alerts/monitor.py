@@ -1,29 +1,44 @@
-"""Moves through a history: a lesson once a day, and between lessons the judging of what is new."""
+"""Moves through a history: it trains the detectors now and then, and in between has them judge what is new."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from gateway.core.calendar import DAY, WEEK, Calendar
-from gateway.findings.alerts.batteries import Batteries
-from gateway.findings.alerts.case import Case
-from gateway.findings.alerts.casebook import Casebook
-from gateway.findings.alerts.flapping import Flapping
-from gateway.findings.alerts.links import Links
+from gateway.api.alerts import Evidence, MonitoringState
+from gateway.core.calendar import DAY, Calendar
+from gateway.core.readings import Grade, SensorInfo, Trace
+from gateway.findings.alerts.absences import Absences
+from gateway.findings.alerts.alarms import Alarms, Batteries, OwnLimits
+from gateway.findings.alerts.cases import Case, Casebook
+from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training
+from gateway.findings.alerts.drift import Drift
+from gateway.findings.alerts.evidence import evidence_of
+from gateway.findings.alerts.levels import Levels
 from gateway.findings.alerts.missed import MissedHabits
-from gateway.findings.alerts.numbers import UnusualNumbers
-from gateway.findings.alerts.spells import LongSpells
-from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report
+from gateway.findings.alerts.pinned import PinnedBaseline
+from gateway.findings.alerts.spells import NumberSpells
+from gateway.findings.alerts.states import Flapping, StateSpells
+from gateway.findings.alerts.twins import Outliers, Twins
+from gateway.findings.roles import Roles, SensorRole, declared_role, find_roles, has_amounts, is_alarm
 from gateway.history import History
 from gateway.mining.budget import Budget
 from gateway.wording import alerts as wording
 
-# Four of each weekday, and within the history that is kept by default.
-MEMORY = 28 * DAY
-_LESSON_EVERY = DAY
-# Under a pinned baseline no lesson breaks up a long recording, so this bounds the memory that judging takes.
-_LONGEST_STEP = 7 * DAY
+# A promise in the manual. It holds four of each weekday, and lies within the history that is kept by default.
+TRAINING_PERIOD = 28 * DAY
+# Resource limits. Training waits until this share of its period is new, but at least a day.
+_NEW_SHARE = 1 / 7
+_LONGEST_BATCH = 7 * DAY
 _CLOCK_SLACK = 60.0
+
+
+class Monitoring(NamedTuple):
+    """What one sensor is, and whether the monitor can tell that it is well."""
+
+    role: SensorRole
+    state: MonitoringState
+    note: str  # what is looked for, or why nothing is
+    group: tuple[str, ...]  # its set-points, peers, twins or loads
 
 
 class Monitor:
@@ -35,117 +50,171 @@ class Monitor:
         baseline_until: float | None = None,
         cases: Iterable[Case] = (),
         judged: float | None = None,
+        sensitivity: Grade = "normal",
     ) -> None:
-        self.casebook = Casebook(cases, pinned=baseline_until is not None)
+        self.casebook = Casebook(cases, calendar, pinned=baseline_until is not None)
         self.judged = judged  # all that came before this time has been judged
-        self.lessons = 0
-        self._calendar = calendar
-        self._baseline_until = baseline_until
-        self._next_lesson = -math.inf
-        self._lesson_time = 0.0
-        self._taught: set[str] = set()  # the sensors that the last lesson knew of
-        self._newcomers = 0
+        self.trainings = 0
+        self._calendar, self._baseline_until, self._sensitivity = calendar, baseline_until, sensitivity
+        self._roles = Roles()
+        self._trained_at, self._next_training = 0.0, -math.inf
+        self._trained_on: set[str] = set()
+        self._newcomers: dict[str, SensorRole] = {}  # heard since the last training
+        numbers = [Levels(), Drift(), Outliers()] if baseline_until is None else [PinnedBaseline()]
         self._detectors: list[Detector] = [
-            Links(),
-            Batteries(),
-            Flapping(),
-            LongSpells(),
-            MissedHabits(),
-            UnusualNumbers(),
+            *(Alarms(), OwnLimits(), Batteries(), Absences()),
+            *(Flapping(), StateSpells(), MissedHabits()),
+            *(NumberSpells(), Twins(), *numbers),
         ]
 
     def advance(self, history: History, budget: Budget) -> None:
         """Judge all that is new. If the budget stops it, the next call goes on from there."""
-        end = math.nextafter(history.end, math.inf)
+        self.casebook.sensors, end = history.sensors, math.nextafter(history.end, math.inf)
+        if self.judged is not None and (ahead := self.judged - history.end) > _CLOCK_SLACK:
+            # The clock was put back while nobody could tell by how much.
+            self.move_times(lambda moment: moment - ahead if moment > end else moment)
         start = self.judged = history.start if self.judged is None else self.judged
-        if start > end + _CLOCK_SLACK:  # the clock was wrong, and has been set back
-            start = self.judged = history.end
-            self.learn_again()
         while self.judged < end and not budget.stopped:
             self.judged = _past_long_outage(history, self.judged)
-            if self.judged >= self._next_lesson:
-                self._learn(history, self.judged, budget)
+            if self.judged >= self._next_training:
+                self._train(history, self.judged, budget)
                 continue
-            until = min(self._next_lesson, self.judged + _LONGEST_STEP, end)
+            next_day = self._trained_at + ((self.judged - self._trained_at) // DAY + 1) * DAY
+            all_known = self._trained_on >= history.sensors.keys()
+            until = min(self._next_training, self.judged + _LONGEST_BATCH if all_known else next_day, end)
             self._judge(history, self.judged, until)
             self.judged = until
-            if any(detector.outdated for detector in self._detectors):
-                self._next_lesson = min(self._next_lesson, self._lesson_time + _LESSON_EVERY)
+            has_newcomers = self._newcomers and self._baseline_until is None
+            if has_newcomers or any(detector.outdated for detector in self._detectors):
+                self._next_training = min(self._next_training, next_day)
             budget.progress[0] = (until - start) / (end - start)
 
     def learn_again(self) -> None:
-        """Take a lesson before judging any more, since the past has changed."""
-        self._next_lesson = -math.inf
+        """Train before judging any more, since the past has changed."""
+        self._next_training = -math.inf
 
     def mark_normal(self, alert_id: str) -> None:
-        self.casebook.mark_normal(self.casebook.cases[alert_id], self.judged or 0.0)
+        self.casebook.mark(alert_id, self.judged or 0.0, normal=True)
         self.learn_again()
+
+    def confirm(self, alert_id: str) -> None:
+        self.casebook.mark(alert_id, self.judged or 0.0, confirmed=True)
+        self.learn_again()
+
+    def unmark(self, alert_id: str) -> None:
+        self.casebook.mark(alert_id, self.judged or 0.0)
+        self.learn_again()
+
+    def move_times(self, moved: Callable[[float], float]) -> None:
+        """`moved` gives the right time for one that a wrong clock gave, and leaves others as they are."""
+        self.casebook.move_times(moved)
+        self.judged = None if self.judged is None else moved(self.judged)
+        self.learn_again()
+
+    def evidence(self, alert_id: str, history: History) -> list[Evidence]:
+        return evidence_of(self.casebook.cases[alert_id], history, self._calendar, self._roles)
+
+    def monitoring(self) -> dict[str, Monitoring]:
+        return {name: self._monitoring(name, sensor) for name, sensor in self.casebook.sensors.items()}
+
+    def _monitoring(self, name: str, sensor: SensorInfo) -> Monitoring:
+        profile = self._roles.profiles.get(name) if name in self._trained_on else None
+        role = profile.role if profile else self._newcomers.get(name) or declared_role(sensor) or "state"
+        watched = [each for detector in self._detectors for each in detector.watching.get(name, ())]
+        waits = [detector.learning[name] for detector in self._detectors if name in detector.learning]
+        state: MonitoringState
+        if not sensor.live:
+            state, note = "off", wording.NOT_HEARD
+        elif watched:
+            state, note = "on", wording.watched_for(watched)
+        elif role == "input":
+            state, note = "off", wording.AN_INPUT
+        elif self._is_baseline_whole():
+            state, note = "off", wording.NOT_IN_BASELINE
+        elif waits or not profile:
+            state, note = "learning", wording.learning_for(self._time_left(min(waits, default=DAY)))
+        else:
+            state, note = "off", wording.TOO_FEW_CHANGES
+        return Monitoring(role, state, note, self._roles.group_of(name))
 
     def learning(self) -> list[str]:
         """What cannot be judged yet."""
-        now = self.judged or 0.0
-        if self._baseline_until is not None and now < self._baseline_until:
+        pinned = self._is_baseline_whole()
+        if self._baseline_until is not None and not pinned:
             return [wording.awaiting_baseline(self._calendar.datetime(self._baseline_until))]
-        pinned = self._baseline_until is not None
-        sentences = [wording.newcomers(self._newcomers, pinned)] if self._newcomers else []
+        new = sum(role not in ("alarm", "battery", "input") for role in self._newcomers.values())
+        sentences = [wording.newcomers(new, pinned)] if new else []
         for detector in self._detectors:
-            if lacking := Counter(detector.learning.values()):
-                lessons = math.ceil(max(lacking) / _LESSON_EVERY)
-                left = self._lesson_time + lessons * _LESSON_EVERY - now
-                sentences.append(
-                    wording.learning(detector.subject, lacking.total(), None if pinned else left)
-                )
+            if detector.learning:
+                left = None if pinned else self._time_left(max(detector.learning.values()))
+                sentences.append(wording.learning(detector.subject, len(detector.learning), left))
         return sentences
 
-    def _learn(self, history: History, now: float, budget: Budget) -> None:
+    def _is_baseline_whole(self) -> bool:
+        return self._baseline_until is not None and (self.judged or 0.0) >= self._baseline_until
+
+    def _time_left(self, lacking: float) -> float:
+        ready = self._baseline_until or self._trained_at + math.ceil(lacking / DAY) * DAY
+        return ready - (self.judged or 0.0)
+
+    def _train(self, history: History, now: float, budget: Budget) -> None:
         pin = self._baseline_until
         if pin is None:
-            since, until, next_lesson = max(now - MEMORY, history.start), now, now + _LESSON_EVERY
+            since, until = min(max(now - TRAINING_PERIOD, history.start), now), now
         elif now < pin:  # the baseline is not whole yet, so only what needs no learning is judged
-            since, until, next_lesson = now, now, pin
+            since, until = now, now
         else:
-            since, until, next_lesson = history.start, pin, math.inf
-        lesson = Lesson(
-            history,
-            self._calendar,
-            dict(sorted(history.sensors.items())),
-            min(since, until),
-            until,
+            since, until = min(history.start, pin), pin
+        starts = ((name, history.trace(name, since, until).times[:1]) for name in sorted(history.sensors))
+        first_heard = {name: float(times[0]) for name, times in starts if len(times) and since < until}
+        roles = find_roles(history, since, until, first_heard)
+        training = Training(
+            *(history, self._calendar, dict(sorted(history.sensors.items())), roles, since, until),
             self.casebook.troubles,
             now=now,
             pinned=pin is not None,
-            faults=self.casebook.faults(since),
-            normal=self.casebook.normal(),
-            ended=self.casebook.ended(),
-            passing=self.casebook.passing(now - WEEK),
+            sensitivity=self._sensitivity,
+            past=self.casebook.past(),
+            first_heard=first_heard,
             budget=budget,
         )
         for detector in self._detectors:
             if not budget.stopped:
-                detector.learn(lesson)
-        if not budget.stopped:
-            self.lessons += 1
-            self._taught = set(lesson.outlines)
-            self._lesson_time, self._next_lesson = now, next_lesson
+                detector.watching, detector.learning = {}, {}
+                detector.train(training)
+        if budget.stopped:
+            return
+        self.trainings += 1
+        self._roles, self._trained_on, self._trained_at, self._newcomers = roles, set(first_heard), now, {}
+        if pin is not None:
+            self._next_training = pin if now < pin else math.inf
+        elif any(detector.learning for detector in self._detectors):
+            self._next_training = now + DAY
+        else:
+            self._next_training = now + max(round(_NEW_SHARE * (until - since) / DAY), 1) * DAY
 
     def _judge(self, history: History, since: float, until: float) -> None:
         sensors = {name: sensor for name, sensor in sorted(history.sensors.items()) if sensor.live}
         traces = {name: history.trace(name, since, until) for name in sensors}
         troubles = self.casebook.troubles
-        news = News(history, self._calendar, sensors, since, until, troubles, traces)
-        reports: list[Report] = [
-            Recovery(key, since) for key in troubles if troubles[key].sensor not in sensors
-        ]
+        batch = Batch(history, self._calendar, sensors, self._roles, since, until, troubles, traces)
+        gone = (key for key, trouble in troubles.items() if trouble.sensor not in sensors)
+        reports: list[Report] = [Recovery(key, since) for key in gone]
         for detector in self._detectors:
-            reports += detector.judge(news)
+            reports += detector.judge(batch)
         self.casebook.record(reports, until)
-        self._newcomers = sum(
-            sensor.role != "battery" and name not in self._taught and len(traces[name].times) > 0
-            for name, sensor in sensors.items()
-        )
+        for name in sensors.keys() - self._trained_on:
+            if len(traces[name].times):
+                self._newcomers[name] = _role_at_first_sight(sensors[name], traces[name])
+
+
+def _role_at_first_sight(sensor: SensorInfo, trace: Trace) -> SensorRole:
+    return declared_role(sensor) or (
+        "alarm" if is_alarm(sensor, trace) else "level" if has_amounts(trace) else "state"
+    )
 
 
 def _past_long_outage(history: History, moment: float) -> float:
     """Months in which nobody listened are not worth going through day by day."""
-    ends = (last for first, last in history.outages if first + _LONGEST_STEP <= moment < last)
+    ends = (last for first, last in history.outages if first + _LONGEST_BATCH <= moment < last)
     return min(max(ends, default=moment), max(history.end, moment))

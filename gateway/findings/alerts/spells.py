@@ -1,156 +1,342 @@
-"""States that last too long, sensors that have gone quiet, and numbers that are stuck."""
+"""Spells that last too long: a load that runs on or has stopped, a supply at zero, and a number that is stuck.
+
+A timer holds the limits of one sensor's spells. `states` uses the same timers for doors and the like.
+"""
 
 import math
-from collections.abc import Iterator
-from functools import cache, partial
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from gateway.api.alerts import AlertKind
+from gateway.api.alerts import Priority
+from gateway.core.arrays import Bools, Ints
 from gateway.core.calendar import DAY, HOUR, MINUTE
-from gateway.core.readings import NUMBER, Trace
-from gateway.findings.alerts.activity import Activity, Clocks, Stopwatch
-from gateway.findings.alerts.lengths import TimedSpells, spells_of
-from gateway.findings.alerts.rounding import grains_of
-from gateway.findings.alerts.stillness import Stillness
-from gateway.findings.alerts.timing import LEARNING, Timing, learn_timing
-from gateway.findings.alerts.trouble import Detector, Lesson, News, Recovery, Report, Trouble
+from gateway.core.readings import NUMBER, UNKNOWN, Trace
+from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble
+from gateway.findings.alerts.pinned import grains_of
+from gateway.findings.alerts.thresholds import GRAVE, MARKED_ROOM, Rule, daily_peaks, usual_peak
+from gateway.findings.roles import COOLERS, MACHINES, Profile, name_words
+from gateway.history.periods import Period, union
+from gateway.history.spells import Spells, spells_of
 from gateway.wording import alerts as wording
 
-# A number's own noise is known sooner than people's ways.
-_LEARNING_NUMBERS = DAY
-_NEARBY: dict[AlertKind, float] = {"too_long": 30.0, "quiet": 12.0 * HOUR, "stuck": 30.0 * MINUTE}
+Value = float | str | None
 
 
-class LongSpells(Detector):
-    """Times each sensor's spells. For states, the time in which the place is empty does not count."""
+class Parameters:
+    """The least lengths are promises in the manual. The rest are tuned on the scoreboard's sites."""
 
-    subject = "how long states last"
+    LEARNING, LEAST_DAYS = 3.0 * DAY, 3  # a load must have been used on this many days
+    STAY, LEAST_STAY = Rule(2.0, 1.5), 1.5 * HOUR  # for a run or a rest
+    MACHINE, MACHINE_LEAST = (
+        4.0,
+        3.5 * HOUR,
+    )  # a fridge that has just been filled runs this many times as long
+    WORKING = 0.3  # a load has stopped while it is under this share of its usual draw, even if its lamp is on
+    # A machine runs at all hours, unlike what people use. It has run in each of these parts of most days.
+    PARTS_OF_A_DAY, MOST_DAYS, MACHINE_REST = 6, 0.5, 8.0 * HOUR
+    ZERO, LEAST_ZERO = 0.2, 2.0 * HOUR  # a supply is at zero under this share of its floor
+    STUCK, LEAST_STUCK, LEAST_CHANGES = Rule(6.0, 5.0), 2.0 * HOUR, 20
+    NEARBY = 30.0 * MINUTE  # spells that begin this close together have one cause, such as a tripped fuse
+
+
+@dataclass(kw_only=True)
+class Timer(ABC):
+    """The limits of one sensor's spells, and where the judging of them stands."""
+
+    key: str
+    name: str
+    begun: float  # the start of the last spell that was seen
+    next_look: float = -math.inf  # no spell can be too long before this
+
+    def states(self, trace: Trace) -> Ints:
+        """For each row, a code that is the same throughout a spell, or negative if there is no reading."""
+        return changes_of(trace)
+
+    @property
+    @abstractmethod
+    def least(self) -> float:
+        """The shortest limit of any spell."""
+
+    @abstractmethod
+    def limit(self, value: Value) -> float:
+        """The seconds for which a spell that begins with this reading may last."""
+
+    @abstractmethod
+    def trouble(self, value: Value, since: float, due: float, batch: Batch) -> Trouble | None:
+        """For a spell that passed its limit when `due`. It may be noticed later, or not at all."""
+
+    def judge(self, batch: Batch, pauses: Sequence[Period]) -> Iterator[Report]:
+        """Time in the pauses does not count, and neither does time with no reading."""
+        trace, known = batch.trace(self.name, self.begun), batch.troubles.get(self.key)
+        spells = spells_of(trace.times, self.states(trace), batch.until, pauses)
+        if not len(spells.rows):
+            return
+        ends = np.append(spells.starts[1:], math.inf)
+        for spell in np.flatnonzero((spells.lengths > self.least) & (ends > batch.since)).tolist():
+            value, since, end = (
+                trace.value(spells.rows[spell]),
+                float(spells.starts[spell]),
+                float(ends[spell]),
+            )
+            if spells.lengths[spell] <= self.limit(value) or (known and since <= known.noticed):
+                continue
+            due = time_after(since, self.limit(value), [*pauses, *_gaps(trace, batch.until)])
+            trouble = self.trouble(value, since, max(due, batch.since), batch)
+            if trouble and trouble.noticed < min(end, batch.until):
+                yield trouble
+                yield from [Recovery(self.key, end)] * (end < math.inf)
+        self.begun = float(spells.starts[-1])
+        left = self.limit(trace.value(spells.rows[-1])) - spells.lengths[-1]
+        self.next_look = batch.until + (
+            self.least if self.key in batch.troubles else min(self.least, max(left, 0))
+        )
+
+
+def changes_of(trace: Trace) -> Ints:
+    """A code that grows with each change of value. The same value after a gap is no change."""
+    known = trace.codes >= NUMBER
+    values = np.where(trace.codes == NUMBER, trace.numbers, trace.codes)[known]
+    codes = np.full(len(known), UNKNOWN)
+    codes[known] = np.cumsum(np.append(False, values[1:] != values[:-1]))[: len(values)]
+    return codes
+
+
+def _gaps(trace: Trace, until: float) -> list[Period]:
+    unknown = trace.codes < NUMBER
+    ends = np.append(trace.times[1:], until)
+    return list(zip(trace.times[unknown].tolist(), ends[unknown].tolist(), strict=True))
+
+
+def time_after(start: float, seconds: float, pauses: Sequence[Period]) -> float:
+    """When that many seconds have passed outside the pauses."""
+    for first, last in union(pauses):
+        if first > start + seconds:
+            break
+        if last > start:
+            start, seconds = last, seconds - max(first - start, 0.0)
+    return round(start + seconds, 3)
+
+
+def learnable(spells: Spells, key: str, training: Training) -> Bools:
+    """The spells that are over, without those that were faults: confirmed, urgent or grave ones."""
+    usable = np.arange(len(spells.starts)) < len(spells.starts) - 1
+    for trouble, normal, confirmed in training.past.get(key, ()):
+        lasted, allowed = (trouble.ended or math.inf) - trouble.since, trouble.noticed - trouble.since
+        if not normal and (confirmed or trouble.priority == "high" or lasted >= GRAVE * allowed):
+            usable &= (spells.starts < trouble.since) | (spells.starts > trouble.noticed)
+    return usable
+
+
+def marked_length(key: str, training: Training, value: Value = None) -> float:
+    """How long a spell may last because the owner has called one like it normal."""
+    marked = (each.trouble for each in training.past.get(key, ()) if each.normal)
+    lengths = ((each.ended or training.now) - each.since for each in marked if value in (None, each.state))
+    return MARKED_ROOM * max(lengths, default=0.0)
+
+
+def end_of(trouble: Trouble, trace: Trace, batch: Batch) -> Iterator[Recovery]:
+    """At the first reading that differs. Losing the sensor for a while ends nothing."""
+    if not len(trace.times) or trace.times[-1] <= trouble.since:
+        return
+    differs = (trace.times > trouble.since) & (trace.codes >= NUMBER)
+    if trouble.expected is not None and isinstance(trouble.state, float):
+        differs &= (trace.numbers > trouble.expected) != (trouble.state > trouble.expected)
+    events = batch.sensors[trouble.sensor].role == "event"
+    for row in np.flatnonzero(differs).tolist():
+        if events or trace.value(row) != trouble.state:
+            yield Recovery(trouble.key, max(float(trace.times[row]), batch.since))
+            return
+
+
+@dataclass(kw_only=True)
+class LoadTimer(Timer):
+    """Times a number's stays above an edge, or else those below it."""
+
+    edge: float
+    above: bool
+    seconds: float
+    usual: float  # the longest stay that is usual. Zero if it never goes there
+    priority: Priority = "normal"
+
+    def states(self, trace: Trace) -> Ints:
+        return _sides(trace, self.edge)
+
+    @property
+    def least(self) -> float:
+        return self.seconds
+
+    def limit(self, value: Value) -> float:
+        return self.seconds if isinstance(value, float) and (value > self.edge) == self.above else math.inf
+
+    def trouble(self, value: Value, since: float, due: float, batch: Batch) -> Trouble:
+        sensor, trace = batch.described(self.name), batch.trace(self.name, due)
+        reading = float(np.nan_to_num(trace.numbers[0], nan=float(value or 0)))
+        worded = wording.running if self.above else wording.stopped
+        return Trouble(
+            key=self.key,
+            kind="running" if self.above else "stopped",
+            sensor=self.name,
+            since=since,
+            noticed=due,
+            priority=self.priority,
+            state=value,
+            expected=self.edge,
+            blame=float(not self.usual),  # a supply that fails takes its loads along
+            nearby=Parameters.NEARBY,
+            **worded(sensor, reading, batch.clock(since), self.usual),
+        )
+
+
+def _sides(trace: Trace, edge: float) -> Ints:
+    return np.where(trace.codes == NUMBER, trace.numbers > edge, UNKNOWN)
+
+
+@dataclass(kw_only=True)
+class StuckTimer(Timer):
+    """Times how long a number stays exactly the same."""
+
+    seconds: float
+    usual: float
+    grain: float  # the place of its last digit
+    resting: list[float] = field(default_factory=list)  # the ends of its scale, where it may stay
+
+    @property
+    def least(self) -> float:
+        return self.seconds
+
+    def limit(self, value: Value) -> float:
+        return self.seconds if isinstance(value, float) and value not in self.resting else math.inf
+
+    def trouble(self, value: Value, since: float, due: float, batch: Batch) -> Trouble | None:
+        step = batch.history.trace(self.name, math.nextafter(since, 0), math.nextafter(since, math.inf))
+        if (grains_of(step.numbers) > self.grain).all():
+            return None  # it went from one round reading to another, so it has only lost its decimals
+        return Trouble(
+            key=self.key,
+            kind="stuck",
+            sensor=self.name,
+            since=since,
+            noticed=due,
+            state=value,
+            nearby=Parameters.NEARBY,
+            **wording.stuck(batch.sensors[self.name], value, batch.clock(since), self.usual),
+        )
+
+
+class NumberSpells(Detector):
+    """Times the runs and rests of loads, and how long other numbers stay the same."""
+
+    subject = "how long loads run and rest"
 
     def __init__(self) -> None:
         super().__init__()
-        self._timings: dict[str, Timing] = {}
-        self._switches: list[str] = []
-        self._activity = Activity()
-        self._stillness = Stillness()
+        self._timers: list[Timer] = []
 
-    def learn(self, lesson: Lesson) -> None:
-        self._timings, self.learning = {}, {}
-        listening = Stopwatch(lesson.history.outages)
-        changes = {}
-        for name, outline in lesson.outlines.items():
-            sensor = lesson.sensors[name]
-            if sensor.role == "battery":
+    def train(self, training: Training) -> None:
+        self._timers = []
+        for name, profile in training.roles.profiles.items():
+            if not profile.numeric or profile.role == "input" or training.budget.stopped:
                 continue
-            if sensor.role == "state" and outline.measure:
-                self._learn(name, lesson, Clocks.always(listening), measure=True)
+            trace = training.trace(name)
+            if profile.on_above is None:
+                self._watch(_stuck_timer(name, profile, trace, training), "being stuck")
+            elif (lacking := training.lacking(name, Parameters.LEARNING)) > 0 and not training.pinned:
+                self.learning |= {name: lacking} if training.sensors[name].live else {}
             else:
-                whole = lesson.history.trace(name, lesson.since, lesson.now)
-                changes[name] = spells_of(whole, lesson.now, listening, sensor.role == "event").starts
-        self._switches, self._activity = list(changes), Activity()
-        self._stillness.learn(lesson, changes, self._activity.add(list(changes.values())), listening)
-        clocks = self._activity.clocks(lesson.now, lesson.history.outages)
-        for name in changes:
-            self._learn(name, lesson, clocks, measure=False)
+                for timer in _load_timers(name, profile, trace, training):
+                    self._watch(timer, "running too long" if timer.above else "stopping")
+            is_supply = profile.on_above is None and profile.role in ("supply", "total") and profile.floor > 0
+            if is_supply and (training.pinned or training.lacking(name, DAY) <= 0):
+                self._watch(_zero_timer(name, profile, trace, training), "falling to zero")
 
-    def _learn(self, name: str, lesson: Lesson, clocks: Clocks, measure: bool) -> None:
-        sensor = lesson.sensors[name]
-        lacking = lesson.outlines[name].lacking(_LEARNING_NUMBERS if measure else LEARNING)
-        if lacking > 0 and not lesson.pinned:
-            if sensor.live and not measure:
-                self.learning[name] = lacking
-            return
-        if timing := learn_timing(sensor, lesson, clocks, measure):
-            self._timings[name] = timing
+    def _watch(self, timer: Timer | None, subject: str) -> None:
+        if timer:
+            self._timers.append(timer)
+            self.watching.setdefault(timer.name, []).append(subject)
 
-    def judge(self, news: News) -> Iterator[Report]:
-        last = self._activity.last or -math.inf  # not `news.since`, for a row may be stored a moment late
-        heard = [
-            trace.times[trace.codes >= NUMBER]
-            for name in self._switches
-            if (trace := news.traces.get(name)) and len(trace.times) and trace.times[-1] > last
-        ]
-        listening = Stopwatch(news.history.outages)
-        yield from self._stillness.judge(news, self._activity.add(heard), listening)
-        clocks = cache(partial(self._activity.clocks, news.until, news.history.outages))  # seldom needed
-        for name, trace in news.traces.items():
-            timing, trouble = self._timings.get(name), news.troubles.get(_key(name))
-            if trouble and (ended := _end_of(trouble, trace, news)) is not None:
-                yield Recovery(trouble.key, ended)
-            if timing and news.until > timing.next_look:
-                yield from _long_spells(
-                    name, timing, news, Clocks.always(listening) if timing.measure else clocks()
-                )
+    def judge(self, batch: Batch) -> Iterator[Report]:
+        for key, trouble in batch.troubles.items():
+            if key.startswith(("running ", "stopped ", "spell ")) and trouble.sensor in batch.sensors:
+                is_total = batch.roles.is_total(trouble.sensor)
+                trace = batch.trace(trouble.sensor) if is_total else batch.traces[trouble.sensor]
+                yield from end_of(trouble, trace, batch)
+        for timer in self._timers:
+            if timer.name in batch.sensors and batch.until > timer.next_look:
+                yield from timer.judge(batch, batch.history.outages)
 
 
-def _key(name: str) -> str:
-    return f"spell {name}"
-
-
-def _end_of(trouble: Trouble, trace: Trace, news: News) -> float | None:
-    """The first reading that differs. Losing the sensor for a while ends nothing."""
-    events = news.sensors[trouble.sensor].role == "event"
-    for row in np.flatnonzero((trace.times > trouble.since) & (trace.codes >= NUMBER)).tolist():
-        if events or trace.value(row) != trouble.state:
-            return max(float(trace.times[row]), news.since)
-    return None
-
-
-def _long_spells(name: str, timing: Timing, news: News, clocks: Clocks) -> Iterator[Report]:
-    trace, trouble = news.trace(name, timing.begun), news.troubles.get(_key(name))
-    spells = spells_of(trace, news.until, clocks.lived, news.sensors[name].role == "event")
-    if not len(spells.rows):
-        return
-    ends = np.append(spells.starts[1:], math.inf)
-    for spell in np.flatnonzero((spells.lengths > timing.least_limit) & (ends > news.since)).tolist():
-        value, since, end = trace.value(spells.rows[spell]), float(spells.starts[spell]), float(ends[spell])
-        limit, kind, longest = timing.limit(value)
-        if spells.lengths[spell] <= limit or (
-            timing.measure and _has_lost_decimals(name, since, timing, news)
-        ):
-            continue
-        due = _reaches(limit, trace, spells, spell, clocks.lived)
-        if kind == "quiet" and limit >= DAY:  # a machine that stops is missed whether people are about or not
-            due = timing.rests.evident_at(since, due, timing.entered_daily, clocks)
-        noticed = max(due, news.since)
-        if not (trouble and since <= trouble.noticed) and noticed < min(end, news.until):
-            yield Trouble(
-                key=_key(name),
-                kind=kind,
-                sensor=name,
-                since=since,
-                noticed=noticed,
-                sentence=wording.long_spell(
-                    kind,
-                    news.sensors[name],
-                    value,
-                    news.clock(since),
-                    longest if longest < limit else None,
-                    timing.other_than(value),
-                ),
-                state=value,
-                nearby=_NEARBY[kind],
+def _load_timers(name: str, profile: Profile, trace: Trace, training: Training) -> Iterator[LoadTimer]:
+    """Only a machine is said to have stopped. A kettle or a tap rests for as long as its people are away."""
+    words, on_above = name_words(training.sensors[name]), profile.on_above or 0.0
+    draws = trace.numbers[trace.numbers > on_above]
+    usual_draw = float(np.partition(draws, len(draws) // 2)[len(draws) // 2]) if len(draws) else on_above
+    working = max(profile.floor + Parameters.WORKING * (usual_draw - profile.floor), on_above)
+    runs, rests = _stays(name, on_above, True, trace, training), _stays(name, working, False, trace, training)
+    is_twin = any(name in group for group in training.roles.twins)
+    is_machine = bool(words & MACHINES) or is_twin
+    if rests and not is_machine and profile.quantity != "water" and rests.usual <= Parameters.MACHINE_REST:
+        parts = np.unique(trace.times[trace.numbers > working] * Parameters.PARTS_OF_A_DAY // DAY).astype(
+            np.int64
+        )
+        days = np.bincount(parts % Parameters.PARTS_OF_A_DAY, minlength=Parameters.PARTS_OF_A_DAY)
+        is_machine = days.min() >= Parameters.MOST_DAYS * days.max()
+    for timer in filter(None, [None if is_twin else runs, rests if is_machine else None]):
+        if is_machine:
+            timer.seconds = max(
+                timer.seconds, min(Parameters.MACHINE * timer.usual, Parameters.MACHINE_LEAST)
             )
-            if end < math.inf:
-                yield Recovery(_key(name), end)
-        if end < math.inf:
-            timing.rests.add(since, end, clocks)
-            for known in filter(None, [timing.overall, timing.by_state.get(value)]):
-                known.add(float(spells.lengths[spell]))
-    timing.begun = float(spells.starts[-1])
-    left = timing.limit(trace.value(spells.rows[-1])).seconds - spells.lengths[-1]
-    timing.next_look = news.until + min(timing.least_limit, max(left, 0))
+        timer.seconds = max(timer.seconds * training.widening(name), marked_length(timer.key, training))
+        if profile.quantity == "water" if timer.above else words & COOLERS:
+            timer.priority = "high"
+        yield timer
 
 
-def _has_lost_decimals(name: str, since: float, timing: Timing, news: News) -> bool:
-    """A number that went from one round reading to another is still only because it has been rounded."""
-    step = news.history.trace(name, math.nextafter(since, -math.inf), math.nextafter(since, math.inf))
-    return bool((grains_of(step.numbers) > timing.grain).all())
+def _stays(name: str, edge: float, above: bool, trace: Trace, training: Training) -> LoadTimer | None:
+    key = f"{'running' if above else 'stopped'} {name}"
+    spells = spells_of(trace.times, _sides(trace, edge), training.until, training.history.outages)
+    chosen = learnable(spells, key, training) & (spells.states == above)
+    peaks = daily_peaks(spells.starts[chosen], spells.lengths[chosen])
+    if len(peaks) < (1 if training.pinned else Parameters.LEAST_DAYS):
+        return None
+    seconds, begun = Parameters.STAY.threshold(peaks, Parameters.LEAST_STAY), float(spells.starts[-1])
+    return LoadTimer(
+        key=key, name=name, begun=begun, edge=edge, above=above, seconds=seconds, usual=usual_peak(peaks)
+    )
 
 
-def _reaches(limit: float, trace: Trace, spells: TimedSpells, spell: int, stopwatch: Stopwatch) -> float:
-    first = spells.rows[spell]
-    elapsed = np.cumsum(spells.counted[first:])
-    rows_in = min(int(np.searchsorted(elapsed, limit, "right")), len(elapsed) - 1)
-    before = elapsed[rows_in - 1] if rows_in else 0.0
-    return round(stopwatch.after(float(trace.times[first + rows_in]), limit - before), 3)
+def _zero_timer(name: str, profile: Profile, trace: Trace, training: Training) -> Timer:
+    key, edge = f"stopped {name}", Parameters.ZERO * profile.floor
+    begun = float(spells_of(trace.times, _sides(trace, edge), training.until).starts[-1])
+    seconds = max(Parameters.LEAST_ZERO * training.widening(name), marked_length(key, training))
+    return LoadTimer(key=key, name=name, begun=begun, edge=edge, above=False, seconds=seconds, usual=0.0)
+
+
+def _stuck_timer(name: str, profile: Profile, trace: Trace, training: Training) -> Timer | None:
+    key = f"spell {name}"
+    if profile.role == "total" or (training.lacking(name, DAY) > 0 and not training.pinned):
+        return None
+    spells = spells_of(trace.times, changes_of(trace), training.until, training.history.outages)
+    if len(spells.rows) < Parameters.LEAST_CHANGES:
+        return None
+    values = trace.numbers[spells.rows]
+    ends = (
+        float(end) for end in (np.nanmin(values), np.nanmax(values)) if np.count_nonzero(values == end) > 1
+    )
+    is_share = training.sensors[name].unit == "%" or profile.quantity == "humidity"
+    resting = [0.0, *ends, *([99.0, 99.9, 100.0] if is_share else [])]
+    chosen = learnable(spells, key, training) & ~np.isin(values, resting)
+    if not len(peaks := daily_peaks(spells.starts[chosen], spells.lengths[chosen])):
+        return None
+    seconds = Parameters.STUCK.threshold(peaks, Parameters.LEAST_STUCK) * training.widening(name)
+    return StuckTimer(
+        key=key,
+        name=name,
+        begun=float(spells.starts[-1]),
+        seconds=max(seconds, marked_length(key, training)),
+        usual=usual_peak(peaks),
+        grain=float(np.sort(grains_of(values[-Parameters.LEAST_CHANGES :]))[Parameters.LEAST_CHANGES // 2]),
+        resting=resting,
+    )

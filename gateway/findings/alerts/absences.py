@@ -1,0 +1,219 @@
+"""Sensors that have gone offline or fallen silent. The sensor policy decides who is away, and this decides
+when that is worth an alert."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.api.alerts import AlertKind
+from gateway.core.calendar import DAY, HOUR, MINUTE
+from gateway.core.readings import HOME_ASSISTANT, NUMBER, OFFLINE, SILENT, Trace
+from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble
+from gateway.findings.roles import quantity_of
+from gateway.wording import alerts as wording
+
+_KINDS: dict[int, AlertKind] = {OFFLINE: "offline", SILENT: "silent"}
+
+
+class Parameters:
+    """Promises in the manual."""
+
+    # Long enough to hear from all the devices behind a bridge, and to pass over a quick reconnection.
+    LEAST_WAIT = 5.0
+    # Radios lose reports. The wait for a silent sensor grows by this factor with each lapse that it has come
+    # back from, and with the first two of any other sensor's.
+    LEAST_SILENCE, GROWTH, MOST_SILENCE = 2.0 * MINUTE, 4, 8.0 * HOUR
+    RESTART = 5.0 * MINUTE  # Home Assistant makes its entities unavailable whenever it restarts
+    # Devices that drop out within this time have one cause. Silence is noticed at each one's own pace.
+    OFFLINE_TOGETHER, SILENT_TOGETHER = 2.0 * MINUTE, 30.0 * MINUTE
+    # What has been away this often, as a television is each night, may stay away for this many times as long.
+    RECURRING, TOLERANCE = 3, 2.0
+    LAPSE = 2.0 * HOUR  # shorter absences come of a poor network, so one sensor's speak for all
+    ONE_OCCASION = 2.0 * MINUTE  # sensors that come back this close together were away once
+    # An inverter's output fades to under this share of the day's highest, and then it sleeps for a night.
+    FADED, FADING_READINGS, NIGHT = 0.1, 3, 20.0 * HOUR
+
+
+class Absence(NamedTuple):
+    """A time in which a sensor is away. `until` is infinite while it lasts."""
+
+    since: float
+    until: float
+    code: int
+    sensor: str
+
+    @property
+    def nearby(self) -> float:
+        return Parameters.OFFLINE_TOGETHER if self.code == OFFLINE else Parameters.SILENT_TOGETHER
+
+
+class LongestAbsences:
+    """The longest few as they stood at each time, so that no absence is judged by a later one."""
+
+    def __init__(self) -> None:
+        self._ends: list[float] = []  # of each occasion
+        self._times: list[float] = []
+        self._longest: list[list[Absence]] = [[]]  # before the first time, and from each on
+
+    def add(self, absence: Absence) -> None:
+        """They come in the order of their ends."""
+        known = self._longest[-1]
+        if not self._ends or absence.until - self._ends[-1] > Parameters.ONE_OCCASION:
+            self._ends.append(absence.until)
+            longest = sorted([*known, absence], key=lambda each: each.since - each.until)[
+                : Parameters.RECURRING
+            ]
+            if longest != known:
+                self._times.append(absence.until)
+                self._longest.append(longest)
+
+    def count(self, moment: float) -> int:
+        return bisect_right(self._ends, moment)
+
+    def allowance(self, moment: float) -> float:
+        """The very longest is passed over, since it may have been a fault."""
+        longest = self._longest[bisect_right(self._times, moment)]
+        if len(longest) < Parameters.RECURRING:
+            return 0.0
+        return Parameters.TOLERANCE * (longest[1].until - longest[1].since)
+
+
+class Absences(Detector):
+    """Learns from each absence as soon as it is over."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pinned = False
+        # By sensor, and for the short lapses of all sensors by their code.
+        self._past: dict[str | int, LongestAbsences] = defaultdict(LongestAbsences)
+
+    def train(self, training: Training) -> None:
+        self._past, self._pinned = defaultdict(LongestAbsences), training.pinned
+        traces = (
+            (n, training.history.trace(n, training.since, training.until)) for n in training.first_heard
+        )
+        confirmed = {
+            (p.trouble.sensor, p.trouble.since) for ps in training.past.values() for p in ps if p.confirmed
+        }
+        found = (each for name, trace in traces for each in _absences(name, trace))
+        self._note([each for each in found if (each.sensor, each.since) not in confirmed])
+
+    def _note(self, absences: list[Absence]) -> None:
+        for each in sorted((each for each in absences if each.until < math.inf), key=lambda each: each.until):
+            self._past[each.sensor].add(each)
+            if each.until - each.since <= Parameters.LAPSE:
+                self._past[each.code].add(each)
+
+    def judge(self, batch: Batch) -> Iterator[Report]:
+        absences: list[Absence] = []
+        for name, trace in batch.traces.items():
+            absences += _absences(name, trace)
+            if _key(name) in batch.troubles and len(heard := trace.times[trace.codes >= NUMBER]):
+                yield Recovery(_key(name), max(float(heard[0]), batch.since))
+        self._note([] if self._pinned else absences)
+        absences.sort()
+        starts = [each.since for each in absences]
+        told: set[Absence] = set()  # named in an earlier one's sentence
+        for absence in absences:
+            if _key(absence.sensor) in batch.troubles and absence.since <= batch.since:
+                continue
+            end = min(absence.until, batch.until)
+            if (noticed := self._due(absence, batch, end)) >= end:
+                continue
+            first, stop = bisect_left(starts, absence.since - absence.nearby), bisect_right(starts, noticed)
+            fellows = [each for each in absences[first:stop] if _left_together(each, absence, noticed)]
+            device = batch.sensors[absence.sensor].device
+            own = [each for each in fellows if device and batch.sensors[each.sensor].device == device]
+            named = own if absence in told else [each for each in fellows if each not in told]
+            told.update(named)
+            yield _trouble(absence, noticed, named, own, batch)
+            if absence.until < math.inf:
+                yield Recovery(_key(absence.sensor), absence.until)
+
+    def _due(self, absence: Absence, batch: Batch, end: float) -> float:
+        """The wait begins afresh after a time in which nobody was listening."""
+        sensor = batch.sensors[absence.sensor]
+        least = (
+            Parameters.RESTART
+            if sensor.on_change and (sensor.entity_id or sensor.name == HOME_ASSISTANT)
+            else 0.0
+        )
+        if absence.code == SILENT:
+            own, others = (self._past[each].count(absence.since) for each in (absence.sensor, SILENT))
+            lapses = min(own + min(others - own, 2) * (others > own), 10)
+            least = max(
+                least, min(Parameters.LEAST_SILENCE * Parameters.GROWTH**lapses, Parameters.MOST_SILENCE)
+            )
+        allowances = (self._past[each].allowance(absence.since) for each in (absence.sensor, absence.code))
+        wait = max(*allowances, least, Parameters.LEAST_WAIT)
+        if absence.since + wait < end and _went_to_sleep(absence, batch):
+            wait = max(wait, Parameters.NIGHT)
+        due = absence.since + wait
+        for first, last in batch.history.outages:
+            if first <= due < last + wait and absence.since <= last:
+                due = last + wait
+        return max(due, batch.since)
+
+
+def _key(name: str) -> str:
+    return f"link {name}"
+
+
+def _absences(name: str, trace: Trace) -> list[Absence]:
+    """Each runs from a row that says so to the next reading."""
+    if not len(trace.codes) or trace.codes.min() > SILENT:
+        return []
+    rows, readings = np.flatnonzero(trace.codes <= SILENT), np.flatnonzero(trace.codes >= NUMBER)
+    next_reading, firsts = np.unique(readings.searchsorted(rows), return_index=True)
+    ends, rows = np.append(trace.times[readings], math.inf)[next_reading], rows[firsts]
+    columns = trace.times[rows].tolist(), ends.tolist(), trace.codes[rows].tolist()
+    return [Absence(since, until, code, name) for since, until, code in zip(*columns, strict=True)]
+
+
+def _went_to_sleep(absence: Absence, batch: Batch) -> bool:
+    """Whether its device's power faded away first, as an inverter's does at dusk."""
+    device = batch.sensors[absence.sensor].device
+    for name, sensor in batch.sensors.items():
+        if (name == absence.sensor or (device and sensor.device == device)) and quantity_of(
+            sensor
+        ) == "power":
+            trace = batch.history.trace(name, absence.since - DAY, absence.since)
+            numbers = trace.numbers[trace.codes == NUMBER]
+            last = numbers[-Parameters.FADING_READINGS :]
+            if (
+                len(numbers) > len(last)
+                and last[0] < Parameters.FADED * numbers.max()
+                and all(np.diff(last) < 0)
+            ):
+                return True
+    return False
+
+
+def _left_together(other: Absence, absence: Absence, moment: float) -> bool:
+    return other != absence and abs(other.since - absence.since) < absence.nearby and moment < other.until
+
+
+def _trouble(
+    absence: Absence, noticed: float, fellows: list[Absence], own: list[Absence], batch: Batch
+) -> Trouble:
+    """`own` are the fellows on its own device."""
+    kind, since = _KINDS[absence.code], batch.clock(absence.since)
+    together, alone = (
+        wording.away(kind, [batch.sensors[each.sensor] for each in (absence, *group)], since)
+        for group in (fellows, own)
+    )
+    return Trouble(
+        key=_key(absence.sensor),
+        kind=kind,
+        sensor=absence.sensor,
+        since=absence.since,
+        noticed=noticed,
+        alone=alone["sentence"],
+        company=[each.sensor for each in fellows],
+        nearby=absence.nearby,
+        **together,
+    )

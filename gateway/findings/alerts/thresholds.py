@@ -1,0 +1,73 @@
+"""The one rule that gives a measure its threshold.
+
+Take the measure's highest value on each day of the training period. The usual peak is the upper quartile of
+those, so a quarter of the days can be faulty without moving it. The threshold is a multiple of the usual
+peak, and at least an amount that a person would notice.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.core.arrays import Floats
+from gateway.core.calendar import DAY
+from gateway.core.readings import SensorInfo
+from gateway.findings.roles import Profile, column_quantiles
+
+# Statistical levels.
+_USUAL, _RARE = 0.75, 0.93  # quantiles of the daily peaks. The rare peak of four weeks is the third highest
+_ENOUGH_DAYS = 8  # fewer days have not shown all that a week holds, so their thresholds are widened
+
+# Promises in the manual.
+GRAVE = 2.0  # a trouble that goes this many times past its threshold is never learnt as usual
+MARKED_ROOM = 1.5  # what the owner has called normal may come back this many times as large
+_NOTICEABLE = {"temperature": 3.0, "humidity": 12.0, "carbon_dioxide": 500.0}
+_NOTICEABLE_PERCENT, _NOTICEABLE_WATTS = 12.0, 20.0
+_NOTICEABLE_SHARE = {"voltage": 0.05, "": 0.01}  # of the usual reading
+_FAHRENHEIT = 1.8
+# A room that reads more than this, with no unit, is taken to be in Fahrenheit.
+_WARMEST_CELSIUS = 55.0
+
+
+class Rule(NamedTuple):
+    """A measure's multiples of the usual peak and of the rare one. The threshold is the larger."""
+
+    usual: float
+    rare: float = 1.2
+
+    def thresholds(self, peaks: Floats, least: Floats | float) -> Floats:
+        """`peaks` has a row for each day and a column for each sensor. NaN where no day is known."""
+        usual, rare = column_quantiles(peaks, _USUAL, _RARE)
+        days = np.maximum(np.count_nonzero(~np.isnan(peaks), axis=0), 1)
+        youth = np.sqrt(np.maximum(_ENOUGH_DAYS / days, 1))
+        thresholds: Floats = np.maximum(np.maximum(self.usual * usual, self.rare * rare) * youth, least)
+        return thresholds
+
+    def threshold(self, peaks: Floats, least: float) -> float:
+        return float(self.thresholds(peaks[:, None], least)[0])
+
+
+def daily_peaks(times: Floats, values: Floats) -> Floats:
+    """The highest of each day's values, for the days that have any. `times` rise."""
+    if not len(times):
+        return values
+    peaks: Floats = np.fmax.reduceat(values, np.flatnonzero(np.diff(times // DAY, prepend=-np.inf)), axis=0)
+    return peaks
+
+
+def usual_peak(peaks: Floats) -> float:
+    """The figure that a sentence gives to compare with: few days go beyond it."""
+    return float(column_quantiles(peaks[:, None], _RARE)[0, 0])
+
+
+def noticeable(sensor: SensorInfo, profile: Profile, typical: float) -> float:
+    """The least change that is worth telling a person, for a sensor that usually reads `typical`."""
+    if profile.quantity in _NOTICEABLE:
+        in_fahrenheit = sensor.unit == "°F" or (not sensor.unit and typical > _WARMEST_CELSIUS)
+        scale = _FAHRENHEIT if profile.quantity == "temperature" and in_fahrenheit else 1.0
+        return scale * _NOTICEABLE[profile.quantity]
+    if sensor.unit == "%":
+        return _NOTICEABLE_PERCENT
+    if profile.quantity == "power":
+        return _NOTICEABLE_WATTS / (1000 if sensor.unit in ("kW", "kWh") or profile.peak < 20 else 1)
+    return abs(typical) * _NOTICEABLE_SHARE.get(profile.quantity, _NOTICEABLE_SHARE[""])

@@ -1,0 +1,174 @@
+"""One sensor against the many that are like it. Neither detector needs that sensor to have been healthy."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gateway.core.arrays import Floats
+from gateway.core.calendar import DAY, HOUR, MINUTE
+from gateway.findings.alerts.detector import (
+    Batch,
+    Detector,
+    Recovery,
+    Report,
+    Training,
+    Trouble,
+    Window,
+    turns,
+)
+from gateway.findings.alerts.measures import TICK
+from gateway.findings.alerts.thresholds import noticeable
+from gateway.findings.roles import COOLERS, MACHINES, column_quantiles, name_words, twins_output
+from gateway.wording import alerts as wording
+
+
+class Parameters:
+    """Promises in the manual."""
+
+    # A twin has stopped when it gives under the first share of what the others do, while they are busy. It
+    # is back at the second.
+    STOPPED, BACK, BUSY, LASTING = 0.3, 0.6, 0.15, 40.0 * MINUTE
+    # Among this many like devices, one is wrong if it is this many noticeable amounts from their median, and
+    # this many times their own spread, for a quarter of a day.
+    LEAST_ALIKE, FAR, SPREADS, LOOK_EVERY = 8, 8.0, 10.0, 6.0 * HOUR
+    OWN_CLIMATE = COOLERS | MACHINES | {"boiler", "oven", "sauna", "water", "tank", "cpu", "flow"}
+
+
+def twin_shares(group: Sequence[str], window: Window, ticks: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each twin's size, its output as a share of that size, and the share that a healthy one gives."""
+    sizes = np.array([window.roles.profiles[name].peak for name in group])
+    sizes[sizes <= 0] = np.median(sizes[sizes > 0])
+    shares = window.table(group, ticks) / sizes
+    return sizes, shares, twins_output(shares)
+
+
+class Twins(Detector):
+    """Finds the inverter that gives nothing while the others are busy."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._excused: set[str] = set()
+
+    def train(self, training: Training) -> None:
+        twins = [name for group in training.roles.twins for name in group]
+        self._excused = {name for name in twins if training.is_marked_normal(f"twin {name}")}
+        self.watching = {name: ["giving less than its twins"] for name in twins}
+
+    def judge(self, batch: Batch) -> Iterator[Report]:
+        if not batch.has_tick(TICK):
+            return
+        for key, trouble in batch.troubles.items():
+            if (
+                key.startswith("twin ")
+                and trouble.sensor not in self.watching
+                and trouble.sensor in batch.traces
+            ):
+                trace = batch.traces[trouble.sensor]  # it has no twins now, so any real output will do
+                back = trace.times[trace.numbers > Parameters.STOPPED * (trouble.expected or 0.0)]
+                yield from (Recovery(key, max(float(time), batch.since)) for time in back[:1])
+        ticks = batch.ticks(TICK, 2 * Parameters.LASTING)
+        for group in batch.roles.twins:
+            sizes, shares, output = twin_shares(group, batch, ticks)
+            ratios = shares / np.where(output > Parameters.BUSY, output, np.nan)[:, None]
+            for column, name in enumerate(group):
+                key, stopped = f"twin {name}", ratios[:, column] < Parameters.STOPPED
+                if name not in batch.sensors or not (stopped.any() or key in batch.troubles):
+                    continue
+                back, waits = (
+                    ratios[:, column] > Parameters.BACK,
+                    (Parameters.LASTING, Parameters.LASTING / 2),
+                )
+                for turn in turns(ticks, stopped, back, batch, key in batch.troubles, waits):
+                    since, row = float(ticks[turn.row]), int(ticks.searchsorted(turn.noticed))
+                    if not turn.opens:
+                        yield Recovery(key, turn.noticed, since)
+                    elif name not in self._excused:
+                        value, expected = (
+                            float(shares[row, column] * sizes[column]),
+                            float(output[row] * sizes[column]),
+                        )
+                        yield Trouble(
+                            key=key,
+                            kind="stopped",
+                            sensor=name,
+                            since=since,
+                            noticed=turn.noticed,
+                            related=[
+                                each for at, each in enumerate(group) if ratios[row, at] > Parameters.BACK
+                            ],
+                            state=value,
+                            expected=expected,
+                            nearby=2 * TICK,
+                            **wording.twin_stopped(
+                                batch.described(name), value, expected, batch.clock(since)
+                            ),
+                        )
+
+
+class Outliers(Detector):
+    """Finds the thermometer that reads nothing like those of many like devices, and perhaps never did."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._groups: list[list[str]] = []
+        self._excused: set[str] = set()
+
+    def train(self, training: Training) -> None:
+        fields, alike = defaultdict(list), defaultdict(list)
+        for sensor in training.sensors.values():
+            fields[sensor.device].append(sensor.field)
+        for name, profile in training.roles.profiles.items():
+            sensor = training.sensors[name]
+            is_level = profile.role == "level" and profile.quantity and profile.on_above is None
+            if is_level and sensor.field and not name_words(sensor) & Parameters.OWN_CLIMATE:
+                alike[sensor.field, sensor.unit, *fields[sensor.device]].append(name)
+        self._groups = [names for names in alike.values() if len(names) >= Parameters.LEAST_ALIKE]
+        self._excused = {
+            name for names in self._groups for name in names if training.is_marked_normal(f"outlier {name}")
+        }
+
+    def judge(self, batch: Batch) -> Iterator[Report]:
+        for moment in batch.ticks(Parameters.LOOK_EVERY).tolist():
+            judged = {name for names in self._groups for name in names}
+            for key, trouble in batch.troubles.items():
+                yield from [Recovery(key, moment)] * (
+                    key.startswith("outlier ") and trouble.sensor not in judged
+                )
+            for names in self._groups:
+                yield from self._look(names, moment, batch)
+
+    def _look(self, names: list[str], moment: float, batch: Batch) -> Iterator[Report]:
+        """It reports what is so at each look. The casebook passes over what it knows already."""
+        ticks = np.linspace(moment - DAY, moment, 97)
+        table = batch.table(names, ticks)
+        median = column_quantiles(table.T, 0.5)[0]
+        distances = np.abs(table - median[:, None])
+        spread = column_quantiles(distances.T, 0.5)[0]
+        typical = float(column_quantiles(median[:, None], 0.5)[0, 0])
+        least = Parameters.FAR * noticeable(
+            batch.history.sensors[names[0]], batch.roles.profiles[names[0]], typical
+        )
+        far = distances > np.maximum(Parameters.SPREADS * spread, least)[:, None]
+        for column, name in enumerate(names):
+            key, rows = f"outlier {name}", np.flatnonzero(far[:, column])
+            if not len(rows) and not np.isnan(table[-1, column]):
+                yield Recovery(key, moment, moment - DAY)
+            elif 4 * len(rows) >= len(ticks) and name in batch.sensors and name not in self._excused:
+                since, value, expected = (
+                    float(ticks[rows[0]]),
+                    float(table[rows[-1], column]),
+                    float(median[rows[-1]]),
+                )
+                yield Trouble(
+                    key=key,
+                    kind="unusual",
+                    sensor=name,
+                    since=since,
+                    noticed=moment,
+                    related=[each for at, each in enumerate(names) if not far[:, at].any()],
+                    state=value,
+                    expected=expected,
+                    margin=least,
+                    **wording.outlier(batch.sensors[name], value, expected, len(names) - 1),
+                )
