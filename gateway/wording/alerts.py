@@ -129,8 +129,8 @@ def stopped(sensor: "SensorInfo", value: float, since: str, usual: float) -> Wor
 def twin_stopped(sensor: "SensorInfo", value: float, expected: float, since: str) -> Words:
     name = the(sensor, appliance=True)
     return _words(
-        f"{name} has {'stopped' if value <= 0 else 'all but stopped'}: {amount(value, sensor)} since {since}, "
-        f"while the others like it suggest {amount(expected, sensor, 2)}.",
+        f"{name} has {'stopped' if value <= 0 else 'all but stopped'}: {amount(value, sensor)} "
+        f"since {since}, while the others like it suggest {amount(expected, sensor, 2)}.",
         f"{name} gave far less than the others like it",
     )
 
@@ -246,8 +246,8 @@ def unusual(
         return _words(f"{name} {jumped} from {instead} to {reading} at {since}.", f"{name} was {side}")
     if comparison == "relation":
         others = listed([the(each) for each in partners]) or "the other readings"
-        text = f"{name} is {side} for {others}: {reading}, where {instead} would be expected. It began at {since}."
-        return _words(text, f"{name} was out of step with {others}")
+        text = f"{name} is {side} for {others}: {reading}, where {instead} would be expected."
+        return _words(f"{text} It began at {since}.", f"{name} was out of step with {others}")
     if quantity in _SIDES and (place := re.fullmatch(f"(.*(?:{_PLACES})) {quantity}", name, re.IGNORECASE)):
         name, side = place[1], _SIDES[quantity][value > expected]
     though = [f"it is set to {amount(setting, sensor)}"] if setting is not None else []
@@ -280,10 +280,9 @@ def drift(figure: str, sensor: "SensorInfo", now: float, before: float) -> Words
     if figure == "floor":
         return _words(f"{name} no longer falls as low as it did: {change}.", f"{name} had a raised standby")
     if figure == "twins":
-        text = f"{the(sensor, appliance=True)} is fading: beside the others like it, it gives {1 - now / before:.0%} less"
-        return _words(
-            f"{text} than a few weeks ago.", f"{the(sensor, appliance=True)} gave less than it used to"
-        )
+        name = the(sensor, appliance=True)
+        text = f"{name} is fading: beside the others like it, it gives {1 - now / before:.0%} less"
+        return _words(f"{text} than a few weeks ago.", f"{name} gave less than it used to")
     if figure == "peers":
         text = (
             f"{name} has drifted {way} by {amount(abs(now - before), sensor, 2)} against the others like it"

@@ -67,24 +67,30 @@ class Alarms(Detector):
                     yield Recovery(key, turn.noticed)
                     continue
                 since, value = float(trace.times[turn.row]), trace.value(turn.row)
-                is_hazard = sensor.stated_role or HAZARDS & {sensor.device_class, *name_words(sensor)}
-                is_hazard = is_hazard and not {"tamper", "fault"} & {sensor.device_class, sensor.field}
                 yield Trouble(
                     key=key,
                     kind="alarm",
                     sensor=name,
                     since=since,
                     noticed=turn.noticed,
-                    priority="high" if is_hazard else "normal",
+                    priority="high" if _is_hazard(sensor) else "normal",
                     state=value,
                     **wording.alarm(sensor, value, batch.clock(since)),
                 )
 
 
+def _is_hazard(sensor: SensorInfo) -> bool:
+    """A smoke detector's tamper switch is no smoke."""
+    if {"tamper", "fault", "problem"} & {sensor.device_class, sensor.field}:
+        return False
+    return bool(sensor.stated_role or HAZARDS & {sensor.device_class, *name_words(sensor)})
+
+
 def _is_on(trace: Trace, sensor: SensorInfo) -> Bools:
     words = [bool(is_active(word, sensor.words)) or word.lower() in _ALARM_WORDS for word in trace.words]
     on: Bools = (trace.codes >= 0) & np.array([*words, False])[trace.codes.clip(-1)]
-    return on | ((trace.codes == NUMBER) & (trace.numbers != 0))
+    on |= (trace.codes == NUMBER) & (trace.numbers != 0)
+    return on
 
 
 class OwnLimits(Detector):

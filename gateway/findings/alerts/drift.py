@@ -1,6 +1,6 @@
 """Slow changes: a level that creeps away, a standby load that has risen, or an inverter that fades.
 
-Each day of a sensor is summed up in one figure. The last two are compared with those of one to four weeks ago.
+Each day is summed up in one figure. The last two are compared with those of one to four weeks ago.
 """
 
 import math
@@ -17,7 +17,7 @@ from gateway.findings.alerts.twins import twin_shares
 from gateway.findings.roles import column_quantiles
 from gateway.wording import alerts as wording
 
-# A day's figure: the median, the median distance from the peers, the floor, or the share of the twins' output.
+# A day's figure: the median, the distance from the peers, the floor, or the share of the twins' output.
 Figure = Literal["level", "peers", "floor", "twins"]
 
 
@@ -60,7 +60,7 @@ def _daily_figures(figure: Figure, names: Sequence[str], window: Window, first_d
     if figure == "peers":
         table -= column_quantiles(table.T, 0.49, 0.51).mean(axis=0)[:, None]
     by_day = table.reshape(days, a_day, len(names)).transpose(1, 0, 2).reshape(a_day, -1)
-    figures = column_quantiles(by_day, Parameters.FLOOR if figure == "floor" else 0.5)[0]
+    figures: Floats = column_quantiles(by_day, Parameters.FLOOR if figure == "floor" else 0.5)[0]
     figures[np.count_nonzero(by_day == by_day, axis=0) < a_day / (8 if figure == "twins" else 2)] = np.nan
     return figures.reshape(days, len(names))
 
@@ -118,10 +118,8 @@ class Drift(Detector):
             return
         moments, lasting = batch.ticks(DAY).tolist(), Parameters.LASTING_DAYS
         judged = {name for group in self._groups for name in group.names}
-        for key, trouble in batch.troubles.items():
-            yield from [Recovery(key, moments[0])] * (
-                trouble.kind == "drift" and trouble.sensor not in judged
-            )
+        for key, each in batch.troubles.items():
+            yield from [Recovery(key, moments[0])] * (each.kind == "drift" and each.sensor not in judged)
         for group in self._groups:
             first_day, days = round(moments[0] / DAY) - lasting, len(moments) + lasting - 1
             figures = _daily_figures(group.figure, group.names, batch, first_day, days)

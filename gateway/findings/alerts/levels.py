@@ -113,7 +113,9 @@ class Levels(Detector):
             {column: found for column, name in enumerate(names) if (found := set_points_of(name, training))},
         )
         days = max(round((training.until - training.since) / DAY), 1)
-        ticks = TICK * (math.ceil(training.until / TICK) - np.arange(days * TICKS_A_DAY, 0, -1))
+        ticks: Floats = TICK * (
+            math.ceil(training.until / TICK) - np.arange(days * TICKS_A_DAY, 0, -1, dtype=np.float64)
+        )
         readings, block = Readings(baseline, training, ticks), Block(baseline, [], {}, set())
         for column in range(len(names)):
             _leave_out_faults(readings, column, block, training)

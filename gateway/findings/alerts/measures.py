@@ -7,7 +7,7 @@ have a row for each tick and a column for each sensor, with NaN where nothing is
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -139,7 +139,8 @@ class Readings:
         offsets = window.calendar.offset(float(ticks[0])), window.calendar.offset(float(ticks[-1]))
         local = ticks + offsets[0] if offsets[0] == offsets[1] else window.calendar.local(ticks)
         self.hours = (local / HOUR).astype(np.int64) % 24
-        self.values = window.table(baseline.names, ticks).astype(np.float32)
+        # Single precision is enough, and takes half the time.
+        self.values = cast(Floats, window.table(baseline.names, ticks).astype(np.float32))
         self._jitter = np.full_like(self.values, np.nan)
         for column, (name, pace) in enumerate(zip(baseline.names, baseline.pace.tolist(), strict=True)):
             raw = self.values[:, column]

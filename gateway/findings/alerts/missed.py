@@ -31,7 +31,7 @@ class Parameters:
     LEARNING, LEAST_SHARE = 4.0 * DAY, 0.8
     LEAST_OCCASIONS: Mapping[str, int] = {"follows": 15, "routine": 7}
     LEAST_MISSES: Mapping[str, int] = {"follows": 3, "routine": 2}
-    # A step that is merely late has not been missed. It gets this many times its usual time, and these seconds.
+    # A step that is merely late is not missed. It gets this many times its usual time, or these seconds.
     PATIENCE = 2.0
     LEAST_WAIT: Mapping[str, float] = {"follows": 10.0, "routine": 30.0 * MINUTE}
     NEARBY: Mapping[str, float] = {"follows": 5.0, "routine": DAY}  # first misses this close have one cause
@@ -40,8 +40,8 @@ class Parameters:
     UNLIKELY: Mapping[str, float] = {"follows": 1e-4, "routine": 1e-3}
     NO_FLUKE, MOST_HOLDS = 0.02, 4
 
-    # Tuned on simulated thermostats: at this many of a switch's changes, the middle half of a number's readings
-    # lie within this share of its range, if that number triggers the switch.
+    # Tuned on simulated thermostats: at this many of a switch's changes, the middle half of a number's
+    # readings lie within this share of its range, if that number triggers the switch.
     ENTRIES, NARROW = 15, 0.2
 
     # Resource limits: the sensors in one search, and the share of the period that must be new for another.
@@ -170,7 +170,7 @@ def _may_be_due(habit: Habit, batch: Batch) -> bool:
 
 
 def _occasions(habit: Habit, window: Window) -> list[tuple[float, float, bool]]:
-    """When each was decided, when it was due, and whether it held. Nobody keeps a routine in an empty place."""
+    """When each was decided and due, and whether it held. Nobody keeps a routine in an empty place."""
     found = occasions_of(habit, window.history, window.calendar, window.since, window.until, _patience(habit))
     occasions = sorted(zip(found.decided.tolist(), found.times.tolist(), found.held.tolist(), strict=True))
     if isinstance(habit, Routine):

@@ -1,4 +1,4 @@
-"""Moves through a history: it trains the detectors now and then, and in between has them judge what is new."""
+"""Moves through a history. It trains the detectors now and then, and has them judge what is new."""
 
 import math
 from collections.abc import Callable, Iterable

@@ -65,7 +65,7 @@ def grains_of(values: Floats) -> Floats:
 
 
 def _roundness(values: Floats, run: int = 6) -> Floats:
-    """By tick: the grain of each reading, and of the run that it ends. It takes a run to show one lost decimal."""
+    """By tick: the grain of each reading, and of the run that it ends, which shows a single lost decimal."""
     grains = grains_of(values)
     padded = np.vstack([np.zeros((run - 1, values.shape[1])), grains])
     return np.stack(
@@ -213,7 +213,7 @@ class Model:
         """Returns the held-out residuals, and the number of rows that the regressions rest on."""
         before, sensors, profile = _tick_before(readings), len(self.names), _daily_profile(readings, hours)
         inputs = np.where(np.tile(present, 2), np.hstack([readings, before]), 0.0)
-        whole = ~np.isnan(inputs).any(axis=1)
+        whole = np.isnan(inputs).sum(axis=1) == 0
 
         def fitted(rows: Bools) -> Expectations:
             others = Regression.of(inputs[rows, :sensors], linked, sensors)

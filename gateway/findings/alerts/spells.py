@@ -1,4 +1,4 @@
-"""Spells that last too long: a load that runs on or has stopped, a supply at zero, and a number that is stuck.
+"""Spells that last too long: a load that runs on or has stopped, a supply at zero, and a stuck number.
 
 A timer holds the limits of one sensor's spells. `states` uses the same timers for doors and the like.
 """

@@ -34,7 +34,7 @@ class Parameters:
     QUIET, LEAST_QUIET = Rule(1.5, 1.5), 30.0 * HOUR
     DAILY = 27.0 * HOUR  # what never rests for longer is used every day, and is missed after LEAST_QUIET
     MACHINE_REST = 2.0 * HOUR  # what never rests for longer is a machine, and its rests can be too long
-    # A sensor is quiet only once others have shown someone about for a multiple of what its rests usually see.
+    # A sensor is quiet only once others have shown someone about for a multiple of the most in its rests.
     # That multiple is the first figure for a sensor that is used three times a day, and grows for rarer ones.
     ABOUT, MOST_ABOUT, ABOUT_IF_DAILY, STEADY_USES = 1.5, 10.0, 0.5, 3.0
     ABOUT_FOR, EMPTY_AFTER = 1.0 * HOUR, 12.0 * HOUR  # after the last change anywhere
@@ -54,7 +54,8 @@ def _switches(training: Training) -> list[str]:
 
 
 def _changes(trace: Trace) -> Floats:
-    return trace.times[trace.codes >= NUMBER]
+    times: Floats = trace.times[trace.codes >= NUMBER]
+    return times
 
 
 class Activity:
@@ -140,7 +141,7 @@ def _states(trace: Trace, events: bool) -> Ints:
 
 
 class StateSpells(Detector):
-    """Times each sensor's states, and the stillness of the whole place. `NumberSpells` ends their troubles."""
+    """Times each sensor's states, and the stillness of the whole place."""
 
     subject = "how long states last"
 
@@ -271,7 +272,7 @@ def _state_timer(name: str, activity: Activity, training: Training) -> StateTime
     edges = np.append(spells.starts, training.until)
     about = np.diff(time_outside(edges, activity.absences(Parameters.ABOUT_FOR, outages)))[usable].max()
     days = max(float(np.ptp(time_outside(edges, empty))) / DAY, 1.0)
-    uses = max(np.count_nonzero(np.diff(spells.starts) > Parameters.ABOUT_FOR), 1) / days
+    uses = max(int(np.sum(np.diff(spells.starts) > Parameters.ABOUT_FOR)), 1) / days
     multiple = min(Parameters.ABOUT * max(Parameters.STEADY_USES / uses, 1.0), Parameters.MOST_ABOUT)
     if _senses_people(sensor) and peaks.max() <= Parameters.DAILY:
         multiple = Parameters.ABOUT_IF_DAILY
@@ -316,7 +317,7 @@ class Flapping(Detector):
             for trouble, _, _ in training.past.get(f"flapping {name}", ()):
                 times = times[(times < trouble.since) | (times >= (trouble.ended or math.inf))]
             peaks = daily_peaks(times, _counts(times)) if len(times) else np.ones(1)
-            # A guest or a long bath keeps a motion sensor busy, and a few days have not shown its busiest hour.
+            # A guest keeps a motion sensor busy, and a few days have not shown a sensor's busiest hour.
             doubtful = _senses_people(training.sensors[name]) or training.lacking(name, WEEK) > 0
             limit = Parameters.FLAPPING.threshold(peaks, Parameters.LEAST_FLAPS) * (2 if doubtful else 1)
             recent = _changes(

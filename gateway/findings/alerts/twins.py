@@ -65,8 +65,8 @@ class Twins(Detector):
                 and trouble.sensor in batch.traces
             ):
                 trace = batch.traces[trouble.sensor]  # it has no twins now, so any real output will do
-                back = trace.times[trace.numbers > Parameters.STOPPED * (trouble.expected or 0.0)]
-                yield from (Recovery(key, max(float(time), batch.since)) for time in back[:1])
+                times = trace.times[trace.numbers > Parameters.STOPPED * (trouble.expected or 0.0)]
+                yield from (Recovery(key, max(float(time), batch.since)) for time in times[:1])
         ticks = batch.ticks(TICK, 2 * Parameters.LASTING)
         for group in batch.roles.twins:
             sizes, shares, output = twin_shares(group, batch, ticks)
