@@ -6,20 +6,23 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from gateway.api.alerts import Alert, DigestReply, MonitorParams
-from gateway.core.calendar import WEEK, Calendar
+from gateway.core.calendar import HOUR, WEEK, Calendar
 from gateway.core.errors import GatewayError
 from gateway.core.text import listed
 from gateway.findings.verdict import SensorStatus, Situation, gravest_first
+from gateway.history import History
+from gateway.history.periods import clipped
 from gateway.mining.budget import Budget
 from gateway.queries.alerts import played
 from gateway.queries.data import QueryData
-from gateway.wording.readings import moment, moment_with_year
+from gateway.wording.readings import length, moment, moment_with_year
 from gateway.wording.sentences import counted
 
 # With the first line and the last, these keep a digest to about ten lines.
 _MOST_ALERT_LINES = 7
 _MOST_NAMED = 3
 _MOST_BATTERIES_NAMED = 10
+_GAP_WORTH_TELLING = HOUR
 
 
 def answer(params: MonitorParams, data: QueryData, budget: Budget) -> DigestReply:
@@ -33,14 +36,16 @@ def answer(params: MonitorParams, data: QueryData, budget: Budget) -> DigestRepl
             "bad_request", f"That period is outside the recording, which runs from {first} to {last}."
         )
     _, situation, note = played(params, data, budget, until)
-    reply = digest(situation, data.calendar, since, until, history.start)
+    reply = digest(situation, data.calendar, since, until, history)
     return {**reply, "complete": False, "note": note} if note else reply
 
 
-def digest(situation: Situation, calendar: Calendar, since: float, until: float, start: float) -> DigestReply:
-    """With no `since` it covers a week. It claims nothing about the time before the history's `start`."""
+def digest(
+    situation: Situation, calendar: Calendar, since: float, until: float, history: History
+) -> DigestReply:
+    """With no `since` it covers a week. It claims nothing about the time before the history began."""
     until = min(until, situation.at)
-    since = min(max(until - WEEK if since == -math.inf else since, start), until)
+    since = min(max(until - WEEK if since == -math.inf else since, history.start), until)
     alerts = [
         alert
         for alert in gravest_first(situation.alerts)
@@ -54,10 +59,13 @@ def digest(situation: Situation, calendar: Calendar, since: float, until: float,
     muted = sum(alert["cleared"] is None for alert in alerts) - len(still_open)
     coverage = situation.coverage(situation.sensors)
     period = _period(calendar.datetime(since), calendar.datetime(until))
-    is_vouched_for = bool(coverage["on"]) and not situation.doubts
+    unrecorded = sum(last - first for first, last in clipped(history.outages, (since, until)))
+    has_gaps = unrecorded >= _GAP_WORTH_TELLING
+    is_vouched_for = bool(coverage["on"]) and not situation.doubts and 2 * unrecorded <= until - since
     sentences = [
         f"{period}: {_summary(len(still_open), len(over), muted, is_vouched_for)}.",
         *situation.doubts,
+        *([f"Nothing was recorded for {length(unrecorded)} of that time."] if has_gaps else []),
         *_alert_lines(still_open, over),
         *_batteries(still_open, situation),
         _coverage(coverage),

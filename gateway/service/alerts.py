@@ -122,7 +122,7 @@ class Alerting(Part):
         return self._cases.get(alert_id) or self._outages.cases.get(alert_id)
 
     def digest(self, since: float, until: float) -> DigestReply:
-        return digest(self.situation(), self._host.calendar, since, until, self._host.open_history().start)
+        return digest(self.situation(), self._host.calendar, since, until, self._host.open_history())
 
     async def run(self) -> None:
         try:

@@ -4,6 +4,7 @@ import math
 import random
 from datetime import UTC
 from fnmatch import fnmatchcase
+from types import SimpleNamespace
 
 import pytest
 
@@ -92,9 +93,11 @@ def test_a_muted_alert_hides_its_return_but_no_newcomer_and_nothing_graver():
     assert not muted.hides_alert("a-1", [lost, Symptom("offline", "shed")])
 
 
-def lines_of(*alerts, sensors=HOUSE, start=0, **given):
+def lines_of(*alerts, sensors=HOUSE, start=0, outages=(), **given):
     situation = Situation(NOON + DAY, alerts, sensors, **given)
-    return digest(situation, Calendar(UTC), -math.inf, math.inf, start)["sentences"]
+    return digest(
+        situation, Calendar(UTC), -math.inf, math.inf, SimpleNamespace(start=start, outages=outages)
+    )["sentences"]
 
 
 def test_a_digest_has_each_part_and_folds_what_repeats():
@@ -126,5 +129,7 @@ def test_a_long_digest_stays_short_and_crowds_out_no_part():
 def test_a_week_is_called_quiet_only_if_it_was_watched():
     assert lines_of()[0] == "From 24 February to 3 March: all was quiet."
     assert lines_of(start=NOON)[0] == "From 12:00 on 2 March to 12:00 on 3 March: all was quiet."
+    summary, gap, _ = lines_of(outages=[(0, NOON - DAY)])
+    assert ("cannot say" in summary, gap) == (True, "Nothing was recorded for 5 days of that time.")
     assert "cannot say" in lines_of(doubts=["The broker is away."])[0]
     assert "cannot say" in lines_of(sensors={"sun": HOUSE["sun"]})[0]

@@ -4,6 +4,7 @@ from datetime import UTC
 
 from gateway.core.calendar import Calendar
 from gateway.findings.verdict import SensorStatus, Situation
+from gateway.history.history import NO_HISTORY
 from gateway.queries.digest import digest
 
 NOON = 1_772_452_800.0  # on a Monday, in UTC
@@ -46,7 +47,7 @@ class FakeMonitor:
         return Situation(at, list(self._alerts.values()), {"fridge.door": sensor("the fridge door")})
 
     def digest(self, since, until):
-        return digest(self.situation(until), Calendar(UTC), since, until, 0)
+        return digest(self.situation(until), Calendar(UTC), since, until, NO_HISTORY)
 
     def report(self, *alerts):
         self._alerts |= {each["id"]: each for each in alerts}
