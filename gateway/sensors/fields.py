@@ -201,14 +201,14 @@ class Origin(NamedTuple):
 
     def said(self) -> dict[str, Any]:
         """The fields that are not empty, as plain data."""
-        plain = (
-            (name, dict(each) if isinstance(each, Mapping) else each) for name, each in self._asdict().items()
-        )
-        return {name: each for name, each in plain if each or name in ("device", "field")}
+        said = {name: each for name, each in zip(self._fields, self, strict=True) if each}
+        return {"device": self.device, "field": self.field} | said
 
     def under(self, declared: "Origin | None") -> "Origin":
         """This origin, wherever the declaration says nothing."""
-        return self._replace(**declared.said()) if declared else self
+        if declared is None:
+            return self
+        return self._make([said or own for own, said in zip(self, declared, strict=True)])
 
 
 def subject_of(device: str, field: str) -> str:

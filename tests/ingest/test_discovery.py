@@ -387,3 +387,21 @@ def test_a_template_may_first_test_that_a_branch_is_there():
         ("shed/data", {"w": {"t": 48}}), entity("t", val_tpl=template, unit_of_meas="°C")
     ):
         assert feed.column("unit") == {"shed/data.w.t": "°C"}
+
+
+def test_endless_descriptions_take_bounded_room_and_spare_those_in_use(monkeypatch):
+    monkeypatch.setattr("gateway.ingest.discovery.reader._LEAST_CLAIMS", 0)
+    monkeypatch.setattr("gateway.sensors.policy._LEAST_FIELDS", 0)
+    feed = Feed(items={"max_sensors": 10})
+    for message in (entity("a"), entity("gain", ent_cat="config"), ("shed/data", {"a": 1})):
+        feed.send(*message)
+    feed.send(*entity("word", "text", stat_t="safe", mode="password"))
+    for number in range(600):
+        feed.send(*entity(f"f{number}", stat_t=f"junk/{number}", ent_cat="config"))
+        feed.send(f"junk/{number}", {f"f{number}": 1})
+    assert feed.pipeline._router._catalogue._size < 150
+    assert len(feed.pipeline.policy.declared) <= 100
+    feed.send(*entity("late", stat_t="barn", unit_of_meas="W"))
+    for message in (("shed/data", {"a": 1, "gain": 2}), ("safe", {"word": "hunter"}), ("barn", {"late": 3})):
+        feed.send(*message)
+    assert feed.column("unit") == {"shed/data.a": None, "barn.late": "W"}

@@ -16,6 +16,7 @@ from gateway.sensors.problems import RejectedError
 # A Zigbee device makes about 20 claims, so this is room for several times the largest site.
 MAX_CLAIMS = 100_000
 MAX_TEXT = 120
+_SHARE_KEPT = 0.8  # making room frees the rest, so that it is seldom needed
 
 Keys = tuple[str, ...]  # the way to a value in a payload; none for the whole payload
 
@@ -85,7 +86,7 @@ class DescriptionCatalogue:
     def __init__(self) -> None:
         self._by_source: dict[str, frozenset[Claim]] = {}
         self._by_subject: dict[str, dict[Keys, _Votes]] = {}
-        self._size = 0
+        self._size = self._shrink_above = 0
         # The subjects with a "+" in them. A Bluetooth sensor's entity listens to every receiver in this way.
         self._filters = MQTTMatcher()  # type: ignore[no-untyped-call]
         self._deferred: dict[str, dict[str, Callable[[], Iterable[Claim]]]] = {}  # by subject, then source
@@ -121,6 +122,23 @@ class DescriptionCatalogue:
         for claim in (*filter(self._add, new - old), *filter(self._remove, old - new)):
             changed.setdefault(claim.subject, set()).add(claim.keys)
         return changed
+
+    def shrink(self, most: int, in_use: Callable[[], set[str]]) -> int:
+        """Beyond `most` claims, forget the oldest sources that describe no sensor and no secret.
+
+        Return how many went. Their messages are retained, so they are read again at the next connection.
+        """
+        if self._size <= max(most, self._shrink_above):
+            return 0
+        subjects, forgotten = in_use(), 0
+        for source, claims in list(self._by_source.items()):
+            if self._size <= _SHARE_KEPT * most:
+                break
+            if not any(claim.subject in subjects or claim.description.secret for claim in claims):
+                self.replace(source, [])
+                forgotten += 1
+        self._shrink_above = int(self._size / _SHARE_KEPT)  # so that a vain pass is not repeated at once
+        return forgotten
 
     def _add(self, claim: Claim) -> bool:
         if "+" in claim.subject:

@@ -23,7 +23,8 @@ from gateway.ingest.fields import TopicMemories
 from gateway.ingest.payloads import MAX_DEVICE_LIST, MAX_TOPIC, decode
 from gateway.ingest.profile import TopicMatch
 from gateway.sensors.policy import SensorPolicy
-from gateway.sensors.problems import RejectedError, SkippedError
+from gateway.sensors.presence import nested_in
+from gateway.sensors.problems import OTHER_TOPICS, RejectedError, SkippedError
 
 
 def homie_claims(topic: str, data: Any) -> Iterator[Claim]:
@@ -53,6 +54,10 @@ def _property_claims(topic: str, facts: dict[str, Any]) -> Iterator[Claim]:
 _MAX_LISTED_DEVICES = 10_000
 _MAX_LISTED_BYTES = 2 * MAX_DEVICE_LIST
 
+# Room for about 10,000 entities that have not reported yet, as at a first start.
+_LEAST_CLAIMS = 40_000
+_FORGOTTEN = "a description of no sensor, forgotten to make room"
+
 Changes = dict[str, set[Keys]]  # the fields of which something new is said, by subject
 
 
@@ -62,6 +67,7 @@ class DescriptionReader:
     def __init__(self, catalogue: DescriptionCatalogue, heard: TopicMemories, policy: SensorPolicy) -> None:
         self._catalogue, self._heard, self._policy = catalogue, heard, policy
         self._configs = EntityConfigs()
+        self._most_claims = max(_LEAST_CLAIMS, policy.most_fields)
         self._device_lists: dict[str, dict[str, bytes]] = {}  # by topic: each device's exposes
 
     def read(self, match: TopicMatch, payload: bytes, now: float) -> Iterator[Changes]:
@@ -72,6 +78,13 @@ class DescriptionReader:
             # A replay's descriptions are of the replay's topics.
             moved = (claim._replace(subject=match.prefix + claim.subject) for claim in claims)
             yield self._catalogue.replace(source, moved if match.prefix else claims)
+        if forgotten := self._catalogue.shrink(self._most_claims, self._subjects_in_use):
+            self._policy.site.problems.note(OTHER_TOPICS, "skipped", _FORGOTTEN, forgotten)
+
+    def _subjects_in_use(self) -> set[str]:
+        origins = [sensor.origin for sensor in self._policy.registry]
+        topics = {topic for origin in origins for topic in nested_in(origin.path)}
+        return topics | {entity_subject(origin.entity_id) for origin in origins if origin.entity_id}
 
     def _claims(self, match: TopicMatch, payload: bytes) -> dict[str, Iterable[Claim]]:
         topic, carries, groups = match.topic, match.layout.carries, match.groups
