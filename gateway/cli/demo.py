@@ -6,7 +6,6 @@ import shutil
 import signal
 import sys
 from contextlib import AsyncExitStack, suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -69,10 +68,7 @@ async def _run(*, stay: bool) -> None:
 async def _stay(socket: Path) -> None:
     _print_suggestions(socket)
     async with AsyncExitStack() as stack:
-        if find_spec("aiohttp"):
-            _heading(f"Or open the page: {await _serve_page(socket, stack)}")
-        else:
-            _heading("With the `web` extra installed, the demo also serves its page.")
+        _heading(f"Or open the page: {await _serve_page(socket, stack)}")
         await asyncio.Event().wait()
 
 

@@ -8,7 +8,6 @@ from gateway.core.errors import GatewayError
 EXTRA_OF_PACKAGE = {
     "amqtt": "broker",
     "textual": "top",
-    "aiohttp": "web",
     "apprise": "notify",
     "pyarrow": "files",
     "openpyxl": "files",

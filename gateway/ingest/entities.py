@@ -7,20 +7,22 @@ of the WebSocket API: `s` is the state, `a` the attributes, `lc` when it changed
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gateway.config.service import ORIGIN
 from gateway.core.readings import Nature, SensorInfo, Trace
 from gateway.core.states import is_active
 from gateway.core.units import conversion
 from gateway.ingest.discovery.catalogue import COUNTING_STATE_CLASSES, nature_of, short_text
-from gateway.ingest.pipeline import Pipeline
 from gateway.sensors.fields import Origin
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import DroppedError
 from gateway.sensors.sensor import Sensor, Site
 from gateway.sensors.traces import take_traces
 from gateway.sensors.values import UNAVAILABLE, interpret
+
+if TYPE_CHECKING:
+    from gateway.ingest.pipeline import Pipeline
 
 Json = Mapping[str, Any]
 
@@ -34,10 +36,14 @@ _THERMOSTAT = (
     *("hvac_action", "current_temperature", "current_humidity"),
     *("temperature", "target_temp_low", "target_temp_high"),
 )
-# The attributes that are sensors in their own right, by domain. No other is ever kept.
+# The attributes that are sensors in their own right, by domain.
 MEASURED_ATTRIBUTES: Mapping[str, tuple[str, ...]] = {
     **dict.fromkeys(("climate", "water_heater", "humidifier"), _THERMOSTAT),
     **dict.fromkeys(("cover", "valve"), ("current_position",)),
+}
+# With those that only the API brings. No other attribute is ever kept.
+_LIVE_ATTRIBUTES = {
+    **MEASURED_ATTRIBUTES,
     "light": ("brightness",),
     "weather": ("temperature", "humidity", "pressure", "wind_speed", "cloud_coverage"),
     "sun": ("elevation",),
@@ -48,7 +54,7 @@ _FIXED_UNITS = {
 }
 _USED_ATTRIBUTES = frozenset(
     {"mode", "origin", "event_type", "temperature_unit", "pressure_unit", "wind_speed_unit"}
-).union(DESCRIBING_ATTRIBUTES, *MEASURED_ATTRIBUTES.values())
+).union(DESCRIBING_ATTRIBUTES, *_LIVE_ATTRIBUTES.values())
 _UNKNOWN = "unknown"
 # In the policy's store, before an entity id. The value is its id in the registry, which outlives a rename.
 _KEPT = "entity:"
@@ -123,7 +129,7 @@ def _time_of_event(state: str) -> float:
 class Entities:
     """Follows every entity, and reports to the sensors that the policy makes of them."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: "Pipeline") -> None:
         self.states: dict[str, State] = {}
         self.latest = 0.0  # the time of the last change, by Home Assistant's clock
         self.temperature_unit: str | None = None
@@ -271,7 +277,7 @@ class Entities:
             device_class=short_text(attributes.get("device_class")),
             unique_id=registration.unique_id,
         )
-        for field in MEASURED_ATTRIBUTES.get(domain, ()):
+        for field in _LIVE_ATTRIBUTES.get(domain, ()):
             unit = short_text(attributes.get(f"{field}_unit")) or _FIXED_UNITS.get(field)
             yield origin._replace(
                 field=field,
@@ -281,7 +287,7 @@ class Entities:
             )
 
     def _sensors_of(self, entity_id: str) -> list[Sensor]:
-        fields = ("", *MEASURED_ATTRIBUTES.get(domain_of(entity_id), ()))
+        fields = ("", *_LIVE_ATTRIBUTES.get(domain_of(entity_id), ()))
         return list(filter(None, (self._policy.sensor_of(Origin(entity_id, field)) for field in fields)))
 
     def _rename(self, old: str, new: str, now: float) -> None:

@@ -72,7 +72,7 @@ def test_window_flags_and_attributes_apply_to_a_file(run, baskets, tmp_path):
 
 @pytest.mark.parametrize(
     ("line", "package", "extra"),
-    [("top", "textual", "top"), ("web", "aiohttp", "web"), ("demo", "amqtt", "broker")],
+    [("top", "textual", "top"), ("demo", "amqtt", "broker")],
 )
 def test_a_missing_extra_says_what_to_install(line, package, extra):
     program = f"import sys; sys.modules[{package!r}] = None; from gateway.cli.main import main; main()"

@@ -17,6 +17,7 @@ from gateway.config import Config
 from gateway.core.arrays import Floats
 from gateway.core.readings import SensorInfo
 from gateway.core.sheets import file_error
+from gateway.ingest.entities import DESCRIBING_ATTRIBUTES, MEASURED_ATTRIBUTES, NOT_SENSORS, domain_of
 from gateway.recordings.columns import ColumnBuilder, in_one_unit
 from gateway.recordings.files import Files
 from gateway.recordings.vocabulary import Labels, Vocabulary
@@ -28,24 +29,9 @@ _TIME_FROM_TEXT = "round((julianday(last_updated) - 2440587.5) * 86400, 3)"
 
 
 _ENTITY_ID = re.compile(r"[a-z_]+\.[a-z0-9_]+")
-# Their state is the time that they last ran, or says nothing about the home.
-_NOT_SENSORS = frozenset(
-    {"automation", "button", "event", "input_button", "scene", "script", "update", "zone"}
-    | {"conversation", "tts", "stt"}
-)
-_DESCRIBING_ATTRIBUTES = ("friendly_name", "unit_of_measurement", "device_class", "state_class")
-_THERMOSTAT = ("hvac_action", "current_temperature", "current_humidity", "temperature")
-# The attributes that are sensors in their own right, by domain.
-MEASURED_ATTRIBUTES: Mapping[str, tuple[str, ...]] = {
-    **dict.fromkeys(("climate", "water_heater", "humidifier"), _THERMOSTAT),
-    **dict.fromkeys(("cover", "valve"), ("current_position",)),
-}
+_LEFT_OUT = NOT_SENSORS | {"event"}  # whose state in a file is only a time
 MAX_STATES = 20_000_000  # each takes about 20 bytes once read
-_USED_ATTRIBUTES = {"mode", *_DESCRIBING_ATTRIBUTES}.union(*MEASURED_ATTRIBUTES.values())
-
-
-def domain_of(entity_id: str) -> str:
-    return entity_id.partition(".")[0]
+_USED_ATTRIBUTES = {"mode", *DESCRIBING_ATTRIBUTES}.union(*MEASURED_ATTRIBUTES.values())
 
 
 def describe_entity(
@@ -67,7 +53,7 @@ def describe_entity(
         device_class=said.get("device_class"),
         title=title,
         entity_id=entity_id,
-        nature="setting" if domain_of(entity_id) in _NOT_SENSORS else "counter" if is_counter else None,
+        nature="setting" if domain_of(entity_id) in _LEFT_OUT else "counter" if is_counter else None,
         on_change=True,
     )
 
@@ -162,7 +148,7 @@ class _Recorder:
 
     def _series_of(self, key: int | str, entity_id: str, words: list[str]) -> Iterator[RawSeries]:
         domain = domain_of(entity_id)
-        if domain in _NOT_SENSORS:
+        if domain in _LEFT_OUT:
             self._files.leave_out(f"{domain}.*", "entities that are no sensors", 1)
             return
         if not (rows := self._database.execute(self._queries.states, [key]).fetchall()):

@@ -12,10 +12,10 @@ import orjson
 from gateway.config import Config
 from gateway.core import sheets
 from gateway.core.sheets import file_error
+from gateway.ingest.entities import MEASURED_ATTRIBUTES, domain_of
 from gateway.recordings import column_names as named
 from gateway.recordings.baskets import chunk_of_lists
 from gateway.recordings.files import Files
-from gateway.recordings.formats.home_assistant import MEASURED_ATTRIBUTES, domain_of
 from gateway.recordings.header import numbered_names, time_position
 from gateway.recordings.table import Table, check_cells, tables_below_names
 

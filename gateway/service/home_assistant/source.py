@@ -27,6 +27,7 @@ from gateway.service.parts import Host, Part
 from gateway.service.state.committer import Committer
 from gateway.service.state.intake import Intake
 from gateway.service.tasks import Backoff, first_of
+from gateway.wording.sentences import counted
 
 log = logging.getLogger(__name__)
 
@@ -197,7 +198,9 @@ class HomeAssistantSource(Part):
                 pieces = missed.pieces(pasts, self._host.config.transactions.every)
                 reply = await self._importer.fill(pieces, missed.since, missed.until, complete=not of_twins)
                 if reply["readings"]:
-                    log.info("Took in %s readings from Home Assistant's history.", f"{reply['readings']:,}")
+                    log.info(
+                        "Took in %s from Home Assistant's history.", counted(reply["readings"], "reading")
+                    )
 
 
 def _is_registry_event(event: Json) -> bool:

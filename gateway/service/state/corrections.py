@@ -15,7 +15,7 @@ from gateway.core.calendar import HOUR, WEEK
 from gateway.core.durations import format_duration
 from gateway.core.readings import Trace
 from gateway.history.periods import ALWAYS
-from gateway.history.traces import in_order_of_time, rows_in
+from gateway.history.traces import in_order_of_time, rows_in, without_repeats
 from gateway.ingest import Pipeline
 from gateway.service.parts import Part
 from gateway.service.state.clock import FAR_AHEAD, Correction, correction_for
@@ -98,7 +98,11 @@ class Renaming(Part):
             own, place = past.archive.read_to_replace(name, *ALWAYS)
             inherited = [self._moving(old, past, cut) for old, new in names.items() if new == name]
             kept = rows_in(own, self._cut_for(name, cut), math.inf) if name in names else own
-            rows[name] = NewRows.of(name, place, in_order_of_time([*inherited, kept]))
+            whole, info = in_order_of_time([*inherited, kept]), past.history.described.get(name)
+            # The new name's first row may only say again what held under the old one.
+            rows[name] = NewRows.of(
+                name, place, without_repeats(whole) if info and info.role != "event" else whole
+            )
 
         def on_swap() -> None:
             self._history.finish_renames()
