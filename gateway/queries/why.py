@@ -37,6 +37,8 @@ MOST_ITEMS = 500  # of data that has no history, the commonest first
 # Up to this many spans, each has a row however brief it is. More are sampled fairly by the rows as they lie.
 FEW_SPANS = 200
 
+NO_READING = Item("")  # the state of a sensor that is silent, offline or unknown
+
 
 class Question(NamedTuple):
     """The times that are asked about, as the history gives them."""
@@ -178,7 +180,7 @@ def _columns(history: History, sensor: str, times: Floats) -> Iterator[Column]:
             holds = _entered(states, code, times, brief_only=not is_event) | (codes == code) & (not is_event)
             yield Column(sensor, np.where(missing, np.nan, holds), states.items[code])
     if (missing & (times >= trace.times[0])).any():
-        yield Column(sensor, np.where(times < trace.times[0], np.nan, missing), Item(sensor, kind="state"))
+        yield Column(sensor, np.where(times < trace.times[0], np.nan, missing), NO_READING)
 
 
 def _entered(states: States, code: int, times: Floats, *, brief_only: bool) -> Bools:
@@ -233,7 +235,7 @@ def _row(mark: Mark, question: Question, spans: int, phrases: Phrases) -> api.Ma
     )
     clauses = [
         phrases.clause(state)
-        if (state := condition.column.state) and (state.attributes or state.kind != "state")
+        if (state := condition.column.state) and state is not NO_READING
         else say.condition_clause(phrases.sensor(condition.column.sensor), described)
         for condition, described in zip(mark.conditions, row["conditions"], strict=True)
     ]
@@ -246,7 +248,7 @@ def _row(mark: Mark, question: Question, spans: int, phrases: Phrases) -> api.Ma
 def _condition(condition: Condition) -> api.Condition:
     row = api.Condition(sensor=condition.column.sensor)
     if state := condition.column.state:
-        if state.attributes or state.kind != "state":
+        if state is not NO_READING:
             row["item"] = state.name
     elif condition.is_zero:
         row["equals"] = 0.0

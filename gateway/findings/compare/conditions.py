@@ -89,7 +89,7 @@ class Comparison:
             return None
         return replace(condition, evidence=evidence, freedom=float(tested.freedom[0]))
 
-    def stoppage(self, column: Column) -> Condition | None:
+    def stoppage(self, column: Column, least_share: float = 0) -> Condition | None:
         """That one of several like machines, such as inverters, gave nothing in its working hours.
 
         That is a fault however often it has happened before, so it needs no evidence.
@@ -103,7 +103,8 @@ class Comparison:
         ).clip(1)
         working = (usual > WORKING * usual.max())[periods.strata]
         stopped = Condition(column._replace(values=np.where(working, values, np.nan)), low=math.ulp(0))
-        lasts = (stopped.holds & periods.during).sum() * periods.step >= MIN_SECONDS
+        flags = stopped.holds[periods.during]
+        lasts = flags.sum() * periods.step >= MIN_SECONDS and flags.mean() >= least_share
         is_rare = (stopped.holds & past).sum() < WORKING * (working & past).sum()
         return stopped if lasts and is_rare and column.sensor in self._twins else None
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gateway.core.arrays import Bools, Rows
-from gateway.core.calendar import HOUR, MINUTE
+from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.items import Batch, Item
 from gateway.findings.compare.conditions import Column, Comparison, Condition, effect
 from gateway.findings.compare.periods import Periods, runs_of
@@ -26,6 +26,7 @@ MOST_SPANS = 0.6  # the share of the spans that a precursor comes before, or tha
 # Chosen by reading answers on real data.
 STEADY = 10  # a number with fewer independent values than this drifts, and is ranked lower in proportion
 MIN_GAIN = 0.3  # of effect, by which a combination or a look back must improve on the simpler mark
+CONTEXT_DAYS = 6  # on which the rest of a combination has held, or on half of the days if there are few
 MIN_SUPPORT = 0.25  # the share of the spans' time in which a combination holds
 # Resource limits.
 MOST_COMBINED, MOST_TESTED = 24, 40  # conditions that are mined, and combinations that are tested
@@ -53,29 +54,22 @@ def marks(
     columns: Iterable[Column], count: int, periods: Periods, history: History, max_size: int, budget: Budget
 ) -> list[Mark]:
     """The best mark of each sensor, and combinations, the strongest first. `count` is that of the sensors."""
-    comparison, look_backs = (
-        Comparison(periods, 2 * count, history),
-        _look_backs(periods, 2 * count * LONG_SHOTS),
-    )
+    tests = 2 * count  # each may be higher or lower
+    comparison, look_backs = Comparison(periods, tests, history), _look_backs(periods, tests * LONG_SHOTS)
     best: dict[str, Mark] = {}
     promising: list[tuple[float, Condition]] = []
     for column in columns:
         candidates = comparison.candidates(column)
         promising = sorted(promising + candidates[:1], key=lambda each: -each[0])[:MOST_COMBINED]
-        condition = comparison.best(candidates)
-        if (
-            not condition
-            and (stop := comparison.stoppage(column))
-            and stop.holds[periods.during].mean() >= MOST_SPANS
-        ):
-            condition = replace(stop, column=column, freedom=STEADY)
-        found = [_mark([condition], periods)] if condition else []
+        found = [_mark([condition], periods)] if (condition := comparison.best(candidates)) else []
+        if not found and (stop := comparison.stoppage(column, MOST_SPANS)):
+            found = [_mark([replace(stop, column=column, freedom=STEADY)], periods)]
         found += [mark for look_back in look_backs for mark in look_back.marks(column)]
         for mark in found:
             if mark.strength > best.setdefault(column.sensor, mark).strength:
                 best[column.sensor] = mark
     parts = [condition for _, condition in promising]
-    combined = _combinations(parts, Comparison(periods, 2 * count * max(count, LONG_SHOTS)), max_size, budget)
+    combined = _combinations(parts, Comparison(periods, tests * max(count, LONG_SHOTS)), max_size, budget)
     return sorted([*best.values(), *combined], key=lambda mark: (-round(mark.strength, 1), -(mark.lead or 0)))
 
 
@@ -112,30 +106,26 @@ class _LookBack:
         # Among many spans, a moment of something before each is enough. Before a few, it must have lasted.
         self._at_any_moment = len(self._starts) >= MANY_SPANS
         before = _recent(periods.during[::-1], 2 if self._at_any_moment else rows + 1, np.fmax)[::-1]
-        before &= periods.otherwise
-        self._comparison = Comparison(
-            replace(periods, during=before, otherwise=periods.otherwise & ~before), tests
-        )
+        earlier = replace(periods, during=periods.otherwise & before, otherwise=periods.otherwise & ~before)
+        self._comparison = Comparison(earlier, tests)
 
     def marks(self, column: Column) -> Iterator[Mark]:
         comparison, periods = self._comparison, self._comparison.periods
         for extreme in [np.fmax, np.fmin] if self._at_any_moment and not column.state else [np.fmax]:
             values = _recent(column.values, self._rows if self._at_any_moment else 1, extreme)
             candidates = comparison.candidates(column._replace(values=values))
-            if self._at_any_moment:
-                candidates = [
-                    each
-                    for each in candidates
-                    if math.isinf(each[1].low if extreme is np.fmax else each[1].high)
-                ]
-            else:
-                candidates = [each for each in candidates if each[1].holds[periods.samples[1]].mean() < RARE]
+            candidates = [(size, each) for size, each in candidates if self._suits(each, extreme)]
             if (found := comparison.best(candidates)) and (mark := _mark([found], periods)).spans:
                 # The lead is that of the first run that reaches into the rows before each span.
                 runs = np.vstack([runs_of(replace(found, column=column).holds), [len(values)] * 2])
                 ahead = self._starts - runs[runs[:, 1].searchsorted(self._starts - self._rows, "right"), 0]
                 if (ahead > 0).mean() >= MOST_SPANS and (lead := np.median(ahead[ahead > 0])) <= self._rows:
                     yield mark._replace(lead=float(lead) * periods.step, look_back=self._rows * periods.step)
+
+    def _suits(self, condition: Condition, extreme: np.ufunc) -> bool:
+        if self._at_any_moment:  # a highest value can only show that something was above a threshold
+            return math.isinf(condition.low if extreme is np.fmax else condition.high)
+        return bool(condition.holds[self._comparison.periods.samples[1]].mean() < RARE)
 
 
 def _look_backs(periods: Periods, tests: int) -> list[_LookBack]:
@@ -173,7 +163,9 @@ def _combinations(
         simpler = [*subsets, *((part,) for part in itemset)]
         return effects[itemset] - max(effects.get(subset, math.inf) for subset in simpler)
 
-    used: set[int] = set()
+    # What a part is usually like, given the rest, can only be known if the rest has been so on several days.
+    periods, used = comparison.periods, set[int]()
+    least_days = min(CONTEXT_DAYS, _days_with(periods.otherwise, periods) / 2)
     better = sorted((itemset for itemset in effects if gain(itemset) >= MIN_GAIN), key=effects.__getitem__)
     for itemset in better[::-1][:MOST_TESTED]:
         if used.isdisjoint(itemset) and not budget.stopped:
@@ -181,12 +173,16 @@ def _combinations(
             for part in itemset:
                 context = _all_of([parts[other] for other in itemset if other != part])[0]
                 found = comparison.confirmed(parts[part], context & parts[part].known)
-                if not found or found.freedom < STEADY:
+                if not found or _days_with(context, periods) < least_days:
                     break
                 confirmed.append(found)
             else:
                 used.update(itemset)
-                yield _mark(confirmed, comparison.periods)
+                yield _mark(confirmed, periods)
+
+
+def _days_with(rows: Bools, periods: Periods) -> int:
+    return len(np.unique(periods.times[rows & (periods.weights > 0)] // DAY))
 
 
 def _frequent_itemsets(
@@ -200,7 +196,6 @@ def _frequent_itemsets(
     with window.snapshot() as snapshot:
         view = snapshot.select()
         found = search(view, Goal(math.ceil(MIN_SUPPORT * length), max_size=max_size), budget)
-        for ids, count in zip(
-            np.split(found.itemsets.items, found.itemsets.offsets[1:]), found.counts, strict=False
-        ):
+        itemsets = np.split(found.itemsets.items, found.itemsets.offsets[1:])[:-1]
+        for ids, count in zip(itemsets, found.counts, strict=True):
             yield tuple(sorted(int(view.items[id_].name) for id_ in ids)), count / length

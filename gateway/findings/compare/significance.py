@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.fft import irfft, rfft
 
-from gateway.core.arrays import Floats, Words
+from gateway.core.arrays import Bools, Floats, Words
 from gateway.core.calendar import DAY, HOUR
 from gateway.findings.compare.periods import Periods
 from gateway.findings.stats import bits
@@ -37,6 +37,16 @@ class Tested(NamedTuple):
     freedom: Floats  # about how many independent values the other times hold
 
 
+class _Slots(NamedTuple):
+    """Sums by column and slot."""
+
+    weights: Floats  # of the difference: positive at the times asked about, and negative at the others
+    asked_weights: Floats
+    residuals: Floats
+    others: Floats  # the rows that have a residual
+    asked: Floats
+
+
 class MeanTest:
     """The test for one pair of periods. A cell is a run of rows of one slot, stratum and kind of time."""
 
@@ -49,19 +59,21 @@ class MeanTest:
         self._slots = np.flatnonzero(self._starts % slot == 0)  # the first cell of each
         self._strata = periods.strata[self._starts]
         self._padded = 2 << (len(self._slots) - 1).bit_length()  # so that correlations do not wrap around
+        self._span_count = len(periods.spans)
         self.width = max(self._padded, len(self._starts), length // 64)
 
         step = periods.step or TINY
         day_count = int(length * step / DAY)
         moves = np.unique(np.round(np.arange(1, day_count + 1) * DAY / step / slot).astype(np.int64))
         self._day_moves = np.concatenate([moves, -moves])
-        # A stratum's mean was fitted to its own days, which hides a share of their variance.
+        # A stratum's mean is fitted to its own days. That hides some of their variance, and all of one day's.
         rows = np.bincount(periods.strata, periods.otherwise)[self._strata]
         seen_days = rows * min(step / HOUR, 1) if periods.strata.any() else rows
         repeated = self._otherwise & (seen_days.round() > 1)
         self._has_rhythm = 2 * repeated.sum() > self._otherwise.sum()
         self._shows_noise = repeated if self._has_rhythm else self._otherwise
-        self._unhidden = np.sqrt(seen_days / np.maximum(seen_days - 1, 1)).clip(1) if self._has_rhythm else 1
+        bessel = np.sqrt(seen_days / np.maximum(seen_days - 1, 1)).clip(1)
+        self._noise_scale = self._shows_noise * (bessel if self._has_rhythm else 1)
 
     def of_shares(self, outcomes: Words, contexts: Words, needed: float) -> Tested:
         """For the share of each context that has its outcome. Evidence far below `needed` is given as 0."""
@@ -89,14 +101,10 @@ class MeanTest:
 
         usual = _ratio(self._in_stratum(sums * self._otherwise), others_in)
         fitted = usual if self._has_rhythm else _ratio(_total(sums * self._otherwise), _total(others))
-        residuals, sampled = (
-            (sums - rows * fitted) * self._shows_noise * self._unhidden,
-            rows * self._shows_noise,
-        )
+        sampled = rows * self._shows_noise
+        residuals = (sums - rows * fitted) * self._noise_scale
         deviations = (sums if squares is None else squares) - 2 * fitted * sums + rows * fitted**2
-        spread = least_spread = _ratio(
-            _total(deviations * self._shows_noise * self._unhidden**2), _total(sampled)
-        )
+        spread = least_spread = _ratio(_total(deviations * self._noise_scale**2), _total(sampled))
         if squares is None:  # a share that is rare otherwise would vary more if it were as common as now
             midway = (usual + _ratio(self._in_stratum(sums * self._during), asked_in)) / 2
             least_spread = np.maximum(spread, _total(weights * self._during * midway * (1 - midway)))
@@ -107,11 +115,10 @@ class MeanTest:
         if not len(live):
             return found
         parts = (weights, weights * self._during, residuals, sampled, asked)
-        variance, freedom, matched = self._when_moved(
-            difference[live],
-            spread[live],
-            *(np.add.reduceat(part[live], self._slots, axis=1) for part in parts),
-        )
+        slots = _Slots(*(np.add.reduceat(part[live], self._slots, axis=1) for part in parts))
+        variance, freedom, matched = self._when_moved(difference[live], spread[live], slots)
+        if squares is None:  # the spans show how a share varies, even if the other times never have it
+            freedom = np.maximum(freedom, self._span_count)
         variance = np.maximum(variance * _ratio(least_spread, spread)[live], if_independent[live])
         # Wallace's (1959) transform of Student's t to a normal deviate.
         squared = (freedom - 0.5) * np.log1p(_ratio(difference[live] ** 2, variance) / freedom)
@@ -121,38 +128,32 @@ class MeanTest:
         found.freedom[live] = freedom[:, 0]
         return found
 
-    def _when_moved(
-        self,
-        difference: Floats,
-        spread: Floats,
-        weights: Floats,
-        asked_weights: Floats,
-        residuals: Floats,
-        others: Floats,
-        asked: Floats,
-    ) -> tuple[Floats, Floats, Floats]:
-        """By slot. Gives the variance, its degrees of freedom, and the share of moves that differ as much."""
-        slots = weights.shape[1]
-        spectra = [rfft(each, self._padded) for each in (weights, residuals, others, asked_weights)]
-        overlap, products, pairs = (irfft(np.abs(each) ** 2)[:, :slots] for each in spectra[:3])
+    def _when_moved(self, difference: Floats, spread: Floats, slots: _Slots) -> tuple[Floats, Floats, Floats]:
+        """The difference's variance, its degrees of freedom, and the share of moves that differ as much."""
+        lags = np.arange(len(self._slots))
+        weights, asked_weights, residuals, others = (rfft(each, self._padded) for each in slots[:-1])
+        overlap, products, pairs = (irfft(abs(each) ** 2)[:, lags] for each in (weights, residuals, others))
         covariance = products / np.maximum(pairs, 0.5)
-        covariance *= np.logical_and.accumulate(covariance > TINY, axis=1)  # what follows a zero is noise
-        terms = overlap * covariance * np.where(np.arange(slots), 2, 1)
+        covariance *= _unbroken(covariance > TINY)  # what follows a zero is noise
+        terms = overlap * covariance * np.where(lags, 2, 1)
         variance = np.maximum(_total(terms), terms[:, :1])
         # A span that is shorter than a slot also sees the variation within the slot.
-        unfilled = _total(asked_weights**2 * _ratio(others, asked + others))
+        unfilled = _total(slots.asked_weights**2 * _ratio(slots.others, slots.asked + slots.others))
         variance += np.maximum(spread - covariance[:, :1], 0) * unfilled
         memory = np.maximum(
             2 * _ratio(_total(covariance), covariance[:, :1]) - 1,
-            1 + _ratio(_total(np.abs(terms) * np.arange(slots)), variance),
+            1 + _ratio(_total(np.abs(terms) * lags), variance),
         )
-        freedom = np.maximum(_total(others > 0) / memory - 1, MIN_FREEDOM)
+        freedom = np.maximum(_total(slots.others > 0) / memory - 1, MIN_FREEDOM)
         variance *= 1 + 2 / freedom  # a short series shows too little of its own covariance
 
-        sums, cover = (irfft(each * spectra[3].conj()) for each in spectra[1:3])
+        sums, cover = (irfft(each * asked_weights.conj()) for each in (residuals, others))
         counted = cover > np.maximum(COVERED * cover.max(axis=1, keepdims=True), TINY)
-        moved = _ratio(sums, cover) * counted
-        matched = _ratio(_total(moved * np.sign(difference) >= np.abs(difference)), _total(counted))
+        moved = _ratio(sums, cover) * counted * np.sign(difference)
+        # A cause may begin before the spans and outlast them, so the shortest moves do not count against it.
+        lasts = (moved >= abs(difference) / 2) | ~counted
+        is_near = _unbroken(lasts) | _unbroken(lasts[:, ::-1])[:, ::-1]
+        matched = _ratio(_total((moved >= abs(difference)) & ~is_near), _total(counted))
         day_count = _total(counted[:, self._day_moves])
         by_days = _ratio(_total(moved[:, self._day_moves] ** 2), day_count) * (day_count >= MIN_DAYS)
         freedom = np.where(by_days > DAYS_PREVAIL * variance, np.minimum(freedom, day_count), freedom)
@@ -160,9 +161,13 @@ class MeanTest:
 
     def _in_stratum(self, table: Floats) -> Floats:
         """For each cell, the sum over its stratum."""
-        return np.array([np.bincount(self._strata, each)[self._strata] for each in table]).reshape(
-            table.shape
-        )
+        sums = [np.bincount(self._strata, each)[self._strata] for each in table]
+        return np.array(sums).reshape(table.shape)
+
+
+def _unbroken(flags: Bools) -> Bools:
+    """Each line's flags up to its first false one."""
+    return np.logical_and.accumulate(flags, axis=1)
 
 
 def _total(table: np.ndarray) -> Floats:

@@ -155,3 +155,43 @@ def test_many_sensors_keep_to_the_memory_budget(query, params):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < budget.memory
+
+
+def test_a_rise_over_hours_is_no_jump_and_its_end_is_told(tmp_path):
+    minutes = np.arange(4 * 1_440)
+    hill = np.interp(minutes, 3 * 1_440 + np.array([480, 780, 900, 960]), [0, 1_500, 1_500, 0])
+    co2 = (450 + hill + np.random.default_rng(0).normal(0, 5, len(minutes))).round()
+    (change,) = recorded.table(tmp_path, 60, co2=co2).call("changes", last="1d")["changes"]
+    assert "over 3 hours, starting at 08:" in change["sentence"]
+    assert "It came back at 15:" in change["sentence"]
+
+
+def test_a_share_that_came_back_says_so():
+    stuck = (TICKS > 7 * DAY + 2 * HOUR) & (TICKS < 7 * DAY + 12 * HOUR)
+    valve = slow(np.random.default_rng(0), len(TICKS), 20, 0.1) | stuck
+    (change,) = ask_changes({"valve.s": valve}, last="1d")["changes"]
+    assert change["until"] == pytest.approx(at(7 * DAY + 12 * HOUR), abs=900)
+    assert "ended at" in change["sentence"]
+
+
+@pytest.mark.parametrize(("minutes", "current"), [(400, 100), (6 * 1_440, 1_440)])
+def test_with_no_baseline_the_last_part_is_compared_with_the_rest(tmp_path, minutes, current):
+    reply = recorded.table(tmp_path, 60, bearing=bearing(minutes, slice(-50, None))).call("changes")
+    assert (reply["window"]["transactions"], reply["baseline"]["transactions"]) == (
+        current,
+        minutes - current,
+    )
+    assert [change["kind"] for change in reply["changes"]] == ["level"]
+
+
+def test_an_inverter_that_stops_at_noon_is_reported_though_it_has_before(tmp_path):
+    random, quarters = np.random.default_rng(0), np.arange(12 * 96)
+    sun = np.sin((quarters % 96 - 24) / 48 * np.pi).clip(0) * random.uniform(400, 1_000, len(quarters))
+    inverters = {f"inverter{number}.power": (sun * (1 + number / 50)).round(1) for number in range(5)}
+    for day in (3, 7, 11):
+        inverters["inverter2.power"][day * 96 + 46 :][:4] = 0
+    recording, noon = recorded.table(tmp_path, 900, **inverters), MONDAY + 900 * (11 * 96 + 46)
+    (change,) = recording.call("changes")["changes"]
+    assert (change["sensors"], change["since"], change["until"]) == (["inverter2.power"], noon, noon + 3_600)
+    (mark, *_) = recording.call("why", since=noon, until=noon + 3_600)["marks"]
+    assert mark["conditions"] == [{"sensor": "inverter2.power", "equals": 0}]

@@ -1,0 +1,188 @@
+"""`why`: what is planted in or before some spans is named, with the figures that the raw readings give."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gateway
+from gateway.core.errors import GatewayError
+from tests.findings import recorded
+from tests.findings.streams import MONDAY, slow
+
+STEP, DAY = 120, 720  # seconds a row, and rows a day
+ROWS = np.arange(14 * DAY)
+STARTS = np.arange(20) * 500 + np.random.default_rng(0).integers(100, 400, 20)
+SPANS = [[MONDAY + STEP * start, MONDAY + STEP * (start + 10)] for start in STARTS.tolist()]
+
+
+def near_spans(first, stop):
+    """The rows from `first` to `stop` rows after each span's start."""
+    return np.isin(ROWS, STARTS[:, None] + np.arange(first, stop))
+
+
+INSIDE = near_spans(0, 10)
+
+
+def noise(seed, memory=1):
+    shocks = np.random.default_rng(seed).normal(size=len(ROWS) + memory - 1)
+    return np.convolve(shocks, np.ones(memory), "valid") / np.sqrt(memory)
+
+
+def site(**planted):
+    """Beside what is planted, there are drifting numbers, a daily rhythm and a switch."""
+    columns = {f"drift{memory}": 20 + noise(memory, memory) for memory in (10, 100, 1_000)}
+    columns["outdoor"] = 10 - 8 * np.cos(2 * np.pi * ROWS / DAY) + noise(1, 50)
+    columns["fan"] = slow(np.random.default_rng(1), len(ROWS), 30)
+    columns = {
+        name: np.where(column, "on", "off") if column.dtype == bool else column.round(2)
+        for name, column in (columns | planted).items()
+    }
+    return gateway.load(pd.DataFrame({"time": MONDAY + STEP * ROWS, **columns}))
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return site()
+
+
+def test_a_rare_extreme_is_cut_where_it_tells_the_times_apart():
+    dips = near_spans(-2, 10)
+    (mark,) = site(redox=753 + noise(2) - 25 * dips).why(spans=SPANS)["marks"]
+    assert mark["conditions"] == [{"sensor": "redox", "below": 740}]
+    assert (mark["during"], mark["spans"], mark["lead"]) == (1, 20, 2 * STEP)
+    assert mark["otherwise"] == pytest.approx(dips[~INSIDE].mean(), rel=0.01)
+    assert "is below 740 in all 20 periods" in mark["sentence"]
+    assert mark["sentence"].endswith("It usually begins about 4 minutes earlier.")
+
+
+def test_a_number_that_swings_both_ways_is_a_mark():
+    (mark,) = site(flow=50 + noise(2) * np.where(INSIDE, 8, 1)).why(spans=SPANS)["marks"]
+    (condition,) = mark["conditions"]
+    assert 46 < condition["below"] < 48 < 52 < condition["above"] < 54
+
+
+@pytest.mark.parametrize("cause", [near_spans(-20, -18), 5 + noise(2) + 30 * near_spans(-20, -19)])
+def test_what_is_over_before_the_spans_begin_is_found_with_its_lead(cause):
+    (mark,) = site(cause=cause).why(spans=SPANS)["marks"]
+    assert (mark["sensors"], mark["lead"], mark["spans"]) == (["cause"], 20 * STEP, 20)
+    assert mark["sentence"].startswith("Shortly before all 20 periods")
+
+
+def test_a_combination_that_says_more_than_its_parts_comes_first():
+    random = np.random.default_rng(2)
+    pump, heat = slow(random, len(ROWS), 30, 0.3), noise(3, 20)
+    trip = pump & (heat > 0.5)
+    first, *others = site(pump=pump, heat=60 + 10 * heat, trip=trip).why(item="trip=on")["marks"]
+    assert sorted(first["sensors"]) == ["heat", "pump"]
+    assert first["during"] > 0.97
+    assert first["otherwise"] < 0.01
+    assert sorted(mark["sensors"] for mark in others) == [["heat"], ["pump"]]
+
+
+def test_the_time_of_day_is_no_mark(plain):
+    noons = [[MONDAY + 86_400 * day + 43_200, MONDAY + 86_400 * day + 46_800] for day in range(0, 14, 2)]
+    reply = plain.why(spans=noons)
+    assert not reply["marks"]
+    assert reply["note"].startswith("Nothing stands out")
+
+
+def test_spans_at_random_seldom_have_a_mark(plain):
+    random, found = np.random.default_rng(0), 0
+    for _ in range(40):
+        starts = MONDAY + random.uniform(0, 13 * 86_400, random.choice([1, 3, 12]))
+        found += (
+            plain.why(spans=np.column_stack([starts, starts + random.choice([600, 14_400])]))["total"] > 0
+        )
+    assert found <= 2
+
+
+def test_in_a_short_recording_a_step_comes_before_a_drift():
+    seconds = np.arange(1_100)
+    closed = (seconds >= 600) & (seconds < 950)
+    flow = (32 - 0.8 * closed + 0.4 * noise(2)[:1_100]).round()
+    data = gateway.load(pd.DataFrame({"time": MONDAY + seconds, "flow": flow, "heat": 70 - seconds / 200}))
+    assert [mark["sensors"] for mark in data.why(since=MONDAY + 600, until=MONDAY + 950)["marks"]] == [
+        ["flow"]
+    ]
+
+
+def test_an_item_is_explained_by_other_sensors(tmp_path):
+    starts = np.sort(np.random.default_rng(0).choice(np.arange(1_000, 6 * 86_400, 1_000), 60, replace=False))
+    visits, lit = [(start, start + 400) for start in starts], [(start + 30, start + 400) for start in starts]
+    recording = recorded.spells(tmp_path, 6 * 86_400, hall_motion=visits, hall_light=lit)
+    (mark,) = recording.call("why", item="binary_sensor.hall_light=on")["marks"]
+    assert (mark["sensors"], mark["during"], mark["lead"]) == (
+        ["binary_sensor.hall_motion"],
+        1,
+        pytest.approx(30, abs=10),
+    )
+    assert mark["sentence"].startswith("While ")
+
+
+def test_an_alert_is_explained_by_other_sensors_first():
+    warm = ROWS >= 13 * DAY + 600
+    data = site(
+        **{
+            "freezer.temperature": -18 + 0.3 * noise(2) + 15 * warm,
+            "compressor.current": 3 + 0.1 * noise(4) - warm,
+        }
+    )
+    alert = data.alerts()["alerts"][0]
+    sensors = [mark["sensors"][0] for mark in data.why(id=alert["id"])["marks"]]
+    assert set(sensors) == {"freezer.temperature", "compressor.current"}
+    assert sensors[-1] in alert["sensors"]
+
+
+def test_baskets_have_marks_too():
+    random = np.random.default_rng(0)
+    baskets = [[name for name in "abcdef" if random.random() < 0.3] for _ in range(2_000)]
+    (mark, *_) = gateway.load([[*basket, "x"] if "a" in basket else basket for basket in baskets]).why(
+        item="x"
+    )["marks"]
+    assert (mark["sensors"], mark["during"], mark["otherwise"], mark["lead"]) == (["a"], 1, 0, None)
+
+
+@pytest.mark.parametrize(
+    ("params", "words"),
+    [
+        ({}, "in one way"),
+        ({"item": "fan=on", "spans": SPANS}, "in one way"),
+        ({"spans": []}, "at least one"),
+        ({"spans": [[MONDAY + 5, MONDAY]]}, "Span 1 ends before it starts"),
+        ({"spans": [["soon", "later"]]}, "is not a time"),
+        ({"item": "fan=slow"}, "fan=on"),
+        ({"item": "fun=on"}, "no item"),
+        ({"id": "a-00000000"}, "No alert"),
+    ],
+)
+def test_bad_requests_are_explained(plain, params, words):
+    with pytest.raises(GatewayError, match=words):
+        plain.why(**params)
+
+
+@pytest.mark.parametrize(
+    ("params", "words"), [({"until": 5}, "no readings"), ({"since": 5}, "too little else")]
+)
+def test_times_that_cannot_be_compared_are_not_called_ordinary(plain, params, words):
+    assert words in plain.why(**params)["note"]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_small_recording_is_answered(seed):
+    random = np.random.default_rng(seed)
+    length, step = int(random.integers(3, 300)), int(random.choice([1, 600, 86_400]))
+    columns = {
+        name: pd.Series(random.choice(values, length)).mask(slow(random, length, 20, random.choice([0, 0.5])))
+        for name, values in {
+            "a": [0, 0, 5.5],
+            "b": ["on", "off"],
+            "c": [7.0],
+            "d": random.normal(size=50),
+        }.items()
+    }
+    data = gateway.load(pd.DataFrame({"time": MONDAY + step * np.arange(length), "e": 1.5, **columns}))
+    starts = MONDAY + step * random.uniform(-2, length + 2, random.choice([1, 2, 9]))
+    reply = data.why(spans=np.column_stack([starts, starts + step * random.choice([0, 1, 30])]))
+    assert reply["marks"] or reply["note"]
+    assert all(0 <= mark[key] <= 1 for mark in reply["marks"] for key in ("during", "otherwise", "p_value"))
+    assert all(0 <= change["p_value"] <= 1 for change in data.changes()["changes"])
