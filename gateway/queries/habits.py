@@ -9,6 +9,7 @@ from gateway.core.arrays import Bools, Floats
 from gateway.core.calendar import DAY
 from gateway.core.errors import GatewayError
 from gateway.core.items import Batch
+from gateway.core.text import listed
 from gateway.findings.habits import Follows, HabitSearch, LearntHabit, Routine, UsualLength
 from gateway.findings.habits.search import SomeHabit
 from gateway.findings.habits.sentences import circumstance, held_means, sentence
@@ -19,7 +20,6 @@ from gateway.mining.constraints import Constraint, matching, parse
 from gateway.queries.data import QueryData
 from gateway.window import Window
 from gateway.wording.readings import length
-from gateway.wording.sentences import listed
 
 # With less history than this, "give it time" is the likeliest reason for an empty list.
 _SETTLED = 14 * DAY
