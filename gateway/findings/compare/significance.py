@@ -162,7 +162,7 @@ class MeanTest:
     def _in_stratum(self, table: Floats) -> Floats:
         """For each cell, the sum over its stratum."""
         sums = [np.bincount(self._strata, each)[self._strata] for each in table]
-        return np.array(sums).reshape(table.shape)
+        return np.array(sums, np.float64).reshape(table.shape)
 
 
 def _unbroken(flags: Bools) -> Bools:
