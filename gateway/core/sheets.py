@@ -1,4 +1,4 @@
-"""Text files and CSV as people save them: recordings and the attributes file."""
+"""Text files and CSV as people save them, and their cells as numbers or as places in a vocabulary."""
 
 import csv
 import io
@@ -8,8 +8,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, Self, TextIO
 
+import numpy as np
+import orjson
+
+from gateway.core.arrays import Floats, Ids
 from gateway.core.errors import GatewayError
 from gateway.core.text import composed
 
@@ -33,6 +37,8 @@ _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
 _SPACED_SIGN = re.compile(r"^([-+\u2212]) +(?=\d)")  # as multimeters write it
 _NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
+_AS_DECIMAL_POINTS = str.maketrans(",;.", ".,?")  # a point is then a thousands mark, which orjson must refuse
+_IN_OTHER_JSON = 'ul"[{'  # true, false, null, text, arrays and objects each have one of these
 
 
 def tidy(cell: str) -> str:
@@ -165,3 +171,38 @@ def decimal_of(cells: Iterable[str], delimiter: str) -> str | None:
     if votes:
         return votes.most_common(1)[0][0]
     return None if "," in doubtful or (doubtful and delimiter == ";") else "."
+
+
+def all_numbers(texts: Sequence[str], decimal: str = ".") -> Floats | None:
+    """The cells, if all are plain numbers. orjson reads them as one array four times faster than `float`."""
+    text = ",".join(texts) if decimal == "." else ";".join(texts).translate(_AS_DECIMAL_POINTS)
+    if any(mark in text for mark in _IN_OTHER_JSON):
+        return None
+    try:
+        values = orjson.loads(f"[{text}]")
+    except orjson.JSONDecodeError:
+        return None
+    return np.fromiter(values, np.float64, len(values)) if len(values) == len(texts) else None
+
+
+class Vocabulary(dict[str, int]):
+    """Texts, numbered as they are first met."""
+
+    def __missing__(self, text: str) -> int:
+        self[text] = len(self)
+        return self[text]
+
+    def numbers(self, texts: Iterable[str]) -> Ids:
+        return np.fromiter(map(self.__getitem__, texts), np.int32)
+
+
+class Labels(NamedTuple):
+    """A column as names: row r says `names[codes[r]]`."""
+
+    codes: Ids
+    names: list[str]
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> Self:
+        different = Vocabulary()
+        return cls(different.numbers(texts), list(different))

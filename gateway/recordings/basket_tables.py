@@ -7,7 +7,7 @@ import numpy as np
 from gateway.config import Config
 from gateway.config.ingest import LayoutName, Recordings
 from gateway.core.arrays import Bools, Floats, Ids
-from gateway.core.sheets import file_error, setting_hint
+from gateway.core.sheets import Vocabulary, file_error, setting_hint
 from gateway.recordings import column_names as named
 from gateway.recordings.baskets import BasketChunk, rows_of_sizes
 from gateway.recordings.columns import TableColumn
@@ -15,7 +15,6 @@ from gateway.recordings.files import Files
 from gateway.recordings.formats.baskets import LIST_MARKS, PRINTED_LIST, is_item_rows
 from gateway.recordings.layout import is_row_id, series_numbers
 from gateway.recordings.table import Table, describe_times, times_of
-from gateway.recordings.vocabulary import Vocabulary
 from gateway.sensors.cells import WORD
 from gateway.sensors.fields import is_quantity
 

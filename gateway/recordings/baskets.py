@@ -11,10 +11,9 @@ from gateway.config import Config
 from gateway.core import sheets
 from gateway.core.arrays import Floats, Ids, Ints, Rows
 from gateway.core.items import Batch, Item
-from gateway.core.sheets import file_error
+from gateway.core.sheets import Labels, file_error
 from gateway.recordings.files import Files
 from gateway.recordings.recording import Message, Recording
-from gateway.recordings.vocabulary import Labels
 from gateway.sensors.items import MAX_ITEMS, ItemMaker, Namer, item_maker
 from gateway.sensors.problems import RejectedError
 

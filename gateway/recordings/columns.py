@@ -11,11 +11,11 @@ import numpy as np
 
 from gateway.core import sheets
 from gateway.core.arrays import Floats
+from gateway.core.sheets import Labels, Vocabulary, all_numbers
 from gateway.core.units import UNITS, conversion, scale_of_unit
 from gateway.recordings import timestamps
-from gateway.recordings.vocabulary import LARGEST, Labels, Vocabulary, all_numbers
 from gateway.sensors.cells import BLANK, WORD, Cells
-from gateway.sensors.values import UNAVAILABLE, UNREADABLE, interpret
+from gateway.sensors.values import LARGEST, UNAVAILABLE, UNREADABLE, interpret
 
 _PLAIN_NUMBERS = {
     mark: re.compile(rf"(?i)[-+]?(?:\d+(?:\{mark}\d*)?|\{mark}\d+)(?:e[-+]?\d+)?|nan") for mark in ".,"
@@ -124,7 +124,7 @@ class ColumnBuilder:
 
     def add(self, texts: Sequence[str], decimal: str) -> None:
         if not self.keeps_spelling and (numbers := all_numbers(texts, decimal)) is not None:
-            self._parts.append(Cells(numbers, None))
+            self._parts.append(Cells(np.where(np.abs(numbers) < LARGEST, numbers, np.nan), None))
             return
         different = Vocabulary()
         positions = different.numbers(texts)

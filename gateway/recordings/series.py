@@ -12,7 +12,7 @@ from gateway.core import sheets
 from gateway.core.arrays import Floats, Ints
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.readings import SensorInfo
-from gateway.core.sheets import file_error, setting_hint
+from gateway.core.sheets import Labels, Vocabulary, file_error, setting_hint
 from gateway.core.states import is_active
 from gateway.recordings import column_names as named
 from gateway.recordings.columns import TableColumn, in_one_unit
@@ -21,7 +21,6 @@ from gateway.recordings.formats.home_assistant import describe_entity
 from gateway.recordings.layout import Grouping, Layout, LayoutFinder, interval_layout
 from gateway.recordings.table import Table, describe_times, times_of
 from gateway.recordings.timestamps import RowTimes
-from gateway.recordings.vocabulary import Labels, Vocabulary
 from gateway.sensors.cells import BLANK, WORD, Cells, Decoded, RawSeries
 from gateway.sensors.fields import sensor_name
 from gateway.sensors.secrets import is_secret

@@ -12,8 +12,7 @@ import numpy as np
 
 from gateway.core.arrays import Floats, Ids, Ints
 from gateway.core.calendar import DAY, HOUR, MINUTE, Calendar
-from gateway.core.sheets import tidy
-from gateway.recordings.vocabulary import Vocabulary, all_numbers
+from gateway.core.sheets import Vocabulary, all_numbers, tidy
 
 _EPOCH = datetime(1970, 1, 1)
 _FIRST_UNIX, _LAST_UNIX = 1e8, 4e9  # 1973 and 2096; smaller numbers count from the start of the recording
@@ -122,7 +121,7 @@ def order_named_in(text: str) -> str | None:
     return next((order for order, pattern in _ORDERS.items() if pattern.search(text)), None)
 
 
-def calendar_day(text: str, order: str) -> date | None:
+def _calendar_day(text: str, order: str) -> date | None:
     """A date that _DATE matched. A named month or a year of four digits overrules `order`."""
     parts = re.findall(r"\d+", text)
     if month := re.search(_MONTH, text.lower()):
@@ -142,7 +141,7 @@ class AmbiguousDateError(ValueError):
 
 def date_order(dates: Sequence[str], within_days: bool) -> str:
     """The one order under which the dates make sense. `within_days` says that rows are under a day apart."""
-    days = {order: [calendar_day(text, order) for text in dates] for order in _ORDERS}
+    days = {order: [_calendar_day(text, order) for text in dates] for order in _ORDERS}
     fewest_failures = min(each.count(None) for each in days.values())
     spans = {order: _span(each) for order, each in days.items() if each.count(None) == fewest_failures}
     # A two-digit year comes last, unless the dates lie closer together with it first.
@@ -360,7 +359,7 @@ class Times:
         return True
 
     def finish(self, order: str, zone: tzinfo | None) -> RowTimes:
-        days = (calendar_day(text, order) if text else _EPOCH.date() for text in self.dates)
+        days = (_calendar_day(text, order) if text else _EPOCH.date() for text in self.dates)
         midnights = np.array([(day - _EPOCH.date()).total_seconds() if day else math.nan for day in days])
         clock = np.concatenate([clock + midnights[day] for clock, _, day in self._chunks])
         offset = np.concatenate([np.broadcast_to(offset, len(clock)) for clock, offset, _ in self._chunks])

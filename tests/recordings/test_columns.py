@@ -1,10 +1,8 @@
-import math
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.recordings.vocabulary import all_numbers
+from gateway.core.sheets import all_numbers
 from tests.recordings.decoding import readings_in, series_in
 from tests.recordings.reading import write
 from tests.recordings.samples import (
@@ -66,6 +64,4 @@ def test_numbers_read_as_one_array_agree_with_float(cells, decimal):
     if numbers is not None:
         assert not any({".": ",", ",": "."}[decimal] in cell for cell in cells)
         expected = [float(cell.replace(",", ".")) for cell in cells]
-        assert numbers.tolist() == pytest.approx(
-            [each if abs(each) < 1e30 else math.nan for each in expected], nan_ok=True
-        )
+        assert numbers.tolist() == expected

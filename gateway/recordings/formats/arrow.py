@@ -13,7 +13,7 @@ from gateway.config import Config
 from gateway.config.ingest import Recordings
 from gateway.core import sheets
 from gateway.core.arrays import Floats
-from gateway.core.sheets import file_error
+from gateway.core.sheets import Labels, Vocabulary, file_error
 from gateway.recordings.baskets import BasketChunk, rows_of_sizes
 from gateway.recordings.column_names import ITEM_NAME
 from gateway.recordings.columns import TableColumn, unit_in_name
@@ -22,8 +22,8 @@ from gateway.recordings.header import distinct_names
 from gateway.recordings.table import Table, check_cells
 from gateway.recordings.time_columns import TimeColumns
 from gateway.recordings.timestamps import Times, zone_named_in
-from gateway.recordings.vocabulary import LARGEST, Labels, Vocabulary
 from gateway.sensors.cells import BLANK, WORD, Cells
+from gateway.sensors.values import LARGEST
 
 MAX_UNPACKED_MB = 500
 _FIRST_ROWS = 100

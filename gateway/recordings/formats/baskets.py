@@ -14,11 +14,10 @@ import numpy as np
 from gateway.config import Config
 from gateway.core import sheets
 from gateway.core.arrays import Ids, Ints
-from gateway.core.sheets import file_error
+from gateway.core.sheets import Vocabulary, file_error
 from gateway.recordings import column_names as named
 from gateway.recordings.baskets import BasketChunk, rows_of_sizes
 from gateway.recordings.files import MAX_LINE, Files, Head, line_too_long, open_unpacked
-from gateway.recordings.vocabulary import Vocabulary
 
 _MEASUREMENT = re.compile(
     r"\d+[-/.:]\d+[-/.:]\d|\d+[- ][A-Za-z]{3}[- ]\d\d|-?\d+[.,]\d+$|[12]\d{9}(\d{3}){0,3}$"

@@ -16,11 +16,10 @@ import orjson
 from gateway.config import Config
 from gateway.core.arrays import Floats
 from gateway.core.readings import SensorInfo
-from gateway.core.sheets import file_error
+from gateway.core.sheets import Labels, Vocabulary, file_error
 from gateway.ingest.entities import DESCRIBING_ATTRIBUTES, MEASURED_ATTRIBUTES, NOT_SENSORS, domain_of
 from gateway.recordings.columns import ColumnBuilder, in_one_unit
 from gateway.recordings.files import Files
-from gateway.recordings.vocabulary import Labels, Vocabulary
 from gateway.sensors.cells import Decoded, RawSeries
 from gateway.sensors.fields import sensor_name
 
