@@ -7,7 +7,6 @@ import click
 from gateway.cli import options
 from gateway.cli.output import Listing, columns, print_answer
 from gateway.cli.source import Source, with_source
-from gateway.core import sheets
 from gateway.wording.sentences import counted
 
 COLUMNS = [columns.text("What marks these times", "sentence")]
@@ -19,6 +18,8 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\d.*|\d{9,10}(\.\d*)?")
 
 def spans_in(path: Path) -> list[list[str]]:
     """The first two columns that have times are the starts and the ends. With only one, they are moments."""
+    from gateway.core import sheets  # it needs NumPy, which the command otherwise does without
+
     with sheets.open_text(path) as text:
         lines = list(sheets.uncommented_lines(text.read()))
         delimiter = sheets.delimiter_of(lines[: sheets.SAMPLE_LINES]) or ","
