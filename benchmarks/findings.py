@@ -88,9 +88,8 @@ def _unshifted(name: str, path: Path, strong: set[str]) -> Iterator[Figure]:
         "rules"
     ]
     links = [rule for rule in links if len(rule["sensors"]) > 1]
-    found = any(
-        all(any(sensor.endswith(ending) for sensor in rule["sensors"]) for ending in strong) for rule in links
-    )
+    told = [{name for each in (rule, *rule.get("repeats", ())) for name in each["sensors"]} for rule in links]
+    found = any(all(any(name.endswith(ending) for name in names) for ending in strong) for names in told)
     yield Figure(f"Rules between sensors, {name} unshifted", len(links))
     yield Figure(f"The rule on {' and '.join(sorted(strong))} is among them", found, at_least=1)
 

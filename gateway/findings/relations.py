@@ -7,6 +7,9 @@ from gateway.core.readings import SensorInfo
 from gateway.findings.roles import Profile, Roles, name_words
 from gateway.wording.names import as_words, name_of
 
+# Tuned on the public recordings.
+_LEAST_BARE_PEAK = 100.0
+
 _METERED = ("power", "current", "water", "gas")
 _AIR = ("temperature", "humidity", "carbon_dioxide", "illuminance")
 _EMPTY_FIELDS = ("", "value", "state")
@@ -20,8 +23,9 @@ class Relations:
         self.sensors, self._roles = sensors, roles
         groups = (*roles.peers, *roles.twins)
         self._group = {name: number for number, group in enumerate(groups) for name in group}
-        # Each is asked for once for every pair of sensors.
+        # These are asked again for every wording of every finding.
         self.room, self.measures = cache(self._room), cache(self._measures)
+        self.is_obvious = cache(self._is_obvious)
         self._thing = cache(lambda name: name_of(self.sensor(name), appliance=True).casefold())
 
     def sensor(self, name: str) -> SensorInfo:
@@ -30,7 +34,10 @@ class Relations:
     def on_above(self, name: str) -> float | None:
         """If it meters an appliance, the reading above which that runs."""
         profile = self._profile(name)
-        return profile.on_above if profile.role == "load" and profile.quantity in _METERED else None
+        # A bare column of watts has no quantity. Nor has a count of movements, but that stays small.
+        is_bare = not (profile.quantity or self.sensor(name).unit or self.is_daylight(name))
+        is_metered = profile.quantity in _METERED or (is_bare and profile.peak >= _LEAST_BARE_PEAK)
+        return profile.on_above if profile.role == "load" and is_metered else None
 
     def is_on_record(self, name: str) -> bool:
         """Whether the history has its readings, unlike a thing in a basket."""
@@ -38,6 +45,10 @@ class Relations:
 
     def is_level(self, name: str) -> bool:
         return self._profile(name).numeric and self.on_above(name) is None
+
+    def is_smooth(self, name: str) -> bool:
+        """Whether it is a level that is never off, unlike a count of movements or a lamp's brightness."""
+        return self._profile(name).numeric and self._profile(name).role != "load"
 
     def is_air(self, name: str) -> bool:
         """Whether it measures its surroundings, which change slowly and all together."""
@@ -75,7 +86,7 @@ class Relations:
         placed = all(self.room(name) not in (name, self.sensor(name).entity_id) for name in (one, other))
         return placed and self.room(one) != self.room(other)
 
-    def is_obvious(self, one: str, other: str) -> bool:
+    def _is_obvious(self, one: str, other: str) -> bool:
         """Whether they go together by their nature, so that no link between them is a finding."""
         if self._contains(one, other) or self._contains(other, one):
             return True
@@ -87,7 +98,7 @@ class Relations:
     def _contains(self, whole: str, part: str) -> bool:
         """A house's meter and one of its plugs, or a plug's switch and its own meter."""
         quantity = self._profile(part).quantity
-        if quantity not in _METERED:
+        if quantity not in _METERED and self.on_above(part) is None:
             return False
         if self.is_supply(whole):
             return self._profile(whole).quantity == quantity or part in self._roles.loads.get(whole, ())

@@ -180,14 +180,18 @@ class _CauseTest:
         # A window that has too few successes, or none that a narrower one lacks, needs no test.
         successes = np.searchsorted(np.sort(waits), _WINDOWS, "right")
         least = max(MIN_OCCASIONS, _LEAST_SHARE / 2 * np.count_nonzero(~np.isnan(waits)))
-        windows = compress(_WINDOWS, (successes >= least) & (np.diff(successes, prepend=0) > 0))
-        tested = (self._test(outcome, window, None, control_waits) for window in windows)
-        if not (links := list(filter(None, tested))):
+        windows = list(compress(_WINDOWS, (successes >= least) & (np.diff(successes, prepend=0) > 0)))
+
+        def links(condition: Circumstance | None) -> list[Follows]:
+            return list(
+                filter(None, (self._test(outcome, each, condition, control_waits) for each in windows))
+            )
+
+        if not (plain := links(None)):
             return None
-        link = _narrowest([each for each in links if each.share >= MIN_SHARE])
-        general = link or max(links, key=lambda each: each.evidence)
-        if condition := self._condition(general):
-            link = self._test(outcome, general.within, condition, control_waits) or link
+        link = _narrowest(plain, MIN_SHARE)
+        if condition := self._condition(link or max(plain, key=lambda each: each.evidence)):
+            link = _narrowest(links(condition), _MIN_SHARE_WITH_CONDITION) or link
         if link is None:
             return None
         waits = outcome.waits(link.record.times + _NEARBY + np.sign(_NEARBY) * link.within)
@@ -251,7 +255,8 @@ class _CauseTest:
         return best
 
 
-def _narrowest(links: list[Follows]) -> Follows | None:
+def _narrowest(links: list[Follows], least_share: float) -> Follows | None:
+    links = [link for link in links if link.share >= least_share]
     strongest = max((link.evidence for link in links), default=0.0)
     return next((link for link in links if link.evidence >= _NEARLY_AS_STRONG * strongest), None)
 

@@ -77,7 +77,7 @@ class HabitSearch:
     def links(self) -> list[Follows]:
         """Every pair of steps that is more than chance and worth telling, before repeats are taken out."""
         found = find_follows(self.steps, self.period, self._budget, self._may_link)
-        return [link for link in found if not _is_copy(link)]
+        return list(filter(self._is_sequence, found))
 
     @cached_property
     def routines(self) -> list[Routine]:
@@ -105,7 +105,8 @@ class HabitSearch:
         first, then = (self._step_into(item) for item in (cause, outcome))
         if first is None or then is None or not self._may_link(first, then):
             return None
-        return find_link(first, then, self.period, steps=2 * len(self._history.sensors))
+        link = find_link(first, then, self.period, steps=2 * len(self._history.sensors))
+        return link if link and self._is_sequence(link) else None
 
     def _step_into(self, item: Item) -> Step | None:
         """A bin in the middle has none, since passing its edge may lead beyond it."""
@@ -140,6 +141,10 @@ class HabitSearch:
             return False
         return not relations.is_air(then) or not relations.are_apart(first, then)
 
+    def _is_sequence(self, link: Follows) -> bool:
+        """That two numbers pass their edges at once only says that they move together, which is a rule."""
+        return link.delay > 0 or not all(map(self.relations.is_smooth, link.sensors))
+
     def _is_daily_swing(self, routine: Routine) -> bool:
         """Every room warms up and cools down each day. Only a timer or a shower does so on time."""
         return self.relations.is_air(routine.sensors[0]) and routine.leeway >= HOUR
@@ -151,9 +156,3 @@ class HabitSearch:
         trace = self._history.trace(name, self.period.start, math.nextafter(self.period.end, math.inf))
         settings = numbers_in(trace, routine.record.happened[routine.record.held])
         return replace(routine, setting=float(np.quantile(settings, 0.5, method="lower")))
-
-
-def _is_copy(link: Follows) -> bool:
-    """Whether it links two numbers that never pass their edges apart, and so are one number."""
-    levels = all(step.edge is not None and not step.is_load for step in link.steps)
-    return levels and link.share == 1 and not link.delays.any()

@@ -1,7 +1,5 @@
 """A habit in its owner's words."""
 
-from itertools import pairwise
-
 from gateway.core.calendar import HOUR, MINUTE
 from gateway.core.text import listed
 from gateway.findings.habits.model import MACHINE_SECONDS, Follows, LearntHabit, Routine, UsualLength
@@ -11,9 +9,9 @@ from gateway.wording.readings import amount, becoming, length, state, time_of_da
 from gateway.wording.rules import likewise
 
 _DAYS = {"all": "days", "weekdays": "weekdays", "weekends": "weekend days"}
+_ON_DAYS = {"all": "On any day", "weekdays": "On weekdays", "weekends": "At weekends"}
 _SUN = {"below_horizon": "after dark", "above_horizon": "in daylight"}
 _EXACT_DIGITS = 8
-_MOST_LISTED = 5
 # A usual delay is worth its words when it is under this share of the window.
 _MUCH_SOONER = 0.8
 # An appliance's programme is known to the minute, and is told so between these lengths.
@@ -107,53 +105,51 @@ def _follows(habit: Follows) -> str:
 
 
 def _routine(habit: Routine) -> str:
-    """With the rest of its sensor's day, and the other sensors that keep the same schedule."""
+    """With the rest of its sensor's schedule, and the other sensors that keep one."""
     parts = [each for each in (habit, *habit.repeats) if isinstance(each, Routine)]
-    own = sorted(
-        (each for each in parts if each.sensors == habit.sensors), key=lambda each: (each.days, each.at)
-    )
-    subject = _subject(habit.steps[0])
+    own = sorted((each for each in parts if each.sensors == habit.sensors), key=lambda each: each.at)
+    subject, tally = _subject(habit.steps[0]), f"{_tally(habit)} {_DAYS[habit.days]}"
     if len(own) == 1:
-        text = f"{subject} {_routine_verb(habit)} {_time(habit)}: on {_tally(habit)} {_DAYS[habit.days]}."
+        text = f"{subject} {_timed(habit, None)}: on {tally}."
     else:
-        verbs = list(map(_routine_verb, own))
-        verbs = [verb if verb != before else "" for before, verb in pairwise(["", *verbs])]
-        times = [
-            f"{verb} {_time(each)} ({_tally(each)} {_DAYS[each.days]})".lstrip()
-            for verb, each in zip(verbs, own, strict=True)
-        ]
-        text = f"{subject} {listed(times)}."
-    others = list(dict.fromkeys(_subject(each.steps[0]) for each in parts if each.sensors != habit.sensors))
-    if others:
-        text += f" {capitalised(listed(others, _MOST_LISTED))} keep{'s' * (len(others) == 1)} a schedule too."
-    return text
+        text = f"{subject} keeps a schedule."
+        for days, lead in _ON_DAYS.items():
+            routines = [each for each in own if each.days == days]
+            times = [
+                _timed(each, before) + f" (on {tally})" * (each is habit)
+                for before, each in zip([None, *routines], routines, strict=False)
+            ]
+            text += f" {lead} it {listed(times)}." if times else ""
+    others = dict.fromkeys(_subject(each.steps[0]) for each in parts if each.sensors != habit.sensors)
+    return text + likewise("with", list(others))
 
 
-def _routine_verb(routine: Routine) -> str:
+def _timed(routine: Routine, before: Routine | None) -> str:
+    """A routine's step and time, less the words that the one before it has said."""
     step = routine.steps[0]
-    return _verb(step) if routine.setting is None else f"goes to {amount(routine.setting, step.sensor)}"
-
-
-def _time(routine: Routine) -> str:
-    return f"{'at' if routine.automated else 'at about'} {time_of_day(routine.at)}"
+    time = f"{'at' if routine.automated else 'at about'} {time_of_day(routine.at)}"
+    if routine.setting is not None:
+        return f"{'' if before else 'goes '}to {amount(routine.setting, step.sensor)} {time}"
+    return time if before and before.steps == routine.steps else f"{_verb(step)} {time}"
 
 
 def _duration(habit: UsualLength) -> str:
     step = habit.steps[0]
     text = f"{_lasting(step)} for about {_run_length(habit.usual)}"
-    if habit.rest is not None:
-        text += f" and {'rests' if step.is_load else 'then not'} for {_run_length(habit.rest)}."
-    else:
+    if habit.rest is None:
         text += f", {_how_often(habit.a_day)}."
+    elif step.is_load:
+        text += f" and rests for {_run_length(habit.rest)}."
+    else:
+        text += f" at a time, with {_run_length(habit.rest)} between."
+    mostly = f"In {_tally(habit)} times it lasted at most {_run_length(habit.limit, at_most=True)}"
     if habit.ongoing is not None:
-        usually = f"at most {_run_length(habit.limit, at_most=True)} in {_tally(habit)} times"
-        return f"{text} It took {usually}, but the last has gone on for {_run_length(habit.ongoing)}."
+        return f"{text} {mostly}, but the latest has lasted {_run_length(habit.ongoing)} so far."
     if step.is_load:
         return text
     if habit.held == habit.occasions:
         return f"{text} The longest of {habit.occasions:,} times was {_run_length(habit.longest)}."
-    usually = f"at most {_run_length(habit.limit, at_most=True)} in {_tally(habit)} times"
-    return f"{text} It took {usually}, and the longest was {_run_length(habit.longest)}."
+    return f"{text} {mostly}, and the longest was {_run_length(habit.longest)}."
 
 
 def _run_length(seconds: float, *, at_most: bool = False) -> str:

@@ -14,8 +14,8 @@ Bennett's (1962) bound is taken if it is stronger. With S that sum, and E the co
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, lru_cache, partial
 from itertools import compress
 from math import log, log1p, prod
 from typing import NamedTuple
@@ -62,7 +62,7 @@ def beyond_rhythm(
     passed = np.ones(len(rules), np.bool_)
     if not rules or not can_tell(series):
         return passed
-    grids = [_DayGrid(series, length) for length in slot_lengths(series)]
+    grids = [cache(partial(_DayGrid, series, length)) for length in slot_lengths(series)]  # made if needed
     # Links within one device are few and likely, so they are not held to the standard of all the rest.
     families: dict[bool, list[int]] = defaultdict(list)
     for at, rule in enumerate(rules):
@@ -105,7 +105,7 @@ def slot_lengths(series: Series, most_slots: int = _MAX_SLOTS) -> list[int]:
     return [length for length in _SLOT_LENGTHS if length >= least]
 
 
-def _weakest(series: Series, rule: Ints, grids: list["_DayGrid"], tried: float) -> float:
+def _weakest(series: Series, rule: Ints, grids: list[Callable[[], "_DayGrid"]], tried: float) -> float:
     """The evidence for a rule's weakest condition, at the length of slot that suits that one best."""
     head, weakest = int(rule[0]), np.inf
     for condition in _conditions(series, rule):
@@ -113,7 +113,7 @@ def _weakest(series: Series, rule: Ints, grids: list["_DayGrid"], tried: float) 
         context = series.holding(others[None])[0] if len(others) else None
         best = 0.0
         for grid in reversed(grids):  # the cheapest first
-            best = max(best, grid.evidence(head, condition, context))
+            best = max(best, grid().evidence(head, condition, context))
             if best - tried >= evidence.ENOUGH:
                 break
         weakest = min(weakest, best)

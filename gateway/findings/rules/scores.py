@@ -79,7 +79,8 @@ def is_unremarkable(series: Series, link: Link, relations: Relations) -> bool:
     head, *others = names = series.sensor_names(link.rule)
     if relations.is_weather(head) or (relations.is_on_record(head) and link.shares.head > _MOSTLY_SO):
         return True
-    if series.items[link.rule[0]].kind == "transition" and is_exclusion(series, link.rule):
+    outcome = series.items[link.rule[0]]
+    if outcome.kind == "transition" and meanings.is_resting(outcome) and is_exclusion(series, link.rule):
         return True  # a brief pulse starts and ends in one snapshot, and its start says the same
     if len(link.rule) > 2 and any(relations.are_alike(*pair) for pair in combinations(names, 2)):
         return True  # the simpler rule between those two says it

@@ -119,10 +119,13 @@ class Slots:
 def _other_days(days: Ints) -> Ints:
     """By day: the nearest others of its kind, or of any kind if it has none. -1 fills the rest."""
     kinds = days % len(WEEKDAYS) if len(days) >= _DAYS_FOR_SAME_WEEKDAY else is_weekend(days)
-    chosen = np.full((len(days), min(_NEAREST_DAYS, len(days))), -1)
-    for at, day in enumerate(days):
-        others = np.flatnonzero((kinds == kinds[at]) & (days != day))
-        others = others if len(others) else np.flatnonzero(days != day)
-        nearest = others[np.argsort(abs(days[others] - day), kind="stable")[:_NEAREST_DAYS]]
-        chosen[at, : len(nearest)] = nearest
+    chosen = np.full((len(days), _NEAREST_DAYS), -1)
+    for kind in np.unique(kinds):
+        own = np.flatnonzero(kinds == kind)
+        pool = own if len(own) > 1 else np.arange(len(days))
+        # The nearest are among as many to either side.
+        places = np.searchsorted(pool, own)[:, None] + np.r_[-_NEAREST_DAYS:0, 1 : _NEAREST_DAYS + 1]
+        others = np.where((places >= 0) & (places < len(pool)), pool.take(places, mode="clip"), -1)
+        distances = np.where(others >= 0, np.abs(days[others] - days[own, None]), np.inf)
+        chosen[own] = np.take_along_axis(others, distances.argsort(kind="stable")[:, :_NEAREST_DAYS], axis=1)
     return chosen

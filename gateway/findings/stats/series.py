@@ -55,7 +55,7 @@ class Series:
         return cls(ordered, [known[id_] for id_ in ordered], bitmaps, times, rows, calendar)
 
     def __len__(self) -> int:
-        return int(bits.count(self.rows))
+        return self._length
 
     def within(self, rows: Words) -> Self:
         """Only these transactions, of which there must be one."""
@@ -205,6 +205,10 @@ class Series:
         present = self.presence(sensor)
         has_levels = len(labels) > 1 or meanings.is_numeric(first)
         return has_levels and bool(bits.count(present) >= STATE_RUN * bits.runs(present))
+
+    @cached_property
+    def _length(self) -> int:
+        return int(bits.count(self.rows))
 
     @cached_property
     def _one_hot_columns(self) -> list[list[int]]:
