@@ -10,6 +10,7 @@ from typing import Any, Self, cast
 
 from gateway.api.alerts import CONFIRM, MARK_NORMAL, UNMARK
 from gateway.api.declaration import OnProgress
+from gateway.api.history import FORGET
 from gateway.api.mutes import MUTE, UNMUTE
 from gateway.api.watches import WatchEvent
 from gateway.client.methods import AsyncQueries, awaitable
@@ -47,6 +48,7 @@ class AsyncClient(AsyncQueries):
 
     mute = awaitable(MUTE)
     unmute = awaitable(UNMUTE)
+    forget = awaitable(FORGET)
     mark_normal = awaitable(MARK_NORMAL)
     confirm = awaitable(CONFIRM)
     unmark = awaitable(UNMARK)

@@ -10,6 +10,7 @@ from typing import Any, Self, cast
 
 from gateway.api.alerts import CONFIRM, MARK_NORMAL, UNMARK
 from gateway.api.declaration import OnProgress
+from gateway.api.history import FORGET
 from gateway.api.mutes import MUTE, UNMUTE
 from gateway.api.watches import WatchEvent
 from gateway.client.methods import Queries, blocking
@@ -48,6 +49,7 @@ class Client(Queries):
 
     mute = blocking(MUTE)
     unmute = blocking(UNMUTE)
+    forget = blocking(FORGET)
     mark_normal = blocking(MARK_NORMAL)
     confirm = blocking(CONFIRM)
     unmark = blocking(UNMARK)

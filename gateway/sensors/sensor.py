@@ -351,7 +351,9 @@ class Sensor(HeldValue):
     def is_new(self, raw: Any, serial: int | None, via: object, now: float) -> bool:
         """Whether an event is neither resent with its old count nor the echo of one on another topic."""
         resent = serial is not None and serial == self.serial
-        echo = via is not self.via and raw == self.value and now - self.seen < SAME_PRESS
+        # After a restart the last topic is not known, and a repeat must not be taken for an echo.
+        is_elsewhere = self.via is not None and via is not self.via
+        echo = is_elsewhere and raw == self.value and now - self.seen < SAME_PRESS
         if not (resent or echo):
             self.serial, self.via = serial, via
         return not (resent or echo)

@@ -14,7 +14,6 @@ from typing import Any
 import msgpack
 
 from gateway.config.ingest import SensorRule
-from gateway.core.calendar import HOUR
 from gateway.sensors.bins import ERROR_CODES
 from gateway.sensors.fields import Origin
 from gateway.sensors.policy import PRIVATE, SensorPolicy, judge_known
@@ -24,12 +23,10 @@ from gateway.sensors.retained import HeldPayload
 from gateway.sensors.sensor import Sensor
 from gateway.sensors.traces import TraceWriter
 
-# What any report may change. Format 1 wrote the first six.
+# What any report may change. A stored row may lack the last.
 READING = ("anchor", "value", "seen", "changed", "heard", "serial", "discrete")
 _OTHERS = ("first", "absence", "seeded", "live", "unavailable")
 reading_of = attrgetter(*READING)
-# Format 1 kept the longest gaps. They were a beat if they were this alike, and it was kept for this long.
-_FORMAT_1_GAPS, _FORMAT_1_ALIKE, _FORMAT_1_WATCHED = 6, 0.7, 2 * HOUR
 
 
 def record_of(sensor: Sensor) -> dict[str, Any]:
@@ -43,10 +40,7 @@ def record_of(sensor: Sensor) -> dict[str, Any]:
     }
 
 
-def origin_from(said: dict[str, Any] | list[Any]) -> Origin:
-    if isinstance(said, list):  # format 1
-        device, field, presence, event, labels = said
-        return Origin(device, field, presence, "event" if event else None, labels)
+def origin_from(said: dict[str, Any]) -> Origin:
     origin = Origin(**said)._replace(
         also=tuple(said.get("also", ())), likely_ids=tuple(said.get("likely_ids", ()))
     )
@@ -62,8 +56,6 @@ def source_of(record: dict[str, Any]) -> str:
 
 def revive(policy: SensorPolicy, record: dict[str, Any]) -> None:
     """Under today's rules and lists, so that what has since become a secret or noise does not come back."""
-    if "beat" not in record:
-        record = _from_format_1(record)
     origin = origin_from(record["origin"])
     role, reason = judge_known(policy.namer, origin, record["value"])
     if role is None:
@@ -90,26 +82,11 @@ def revive(policy: SensorPolicy, record: dict[str, Any]) -> None:
         setattr(sensor, name, record[name])
     sensor.beat.restore(record["beat"])
     sensor.stored = True
-    # The history may lack the value, as format 1 had none. If it has it, it drops this row.
+    # The history may lack the value, as after an upgrade. If it has it, it drops this row.
     if sensor.absence:
         sensor.writer.add_other(max(sensor.seen, sensor.changed), sensor.absence)
     elif sensor.item and sensor.live and not sensor.is_event:
         sensor.write(sensor.changed)
-
-
-def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
-    gaps = [gap for gap, _ in record["gaps"]]
-    steady = record["periodic"] and len(gaps) == _FORMAT_1_GAPS and gaps[-1] >= _FORMAT_1_ALIKE * gaps[1]
-    beats = steady and record["seen"] - record["first"] >= _FORMAT_1_WATCHED
-    missing: dict[str, Any] = {
-        "absence": None,
-        "seeded": -math.inf,
-        "live": True,
-        "unavailable": False,
-        "labels": {},
-        "last_label": None,
-    }
-    return record | missing | {"beat": [gaps[1] if beats else None, beats, beats, []]}
 
 
 _CHECKPOINT = "checkpoint"

@@ -37,7 +37,8 @@ def open_state(directory: Directory, archive: Archive) -> FoundState:
         contents, cause = salvage(path), str(damage)
     if contents.format != FORMAT:
         contents = contents._replace(
-            segments=upgrade.upgraded(contents.segments), journal=upgrade.upgraded(contents.journal)
+            segments=upgrade.upgraded_records(contents.segments),
+            journal=upgrade.upgraded_records(contents.journal),
         )
     found = FoundState(run_ids=set(contents.runs))
     journal = _replay_journal(contents, found)
@@ -46,6 +47,7 @@ def open_state(directory: Directory, archive: Archive) -> FoundState:
     if contents.format == FORMAT:
         found.segment_data = contents.segments
     else:
+        found.state = upgrade.upgraded_state(found.state)
         gaps = found.segments.adopt(contents.segments)
         found.new_file = "damaged" if cause else "outdated"
         if cause:

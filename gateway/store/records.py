@@ -96,7 +96,9 @@ def pack(value: object) -> bytes:
 
 
 def unpack(packed: bytes) -> Any:
-    return msgpack.unpackb(packed, unicode_errors=ANY_TEXT, ext_hook=lambda _, digits: int(digits))
+    return msgpack.unpackb(
+        packed, unicode_errors=ANY_TEXT, strict_map_key=False, ext_hook=lambda _, digits: int(digits)
+    )
 
 
 def _wide_integer(value: int) -> object:

@@ -6,6 +6,7 @@ import pytest
 
 from gateway.sensors.bins import LearntBins
 from gateway.sensors.fields import Origin
+from gateway.store.upgrade import upgraded_sensors
 from tests.ingest.feeding import HOUR, Feed
 
 
@@ -125,6 +126,10 @@ def test_declarations_spellings_learnt_bins_and_a_sources_own_data_survive():
     assert later.pipeline.policy.kept["aliases"] == {3: "flow"}
 
 
+def upgraded(entry):
+    return upgraded_sensors(zlib.compress(msgpack.packb(entry)))
+
+
 def format_1_record(field, value, now, gaps):
     times = {"first": now - 9 * HOUR, "seen": now, "changed": now - HOUR, "flaps_since": now}
     habits = {"gaps": [[gap, now] for gap in gaps], "spells": [], "flaps": [], "flaps_now": 0}
@@ -147,7 +152,7 @@ def test_format_1_restores_without_its_secrets_and_false_beats():
         "moments": [],
     }
     entries = {"checkpoint": checkpoint, "journal/0000": journal}
-    later = restarted(feed, {key: zlib.compress(msgpack.packb(entry)) for key, entry in entries.items()})
+    later = restarted(feed, {key: upgraded(entry) for key, entry in entries.items()})
     assert later.snapshot() == {"lab.co2=800..1000", "lab.position=30..40"}
     assert later.traces()["lab.co2"].numbers.tolist() == [910]
     assert later.snapshot(after=24 * HOUR) == {"lab.position=30..40"}
@@ -161,7 +166,7 @@ def test_a_format_1_sensor_goes_when_its_topic_gives_another_name():
         for device, field in names
     ]
     checkpoint = {"version": 1, "new": records, "heard": [], "moments": []}
-    later = restarted(feed, {"checkpoint": zlib.compress(msgpack.packb(checkpoint))})
+    later = restarted(feed, {"checkpoint": upgraded(checkpoint)})
     later.send("hall/temperature", {"value": 25})
     later.send("lab", {"co2": 640})
     later.send("frigate/events", {"score": 3})

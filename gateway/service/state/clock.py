@@ -6,7 +6,8 @@ moved by the same `Correction`.
 
 import logging
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -99,7 +100,8 @@ class SteadyClock:
         return True
 
 
-class Correction(NamedTuple):
+@dataclass(frozen=True)
+class Correction:
     """Call it with a stored time to get the right one. It keeps the order of times."""
 
     after: float  # only a clock that was ahead can have stamped a later time

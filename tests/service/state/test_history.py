@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import shutil
 
 import pytest
 from click.testing import CliRunner
@@ -205,3 +206,32 @@ async def test_a_crowded_history_takes_a_new_sensor_whole_once_it_has_stayed(ins
         assert "gateway forget" in str((await gateway.call("status"))["warnings"])
         gateway.listen_until(first + 2 * HOUR)
         assert (await gateway.history())["hall.door"] == [(first, "open"), (first + 30, "closed")]
+
+
+async def test_the_last_events_before_a_kill_count_as_heard(inside, clocks, tmp_path, short_path):
+    """A burst shares one time, which was also where the listening ended, so an import took it for unheard."""
+    async with inside() as gateway:
+        gateway.listen_until(START + 70, [(START + 10, "hall", "action", "single")])
+        for _ in range(49):
+            gateway.hear("hall", {"action": "single"})
+        await gateway.daemon.commit()
+        async with gateway.keeper.committer.turn:
+            shutil.copytree(short_path / "state", short_path / "killed")
+    clocks.run_to(START + HOUR)
+    async with inside("killed") as gateway:
+        past = [(START - 100, "hall", "action", "double"), (START + 200, "shed", "lamp", "on")]
+        await gateway.import_file(write_csv(tmp_path / "past.csv", past))
+        assert [value for _, value in (await gateway.history())["hall.action"]] == ["double"] + [
+            "single"
+        ] * 50
+
+
+async def test_presses_on_both_sides_of_a_quick_restart_all_count(inside):
+    for _ in range(2):
+        async with inside() as gateway:
+            gateway.intake.listen()
+            for _ in range(3):
+                gateway.hear("hall", {"action": "single"})
+            gateway.clocks.elapsed += 0.5
+            presses = (await gateway.history(since=0))["hall.action"]
+    assert len(presses) == 6

@@ -1,4 +1,4 @@
-"""Traffic, stops, kills, imports, renames and new bins in a seeded order, against a model of what must be stored.
+"""Traffic, stops, kills, imports, renames and new bins in a seeded order, against a model of the history.
 
 A kill is a copy of the state directory between two commits. For a long run, set GATEWAY_TEST_SEEDS=500.
 """
@@ -33,7 +33,7 @@ class Report(NamedTuple):
 
 
 class Site:
-    """The devices, the broker and the daemon. `stored` is the model: the reports that must be in the history."""
+    """The devices, the broker and the daemon. `stored` is the model: the reports that must be kept."""
 
     def __init__(self, seed, inside, clocks, directory):
         self.random, self.inside, self.clocks, self.directory = random.Random(seed), inside, clocks, directory
