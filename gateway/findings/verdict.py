@@ -46,6 +46,13 @@ class Situation:
     unheard: Collection[str] = ()  # the sensors that have no reading at this moment
     doubts: Sequence[str] = ()  # sentences on why nothing can be vouched for, as when a source is away
 
+    def title_of(self, name: str) -> str:
+        return self.sensors[name].title if name in self.sensors else name
+
+    def device_of(self, name: str) -> str:
+        """A sensor that belongs to no device is one itself."""
+        return (self.sensors[name].device if name in self.sensors else "") or name
+
     def alerts_about(self, globs: Collection[str] | None) -> list[Alert]:
         """A battery's alert is about every sensor of its device, and a source's is about all."""
         if globs is None:

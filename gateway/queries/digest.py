@@ -15,6 +15,7 @@ from gateway.history.periods import clipped
 from gateway.mining.budget import Budget
 from gateway.queries.alerts import played
 from gateway.queries.data import QueryData
+from gateway.wording.names import as_words
 from gateway.wording.readings import length, moment, moment_with_year
 from gateway.wording.sentences import counted
 
@@ -99,16 +100,18 @@ def _summary(still_open: int, over: int, muted: int, is_vouched_for: bool) -> st
 
 
 def _alert_lines(still_open: Sequence[Alert], over: Sequence[Alert]) -> list[str]:
-    """The sections take lines in turn, so that a long one crowds out no other."""
     sections = [
         [f"Open: {alert['sentence']}" for alert in still_open if alert["kind"] not in ("drift", "battery")],
         [f"Slow change: {alert['sentence']}" for alert in still_open if alert["kind"] == "drift"],
         _over_lines(over),
     ]
-    turns = sorted((place, section) for section, lines in enumerate(sections) for place in range(len(lines)))
-    kept = sorted((section, place) for place, section in turns[:_MOST_ALERT_LINES])
-    lines = [sections[section][place] for section, place in kept]
-    if left_out := len(turns) - len(kept):
+    # Each section keeps its first line, and the room that is left goes to the earlier ones.
+    room, lines = _MOST_ALERT_LINES - sum(map(bool, sections)), []
+    for section in filter(None, sections):
+        further = section[1 : 1 + room]
+        lines += [section[0], *further]
+        room -= len(further)
+    if left_out := sum(map(len, sections)) - len(lines):
         lines.append(f"And {left_out:,} more. See: gateway alerts")
     return lines
 
@@ -130,8 +133,13 @@ def _batteries(still_open: Sequence[Alert], situation: Situation) -> list[str]:
     names = [name for alert in low for name in alert["sensors"]]
     if len(low) <= 1:
         return [f"To replace: {alert['sentence']}" for alert in low]
-    titles = [situation.sensors[name].title if name in situation.sensors else name for name in names]
+    titles = list(dict.fromkeys(_holder(name, situation) for name in names))
     return [f"Batteries to replace: {listed(titles, _MOST_BATTERIES_NAMED)}."]
+
+
+def _holder(battery: str, situation: Situation) -> str:
+    device = situation.device_of(battery)
+    return situation.title_of(battery) if device == battery else as_words(device)
 
 
 def _coverage(coverage: dict[str, list[SensorStatus]]) -> str:
@@ -142,10 +150,12 @@ def _coverage(coverage: dict[str, list[SensorStatus]]) -> str:
         return "The one sensor is monitored." if total == 1 else f"All {total:,} sensors are monitored."
     headings = {"unheard": "No reading", "learning": "Still being learnt", "off": "Not monitored"}
     gaps = [
-        f"{heading}: {listed([sensor.title for sensor in coverage[state]], _MOST_NAMED)}."
+        f"{heading}: {listed(titles, _MOST_NAMED)}."
         for state, heading in headings.items()
-        if coverage[state]
+        if (titles := [sensor.title for sensor in coverage[state] if sensor.role != "input"])
     ]
+    if inputs := [sensor.title for sensor in coverage["off"] if sensor.role == "input"]:
+        gaps.append(f"Used only to explain others: {listed(inputs, 1)}.")
     return " ".join(
         [f"{monitored:,} of {counted(total, 'sensor')} {'is' if monitored == 1 else 'are'} monitored.", *gaps]
     )

@@ -115,7 +115,7 @@ def test_a_digest_has_each_part_and_folds_what_repeats():
         "Open: The fridge is open.",
         "Slow change: Standby has risen.",
         "Over: Open for 6 minutes. The like happened 3 times in all.",
-        "Batteries to replace: the fridge battery and the hall battery.",
+        "Batteries to replace: fridge and hall.",
         "1 of 3 sensors is monitored. Still being learnt: the hall temperature. Not monitored: the sun.",
     ]
 

@@ -44,7 +44,9 @@ class FakeMonitor:
 
     def situation(self, at=NOON):
         self.looks += 1
-        return Situation(at, list(self._alerts.values()), {"fridge.door": sensor("the fridge door")})
+        return Situation(
+            at, list(self._alerts.values()), {"fridge.door": sensor("the fridge door", device="fridge")}
+        )
 
     def digest(self, since, until):
         return digest(self.situation(until), Calendar(UTC), since, until, NO_HISTORY)

@@ -8,13 +8,13 @@ not be lost either: if it is still open after DOUBT seconds, it is sent once mor
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from gateway.api.alerts import Alert
 from gateway.config.alerts import AlertSettings
 from gateway.core.calendar import DAY, WEEK
-from gateway.core.text import printable
-from gateway.findings.verdict import gravest_first
+from gateway.core.text import listed, printable
+from gateway.findings.verdict import Situation, gravest_first
 from gateway.service.notify.destinations import Notification
 from gateway.wording.sentences import counted
 
@@ -23,20 +23,15 @@ DOUBT = 900.0
 _OWED_FOR = WEEK  # after it cleared
 _REMINDER_GROWTH, _LONGEST_BETWEEN_REMINDERS = 4, DAY
 # A phone shows only so much, and some services take no more than a few thousand characters.
-_MOST_LINES = 8
+_MOST_LINES, _MOST_NAMED = 8, 3
 
-Reason = Literal["raised", "grown", "reminder", "cleared"]
-_LEAD_INS: dict[Reason, str] = {
-    "raised": "",
-    "grown": "Now more: ",
-    "reminder": "Still open: ",
-    "cleared": "Over now: ",
-}
+Reason = Literal["raised", "grown", "reminder", "cleared", "passed"]  # in the order that they are told
 _TITLES: dict[Reason, Callable[[int], str]] = {
     "raised": lambda count: counted(count, "new alert"),
     "grown": lambda count: f"{counted(count, 'alert')} spread",
     "reminder": lambda count: f"{counted(count, 'alert')} still open",
     "cleared": lambda count: f"{counted(count, 'alert')} cleared",
+    "passed": lambda count: f"{counted(count, 'alert')} came and went",
 }
 
 
@@ -45,10 +40,22 @@ class Owed(NamedTuple):
 
     reason: Reason
     alert: Alert
+    newcomers: Sequence[str] = ()  # the titles of the sensors by which it has grown
 
     @property
     def is_urgent(self) -> bool:
         return self.alert["priority"] == "high"
+
+    @property
+    def line(self) -> str:
+        lead_in = {
+            "raised": "",
+            "grown": f"Now in trouble too: {listed(self.newcomers, _MOST_NAMED)}. The alert so far: ",
+            "reminder": "Still open: ",
+            "cleared": "Over now: ",
+            "passed": "Over now: ",
+        }
+        return lead_in[self.reason] + self.alert["sentence"]
 
 
 @dataclass(frozen=True)
@@ -88,20 +95,26 @@ class Ledger:
         }
         return json.dumps({"since": self._since, "digested": self.digested, "told": told}).encode()
 
-    def owed(self, alerts: Iterable[Alert], now: float) -> list[Owed]:
+    def owed(self, situation: Situation, now: float) -> list[Owed]:
         """The gravest first. It forgets the alerts of which nothing more can be owed."""
         oldest = max(self._since, now - _OWED_FOR)
-        recent = [alert for alert in alerts if alert["cleared"] is None or alert["cleared"] >= oldest]
+        recent = [
+            alert for alert in situation.alerts if alert["cleared"] is None or alert["cleared"] >= oldest
+        ]
         self.told = {alert["id"]: self.told[alert["id"]] for alert in recent if alert["id"] in self.told}
         for alert in recent:
             # The owner has seen to these, and must not hear of them when a mute or a mark is lifted.
             if alert["cleared"] is not None and (alert.get("muted") or alert.get("marked") == "normal"):
                 self.told.setdefault(alert["id"], Told(is_open=False, at=now))
-        reasons = ((self._reason(alert, now), alert) for alert in gravest_first(recent))
-        return [Owed(reason, alert) for reason, alert in reasons if reason]
+        owed = []
+        for alert in gravest_first(recent):
+            newcomers = self._newcomers(alert, situation)
+            if reason := self._reason(alert, now, has_grown=bool(newcomers)):
+                owed.append(Owed(reason, alert, newcomers))
+        return owed
 
     def record(self, sent: Iterable[Owed], now: float, *, in_doubt: bool) -> None:
-        for reason, alert in sent:
+        for reason, alert, _ in sent:
             before = self.told.get(alert["id"], Told(is_open=False, at=now))
             self.told[alert["id"]] = Told(
                 is_open=alert["cleared"] is None,
@@ -115,15 +128,27 @@ class Ledger:
         self._since, self.digested = moved(self._since), moved(self.digested)
         self.told = {key: replace(told, at=moved(told.at)) for key, told in self.told.items()}
 
-    def _reason(self, alert: Alert, now: float) -> Reason | None:
+    def _newcomers(self, alert: Alert, situation: Situation) -> list[str]:
+        """Who has joined it. Another sensor of a device that is known to be in trouble is not told."""
+        told = self.told.get(alert["id"])
+        if not told or told.sensors is None or told.sensors >= len(alert["sensors"]):
+            return []
+        known = set(map(situation.device_of, alert["sensors"][: told.sensors]))
+        return [
+            situation.title_of(name) for name in alert["sensors"] if situation.device_of(name) not in known
+        ]
+
+    def _reason(self, alert: Alert, now: float, *, has_grown: bool) -> Reason | None:
         told = self.told.get(alert["id"])
         if alert.get("muted") or alert.get("marked") == "normal" or alert["priority"] == "low":
             return None
         if alert["cleared"] is not None:
-            return "cleared" if told is None or (told.is_open and self._settings.notify_cleared) else None
+            if told is None:
+                return "passed"
+            return "cleared" if told.is_open and self._settings.notify_cleared else None
         if told is None or not told.is_open or (told.doubts == 1 and now >= told.at + DOUBT):
             return "raised"
-        if told.sensors is not None and len(alert["sensors"]) > told.sensors:
+        if has_grown:
             return "grown"
         # An owner who has confirmed an alert knows of it.
         is_due = alert["priority"] == "high" and not alert.get("marked") and now >= self._next_reminder(told)
@@ -137,18 +162,17 @@ class Ledger:
 
 def notification(owed: Sequence[Owed]) -> Notification:
     """One message for them all, with what is still wrong first."""
-    by_reason = {reason: [each for each in owed if each.reason == reason] for reason in _LEAD_INS}
-    lines = [
-        _LEAD_INS[reason] + each.alert["sentence"] for reason, group in by_reason.items() for each in group
-    ]
+    by_reason = {reason: [each for each in owed if each.reason == reason] for reason in get_args(Reason)}
+    lines = [each.line for group in by_reason.values() for each in group]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"And {len(lines) - _MOST_LINES:,} more. See: gateway alerts"]
     body = "\n".join(map(printable, lines))
     reason, group = next((reason, group) for reason, group in by_reason.items() if group)
     title = _TITLES[reason](len(group))
-    if reason == "cleared":
+    still_open = [each for each in owed if each.alert["cleared"] is None]
+    if not still_open:
         return Notification(f"Gateway: {title}", body, "success")
-    if any(each.is_urgent for each in owed if each.reason != "cleared"):
+    if any(each.is_urgent for each in still_open):
         return Notification(f"Gateway, urgent: {title}", body, "failure")
     return Notification(f"Gateway: {title}", body, "warning")
 

@@ -75,7 +75,7 @@ class Courier:
     def _due(self) -> list[Owed]:
         """What to send now. Urgent alerts go by themselves, so that nothing else is sent at their level."""
         now = self._host.now()
-        owed = self.ledger.owed(self._source.situation().alerts, now)
+        owed = self.ledger.owed(self._source.situation(), now)
         urgent = [each for each in owed if each.is_urgent]
         if now < self._retry_at and all(each.alert["id"] in self._refused for each in urgent):
             return []

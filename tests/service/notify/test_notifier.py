@@ -130,9 +130,9 @@ async def test_a_sensor_that_joins_an_alert_is_announced(receiver):
     async with notifying(FakeMonitor(PUMP), receiver) as run:
         await run.sent()
         assert await run.sent(PUMP | {"sentence": "Reworded."}) == []
-        assert await run.sent(PUMP | {"sensors": ["a", "b"], "sentence": "Both have."}) == [
-            "Now more: Both have."
-        ]
+        assert await run.sent(PUMP | {"sensors": ["fridge.door", "fridge"]}) == []  # the same device
+        [grown] = await run.sent(PUMP | {"sensors": ["fridge.door", "fridge", "oven"]})
+    assert grown == "Now in trouble too: oven. The alert so far: The pump has stopped."
 
 
 async def test_what_the_owner_has_seen_to_is_not_sent_then_or_later(receiver):
