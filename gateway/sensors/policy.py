@@ -136,6 +136,8 @@ class SensorPolicy:
     def declare(self, declared: Origin, now: float) -> None:
         """Take what a device says of a field, before or after its readings. It outranks any offer."""
         name, before = declared.name, self.declared.get(declared.name)
+        if before and before.history_unit:
+            declared = declared._replace(history_unit=before.history_unit)
         if before == declared or len(name) > MAX_SENSOR_NAME:
             return
         if before is None and not self._has_room_to_declare():
@@ -148,10 +150,11 @@ class SensorPolicy:
                 # Its unit so far was only supposed, so this corrects it and is no change.
                 sensor.origin = sensor.origin._replace(unit=None)
             self._judge_again(sensor, sensor.origin.under(declared), now)
-        elif (offer := self.left_out.get(name)) and judge(
-            self.namer, offer.origin.under(declared), True
-        ).role:
-            self._admit_late(self.left_out.pop(name), now)
+        if offer := self.left_out.get(name):
+            if before and before.unit and before.unit != declared.unit:  # its value is in the unit before
+                offer = self.left_out[name] = offer._replace(raw=None)
+            if not sensor and judge(self.namer, offer.origin.under(declared), True).role:
+                self._admit_late(self.left_out.pop(name), now)
 
     def undeclare(self, name: str) -> None:
         if self.declared.pop(name, None):
@@ -170,7 +173,7 @@ class SensorPolicy:
     def _judge_again(self, sensor: Sensor, origin: Origin, now: float) -> None:
         role, reason = judge_known(self.namer, origin, sensor.value)
         if role is None or self._gives_way_to_twin(origin, now):
-            self._leave_out(_Offer(sensor.origin, sensor.value, now), reason or _TWIN, now)
+            self._leave_out(_Offer(sensor.origin, sensor.value_as_sent(), now), reason or _TWIN, now)
             return
         has_new_unit = origin.unit != sensor.origin.unit and (sensor.origin.unit or origin.history_unit)
         just_changed = sensor.item and sensor.word is None and now - sensor.changed < _UNIT_LAG
@@ -212,8 +215,16 @@ class SensorPolicy:
         """A retained value that came just before its description is no past worth starting."""
         if sensor.heard or sensor.stored:
             self.registry.end(sensor, now)
+            self._store_unit(sensor.origin, sensor.origin.history_unit or sensor.origin.unit)
         else:
             self.registry.remove([sensor])
+
+    def _store_unit(self, origin: Origin, unit: str | None) -> None:
+        """While a sensor is hidden, its declaration holds the unit of its past."""
+        declared = self.declared.get(origin.name) or Origin(origin.device, origin.field)
+        if declared.history_unit != unit and self._has_room_to_declare():
+            self.declared[origin.name] = declared._replace(history_unit=unit)
+            self.unsaved_declarations.add(origin.name)
 
     def sensor_of(self, origin: Origin) -> Sensor | None:
         sensor = self.registry.get(self.namer.describe(origin).name)
@@ -240,7 +251,7 @@ class SensorPolicy:
         else:
             gives_way = twin.first <= own_first - _HEAD_START
         if not gives_way:
-            self._leave_out(_Offer(twin.origin, twin.value, now), _TWIN, now)
+            self._leave_out(_Offer(twin.origin, twin.value_as_sent(), now), _TWIN, now)
         elif origin.is_relayed:  # only Home Assistant knows the entity's id and its room for certain
             certain = Origin(
                 twin.origin.device, twin.origin.field, entity_id=origin.entity_id, room=origin.room
@@ -260,21 +271,21 @@ class SensorPolicy:
 
     def enrol(self, origin: Origin, role: Role, now: float) -> Sensor:
         """The sensor of this origin: made if it is new, and described again if there is more to say."""
-        name = self.namer.describe(origin, role).name
-        sensor = self.registry.get(name)
+        info = self.namer.describe(origin, role)
+        sensor = self.registry.get(info.name)
         if sensor and sensor.origin.name != origin.name:  # an alias has joined two sources
             return sensor
-        if past := sensor or self.registry.imported.get(name):
-            origin = self._keeping_unit_of(past, sensor.origin.under(origin) if sensor else origin, now)
-            sensor = self.registry.get(name)
+        origin = self._keeping_unit(info, sensor.origin.under(origin) if sensor else origin, now)
+        sensor = self.registry.get(info.name)  # a new unit may have ended it
         if sensor and sensor.meaning.info.role == role:
             self._redescribe(sensor, origin)
             return sensor
         if sensor:
             self._hide(sensor, now)
         successor = self.registry.add(self.namer.meaning_of(self.namer.describe(origin, role)), origin, now)
-        if sensor and not (sensor.is_event or successor.is_event or successor.convert):
-            successor.seed(sensor.value, now)
+        self._store_unit(origin, None)
+        if sensor and not (sensor.is_event or successor.is_event):
+            successor.seed(sensor.value_as_sent(), now)
         if origin.is_relayed:
             self._list_home_assistant_if_down(now)
         return successor
@@ -284,25 +295,25 @@ class SensorPolicy:
             info = self.namer.describe(origin, sensor.meaning.info.role)
             self.registry.redefine(sensor, self.namer.meaning_of(info), origin)
 
-    def _keeping_unit_of(self, past: Sensor, origin: Origin, now: float) -> Origin:
+    def _keeping_unit(self, info: SensorInfo, origin: Origin, now: float) -> Origin:
         """A past keeps its unit. If new readings cannot be converted to it, the past takes another name."""
-        unit = past.origin.history_unit or past.origin.unit
-        if unit is None or (past.live and origin.unit == past.origin.unit):
+        live = self.registry.get(info.name)
+        past = live or self.registry.imported.get(info.name)
+        unit = (past.origin.history_unit or past.origin.unit) if past else origin.history_unit
+        if unit is None or (live and origin.unit == live.origin.unit):
             return origin
         if origin.unit is None or conversion(origin.unit, unit):
-            respelt = past.live and origin.unit and scale_of_unit(origin.unit) == scale_of_unit(unit)
+            respelt = origin.unit and scale_of_unit(origin.unit) == scale_of_unit(unit)
             return origin._replace(history_unit=origin.unit if respelt else unit)
-        info = past.meaning.info
-        device, field = (
-            (info.device, f"{info.field} ({unit})") if info.field else (f"{info.device} ({unit})", "")
-        )
-        ended = replace(info, name=sensor_name(device, field), device=device, field=field, live=False)
-        self._move_bins(info.name, ended.name)
-        if past.live:
-            self.registry.end(past, now, ended)
+        old = past.meaning.info if past else replace(info, unit=unit, sent_unit=None)
+        device, field = (old.device, f"{old.field} ({unit})") if old.field else (f"{old.device} ({unit})", "")
+        ended = replace(old, name=sensor_name(device, field), device=device, field=field, live=False)
+        self._move_bins(old.name, ended.name)
+        if live:
+            self.registry.end(live, now, ended)
         else:
-            self.registry.unlist([info.name])
-            self.registry.renames.append((info.name, ended))
+            self.registry.unlist([old.name])
+            self.registry.rename_past(old.name, ended)
         return origin._replace(history_unit=None)
 
     def end(self, origin: Origin, now: float) -> None:

@@ -116,15 +116,20 @@ class SensorRegistry:
         """The history follows, through `renames`."""
         self.remove([sensor])
         self.unlist([meaning.name])
-        self.renames.append((sensor.meaning.name, meaning.info))
+        self.rename_past(sensor.meaning.name, meaning.info)
         sensor.define(meaning, origin)
         self._enter(sensor)
+
+    def rename_past(self, name: str, info: SensorInfo) -> None:
+        self.renames.append((name, info))
+        ended = replace(info, live=False)
+        self._ended = [(ended if old.name == name else old, writer) for old, writer in self._ended]
 
     def end(self, sensor: Sensor, now: float, info: SensorInfo | None = None) -> None:
         """Remove a sensor, and end its trace. With `info`, its past is first renamed to that."""
         self.remove([sensor])
         if info:
-            self.renames.append((sensor.meaning.name, info))
+            self.rename_past(sensor.meaning.name, info)
         self.end_trace(info or sensor.current_info(), sensor.writer, now)
 
     def end_trace(self, info: SensorInfo, writer: TraceWriter, now: float) -> None:

@@ -322,11 +322,14 @@ class Sensor(HeldValue):
             return as_written(float(self.convert(number)))
         return raw
 
+    def value_as_sent(self) -> Any:
+        origin = self.origin
+        back = self.convert and conversion(origin.history_unit or "", origin.unit or "")
+        return as_written(float(back(self.value))) if back and self.item and self.word is None else self.value
+
     def take_back(self) -> Any:
         """Forget the last number, and return it as it was sent. It turned out to be in another unit."""
-        value, origin = self.value, self.origin
-        if self.convert and (back := conversion(origin.history_unit or "", origin.unit or "")):
-            value = float(back(value))
+        value = self.value_as_sent()
         if self._flat[-2:] == [self.changed, self.value]:
             del self._flat[-2:]
         self.take(None)

@@ -149,6 +149,19 @@ def test_a_new_unit_never_relabels_the_past(kind):
     assert sum(name.endswith(" (L)") for name in parted) == 1
 
 
+def test_a_unit_outlives_a_time_as_a_diagnostic():
+    def hidden_until(unit):
+        return [config(unit_of_meas=unit, ent_cat="diagnostic"), config(unit_of_meas=unit)]
+
+    began = [config(unit_of_meas="L"), ("tank/level", 800)]
+    changed = history_of(*began, *in_unit("m³", 0.81)["discovery"], *hidden_until("m³"), ("tank/level", 0.9))
+    assert changed == {"tank.level": ("L", [800, 810, None, 810, 900])}
+    meanwhile = history_of(*began, hidden_until("L")[0], config(unit_of_meas="m³"), ("tank/level", 0.9))
+    assert meanwhile == {"tank.level": ("L", [800, None, 900])}
+    parted = history_of(*began, *hidden_until("%"), ("tank/level", 40))
+    assert parted == {"tank.level (L)": ("L", [800, None]), "tank.level": ("%", [40])}
+
+
 def test_tasmota_may_change_its_degrees():
     messages = [{"DS": {"Temperature": number}, "TempUnit": unit} for number, unit in ((20, "C"), (77, "F"))]
     assert history_of(*(("tele/a/SENSOR", each) for each in messages)) == {
