@@ -20,6 +20,7 @@ from gateway.ingest.payloads import (
     MAX_DEPTH,
     TOO_DEEP,
     VALUE_KEYS,
+    Senders,
     is_labelled_secret,
     labels_for,
     opened_records,
@@ -27,7 +28,6 @@ from gateway.ingest.payloads import (
     unit_beside,
 )
 from gateway.ingest.profile import TopicMatch, by_name, fill, lookup
-from gateway.ingest.senders import Senders
 from gateway.sensors.fields import LEAST_UNIX_TIME, Origin, sensor_name
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError

@@ -6,7 +6,7 @@ import numpy as np
 
 from gateway.config import Config
 from gateway.core.readings import Message, SensorInfo, Trace
-from gateway.history.traces import joined, picked
+from gateway.history.traces import in_order_of_time
 from gateway.ingest.pipeline import Pipeline
 from gateway.sensors.columns import RecordedSensor, RecordedSensors
 
@@ -66,9 +66,7 @@ class TrafficListener:
         self._take_readings(self.now)
         sensors = {}
         for name, traces in self._traces.items():
-            trace, live = joined(traces), self.pipeline.policy.registry.get(name)
-            if (np.diff(trace.times) < 0).any():  # a renamed sensor has joined another's past
-                trace = picked(trace, np.argsort(trace.times, kind="stable"))
+            trace, live = in_order_of_time(traces), self.pipeline.policy.registry.get(name)
             sensors[name] = RecordedSensor(
                 self._infos[name], trace, live.reports if live else len(trace.times)
             )

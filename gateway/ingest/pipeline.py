@@ -21,11 +21,10 @@ from gateway.sensors.items import ClockItems
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import Counters as Counters
 from gateway.sensors.problems import DroppedError
-from gateway.sensors.registry import NewReadings
+from gateway.sensors.registry import NewReadings, Timekeeper
 from gateway.sensors.sensor import Sensor
 from gateway.sensors.snapshots import Replayer
 from gateway.sensors.state import SavedState
-from gateway.sensors.timekeeping import Timekeeper
 
 _WARNINGS_SHOWN = 5
 _TIME_TO_BE_HEARD = HOUR

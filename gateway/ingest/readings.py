@@ -21,16 +21,17 @@ from gateway.ingest.formats import DECODERS, lifted_records
 from gateway.ingest.payloads import (
     VALUE_KEYS,
     DecodedDevice,
+    Senders,
     is_packed,
     is_wrapper,
     labels_for,
     opened_records,
     record_name,
+    sender_keys,
     unit_beside,
     value_key,
 )
 from gateway.ingest.profile import TopicLayout, TopicMatch, fill, lookup, presence_path, reads_payload
-from gateway.ingest.senders import Senders, sender_keys
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 from gateway.sensors.sensor import Sensor

@@ -15,7 +15,7 @@ from gateway.recordings.files import Files
 from gateway.recordings.formats.baskets import LIST_MARKS, PRINTED_LIST, is_item_rows
 from gateway.recordings.layout import is_row_id, series_numbers
 from gateway.recordings.table import Table, describe_times, times_of
-from gateway.sensors.cells import WORD
+from gateway.sensors.columns import WORD
 from gateway.sensors.fields import is_quantity
 
 _PRESENT = frozenset({"true", "t", "1", "x", "y", "yes", "wahr", "vrai"})

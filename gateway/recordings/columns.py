@@ -14,7 +14,7 @@ from gateway.core.arrays import Floats
 from gateway.core.sheets import Labels, Vocabulary, all_numbers
 from gateway.core.units import UNITS, conversion, scale_of_unit
 from gateway.recordings import timestamps
-from gateway.sensors.cells import BLANK, WORD, Cells
+from gateway.sensors.columns import BLANK, WORD, Cells
 from gateway.sensors.values import LARGEST, UNAVAILABLE, UNREADABLE, interpret
 
 _PLAIN_NUMBERS = {

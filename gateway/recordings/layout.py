@@ -18,7 +18,7 @@ from gateway.recordings import column_names as named
 from gateway.recordings.columns import TableColumn, is_data, mostly
 from gateway.recordings.table import Table
 from gateway.sensors import fields
-from gateway.sensors.cells import BLANK
+from gateway.sensors.columns import BLANK
 from gateway.sensors.secrets import is_secret
 from gateway.sensors.values import is_switch
 

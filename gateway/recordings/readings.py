@@ -23,14 +23,19 @@ from gateway.recordings.files import Files
 from gateway.recordings.recording import Message, Recording, without_times
 from gateway.sensors import columns, fields, registry, snapshots
 from gateway.sensors.bins import Sample
-from gateway.sensors.cells import BLANK, Decoded, RawSeries, first_value, value_at, without_unavailable
 from gateway.sensors.columns import (
+    BLANK,
+    Decoded,
+    RawSeries,
     RecordedSensor,
     RecordedSensors,
+    first_value,
     readings_of,
     rises_and_falls,
+    value_at,
     why_no_readings,
     with_silences,
+    without_unavailable,
 )
 from gateway.sensors.fields import Origin
 from gateway.sensors.items import Namer

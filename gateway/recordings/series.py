@@ -21,7 +21,7 @@ from gateway.recordings.formats.home_assistant import describe_entity
 from gateway.recordings.layout import Grouping, Layout, LayoutFinder, interval_layout
 from gateway.recordings.table import Table, describe_times, times_of
 from gateway.recordings.timestamps import RowTimes
-from gateway.sensors.cells import BLANK, WORD, Cells, Decoded, RawSeries
+from gateway.sensors.columns import BLANK, WORD, Cells, Decoded, RawSeries
 from gateway.sensors.fields import sensor_name
 from gateway.sensors.secrets import is_secret
 

@@ -1,16 +1,18 @@
-"""A recording's sensors, a column at a time: the array twin of sensor.py."""
+"""A recording's sensors, a column at a time: the array counterpart of sensor.py."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from gateway.config import Config
 from gateway.config.ingest import SensorRule, Transactions
-from gateway.core.arrays import Bools, Floats
+from gateway.core.arrays import Bools, Floats, Ids, Ints
 from gateway.core.calendar import DAY, HOUR, Calendar
 from gateway.core.items import Batch
 from gateway.core.readings import NUMBER, SILENT, UNKNOWN, SensorInfo, States, Trace
@@ -19,14 +21,84 @@ from gateway.history import History, MemoryHistory
 from gateway.history.traces import without_repeats
 from gateway.sensors import fields
 from gateway.sensors.bins import MIN_VALUES, Sample, learn, sample_of
-from gateway.sensors.cells import WORD, RawSeries, is_numeric
 from gateway.sensors.fields import Origin
 from gateway.sensors.items import ClockItems, Meaning, Namer
 from gateway.sensors.presence import GAPS_KEPT, SAMPLE_PERIOD, Beat
 from gateway.sensors.problems import Problems
 from gateway.sensors.sensor import INVALID, is_switch_only, spelling_for
 from gateway.sensors.snapshots import label, snapshots
-from gateway.sensors.values import is_switch
+from gateway.sensors.values import UNAVAILABLE, Reading, as_written, is_switch
+
+BLANK = math.inf  # no reading, where NaN is a reading of unknown
+WORD = -math.inf
+
+
+class Cells(NamedTuple):
+    """A run of cells. Each is a number, a word, unknown or blank."""
+
+    numbers: Floats  # or BLANK, NaN or WORD
+    words: Ids | None  # positions in the vocabulary, where the number is WORD
+
+    def select(self, rows: Ints | Bools) -> Self:
+        return type(self)(self.numbers[rows], None if self.words is None else self.words[rows])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        numbers = np.concatenate([part.numbers for part in parts])
+        if all(part.words is None for part in parts):
+            return cls(numbers, None)
+        words = [
+            np.zeros(len(part.numbers), np.int32) if part.words is None else part.words for part in parts
+        ]
+        return cls(numbers, np.concatenate(words))
+
+
+class RawSeries(NamedTuple):
+    """One series as the file has it. `info` holds its name's parts, and what else the file says of it."""
+
+    info: SensorInfo
+    times: Floats  # rising
+    cells: Cells
+    vocabulary: list[str]  # "" stands for text that cannot be a label
+
+
+@dataclass
+class Decoded:
+    """All the series of a recording."""
+
+    series: list[RawSeries]
+    timed: bool
+    by_row: bool  # the series share their rows, and each row is one transaction
+    rows_read: int
+    problems: Problems
+
+
+def value_at(series: RawSeries, row: int) -> Reading:
+    number = float(series.cells.numbers[row])
+    if number == WORD and series.cells.words is not None:
+        return series.vocabulary[series.cells.words[row]] or None
+    return as_written(number) if np.isfinite(number) else None
+
+
+def without_unavailable(series: RawSeries) -> tuple[RawSeries, Ints]:
+    """The series with unknown in place of that word, and the rows in which it stood."""
+    numbers, words = series.cells
+    used = [] if words is None else np.unique(words[numbers == WORD]).tolist()
+    word = next((each for each in used if series.vocabulary[each] == UNAVAILABLE), None)
+    if word is None:
+        return series, np.empty(0, np.int64)
+    found = (numbers == WORD) & (words == word)
+    return series._replace(cells=Cells(np.where(found, np.nan, numbers), words)), np.flatnonzero(found)
+
+
+def first_value(series: RawSeries) -> Reading:
+    numbers = series.cells.numbers
+    return value_at(series, int(np.argmax((numbers != BLANK) & ~np.isnan(numbers))))
+
+
+def is_numeric(series: RawSeries) -> bool:
+    return bool(np.isfinite(series.cells.numbers).sum() >= (series.cells.numbers == WORD).sum())
+
 
 # A counter is reset now and then, but rises at least this many times as often as it falls.
 _RISES_A_FALL = 10

@@ -7,7 +7,7 @@ from unittest import mock
 from gateway.config import Config
 from gateway.core.readings import SensorInfo
 from gateway.recordings import open_recording
-from gateway.sensors.cells import WORD
+from gateway.sensors.columns import WORD
 from tests.recordings.reading import START
 
 UNIX = int(START.timestamp())

@@ -22,7 +22,7 @@ from gateway.recordings.header import distinct_names
 from gateway.recordings.table import Table, check_cells
 from gateway.recordings.time_columns import TimeColumns
 from gateway.recordings.timestamps import Times, zone_named_in
-from gateway.sensors.cells import BLANK, WORD, Cells
+from gateway.sensors.columns import BLANK, WORD, Cells
 from gateway.sensors.values import LARGEST
 
 MAX_UNPACKED_MB = 500

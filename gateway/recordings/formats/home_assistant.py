@@ -20,7 +20,7 @@ from gateway.core.sheets import Labels, Vocabulary, file_error
 from gateway.ingest.entities import DESCRIBING_ATTRIBUTES, MEASURED_ATTRIBUTES, NOT_SENSORS, domain_of
 from gateway.recordings.columns import ColumnBuilder, in_one_unit
 from gateway.recordings.files import Files
-from gateway.sensors.cells import Decoded, RawSeries
+from gateway.sensors.columns import Decoded, RawSeries
 from gateway.sensors.fields import sensor_name
 
 # Before version 2023.2 a time was text in UTC. 2440587.5 is the Julian day of 1970's start.
