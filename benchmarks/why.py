@@ -16,6 +16,7 @@ from gateway.core.calendar import DAY, HOUR, MINUTE
 FLOW = "Volume Flow RateRMS"
 MOVES = [days for days in range(-20, 21) if days]
 RANDOM_RUNS = 40
+NO_LABELS = pd.DataFrame({"start": [], "end": []})
 # The raw rows and the gateway's evenly spaced moments may disagree by this share.
 TOLERANCE = 0.05
 # A stretch of SKAB's fault-free run has about the length of a valve file, with a span where its fault is.
@@ -30,7 +31,10 @@ def run(bench: Bench) -> Iterator[Figure]:
             yield from _labelled_site(path)
     for site in ("flat", "rooms", "metered-house", "thermostat", "plugs"):
         if path := bench.public(f"sites/{site}.parquet"):
-            yield _random_spans(path)
+            yield _random_spans(path, pd.read_csv(path.with_suffix(".spans.csv")))
+    for home in ("kasteren-a", "kasteren-c", "mavlab"):
+        if path := bench.public(f"homes/{home}.history.csv"):
+            yield _random_spans(path, NO_LABELS)
     yield from _house(bench.scratch)
 
 
@@ -98,11 +102,11 @@ def _labelled_site(path: Path) -> Iterator[Figure]:
     yield _false_share(f"moves by whole days, {path.stem}", [data.why(spans=each) for each in moved if each])
 
 
-def _random_spans(path: Path) -> Figure:
+def _random_spans(path: Path, labels: pd.DataFrame) -> Figure:
     """One span or eight, of 20 minutes, 2 hours or 12 hours."""
-    data, labels = gateway.load(path), pd.read_csv(path.with_suffix(".spans.csv"))
-    random, extent = np.random.default_rng(1), pd.read_parquet(path)["time"].agg(["min", "max"]).tolist()
-    replies = []
+    data, random, replies = gateway.load(path), np.random.default_rng(1), []
+    history = data.recording.history()
+    extent = [history.start, history.end]
     while len(replies) < RANDOM_RUNS:
         starts = random.uniform(*extent, random.choice([1, 8]))
         spans = np.column_stack([starts, starts + random.choice([20 * MINUTE, 2 * HOUR, 12 * HOUR])])

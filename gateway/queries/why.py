@@ -97,6 +97,7 @@ def _from_history(params: api.WhyParams, data: QueryData, budget: Budget) -> tup
         for name, info in history.sensors.items()
         if info.makes_items and not (question.item and name in question.sensors)
     ]
+    names.sort(key=lambda name: name not in question.sensors)  # so that these are among those combined
     most_rows = np.clip(MOST_VALUES // max(len(names), 1), FEWEST_ROWS, MOST_ROWS)
     step *= math.ceil((end - start) / step / most_rows)
     times = np.arange(start + (history.start - start) % step, end, step)

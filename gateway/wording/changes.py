@@ -12,6 +12,7 @@ from gateway.wording.sentences import counted, percent
 
 SAME_SHARE = 0.05  # a share at like hours is worth naming if it differs by this much from that at all hours
 
+_NEGLIGIBLE = 0.001
 _FEWEST_DIGITS, _MOST_DIGITS = 2, 8
 # Two rounded values show their difference to within this share of it.
 _ROUNDING = 0.25
@@ -109,11 +110,12 @@ def mark_sentence(mark: Mark, clauses: list[str], spans: int, held: str | None, 
     by_hour = abs(mark["same_hours"] - at_all_hours) > SAME_SHARE
     share = mark["same_hours"] if by_hour else at_all_hours
     others = "at the same hours on other days" if by_hour else "otherwise"
-    otherwise = f"{percent(share)} of the time {others}" if share else f"never {others}"
+    seldom = "almost never" if share else "never"
+    otherwise = f"{_how_often(share) if share > _NEGLIGIBLE else seldom} {others}"
     these = "both" if these == "all 2" else these
     if mark["within"]:
         before = "this period" if spans == 1 else f"{these} {f'times when {held}' if held else 'periods'}"
-        rarity = f"so for only {percent(share)} of such stretches" if share else "never so"
+        rarity = f"so for only {percent(share)} of such stretches" if share > _NEGLIGIBLE else f"{seldom} so"
         sentence = f"Shortly before {before}, {what}. That is {rarity} {others}."
     elif held:
         sentence = f"While {held}, {what}: {during} of that time, and {otherwise}."
@@ -141,4 +143,6 @@ def no_such_times(start: float, end: float, calendar: Calendar) -> str:
 
 
 def _share(share: float) -> str:
-    return "all" if share == 1 else "none" if share == 0 else percent(share)
+    if _NEGLIGIBLE < share < 1 - _NEGLIGIBLE:
+        return percent(share)
+    return {0.0: "none", 1.0: "all"}.get(share, "nearly all" if share > _NEGLIGIBLE else "almost none")

@@ -13,6 +13,7 @@ from gateway.core.arrays import Bools, Floats, Ints, Words
 from gateway.findings.compare.conditions import Column, Comparison, Condition
 from gateway.findings.compare.courses import Course, course_of, far_outside, median_of, stretch_of
 from gateway.findings.compare.periods import Periods
+from gateway.findings.compare.significance import MeanTest
 from gateway.findings.rules.candidates import Wanted, candidates
 from gateway.findings.rules.dependence import significant
 from gateway.findings.rules.rhythm import beyond_rhythm
@@ -63,6 +64,7 @@ class Changes:
         self._baseline = bits.pack(periods.otherwise & np.isin(hours, hours[periods.during]))
         self._current = bits.pack(periods.during)
         self._comparison = Comparison(periods, 2 * len(series.labels), history)
+        self._test = MeanTest(periods)
         self._subjects = subjects(series, np.empty((0, 2), np.int64), history.sensors)
         self._past = series.within(bits.pack(periods.otherwise)).by_device()
         self._has_enough = min(self._first, len(series) - self._first) >= MIN_TRANSACTIONS
@@ -171,7 +173,7 @@ class Changes:
     def _tested(self, itemsets: Ints, column: int, needed: float) -> Floats:
         """The evidence that one item's share has changed, given the others, and that share before and now."""
         evidence, before, now = result = np.zeros((3, len(itemsets)))
-        past, test = self._past, self._comparison.test
+        past, test = self._past, self._test
         spells = np.minimum(past.counts, past.known_counts - past.counts) / np.maximum(past.runs, 1)
         for batch in bits.batches(len(itemsets), test.width, self._budget):
             items = itemsets[batch, column]
@@ -210,7 +212,7 @@ class Changes:
         if is_old or not len(labels := labels[self._passes(labels[:, None])]):
             return None
         item, share = labels[[series.counts[labels].argmax()]], len(seen) / int(seen[-1] - seen[0] + 1)
-        evidence = float(self._comparison.test.of_shares(presence[None], series.rows[None], 0).evidence[0])
+        evidence = float(self._test.of_shares(presence[None], series.rows[None], 0).evidence[0])
         if stopped:
             return Difference("silent", item, share, 0.0, evidence, max(seen[-1] + 1, self._first), name=name)
         return Difference("added", item, 0.0, share, evidence, seen[0], name=name)

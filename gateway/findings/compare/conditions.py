@@ -23,6 +23,8 @@ MIN_EFFECT = 0.5  # Cohen's h between two shares, such as 75% against 50%, or 6%
 MIN_EFFECT_WITHIN_A_DAY = 0.8  # where no other day shows how far things wander
 UNUSUAL = 0.005  # a number's usual range leaves out this share of its readings at each end
 MIN_SECONDS = 5 * MINUTE  # what lasts less is a glitch
+# Tuned on spans placed at random in days of real data, where Student's p-values are this much too small.
+OPTIMISM = 10
 # Chosen by reading answers on real data.
 ROUNDING_COST = 0.03  # a rounder threshold may lose this much of the effect
 TWO_SIDED = 0.25  # a number swings if it spends this share of its time outside the usual range on each side
@@ -67,7 +69,7 @@ class Comparison:
 
     def __init__(self, periods: Periods, tests: int, history: History = NO_HISTORY) -> None:
         self._history = history
-        self.periods, self.test = periods, MeanTest(periods)
+        self.periods, self._test = periods, MeanTest(periods, OPTIMISM if periods.strata.any() else 1)
         self._least = MIN_EFFECT if periods.has_a_day else MIN_EFFECT_WITHIN_A_DAY
         self._tried = math.log(max(tests, 1))
 
@@ -121,11 +123,11 @@ class Comparison:
         """A threshold was chosen to fit, so it is the number itself that is tested."""
         column, needed = condition.column, ENOUGH + self._tried
         if column.state or condition.is_zero:
-            return self.test.of_shares(bits.pack(condition.holds)[None], bits.pack(context)[None], needed)
+            return self._test.of_shares(bits.pack(condition.holds)[None], bits.pack(context)[None], needed)
         beyond = np.fmax(condition.low - column.values, column.values - condition.high)
         asked, others = self._sampled(beyond)
         ends = [*_range(asked, GLITCHES), *_range(others, GLITCHES / 2)]
-        return self.test.of_numbers(np.where(context, beyond.clip(min(ends), max(ends)), np.nan), needed)
+        return self._test.of_numbers(np.where(context, beyond.clip(min(ends), max(ends)), np.nan), needed)
 
 
 def effect(during: Floats | float, otherwise: Floats | float) -> Floats:

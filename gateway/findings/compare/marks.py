@@ -10,7 +10,7 @@ import numpy as np
 from gateway.core.arrays import Bools, Rows
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.items import Batch, Item
-from gateway.findings.compare.conditions import Column, Comparison, Condition, effect
+from gateway.findings.compare.conditions import MIN_EFFECT, Column, Comparison, Condition, effect
 from gateway.findings.compare.periods import Periods, runs_of
 from gateway.history import History
 from gateway.mining.budget import Budget
@@ -23,11 +23,12 @@ LONG_SHOTS = 8
 LOOK_BACKS = (15 * MINUTE, 2 * HOUR)  # how long before a span something may have come and gone
 MANY_SPANS, RARE = 5, 0.01  # before fewer spans, only what is this rare on other days can stand out
 MOST_SPANS = 0.6  # the share of the spans that a precursor comes before, or that a stoppage fills
+FEWEST_SPANS = 0.2  # a mark of several spans is so in this share of them, and in two at least
 # Chosen by reading answers on real data.
 STEADY = 10  # a number with fewer independent values than this drifts, and is ranked lower in proportion
 MIN_GAIN = 0.3  # of effect, by which a combination or a look back must improve on the simpler mark
 CONTEXT_DAYS = 6  # on which the rest of a combination has held, or on half of the days if there are few
-MIN_SUPPORT = 0.25  # the share of the spans' time in which a combination holds
+MIN_SUPPORT = 0.15  # the share of the spans' time in which a combination holds
 # Resource limits.
 MOST_COMBINED, MOST_TESTED = 24, 40  # conditions that are mined, and combinations that are tested
 
@@ -60,7 +61,11 @@ def marks(
     promising: list[tuple[float, Condition]] = []
     for column in columns:
         candidates = comparison.candidates(column)
-        promising = sorted(promising + candidates[:1], key=lambda each: -each[0])[:MOST_COMBINED]
+        promising += candidates[:1]
+        # A state that tells nothing alone may do so with another, as a pump that is off while a tank is low.
+        if column.state and not candidates and MIN_SUPPORT < (column.values[periods.during] > 0).mean() < 1:
+            promising.append((0, Condition(column, high=0)))
+        promising = sorted(promising, key=lambda each: -each[0])[:MOST_COMBINED]
         found = [_mark([condition], periods)] if (condition := comparison.best(candidates)) else []
         if not found and (stop := comparison.stoppage(column, MOST_SPANS)):
             found = [_mark([replace(stop, column=column, freedom=STEADY)], periods)]
@@ -70,7 +75,9 @@ def marks(
                 best[column.sensor] = mark
     parts = [condition for _, condition in promising]
     combined = _combinations(parts, Comparison(periods, tests * max(count, LONG_SHOTS)), max_size, budget)
-    return sorted([*best.values(), *combined], key=lambda mark: (-round(mark.strength, 1), -(mark.lead or 0)))
+    least = min(len(periods.spans), max(2, FEWEST_SPANS * len(periods.spans)))
+    recurring = [mark for mark in (*best.values(), *combined) if mark.spans >= least]
+    return sorted(recurring, key=lambda mark: (-round(mark.strength, 1), -(mark.lead or 0)))
 
 
 def _mark(conditions: list[Condition], periods: Periods) -> Mark:
@@ -166,7 +173,10 @@ def _combinations(
     # What a part is usually like, given the rest, can only be known if the rest has been so on several days.
     periods, used = comparison.periods, set[int]()
     least_days = min(CONTEXT_DAYS, _days_with(periods.otherwise, periods) / 2)
-    better = sorted((itemset for itemset in effects if gain(itemset) >= MIN_GAIN), key=effects.__getitem__)
+    better = sorted(
+        (itemset for itemset in effects if gain(itemset) >= MIN_GAIN and effects[itemset] >= MIN_EFFECT),
+        key=effects.__getitem__,
+    )
     for itemset in better[::-1][:MOST_TESTED]:
         if used.isdisjoint(itemset) and not budget.stopped:
             confirmed = []

@@ -24,8 +24,6 @@ MIN_DAYS = 3  # fewer moves do not show how days vary
 MIN_FREEDOM = 3  # so that a step of many times a number's range counts, however slowly it drifts
 COVERED = 0.5  # a move counts if it has this share of the readings that the best one has
 DAYS_PREVAIL = 2  # if the days show this many times the variance, their number is the degrees of freedom
-# Tuned on spans placed at random in days of real data, where a number's p-value is this much too small.
-OPTIMISM = 10
 TINY = 1e-12
 
 
@@ -50,7 +48,9 @@ class _Slots(NamedTuple):
 class MeanTest:
     """The test for one pair of periods. A cell is a run of rows of one slot, stratum and kind of time."""
 
-    def __init__(self, periods: Periods) -> None:
+    def __init__(self, periods: Periods, optimism: float = 1) -> None:
+        """Student's p-values are multiplied by `optimism`."""
+        self._optimism = optimism
         length, usual_span = len(periods.times), int(np.median(np.diff(periods.spans)))
         slot = max(min(usual_span // SLOTS_A_SPAN, length // MIN_SLOTS), -(-length // MAX_SLOTS))
         kinds = (periods.strata * 2 + periods.during) * 2 + periods.otherwise
@@ -122,8 +122,7 @@ class MeanTest:
         variance = np.maximum(variance * _ratio(least_spread, spread)[live], if_independent[live])
         # Wallace's (1959) transform of Student's t to a normal deviate.
         squared = (freedom - 0.5) * np.log1p(_ratio(difference[live] ** 2, variance) / freedom)
-        optimism = OPTIMISM if squares is not None and len(self._day_moves) else 1
-        p_values = np.maximum(optimism * np.exp(-of_statistic(squared[:, 0])), matched[:, 0])
+        p_values = np.maximum(self._optimism * np.exp(-of_statistic(squared[:, 0])), matched[:, 0])
         found.evidence[live] = -np.log(p_values)
         found.freedom[live] = freedom[:, 0]
         return found

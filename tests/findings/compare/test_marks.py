@@ -79,6 +79,20 @@ def test_a_combination_that_says_more_than_its_parts_comes_first():
     assert sorted(mark["sensors"] for mark in others) == [["heat"], ["pump"]]
 
 
+def test_states_that_tell_nothing_alone_are_combined():
+    random, failed = np.random.default_rng(3), ROWS >= 13 * DAY
+    low, stray = (slow(random, len(ROWS), 10) for _ in range(2))
+    marks = site(low=low, pump=np.where(failed, stray, low)).why(since=MONDAY + 13 * 86_400)["marks"]
+    found = [sorted(condition["item"] for condition in mark["conditions"]) for mark in marks]
+    assert sorted(found) == [["low=off", "pump=on"], ["low=on", "pump=off"]]
+
+
+def test_what_marks_only_one_of_many_spans_is_left_out():
+    data = site(flow=50 + noise(2) + 30 * (near_spans(0, 10) & (STARTS[1] > ROWS)))
+    assert data.why(spans=SPANS[:1])["marks"]
+    assert not data.why(spans=SPANS[:4])["marks"]
+
+
 def test_the_time_of_day_is_no_mark(plain):
     noons = [[MONDAY + 86_400 * day + 43_200, MONDAY + 86_400 * day + 46_800] for day in range(0, 14, 2)]
     reply = plain.why(spans=noons)
