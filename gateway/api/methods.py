@@ -13,3 +13,5 @@ _ON_THE_WINDOW: list[Method[..., Any, Any]] = [ITEMS, MINE, COUNT, TREE, EXPORT,
 _ON_THE_HISTORY: list[Method[..., Any, Any]] = [HISTORY, SENSORS, HABITS, AUTOMATION, ALERTS, DIGEST, WHY]
 
 QUERIES = {method.name: method for method in _ON_THE_WINDOW + _ON_THE_HISTORY}
+# These never look at the window, so a recording answers them without making one.
+WITHOUT_WINDOW = {method.name for method in (HISTORY, HABITS, ALERTS, DIGEST)}

@@ -25,7 +25,7 @@ class Dataset(Offline):
     """Loaded data. It has the query methods of `Client`, and gives the same replies."""
 
     def __repr__(self) -> str:
-        return f"<Dataset of {self._window.span()['transactions']:,} transactions>"
+        return f"<Dataset of {self.status()['window']['transactions']:,} transactions>"
 
     def call(self, method: str, /, *, on_progress: OnProgress | None = None, **params: Any) -> Any:
         reply = super().call(

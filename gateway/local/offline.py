@@ -8,9 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from numba.core import event
 
 from gateway.api.declaration import OnProgress, QueryParams
+from gateway.api.methods import WITHOUT_WINDOW
 from gateway.api.status import Status
 from gateway.client.methods import Queries
 from gateway.client.pages import LazyList, Streamed
@@ -46,19 +48,31 @@ class Offline(Queries):
         settings = config.window.model_dump(include={"block_size", "block_duration", "baseline_blocks"})
         if "block_size" in window_flags:
             settings["block_duration"] = None
-        self._window = Window(**{**settings, "blocks": None, **window_flags})
-        with self._minding_memory("Keep only its end with `blocks`, or give a part of it."):
+        self._window_settings = {**settings, "blocks": None, **window_flags}
+        self._window = Window(**self._window_settings)
+        self._needs_times, self._filled = "block_duration" in window_flags, False
+        with self._minding_memory("Give a part of it."):
             self.recording = open_recording(source, config, progress)
-            self._fill_window(needs_times="block_duration" in window_flags)
+            history = self.recording.history()
+        # Rows with no times are only numbered, and no answer may pass those numbers off as dates.
+        self._history: History = history if self.recording.timed else NO_HISTORY
+        # Snapshots are made from the history, so they can wait until a query needs them.
+        if not (self.recording.timed and self.recording.mode == "snapshot"):
+            self._fill_window()
 
-    def _fill_window(self, needs_times: bool) -> None:
-        for batch in self.recording.batches():
-            if needs_times and len(batch) and not batch.times[-1]:
-                raise GatewayError(
-                    "bad_request", f"{self._name} has no times. Use `block_size`, not `block_duration`."
-                )
-            with self._compiler.watched():
-                self._window.add(batch)
+    def _fill_window(self) -> None:
+        if self._filled:
+            return
+        window = Window(**self._window_settings)
+        advice = "Keep only its end with `blocks`, or give a part of it."
+        with self._minding_memory(advice), self._compiler.watched():
+            for batch in self.recording.batches():
+                if self._needs_times and len(batch) and not batch.times[-1]:
+                    raise GatewayError(
+                        "bad_request", f"{self._name} has no times. Use `block_size`, not `block_duration`."
+                    )
+                window.add(batch)
+        self._window, self._filled = window, True
 
     @contextmanager
     def _minding_memory(self, advice: str) -> Iterator[None]:
@@ -68,6 +82,8 @@ class Offline(Queries):
             raise GatewayError("limit", f"{self._name} needs more memory than is free. {advice}") from None
 
     def call(self, method: str, /, *, on_progress: OnProgress | None = None, **params: Any) -> Any:
+        if method not in WITHOUT_WINDOW:
+            self._fill_window()
         if method == "status":
             return self._status()
         result = self._answer(method, params, on_progress)
@@ -81,7 +97,7 @@ class Offline(Queries):
         with self._minding_memory(advice), self._window.snapshot() as snapshot:
             data = QueryData(
                 snapshot,
-                self._history,
+                lambda: self._history,
                 self._calendar,
                 sensor_rows=self.recording.sensors,
                 sensitivity=self._sensitivity,
@@ -90,10 +106,6 @@ class Offline(Queries):
             reply = _run_in_time(work, budget, query.timeout, self._compiler, on_progress)
         result = {key: _for_the_reader(value, budget) for key, value in reply.items()}
         return _with_notes(result, _missed_period(query.params, data))
-
-    def _history(self) -> History:
-        """Rows with no times are only numbered, and no answer may pass those numbers off as dates."""
-        return self.recording.history() if self.recording.timed else NO_HISTORY
 
     def _status(self) -> Status:
         counters = self.recording.counters()
@@ -119,6 +131,8 @@ def _missed_period(params: QueryParams, data: QueryData) -> list[str]:
     if params.since is None and params.until is None:
         return []
     times, (since, until) = data.snapshot.select().times, data.period(params)
+    if not len(times) and data.history.sensors:
+        times = np.array([data.history.start, data.history.end])
     if not times.any() or (since <= times[-1] and until > times[0]):
         return []
     first, last = (f"{data.calendar.datetime(float(time)):%Y-%m-%d %H:%M}" for time in (times[0], times[-1]))
