@@ -46,6 +46,11 @@ _GUARDED_NAMES = {
     "a garage door or gate": re.compile(r"garage(?!.*\b(light|lamp|fan|heater)s?\b)|\bgates?\b"),
 }
 
+# A shorter delay is only the time that a person takes to reach the switch, and nobody wants it kept.
+_DELAY_WORTH_KEEPING = MINUTE
+_WORKING_DAYS = 5
+_HOURS_A_DAYPART = DAY // HOUR // len(DAYPARTS)
+
 
 class UnsafeError(GatewayError):
     """A pattern in the data is no reason to open a house or to disarm it."""
@@ -148,12 +153,6 @@ def _refuse_if_guarded(sensor: SensorInfo) -> None:
             words = re.sub(r"[\W_]+", " ", name.lower())
             if what := next((what for what, names in _GUARDED_NAMES.items() if names.search(words)), None):
                 raise UnsafeError(sensor, what)
-
-
-# A shorter delay is only the time that a person takes to reach the switch, and nobody wants it kept.
-_DELAY_WORTH_KEEPING = MINUTE
-_WORKING_DAYS = 5
-_HOURS_A_DAYPART = DAY // HOUR // len(DAYPARTS)
 
 
 class Automation(NamedTuple):

@@ -38,6 +38,20 @@ _WRAPPED: Keys = ("value",)
 # More than any device has. It bounds what a topic with endless field names can occupy.
 _MAX_REMEMBERED = 500
 
+# Nearly every device's state fits. With the limit on topics, it bounds what made-up traffic can occupy.
+LARGEST_REMEMBERED = 4_096
+MAX_TOPICS = 10_000
+
+# A meter has a few channels. A longer list is a waveform, a schedule or a table.
+MAX_CHANNELS = 16
+# Room for a site of 1,000 sensors in one message. Meeting this many new fields must not stall the loop.
+MAX_FIELDS = 1_500
+
+Found = list[tuple[Sensor, Any]]
+
+# The key of a value that stands alone in its payload. Its branch's path is its field.
+BARE = object()
+
 
 def _tells_the_time(raw: Any, now: float) -> bool:
     """Whether a number is about now as a Unix time, in seconds or milliseconds, whatever it is called."""
@@ -176,11 +190,6 @@ class FieldOffers:
         return describe(topic, _WRAPPED) or describe(above, (last,))
 
 
-# Nearly every device's state fits. With the limit on topics, it bounds what made-up traffic can occupy.
-LARGEST_REMEMBERED = 4_096
-MAX_TOPICS = 10_000
-
-
 class TopicMemory:
     """With this, a description that comes after the values has the same effect as one that came before."""
 
@@ -234,14 +243,6 @@ def _make_room(table: dict[str, Any]) -> None:
         del table[next(iter(table))]
 
 
-# A meter has a few channels. A longer list is a waveform, a schedule or a table.
-MAX_CHANNELS = 16
-# Room for a site of 1,000 sensors in one message. Meeting this many new fields must not stall the loop.
-MAX_FIELDS = 1_500
-
-Found = list[tuple[Sensor, Any]]
-
-
 class Branch:
     """One level of one device's payloads, with what each key there turned out to be."""
 
@@ -265,10 +266,6 @@ class Branch:
 
     def keys_to(self, key: Any) -> Keys | None:
         return self.keys if self.keys is None or key is BARE else (*self.keys, str(key))
-
-
-# The key of a value that stands alone in its payload. Its branch's path is its field.
-BARE = object()
 
 
 class FieldWalker:

@@ -18,10 +18,20 @@ from gateway.ingest.payloads import (
     short_enough,
     unit_beside,
 )
+from gateway.sensors.fields import sensor_name
 from gateway.sensors.problems import RejectedError
-from gateway.sensors.secrets import is_secret
+from gateway.sensors.secrets import is_position, is_secret
 
 _SWITCH = re.compile(r"Switch\d+")
+
+# A time below this is relative to now.
+_RELATIVE_BELOW = 2**28
+_VALUE_KEYS = ("v", "vb", "vs")
+_USUAL_SPELLING = {"Cel": "°C", "%RH": "%", "%EL": "%", "lat": "°", "lon": "°", "count": "", "/": ""}
+
+_FIRST_LINE = re.compile(
+    rb'\s*+(?:#.*+\s*+)*+\w(?:[^\s,=\\]|\\.)*+(?:,(?:[^\s\\]|\\.)++)? [^\s=]++=[-+.\d"tTfF]'
+)
 
 
 def lifted_records(data: dict[Any, Any], list_key: str, name_key: str) -> dict[Any, Any]:
@@ -52,12 +62,6 @@ def tasmota_switches(data: Any) -> Any:
     }
 
 
-# A time below this is relative to now.
-_RELATIVE_BELOW = 2**28
-_VALUE_KEYS = ("v", "vb", "vs")
-_USUAL_SPELLING = {"Cel": "°C", "%RH": "%", "%EL": "%", "lat": "°", "lon": "°", "count": "", "/": ""}
-
-
 def senml_values(pack: Any, now: float) -> list[DecodedDevice]:
     """The newest value of each name in a pack."""
     base: dict[str, Any] = {"bn": "", "bt": 0, "bv": 0, "bu": ""}
@@ -71,6 +75,8 @@ def senml_values(pack: Any, now: float) -> list[DecodedDevice]:
             base |= {key: record[key] for key in base if key in record}
             key = next((key for key in _VALUE_KEYS if key in record), None)
             name = short_enough("".join((base["bn"], record.get("n", ""))))
+            if record.get("u", base["bu"]) in ("lat", "lon"):  # only the unit says that it is a position
+                name = sensor_name(name, record.get("u", base["bu"]))
             time = base["bt"] + record.get("t", 0)
             time += now if time < _RELATIVE_BELOW else 0
             if key and time >= times.get(name, -math.inf):
@@ -82,11 +88,6 @@ def senml_values(pack: Any, now: float) -> list[DecodedDevice]:
     except (TypeError, AttributeError, ValueError):
         raise RejectedError("not a SenML pack") from None
     return [DecodedDevice(values, units=units)]
-
-
-_FIRST_LINE = re.compile(
-    rb'\s*+(?:#.*+\s*+)*+\w(?:[^\s,=\\]|\\.)*+(?:,(?:[^\s\\]|\\.)++)? [^\s=]++=[-+.\d"tTfF]'
-)
 
 
 def parse_line_protocol(payload: bytes) -> list[dict[str, Any]]:
@@ -116,7 +117,10 @@ def line_protocol_values(points: list[dict[str, Any]], now: float) -> list[Decod
     for point in sorted(points, key=lambda point: (point["time"] is None, point["time"] or 0)):
         measurement, tags, read = point["measurement"], point["tags"], point["fields"]
         # A tag's text becomes part of a name, where nothing could hide it later.
-        keys = (key for key in sorted(tags) if not is_secret(f"{measurement}/{key}", tags[key]))
+        private = {
+            key for key in tags if is_secret(f"{measurement}/{key}", tags[key]) or is_position(key, tags[key])
+        }
+        keys = sorted(tags.keys() - private)
         device = (measurement, *(tags[key] for key in keys if key not in UNIT_KEYS))
         values.setdefault(device, {}).update(opened_records([read])[0] if record_name(read) else read)
         units.setdefault(device, {})[VALUE] = unit_beside(tags) or ""

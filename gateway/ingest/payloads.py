@@ -13,7 +13,7 @@ from gateway.sensors import fields
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME
 from gateway.sensors.problems import RejectedError, SkippedError
 from gateway.sensors.secrets import is_secret
-from gateway.sensors.values import is_switch, read_number
+from gateway.sensors.values import is_street, is_switch, read_number
 
 # Readings take a few hundred bytes, and the longest list of ready-made items about this much.
 MAX_PAYLOAD = 256 << 10
@@ -35,6 +35,42 @@ _OPENING_BRACE = ord("{")
 _SHORT_NUMBER = 15  # digits, which a float holds exactly
 # MessagePack's maps, lists, texts and numbers beyond 127 start with this byte or a higher one.
 _FIRST_PACKED = 0x80
+
+VALUE = "value"
+VALUE_KEYS = frozenset({VALUE, "Value", "val"})
+UNIT_KEYS = ("unit", "units", "uom", "unit_of_measurement")
+# What may stand beside a value without being a reading of its own.
+_REMARKS = frozenset(
+    {*VALUE_KEYS, *UNIT_KEYS, "time", "timestamp", "ts", "date", "datetime", "last_updated", "updated_at"}
+    | {"min", "max", "default", "quality", "valid", "is_valid", "text", "description", "id"}
+    | {"lc", "ack", "from", "q", "expire"}  # ioBroker and mqtt-smarthome
+)
+# Keys whose text names the value, widest first.
+NAMING_KEYS = (
+    *("sensor", "name", "Name", "key", "Key", "field", "tag", "metric", "measurement"),
+    *("param", "parameter", "property", "variable", "setting", "type"),
+)
+# Looser pairs, such as {"id": "pin", "state": 1234}, keep their keys as names but may still hide a secret.
+_LABELLING_KEYS = ("n", *NAMING_KEYS, "id", "label", "title", "option", "attribute", "entity_id", "topic")
+_CARRYING_KEYS = frozenset(
+    {*VALUE_KEYS, "v", "vs", "vd", "bv", "state", "data", "text", "payload", "content"}
+)
+_LABEL_END = 100  # the characters of a label that are judged
+_DATA_TYPES = frozenset({"int", "integer", "float", "double", "number", "bool", "boolean", "string", "text"})
+
+_DEVICE_KEY = re.compile(
+    r"(?i)(device|dev|sensor|node|station|client|probe)[-_]?(id|name|eui)?"
+    r"|(machine|meter|board|unit|tag|beacon|module|asset|thing|plug|logger|source|sender)[-_]?(id|name)"
+    r"|mac([-_]?address)?|serial([-_]?number)?|imei|idx|host(name)?"
+)
+# These name a device beside a measurement. Elsewhere they may be what is reported: a song, a person's room.
+_PLACE_KEYS = (
+    *("name", "room", "location", "zone", "site", "machine", "meter", "board"),
+    *("source", "src", "sender", "addr", "address"),
+)
+_SERIAL = re.compile(r"\d{3}|^\d+$")
+# After this many ids, none of which came back, they are taken to number the messages.
+_MAX_UNPROVEN = 200
 
 
 def check_size(payload: bytes, limit: int = MAX_PAYLOAD) -> None:
@@ -125,29 +161,6 @@ class DecodedDevice(NamedTuple):
     units: Mapping[Any, str] = MappingProxyType({})  # by field
 
 
-VALUE = "value"
-VALUE_KEYS = frozenset({VALUE, "Value", "val"})
-UNIT_KEYS = ("unit", "units", "uom", "unit_of_measurement")
-# What may stand beside a value without being a reading of its own.
-_REMARKS = frozenset(
-    {*VALUE_KEYS, *UNIT_KEYS, "time", "timestamp", "ts", "date", "datetime", "last_updated", "updated_at"}
-    | {"min", "max", "default", "quality", "valid", "is_valid", "text", "description", "id"}
-    | {"lc", "ack", "from", "q", "expire"}  # ioBroker and mqtt-smarthome
-)
-# Keys whose text names the value, widest first.
-NAMING_KEYS = (
-    *("sensor", "name", "Name", "key", "Key", "field", "tag", "metric", "measurement"),
-    *("param", "parameter", "property", "variable", "setting", "type"),
-)
-# Looser pairs, such as {"id": "pin", "state": 1234}, keep their keys as names but may still hide a secret.
-_LABELLING_KEYS = ("n", *NAMING_KEYS, "id", "label", "title", "option", "attribute", "entity_id", "topic")
-_CARRYING_KEYS = frozenset(
-    {*VALUE_KEYS, "v", "vs", "vd", "bv", "state", "data", "text", "payload", "content"}
-)
-_LABEL_END = 100  # the characters of a label that are judged
-_DATA_TYPES = frozenset({"int", "integer", "float", "double", "number", "bool", "boolean", "string", "text"})
-
-
 def value_key(data: Any) -> str | None:
     """The key of the one value that a map carries."""
     keys = data.keys() & VALUE_KEYS if type(data) is dict else set()
@@ -200,21 +213,6 @@ def opened_records(records: list[Any]) -> tuple[dict[str, Any], dict[str, str]]:
     return values, units
 
 
-_DEVICE_KEY = re.compile(
-    r"(?i)(device|dev|sensor|node|station|client|probe)[-_]?(id|name|eui)?"
-    r"|(machine|meter|board|unit|tag|beacon|module|asset|thing|plug|logger|source|sender)[-_]?(id|name)"
-    r"|mac([-_]?address)?|serial([-_]?number)?|imei|idx|host(name)?"
-)
-# These name a device beside a measurement. Elsewhere they may be what is reported: a song, a person's room.
-_PLACE_KEYS = (
-    *("name", "room", "location", "zone", "site", "machine", "meter", "board"),
-    *("source", "src", "sender", "addr", "address"),
-)
-_SERIAL = re.compile(r"\d{3}|^\d+$")
-# After this many ids, none of which came back, they are taken to number the messages.
-_MAX_DOUBTED = 200
-
-
 def sender_keys(data: Any) -> tuple[str, ...]:
     """The keys that surely name the device."""
     if type(data) is not dict:
@@ -254,19 +252,19 @@ class Senders:
         self.keys = keys or ("id",)
         self.several = several
         self.last: dict[str, Any] = {}  # a message that has these keys and values is from the same sender
-        self._doubted = not keys
+        self._is_bare_id = not keys
         self._seen: set[int] = set()
 
     def name(self, data: dict[Any, Any]) -> tuple[str, ...]:
         names = (_own_name(data.get(key)) for key in self.keys)
-        return tuple(str(name) for name in names if type(name) in (str, int))
+        return tuple(str(name) for name in names if type(name) in (str, int) and not is_street(str(name)))
 
     def is_second(self, data: dict[Any, Any]) -> bool:
         """Take note of a message's sender, and say whether the topic has turned out to be shared."""
         name, sender = self.name(data), {key: data.get(key) for key in self.keys}
-        if len(name) < len(self.keys) or name == self.name(self.last) or len(self._seen) >= _MAX_DOUBTED:
+        if len(name) < len(self.keys) or name == self.name(self.last) or len(self._seen) >= _MAX_UNPROVEN:
             return False
-        self.several = hash(name) in self._seen if self._doubted else bool(self.last)
+        self.several = hash(name) in self._seen if self._is_bare_id else bool(self.last)
         self._seen.add(hash(name))
-        self.last = sender if len(self._seen) < _MAX_DOUBTED else {}
+        self.last = sender if len(self._seen) < _MAX_UNPROVEN else {}
         return self.several

@@ -124,7 +124,7 @@ class Pipeline:
     def listen(self, now: float, broker_forgot: bool = False) -> None:
         """A connection begins, before any of its messages. `broker_forgot`: it had lost our session."""
         self._timekeeper.listen(now)
-        self._site.presence.doubt(now, broker_forgot)
+        self._site.presence.ask_again(now, broker_forgot)
 
     def stop_listening(self, now: float) -> None:
         self._timekeeper.stop_listening(now)

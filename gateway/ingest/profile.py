@@ -18,6 +18,13 @@ from gateway.sensors.fields import Names
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w.]*)(\+?)\}")
 
+Texts = Annotated[
+    tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+]
+
+_BUILT_IN = Path(__file__).with_name("profiles")
+GENERIC = "generic"
+
 
 def lookup(data: Any, path: str) -> Any:
     for key in path.split("."):
@@ -37,11 +44,6 @@ def fill(template: str, groups: dict[str, Any], data: Any = None) -> str:
 
 def reads_payload(template: str, groups: dict[str, Any]) -> bool:
     return any(name not in groups for name, _ in PLACEHOLDER.findall(template))
-
-
-Texts = Annotated[
-    tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
-]
 
 
 def _known_decoder(name: str) -> str:
@@ -176,10 +178,6 @@ def by_name(table: dict[str, str], field: str) -> str | None:
 @cache
 def _names(pattern: str) -> Names:
     return Names([pattern])
-
-
-_BUILT_IN = Path(__file__).with_name("profiles")
-GENERIC = "generic"
 
 
 def load_profile(path: Path) -> Profile:

@@ -36,6 +36,9 @@ from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 from gateway.sensors.sensor import Sensor
 
+_NESTED = (dict, list)
+_NO_KEYS = frozenset([object()])  # no payload has these
+
 
 def reports_in(data: Any, layout: TopicLayout, senders: Senders | None) -> list[DecodedDevice]:
     if type(data) is list:
@@ -82,10 +85,6 @@ def _listed(data: list[Any], layout: TopicLayout) -> list[DecodedDevice]:
     if len(data) > MAX_CHANNELS:
         raise SkippedError("no reading in it")
     return [DecodedDevice(dict(enumerate(data)))]
-
-
-_NESTED = (dict, list)
-_NO_KEYS = frozenset([object()])  # no payload has these
 
 
 class ReadingRoute:

@@ -35,6 +35,11 @@ from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 _MARKED = re.compile(rb'\{\s*"origin"\s*:\s*"%s"' % ORIGIN.encode())
 _ENTITIES = ("sensor_health", "alerts", "latest_alert", "verdict")
 
+# Topics under this are read like the originals, as devices of their own.
+REPLAY_PREFIX = "replay/"
+_SHARED_SUBSCRIPTION = re.compile(r"^\$share/[^/]+/")
+_OWN = "the gateway's own topic"
+
 
 def is_from_a_gateway(payload: bytes) -> bool:
     return _MARKED.match(payload) is not None
@@ -46,12 +51,6 @@ def own_entity_ids(config: Config) -> frozenset[str]:
     names = (*_ENTITIES, *(watch.name for watch in config.watches)) if publish.home_assistant else ()
     objects = (publish.object_id(name) for name in names)
     return frozenset(f"{domain}.{each}" for each in objects for domain in ("binary_sensor", "sensor"))
-
-
-# Topics under this are read like the originals, as devices of their own.
-REPLAY_PREFIX = "replay/"
-_SHARED_SUBSCRIPTION = re.compile(r"^\$share/[^/]+/")
-_OWN = "the gateway's own topic"
 
 
 class Router:

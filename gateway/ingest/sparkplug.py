@@ -1,6 +1,6 @@
 """Sparkplug B. A birth names each metric and its type; later messages may give only its alias.
 
-It is declared here because the Sparkplug packages each require an old MQTT client, and generated code
+Its schema is declared here because the Sparkplug packages each require an old MQTT client, and generated code
 requires one version of the protobuf library.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from gateway.ingest.payloads import DecodedDevice, check_size, short_enough
 from gateway.sensors.policy import SensorPolicy
-from gateway.sensors.problems import RejectedError, SkippedError
+from gateway.sensors.problems import Problems, RejectedError, SkippedError
 
 # Each message's fields: the number that the specification gives it, and its type. [type] is a list.
 _MESSAGES: dict[str, dict[str, tuple[int, str]]] = {
@@ -39,6 +39,20 @@ _MESSAGES: dict[str, dict[str, tuple[int, str]]] = {
     "Template": {"metrics": (2, "[Metric]"), "is_definition": (5, "bool")},
 }
 _PACKAGE = "dss_gateway.sparkplug"
+
+# Data types, by their numbers in the specification.
+_SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
+_BOOLEAN, _DATE_TIME = 11, 13
+_GOOD_QUALITY = 192
+_VALUE_FIELDS = ("int_value", "long_value", "float_value", "double_value", "boolean_value", "string_value")
+_LONGEST_UNIT = 40
+_SESSION = "bdSeq"
+_KEPT = "sparkplug:"
+_HOUSEKEEPING = (_SESSION, "Node Control/", "Device Control/", "Node Info/", "Properties/")
+# Ten times the metrics of the largest site that the gateway is made for.
+MAX_METRICS = 20_000
+# A birth is the largest message that a node sends, so a node is asked for one only this often.
+_ASK_AGAIN_AFTER = 300.0
 
 
 @cache
@@ -71,21 +85,6 @@ def parse(payload: bytes) -> Any:
         return payload_class().FromString(payload)
     except (DecodeError, UnicodeDecodeError):
         raise RejectedError("not a Sparkplug B payload") from None
-
-
-# Data types, by their numbers in the specification.
-_SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
-_BOOLEAN, _DATE_TIME = 11, 13
-_GOOD_QUALITY = 192
-_VALUE_FIELDS = ("int_value", "long_value", "float_value", "double_value", "boolean_value", "string_value")
-_LONGEST_UNIT = 40
-_SESSION = "bdSeq"
-_KEPT = "sparkplug:"
-_HOUSEKEEPING = (_SESSION, "Node Control/", "Device Control/", "Node Info/", "Properties/")
-# Ten times the metrics of the largest site that the gateway is made for.
-MAX_METRICS = 20_000
-# A birth is the largest message that a node sends, so a node is asked for one only this often.
-_ASK_AGAIN_AFTER = 300.0
 
 
 class MetricType(NamedTuple):
@@ -139,7 +138,7 @@ class SparkplugNodes:
         self._grow(1 + len(known))
         node.devices[device] = known
         self._policy.keep(_kept_as(node_path, device), [[key, *metric] for key, metric in known.items()])
-        return _report(message, known)
+        return _report(message, known, self._policy.site.problems)
 
     def data(self, node_path: str, device: str, message: Any, now: float, ask: bool) -> DecodedDevice:
         node = self._node(node_path)
@@ -148,7 +147,7 @@ class SparkplugNodes:
         if ask and (unknown or not node.born) and abs(now - node.asked) >= _ASK_AGAIN_AFTER:
             node.asked = now
             self.requests.append(_rebirth_request(node_path, now))
-        report = _report(message, known)
+        report = _report(message, known, self._policy.site.problems)
         if unknown and not report.values:
             raise SkippedError("Sparkplug aliases with no birth; a source with rebirth = true asks for one")
         return report
@@ -221,7 +220,7 @@ def _named(metrics: Iterable[Any], known: Metrics, prefix: str = "") -> Iterator
             yield from _named(metric.template_value.metrics, known, f"{name}/")
 
 
-def _report(message: Any, known: Metrics) -> DecodedDevice:
+def _report(message: Any, known: Metrics, problems: Problems) -> DecodedDevice:
     values: dict[str, Any] = {}
     units: dict[str, str] = {}
     times: dict[str, int] = {}
@@ -229,10 +228,13 @@ def _report(message: Any, known: Metrics) -> DecodedDevice:
         born = known.get(name) or MetricType(name, 0, "")
         datatype = metric.datatype or born.datatype
         field = next((field for field in _VALUE_FIELDS if metric.HasField(field)), None)
-        outdated = metric.is_historical or metric.timestamp < times.get(name, 0)
-        if outdated or name.startswith(_HOUSEKEEPING) or datatype == _DATE_TIME:
+        if name.startswith(_HOUSEKEEPING) or metric.HasField("template_value"):
             continue
-        if field or metric.is_null:
+        if metric.is_historical or metric.timestamp < times.get(name, 0):
+            problems.note(name, "skipped", "a Sparkplug metric from the past")
+        elif datatype == _DATE_TIME or not (field or metric.is_null):
+            problems.note(name, "skipped", "a Sparkplug time, data set, array or file")
+        else:
             values[name] = _value(metric, field, datatype) if field and _is_good(metric) else None
             units[name], times[name] = born.unit, metric.timestamp
     return DecodedDevice(values, units=units)

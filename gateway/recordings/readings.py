@@ -39,7 +39,7 @@ from gateway.sensors.columns import (
 )
 from gateway.sensors.fields import Origin
 from gateway.sensors.items import Namer
-from gateway.sensors.policy import Verdict, judge
+from gateway.sensors.policy import judge
 from gateway.sensors.problems import Counters
 from gateway.sensors.registry import SENSOR_TYPES
 from gateway.sensors.sensor import Site
@@ -89,7 +89,7 @@ class Tables(Recording):
             origin = origin._replace(nature="reading")
         role, reason = judge(self._namer, origin, first_value(series))
         if role and undeclared and (why := why_no_readings(series, origin, self._site.max_labels)):
-            role, reason = Verdict(None, why)
+            role, reason = None, why
         if role is None:
             self.problems.note(origin.name, "skipped", reason, len(series.times))
             return None

@@ -17,6 +17,7 @@ from gateway.sensors.fields import Names
 from gateway.sensors.items import Meaning, Namer
 from gateway.sensors.values import Scale, spell
 
+# How edges are found. The manual promises MIN_VALUES; the shares are tuned for bins that read well.
 # With fewer values than this, the built-in bins say more than learnt ones would.
 MIN_VALUES = 20
 _MAX_LEVELS = 5  # so few different values are settings or states, and each is a bin
@@ -24,7 +25,8 @@ _KEPT_EXTREMES = 5  # at each end: together, more than those levels and any erro
 _LEAST_SHARE = 0.08  # of the values, in any bin
 _TWO_STATES = 0.9  # the share of the variance that two bins must explain, for there to be no third
 _SLACK = 0.035  # the share of the values that an edge may pass on its way to a round number
-_LEAST_SAMPLED, _MOST_SAMPLED = 2_000, 50_000
+_LEAST_SAMPLED, _MOST_SAMPLED = 2_000, 50_000  # resource limits
+
 # What loggers write for "no reading". No other number is ever taken for an error code.
 _LARGE_CODES = frozenset({-9999, -32768, 32767, 65535, 99999})
 ERROR_CODES = _LARGE_CODES | {-99, -127, -200, -999, -99.9, -999.9, 999, 999.9, 9999}
@@ -35,6 +37,19 @@ _FLOWS = Names(
     for rest in ("", "_*")
 )
 _FLOW_UNITS = ("W", "A", "VA", "var", "L/min")
+
+# When the daemon learns bins. The manual promises LEAST_WATCHED; the shares are tuned to relabel seldom.
+# Less than this may show only the range of the hour.
+LEAST_WATCHED = 6 * HOUR
+# Bins see a number vary if this share of its variance lies between them...
+_SEEN = 0.7
+# ...or if learnt ones would see less than this much more.
+_LEAST_GAIN = 0.1
+# Learning again renames items again, so learnt bins are kept until they see less than this.
+_STILL_SEEN = 0.4
+# A scale fits a number's states if, for each, one bin holds this share of its time.
+_WHOLE = 0.9
+_ANY_NUMBER = Scale.built_in()
 
 
 class Sample(NamedTuple):
@@ -187,19 +202,6 @@ def _round_edge(ordered: Floats, cut: int) -> float:
             if fitting := [edge for edge in near if below < edge <= above]:
                 return min(fitting, key=lambda edge: abs(edge - target))
     return float(ordered[cut])
-
-
-# Less than this may show only the range of the hour.
-LEAST_WATCHED = 6 * HOUR
-# Bins see a number vary if this share of its variance lies between them...
-_SEEN = 0.7
-# ...or if learnt ones would see less than this much more.
-_LEAST_GAIN = 0.1
-# Learning again renames items again, so learnt bins are kept until they see less than this.
-_STILL_SEEN = 0.4
-# A scale fits a number's states if, for each, one bin holds this share of its time.
-_WHOLE = 0.9
-_ANY_NUMBER = Scale.built_in()
 
 
 class LearntBins(NamedTuple):

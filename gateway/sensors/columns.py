@@ -18,6 +18,7 @@ from gateway.core.items import Batch
 from gateway.core.readings import NUMBER, SILENT, UNKNOWN, SensorInfo, States, Trace
 from gateway.core.states import is_resting
 from gateway.history import History, MemoryHistory
+from gateway.history.periods import Period
 from gateway.history.traces import without_repeats
 from gateway.sensors import fields
 from gateway.sensors.bins import MIN_VALUES, Sample, learn, sample_of
@@ -25,12 +26,30 @@ from gateway.sensors.fields import Origin
 from gateway.sensors.items import ClockItems, Meaning, Namer
 from gateway.sensors.presence import GAPS_KEPT, SAMPLE_PERIOD, Beat
 from gateway.sensors.problems import Problems
-from gateway.sensors.sensor import INVALID, is_switch_only, spelling_for
+from gateway.sensors.sensor import INVALID, NO_LABEL, SECRET, is_switch_only, spelling_for
 from gateway.sensors.snapshots import label, snapshots
 from gateway.sensors.values import UNAVAILABLE, Reading, as_written, is_switch
 
 BLANK = math.inf  # no reading, where NaN is a reading of unknown
 WORD = -math.inf
+
+# A counter is reset now and then, but rises at least this many times as often as it falls.
+_RISES_A_FALL = 10
+_TIME_OR_NO_UNIT = (None, "ms", "s", "sec", "min", "h")
+
+# With nothing for this long, not even from a sensor that keeps a beat, the recorder was off.
+_PAUSE = 26 * HOUR
+# With nothing at all for this long, it was off whatever the sensors are.
+_LONG_PAUSE = 31 * DAY
+# Resource limits. A long recording is sampled less often, to make about one default window of snapshots.
+_MOST_TICKS = 65_000
+_MOST_ITEMS = 20_000_000
+_MOST_CHOSEN_TICKS = 50_000_000
+_ROUND_STEPS = (15, 30, 60, 120, 300, 600, 900, 1_800, 3_600)
+# Sensors share their times if the usual one has a reading at this share of them.
+_SHARED_TIMES = 0.7
+# A table's series has a cadence if it has this many gaps, and nine in ten are within this of the median.
+_LEAST_GAPS, _EVEN = 6, 1.5
 
 
 class Cells(NamedTuple):
@@ -100,11 +119,6 @@ def is_numeric(series: RawSeries) -> bool:
     return bool(np.isfinite(series.cells.numbers).sum() >= (series.cells.numbers == WORD).sum())
 
 
-# A counter is reset now and then, but rises at least this many times as often as it falls.
-_RISES_A_FALL = 10
-_TIME_OR_NO_UNIT = (None, "ms", "s", "sec", "min", "h")
-
-
 def why_no_readings(series: RawSeries, origin: Origin, max_labels: int) -> str | None:
     """A wide table also has columns that no device would send: notes, and its own row numbers."""
     numbers, words = series.cells
@@ -150,6 +164,7 @@ def readings_of(
         for at in np.argsort(firsts):
             text, numeric = series.vocabulary[words[at]], bool(rows[firsts[at]] > first_measured)
             if not text or (is_switch_only(origin) and not is_switch(text)):
+                problems.note(meaning.name, "skipped", SECRET if text else NO_LABEL, int(counts[at]))
                 problems.note(meaning.name, "skipped", "text that cannot be a state", int(counts[at]))
             elif (label := spelling.label(text, numeric)) is None:
                 problems.note(meaning.name, "skipped", str(spelling.refusal(numeric)), int(counts[at]))
@@ -207,23 +222,6 @@ def _beats(readings: Trace, resting: Bools) -> list[tuple[int, Beat]]:
     return beats
 
 
-Outage = tuple[float, float]
-
-# With nothing for this long, not even from a sensor that keeps a beat, the recorder was off.
-_PAUSE = 26 * HOUR
-# With nothing at all for this long, it was off whatever the sensors are.
-_LONG_PAUSE = 31 * DAY
-# A long recording is sampled less often, so that it makes about a default window of snapshots at most.
-_MOST_TICKS = 65_000
-_MOST_ITEMS = 20_000_000
-_MOST_CHOSEN_TICKS = 50_000_000
-_ROUND_STEPS = (15, 30, 60, 120, 300, 600, 900, 1_800, 3_600)
-# Sensors share their times if the usual one has a reading at this share of them.
-_SHARED_TIMES = 0.7
-# A table's series has a cadence if it has this many gaps, and nine in ten are within this of the median.
-_LEAST_GAPS, _EVEN = 6, 1.5
-
-
 def is_chosen(settings: Transactions) -> bool:
     return "every" in settings.model_fields_set
 
@@ -232,7 +230,7 @@ def most_ticks(sensors: int) -> int:
     return min(_MOST_TICKS, _MOST_ITEMS // max(sensors, 1))
 
 
-def outages_in(times: Floats, traces: Iterable[Trace]) -> list[Outage]:
+def outages_in(times: Floats, traces: Iterable[Trace]) -> list[Period]:
     """The gaps between a recording's times in which the recorder, and not a sensor, had stopped."""
     silences = [trace.times[trace.codes == SILENT] for trace in traces]
     fallen = np.bincount(np.searchsorted(times, np.concatenate([[], *silences])), minlength=len(times) + 1)

@@ -37,9 +37,23 @@ _CURRENCY = re.compile(r"^([-+]?)[$€£¥]\s*(?=[-\d.])|(?<=\d)\s*[$€£¥]$")
 
 Row = tuple[int, list[str]]  # with its line number
 
+# A suspect value is an error code if it is further than this from the number before it.
+_LEAP = 20.0
+
+_NO_RULE = SensorRule(match="*")
+# Finding the nearest name is slow, so only the first few unmatched rules get one.
+_HINTS = 3
+
+# Five times the snapshot of the largest site that the gateway is made for.
+MAX_ITEMS = 5_000
+MAX_NAME = 500
+_CACHED = 50_000
+
+ItemMaker = Callable[[str | int], Item | None]
+
 
 def read_attributes(path: Path) -> dict[str, dict[str, Value]]:
-    """Attributes by item name. A sensor's name stands for all of its items."""
+    """The attributes file, by item name. A sensor's name stands for all of its items."""
     with sheets.open_text(path) as file:
         lines = file.readlines()
         delimiter = sheets.delimiter_of(lines[: sheets.SAMPLE_LINES]) or ","
@@ -106,10 +120,6 @@ def _check_kinds(path: Path, listed: dict[str, dict[str, Value]]) -> None:
         if garbled and 3 * len(texts) <= len(column):
             item, value = garbled[0]
             raise file_error(path, f"the {name} of {item!r} is {value!r}, but the others are numbers.")
-
-
-# A suspect value is an error code if it is further than this from the number before it.
-_LEAP = 20.0
 
 
 class Meaning:
@@ -190,11 +200,6 @@ class Meaning:
             device, sensor, rule = field, field, self._namer.shared_rule(field)
         own = {"device": device, "field": field, "sensor": sensor, "label": label, **bounds}
         return self._namer.item(f"{sensor}={label}", own, rule, "state")
-
-
-_NO_RULE = SensorRule(match="*")
-# Finding the nearest name is slow, so only the first few unmatched rules get one.
-_HINTS = 3
 
 
 class Namer:
@@ -384,14 +389,6 @@ class ClockItems:
             self._quarter = now // QUARTER_HOUR
             self._present = [self.items[code] for code in self.codes(np.array([now], np.float64))[0]]
         return self._present
-
-
-# Five times the snapshot of the largest site that the gateway is made for.
-MAX_ITEMS = 5_000
-MAX_NAME = 500
-_CACHED = 50_000
-
-ItemMaker = Callable[[str | int], Item | None]
 
 
 def item_maker(namer: Namer) -> ItemMaker:

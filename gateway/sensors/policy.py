@@ -45,7 +45,7 @@ _TOO_MANY_DESCRIBED = "a description of more fields than items.max_sensors allow
 _HOME_ASSISTANT_STATUS = Origin(HOME_ASSISTANT, "", HOME_ASSISTANT, on_change=True, title="Home Assistant")
 
 
-class Verdict(NamedTuple):
+class Decision(NamedTuple):
     """A field's role, or the reason why it has none."""
 
     role: Role | None
@@ -58,28 +58,28 @@ class _Offer(NamedTuple):
     time: float
 
 
-def judge(namer: Namer, origin: Origin, value: object) -> Verdict:
+def judge(namer: Namer, origin: Origin, value: object) -> Decision:
     """`value` is the field's first. It settles the names that may mean two things, such as `key`."""
     named_secret = secrets.is_secret(origin.path, value) or secrets.is_secret(origin.name, value)
     if named_secret or origin.secret or (origin.title and secrets.is_secret_title(origin.title, value)):
-        return Verdict(None, SECRET)
+        return Decision(None, SECRET)
     rule = namer.rule(origin.name)
-    if rule.ignore is not False and secrets.is_position(origin.name, value):
-        return Verdict(None, POSITION)
+    if rule.ignore is not False and secrets.is_position(origin.name, value, origin.unit):
+        return Decision(None, POSITION)
     if rule.ignore:
-        return Verdict(None, "ignored by the configuration")
+        return Decision(None, "ignored by the configuration")
     nature = origin.nature or fields.nature_of(origin.subject, value)
     if rule.role == "total":
-        return Verdict("total")
+        return Decision("total")
     if rule.ignore is None and rule.role is None:
         if nature == "setting":
-            return Verdict(None, _SETTING)
+            return Decision(None, _SETTING)
         if nature in ("battery", "counter"):
-            return Verdict("battery" if nature == "battery" else "total")
-    return Verdict("event" if (nature == "event" if rule.event is None else rule.event) else "state")
+            return Decision("battery" if nature == "battery" else "total")
+    return Decision("event" if (nature == "event" if rule.event is None else rule.event) else "state")
 
 
-def judge_known(namer: Namer, origin: Origin, value: object) -> Verdict:
+def judge_known(namer: Namer, origin: Origin, value: object) -> Decision:
     """For a field whose value may be unknown: a `car_key` that is unavailable may yet be a switch."""
     return judge(namer, origin, True if value is None else value)
 
@@ -347,7 +347,7 @@ class SensorPolicy:
 
     def note_home_assistant(self, online: bool, now: float) -> None:
         """While it is down its entities are unknown, and one sensor stands for it as offline."""
-        # Its birth is not retained, so only its absence is recorded: a lasting "online" would be doubted.
+        # Its birth is not retained, so an "online" would expire at a reconnection. Only its absence is kept.
         self.site.presence.say(HOME_ASSISTANT, None if online else False, now, False)
         self._list_home_assistant_if_down(now)
         self.registry.spread_presence(now)

@@ -11,10 +11,20 @@ from typing import Any, NamedTuple
 
 from gateway.core.calendar import MINUTE
 
-# Far more devices than sensors are allowed; only made-up names reach it.
+# A resource limit. Far more devices than sensors are allowed; only made-up names reach it.
 MAX_PATHS = 20_000
-# How long devices get to find a restarted broker, and say again that they are online.
+# A promise in the manual: how long devices get to say again that they are online, after a reconnection.
 _TIME_TO_RETURN = 5 * MINUTE
+
+# The beat. The manual promises the two hours, the six reports and the three missed beats.
+SAMPLE_PERIOD = 20 * MINUTE
+# A beat is this many alike among the last few samples, which takes about two hours at the least.
+_ALIKE, GAPS_KEPT = 6, 8
+# Gaps are alike within this share, plus these seconds for the network.
+_SLACK_SHARE, _SLACK_SECONDS = 0.1, 2.0
+# A sensor is silent after this many beats, since radios lose a report or two. Nor is a shorter wait safe.
+_BEATS_MISSED = 3
+_LEAST_TIMEOUT = 30.0
 
 
 class Announcement(NamedTuple):
@@ -39,12 +49,12 @@ class Presence:
         self.said: dict[str, Announcement] = {}
         self.version = 0
         self.changed_paths: list[str] = []  # the paths whose sensors must be looked at again
-        self._doubted: set[str] = set()
-        self._doubted_at = math.inf
+        self._unconfirmed: set[str] = set()
+        self._asked_at = math.inf
 
     def say(self, path: str, online: bool | None, since: float, retained: bool) -> None:
         """None withdraws the device's word, as when it goes to sleep."""
-        self._doubted.discard(path)
+        self._unconfirmed.discard(path)
         before = self.said.get(path)
         if before and before.online == online and (retained or online):
             if retained and not before.retained:
@@ -63,22 +73,22 @@ class Presence:
         self.changed_paths.append(path)
         self.version += 1
 
-    def doubt(self, now: float, broker_forgot: bool) -> None:
+    def ask_again(self, now: float, broker_forgot: bool) -> None:
         """On a new connection, "online" must be said again: a broker that lost its state sends no will."""
-        self._doubted |= {
+        self._unconfirmed |= {
             path for path, each in self.said.items() if each.online and (each.retained or broker_forgot)
         }
-        self._doubted_at = now
-        for path in self._doubted:
+        self._asked_at = now
+        for path in self._unconfirmed:
             self._set(path, self.said[path]._replace(retained=True))
 
-    def settle_doubts(self, now: float) -> None:
-        if self._doubted and now - self._doubted_at >= _TIME_TO_RETURN:
-            for path in list(self._doubted):
-                self.say(path, False, self._doubted_at, False)
+    def expire_unconfirmed(self, now: float) -> None:
+        if self._unconfirmed and now - self._asked_at >= _TIME_TO_RETURN:
+            for path in list(self._unconfirmed):
+                self.say(path, False, self._asked_at, False)
 
     def online(self, own: str, heard: float) -> bool | None:
-        """None when nobody vouches for the device."""
+        """None if the device has said neither."""
         for path in nested_in(own):
             announcement = self.said.get(path)
             if announcement and not announcement.online:
@@ -87,24 +97,14 @@ class Presence:
 
     def shift(self, seconds: float) -> None:
         self.said = {path: each._replace(since=each.since + seconds) for path, each in self.said.items()}
-        self._doubted_at += seconds
+        self._asked_at += seconds
 
     def keep(self, paths: set[str]) -> None:
         """Make room, once the table is half full, by forgetting the paths that no sensor is under."""
         if len(self.said) > MAX_PATHS // 2:
             self.said = {path: each for path, each in self.said.items() if path in paths}
-            self._doubted &= paths
+            self._unconfirmed &= paths
             self.version += 1
-
-
-SAMPLE_PERIOD = 20 * MINUTE
-# A beat is this many alike among the last few samples, which takes about two hours at the least.
-_ALIKE, GAPS_KEPT = 6, 8
-# Gaps are alike within this share, plus these seconds for the network.
-_SLACK_SHARE, _SLACK_SECONDS = 0.1, 2.0
-# A sensor is silent after this many beats, since radios lose a report or two. Nor is a shorter wait safe.
-_BEATS_MISSED = 3
-_LEAST_TIMEOUT = 30.0
 
 
 def next_sample(now: float) -> float:
@@ -116,7 +116,7 @@ def _alike(gap: float, beat: float) -> bool:
 
 
 class Beat:
-    """What the sampled gaps of one sensor show."""
+    """The interval at which one sensor reports, from samples of the gaps between its reports."""
 
     __slots__ = ("_gaps", "repeats", "repeats_at_rest", "seconds", "timeout")
 

@@ -195,7 +195,7 @@ class SensorRegistry:
     def review(self, now: float) -> None:
         """Bring every sensor's absence up to date."""
         if self._site.listening_since <= now:
-            self._site.presence.settle_doubts(now)
+            self._site.presence.expire_unconfirmed(now)
         self.spread_presence(now)
         for sensor in [sensor for sensor in self if now > sensor.until]:
             sensor.review(now)

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 from gateway.core.items import Item
 from gateway.core.readings import NUMBER, SensorInfo, Trace
+from gateway.core.states import is_active
+from gateway.core.units import UNITS
 from gateway.sensors.fields import LISTS, Names, is_quantity
 from gateway.sensors.values import holds_secret, is_street, is_switch
 
@@ -27,6 +29,7 @@ _UNDER_A_HOLDER = re.compile(rf"(?i)(?<![^/.])({'|'.join(LISTS['secret_holders']
 _SECRET_ENDINGS = Names(f"*{ending}" for ending in LISTS["secret_endings"])
 _NOT_SECRETS = Names(LISTS["not_secrets"])
 _POSITIONS, _NUMERIC_POSITIONS = Names(LISTS["positions"]), Names(LISTS["numeric_positions"])
+_TEXT_POSITIONS = Names(LISTS["text_positions"])
 _COORDINATE_PAIR = re.compile(r"(?i)(?:^|[/._])pos(?:ition)?[/.][01]$")
 # A blind's position has fewer decimals than this, and a place on a map has more.
 _COORDINATE_DECIMALS = 3
@@ -82,16 +85,21 @@ def is_secret(path: str, value: object = None) -> bool:
     return secrecy is Secrecy.SECRET or (secrecy is Secrecy.SWITCH_ONLY and not is_switch(value))
 
 
-def is_position(path: str, value: object = None) -> bool:
+def is_position(path: str, value: object = None, unit: str | None = None) -> bool:
     """Whether a value says where someone or something is: a coordinate, or part of an address."""
     levels = [level for level in _LEVELS.split(path) if level.lower() not in LISTS["wrappers"]]
     name = ".".join(levels)
+    if unit in UNITS and unit != "°":  # as for an air handler's LAT, its leaving air temperature
+        return False
     if name in _POSITIONS:
-        return not (levels and is_quantity(levels[-1]))
-    if isinstance(value, str | bool):
+        return not is_quantity(levels[-1])
+    if isinstance(value, str):
+        return name in _TEXT_POSITIONS and is_active(value) is None
+    if isinstance(value, bool):
         return False
     is_precise = isinstance(value, float) and value != round(value, _COORDINATE_DECIMALS)
-    return name in _NUMERIC_POSITIONS or (is_precise and _COORDINATE_PAIR.search(path) is not None)
+    is_long_text = not isinstance(value, int | float) and name in _TEXT_POSITIONS
+    return name in _NUMERIC_POSITIONS or is_long_text or (is_precise and bool(_COORDINATE_PAIR.search(path)))
 
 
 def is_position_item(item: Item) -> bool:
@@ -102,7 +110,7 @@ def is_position_item(item: Item) -> bool:
 
 
 def is_position_sensor(info: SensorInfo, trace: Trace | None = None) -> bool:
-    return any(is_position(info.source or info.name, value) for value in _values_in(trace))
+    return any(is_position(info.source or info.name, value, info.unit) for value in _values_in(trace))
 
 
 def is_secret_item(item: Item) -> bool:

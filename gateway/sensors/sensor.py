@@ -29,6 +29,20 @@ from gateway.sensors.values import (
     spell,
 )
 
+# Missed beats never end a value sooner than this many ticks.
+_LEAST_TICKS = 3
+
+INVALID = "outside its valid range, or an error code"
+SECRET = "a secret"
+NO_LABEL = "not a number or a short word"
+# A remote may have dozens of buttons, each with several ways to press it.
+_EVENTS_A_LABEL = 8
+# A resource limit on the words for which a sensor skips reading the text again.
+_WORDS_REMEMBERED = 16
+
+# The same event on two topics within this many seconds is one event.
+SAME_PRESS = 1.0
+
 
 @dataclass(slots=True)
 class Excursion:
@@ -46,10 +60,6 @@ def is_peak(highest: Any, before: Any, after: Any) -> Any:
 
 def is_dip(lowest: Any, before: Any, after: Any) -> Any:
     return (lowest < before - abs(before) / 2) & (lowest < after - abs(after) / 2)
-
-
-# A value holds for at least this many ticks.
-_LEAST_TICKS = 3
 
 
 class Site:
@@ -77,15 +87,6 @@ class Site:
         self.moments.clear()
         self.excursions.clear()
         return moments
-
-
-INVALID = "outside its valid range, or an error code"
-SECRET = "a secret"
-NO_LABEL = "not a number or a short word"
-# A remote may have dozens of buttons, each with several ways to press it.
-_EVENTS_A_LABEL = 8
-# A resource limit on the words for which a sensor skips reading the text again.
-_WORDS_REMEMBERED = 16
 
 
 def spelling_for(origin: Origin, meaning: Meaning, max_labels: int) -> Spelling:
@@ -224,10 +225,6 @@ class HeldValue:
     def _lose(self, reason: str) -> None:
         self._site.problems.note(self.meaning.name, "skipped", reason)
         self._hold(None, None)
-
-
-# The same event on two topics within this many seconds is one event.
-SAME_PRESS = 1.0
 
 
 class Sensor(HeldValue):
@@ -403,15 +400,15 @@ class Sensor(HeldValue):
         self._notice_silence(now)
         heard = self.seen if self.heard else -math.inf
         said = [self._site.presence.online(path, heard) for path in (self.origin.presence, *self.origin.also)]
-        stated = self.meaning.rule.stale_after or self.origin.expires
-        vouched = True in said and not stated
-        if stated:
-            self._timeout = stated
-        elif vouched or self.origin.on_change:
+        stated_timeout = self.meaning.rule.stale_after or self.origin.expires
+        is_online = True in said and not stated_timeout
+        if stated_timeout:
+            self._timeout = stated_timeout
+        elif is_online or self.origin.on_change:
             self._timeout = math.inf
         else:
             self._timeout = max(self.beat.timeout, self._site.least_timeout)
-        still_silent = self.absence == SILENT and not (spoke or vouched)
+        still_silent = self.absence == SILENT and not (spoke or is_online)
         silent = still_silent or now > self._silent_at()
         if self.origin.is_relayed and HOME_ASSISTANT in self._site.presence.said:
             self._set_absence(UNKNOWN, now)
@@ -420,8 +417,8 @@ class Sensor(HeldValue):
         self.until = math.inf if self.absence else min(self._silent_at(), now + self._timeout)
 
     def _silent_at(self) -> float:
-        stated = self.meaning.rule.stale_after or self.origin.expires
-        if not (stated or self.beat.would_repeat(self._is_resting(), not self.discrete)):
+        stated_timeout = self.meaning.rule.stale_after or self.origin.expires
+        if not (stated_timeout or self.beat.would_repeat(self._is_resting(), not self.discrete)):
             return math.inf
         return max(self.seen, self.seeded, self._site.listening_since) + self._timeout
 

@@ -13,6 +13,14 @@ from gateway.history import History
 from gateway.sensors.items import ClockItems, Meaning, Namer
 from gateway.sensors.sensor import is_dip, is_peak
 
+# A batch holds about this many items, which bounds the memory that making it takes.
+BATCH_ITEMS = 500_000
+_LEAST_ROWS = 1_000
+NO_ITEM = -1
+
+# A live tick may come a little late. After a longer gap, nobody was listening.
+_LATEST_TICK = 1.5
+
 
 def label_rows(meaning: Meaning, trace: Trace, *, dead_band: bool = True) -> States:
     """An item for every row. Without the dead band, each row stands alone."""
@@ -55,12 +63,6 @@ def label(meaning: Meaning, trace: Trace) -> States:
     rows = label_rows(meaning, trace)
     entered = entering(meaning, rows)
     return States(rows.times[entered], rows.codes[entered], rows.items)
-
-
-# A batch holds about this many items, which bounds the memory that making it takes.
-BATCH_ITEMS = 500_000
-_LEAST_ROWS = 1_000
-NO_ITEM = -1
 
 
 class BatchMaker:
@@ -183,10 +185,6 @@ def ticks_within(since: float, until: float, every: float, outages: Sequence[tup
         runs.append(np.arange(math.ceil(since / every), math.ceil(end / every), dtype=np.float64))
         since = max(since, stop)
     return np.concatenate(runs) * every
-
-
-# A live tick may come a little late. After a longer gap, nobody was listening.
-_LATEST_TICK = 1.5
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,14 @@ READING = ("anchor", "value", "seen", "changed", "heard", "serial", "discrete")
 _OTHERS = ("first", "absence", "seeded", "live", "unavailable")
 reading_of = attrgetter(*READING)
 
+_CHECKPOINT = "checkpoint"
+_JOURNAL = "journal/"
+# An hour at the default pace of commits.
+_ENTRIES_A_CHECKPOINT = 360
+_DAMAGED = (ValueError, TypeError, LookupError, AttributeError, zlib.error, DroppedError)
+_KEYED = ("declared", "kept", "retained")
+_ANY_TEXT = "surrogatepass"
+
 
 def record_of(sensor: Sensor) -> dict[str, Any]:
     return {
@@ -87,15 +95,6 @@ def revive(policy: SensorPolicy, record: dict[str, Any]) -> None:
         sensor.writer.add_other(max(sensor.seen, sensor.changed), sensor.absence)
     elif sensor.item and sensor.live and not sensor.is_event:
         sensor.write(sensor.changed)
-
-
-_CHECKPOINT = "checkpoint"
-_JOURNAL = "journal/"
-# An hour at the default pace of commits.
-_ENTRIES_A_CHECKPOINT = 360
-_DAMAGED = (ValueError, TypeError, LookupError, AttributeError, zlib.error, DroppedError)
-_KEYED = ("declared", "kept", "retained")
-_ANY_TEXT = "surrogatepass"
 
 
 def _packable(value: object) -> object:

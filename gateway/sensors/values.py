@@ -13,13 +13,6 @@ from gateway.core.states import ACTIVE, RESTING
 Number = int | float
 Reading = Number | bool | str | None  # None is unknown
 
-
-class _Unreadable(Enum):
-    UNREADABLE = 0
-
-
-UNREADABLE: Final = _Unreadable.UNREADABLE
-
 # Home Assistant's state for an entity whose device cannot be reached.
 UNAVAILABLE = "unavailable"
 # A state's name is a few short words. Anything longer is a log line, a message or a key.
@@ -66,6 +59,22 @@ _SECRET = re.compile(
     r"|(?i:\bAT\+CW[JS]AP\w{0,4}=| -u ?\S{1,40}(?::| -p ?)\S)"
     r"|://[^/\s]{1,200}@|eyJ[\w-]{8}|(?<![^\W_])(?=[A-Za-z]{0,23}\d)[A-Za-z0-9]{24}"
 )
+
+TOO_MANY = "more labels than items.max_labels"
+TEXT_AMONG_NUMBERS = "text from a numeric sensor"
+# There is always room for these, so that a player's song titles cannot crowd out its states.
+_EVERYDAY = ACTIVE | RESTING
+
+# The dead band, as a share of the bin below. The owner's own edges also get at most a hundredth of the edge.
+BAND_OF_WIDTH = 0.1
+BAND_OF_EDGE = 0.01
+
+
+class _Unreadable(Enum):
+    UNREADABLE = 0
+
+
+UNREADABLE: Final = _Unreadable.UNREADABLE
 
 
 def read_number(text: str) -> Number | None:
@@ -137,12 +146,6 @@ def word_label(value: bool | str) -> str:
     return _SAME_STATE.get(value.lower(), value)
 
 
-TOO_MANY = "more labels than items.max_labels"
-TEXT_AMONG_NUMBERS = "text from a numeric sensor"
-# There is always room for these, so that a player's song titles cannot crowd out its states.
-_EVERYDAY = ACTIVE | RESTING
-
-
 class Spelling:
     """One sensor's labels. A word keeps the spelling in which it first came, whatever its case later."""
 
@@ -168,11 +171,6 @@ class Spelling:
         if numeric and sum(not is_switch(label) for label in self.labels) <= 1:
             return TEXT_AMONG_NUMBERS
         return TOO_MANY if len(self.labels) >= self._most else None
-
-
-# The dead band, as a share of the bin below. The owner's own edges also get at most a hundredth of the edge.
-BAND_OF_WIDTH = 0.1
-BAND_OF_EDGE = 0.01
 
 
 class Bin(NamedTuple):

@@ -211,6 +211,8 @@ POSITIONS = [
     ("ha/sensor/phone_geocoded_location/state", "Springfield"),
     ("elsewhere/sensor/phone/Thoroughfare", '"Broadway"'),
     ("ha/sensor/car_latitude/state", "48.20849"),
+    ("van", [{"bn": "gps", "u": "lat", "v": 48.20849}, {"n": "b", "u": "lon", "v": 16.37208}]),
+    ("van", {"street": "Broadway", "address": "1 Broadway, Old Town, Springfield, 54321"}),
     ("owntracks/anna/phone", {"lat": 48.20849, "lon": 16.37208}),
     (
         "van",
@@ -230,9 +232,18 @@ def test_no_position_is_kept(topic, payload):
 
 
 def test_what_only_sounds_like_a_position_is_kept():
-    feed, fields = Feed(), {"location": "kitchen", "position": 40.5, "long": True, "street_temperature": 4}
+    feed, fields = (
+        Feed(),
+        {
+            "location": "kitchen",
+            "position": 40.5,
+            "long": True,
+            "street": "ON",
+            "LAT": {"value": 55.5, "unit": "°F"},
+        },
+    )
     feed.send("a", fields)
-    assert list(feed.column("value")) == sorted(f"a.{field}" for field in fields)
+    assert [name.split(".")[1] for name in feed.column("value")] == sorted(fields)
 
 
 def test_a_position_is_kept_on_request_and_to_be_erased_once_it_is_not():

@@ -20,6 +20,27 @@ _SHARE_KEPT = 0.8  # making room frees the rest, so that it is seldom needed
 
 Keys = tuple[str, ...]  # the way to a value in a payload; none for the whole payload
 
+COUNTING_STATE_CLASSES = ("total", "total_increasing")
+# Of all the fields that can be set, these are worked every day.
+CONTROLS = re.compile(
+    r"(state|brightness|color_temp|position|tilt|system_mode|running_state|preset|fan_(mode|speed)|alarm"
+    r"|(occupied|current)_(heating|cooling)_setpoint|target_temperature|pi_heating_demand|local_temperature)"
+)
+_COUNTING = ("energy", "reactive_energy", "water")
+_ABOUT_THE_DEVICE = ("timestamp", "date", "uptime", "signal_strength", "firmware", "update")
+# Devices file these under diagnostics, though they tell of the world around the device.
+_MEASURED = (
+    "current",
+    "power",
+    "power_factor",
+    "frequency",
+    "door",
+    "garage_door",
+    "window",
+    "opening",
+    *ALARM_CLASSES,
+)
+
 
 class Authority(IntEnum):
     """Who is believed first."""
@@ -190,28 +211,6 @@ def _merged(descriptions: Iterable[FieldDescription]) -> FieldDescription:
     listed = (each.nature for each in ranked if each.listed and each.nature)
     # The list has no word for a counter.
     return merged if merged.nature == "counter" else merged._replace(nature=next(listed, merged.nature))
-
-
-COUNTING_STATE_CLASSES = ("total", "total_increasing")
-# Of all the fields that can be set, these are worked every day.
-CONTROLS = re.compile(
-    r"(state|brightness|color_temp|position|tilt|system_mode|running_state|preset|fan_(mode|speed)|alarm"
-    r"|(occupied|current)_(heating|cooling)_setpoint|target_temperature|pi_heating_demand|local_temperature)"
-)
-_COUNTING = ("energy", "reactive_energy", "water")
-_ABOUT_THE_DEVICE = ("timestamp", "date", "uptime", "signal_strength", "firmware", "update")
-# Devices file these under diagnostics, though they tell of the world around the device.
-_MEASURED = (
-    "current",
-    "power",
-    "power_factor",
-    "frequency",
-    "door",
-    "garage_door",
-    "window",
-    "opening",
-    *ALARM_CLASSES,
-)
 
 
 def nature_of(device_class: str | None, unit: str | None, *, diagnostic: bool) -> Nature | None:

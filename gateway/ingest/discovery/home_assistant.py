@@ -40,6 +40,104 @@ _UNCHANGED = re.compile(
 )
 _GUARD = re.compile(r"\{%-?\s*(?:if value is (?:defined|not none)|endif)\s*-?%\}|\bif value is defined[^}]*")
 
+_EVENTS = ("event", "device_automation")
+_SETTINGS = ("number", "text", "date", "time", "datetime", "button", "update", "infrared")
+_ON_OR_OFF = ("binary_sensor", "switch", "light", "fan", "siren", "humidifier")
+_STATE_TEMPLATES = ("state_value_template", "state_template", "value_template")
+# The options that give the topic and the template of each detail, and what the detail is called.
+_DETAILS = (
+    ("current_temperature_topic", "current_temperature_template", "temperature"),
+    ("temperature_state_topic", "temperature_state_template", "target temperature"),
+    ("current_humidity_topic", "current_humidity_template", "humidity"),
+    ("action_topic", "action_template", "activity"),
+    ("preset_mode_state_topic", "preset_mode_value_template", "preset"),
+    ("fan_mode_state_topic", "fan_mode_state_template", "fan mode"),
+    ("position_topic", "position_template", "position"),
+    ("tilt_status_topic", "tilt_status_template", "tilt"),
+    ("percentage_state_topic", "percentage_value_template", "speed"),
+    ("brightness_state_topic", "brightness_value_template", "brightness"),
+)
+# Home Assistant's states for these components. An option such as `state_locked` says what the device sends.
+_STATES = {
+    "lock": ("locked", "unlocked", "locking", "unlocking", "jammed", "open", "opening"),
+    **dict.fromkeys(("cover", "valve"), ("open", "closed", "opening", "closing", "stopped")),
+}
+_MAX_SIGNALS = 4
+
+# Only the options that are read here.
+_WRITTEN_OUT = {
+    "act_t": "action_topic",
+    "act_tpl": "action_template",
+    "avty": "availability",
+    "avty_mode": "availability_mode",
+    "avty_t": "availability_topic",
+    "avty_tpl": "availability_template",
+    "bri_stat_t": "brightness_state_topic",
+    "bri_val_tpl": "brightness_value_template",
+    "cmps": "components",
+    "curr_temp_t": "current_temperature_topic",
+    "curr_temp_tpl": "current_temperature_template",
+    "def_ent_id": "default_entity_id",
+    "dev": "device",
+    "dev_cla": "device_class",
+    "ent_cat": "entity_category",
+    "exp_aft": "expire_after",
+    "fan_mode_stat_t": "fan_mode_state_topic",
+    "fan_mode_stat_tpl": "fan_mode_state_template",
+    "ids": "identifiers",
+    "mode_stat_t": "mode_state_topic",
+    "mode_stat_tpl": "mode_state_template",
+    "o": "origin",
+    "obj_id": "object_id",
+    "p": "platform",
+    "pct_stat_t": "percentage_state_topic",
+    "pct_val_tpl": "percentage_value_template",
+    "pl_avail": "payload_available",
+    "pl_not_avail": "payload_not_available",
+    "pl_off": "payload_off",
+    "pl_on": "payload_on",
+    "pos_t": "position_topic",
+    "pos_tpl": "position_template",
+    "pr_mode_stat_t": "preset_mode_state_topic",
+    "pr_mode_val_tpl": "preset_mode_value_template",
+    "sa": "suggested_area",
+    "stat_cla": "state_class",
+    "stat_clsd": "state_closed",
+    "stat_closing": "state_closing",
+    "stat_jam": "state_jammed",
+    "stat_locked": "state_locked",
+    "stat_locking": "state_locking",
+    "stat_off": "state_off",
+    "stat_on": "state_on",
+    "stat_open": "state_open",
+    "stat_opening": "state_opening",
+    "stat_stopped": "state_stopped",
+    "stat_t": "state_topic",
+    "stat_tpl": "state_template",
+    "stat_unlocked": "state_unlocked",
+    "stat_unlocking": "state_unlocking",
+    "stat_val_tpl": "state_value_template",
+    "t": "topic",
+    "temp_stat_t": "temperature_state_topic",
+    "temp_stat_tpl": "temperature_state_template",
+    "tilt_status_t": "tilt_status_topic",
+    "tilt_status_tpl": "tilt_status_template",
+    "uniq_id": "unique_id",
+    "unit_of_meas": "unit_of_measurement",
+    "val_tpl": "value_template",
+}
+# What the entities of a whole-device message take from it.
+_INHERITED = (
+    *("~", "origin", "state_topic", "payload_available", "payload_not_available"),
+    *("availability", "availability_mode", "availability_topic", "availability_template"),
+)
+_DEVICE_FACTS = ("name", "suggested_area")
+# Entities that wait for their device's name are kept whole, so there is a limit to them, and to devices.
+_MAX_REMEMBERED = 5_000
+_LARGEST_REMEMBERED = 4_096
+
+Options = dict[str, Any]
+
 
 class TemplatePath(NamedTuple):
     """Where a template finds its value."""
@@ -68,31 +166,6 @@ def _read(template: str) -> TemplatePath | None:
 
 def _paths(text: str) -> set[tuple[str, ...]]:
     return {tuple("".join(step) for step in _STEP.findall(path[0])) for path in _PATH.finditer(text)}
-
-
-_EVENTS = ("event", "device_automation")
-_SETTINGS = ("number", "text", "date", "time", "datetime", "button", "update", "infrared")
-_ON_OR_OFF = ("binary_sensor", "switch", "light", "fan", "siren", "humidifier")
-_STATE_TEMPLATES = ("state_value_template", "state_template", "value_template")
-# The options that give the topic and the template of each detail, and what the detail is called.
-_DETAILS = (
-    ("current_temperature_topic", "current_temperature_template", "temperature"),
-    ("temperature_state_topic", "temperature_state_template", "target temperature"),
-    ("current_humidity_topic", "current_humidity_template", "humidity"),
-    ("action_topic", "action_template", "activity"),
-    ("preset_mode_state_topic", "preset_mode_value_template", "preset"),
-    ("fan_mode_state_topic", "fan_mode_state_template", "fan mode"),
-    ("position_topic", "position_template", "position"),
-    ("tilt_status_topic", "tilt_status_template", "tilt"),
-    ("percentage_state_topic", "percentage_value_template", "speed"),
-    ("brightness_state_topic", "brightness_value_template", "brightness"),
-)
-# Home Assistant's states for these components. An option such as `state_locked` says what the device sends.
-_STATES = {
-    "lock": ("locked", "unlocked", "locking", "unlocking", "jammed", "open", "opening"),
-    **dict.fromkeys(("cover", "valve"), ("open", "closed", "opening", "closing", "stopped")),
-}
-_MAX_SIGNALS = 4
 
 
 def _without_accents(name: str) -> str:
@@ -277,81 +350,6 @@ class DiscoveredEntity:
         topic = base + topic[1:] if topic.startswith("~") else topic
         topic = topic[:-1] + base if topic.endswith("~") else topic
         return topic if len(topic) <= MAX_TOPIC and "#" not in topic else None
-
-
-# Only the options that are read here.
-_WRITTEN_OUT = {
-    "act_t": "action_topic",
-    "act_tpl": "action_template",
-    "avty": "availability",
-    "avty_mode": "availability_mode",
-    "avty_t": "availability_topic",
-    "avty_tpl": "availability_template",
-    "bri_stat_t": "brightness_state_topic",
-    "bri_val_tpl": "brightness_value_template",
-    "cmps": "components",
-    "curr_temp_t": "current_temperature_topic",
-    "curr_temp_tpl": "current_temperature_template",
-    "def_ent_id": "default_entity_id",
-    "dev": "device",
-    "dev_cla": "device_class",
-    "ent_cat": "entity_category",
-    "exp_aft": "expire_after",
-    "fan_mode_stat_t": "fan_mode_state_topic",
-    "fan_mode_stat_tpl": "fan_mode_state_template",
-    "ids": "identifiers",
-    "mode_stat_t": "mode_state_topic",
-    "mode_stat_tpl": "mode_state_template",
-    "o": "origin",
-    "obj_id": "object_id",
-    "p": "platform",
-    "pct_stat_t": "percentage_state_topic",
-    "pct_val_tpl": "percentage_value_template",
-    "pl_avail": "payload_available",
-    "pl_not_avail": "payload_not_available",
-    "pl_off": "payload_off",
-    "pl_on": "payload_on",
-    "pos_t": "position_topic",
-    "pos_tpl": "position_template",
-    "pr_mode_stat_t": "preset_mode_state_topic",
-    "pr_mode_val_tpl": "preset_mode_value_template",
-    "sa": "suggested_area",
-    "stat_cla": "state_class",
-    "stat_clsd": "state_closed",
-    "stat_closing": "state_closing",
-    "stat_jam": "state_jammed",
-    "stat_locked": "state_locked",
-    "stat_locking": "state_locking",
-    "stat_off": "state_off",
-    "stat_on": "state_on",
-    "stat_open": "state_open",
-    "stat_opening": "state_opening",
-    "stat_stopped": "state_stopped",
-    "stat_t": "state_topic",
-    "stat_tpl": "state_template",
-    "stat_unlocked": "state_unlocked",
-    "stat_unlocking": "state_unlocking",
-    "stat_val_tpl": "state_value_template",
-    "t": "topic",
-    "temp_stat_t": "temperature_state_topic",
-    "temp_stat_tpl": "temperature_state_template",
-    "tilt_status_t": "tilt_status_topic",
-    "tilt_status_tpl": "tilt_status_template",
-    "uniq_id": "unique_id",
-    "unit_of_meas": "unit_of_measurement",
-    "val_tpl": "value_template",
-}
-# What the entities of a whole-device message take from it.
-_INHERITED = (
-    *("~", "origin", "state_topic", "payload_available", "payload_not_available"),
-    *("availability", "availability_mode", "availability_topic", "availability_template"),
-)
-_DEVICE_FACTS = ("name", "suggested_area")
-# Entities that wait for their device's name are kept whole, so there is a limit to them, and to devices.
-_MAX_REMEMBERED = 5_000
-_LARGEST_REMEMBERED = 4_096
-
-Options = dict[str, Any]
 
 
 class EntityConfigs:

@@ -26,6 +26,16 @@ from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.presence import nested_in
 from gateway.sensors.problems import OTHER_TOPICS, RejectedError, SkippedError
 
+# Over all bridges. A Zigbee network rarely has more than 200 devices.
+_MAX_LISTED_DEVICES = 10_000
+_MAX_LISTED_BYTES = 2 * MAX_DEVICE_LIST
+
+# Room for about 10,000 entities that have not reported yet, as at a first start.
+_LEAST_CLAIMS = 40_000
+_FORGOTTEN = "a description of no sensor, forgotten to make room"
+
+Changes = dict[str, set[Keys]]  # the fields of which something new is said, by subject
+
 
 def homie_claims(topic: str, data: Any) -> Iterator[Claim]:
     """`topic` ends in `$description`, or in a fact such as `$unit`."""
@@ -48,17 +58,6 @@ def _property_claims(topic: str, facts: dict[str, Any]) -> Iterator[Claim]:
     momentary, unit = facts.get("retained") is False, short_text(facts.get("unit"))
     if (momentary or unit) and len(topic) <= MAX_TOPIC:
         yield Claim(topic, (), FieldDescription(nature="event" if momentary else None, unit=unit))
-
-
-# Over all bridges. A Zigbee network rarely has more than 200 devices.
-_MAX_LISTED_DEVICES = 10_000
-_MAX_LISTED_BYTES = 2 * MAX_DEVICE_LIST
-
-# Room for about 10,000 entities that have not reported yet, as at a first start.
-_LEAST_CLAIMS = 40_000
-_FORGOTTEN = "a description of no sensor, forgotten to make room"
-
-Changes = dict[str, set[Keys]]  # the fields of which something new is said, by subject
 
 
 class DescriptionReader:
