@@ -96,10 +96,11 @@ class _Splice:
     def result(self) -> Spliced:
         offered = self._recorded.only(within(self._recorded.times, self._periods))
         new = offered.only(self._unmatched(offered))
-        kept, changed = self._stored, list(self._periods)
+        kept, unclaimed, changed = self._stored, new, list(self._periods)
         for backlog in self._given.backlogs:
-            if len(queued := self._queued(new, backlog)):
+            if len(queued := self._queued(unclaimed, backlog)):
                 kept = kept.only(~np.isin(kept.rows, queued))
+                unclaimed = self._without_originals(unclaimed, queued, backlog)
                 changed.append((backlog.resumed, backlog.until))
         if self._given.events:
             merged = kept.plus(new)
@@ -147,6 +148,14 @@ class _Splice:
         if not self._given.events and values[-1:] != missed[-1:]:
             is_late[-1:] = False  # it is the value that the sensor went on with
         return arrived[is_late]
+
+    def _without_originals(self, new: _Rows, queued: Ints, backlog: Backlog) -> _Rows:
+        """A backlog that a kill cut short shares its outage with the next, and each row answers only once."""
+        missed = np.flatnonzero(within(new.times, [(backlog.stopped, backlog.resumed)]))
+        claimed = first_of_each(
+            self._values[new.rows[missed]].tolist(), Counter(self._values[queued].tolist())
+        )
+        return new.only(np.delete(np.arange(len(new.rows)), missed[claimed]))
 
     def _merged_states(self, kept: _Rows, new: _Rows) -> _Rows:
         is_reading = self._values[new.rows] != _ABSENT

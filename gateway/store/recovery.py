@@ -1,4 +1,4 @@
-"""Reads the database, saves what it can of a damaged one, and says what was lost."""
+"""Opens the state directory, be it whole, damaged, missing or of an older format, and says what was lost."""
 
 import math
 import os
@@ -7,18 +7,20 @@ import sqlite3
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from itertools import count, pairwise, takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gateway.core.errors import GatewayError
 from gateway.core.text import listed
 from gateway.history.traces import unknown_from
-from gateway.store import records
-from gateway.store.database import APPLICATION_ID, FORMAT, PAGE_SIZE, SCHEMA, log_of
+from gateway.store import records, upgrade
+from gateway.store.archive import Archive
+from gateway.store.database import APPLICATION_ID, FORMAT, PAGE_SIZE, SCHEMA, Directory, log_of
 from gateway.store.records import RunList
 from gateway.store.runs import StoredRun, described_run, encode_run, is_intact_run
-from gateway.store.segments import Gaps
+from gateway.store.segments import Gaps, Segments
 
 IsIntact = Callable[[object], bool]
 
@@ -46,7 +48,77 @@ class DamageError(Exception):
     """Its text says how the damage showed."""
 
 
-def read_whole(path: Path) -> Contents:
+@dataclass
+class FoundState:
+    """Nothing has been written yet. `new_file` says why the first commit must write a whole file."""
+
+    state: dict[str, bytes] = field(default_factory=dict)
+    segments: Segments = field(default_factory=lambda: Segments({}, 1))
+    segment_data: dict[int, bytes] = field(default_factory=dict)  # by id
+    run_ids: set[int] = field(default_factory=set)
+    notices: list[str] = field(default_factory=list)
+    new_file: Literal["damaged", "outdated"] | None = None
+
+
+def open_state(directory: Directory, archive: Archive) -> FoundState:
+    """Also fills the archive."""
+    path, marked = directory.database, directory.marked()
+    if not directory.database_files():
+        notices = [f"{path} is missing. It had reached transaction {marked:,}."] if marked else []
+        return FoundState(notices=notices, new_file="damaged")
+    cause = None
+    try:
+        contents = _read_whole(path)
+        if records.numbers(contents.journal[len(contents.journal)]).stop <= marked:
+            raise DamageError("its last commits are missing")
+    except DamageError as damage:
+        contents, cause = salvage(path), str(damage)
+    if contents.format != FORMAT:
+        contents = contents._replace(
+            segments=upgrade.upgraded_records(contents.segments),
+            journal=upgrade.upgraded_records(contents.journal),
+        )
+    found = FoundState(run_ids=set(contents.runs))
+    journal = _replay_journal(contents, found)
+    run_list = journal[0].runs if 1 in contents.journal else _guess_run_list(contents.runs)
+    archive.load(_runs_by_sensor(contents.runs, run_list), (record.readings for record in journal))
+    if contents.format == FORMAT:
+        found.segment_data = contents.segments
+    else:
+        found.state = upgrade.upgraded_state(found.state)
+        gaps = found.segments.adopt(contents.segments)
+        found.new_file = "damaged" if cause else "outdated"
+        if cause:
+            stop = found.segments.stop
+            lost = [
+                name for name, runs in run_list.items() if any(key not in contents.runs for key, _ in runs)
+            ]
+            losses = transaction_losses(gaps, marked + 1 - stop) + history_losses(lost)
+            losses += [] if 1 in contents.journal else ["the held sensor state"]
+            found.notices.append(damage_notice(directory.path, cause, stop - gaps.first, losses))
+    found.segments.close_open()
+    return found
+
+
+def _replay_journal(contents: Contents, found: FoundState) -> list[records.Record]:
+    head, later = contents.journal.get(1), contents.usable_journal()
+    if opening := head or next(iter(later), None):
+        first = records.numbers(opening).start
+    else:
+        first = max((records.numbers(data).stop for data in contents.segments.values()), default=1)
+    found.segments = Segments(contents.segments, first)
+    replayed = []
+    for data in filter(None, [head, *later]):
+        if records.numbers(data).start != found.segments.stop:  # a stale page from before a fold
+            break
+        replayed.append(record := records.decode(data))
+        found.segments.open.replay(record)
+        if head:  # changes mean nothing without the state that they change
+            records.apply_changes(found.state, record.state)
+    return replayed
+
+
+def _read_whole(path: Path) -> Contents:
     """Everything in the database, or DamageError."""
     if not path.exists() or not path.stat().st_size:  # SQLite would delete the log of such a file
         raise DamageError("its main file is missing or empty")
@@ -199,7 +271,7 @@ def stand_in(number: int, sensor: str, first: float) -> StoredRun:
     return described_run(number, encode_run(sensor, unknown_from(first)))
 
 
-def runs_by_sensor(found: Mapping[int, StoredRun], listed: RunList) -> dict[str, list[StoredRun]]:
+def _runs_by_sensor(found: Mapping[int, StoredRun], listed: RunList) -> dict[str, list[StoredRun]]:
     return {
         name: [found.get(number) or stand_in(number, name, first) for number, first in runs]
         for name, runs in listed.items()
@@ -213,7 +285,7 @@ def list_runs(runs: Sequence[StoredRun]) -> RunList:
     return listed
 
 
-def guess_run_list(found: Mapping[int, StoredRun]) -> RunList:
+def _guess_run_list(found: Mapping[int, StoredRun]) -> RunList:
     """When the list itself is lost. A run that overlaps the one before is left from before a merge."""
     runs: list[StoredRun] = []
     reached: dict[str, float] = {}

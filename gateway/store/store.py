@@ -17,9 +17,8 @@ from gateway.history.periods import ALWAYS, Period
 from gateway.store import records, recovery
 from gateway.store.archive import Archive
 from gateway.store.database import Database, Directory, Fold, sync, write_new_file
-from gateway.store.opening import open_state
 from gateway.store.records import NO_READINGS, HistoryChanges, Record, StateChanges
-from gateway.store.recovery import connect_read_only, records_by_id, salvage
+from gateway.store.recovery import connect_read_only, open_state, records_by_id, salvage
 from gateway.store.runs import StoredRun, is_intact_run
 from gateway.store.segments import Restate, Rewrite
 

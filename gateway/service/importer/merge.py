@@ -88,7 +88,8 @@ def _not_queued(recorded: Sequence[Batch], past: Past) -> Iterator[Batch]:
         if stopped < resumed:
             arrived = _timeless_prints(batches_in(past.between(backlog.resumed, backlog.until)))
             late = Counter(arrived.tolist()) - Counter(prints[resumed:until].tolist())
-            wanted[stopped:resumed] &= ~first_of_each(prints[stopped:resumed].tolist(), late)
+            missed = stopped + np.flatnonzero(wanted[stopped:resumed])
+            wanted[missed] = ~first_of_each(prints[missed].tolist(), late)
     return map(only_rows, recorded, np.split(wanted, np.cumsum([len(batch) for batch in recorded])))
 
 

@@ -25,6 +25,7 @@ class Coverage:
             for name in ("listened", "imported", "before_history")
         )
         self.backlogs = [Backlog(*each) for each in found.get("backlogs", [])]
+        self.last_stopped = math.inf  # the start of the outage before the last backlog of this run
         self._is_new = "periods" not in stored
         self._cut_short = json.loads(stored.get("listening", b"null"))
         self._since: float | None = None
@@ -61,6 +62,7 @@ class Coverage:
         if stopped is None and self._listened:
             stopped = self._listened[-1][1]
         if stopped is not None:
+            self.last_stopped = math.nextafter(stopped, math.inf)
             if self.backlogs and stopped < self.backlogs[-1].until:  # it may not have been read to its end
                 stopped = self.backlogs[-1].stopped
             backlog = Backlog(stopped, now, now + _BACKLOG_SECONDS)

@@ -26,6 +26,7 @@ from gateway.service.tasks import repeat
 from gateway.store import records
 from gateway.store.batches import only_entries, row_of_each_entry
 from gateway.window import View
+from gateway.wording.sentences import counted
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +105,7 @@ class Forgetting(Part):
             raise GatewayError("bad_request", "`since` must be in the past, and before `until`.")
         reply: ForgetReply = {"sensors": [], "readings": 0, "deleted": not params.dry_run}
         if await self._rewriter.rewrite(partial(self._plan, params, (since, until), reply)):
-            log.info("Deleted %d readings of %d sensors, as asked.", reply["readings"], len(reply["sensors"]))
+            log.info("Deleted %s, as asked.", counted(reply["readings"], "reading"))
             self._on_change()
             await asyncio.shield(self._host.commit())
         return reply

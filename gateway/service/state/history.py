@@ -239,12 +239,11 @@ class HistoryKeeper:
 
     def _from_backlog(self, info: SensorInfo, trace: Trace, backlog: Backlog) -> Trace:
         """Gives each row a time of its own, and leaves out events that an import has brought already."""
-        if info.role == "event" and self.coverage.imported:
+        if info.role == "event":
             if (key := (info.name, backlog.resumed)) not in self._imported_events:
-                outage = backlog.stopped, backlog.resumed
-                self._imported_events[key] = Counter(
-                    _values(rows_in(self.archive.read(info.name, *outage), *outage))
-                )
+                outage = self.coverage.last_stopped, backlog.resumed
+                imported = rows_in(self.archive.read(info.name, *outage), *outage)
+                self._imported_events[key] = Counter(_values(imported))
             trace = picked(trace, ~first_of_each(_values(trace), self._imported_events[key]))
         if not (np.diff(trace.times) == 0).any():
             return trace

@@ -8,16 +8,15 @@
 
 import asyncio
 import math
-import os
-import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import NamedTuple
 
 from gateway.api.declaration import OnProgress
 from gateway.core.errors import GatewayError
@@ -122,36 +121,31 @@ class _Spool:
 
     def __init__(self, directory: Path) -> None:
         self.segments: list[NewSegment] = []
-        self._directory, self._bytes = directory, 0
+        self._file = _SpoolFile(directory)
 
     def add(self, batch: Batch) -> None:
         for data in segments_of(batch):
-            self._bytes += len(data)
-            segment = NewSegment.of(data)
-            if self._bytes > _SEGMENT_BYTES_IN_MEMORY:
-                segment = segment._replace(load=self._file.add(data))
-            self.segments.append(segment)
-
-    @cached_property
-    def _file(self) -> "_SpoolFile":
-        return _SpoolFile(tempfile.TemporaryFile(dir=self._directory))
+            self.segments.append(NewSegment(len(records.numbers(data)), self._file.add(data)))
 
 
 class _SpoolFile:
-    """It has no name, and is closed when nothing can read from it any more."""
+    """Any thread may read it. It is closed when nothing can read from it any more."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        weakref.finalize(self, file.close)
+    def __init__(self, directory: Path) -> None:
+        self._file = SpooledTemporaryFile(_SEGMENT_BYTES_IN_MEMORY, dir=str(directory))  # noqa: SIM115
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
 
     def add(self, data: bytes) -> Callable[[], bytes]:
         offset = self._file.tell()
         self._file.write(data)
-        self._file.flush()
-        return partial(self._read, len(data), offset)
+        self._file.flush()  # so that a full disk shows now
+        return partial(self._read, offset, len(data))
 
-    def _read(self, size: int, offset: int) -> bytes:
-        return os.pread(self._file.fileno(), size, offset)
+    def _read(self, offset: int, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
 
 
 class Rewriter:

@@ -226,12 +226,13 @@ async def test_the_last_events_before_a_kill_count_as_heard(inside, clocks, tmp_
         ] * 50
 
 
-async def test_presses_on_both_sides_of_a_quick_restart_all_count(inside):
-    for _ in range(2):
+async def test_presses_between_quick_restarts_all_count(inside, tmp_path):
+    """None is an echo of the one before the restart, or one that an import has brought already."""
+    for restart in range(4):
         async with inside() as gateway:
             gateway.intake.listen()
             for _ in range(3):
                 gateway.hear("hall", {"action": "single"})
             gateway.clocks.elapsed += 0.5
-            presses = (await gateway.history(since=0))["hall.action"]
-    assert len(presses) == 6
+            await gateway.import_file(write_csv(tmp_path / "past.csv", [(START - 99, "shed", "lamp", "on")]))
+            assert len((await gateway.history())["hall.action"]) == 3 * (restart + 1)

@@ -74,7 +74,9 @@ class Site:
         for report in queued if session_kept else ():
             self.deliver(report)
         self.list_devices()
-        self.gateway.listen_until(self.clocks.time() + 90)
+        self.gateway.listen_until(
+            self.clocks.time() + self.random.choice([2, 90])
+        )  # within the backlog or not
 
     def list_devices(self):
         devices = [
