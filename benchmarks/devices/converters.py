@@ -78,9 +78,7 @@ def kept_properties(site: list[dict[str, Any]], described: str) -> Iterator[tupl
     for topic, payload in messages:
         pipeline.receive(topic, payload.encode(), False, 0.0)
     sensors = pipeline.policy.registry.sensors.values()
-    kept = {
-        (each.origin.device, each.origin.field.partition(".")[0]) for each in sensors if not each.is_battery
-    }
+    kept = {(each.origin.device, each.origin.field.partition(".")[0]) for each in sensors}
     for device, exposes in fields.items():
         yield from ((kind, each["name"], (device, each["property"]) in kept) for each, kind in exposes)
 

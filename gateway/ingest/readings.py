@@ -19,6 +19,7 @@ from gateway.ingest.fields import (
 )
 from gateway.ingest.formats import DECODERS, lifted_records
 from gateway.ingest.payloads import (
+    UNIT_KEYS,
     VALUE_KEYS,
     DecodedDevice,
     Senders,
@@ -109,6 +110,7 @@ class ReadingRoute:
         self._bare_root: Branch | None = None
         self._usual_keys: frozenset[Any] | None = None
         self._usual_sensors: list[tuple[Any, Sensor]] = []
+        self._usual_unit: dict[str, Any] = {}  # a wrapper's, under its key
         self._sender: Item | None = None
         self._unsigned_keys: frozenset[Any] | None = None  # those of the last map that named no device
         self._packed = f"packed:{match.topic}" in policy.kept
@@ -122,6 +124,8 @@ class ReadingRoute:
         if is_map and (not senders.last.items() <= data.items() if senders else not usual):
             self._notice_senders(data, now)
             usual = data.keys() == self._usual_keys
+        if usual and self._usual_unit and not self._usual_unit.items() <= data.items():
+            usual, self._usual_keys = False, None
         memory.payload, memory.time = payload if size <= LARGEST_REMEMBERED else b"", now
         if usual and not retained:
             row = [self._sender]
@@ -149,7 +153,9 @@ class ReadingRoute:
         """Only a flat map of states, or a wrapper, needs no second look."""
         self._usual_keys = _NO_KEYS
         if root is self._bare_root and not labels_for(data, value_key(data)):
-            sensors = {value_key(data): root.sensors.get(BARE)}
+            sensor = root.rechecked[BARE][0] if BARE in root.rechecked else root.sensors.get(BARE)
+            sensors = {value_key(data): sensor}
+            self._usual_unit = {key: data[key] for key in UNIT_KEYS if key in data}
         elif root is self._map_root and data.keys() <= root.sensors.keys() and VALUE_KEYS.isdisjoint(data):
             sensors = {key: root.sensors[key] for key in data}
         else:

@@ -17,7 +17,7 @@ from gateway.core.readings import SensorInfo
 from gateway.service.importer.importer import Importer
 from gateway.service.state import rewriter
 from tests.ingest.feeding import MONDAY_NOON
-from tests.sensors import test_one_road as one_road
+from tests.sensors import test_columns as columns
 from tests.service.inside import DAY, HOUR, START, write_csv
 from tests.store.readings import trace_of
 from tests.store.test_store import no_room
@@ -42,7 +42,7 @@ def busy(start, end, device="hall"):
 async def test_an_import_gives_the_sensors_history_and_items_of_a_daemon_that_listened(
     inside, clocks, tmp_path, seed
 ):
-    made, end = one_road.readings(seed), MONDAY_NOON + one_road.SPAN
+    made, end = columns.readings(seed), MONDAY_NOON + columns.SPAN
 
     async def known(gateway):
         rows = (await gateway.call("sensors", at=end))["sensors"]
@@ -50,16 +50,16 @@ async def test_an_import_gives_the_sensors_history_and_items_of_a_daemon_that_li
         return sensors, await gateway.history(), await gateway.window()
 
     clocks.offset = MONDAY_NOON - clocks.elapsed
-    async with inside("listened", sensors=one_road.EDGES) as gateway:
+    async with inside("listened", sensors=columns.EDGES) as gateway:
         gateway.listen_until(end, made)
         sensors, history, window = await known(gateway)
     assert len(sensors) > 8
     assert any("hall.door->closed" in items for _, items in window)
     clocks.run_to(end + HOUR)
-    for path in one_road.write_files(made, tmp_path):
-        async with inside(path.stem, sensors=one_road.EDGES) as gateway:
+    for path in columns.write_files(made, tmp_path):
+        async with inside(path.stem, sensors=columns.EDGES) as gateway:
             await gateway.import_file(path)
-        async with inside(path.stem, sensors=one_road.EDGES) as gateway:
+        async with inside(path.stem, sensors=columns.EDGES) as gateway:
             assert await known(gateway) == (sensors, history, window)
 
 
