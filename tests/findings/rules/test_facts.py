@@ -6,11 +6,13 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+from gateway.config import Config
 from gateway.core.items import Item
 from gateway.core.readings import SensorInfo, States
 from gateway.findings.muting import Muted
 from gateway.history.history import NO_HISTORY
 from gateway.history.traces import NO_ROWS
+from gateway.local.offline import Offline
 from gateway.wording.rules import Phrases
 from tests.findings import recorded
 from tests.findings.streams import DAY, MONDAY, about, ask_rules, baskets, item, noisy, slow, snapshots
@@ -173,3 +175,16 @@ def test_a_light_and_a_heater_are_not_one_fact_for_both_having_a_state():
         sensors += [SensorInfo(name, room=room.title()) for name in own]
     rules = ask_rules(columns, given=knowing(*sensors))["rules"]
     assert sorted(sorted(rule.get("rooms", [])) for rule in rules) == [[], ["Attic", "Hall"]]
+
+
+def test_an_office_is_lit_when_it_is_occupied(shared):
+    rules = Offline(shared / "data/sensors/occupancy.csv", Config(), {}).call("rules")["rules"]
+    assert rules[0]["if"] == ["Occupancy=1"]
+    assert rules[0]["then"][0].startswith("Light=")
+    assert not any(all("Humidity" in name for name in rule["if"] + rule["then"]) for rule in rules)
+
+
+def test_columns_of_noise_are_in_no_rule(shared):
+    rules = Offline(shared / "data/sensors/appliances.csv", Config(), {}).call("rules", limit=1000)["rules"]
+    assert rules
+    assert not [name for rule in rules for name in rule["if"] + rule["then"] if name.startswith("rv")]
