@@ -10,6 +10,7 @@ from gateway.wording.sentences import counted
 COLUMNS = [Column("Id", lambda habit: habit["id"]), Column("Habit", lambda habit: habit["sentence"])]
 FIELDS = ["id", "kind", "sensors", "sentence", "occasions", "held", "automated"]
 FIELDS += ["within", "delay", "chance", "p_value", "condition", "at", "days", "usual", "longest"]
+FIELDS += ["rest", "per_day"]
 
 
 @click.command("habits")
@@ -25,8 +26,8 @@ FIELDS += ["within", "delay", "chance", "p_value", "condition", "at", "days", "u
 def command(source: Source, form: str, **params: Any) -> None:
     """Find what follows what, what happens at the same time each day, and how long things last.
 
-    What people do comes first, then what automations do. "By chance" is how often the same thing happens
-    at the same times on other days.
+    What people and appliances do comes first, then what automations do. What would happen as often at the
+    same times on other days is left out.
 
     \b
     Examples:

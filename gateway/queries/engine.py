@@ -84,6 +84,6 @@ def warm() -> None:
     with window.snapshot() as snapshot:
         for method, params in _QUERIES:
             engine.prepare(method, params).run(QueryData(snapshot), Budget())
-    from gateway.findings import kernels  # only now: a short command has no need of them
+    from gateway.findings.rules import dependence  # only now: a short command has no need of it
 
-    kernels.warm()
+    dependence.warm()

@@ -25,11 +25,6 @@ _VERBS = {
 }
 
 
-def title(sensor: "SensorInfo") -> str:
-    """What its owner calls a sensor, or else its name in queries."""
-    return sensor.title or (f"sensor {sensor.name}" if sensor.name.isdecimal() else sensor.name)
-
-
 def number(value: float, digits: int = 3) -> str:
     """Rounded to that many significant digits, but never within its whole part."""
     if not value or not math.isfinite(value):

@@ -46,7 +46,9 @@ def test_loads_are_things_that_run(metered):
 
 
 def test_a_part_and_its_total_are_no_finding(metered):
-    assert not [each for each in findings(metered) if "house.power" in each["sensors"] and each["sensors"][1:]]
+    assert not [
+        each for each in findings(metered) if "house.power" in each["sensors"] and each["sensors"][1:]
+    ]
     assert not metered.call("rules", then="house*", where='has("kettle*")')["rules"]
 
 
@@ -80,7 +82,10 @@ def test_each_room_that_repeats_a_finding_has_its_own_figures_and_sentence(tmp_p
     random, columns = np.random.default_rng(2), {}
     for room in ("attic", "hall"):
         busy = slow(random, 7 * A_DAY, 40, 0.3)
-        columns |= {f"{room}.motion": np.where(busy, "on", "off"), f"{room}.lamp": np.where(np.roll(busy, 1), "on", "off")}
+        columns |= {
+            f"{room}.motion": np.where(busy, "on", "off"),
+            f"{room}.lamp": np.where(np.roll(busy, 1), "on", "off"),
+        }
     recording = recorded.table(tmp_path, 60, **columns)
     for method in ("habits", "rules"):
         finding = recording.call(method, evidence=True)[method][0]

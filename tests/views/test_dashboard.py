@@ -5,7 +5,7 @@ import time
 
 from gateway.client import AsyncClient
 from gateway.dashboard.app import Dashboard
-from tests.habits.test_habits import DOOR, MOTION, door_then_motion
+from tests.findings.habits.test_search import DOOR, MOTION, door_then_motion
 from tests.harness import ITEMS
 from tests.views.names import FORMULA, TERMINAL_MARKUP
 

@@ -1,18 +1,10 @@
 """Habits, from the history: what follows what, when, and for how long. docs/habits.md has the method.
 
-`steps` says what sensors do, and `model` what a habit is and how its occasions are counted. `follows`,
-`routines` and `durations` each find one kind. `chains` and `ranking` leave each fact once, best first.
+`steps` says what sensors do, and `model` what a habit is and how its occasions are counted. `follows` and
+`routines` find them. `repeats` leaves each fact once, and `ranking` puts the best first.
 """
 
-from gateway.findings.habits.model import (
-    Follows,
-    LearntHabit,
-    Occasions,
-    Routine,
-    UsualLength,
-    occasions_of,
-    wait_for,
-)
+from gateway.findings.habits.model import Follows, LearntHabit, Routine, UsualLength, occasions_of, wait_for
 from gateway.findings.habits.search import HabitSearch
 from gateway.findings.habits.steps import Step
 
@@ -20,7 +12,6 @@ __all__ = [
     "Follows",
     "HabitSearch",
     "LearntHabit",
-    "Occasions",
     "Routine",
     "Step",
     "UsualLength",

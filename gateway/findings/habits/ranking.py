@@ -16,7 +16,6 @@ _ROUTINE = 0.65  # a routine says less than what leads to what
 _RUN, _LENGTH = 0.6, 0.3  # how long an appliance runs, and how long any other state lasts
 _SLOW_LINK, _PROMPT = 0.7, 300.0  # for each tenfold wait past these seconds: in time, anything may happen
 _FURTHER_STEP = 1.1  # a chain stands for several facts
-_SAME_REPORT = 0.3  # one device that tells of two things at once mostly restates itself
 _HALF_EVIDENCE, _HALF_SPELLS = 15.0, 20  # with this much, a habit is half convincing
 # For each habit that is listed above it:
 _SAME_OUTCOME = 0.85  # "then they sit down" follows everything
@@ -36,7 +35,7 @@ def interest(habit: LearntHabit) -> float:
             weight = _weight(habit.cause) * _weight(habit.outcome)
             weight *= math.pow(_SLOW_LINK, math.log10(max(max(habit.windows) / _PROMPT, 1)))
             weight *= _FURTHER_STEP ** (len(habit.steps) - 2)
-            return own_share * conviction * weight * (_SAME_REPORT if _restates(habit) else 1.0)
+            return own_share * conviction * weight
         case Routine():
             return habit.share * conviction * _ROUTINE * _weight(habit.steps[0])
         case UsualLength():
@@ -49,12 +48,6 @@ def _weight(step: Step) -> float:
     if step.edge is not None and not step.is_load:
         return _RISE if step.kind == "rises" else _FALL
     return _END if step.is_end else 1.0
-
-
-def _restates(habit: Follows) -> bool:
-    """Such as a lamp whose brightness passes 10% as it turns on."""
-    measured = any(step.edge is not None for step in habit.steps)
-    return measured and not habit.delay and len({step.sensor.device for step in habit.steps}) == 1
 
 
 def ranked(habits: Sequence[LearntHabit]) -> list[LearntHabit]:

@@ -18,10 +18,9 @@ from gateway.findings.habits.repeats import by_room, by_schedule, chained
 from gateway.findings.habits.routines import find_routines, usual_length
 from gateway.findings.habits.steps import Step, steps_of
 from gateway.findings.relations import Relations
-from gateway.findings.roles import Roles, find_roles
+from gateway.findings.roles import Roles, find_roles, sampled
 from gateway.findings.stats.days import Period
 from gateway.findings.stats.meanings import is_middling, label_of, sensor_of
-from gateway.findings.stats.series import numbers_in
 from gateway.history import History
 from gateway.mining.budget import Budget
 
@@ -126,24 +125,23 @@ class HabitSearch:
 
     def _may_link(self, cause: Step, outcome: Step) -> bool:
         relations, first, then = self.relations, cause.sensor.name, outcome.sensor.name
-        if (
-            relations.is_weather(then)
-            or relations.is_obvious(first, then)
-            or relations.are_alike(first, then)
-        ):
+        is_expected = relations.is_obvious(first, then) or relations.are_alike(first, then)
+        if is_expected or relations.is_weather(then):
             return False
         if not (relations.is_level(first) and relations.is_level(then)):
             return True
         if relations.is_set_point(first):
             return relations.governs(first, then)
-        # When two slow numbers pass the edges of their bins is an accident. Rules compare their readings.
+        # The air changes so slowly that the moment at which it passes an edge says nothing.
         if relations.is_air(first) or relations.is_set_point(then):
             return False
         return not relations.is_air(then) or not relations.are_apart(first, then)
 
     def _is_sequence(self, link: Follows) -> bool:
-        """That two numbers pass their edges at once only says that they move together, which is a rule."""
-        return link.delay > 0 or not all(map(self.relations.is_smooth, link.sensors))
+        """Two levels that pass their edges at once only move together, and one device only repeats itself."""
+        has_number = any(step.edge is not None for step in link.steps)
+        repeats_itself = has_number and link.cause.sensor.device == link.outcome.sensor.device != ""
+        return link.delay > 0 or not (repeats_itself or all(map(self.relations.is_smooth, link.sensors)))
 
     def _is_daily_swing(self, routine: Routine) -> bool:
         """Every room warms up and cools down each day. Only a timer or a shower does so on time."""
@@ -154,5 +152,5 @@ class HabitSearch:
         if not self.relations.is_set_point(name) or routine.steps[0].edge is None:
             return routine
         trace = self._history.trace(name, self.period.start, math.nextafter(self.period.end, math.inf))
-        settings = numbers_in(trace, routine.record.happened[routine.record.held])
+        settings = sampled(trace, routine.record.happened[routine.record.held])
         return replace(routine, setting=float(np.quantile(settings, 0.5, method="lower")))

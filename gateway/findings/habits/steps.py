@@ -27,14 +27,12 @@ _MOST_EDGES = 3  # a number with fine bins takes part through the edges that it 
 
 # Tuned on the public homes.
 _LONGEST_COUNTED = 12 * HOUR  # of one spell, so that a switch that was once stuck on is still usually off
-# A washer's motor draws far less than its heater. So if a load is mostly below this share of the reading
-# that its role gives, it runs from there on.
-_MOTOR_SHARE, _MOSTLY_IDLE = 0.1, 0.75
-_PAUSE_OF_REST, _LONGEST_PAUSE = (
-    0.1,
-    1.0 * HOUR,
-)  # a pause within a run is short beside the rests between runs
-_LONG_RUN = 0.9  # as a quantile
+# A washer's motor draws far less than its heater. So a load that is mostly below this share of its role's
+# threshold runs from that share on, though never from fewer watts than a plug's noise.
+_MOTOR_SHARE, _MOSTLY_IDLE, _NOISE_WATTS = 0.1, 0.75, 3.0
+_PAUSE_OF_REST = 0.1  # a pause within a run is at most this share of the usual rest between runs
+_LONGEST_PAUSE = 1.0 * HOUR
+_LONG_RUN = 0.9  # as a quantile. Without a programme, a pause is also no longer than such a run
 
 # A sensor "ends" when it goes back to the state in which it spends most of its time.
 StepKind = Literal["begins", "ends", "rises", "falls", "event"]
@@ -139,9 +137,8 @@ class Step:
                 inside |= trace.numbers == float(self.item.attributes.get("low", label))
             if self.kind == "event":
                 return self._from_events(trace.times[inside], trace.times[:1], end, outages)
-            return self._with_rows(
-                trace.times, np.where(trace.codes >= NUMBER, inside, UNKNOWN), end, outages
-            )
+            codes = np.where(trace.codes >= NUMBER, inside, UNKNOWN)
+            return self._with_rows(trace.times, codes, end, outages)
         above = trace.numbers > self.edge if self.is_load else trace.numbers >= self.edge
         times, codes = _changes(trace.times, np.where(trace.codes == NUMBER, above, UNKNOWN))
         if self.pause:
@@ -218,9 +215,8 @@ def steps_of(
         start = Step(sensor, states.items[bins[1]], "rises", on_above, pause=0.0)
         steps = _start_and_stop(start, states.items[bins[0]], history.trace(name, since, until), end, outages)
     else:
-        found = (
-            _crossings(sensor, states) if any(map(is_range, states.items)) else _states(sensor, states, end)
-        )
+        is_level = any(map(is_range, states.items))
+        found = _crossings(sensor, states) if is_level else _states(sensor, states, end)
         steps = [step._with_rows(states.times, codes, end, outages) for step, codes in found]
     return [step for step in steps if len(step.entries) >= MIN_OCCASIONS]
 
@@ -258,7 +254,9 @@ def _start_and_stop(
     start: Step, idle: Item, trace: Trace, end: float, outages: Sequence[Period]
 ) -> list[Step]:
     """A load's two steps, with the threshold and the pause that make one programme one run."""
-    motor = replace(start, edge=_MOTOR_SHARE * (start.edge or 0.0))
+    motor = replace(
+        start, edge=max(_MOTOR_SHARE * (start.edge or 0.0), _NOISE_WATTS * (start.sensor.unit == "W"))
+    )
     spells = motor._from_trace(trace, end, outages).spells()
     if spells.lengths[spells.states == OUTSIDE].sum() >= _MOSTLY_IDLE * spells.lengths.sum():
         start = motor
@@ -272,9 +270,8 @@ def _start_and_stop(
     if np.median(rests) >= pause:  # it has no programme, and a kettle that is boiled again has run twice
         pause = min(pause, np.quantile(runs, _LONG_RUN))
     start = replace(start, pause=float(pause))
-    return [
-        step._from_trace(trace, end, outages) for step in (start, replace(start, item=idle, kind="falls"))
-    ]
+    stop = replace(start, item=idle, kind="falls")
+    return [start._from_trace(trace, end, outages), stop._from_trace(trace, end, outages)]
 
 
 @dataclass(frozen=True)

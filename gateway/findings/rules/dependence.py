@@ -169,3 +169,11 @@ def _weigh_condition(
 
     heads, conditions = rules[:, 0], rules[:, column]
     return _Statistics(*given_past_and_future(heads, conditions), *given_past_and_future(conditions, heads))
+
+
+def warm() -> None:
+    """Compile or load the kernels of rules and changes ahead of the first query."""
+    bitmaps, cells = np.ones((1, 1), np.uint64), bits.cells_of(1, np.zeros(1, np.int64))[0]
+    bits.overlaps(bitmaps, bitmaps, Budget())
+    bits.count_by_cell(bitmaps, cells)
+    weigh(Trials(bitmaps, bitmaps, bitmaps, bitmaps), cells, scratch_for(cells), 0.0, np.zeros(1))

@@ -37,13 +37,6 @@ def usual_step(times: Floats) -> float:
     return float(np.median(np.abs(np.diff(times)))) if len(times) > 1 else 0.0
 
 
-def hours_of_week(times: Floats, calendar: Calendar) -> Ints:
-    """The local hour of the day, counted from 24 at the weekend."""
-    days, seconds = np.divmod(calendar.local(times).astype(np.int64), DAY)
-    hours: Ints = seconds // HOUR + HOURS_A_DAY * is_weekend(days)
-    return hours
-
-
 class Controls(NamedTuple):
     """Some moments on other days, with a row for each shift and a column for each moment."""
 

@@ -12,6 +12,7 @@ from gateway.core.arrays import Bools, Floats, Ids, Ints, Rows, Words
 from gateway.core.calendar import Calendar
 from gateway.core.items import Item
 from gateway.core.readings import Trace
+from gateway.findings.roles import sampled
 from gateway.findings.stats import bits, days, meanings
 from gateway.history import History
 from gateway.mining.budget import Budget
@@ -242,7 +243,7 @@ def numbers_at(history: History, sensor: str, times: Floats) -> Floats:
     """The number in force at each time, or NaN where the history has none."""
     if sensor not in history.sensors or not times.all():
         return np.full(len(times), np.nan)
-    return numbers_in(history.trace(sensor, times.min(), np.nextafter(times.max(), np.inf)), times)
+    return sampled(history.trace(sensor, times.min(), np.nextafter(times.max(), np.inf)), times)
 
 
 def numbers_in(trace: Trace, times: Floats) -> Floats:

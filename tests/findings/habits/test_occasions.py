@@ -92,7 +92,9 @@ def test_a_routine_gives_the_real_time_of_each_day_and_when_a_missed_one_was_due
 
 def test_a_rule_about_a_moment_gives_the_moment_and_not_the_next_snapshot(tmp_path):
     home = garden()
-    rules = home.open(tmp_path).call("rules", then="*tank=on", where='has("*pump->on")', evidence=True)["rules"]
+    rules = home.open(tmp_path).call("rules", then="*tank=on", where='has("*pump->on")', evidence=True)[
+        "rules"
+    ]
     started = {time for name, time, state in home.rows if (name, state) == (PUMP, "on")}
     assert set(rules[0]["evidence"]["times"]) == started
 
