@@ -55,7 +55,7 @@ def _reading(directory: Path) -> Iterator[Figure]:
         stored = {
             key.removeprefix(HISTORY): value for key, value in store.state.items() if key.startswith(HISTORY)
         }
-        history = HistoryKeeper(Config(), Pipeline(Config()), store.archive, stored).open(time.time())
+        history = HistoryKeeper(Config(), Pipeline(Config()), store, stored).open(time.time())
         seconds, rows = timed(lambda: sum(len(history.trace(name).times) for name in history.sensors))
         yield Figure("Reading every sensor's 35 days", seconds, "s", note=f"{rows:,} rows")
         seconds, _ = timed(lambda: [history.states(name) for name in history.sensors])

@@ -26,7 +26,7 @@ class History(Protocol):
     def sensors(self) -> Mapping[str, SensorInfo]: ...
 
     @property
-    def outages(self) -> Sequence[tuple[float, float]]:
+    def outages(self) -> Sequence[Period]:
         """The periods in which nobody was listening, so that no reading says nothing of the sensors."""
 
     def trace(self, name: str, since: float = -math.inf, until: float = math.inf) -> Trace:
@@ -44,7 +44,7 @@ class MemoryHistory:
     traces: Mapping[str, Trace]
     label: Callable[[SensorInfo, Trace], States]
     end: float
-    outages: Sequence[tuple[float, float]] = ()
+    outages: Sequence[Period] = ()
 
     @property
     def start(self) -> float:

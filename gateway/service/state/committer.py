@@ -14,6 +14,7 @@ from gateway.service.tasks import first_of
 
 log = logging.getLogger(__name__)
 
+# All three are stated in the manual. The first is the seconds between tries after a failed write.
 RETRY = 2.0
 # A tired SD card can take a few seconds over a write. One that takes this long is reported.
 HUNG_AFTER = 10.0

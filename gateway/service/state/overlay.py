@@ -13,7 +13,7 @@ import numpy as np
 from gateway.core.arrays import Floats, Ids, Rows
 from gateway.core.items import Batch
 from gateway.history.periods import Period, within
-from gateway.store.batches import clock_entries, snapshot_rows
+from gateway.store.batches import clock_entries, row_of_each_entry, snapshot_rows
 from gateway.window import Snapshot, View
 
 _ITEMS_A_BATCH = 1 << 18
@@ -41,13 +41,9 @@ def snapshot_times(view: View) -> Floats:
     return np.concatenate([np.empty(0), *(batch.times[snapshot_rows(batch)] for batch in batches)])
 
 
-def _row_of_each_item(batch: Batch, rows: Ids) -> Ids:
-    return np.repeat(rows, np.diff(batch.rows.offsets))
-
-
 @dataclass(frozen=True)
 class Overlay:
-    """`covered` says when each sensor follows the fresh snapshots. In `spared`, only its gaps are filled."""
+    """`covered` says when each sensor is taken from the fresh snapshots. In `spared`, old items also stay."""
 
     covered: Mapping[str, Sequence[Period]]
     spared: Sequence[Period] = ()
@@ -75,9 +71,9 @@ class Overlay:
         partners = old.times[old_snapshots].searchsorted(fresh.times[~is_added])
         fresh_places[~is_added] = old_places[old_snapshots][partners]
 
-        old_rows, old_lines = _row_of_each_item(old, old_places), self._lines(old)
-        fresh_rows, fresh_lines = _row_of_each_item(fresh, fresh_places), self._lines(fresh)
-        # A line for each covered sensor, and a last for every other item: in which rows is it fresh?
+        old_rows, old_lines = old_places[row_of_each_entry(old)], self._lines(old)
+        fresh_rows, fresh_lines = fresh_places[row_of_each_entry(fresh)], self._lines(fresh)
+        # For each covered sensor, and then for all other items: the transactions that take it from `fresh`.
         is_fresh = np.array([*(within(times, periods) for periods in self._distinct), is_new])[
             self._distinct_of_line
         ]

@@ -1,4 +1,4 @@
-"""How long stored data is kept."""
+"""Keeps data on disk for a while after the window or the history is made smaller, in case that was a slip."""
 
 import json
 import time
@@ -12,7 +12,7 @@ from gateway.core.durations import format_duration
 from gateway.window import Window
 
 KEY = "retention"
-# Running time, which a step of the clock cannot use up.
+# Stated in the manual. It is running time, which a step of the clock cannot use up.
 GRACE = WEEK
 # How many transactions a window of time holds is not known. It is given room to double, and at least this.
 _LEAST_ROOM = 1_000_000

@@ -70,6 +70,8 @@ class Site:
         self.gateway = await self.stack.enter_async_context(self.inside(f"run{self.starts}", **SETTINGS))
         self.gateway.keeper.held.add_receipts(self.receipts)
         self.gateway.intake.listen(broker_forgot=not session_kept)
+        if not session_kept:
+            await self.gateway.daemon.commit()  # as the daemon does before it subscribes
         queued, self.unacknowledged = self.unacknowledged, []
         for report in queued if session_kept else ():
             self.deliver(report)
