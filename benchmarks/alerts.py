@@ -23,7 +23,7 @@ from gateway.findings.muting import Muted
 from gateway.history.history import KeptHistory
 from gateway.service import alerts
 from gateway.service.alerts import Alerting
-from gateway.service.system.process import _SWITCH_INTERVAL
+from gateway.service.system.process import SWITCH_INTERVAL
 from gateway.store import Store
 from tests.alerts.sites import CALENDAR, numbers, pulses, trace_of
 
@@ -40,7 +40,7 @@ class Cost(NamedTuple):
 
 
 def run(bench: Bench) -> Iterator[Figure]:
-    sys.setswitchinterval(_SWITCH_INTERVAL)
+    sys.setswitchinterval(SWITCH_INTERVAL)
     costs = {}
     for count in (200, 2000):
         with closing(_stored_site(bench.scratch / str(count), count)) as site:

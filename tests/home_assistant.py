@@ -35,6 +35,7 @@ import asyncio, fcntl, json, runpy, socket, struct, sys
 from contextlib import closing
 from functools import partial
 from homeassistant import core, helpers
+from homeassistant.components.http.config import async_get_and_load_store
 from homeassistant.setup import async_setup_component
 
 SET_INTERFACE_FLAGS, UP, HOST = 0x8914, 1, "127.0.0.1"
@@ -77,6 +78,8 @@ async def start_with_extras(hass, start=core.HomeAssistant.async_start):
         hass.services.async_register(*service.split("."), show_call)
     await asyncio.start_unix_server(partial(execute, hass), "execute.sock")
     await start(hass)
+    # Or it would stop after five minutes, for want of an owner to confirm its port.
+    (await async_get_and_load_store(hass)).async_cancel_revert()
 
 core.HomeAssistant.async_start = start_with_extras
 asyncio.run = lambda main, run=asyncio.run: run(with_relay(main))

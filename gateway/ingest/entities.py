@@ -175,7 +175,9 @@ class Entities:
                 self._rename(old, new, now)
         for entity_id in self.states:
             if before.get(entity_id) != registrations.get(entity_id):
-                self._report(entity_id, now, now)
+                for sensor, value in self._readings(entity_id, now):
+                    if not (sensor.heard or sensor.is_event):  # it was left out until now
+                        sensor.report(value, now)
 
     def change(self, event: Json, now: float) -> None:
         """Take one event of `subscribe_entities`."""
@@ -365,7 +367,8 @@ class EntityPast:
     def __init__(self, entity_id: str, fields: Sequence[_FieldPast]) -> None:
         self.entity_id, self._fields = entity_id, fields
         self._is_event = domain_of(entity_id) == "event"
-        self.reads_attributes = self._is_event or any(each.origin.field for each in fields)
+        may_be_password = domain_of(entity_id) in ("text", "input_text")
+        self.reads_attributes = self._is_event or may_be_password or any(each.origin.field for each in fields)
         self._unit = None if fields[0].origin.field else fields[0].origin.unit
         self._last_row = self._last_event = -math.inf
 
@@ -392,6 +395,8 @@ class EntityPast:
 
     def _read_row(self, state: str, attributes: Json | None, time: float, since: float) -> None:
         self._last_row = time
+        if attributes and attributes.get("mode") == "password":
+            state = _UNKNOWN
         if self._is_event:
             if attributes and max(since, self._last_event) < (fired := _time_of_event(state)):
                 self._last_event = fired

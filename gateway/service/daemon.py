@@ -19,30 +19,44 @@ from gateway.queries import QueryData
 from gateway.service import tasks
 from gateway.service.alerts import Alerting
 from gateway.service.importer.importer import Importer
+from gateway.service.mqtt.client import client_options
 from gateway.service.mqtt.handover import Handover
 from gateway.service.mqtt.session import BrokerSession
 from gateway.service.mutes import Muting
+from gateway.service.notify.destinations import destinations
 from gateway.service.notify.notifier import Notifier
 from gateway.service.parts import Part, SourceState
 from gateway.service.publish.publisher import Publisher
 from gateway.service.publish.subjects import AlertPublishing, HealthPublishing
-from gateway.service.rpc.listener import listening
 from gateway.service.rpc.methods import Methods
 from gateway.service.rpc.server import serving
+from gateway.service.rpc.socket_file import listening
 from gateway.service.rpc.workers import Workers
 from gateway.service.state.corrections import BinLearning, ClockCorrecting, Renaming
 from gateway.service.state.erasure import Forgetting, SecretErasing
 from gateway.service.state.keeper import keeping_state
 from gateway.service.state.rewriter import Rewriter
 from gateway.service.system import footprint, kernels
-from gateway.service.system.preflight import validate
-from gateway.service.watches.registry import Watches
+from gateway.service.watches.registry import Watches, configured_question
 from gateway.window import Window
 
 if TYPE_CHECKING:
     from gateway.service.home_assistant.source import HomeAssistantSource
 
 log = logging.getLogger(__name__)
+
+
+def validate(config: Config) -> None:
+    """Raise GatewayError for a watch, a login, a certificate or a notification URL that cannot work."""
+    for settings in config.watches:
+        configured_question(settings, config)
+    client_options(config.mqtt)
+    destinations(config.alerts)
+    if config.home_assistant.url:
+        from gateway.service.home_assistant import client  # aiohttp is slow to import
+
+        client.token_of(config.home_assistant)
+        client.tls_context(config.home_assistant)
 
 
 class Daemon:

@@ -41,9 +41,9 @@ class MissedPeriod:
     async def wait_for_the_recorder(self) -> None:
         """The newest changes may not be in its database yet. It writes them in order."""
         newest = max(state.updated for state in self._states.values())
-        patience = min(newest - self.until, 0) + _LONGEST_COMMIT_INTERVAL if newest > self.since else 0
-        for _ in range(math.ceil(patience / _ASK_AGAIN_AFTER)):
-            if await self._client.history(self.entity_ids, newest - _INSTANT, newest + patience):
+        timeout = min(newest - self.until, 0) + _LONGEST_COMMIT_INTERVAL if newest > self.since else 0
+        for _ in range(math.ceil(timeout / _ASK_AGAIN_AFTER)):
+            if await self._client.history(self.entity_ids, newest - _INSTANT, newest + timeout):
                 return
             await asyncio.sleep(_ASK_AGAIN_AFTER)
 

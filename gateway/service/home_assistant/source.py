@@ -95,12 +95,13 @@ class HomeAssistantSource(Part):
         backoff = Backoff()
         while True:
             await self._committer.has_room.wait()
+            token = self._token()
             try:
                 await first_of(with_client(self._settings, self._serve), self._committer.is_full.wait())
                 raise UnusableError("the gateway has left it until the disk takes what is waiting.")
             except TokenError as error:
                 self._lost(error)
-                await self._wait_for_another_token()
+                await self._wait_for_another_token(token)
             except UnusableError as error:
                 self._lost(error)
             await backoff.wait()
@@ -112,14 +113,13 @@ class HomeAssistantSource(Part):
         self.error, self._away_since = cause, self._away_since or now
         self._entities.lose(now)
 
-    async def _wait_for_another_token(self) -> None:
-        def token() -> str | None:
-            with suppress(GatewayError):
-                return token_of(self._settings)
-            return None
+    def _token(self) -> str | None:
+        with suppress(GatewayError):
+            return token_of(self._settings)
+        return None
 
-        refused = token()
-        await _wait_while(lambda: token() == refused, _SAME_TOKEN_AGAIN_AFTER)
+    async def _wait_for_another_token(self, refused: str | None) -> None:
+        await _wait_while(lambda: self._token() == refused, _SAME_TOKEN_AGAIN_AFTER)
 
     async def _serve(self, client: Client) -> None:
         # While it starts, entities are missing that have not gone.

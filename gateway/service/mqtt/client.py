@@ -27,8 +27,8 @@ _SILENT = logging.Logger("aiomqtt", logging.CRITICAL)
 Call = TypeVar("Call", bound=Callable[..., Coroutine[Any, Any, Any]])
 
 
-def _heeding_cancellation(call: Call) -> Call:
-    async def heeding(*arguments: Any, **options: Any) -> Any:
+def _cancellable(call: Call) -> Call:
+    async def wrapped(*arguments: Any, **options: Any) -> Any:
         task = cast(asyncio.Task[Any], asyncio.current_task())
         before = task.cancelling()
         try:
@@ -37,17 +37,17 @@ def _heeding_cancellation(call: Call) -> Call:
             if task.cancelling() > before:
                 raise asyncio.CancelledError
 
-    return cast(Call, heeding)
+    return cast(Call, wrapped)
 
 
 class CancellableClient(aiomqtt.Client):
     """aiomqtt uses `wait_for`, which in Python 3.11 swallows a cancellation that comes with the reply."""
 
-    __aenter__ = _heeding_cancellation(aiomqtt.Client.__aenter__)
-    __aexit__ = _heeding_cancellation(aiomqtt.Client.__aexit__)
-    subscribe = _heeding_cancellation(aiomqtt.Client.subscribe)
-    unsubscribe = _heeding_cancellation(aiomqtt.Client.unsubscribe)
-    publish = _heeding_cancellation(aiomqtt.Client.publish)
+    __aenter__ = _cancellable(aiomqtt.Client.__aenter__)
+    __aexit__ = _cancellable(aiomqtt.Client.__aexit__)
+    subscribe = _cancellable(aiomqtt.Client.subscribe)
+    unsubscribe = _cancellable(aiomqtt.Client.unsubscribe)
+    publish = _cancellable(aiomqtt.Client.publish)
 
 
 def random_id(kind: str) -> str:

@@ -91,7 +91,7 @@ async def connect(
     MQTT 3 it just hangs up.
     """
     for protocol, timeout in _protocols(settings, publishing=will is not None):
-        for terms in _less_and_less(Terms(protocol, timeout, will)):
+        for terms in _fallbacks(Terms(protocol, timeout, will)):
             try:
                 return await Connection(options, terms, callbacks, persistent=persistent).open()
             except aiomqtt.MqttError as error:
@@ -109,7 +109,7 @@ def _protocols(settings: Mqtt, *, publishing: bool) -> list[tuple[str, float]]:
     return [*([("5", _MQTT_5_TIMEOUT)] if helps else []), ("3.1.1", TIMEOUT)]
 
 
-def _less_and_less(terms: Terms) -> Iterator[Terms]:
+def _fallbacks(terms: Terms) -> Iterator[Terms]:
     yield terms
     if terms.will:
         yield terms._replace(retain=False)

@@ -15,6 +15,9 @@ from gateway.core.errors import GatewayError
 from gateway.service.rpc.server import Handler, Peer, Request, handler
 from gateway.service.rpc.workers import Workers
 
+# Just after a start, `status` waits this long to describe the whole window rather than a part of it.
+_LOADING_TIMEOUT = 5.0
+
 
 @dataclass(frozen=True, kw_only=True)
 class CancelParams:
@@ -37,10 +40,6 @@ class CancelReply(TypedDict):
 CANCEL = Method("cancel", CancelParams, CancelReply)
 
 
-# Just after a start, `status` waits this long to describe the whole window rather than a part of it.
-_LOADING_PATIENCE = 5.0
-
-
 class Methods:
     """Sends each request to its handler. Until the window is loaded, only `status` and `cancel` answer."""
 
@@ -54,7 +53,7 @@ class Methods:
         self._table |= dict.fromkeys(QUERIES, workers.answer) | {SENSORS.name: self._sensors}
 
     def hold_status(self, loads_soon: bool) -> None:
-        self._hold_until = asyncio.get_running_loop().time() + loads_soon * _LOADING_PATIENCE
+        self._hold_until = asyncio.get_running_loop().time() + loads_soon * _LOADING_TIMEOUT
 
     def open(self, handlers: Iterable[Handler]) -> None:
         """The window is loaded. These handlers join the table, each in place of any query of its name."""

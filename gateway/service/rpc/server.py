@@ -16,6 +16,15 @@ from gateway.api.validation import validated
 from gateway.core.errors import GatewayError
 from gateway.service.tasks import stop
 
+log = logging.getLogger(__name__)
+
+# Room to count 50,000 itemsets at once.
+MAX_REQUEST_BYTES = 4 << 20
+# Past this, a connection's further requests wait unread.
+MAX_PIPELINED = 32
+# A client that takes nothing for this long is dropped, with whatever waited for it.
+STALL_SECONDS = 60.0
+
 REPLY, NOTICE = 1, 2
 # A millisecond or two of work, during which msgpack holds the GIL.
 PIECE_BYTES = 1 << 16
@@ -62,16 +71,6 @@ def reply_pieces(request_id: int, result: Mapping[str, Any]) -> Iterator[bytes]:
                 yield piece
                 piece = b""
     yield piece
-
-
-log = logging.getLogger(__name__)
-
-# Room to count 50,000 itemsets at once.
-MAX_REQUEST_BYTES = 4 << 20
-# Past this, a connection's further requests wait unread.
-MAX_PIPELINED = 32
-# A client that takes nothing for this long is dropped, with whatever waited for it.
-STALL_SECONDS = 60.0
 
 
 class Request(NamedTuple):

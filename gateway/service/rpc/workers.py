@@ -17,7 +17,7 @@ from gateway.service.system.footprint import release_free_memory
 MAX_PENDING = 128
 _PROGRESS_EVERY = 0.2
 # Queries that came together run out of time together, so the last may wait this much longer for its turn.
-_LAST_CHANCE = 0.5
+_GRACE_PERIOD = 0.5
 # Queries that follow each other sooner than this reuse memory, which is quicker than asking for it again.
 _RELEASE_AFTER = 1.0
 _RELEASE_EVERY = 10.0
@@ -104,7 +104,7 @@ class Workers:
                 await self.ready.wait()  # compiling is not the query's time
                 stack.callback(loop.call_later(query.timeout, budget.stop, "deadline").cancel)
                 if self._turns.locked() or not request.peer.caught_up.is_set():
-                    waiting.reschedule(loop.time() + query.timeout + _LAST_CHANCE)
+                    waiting.reschedule(loop.time() + query.timeout + _GRACE_PERIOD)
                 await self._take_turn(request)
                 stack.callback(self._turns.release)
         except TimeoutError:

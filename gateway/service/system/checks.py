@@ -18,7 +18,7 @@ from gateway.service.daemon import Daemon
 from gateway.service.home_assistant.client import Client, CommandError, UnusableError, explain, with_client
 from gateway.service.mqtt.listener import listen
 from gateway.service.notify.destinations import Notification, destinations
-from gateway.service.rpc.listener import check_socket_path
+from gateway.service.rpc.socket_file import check_socket_path
 from gateway.service.system import footprint
 
 # A short listen hears only part of a site, so the estimate assumes at least a large house.

@@ -22,6 +22,16 @@ from gateway.service.rpc.server import Request, serving
 from gateway.service.system import footprint, reloading, systemd
 from gateway.service.tasks import first_of
 
+log = logging.getLogger(__name__)
+
+_REPORT_EVERY = 5.0
+# A daemon that cannot start stays this long, to tell up to this many waiting clients why.
+_REFUSING_SECONDS, _MOST_REFUSED = 0.5, 64
+# The loop gives up the GIL at every read, and waits this long to get it back from a busy thread.
+SWITCH_INTERVAL = 0.0005
+# More than the rows that wait for the window, which would otherwise be examined over and over.
+_OBJECTS_A_COLLECTION = 10_000
+
 LINES_A_PERIOD = 5  # from one place in the code
 PERIOD = 600.0
 # The journal reads a line's priority from its prefix.
@@ -60,23 +70,12 @@ class _Formatter(logging.Formatter):
         return f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {record.levelname.lower()}: {text}"
 
 
-def start_logging(level: int | str = logging.INFO) -> None:
+def start_logging() -> None:
     handler = logging.StreamHandler()
     handler.addFilter(RateLimit())
     handler.setFormatter(_Formatter())
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
-    logging.getLogger("gateway").setLevel(level)
-
-
-log = logging.getLogger(__name__)
-
-_REPORT_EVERY = 5.0
-# How long a daemon that cannot start stays to tell the clients that were waiting for it.
-_LAST_WORDS, _MOST_TOLD = 0.5, 64
-# The loop gives up the GIL at every read, and waits this long to get it back from a busy thread.
-_SWITCH_INTERVAL = 0.0005
-# More than the rows that wait for the window, which would otherwise be examined over and over.
-_OBJECTS_A_COLLECTION = 10_000
+    logging.getLogger("gateway").setLevel(logging.INFO)
 
 
 def status_line(status: Status) -> str:
@@ -98,7 +97,7 @@ def _end_reload(daemon: Daemon, refusal: GatewayError | None) -> None:
     reloading.tell_outcome(refusal.message if refusal else "")
 
 
-async def _say_why_not(error: GatewayError) -> None:
+async def _refuse_waiting_clients(error: GatewayError) -> None:
     """systemd's socket outlives us, so a client would wait there with no word of the cause."""
 
     async def refuse(request: Request) -> NoReturn:
@@ -108,8 +107,8 @@ async def _say_why_not(error: GatewayError) -> None:
     systemd.notify(STATUS=error.message)
     if passed := systemd.passed_socket():
         with passed:
-            async with serving(passed, refuse, _MOST_TOLD):
-                await asyncio.sleep(_LAST_WORDS)
+            async with serving(passed, refuse, _MOST_REFUSED):
+                await asyncio.sleep(_REFUSING_SECONDS)
 
 
 class ServiceProcess:
@@ -124,7 +123,7 @@ class ServiceProcess:
 
     async def run(self) -> None:
         footprint.tune_heap()
-        sys.setswitchinterval(_SWITCH_INTERVAL)
+        sys.setswitchinterval(SWITCH_INTERVAL)
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, self._stop.set)
         loop.add_signal_handler(signal.SIGINT, self._stop.set)
@@ -132,7 +131,7 @@ class ServiceProcess:
         try:
             await first_of(self._serve(), self._report(), self._wait_for_stop())
         except GatewayError as error:
-            await _say_why_not(error)
+            await _refuse_waiting_clients(error)
             raise
         if self._daemon and self._daemon.storage_error:
             raise GatewayError("unavailable", f"{self._daemon.storage_error} The newest data is not stored.")
@@ -207,6 +206,6 @@ class ServiceProcess:
             if self._daemon:
                 self._tell_status(self._daemon)
             else:
-                patience = round(6 * _REPORT_EVERY * 1e6)
-                systemd.notify(STATUS="Loading the kernels and the window.", EXTEND_TIMEOUT_USEC=patience)
+                extension = round(6 * _REPORT_EVERY * 1e6)
+                systemd.notify(STATUS="Loading the kernels and the window.", EXTEND_TIMEOUT_USEC=extension)
             await asyncio.sleep(min(_REPORT_EVERY, watchdog / 3) if watchdog else _REPORT_EVERY)

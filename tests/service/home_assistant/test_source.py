@@ -155,8 +155,10 @@ async def test_what_is_kept_of_entities_and_what_is_not(home, running, short_pat
         "person.anna": ("home", {"latitude": 52.370216, "longitude": 4.895168}),
         "sensor.phone_geocoded_location": ("Hidden Lane 4", {}),
         "input_text.gate": ("swordfish", {"mode": "password"}),
+        "input_text.note": ("unavailable", {}),
         "automation.morning": ("on", {}),
     }
+    await home.set("input_text.note", "swordfish", at=time.time() - DAY, mode="password")
     for entity_id, (state, attributes) in states.items():
         await home.set(entity_id, state, at=time.time() - HOUR, **attributes)
     async with running() as gateway:
@@ -174,6 +176,7 @@ async def test_what_is_kept_of_entities_and_what_is_not(home, running, short_pat
             "weather.home": "rainy",
             "weather.home.temperature": 4,
             "person.anna": "home",
+            "input_text.note": None,
         }
         described = gateway.daemon.open_history().sensors
         leak = described["binary_sensor.leak"]
@@ -181,7 +184,7 @@ async def test_what_is_kept_of_entities_and_what_is_not(home, running, short_pat
         assert described["sensor.leak_level"].role == "battery"
         assert described["climate.hall.temperature"].unit == "°C"
         assert described.keys() == {*gateway.values(), "sensor.leak_level"}
-        told = json.dumps(gateway.daemon.status())
+        told = json.dumps([gateway.daemon.status(), await gateway.call("history", sensors=["*"], since=0)])
     stored = b"".join(file.read_bytes() for file in (short_path / "state").iterdir()) + told.encode()
     assert not [secret for secret in (b"swordfish", b"Hidden", TOKEN.encode()) if secret in stored]
 

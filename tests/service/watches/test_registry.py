@@ -9,8 +9,8 @@ from gateway.api.watches import WATCH
 from gateway.config import Config
 from gateway.core.errors import GatewayError
 from gateway.lswim import standing
+from gateway.service.daemon import validate
 from gateway.service.publish.publisher import Publisher
-from gateway.service.system.preflight import validate
 from gateway.service.watches import follower, registry
 from gateway.service.watches import follower as backlog
 from gateway.service.watches.registry import Watches

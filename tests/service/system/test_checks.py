@@ -9,7 +9,7 @@ import pytest
 from gateway.config import Config
 from gateway.service.system import footprint
 from tests.harness import ITEMS, MOSQUITTO, ROOT, Broker, clean_environment, publish
-from tests.service.test_systemd import script
+from tests.service.system.test_systemd import script
 
 
 @pytest.fixture
