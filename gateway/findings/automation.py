@@ -164,7 +164,8 @@ class Automation(NamedTuple):
 
     def as_yaml(self, finding: str, sentence: str) -> str:
         """An entry for automations.yaml, under its evidence."""
-        entry = {"id": f"gateway_{finding}", "alias": f"Gateway {finding}", "description": sentence}
+        claim = re.split(r"[:.] | \(", sentence, maxsplit=1)[0]  # the sentence without its figures
+        entry = {"id": f"gateway_{finding}", "alias": claim, "description": sentence}
         body = yaml.safe_dump([entry | self._asdict() | {"mode": "restart"}], sort_keys=False, width=1_000)
         return f"# {printable(sentence)}\n# Read it before you add it to automations.yaml.\n{body}"
 
