@@ -55,7 +55,7 @@ class TrafficListener:
                 self._traces.setdefault(info.name, []).extend(traces)
         for info in self.pipeline.take_late_secrets():
             self._traces.pop(info.name, None)
-        series = self.pipeline.take_readings(now, thin=self.timed).series
+        series = self.pipeline.take_readings(now, thin=self.timed)
         self.pipeline.discard()
         for info, trace in series:
             self._infos[info.name] = info

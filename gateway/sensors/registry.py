@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -53,10 +53,8 @@ _ADDRESS = re.compile(r"(?:[0-9a-fA-F][:_-]?){8,}")
 _ABSENCES = {SILENT: "silent", OFFLINE: "offline", UNKNOWN: "unknown"}
 
 
-class NewReadings(NamedTuple):
-    """What the history has yet to store."""
-
-    series: list[tuple[SensorInfo, Trace]]  # a trace is empty if only the description changed
+# What the history has yet to store. A trace is empty if only the description changed.
+NewReadings = list[tuple[SensorInfo, Trace]]
 
 
 class SensorRegistry:
@@ -209,7 +207,7 @@ class SensorRegistry:
         waiting = [*self._ended, *((sensor.current_info(), sensor.writer) for sensor in changed)]
         self._ended = []
         traces = take_traces([writer for _, writer in waiting], every)
-        return NewReadings([(info, trace) for (info, _), trace in zip(waiting, traces, strict=True)])
+        return [(info, trace) for (info, _), trace in zip(waiting, traces, strict=True)]
 
     def tidy(self, now: float) -> None:
         """Now and then, forget the sensors that are long gone."""

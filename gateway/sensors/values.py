@@ -53,7 +53,7 @@ _SECRET = re.compile(
     r"(?i:(?:pass(?:word|wd)?|pwd|token|secret|api_?key|[?&\"]key)\\?\"?\s{0,3}[=:]|\bbearer\s)"
     r"|(?i:(?<![a-z_])(?:pin|code)\\?[\"']?\s{0,3}[=:]\s{0,3}\\?[\"']?\d{4})"
     # A command with its arguments, as in "login admin hunter2". "password required" is only a state.
-    rf"|(?i:(?:passw\w{{0,6}}|passphrase|passcode|\b(?:pwd?|psk)|\buser \S{{1,40}} pass) {_NO_OUTCOME}\S)"
+    rf"|(?i:(?:passw\w{{0,6}}|passphrase|passcode|\b(?:pwd|psk)|\buser \S{{1,40}} pass) {_NO_OUTCOME}\S)"
     rf"|(?i:\b(?:log[io]n|signin|auth|authenticate) {_NO_OUTCOME}\S{{1,40}} {_NO_OUTCOME}\S)"
     r"|(?i:\b(?:log[io]n|auth|token|secret|pass|api[-_ ]?key) [^\s\d]{1,40}\d|\b(?:pin|unlock|disarm) \d{4})"
     r"|(?i:\bAT\+CW[JS]AP\w{0,4}=| -u ?\S{1,40}(?::| -p ?)\S)"

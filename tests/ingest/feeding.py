@@ -57,7 +57,7 @@ class Feed:
         return {item.name: item for item in self.pipeline.drain().items}
 
     def traces(self):
-        return {info.name: trace for info, trace in self.pipeline.take_readings(self.now).series}
+        return {info.name: trace for info, trace in self.pipeline.take_readings(self.now)}
 
     def column(self, key):
         return {sensor["name"]: sensor[key] for sensor in self.pipeline.sensors(self.now)}

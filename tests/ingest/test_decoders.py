@@ -221,7 +221,7 @@ def test_the_first_device_keeps_its_past_when_a_second_joins_its_topic():
     feed = Feed()
     for device, temp in (("north", 1), ("north", 2), ("south", 3)):
         feed.send("barn", {"device": device, "temp": temp}, after=7_200)
-    series = feed.pipeline.take_readings(feed.now).series
+    series = feed.pipeline.take_readings(feed.now)
     past = next(trace for info, trace in series if info.name == "barn.temp")
     assert [past.value(row) for row in range(3)] == [1, 2, None]
     assert feed.column("value") == {"barn/north.temp": 2, "barn/south.temp": 3}

@@ -52,7 +52,7 @@ def live(made, config):
             feed.send(reading[0], {reading[1]: reading[2]})
         else:
             feed.pipeline.tick(time)
-    series = feed.pipeline.take_readings(feed.now).series
+    series = feed.pipeline.take_readings(feed.now)
     infos, traces = {info.name: info for info, _ in series}, {info.name: trace for info, trace in series}
     return feed, MemoryHistory(infos, traces, feed.pipeline.label, feed.now)
 

@@ -29,7 +29,7 @@ def test_declarations_outrank_name_lists_in_either_order(declared_first):
         else:
             feed.send("den", {"delay": 5, "total": 68, "input": 1})
     assert feed.snapshot() == {"den.total=65..70", "den.input=on"}
-    series = feed.pipeline.take_readings(feed.now).series
+    series = feed.pipeline.take_readings(feed.now)
     infos = {info.name: info for info, _ in series}
     assert (infos["den.total"].title, infos["den.input"].words["on"]) == ("Den probe", "wet")
     assert "den.delay" not in infos or not infos["den.delay"].live
@@ -40,7 +40,7 @@ def test_a_battery_is_traced_but_is_no_item():
     feed.send("hall", {"battery": 9, "battery_low": True, "home_battery": 55})
     assert feed.snapshot() == {"hall.home_battery=50..100"}
     assert list(feed.column("value")) == ["hall.home_battery"]
-    infos = {info.field: info for info, _ in feed.pipeline.take_readings(feed.now).series}
+    infos = {info.field: info for info, _ in feed.pipeline.take_readings(feed.now)}
     assert (infos["battery"].role, infos["battery"].unit) == ("battery", "%")
     assert infos["battery_low"].words["on"] == "low"
 
@@ -145,7 +145,7 @@ def test_an_imported_sensor_is_listed_but_never_unwell_until_it_is_live():
 def test_a_total_is_in_the_history_and_makes_no_item(topic, payload, name, unit):
     feed = Feed()
     feed.send(topic, payload)
-    [(info, trace)] = feed.pipeline.take_readings(feed.now).series
+    [(info, trace)] = feed.pipeline.take_readings(feed.now)
     assert (info.name, info.role, info.unit, trace.value(0)) == (name, "total", unit, 4.5)
     assert (feed.snapshot(), feed.column("value")) == (set(), {name: 4.5})
 

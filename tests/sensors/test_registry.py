@@ -42,7 +42,7 @@ def test_a_hidden_sensor_is_no_longer_live_and_is_no_secret():
     feed = Feed()
     feed.send("tank/level", "3")
     feed.send(*config(ent_cat="diagnostic"), after=1)
-    [(described, _)] = feed.pipeline.take_readings(feed.now).series
+    [(described, _)] = feed.pipeline.take_readings(feed.now)
     assert (described.live, feed.pipeline.take_late_secrets(), feed.column("value")) == (False, [], {})
 
 
@@ -111,7 +111,7 @@ def test_a_rename_and_a_removal_are_noticed_after_a_restart():
     later.send(*device_list(a="study", c="old/shelf"), retained=True, after=HOUR)
     assert later.snapshot() == {f"{name}.level=2..5" for name in ("study", "old/shelf", "a group")}
     assert [(old, new.name) for old, new in later.pipeline.take_renames()] == [("spare.level", "study.level")]
-    series = later.pipeline.take_readings(later.now).series
+    series = later.pipeline.take_readings(later.now)
     assert [described.name for described, _ in series if not described.live] == ["old.level"]
 
 

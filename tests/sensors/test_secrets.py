@@ -251,7 +251,7 @@ def test_a_position_is_kept_on_request_and_to_be_erased_once_it_is_not():
     feed = Feed(**asked)
     feed.send("van", {"latitude": 48.20849})
     item = next(item for name, item in feed.items().items() if name.startswith("van"))
-    [(info, trace)] = feed.pipeline.take_readings(feed.now).series
+    [(info, trace)] = feed.pipeline.take_readings(feed.now)
     later = restarted(feed)
     for pipeline, private in ((feed.pipeline, False), (later.pipeline, True)):
         assert (pipeline.is_private_sensor(info, trace), pipeline.is_private_item(item)) == (private, private)

@@ -90,7 +90,7 @@ class HistoryKeeper:
         """Take the readings that the pipeline has made since the last call."""
         self._note_renames()
         backlog = self._backlog_since(self._collected)
-        series = self._admitted(self._pipeline.take_readings(now, thin=not backlog).series, now)
+        series = self._admitted(self._pipeline.take_readings(now, thin=not backlog), now)
         self.describe([info for info, _ in series if self.infos.get(info.name) != info])
         self._collected = max(self._collected, now)
         for info, trace in series:
