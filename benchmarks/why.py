@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 import gateway
 from benchmarks.kit import Bench, Figure, best_time
@@ -139,7 +140,7 @@ def _false_share(name: str, replies: list[dict]) -> Figure:
 def _house(scratch: Path) -> Iterator[Figure]:
     with house(scratch) as (_, daemon, _):
         daemon.start()
-        now = time.time()
+        now, process = time.time(), psutil.Process(daemon.process.pid)
         starts = np.random.default_rng(0).uniform(now - 34 * DAY, now - HOUR, 30).tolist()
         questions = {
             "one hour": {"since": now - 2 * HOUR, "until": now - HOUR},
@@ -148,6 +149,11 @@ def _house(scratch: Path) -> Iterator[Figure]:
         }
         for name, params in questions.items():
             seconds, reply = best_time(partial(daemon.call, "why", **params))
+            before = sum(process.cpu_times()[:2])
+            daemon.call("why", **params)
+            yield Figure(
+                f"The daemon's processor time for {name}", sum(process.cpu_times()[:2]) - before, "s"
+            )
             note = " ".join(mark["sentence"] for mark in reply["marks"][:1]) or reply["note"]
             yield Figure(
                 f"Simulated house of 200 sensors, {name}, over the socket", seconds, "s", at_most=2, note=note

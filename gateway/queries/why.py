@@ -31,7 +31,7 @@ NEARBY = 21 * DAY  # the other times lie within this long of the first and the l
 MIN_OTHER_ROWS = 10
 RARE = 0.02  # a state that holds for less of the time counts in the next row even if it is over by then
 # Resource limits. Sensors are read at evenly spaced moments, called rows, and more sensors get fewer rows.
-MOST_VALUES, FEWEST_ROWS, MOST_ROWS = 4_000_000, 8_192, 131_072
+MOST_VALUES, FEWEST_ROWS, MOST_ROWS = 3_000_000, 8_192, 131_072
 MOST_STATES = 16  # of one sensor, the commonest first
 MOST_ITEMS = 500  # of data that has no history, the commonest first
 # Up to this many spans, each has a row however brief it is. More are sampled fairly by the rows as they lie.

@@ -24,7 +24,7 @@ MIN_EFFECT_WITHIN_A_DAY = 0.8  # where no other day shows how far things wander
 UNUSUAL = 0.005  # a number's usual range leaves out this share of its readings at each end
 MIN_SECONDS = 5 * MINUTE  # what lasts less is a glitch
 # Tuned on spans placed at random in days of real data, where Student's p-values are this much too small.
-OPTIMISM = 10
+OPTIMISM = 20
 # Chosen by reading answers on real data.
 ROUNDING_COST = 0.03  # a rounder threshold may lose this much of the effect
 TWO_SIDED = 0.25  # a number swings if it spends this share of its time outside the usual range on each side

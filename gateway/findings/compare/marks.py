@@ -17,7 +17,7 @@ from gateway.mining.budget import Budget
 from gateway.mining.search import Goal, search
 from gateway.window import Window
 
-# A statistical level: looking back and combining each get at least this many times less room for error.
+# A statistical level: combining, and looking back from few spans, get this many times less room for error.
 LONG_SHOTS = 8
 # Promises in the manual.
 LOOK_BACKS = (15 * MINUTE, 2 * HOUR)  # how long before a span something may have come and gone
@@ -56,7 +56,7 @@ def marks(
 ) -> list[Mark]:
     """The best mark of each sensor, and combinations, the strongest first. `count` is that of the sensors."""
     tests = 2 * count  # each may be higher or lower
-    comparison, look_backs = Comparison(periods, tests, history), _look_backs(periods, tests * LONG_SHOTS)
+    comparison, look_backs = Comparison(periods, tests, history), _look_backs(periods, tests)
     best: dict[str, Mark] = {}
     promising: list[tuple[float, Condition]] = []
     for column in columns:
@@ -114,7 +114,9 @@ class _LookBack:
         self._at_any_moment = len(self._starts) >= MANY_SPANS
         before = _recent(periods.during[::-1], 2 if self._at_any_moment else rows + 1, np.fmax)[::-1]
         earlier = replace(periods, during=periods.otherwise & before, otherwise=periods.otherwise & ~before)
-        self._comparison = Comparison(earlier, tests)
+        self._comparison = Comparison(
+            earlier, tests * (len(LOOK_BACKS) if self._at_any_moment else LONG_SHOTS)
+        )
 
     def marks(self, column: Column) -> Iterator[Mark]:
         comparison, periods = self._comparison, self._comparison.periods

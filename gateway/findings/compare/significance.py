@@ -154,7 +154,9 @@ class MeanTest:
         is_near = _unbroken(lasts) | _unbroken(lasts[:, ::-1])[:, ::-1]
         matched = _ratio(_total((moved >= abs(difference)) & ~is_near), _total(counted))
         day_count = _total(counted[:, self._day_moves])
-        by_days = _ratio(_total(moved[:, self._day_moves] ** 2), day_count) * (day_count >= MIN_DAYS)
+        # A move that takes some spans out of the data varies more, in proportion.
+        squares = moved**2 * _ratio(cover, cover.max(axis=1, keepdims=True))
+        by_days = _ratio(_total(squares[:, self._day_moves]), day_count) * (day_count >= MIN_DAYS)
         freedom = np.where(by_days > DAYS_PREVAIL * variance, np.minimum(freedom, day_count), freedom)
         return np.maximum(variance, by_days), freedom, matched
 
