@@ -1,4 +1,4 @@
-"""`gateway alerts`."""
+"""`gateway alerts` and `gateway digest`."""
 
 import time
 from bisect import bisect_right
@@ -24,7 +24,7 @@ _ASK_EVERY = 1.0
 _LOOK_BACK = 3_600.0
 _MOST_COMPARED = 5
 
-recording_flags = options.together(
+_recording_flags = options.together(
     click.option(
         "--baseline-until",
         metavar="TIME",
@@ -48,7 +48,7 @@ recording_flags = options.together(
 )
 @options.period
 @options.limit("Most alerts to print.  [default: 1,000]")
-@recording_flags
+@_recording_flags
 @options.output_format()
 @with_source
 def command(source: Source, form: str, follow: bool, globs: tuple[str, ...], **params: Any) -> None:
@@ -80,6 +80,28 @@ def command(source: Source, form: str, follow: bool, globs: tuple[str, ...], **p
     print_answer(
         form, reply, listing(reply, zone), _summary(reply, params, zone, is_recording=bool(source.file))
     )
+
+
+@click.command("digest")
+@options.period
+@_recording_flags
+@options.output_format()
+@with_source
+def digest(source: Source, form: str, **params: Any) -> None:
+    """Sum up the last week in about ten lines.
+
+    They say what is open, what came and went, what has changed slowly, which batteries to replace, and what
+    is not monitored. With --file, the week is the recording's last.
+
+    \b
+    Examples:
+      gateway digest
+      gateway digest --since "30d ago"
+      gateway digest --file history.csv
+    """
+    reply = source.call("digest", **params)
+    rows = [{"sentence": sentence} for sentence in reply["sentences"]] if form == "csv" else []
+    print_answer(form, reply, Listing(rows, [], ["sentence"]), reply["sentences"])
 
 
 def listing(reply: AlertsReply, zone: tzinfo | None) -> Listing:

@@ -66,11 +66,8 @@ SUMMARIES = {name: summary for section in SECTIONS.values() for name, summary in
 # The commands that are not `command` in the module of their name.
 _ELSEWHERE = {
     "import": ("importing", "command"),
-    "mute": ("mute", "mute"),
-    "unmute": ("mute", "unmute"),
-    "normal": ("marks", "normal"),
-    "confirm": ("marks", "confirm"),
-    "unmark": ("marks", "unmark"),
+    "digest": ("alerts", "digest"),
+    **{name: ("feedback", name) for name in ("mute", "unmute", "normal", "confirm", "unmark")},
 }
 
 

@@ -12,8 +12,9 @@ from gateway.cli.alerts import time_zone
 from gateway.cli.output import Column, Listing, columns, print_answer
 from gateway.cli.source import Source, with_source
 from gateway.core.text import listed
+from gateway.wording.overview import health_summary
 from gateway.wording.readings import with_unit
-from gateway.wording.sentences import ago, health_summary, reading
+from gateway.wording.sentences import ago, reading
 
 _MOST_NAMED = 3
 FIELDS = [
@@ -81,7 +82,10 @@ def _why_not_monitored(sensors: Sequence[SensorRow]) -> list[str]:
     for sensor in sensors:
         if sensor["monitoring"] != "on":
             by_reason[sensor["monitoring_note"]].append(sensor["name"])
-    return [f"{listed(names, _MOST_NAMED)}: {reason}" for reason, names in by_reason.items()]
+    return [
+        f"{first}: {reason}" + (f" The same goes for {listed(others, _MOST_NAMED)}." if others else "")
+        for reason, (first, *others) in by_reason.items()
+    ]
 
 
 def _value(sensor: SensorRow) -> str:

@@ -8,10 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, cast
 
-from gateway.api.alerts import CONFIRM, MARK_NORMAL, UNMARK
+from gateway.api.alerts import CONFIRM, MARK_NORMAL, MUTE, UNMARK, UNMUTE
 from gateway.api.declaration import OnProgress
 from gateway.api.history import FORGET
-from gateway.api.mutes import MUTE, UNMUTE
 from gateway.api.watches import WatchEvent
 from gateway.client.methods import AsyncQueries, awaitable
 from gateway.client.session import READ_SIZE, Result, Session, cannot_connect, connection_lost

@@ -19,8 +19,8 @@ from gateway.api.status import Status
 from gateway.core.errors import GatewayError
 from gateway.core.text import parse_share
 from gateway.dashboard import panels
-from gateway.wording.overview import recent_stretch
-from gateway.wording.sentences import counted, health_summary
+from gateway.wording.overview import health_summary, recent_stretch
+from gateway.wording.sentences import counted
 
 Call = Callable[..., Awaitable[Any]]
 

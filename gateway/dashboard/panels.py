@@ -118,7 +118,8 @@ def sensors(found: Sequence[SensorRow]) -> RenderableType:
     table = Table.grid(padding=(0, 1), expand=True)
     table.add_column(no_wrap=True, ratio=1)
     table.add_column(no_wrap=True, justify="right", max_width=9)
-    for sensor in sentences.unwell_first(found)[:MOST_SENSORS]:
+    unwell_first = sorted(found, key=lambda sensor: (sensor["health"] == "ok", sensor["name"]))
+    for sensor in unwell_first[:MOST_SENSORS]:
         is_ok = sensor["health"] == "ok"
         state = plain(sentences.reading(sensor["value"]), QUIET) if is_ok else plain(sensor["health"], NOTICE)
         dot = "● " if sensor["monitoring"] == "on" else "○ "

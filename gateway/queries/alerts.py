@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 from gateway.api.alerts import Alert, AlertsParams, AlertsReply, MonitorParams
+from gateway.core.calendar import Calendar
 from gateway.core.errors import GatewayError
-from gateway.core.readings import UNKNOWN, SensorInfo, States, Trace
+from gateway.core.readings import HOME_ASSISTANT, UNKNOWN, SensorInfo, States, Trace
 from gateway.findings.alerts import Case, Monitor
 from gateway.findings.muting import Muted, Symptom
 from gateway.findings.verdict import HealthFault, SensorStatus, Situation
@@ -109,13 +110,17 @@ def sensor_statuses(monitor: Monitor, sensors: Mapping[str, SensorInfo]) -> dict
             the(sensors[name]), sensors[name].device, each.role, each.state, each.note, each.group
         )
         for name, each in monitor.monitoring().items()
-        if name in sensors
+        if name in sensors and name != HOME_ASSISTANT  # which only stands for a source that is offline
     }
 
 
 def situation_of(data: QueryData, budget: Budget) -> Situation:
     """The daemon's, or that at the end of the recording."""
     return data.situation or played(MonitorParams(), data, budget).situation
+
+
+def extent(history: History, calendar: Calendar) -> str:
+    return " to ".join(moment_with_year(calendar.datetime(edge)) for edge in (history.start, history.end))
 
 
 def has_times(history: History) -> bool:
@@ -163,12 +168,10 @@ def _baseline_until(params: MonitorParams, data: QueryData) -> float | None:
         return None
     history, baseline_until = data.history, data.calendar.parse(params.baseline_until, data.now)
     if not history.start < baseline_until <= history.end:
-        first, last = (
-            moment_with_year(data.calendar.datetime(edge)) for edge in (history.start, history.end)
-        )
         raise GatewayError(
             "bad_request",
-            f"`baseline_until` must lie within the recording, which runs from {first} to {last}.",
+            "`baseline_until` must lie within the recording, "
+            f"which runs from {extent(history, data.calendar)}.",
         )
     return baseline_until
 

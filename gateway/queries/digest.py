@@ -7,16 +7,15 @@ from datetime import datetime
 
 from gateway.api.alerts import Alert, DigestReply, MonitorParams
 from gateway.core.calendar import HOUR, WEEK, Calendar
-from gateway.core.errors import GatewayError
 from gateway.core.text import listed
 from gateway.findings.verdict import SensorStatus, Situation, gravest_first
 from gateway.history import History
 from gateway.history.periods import clipped
 from gateway.mining.budget import Budget
-from gateway.queries.alerts import played
+from gateway.queries.alerts import extent, played
 from gateway.queries.data import QueryData
 from gateway.wording.names import as_words
-from gateway.wording.readings import length, moment, moment_with_year
+from gateway.wording.readings import length, moment
 from gateway.wording.sentences import counted
 
 # With the first line and the last, these keep a digest to about ten lines.
@@ -28,16 +27,8 @@ _GAP_WORTH_TELLING = HOUR
 
 def answer(params: MonitorParams, data: QueryData, budget: Budget) -> DigestReply:
     since, until = data.period(params)
-    history = data.history
-    if history.end and (until <= history.start or since > history.end):
-        first, last = (
-            moment_with_year(data.calendar.datetime(edge)) for edge in (history.start, history.end)
-        )
-        raise GatewayError(
-            "bad_request", f"That period is outside the recording, which runs from {first} to {last}."
-        )
     _, situation, note = played(params, data, budget, until)
-    reply = digest(situation, data.calendar, since, until, history)
+    reply = digest(situation, data.calendar, since, until, data.history)
     return {**reply, "complete": False, "note": note} if note else reply
 
 
@@ -46,7 +37,13 @@ def digest(
 ) -> DigestReply:
     """With no `since` it covers a week. It claims nothing about the time before the history began."""
     until = min(until, situation.at)
-    since = min(max(until - WEEK if since == -math.inf else since, history.start), until)
+    since = max(until - WEEK if since == -math.inf else since, history.start)
+    if since > until and situation.sensors:
+        sentences = [
+            f"Nothing was recorded in that period. The history runs from {extent(history, calendar)}."
+        ]
+        return {"since": until, "until": until, "sentences": sentences, "complete": True}
+    since = min(since, until)
     alerts = [
         alert
         for alert in gravest_first(situation.alerts)

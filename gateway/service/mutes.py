@@ -9,7 +9,7 @@ from typing import Any
 
 import msgpack
 
-from gateway.api.mutes import MUTE, UNMUTE, MuteParams, MutesReply, UnmuteParams
+from gateway.api.alerts import MUTE, UNMUTE, MuteParams, MutesReply, UnmuteParams
 from gateway.core.errors import GatewayError
 from gateway.findings.alerts import Case
 from gateway.findings.muting import Muted, Symptom, matches

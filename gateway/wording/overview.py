@@ -1,5 +1,6 @@
-"""A `status` reply in words, for the command, the dashboard and the report."""
+"""The `status` and `sensors` replies in words, for the command, the dashboard and the report."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 from typing import Any
@@ -7,8 +8,9 @@ from zoneinfo import ZoneInfo
 
 from gateway.api.alerts import Overall
 from gateway.api.mining import Block
-from gateway.api.status import HomeAssistantStatus, MqttStatus, Status
+from gateway.api.status import HomeAssistantStatus, MqttStatus, SensorRow, Status
 from gateway.core.durations import format_duration
+from gateway.core.text import listed
 from gateway.wording.sentences import counted, local_time, percent, span
 
 
@@ -77,6 +79,12 @@ def overview(status: Status) -> dict[str, str]:
     if alerts:
         lines["Alerts"] = f"{alerts['open']:,} open"
     return lines
+
+
+def health_summary(sensors: Sequence[SensorRow]) -> str:
+    unwell = Counter(sensor["health"] for sensor in sensors if sensor["health"] != "ok")
+    detail = listed([f"{number:,} {health}" for health, number in unwell.most_common()]) or "all reporting"
+    return f"{counted(len(sensors), 'sensor')}: {detail}" if sensors else "No sensors"
 
 
 def watch_line(watch: Mapping[str, Any]) -> str:

@@ -4,14 +4,12 @@ The results are plain text that holds users' names. Whoever shows them escapes t
 """
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from itertools import pairwise
 
 from gateway.api.declaration import Span
 from gateway.api.findings import Rule
-from gateway.api.status import SensorRow
 from gateway.core.durations import format_duration
 from gateway.core.text import listed
 
@@ -53,16 +51,6 @@ def ago(moment: float | None, now: float | None, zone: tzinfo | None = None) -> 
 
 def reading(value: object) -> str:
     return "-" if value is None else f"{value:.8g}" if isinstance(value, float) else str(value)
-
-
-def unwell_first(sensors: Sequence[SensorRow]) -> list[SensorRow]:
-    return sorted(sensors, key=lambda sensor: (sensor["health"] == "ok", sensor["name"]))
-
-
-def health_summary(sensors: Sequence[SensorRow]) -> str:
-    unwell = Counter(sensor["health"] for sensor in sensors if sensor["health"] != "ok")
-    detail = listed([f"{number:,} {health}" for health, number in unwell.most_common()]) or "all reporting"
-    return f"{counted(len(sensors), 'sensor')}: {detail}" if sensors else "No sensors"
 
 
 def usual_share(rule: Rule) -> float:

@@ -78,6 +78,9 @@ def test_the_verdict_evidence_digest_and_sensors_of_a_recording_agree(pump):
     ]
     earlier = recording.digest(until=at(0) + 550, **pinned)["sentences"]
     assert earlier[0].endswith(": 1 alert is open.")
+    assert recording.digest(until=START - 99)["sentences"][0].startswith(
+        "Nothing was recorded in that period."
+    )
     # With no pinned baseline, a thousand seconds are too few to learn from.
     assert recording.alerts()["overall"]["state"] == "unsure"
     assert [row["monitoring"] for row in recording.sensors()["sensors"]] == ["learning"]

@@ -14,6 +14,12 @@ from gateway.lswim.standing import StandingQuery
 from gateway.service.publish.topics import Member, Posting
 from gateway.window import View, Window
 
+Result = TypeVar("Result")
+Summarise: TypeAlias = Callable[[WatchChanges, View, SlideBudget], Result]
+Deliver: TypeAlias = Callable[[Result], Awaitable[None]]
+
+# Resource limits. A slide gets the default deadline of a query.
+SLIDE_SECONDS = 30.0
 # Waiting snapshots keep expired blocks in the tree, and take memory of their own.
 MAX_TRANSACTIONS_BEHIND = 1_000_000
 MAX_BYTES_BEHIND = 128 << 20
@@ -76,14 +82,6 @@ class Backlog:
             self._waiting.pop().release()
 
 
-Result = TypeVar("Result")
-Digest: TypeAlias = Callable[[WatchChanges, View, SlideBudget], Result]
-Deliver: TypeAlias = Callable[[Result], Awaitable[None]]
-
-# The default deadline of a query.
-SLIDE_SECONDS = 30.0
-
-
 class BlockFollower:
     """One watch: its question, the sealed windows that wait for it, and how it is doing."""
 
@@ -117,11 +115,11 @@ class BlockFollower:
         elif self._open:
             self._backlog.put(sealed)
 
-    async def follow(self, digest: Digest[Result], deliver: Deliver[Result]) -> None:
-        """Pass each block's changes through `digest`, in the thread, to `deliver`. Ends only by raising."""
+    async def follow(self, summarise: Summarise[Result], deliver: Deliver[Result]) -> None:
+        """Pass each block's changes to `summarise`, in the thread, and then to `deliver`. Ends by raising."""
         try:
             async with asyncio.timeout(None if self._open else 0) as self._overrun:
-                await self._follow(digest, deliver)
+                await self._follow(summarise, deliver)
         except TimeoutError:
             message = (
                 f"Blocks came faster than this watch could work through them, or its client read. {NARROW}"
@@ -135,7 +133,7 @@ class BlockFollower:
         own = {"id": number, "name": name, "behind": len(self._backlog), "error": self.error}
         return cast(WatchStatus, {**own, **asdict(self._question), **self._progress})
 
-    async def _follow(self, digest: Digest[Result], deliver: Deliver[Result]) -> None:
+    async def _follow(self, summarise: Summarise[Result], deliver: Deliver[Result]) -> None:
         held = [await self._backlog.get()]  # the newest, and during a slide the one before
         query = StandingQuery(self._question, held[0].blocks or 0)
 
@@ -143,7 +141,7 @@ class BlockFollower:
             window = held[-1].window
             is_same = held[0].edition == held[-1].edition
             changes = query.slide(window, budget) if is_same else query.start_again(window, budget)
-            return digest(changes, window, budget), self._question.doubt(window)
+            return summarise(changes, window, budget), self._question.doubt(window)
 
         try:
             while True:
