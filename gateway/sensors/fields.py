@@ -208,7 +208,8 @@ class Origin(NamedTuple):
         """This origin, wherever the declaration says nothing."""
         if declared is None:
             return self
-        return self._make([said or own for own, said in zip(self, declared, strict=True)])
+        merged: list[Any] = [said or own for own, said in zip(self, declared, strict=True)]
+        return Origin(*merged)
 
 
 def subject_of(device: str, field: str) -> str:

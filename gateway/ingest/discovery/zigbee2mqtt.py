@@ -67,7 +67,7 @@ def names_by_address(devices: Any) -> dict[str, str]:
     return {
         address: name
         for address, name in named
-        if all(isinstance(each, str) and 0 < len(each) <= MAX_TOPIC for each in (address, name))
+        if isinstance(address, str) and isinstance(name, str) and max(len(address), len(name)) <= MAX_TOPIC
     }
 
 
