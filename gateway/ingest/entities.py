@@ -13,12 +13,12 @@ from gateway.config.service import ORIGIN
 from gateway.core.readings import Nature, SensorInfo, Trace
 from gateway.core.states import is_active
 from gateway.core.units import conversion
+from gateway.history.traces import take_traces
 from gateway.ingest.discovery.catalogue import COUNTING_STATE_CLASSES, nature_of, short_text
 from gateway.sensors.fields import Origin
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import DroppedError
 from gateway.sensors.sensor import Sensor, Site
-from gateway.sensors.traces import take_traces
 from gateway.sensors.values import UNAVAILABLE, interpret
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from gateway.core.items import Batch
 from gateway.core.readings import NUMBER, OFFLINE, SensorInfo, States, Trace
 from gateway.core.sheets import file_error
 from gateway.history import History
-from gateway.history.traces import picked, without_repeats
+from gateway.history.traces import picked, thinned, without_repeats
 from gateway.recordings.files import Files
 from gateway.recordings.recording import Message, Recording, without_times
 from gateway.sensors import columns, fields, registry, snapshots
@@ -44,7 +44,6 @@ from gateway.sensors.problems import Counters
 from gateway.sensors.registry import SENSOR_TYPES
 from gateway.sensors.sensor import Site
 from gateway.sensors.snapshots import label_rows
-from gateway.sensors.traces import thinned
 from gateway.sensors.values import TEXT_AMONG_NUMBERS, Reading
 
 _REASONS_SHOWN = 5

@@ -17,13 +17,13 @@ from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.items import Item
 from gateway.core.readings import HOME_ASSISTANT, OFFLINE, SILENT, UNKNOWN, Role, SensorInfo, Trace
 from gateway.core.states import ALARM_CLASSES
+from gateway.history.traces import TraceWriter, take_traces
 from gateway.sensors.fields import Origin
 from gateway.sensors.items import Meaning
 from gateway.sensors.presence import nested_in
 from gateway.sensors.problems import RejectedError
 from gateway.sensors.sensor import EventSensor, ItemlessSensor, Sensor, Site
 from gateway.sensors.snapshots import label
-from gateway.sensors.traces import TraceWriter, take_traces
 from gateway.sensors.values import as_written
 
 SENSOR_TYPES: dict[Role, type[Sensor]] = {

@@ -9,13 +9,13 @@ from gateway.core.items import Item
 from gateway.core.readings import HOME_ASSISTANT, OFFLINE, SILENT, UNKNOWN, SensorInfo
 from gateway.core.states import is_resting
 from gateway.core.units import conversion
+from gateway.history.traces import TraceWriter
 from gateway.sensors.fields import Origin
 from gateway.sensors.items import Meaning
 from gateway.sensors.presence import Beat, Presence, next_sample
 from gateway.sensors.problems import Problems
 from gateway.sensors.retained import RetainedMessages
 from gateway.sensors.secrets import Secrecy, is_secret_title, secrecy_of
-from gateway.sensors.traces import TraceWriter
 from gateway.sensors.values import (
     LARGEST_WHOLE,
     UNAVAILABLE,

@@ -14,6 +14,7 @@ from typing import Any
 import msgpack
 
 from gateway.config.ingest import SensorRule
+from gateway.history.traces import TraceWriter
 from gateway.sensors.bins import ERROR_CODES
 from gateway.sensors.fields import Origin
 from gateway.sensors.policy import PRIVATE, SensorPolicy, judge_known
@@ -21,7 +22,6 @@ from gateway.sensors.presence import Announcement
 from gateway.sensors.problems import DroppedError
 from gateway.sensors.retained import HeldPayload
 from gateway.sensors.sensor import Sensor
-from gateway.sensors.traces import TraceWriter
 
 # What any report may change. A stored row may lack the last.
 READING = ("anchor", "value", "seen", "changed", "heard", "serial", "discrete")

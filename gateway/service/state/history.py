@@ -21,9 +21,8 @@ from gateway.core.readings import SensorInfo, Trace
 from gateway.history.history import KeptHistory
 from gateway.history.periods import Period, start_of_last, union, within
 from gateway.history.splicing import Backlog, first_of_each
-from gateway.history.traces import joined, picked, rows_in, same_values
+from gateway.history.traces import joined, picked, rows_in, same_values, thinned
 from gateway.ingest import Pipeline
-from gateway.sensors.traces import thinned
 from gateway.service.state.coverage import Coverage
 from gateway.store import Store, records
 
