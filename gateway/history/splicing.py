@@ -145,7 +145,7 @@ class _Splice:
         values = self._values[arrived].tolist()
         on_time = self._values[rows_in(self._recorded, backlog.resumed, backlog.until)].tolist()
         is_late = first_of_each(values, (Counter(values) - Counter(on_time)) & Counter(missed))
-        if not self._given.events and values[-1:] != missed[-1:]:
+        if not (self._given.events or (is_late.all() and values[-1:] == missed[-1:])):
             is_late[-1:] = False  # it is the value that the sensor went on with
         return arrived[is_late]
 

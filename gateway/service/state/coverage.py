@@ -36,7 +36,9 @@ class Coverage:
         """Take up after a start, given the times of the stored transactions and of the last thing stored."""
         if self._cut_short:  # by a kill. A period excludes its end, and the last readings were heard too.
             since, until = self._cut_short
-            self._listened = union([*self._listened, (since, max(until, math.nextafter(newest, math.inf)))])
+            self._listened = union(
+                [*self._listened, (since, max(until, math.nextafter(max(since, newest), math.inf)))]
+            )
         if self._is_new and transactions:
             self.before_history = [(transactions[0], math.nextafter(transactions[1], math.inf))]
 

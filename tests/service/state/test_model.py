@@ -70,9 +70,9 @@ class Site:
         self.gateway = await self.stack.enter_async_context(self.inside(f"run{self.starts}", **SETTINGS))
         self.gateway.keeper.held.add_receipts(self.receipts)
         self.gateway.intake.listen(broker_forgot=not session_kept)
+        queued, self.unacknowledged = self.unacknowledged, []
         if not session_kept:
             await self.gateway.daemon.commit()  # as the daemon does before it subscribes
-        queued, self.unacknowledged = self.unacknowledged, []
         for report in queued if session_kept else ():
             self.deliver(report)
         self.list_devices()
@@ -176,7 +176,9 @@ class Site:
 
     async def check(self):
         history, expected = await self.gateway.history(), self.stored | set(self.unacknowledged)
+        now = {row["name"]: row["value"] for row in (await self.gateway.call("sensors"))["sensors"]}
         for device, name in self.names.items():
+            assert history[f"{name}.flow"][-1][1] == now[f"{name}.flow"]
             own = [report for report in expected if report.device == device]
             flows = {value for _, value in history.pop(f"{name}.flow", [])} - {None}
             assert flows == {report.flow for report in own}, name
