@@ -123,6 +123,7 @@ class SensorRow(TypedDict):
     device_class: NotRequired[str | None]
     role: NotRequired[str]
     group: NotRequired[list[str]]  # the sensors that it is judged with: its peers, set-point or loads
+    alerts: NotRequired[list[str]]  # the ids of the open alerts that name it, unless they are muted
     monitoring: NotRequired[MonitoringState]
     monitoring_note: NotRequired[str]  # what is looked for, or why nothing is
     words: NotRequired[dict[str, str]]  # the owner's word for a label

@@ -71,6 +71,8 @@ def command(source: Source, form: str, notes: bool, **times: str | None) -> None
         *([columns.text("Note", "monitoring_note")] if notes else []),
     ]
     summary = [f"{health_summary(sensors)}.", *([] if notes else _why_not_monitored(sensors))]
+    if troubled := [sensor["name"] for sensor in sensors if sensor["alerts"]]:
+        summary.insert(1, f"An alert is open on {listed(troubled, _MOST_NAMED)}. See: gateway alerts")
     summary += [f"{row['name']}: {row['note']}." for row in reply["sensors"] if row.get("note")]
     if not sensors and not given:
         summary.append("`gateway status` shows what has arrived, and what was skipped.")

@@ -118,12 +118,19 @@ def sensors(found: Sequence[SensorRow]) -> RenderableType:
     table = Table.grid(padding=(0, 1), expand=True)
     table.add_column(no_wrap=True, ratio=1)
     table.add_column(no_wrap=True, justify="right", max_width=9)
-    unwell_first = sorted(found, key=lambda sensor: (sensor["health"] == "ok", sensor["name"]))
+    unwell_first = sorted(
+        found, key=lambda sensor: (not sensor["alerts"], sensor["health"] == "ok", sensor["name"])
+    )
     for sensor in unwell_first[:MOST_SENSORS]:
         is_ok = sensor["health"] == "ok"
         state = plain(sentences.reading(sensor["value"]), QUIET) if is_ok else plain(sensor["health"], NOTICE)
         dot = "● " if sensor["monitoring"] == "on" else "○ "
-        table.add_row(Text.assemble((dot, QUIET if is_ok else NOTICE), plain(sensor["name"])), state)
+        table.add_row(
+            Text.assemble(
+                (dot, BAD if sensor["alerts"] else QUIET if is_ok else NOTICE), plain(sensor["name"])
+            ),
+            state,
+        )
     if len(found) > MOST_SENSORS:
         table.add_row(plain(f"and {len(found) - MOST_SENSORS:,} more", QUIET))
     return table

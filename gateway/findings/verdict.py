@@ -120,7 +120,7 @@ class Situation:
             )
             return {"state": "well", "sentence": f"All is well with {monitored}. Of the others, {gaps}."}
         if counts.total() > 1:
-            sentence = f"Nothing is monitored yet. Of {counts.total():,} sensors, {gaps}."
+            sentence = f"No sensor is monitored yet: {gaps}."
             return {"state": "unsure", "sentence": sentence}
         [(state, [sensor])] = ((state, sensors) for state, sensors in coverage.items() if sensors)
         reason = "It has no reading now." if state == "unheard" else sensor.note

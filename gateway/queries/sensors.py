@@ -1,6 +1,7 @@
 """`sensors`: every sensor's value, now or at an earlier moment, and what the monitor makes of it."""
 
 import math
+from collections import defaultdict
 from typing import cast
 
 from gateway.api.alerts import MonitoringState
@@ -41,10 +42,16 @@ def answer(params: SensorsParams, data: QueryData, budget: Budget) -> Sensors:
 
 
 def with_monitoring(rows: list[SensorRow], situation: Situation, at: float | None = None) -> list[SensorRow]:
-    """Health is as it was `at` that time. Role and monitoring are always as they are now."""
+    """Health and alerts are as they were `at` that time. Role and monitoring are always those of now."""
     at = situation.at if at is None else at
     faulty = {fault.sensor: fault.health for fault in situation.faults if fault.start <= at < fault.end}
+    alerts_on: dict[str, list[str]] = defaultdict(list)
+    for alert in situation.alerts:
+        if alert["raised"] <= at < (alert["cleared"] or math.inf) and not alert.get("muted"):
+            for name in alert["sensors"]:
+                alerts_on[name].append(alert["id"])
     for row in rows:
+        row["alerts"] = alerts_on[row["name"]]
         if status := situation.sensors.get(row["name"]):
             row["role"], row["group"] = status.role, list(status.group)
             row["monitoring"], row["monitoring_note"] = status.monitoring, status.note

@@ -37,7 +37,7 @@ FLAT = alert(2, "The battery is flat.", kind="battery", priority="low", sensors=
         ),
         ({}, ["kitchn"], "unsure", "No sensor matches 'kitchn'."),
         ({}, ["hall.*"], "unsure", "The gateway cannot judge the hall temperature. It is learning."),
-        ({}, ["hall.*", "sun"], "unsure", "Nothing is monitored yet. Of 2 sensors, 1 is still being learnt"),
+        ({}, ["hall.*", "sun"], "unsure", "No sensor is monitored yet: 1 is still being learnt"),
         ({"sensors": {}}, None, "unsure", "No sensor has been heard yet"),
         (
             {"unheard": {"fridge.door"}},

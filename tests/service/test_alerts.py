@@ -114,6 +114,7 @@ async def test_the_verdict_follows_what_is_known(house):
             "state": "trouble",
             "sentence": leak["sentence"],
         }
+        assert "An alert is open on cellar.water_leak." in await home.command("sensors")
         assert f"Open: {leak['sentence']}" in await home.command("digest")
         await home.call("mute", id=leak["id"])
         assert await home.verdict() == "unsure"

@@ -37,9 +37,15 @@ def on_recording(offline, **options):
 async def test_everything_fits_and_names_stay_text(offline):
     async with on_recording(offline).run_test(size=SIZE) as pilot:
         shown = await until_shown(
-            pilot, "5,760 transactions", "strongest first", "Changes in the last day", "20 sensors", "Quit"
+            pilot,
+            "5,760 transactions",
+            "strongest first",
+            "Changes in the last day",
+            "20 sensors",
+            "Unsure.",
+            "Quit",
         )
-        assert f"{TERMINAL_MARKUP} is" in shown
+        assert f"{TERMINAL_MARKUP} on" in shown
         assert f"{FORMULA} is" in shown
         assert r"reset\x1bc" in shown
         assert "\x1b" not in shown
