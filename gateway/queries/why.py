@@ -15,9 +15,9 @@ from gateway.core.readings import States
 from gateway.findings.compare.conditions import Column, Condition
 from gateway.findings.compare.marks import Mark, marks
 from gateway.findings.compare.periods import Periods, periods_of
+from gateway.findings.roles import sampled
 from gateway.findings.stats import bits, days, meanings
 from gateway.findings.stats.evidence import p_value
-from gateway.findings.stats.series import numbers_in
 from gateway.history import History
 from gateway.history.periods import Period, clipped, union, within
 from gateway.mining.budget import Budget
@@ -170,7 +170,7 @@ def _columns(history: History, sensor: str, times: Floats) -> Iterator[Column]:
     if not len(trace.times):
         return
     if not is_event and ((trace.numbers > 0) & (trace.numbers != 1) | (trace.numbers < 0)).any():
-        values = numbers_in(trace, times)
+        values = sampled(trace, times)
         yield Column(sensor, values)
         missing = np.isnan(values)
     else:

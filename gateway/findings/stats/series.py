@@ -11,7 +11,6 @@ import numpy as np
 from gateway.core.arrays import Bools, Floats, Ids, Ints, Rows, Words
 from gateway.core.calendar import Calendar
 from gateway.core.items import Item
-from gateway.core.readings import Trace
 from gateway.findings.roles import sampled
 from gateway.findings.stats import bits, days, meanings
 from gateway.history import History
@@ -244,12 +243,6 @@ def numbers_at(history: History, sensor: str, times: Floats) -> Floats:
     if sensor not in history.sensors or not times.all():
         return np.full(len(times), np.nan)
     return sampled(history.trace(sensor, times.min(), np.nextafter(times.max(), np.inf)), times)
-
-
-def numbers_in(trace: Trace, times: Floats) -> Floats:
-    """The number in force at each time, or NaN."""
-    numbers: Floats = np.append(np.nan, trace.numbers)[np.searchsorted(trace.times, times, "right")]
-    return numbers
 
 
 class Afforded(NamedTuple):
