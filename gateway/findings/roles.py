@@ -169,6 +169,20 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(text))
 
 
+def device_of(sensor: SensorInfo) -> str:
+    """Its device, or "" for a table's bare column. A table may also name it, as in `hall.temperature`."""
+    if sensor.field or sensor.entity_id:
+        return sensor.device
+    return sensor.name.rpartition(".")[0]
+
+
+def is_plausible(table: Floats, profiles: Sequence[Profile]) -> Bools:
+    """Whether each reading is within its sensor's range, or no farther outside than that range is wide."""
+    floors, peaks = np.array([[each.floor, each.peak] for each in profiles], table.dtype).T
+    plausible: Bools = (table >= 2 * floors - peaks) & (table <= 2 * peaks - floors)
+    return plausible
+
+
 def quantity_of(sensor: SensorInfo) -> str:
     """Such as "temperature", or "" if nothing says. The last telling word of a name counts."""
     if sensor.unit in ("A", "mA") or sensor.device_class == "current":

@@ -13,7 +13,7 @@ from gateway.api.alerts import AlertKind
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.readings import HOME_ASSISTANT, NUMBER, OFFLINE, SILENT, Trace
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble
-from gateway.findings.roles import quantity_of
+from gateway.findings.roles import declared_role, device_of, quantity_of
 from gateway.wording import alerts as wording
 
 _KINDS: dict[int, AlertKind] = {OFFLINE: "offline", SILENT: "silent"}
@@ -26,7 +26,7 @@ class Parameters:
     LEAST_WAIT = 5.0
     # Radios lose reports. The wait for a silent sensor grows by this factor with each lapse that it has come
     # back from, and with the first two of any other sensor's.
-    LEAST_SILENCE, GROWTH, MOST_SILENCE = 2.0 * MINUTE, 4, 8.0 * HOUR
+    LEAST_SILENCE, GROWTH, MOST_SILENCE = 2.0 * MINUTE, 5, 8.0 * HOUR
     RESTART = 5.0 * MINUTE  # Home Assistant makes its entities unavailable whenever it restarts
     # Devices that drop out within this time have one cause. Silence is noticed at each one's own pace.
     OFFLINE_TOGETHER, SILENT_TOGETHER = 2.0 * MINUTE, 30.0 * MINUTE
@@ -126,8 +126,8 @@ class Absences(Detector):
                 continue
             first, stop = bisect_left(starts, absence.since - absence.nearby), bisect_right(starts, noticed)
             fellows = [each for each in absences[first:stop] if _left_together(each, absence, noticed)]
-            device = batch.sensors[absence.sensor].device
-            own = [each for each in fellows if device and batch.sensors[each.sensor].device == device]
+            device = device_of(batch.sensors[absence.sensor])
+            own = [each for each in fellows if device and device_of(batch.sensors[each.sensor]) == device]
             named = own if absence in told else [each for each in fellows if each not in told]
             told.update(named)
             yield _trouble(absence, noticed, named, own, batch)
@@ -176,9 +176,9 @@ def _absences(name: str, trace: Trace) -> list[Absence]:
 
 def _went_to_sleep(absence: Absence, batch: Batch) -> bool:
     """Whether its device's power faded away first, as an inverter's does at dusk."""
-    device = batch.sensors[absence.sensor].device
+    device = device_of(batch.sensors[absence.sensor])
     for name, sensor in batch.sensors.items():
-        if (name == absence.sensor or (device and sensor.device == device)) and quantity_of(
+        if (name == absence.sensor or (device and device_of(sensor) == device)) and quantity_of(
             sensor
         ) == "power":
             trace = batch.history.trace(name, absence.since - DAY, absence.since)
@@ -215,5 +215,6 @@ def _trouble(
         alone=alone["sentence"],
         company=[each.sensor for each in fellows],
         nearby=absence.nearby,
+        priority="low" if declared_role(batch.sensors[absence.sensor]) == "input" else "normal",
         **together,
     )

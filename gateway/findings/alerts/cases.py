@@ -12,6 +12,7 @@ from gateway.core.calendar import DAY, HOUR, MINUTE, Calendar
 from gateway.core.readings import SensorInfo
 from gateway.findings.alerts.detector import PastTrouble, Recovery, Report, Trouble
 from gateway.findings.muting import finding_id
+from gateway.findings.roles import device_of
 from gateway.wording import alerts as wording
 from gateway.wording.readings import moment as worded_moment
 
@@ -36,6 +37,7 @@ class Parameters:
     """What counts as one cause. All but the last are promises in the manual."""
 
     WHOLE_PLACE = 3  # from this many sensors on, an alert for stillness takes in the rest
+    SAME_MOVE = 12.0 * HOUR  # a peer that moved along with a number has this long to pass its own threshold
     SAME_DEVICE = 2.0 * DAY  # numbers of one device that go wrong within this time have one cause
     # The sensors of one cause recover over a while. After a holiday, some cupboards stay shut for days.
     LEAST_STRAGGLING = 10.0 * MINUTE
@@ -93,7 +95,7 @@ class Case:
         waits = (max(Parameters.STRAGGLING.get(e.kind, Parameters.LEAST_STRAGGLING), e.nearby) for e in left)
         return max(max(each.ended or 0, each.noticed) for each in self.troubles) + max(waits)
 
-    def accounts_for(self, new: Trouble, device_of: Callable[[str], str]) -> bool:
+    def accounts_for(self, new: Trouble, device: Callable[[str], str]) -> bool:
         """What is more urgent than an alert is never hidden in it."""
         if self.normal or PRIORITIES.index(new.priority) > PRIORITIES.index(self.alert["priority"]):
             return False
@@ -103,19 +105,15 @@ class Case:
         left = [old for old in self.open_troubles if old.kind in kinds]
         if sum(old.kind == "quiet" for old in left) >= Parameters.WHOLE_PLACE:
             return True
-        return any(_share_a_cause(old, new, device_of) for old in left)
+        return any(_share_a_cause(old, new, device) for old in left)
 
 
-def _share_a_cause(old: Trouble, new: Trouble, device_of: Callable[[str], str]) -> bool:
+def _share_a_cause(old: Trouble, new: Trouble, device: Callable[[str], str]) -> bool:
     if old.sensor == new.sensor or old.sensor in new.company:
         return True
     if new.sensor in old.company and old.kind != "missed":
-        return True
-    if (
-        new.kind in _WRONG_NUMBER
-        and old.kind in _WRONG_NUMBER
-        and device_of(old.sensor) == device_of(new.sensor)
-    ):
+        return old.kind != "unusual" or new.noticed - old.noticed < Parameters.SAME_MOVE
+    if new.kind in _WRONG_NUMBER and old.kind in _WRONG_NUMBER and device(old.sensor) == device(new.sensor):
         return new.noticed - old.noticed < Parameters.SAME_DEVICE
     if old.kind != new.kind and (old.kind in _WRONG_NUMBER or new.kind in _WRONG_NUMBER):
         return False
@@ -221,7 +219,7 @@ class Casebook:
         return self.sensors.get(name) or SensorInfo(name)
 
     def _device_of(self, name: str) -> str:
-        return self._sensor(name).device or name
+        return device_of(self._sensor(name)) or name
 
     def _clock(self, moment: float) -> str:
         return worded_moment(self._calendar.datetime(moment))

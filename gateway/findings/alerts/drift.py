@@ -12,9 +12,9 @@ import numpy as np
 from gateway.core.arrays import Floats
 from gateway.core.calendar import DAY, MINUTE, WEEK
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble, Window
-from gateway.findings.alerts.thresholds import Rule, noticeable
+from gateway.findings.alerts.thresholds import Rule, noticeable, usual_range
 from gateway.findings.alerts.twins import twin_shares
-from gateway.findings.roles import column_quantiles
+from gateway.findings.roles import column_quantiles, is_plausible
 from gateway.wording import alerts as wording
 
 # A day's figure: the median, the distance from the peers, the floor, or the share of the twins' output.
@@ -47,8 +47,10 @@ def _key(name: str) -> str:
     return f"drift {name}"
 
 
-def _daily_figures(figure: Figure, names: Sequence[str], window: Window, first_day: int, days: int) -> Floats:
-    """A row for each day. NaN where less than half of the day is known."""
+def _daily_figures(
+    figure: Figure, names: Sequence[str], window: Window, first_day: int, days: int
+) -> tuple[Floats, Floats]:
+    """A row for each day, with NaN where less than half of it is known, and the readings that they come from."""
     a_day = round(DAY / Parameters.STEP)
     ticks = first_day * DAY + Parameters.STEP * np.arange(days * a_day)
     if figure == "twins":
@@ -57,12 +59,14 @@ def _daily_figures(figure: Figure, names: Sequence[str], window: Window, first_d
         table[table < Parameters.BUSY] = np.nan  # a stop is no fading
     else:
         table = window.table(names, ticks)
+    amounts = table
     if figure == "peers":
-        table -= column_quantiles(table.T, 0.49, 0.51).mean(axis=0)[:, None]
-    by_day = table.reshape(days, a_day, len(names)).transpose(1, 0, 2).reshape(a_day, -1)
+        sound = np.where(is_plausible(table, [window.roles.profiles[name] for name in names]), table, np.nan)
+        amounts = table - column_quantiles(sound.T, 0.49, 0.51).mean(axis=0)[:, None]
+    by_day = amounts.reshape(days, a_day, len(names)).transpose(1, 0, 2).reshape(a_day, -1)
     figures: Floats = column_quantiles(by_day, Parameters.FLOOR if figure == "floor" else 0.5)[0]
     figures[np.count_nonzero(by_day == by_day, axis=0) < a_day / (8 if figure == "twins" else 2)] = np.nan
-    return figures.reshape(days, len(names))
+    return figures.reshape(days, len(names)), table
 
 
 class Drift(Detector):
@@ -94,16 +98,15 @@ class Drift(Detector):
             *(("floor", floors[first : first + size]) for first in range(0, len(floors), size)),
         ]
         for figure, names in wanted:
-            figures = _daily_figures(figure, names, training, first_day, days)
+            figures, table = _daily_figures(figure, names, training, first_day, days)
             starts = (first_day + np.arange(days)) * DAY
             for column, name in enumerate(names):
                 for trouble, normal, _ in training.past.get(_key(name), ()):
                     if trouble.ended and not (normal or trouble.accepted):
                         figures[(starts >= trouble.since) & (starts < trouble.ended), column] = np.nan
             usual = column_quantiles(figures, 0.5)[0]
-            least = np.array(
-                [_least(figure, *each, training) for each in zip(names, usual.tolist(), strict=True)]
-            )
+            sizes = zip(names, usual.tolist(), usual_range(table, days).tolist(), strict=True)
+            least = np.array([_least(figure, *each, training) for each in sizes])
             margins = Parameters.RULE.thresholds(np.abs(figures - usual), least)
             margins *= [training.widening(name) for name in names]
             margins[np.count_nonzero(figures == figures, axis=0) < Parameters.LEAST_DAYS] = np.nan
@@ -122,7 +125,7 @@ class Drift(Detector):
             yield from [Recovery(key, moments[0])] * (each.kind == "drift" and each.sensor not in judged)
         for group in self._groups:
             first_day, days = round(moments[0] / DAY) - lasting, len(moments) + lasting - 1
-            figures = _daily_figures(group.figure, group.names, batch, first_day, days)
+            figures, _ = _daily_figures(group.figure, group.names, batch, first_day, days)
             beyond = np.abs(figures - group.usual) > group.margins
             for column, name in enumerate(group.names):
                 trouble = batch.troubles.get(_key(name))
@@ -146,15 +149,16 @@ class Drift(Detector):
         return None
 
 
-def _least(figure: Figure, name: str, usual: float, training: Training) -> float:
+def _least(figure: Figure, name: str, usual: float, spread: float, training: Training) -> float:
     if figure == "twins":
         return Parameters.LEAST_TWIN_LOSS
     profile = training.roles.profiles[name]
-    amount = noticeable(training.described(name), profile, profile.floor if figure == "peers" else usual)
     if figure == "floor":
+        amount = noticeable(training.described(name), profile, usual)
         return max(
             amount, Parameters.LEAST_FLOOR_RISE * abs(usual), (profile.on_above or 0.0) - profile.floor
         )
+    amount = noticeable(training.described(name), profile, profile.floor, spread)
     return amount * (Parameters.LEAST_AMONG_PEERS if figure == "peers" else Parameters.LEAST_ALONE)
 
 

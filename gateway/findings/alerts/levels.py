@@ -13,8 +13,8 @@ from gateway.core.readings import NUMBER
 from gateway.findings.alerts import measures
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble
 from gateway.findings.alerts.measures import TICK, TICKS_A_DAY, Baseline, Measure, Readings, set_points_of
-from gateway.findings.alerts.thresholds import GRAVE, MARKED_ROOM, noticeable
-from gateway.findings.roles import COOLERS, column_quantiles, name_words
+from gateway.findings.alerts.thresholds import GRAVE, MARKED_ROOM, noticeable, usual_range
+from gateway.findings.roles import COOLERS, column_quantiles, device_of, name_words
 from gateway.wording import alerts as wording
 
 _SUBJECTS = {
@@ -37,6 +37,7 @@ class Parameters:
     SETTLED_FOR = DAY  # calm for this long without coming back, it is at a new level, which is accepted
     SLIGHT_FOR = WEEK  # a trouble that is not grave is kept out of training for this long
     NEARBY = 15.0 * MINUTE  # troubles that begin this close together have one cause
+    NEARBY_COLUMNS = 3.0 * HOUR  # the same for columns that name no device, and so are taken as one machine
     WARMING = 1.4  # sun and people warm a room, so a rise must be this many times as large as a fall
     RESOLUTIONS = 2.0  # no change of fewer steps of the last digit is noticeable
     CONSTANT = 0.1  # nor of less than this share of a number that has never changed
@@ -121,15 +122,12 @@ class Levels(Detector):
             _leave_out_faults(readings, column, block, training)
         baseline.fit(readings.values, readings.hours)
         typical, profiles = baseline.hourly.mean(axis=0).tolist(), training.roles.profiles
-        least = np.array(
-            [
-                max(
-                    noticeable(training.sensors[name], profiles[name], level),
-                    Parameters.RESOLUTIONS * resolutions[name],
-                )
-                for name, level in zip(names, typical, strict=True)
-            ]
+        some = readings.values[::6]
+        spreads = usual_range(some, days * np.mean(some == some, axis=0)).tolist()
+        amounts = map(
+            noticeable, map(training.described, names), map(profiles.__getitem__, names), typical, spreads
         )
+        least = np.maximum(list(amounts), [Parameters.RESOLUTIONS * resolutions[name] for name in names])
         is_room = [
             profiles[n].quantity == "temperature" and each > 10
             for n, each in zip(names, typical, strict=True)
@@ -185,7 +183,9 @@ def _leave_out_faults(readings: Readings, column: int, block: Block, training: T
     """Faults are not learnt, however often they recur. What was slight, or was called normal, is."""
     values = readings.values[:, column]
     for trouble, normal, confirmed in training.past.get(_key(block.baseline.names[column]), ()):
-        first, stop = readings.ticks.searchsorted([trouble.since, (trouble.ended or math.inf) + 2 * TICK])
+        first, stop = readings.ticks.searchsorted(
+            [trouble.since - HOUR / 2, (trouble.ended or math.inf) + HOUR / 2]
+        )
         expected, state = trouble.expected or 0.0, float(trouble.state or 0.0)
         lowest, highest = (
             float(each.reduce(values[first:stop], initial=state)) for each in (np.fmin, np.fmax)
@@ -287,7 +287,7 @@ class Scores:
             expected=expected,
             margin=float((above if residual > 0 else below)[column]),
             blame=float(self._worst[row, column]) + self._own_move(column, row),
-            nearby=Parameters.NEARBY,
+            nearby=Parameters.NEARBY if device_of(sensor) else Parameters.NEARBY_COLUMNS,
             **wording.unusual(measure.comparison, sensor, departure, setting, others, partners),
         )
 

@@ -15,7 +15,7 @@ from gateway.core.arrays import Floats, Ints
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.findings.alerts.detector import Window
 from gateway.findings.alerts.thresholds import Rule
-from gateway.findings.roles import column_quantiles, name_words
+from gateway.findings.roles import column_quantiles, is_plausible, name_words
 
 TICK = 5.0 * MINUTE
 TICKS_A_DAY = round(DAY / TICK)
@@ -32,6 +32,7 @@ class Parameters:
     )  # a step is from the middle one of these readings
     SETTLING = 6.0 * HOUR  # a room takes this long to follow its set-point
     AVERAGED, RECENT_DAYS = 4.0 * HOUR, 3
+    SET_POINT_BOUND = 2.0  # no room is taken to be farther from its peers than this many times its miss
     HOURLY_DAYS = 7  # with fewer days, the baseline is the same at all hours
     # A relation is used where the other sensors explain this share of the variance.
     EXPLAINED, RIDGE = 0.9, 1e-3
@@ -206,10 +207,21 @@ class Readings:
         residual = np.full_like(self.values, np.nan)
         for columns in self.baseline.peers:
             own = self.from_hour[:, columns]
-            ordered, known = np.sort(own, axis=1), np.count_nonzero(own == own, axis=1)
+            profiles = [self._window.roles.profiles[self.baseline.names[each]] for each in columns]
+            sound = is_plausible(self.values[:, columns], profiles) & (own == own)
+            ordered, known = np.sort(np.where(sound, own, np.nan), axis=1), sound.sum(axis=1)
             rows = np.arange(len(own))
             common = (ordered[rows, (known - 1) // 2] + ordered[rows, known // 2]) / 2
-            residual[:, columns] = _towards_zero(own - np.where(known > 2, common, np.nan)[:, None], 2 * own)
+            residual[:, columns] = _towards_zero(own - np.where(known > 1, common, np.nan)[:, None], 2 * own)
+        for (
+            column,
+            set_points,
+        ) in self.baseline.set_points.items():  # a room that is as it is set to be is well
+            bound = Parameters.SET_POINT_BOUND * self.from_set_point[:, column]
+            low = np.fmin(bound, 0) if not all(each.cools for each in set_points) else -np.inf
+            high = np.fmax(bound, 0) if any(each.cools for each in set_points) else np.inf
+            unset = np.isnan(bound)
+            residual[:, column] = np.where(unset, residual[:, column], residual[:, column].clip(low, high))
         return self._unexplained(residual)
 
     @cached_property

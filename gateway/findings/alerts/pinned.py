@@ -17,6 +17,7 @@ from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.calendar import HOUR, WEEK
 from gateway.core.readings import NUMBER
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble, Window
+from gateway.findings.roles import device_of
 from gateway.history.periods import gaps
 from gateway.wording import alerts as wording
 
@@ -376,7 +377,7 @@ class Follower:
             # When a relation breaks, both sides look wrong. The one that has itself moved is to blame.
             blame=float(scores.max() + scores[Basis.LEVEL] + scores[Basis.HOUR]),
             # A table's columns are one machine's. Another device that goes wrong later has its own alert.
-            nearby=(2 if sensor.field and sensor.device else Parameters.NEARBY_TICKS) * self.grid.step,
+            nearby=(2 if device_of(sensor) else Parameters.NEARBY_TICKS) * self.grid.step,
             **wording.unusual(comparison, sensor, departure, None, None, partners),
         )
 

@@ -28,8 +28,8 @@ class Parameters:
     """Lengths of time are promises in the manual. Rules are tuned on the three public on/off homes."""
 
     LEARNING, LEAST_SPELLS, LEAST_DAYS = WEEK, 7, 3  # people keep weekly hours
-    # People's spells vary far more than machines' do, so the rare peak counts for more.
-    TOO_LONG, LEAST_TOO_LONG = Rule(3.0, 4.0), 10.0 * MINUTE
+    # People's spells vary far more than machines' do, so the longest that was no fault counts.
+    TOO_LONG, LEAST_TOO_LONG = Rule(3.0, 3.0, rarity=1.0), 10.0 * MINUTE
     LEAST_STAY = 3.0 * HOUR  # someone may stay in front of a motion sensor for a while
     QUIET, LEAST_QUIET = Rule(1.5, 1.5), 30.0 * HOUR
     DAILY = 27.0 * HOUR  # what never rests for longer is used every day, and is missed after LEAST_QUIET
@@ -41,7 +41,10 @@ class Parameters:
     LONGEST_STILLNESS = 2.0 * DAY  # an empty house is told as such before its routines are missed
 
     FLAP_PERIOD, FLAP_LEARNING, CALM = 10.0 * MINUTE, 3.0 * DAY, 1.0 * HOUR
-    FLAPPING, LEAST_FLAPS = Rule(3.0, 3.0), 30  # someone cooking can open a fridge ten times in the period
+    FLAPPING, LEAST_FLAPS = (
+        Rule(3.0, 3.0, rarity=1.0),
+        30,
+    )  # someone cooking can open a fridge ten times in the period
     TOGETHER = 30.0  # states that begin within this many seconds have one cause
 
 
@@ -248,9 +251,10 @@ def _state_timer(name: str, activity: Activity, training: Training) -> StateTime
     spells = spells_of(trace.times, _states(trace, events), training.until, empty)
     usable = learnable(spells, key, training)
     peaks = daily_peaks(spells.starts[usable], spells.lengths[usable])
-    if usable.sum() < Parameters.LEAST_SPELLS or (len(peaks) < Parameters.LEAST_DAYS and not training.pinned):
+    if usable.sum() < Parameters.LEAST_SPELLS:
         return None
-    quiet = _quiet_limit(peaks)
+    enough_days = len(peaks) >= Parameters.LEAST_DAYS or training.pinned
+    quiet = _quiet_limit(peaks) if enough_days else Limit(math.inf, math.inf)
     codes = np.where(trace.codes == NUMBER, trace.numbers, trace.codes)[spells.rows]
     kinds, firsts, kind_of = np.unique(codes, return_index=True, return_inverse=True)
     values = [trace.value(row) for row in spells.rows[firsts]]
@@ -262,11 +266,21 @@ def _state_timer(name: str, activity: Activity, training: Training) -> StateTime
             continue
         own_peaks = daily_peaks(spells.starts[own], spells.lengths[own])
         least = Parameters.LEAST_STAY if _senses_people(sensor) else Parameters.LEAST_TOO_LONG
-        seconds = max(
-            Parameters.TOO_LONG.threshold(own_peaks, least) * widening, marked_length(key, training, value)
+        all_brief = own_peaks.max() < Parameters.LEAST_TOO_LONG
+        if not (all_brief or training.pinned or len(own_peaks) >= Parameters.LEAST_DAYS):
+            continue
+        seconds = (
+            Parameters.TOO_LONG.rare * own_peaks.max()
+            if all_brief
+            else Parameters.TOO_LONG.threshold(own_peaks, 0)
         )
+        seconds = max(max(float(seconds), least) * widening, marked_length(key, training, value))
         at_rest = kind == mostly or is_resting(str(value), sensor.words)
-        if own_peaks.max() < Parameters.MACHINE_REST if at_rest else seconds < quiet.seconds:
+        is_machine = (
+            own_peaks.max() < Parameters.MACHINE_REST
+            and spells.lengths[usable].max() < Parameters.MACHINE_REST
+        )
+        if is_machine if at_rest else seconds < quiet.seconds:
             brief[value] = Limit(seconds, usual_peak(own_peaks))
 
     edges = np.append(spells.starts, training.until)

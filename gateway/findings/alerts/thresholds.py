@@ -24,6 +24,9 @@ MARKED_ROOM = 1.5  # what the owner has called normal may come back this many ti
 _NOTICEABLE = {"temperature": 3.0, "humidity": 12.0, "carbon_dioxide": 500.0}
 _NOTICEABLE_PERCENT, _NOTICEABLE_WATTS = 12.0, 20.0
 _NOTICEABLE_SHARE = {"voltage": 0.05, "": 0.01}  # of the usual reading
+# Where a sensor has itself ranged widely, so must a change. These are shares of that range, for a quantity of
+# the table above and for any other. They are tuned on the public recordings.
+_RANGE_IF_KNOWN, _RANGE_IF_UNKNOWN = 0.33, 0.75
 _FAHRENHEIT = 1.8
 # A room that reads more than this, with no unit, is taken to be in Fahrenheit.
 _WARMEST_CELSIUS = 55.0
@@ -34,10 +37,11 @@ class Rule(NamedTuple):
 
     usual: float
     rare: float = 1.2
+    rarity: float = _RARE  # the quantile that is the rare peak
 
     def thresholds(self, peaks: Floats, least: Floats | float) -> Floats:
         """`peaks` has a row for each day and a column for each sensor. NaN where no day is known."""
-        usual, rare = column_quantiles(peaks, _USUAL, _RARE)
+        usual, rare = column_quantiles(peaks, _USUAL, self.rarity)
         days = np.maximum(np.count_nonzero(~np.isnan(peaks), axis=0), 1)
         youth = np.sqrt(np.maximum(_ENOUGH_DAYS / days, 1))
         thresholds: Floats = np.maximum(np.maximum(self.usual * usual, self.rare * rare) * youth, least)
@@ -60,14 +64,25 @@ def usual_peak(peaks: Floats) -> float:
     return float(column_quantiles(peaks[:, None], _RARE)[0, 0])
 
 
-def noticeable(sensor: SensorInfo, profile: Profile, typical: float) -> float:
-    """The least change that is worth telling a person, for a sensor that usually reads `typical`."""
+def noticeable(sensor: SensorInfo, profile: Profile, typical: float, spread: float = 0.0) -> float:
+    """The least change that is worth telling, for a sensor that reads about `typical` over a range of `spread`."""
     if profile.quantity in _NOTICEABLE:
         in_fahrenheit = sensor.unit == "°F" or (not sensor.unit and typical > _WARMEST_CELSIUS)
         scale = _FAHRENHEIT if profile.quantity == "temperature" and in_fahrenheit else 1.0
-        return scale * _NOTICEABLE[profile.quantity]
+        return max(scale * _NOTICEABLE[profile.quantity], _RANGE_IF_KNOWN * spread)
+    least = abs(typical) * _NOTICEABLE_SHARE.get(profile.quantity, _NOTICEABLE_SHARE[""])
     if sensor.unit == "%":
-        return _NOTICEABLE_PERCENT
-    if profile.quantity == "power":
-        return _NOTICEABLE_WATTS / (1000 if sensor.unit in ("kW", "kWh") or profile.peak < 20 else 1)
-    return abs(typical) * _NOTICEABLE_SHARE.get(profile.quantity, _NOTICEABLE_SHARE[""])
+        least = _NOTICEABLE_PERCENT
+    elif profile.quantity == "power":
+        in_kilowatts = sensor.unit in ("kW", "kWh") or (not sensor.unit and profile.peak < _NOTICEABLE_WATTS)
+        least = _NOTICEABLE_WATTS / (1000 if in_kilowatts else 1)
+    return max(least, _RANGE_IF_UNKNOWN * spread)
+
+
+def usual_range(table: Floats, days: Floats | float) -> Floats:
+    """How widely each column ranges, but for its rarest readings. A few days show only a part of that."""
+    low, high = column_quantiles(table, 0.05, 0.95)
+    spread: Floats = np.nan_to_num(high - low) * np.sqrt(
+        np.maximum(_ENOUGH_DAYS * 2 / np.maximum(days, 1), 1)
+    )
+    return spread

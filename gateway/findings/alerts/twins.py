@@ -19,7 +19,7 @@ from gateway.findings.alerts.detector import (
 )
 from gateway.findings.alerts.measures import TICK
 from gateway.findings.alerts.thresholds import noticeable
-from gateway.findings.roles import COOLERS, MACHINES, column_quantiles, name_words, twins_output
+from gateway.findings.roles import COOLERS, MACHINES, column_quantiles, device_of, name_words, twins_output
 from gateway.wording import alerts as wording
 
 
@@ -117,12 +117,13 @@ class Outliers(Detector):
     def train(self, training: Training) -> None:
         fields, alike = defaultdict(list), defaultdict(list)
         for sensor in training.sensors.values():
-            fields[sensor.device].append(sensor.field)
+            fields[device_of(sensor)].append(sensor.name.removeprefix(device_of(sensor)))
         for name, profile in training.roles.profiles.items():
             sensor = training.sensors[name]
             is_level = profile.role == "level" and profile.quantity and profile.on_above is None
-            if is_level and sensor.field and not name_words(sensor) & Parameters.OWN_CLIMATE:
-                alike[sensor.field, sensor.unit, *fields[sensor.device]].append(name)
+            field = name.removeprefix(device := device_of(sensor))
+            if is_level and device and field and not name_words(sensor) & Parameters.OWN_CLIMATE:
+                alike[field, sensor.unit, *fields[device]].append(name)
         self._groups = [names for names in alike.values() if len(names) >= Parameters.LEAST_ALIKE]
         self._excused = {
             name for names in self._groups for name in names if training.is_marked_normal(f"outlier {name}")
