@@ -27,6 +27,7 @@ class Parameters:
     RECENT, LEAST_DAYS, LASTING_DAYS = WEEK, 6, 2  # the recent days are no part of what is usual
     ACCEPTED_AFTER = 4 * WEEK
     RULE = Rule(3.5, 2.0)  # a steady trend, such as the seasons', reaches 2.4 times the usual peak
+    FLOOR_RULE = Rule(2.0, 0.0)
     # The least drift, in amounts that a person would notice. Weather moves a level that has no peers.
     LEAST_ALONE, LEAST_AMONG_PEERS = 1.5, 0.6
     LEAST_FLOOR_RISE, LEAST_TWIN_LOSS = 0.5, 0.1  # as shares
@@ -105,9 +106,17 @@ class Drift(Detector):
                     if trouble.ended and not (normal or trouble.accepted):
                         figures[(starts >= trouble.since) & (starts < trouble.ended), column] = np.nan
             usual = column_quantiles(figures, 0.5)[0]
-            sizes = zip(names, usual.tolist(), usual_range(table, days).tolist(), strict=True)
+            sizes = zip(
+                names,
+                usual.tolist(),
+                usual_range(table, days, len(grouped) + len(levels)).tolist(),
+                strict=True,
+            )
             least = np.array([_least(figure, *each, training) for each in sizes])
-            margins = Parameters.RULE.thresholds(np.abs(figures - usual), least)
+            if figure == "floor":  # only a rise counts, and a meter that drops out reads zero
+                margins = Parameters.FLOOR_RULE.thresholds(figures - usual, least)
+            else:
+                margins = Parameters.RULE.thresholds(np.abs(figures - usual), least)
             margins *= [training.widening(name) for name in names]
             margins[np.count_nonzero(figures == figures, axis=0) < Parameters.LEAST_DAYS] = np.nan
             self._groups.append(Group(figure, names, usual, margins))

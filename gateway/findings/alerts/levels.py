@@ -123,7 +123,7 @@ class Levels(Detector):
         baseline.fit(readings.values, readings.hours)
         typical, profiles = baseline.hourly.mean(axis=0).tolist(), training.roles.profiles
         some = readings.values[::6]
-        spreads = usual_range(some, days * np.mean(some == some, axis=0)).tolist()
+        spreads = usual_range(some, days * np.mean(some == some, axis=0), len(paces)).tolist()
         amounts = map(
             noticeable, map(training.described, names), map(profiles.__getitem__, names), typical, spreads
         )

@@ -279,6 +279,6 @@ MEASURES = (
     Measure("baseline", lambda each: each.from_baseline, 30.0 * MINUTE, Rule(3.0), 2.0),
     Measure("baseline", lambda each: each.averaged, 30.0 * MINUTE, Rule(3.0), 2.0),
     Measure("relation", lambda each: each.from_relations, 30.0 * MINUTE, Rule(3.0), 1.0),
-    Measure("step", lambda each: each.step, 0.0, Rule(4.0), 2.0),
-    Measure("roughness", lambda each: each.roughness, 0.0, Rule(4.0), 2.0),
+    Measure("step", lambda each: each.step, 0.0, Rule(4.0), 1.5),
+    Measure("roughness", lambda each: each.roughness, 0.0, Rule(4.0), 1.5),
 )

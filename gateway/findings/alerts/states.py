@@ -17,6 +17,7 @@ from gateway.core.states import is_resting
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble
 from gateway.findings.alerts.spells import Timer, Value, changes_of, learnable, marked_length, time_after
 from gateway.findings.alerts.thresholds import MARKED_ROOM, Rule, daily_peaks, usual_peak
+from gateway.findings.roles import COOLERS, name_words
 from gateway.history.periods import Period
 from gateway.history.spells import spells_of, time_outside
 from gateway.wording import alerts as wording
@@ -31,6 +32,8 @@ class Parameters:
     # People's spells vary far more than machines' do, so the longest that was no fault counts.
     TOO_LONG, LEAST_TOO_LONG = Rule(3.0, 3.0, rarity=1.0), 10.0 * MINUTE
     LEAST_STAY = 3.0 * HOUR  # someone may stay in front of a motion sensor for a while
+    # A state that is left this long troubles nobody, or its sensor sticks. For some days it is not raised again.
+    IGNORED, IGNORED_FOR = 20.0 * HOUR, 3.0 * DAY
     QUIET, LEAST_QUIET = Rule(1.5, 1.5), 30.0 * HOUR
     DAILY = 27.0 * HOUR  # what never rests for longer is used every day, and is missed after LEAST_QUIET
     MACHINE_REST = 2.0 * HOUR  # what never rests for longer is a machine, and its rests can be too long
@@ -250,6 +253,9 @@ def _state_timer(name: str, activity: Activity, training: Training) -> StateTime
     empty = activity.absences(Parameters.EMPTY_AFTER, outages)
     spells = spells_of(trace.times, _states(trace, events), training.until, empty)
     usable = learnable(spells, key, training)
+    if not name_words(sensor) & COOLERS:
+        ended_lately = np.append(spells.starts[1:], 0) > training.now - Parameters.IGNORED_FOR
+        usable |= ended_lately & (spells.lengths >= Parameters.IGNORED)
     peaks = daily_peaks(spells.starts[usable], spells.lengths[usable])
     if usable.sum() < Parameters.LEAST_SPELLS:
         return None

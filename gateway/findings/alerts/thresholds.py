@@ -19,14 +19,15 @@ _USUAL, _RARE = 0.75, 0.93  # quantiles of the daily peaks. The rare peak of fou
 _ENOUGH_DAYS = 8  # fewer days have not shown all that a week holds, so their thresholds are widened
 
 # Promises in the manual.
-GRAVE = 2.0  # a trouble that goes this many times past its threshold is never learnt as usual
+GRAVE = 1.5  # a trouble that goes this many times past its threshold is never learnt as usual
 MARKED_ROOM = 1.5  # what the owner has called normal may come back this many times as large
 _NOTICEABLE = {"temperature": 3.0, "humidity": 12.0, "carbon_dioxide": 500.0}
 _NOTICEABLE_PERCENT, _NOTICEABLE_WATTS = 12.0, 20.0
-_NOTICEABLE_SHARE = {"voltage": 0.05, "": 0.01}  # of the usual reading
+_NOTICEABLE_SHARE = {"voltage": 0.05, "": 0.005}  # of the usual reading
 # Where a sensor has itself ranged widely, so must a change. These are shares of that range, for a quantity of
 # the table above and for any other. They are tuned on the public recordings.
-_RANGE_IF_KNOWN, _RANGE_IF_UNKNOWN = 0.33, 0.75
+_RANGE_IF_KNOWN, _RANGE_IF_UNKNOWN = 0.4, 0.9
+_USUAL_SENSORS, _MOST_CROWDED, _CROWDING = 10, 3.0, 0.35
 _FAHRENHEIT = 1.8
 # A room that reads more than this, with no unit, is taken to be in Fahrenheit.
 _WARMEST_CELSIUS = 55.0
@@ -79,10 +80,11 @@ def noticeable(sensor: SensorInfo, profile: Profile, typical: float, spread: flo
     return max(least, _RANGE_IF_UNKNOWN * spread)
 
 
-def usual_range(table: Floats, days: Floats | float) -> Floats:
-    """How widely each column ranges, but for its rarest readings. A few days show only a part of that."""
-    low, high = column_quantiles(table, 0.05, 0.95)
+def usual_range(table: Floats, days: Floats | float, sensors: int) -> Floats:
+    """How widely each column ranges, but for its rarest readings. It is widened for few days, which show
+    only a part of it, and for many sensors, since each may cry wolf."""
+    low, high = column_quantiles(table, 0.1, 0.9)
     spread: Floats = np.nan_to_num(high - low) * np.sqrt(
         np.maximum(_ENOUGH_DAYS * 2 / np.maximum(days, 1), 1)
     )
-    return spread
+    return spread * min(sensors / _USUAL_SENSORS, _MOST_CROWDED) ** _CROWDING
