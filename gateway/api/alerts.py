@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, NotRequired, TypedDict
 
 from gateway.api.declaration import MAX_TIMEOUT, Count, Method, Noted, QueryParams, Range, Time
+from gateway.api.habits import Occasions
 from gateway.core.durations import parse_duration
 
 _LONGEST_TARGET = 300  # as long as a sensor's name
@@ -63,6 +64,7 @@ class Evidence(TypedDict):
     low: list[float | None] | None  # the band within which nothing is raised
     high: list[float | None] | None
     compared_with: list[str]  # the sensors that `expected` comes from
+    occasions: NotRequired[Occasions]  # of a habit that is missed
 
 
 class Alert(TypedDict):

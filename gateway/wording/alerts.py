@@ -196,11 +196,11 @@ def _failed_to(sensor: "SensorInfo", action: str) -> str:
     return f"failed to {'be' if verb == 'is' else verb.removesuffix('s')} {rest}".rstrip()
 
 
-def away(kind: str, sensors: Sequence["SensorInfo"], since: str) -> Words:
+def away(kind: str, sensors: Sequence["SensorInfo"], devices: Sequence[str], since: str) -> Words:
     """A device is named in place of its sensors when several of them are away."""
     by_device: dict[str, list[SensorInfo]] = {}
-    for sensor in sensors:
-        by_device.setdefault(sensor.device or sensor.name, []).append(sensor)
+    for sensor, device in zip(sensors, devices, strict=True):
+        by_device.setdefault(device or sensor.name, []).append(sensor)
     names = [as_words(device) if len(own) > 1 else the(own[0]) for device, own in by_device.items()]
     subject, (has, was) = listed(names, _MOST_NAMED), ("has", "was") if len(names) == 1 else ("have", "were")
     if kind == "offline":
@@ -287,8 +287,8 @@ def drift(figure: str, sensor: "SensorInfo", now: float, before: float) -> Words
         text = (
             f"{name} has drifted {way} by {amount(abs(now - before), sensor, 2)} against the others like it"
         )
-        return _words(f"{text}, over the last few weeks.", f"{name} had drifted {way}")
-    return _words(f"{name} has drifted {way} to {change}.", f"{name} had drifted {way}")
+        return _words(f"{text}, over the last few weeks.", f"{name} drifted {way}")
+    return _words(f"{name} has drifted {way} to {change}.", f"{name} drifted {way}")
 
 
 def watched_for(subjects: Sequence[str]) -> str:

@@ -11,12 +11,14 @@ import numpy as np
 
 from gateway.api.alerts import AlertKind
 from gateway.core.calendar import DAY, HOUR, MINUTE
-from gateway.core.readings import HOME_ASSISTANT, NUMBER, OFFLINE, SILENT, Trace
+from gateway.core.readings import HOME_ASSISTANT, NUMBER, OFFLINE, SILENT, UNKNOWN, Trace
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble
 from gateway.findings.roles import declared_role, device_of, quantity_of
 from gateway.wording import alerts as wording
 
 _KINDS: dict[int, AlertKind] = {OFFLINE: "offline", SILENT: "silent"}
+# The least code of a row that ends an absence. A report with no valid reading still ends a silence.
+_BACK = {OFFLINE: NUMBER, SILENT: UNKNOWN}
 
 
 class Parameters:
@@ -25,8 +27,8 @@ class Parameters:
     # Long enough to hear from all the devices behind a bridge, and to pass over a quick reconnection.
     LEAST_WAIT = 5.0
     # Radios lose reports. The wait for a silent sensor grows by this factor with each lapse that it has come
-    # back from, and with the first two of any other sensor's.
-    LEAST_SILENCE, GROWTH, MOST_SILENCE = 2.0 * MINUTE, 5, 8.0 * HOUR
+    # back from, and once for any other sensor's.
+    LEAST_SILENCE, GROWTH, MOST_SILENCE = 2.0 * MINUTE, 10, 8.0 * HOUR
     RESTART = 5.0 * MINUTE  # Home Assistant makes its entities unavailable whenever it restarts
     # Devices that drop out within this time have one cause. Silence is noticed at each one's own pace.
     OFFLINE_TOGETHER, SILENT_TOGETHER = 2.0 * MINUTE, 30.0 * MINUTE
@@ -112,8 +114,9 @@ class Absences(Detector):
         absences: list[Absence] = []
         for name, trace in batch.traces.items():
             absences += _absences(name, trace)
-            if _key(name) in batch.troubles and len(heard := trace.times[trace.codes >= NUMBER]):
-                yield Recovery(_key(name), max(float(heard[0]), batch.since))
+            if known := batch.troubles.get(_key(name)):
+                heard = trace.times[trace.codes >= _BACK[SILENT if known.kind == "silent" else OFFLINE]]
+                yield from (Recovery(known.key, max(time, batch.since)) for time in heard[:1].tolist())
         self._note([] if self._pinned else absences)
         absences.sort()
         starts = [each.since for each in absences]
@@ -144,7 +147,7 @@ class Absences(Detector):
         )
         if absence.code == SILENT:
             own, others = (self._past[each].count(absence.since) for each in (absence.sensor, SILENT))
-            lapses = min(own + min(others - own, 2) * (others > own), 10)
+            lapses = min(own + (others > own), 10)
             least = max(
                 least, min(Parameters.LEAST_SILENCE * Parameters.GROWTH**lapses, Parameters.MOST_SILENCE)
             )
@@ -167,9 +170,11 @@ def _absences(name: str, trace: Trace) -> list[Absence]:
     """Each runs from a row that says so to the next reading."""
     if not len(trace.codes) or trace.codes.min() > SILENT:
         return []
-    rows, readings = np.flatnonzero(trace.codes <= SILENT), np.flatnonzero(trace.codes >= NUMBER)
-    next_reading, firsts = np.unique(readings.searchsorted(rows), return_index=True)
-    ends, rows = np.append(trace.times[readings], math.inf)[next_reading], rows[firsts]
+    rows = np.flatnonzero(trace.codes <= SILENT)
+    back = {code: np.append(np.flatnonzero(trace.codes >= _BACK[code]), len(trace.codes)) for code in _BACK}
+    silent, offline = (back[code][back[code].searchsorted(rows)] for code in (SILENT, OFFLINE))
+    back_at, firsts = np.unique(np.where(trace.codes[rows] == SILENT, silent, offline), return_index=True)
+    ends, rows = np.append(trace.times, math.inf)[back_at], rows[firsts]
     columns = trace.times[rows].tolist(), ends.tolist(), trace.codes[rows].tolist()
     return [Absence(since, until, code, name) for since, until, code in zip(*columns, strict=True)]
 
@@ -202,10 +207,8 @@ def _trouble(
 ) -> Trouble:
     """`own` are the fellows on its own device."""
     kind, since = _KINDS[absence.code], batch.clock(absence.since)
-    together, alone = (
-        wording.away(kind, [batch.sensors[each.sensor] for each in (absence, *group)], since)
-        for group in (fellows, own)
-    )
+    groups = ([batch.sensors[each.sensor] for each in (absence, *group)] for group in (fellows, own))
+    together, alone = (wording.away(kind, group, list(map(device_of, group)), since) for group in groups)
     return Trouble(
         key=_key(absence.sensor),
         kind=kind,

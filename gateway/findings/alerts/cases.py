@@ -21,12 +21,12 @@ _AWAY: tuple[AlertKind, ...] = ("silent", "offline")
 # The kinds of open trouble that can account for a new one of each kind, beside that kind itself.
 _ACCOUNTED_FOR_BY: dict[AlertKind, tuple[AlertKind, ...]] = {
     "unusual": (*_WRONG_NUMBER, "missed"),
-    "stuck": _WRONG_NUMBER,
+    "stuck": (*_WRONG_NUMBER, *_AWAY),  # a sensor with no beat stands still when its network fails
     "drift": _WRONG_NUMBER,
     "too_long": ("unusual",),
     "missed": ("quiet", "too_long", "flapping", *_WRONG_NUMBER, *_AWAY),
     "quiet": ("missed", "unusual"),
-    "silent": _AWAY,
+    "silent": (*_AWAY, "stuck"),
     "offline": _AWAY,
 }
 # These have a size, and their detectors allow for the size that the owner has called normal.
@@ -115,8 +115,9 @@ def _share_a_cause(old: Trouble, new: Trouble, device: Callable[[str], str]) -> 
         return old.kind != "unusual" or new.noticed - old.noticed < Parameters.SAME_MOVE
     if new.kind in _WRONG_NUMBER and old.kind in _WRONG_NUMBER and device(old.sensor) == device(new.sensor):
         return new.noticed - old.noticed < Parameters.SAME_DEVICE
-    if old.kind != new.kind and (old.kind in _WRONG_NUMBER or new.kind in _WRONG_NUMBER):
-        return False
+    kinds = {old.kind, new.kind}
+    if len(kinds) > 1 and kinds & {*_WRONG_NUMBER} and not ("stuck" in kinds and kinds & {*_AWAY}):
+        return False  # a number's timing ties it to no other kind of trouble
     apart = abs(new.since - old.since)
     if new.kind == "unusual":  # when a number began to stray is only an estimate
         apart = min(apart, new.noticed - old.noticed)
@@ -208,7 +209,10 @@ class Casebook:
             return self._case_of.pop(report.key, None)
         if report.key in self.troubles or report.key in self._never_again:
             return None
-        recent = [each for each in self._noticed[report.key] if each > report.noticed - DAY]
+        # On a test bench, each departure is timed exactly, so none is folded.
+        recent = [
+            each for each in self._noticed[report.key] if each > report.noticed - DAY and not self._pinned
+        ]
         report.repeats, self._noticed[report.key] = len(recent), [*recent, report.noticed]
         report.priority = self._sensor(report.sensor).priority or report.priority
         joinable = (self.cases[alert_id] for alert_id in self._due)
@@ -270,7 +274,9 @@ class Casebook:
         first = troubles[0]
         told = {first.sensor, *(first.company if first.alone else ())}
         untold = dict.fromkeys(each.sensor for each in troubles if each.sensor not in told)
-        others = [self._sensor(name) for name in untold]
+        is_away = first.kind in _AWAY  # then the sentence names the whole device
+        own_device = self._device_of(first.sensor) if is_away else None
+        others = [self._sensor(name) for name in untold if self._device_of(name) != own_device]
         if cleared is None:
             repeats = first.repeats if first.repeats >= Parameters.FOLDED_AFTER else 0
             case.alert["sentence"] = wording.while_open(first.sentence, others, repeats)

@@ -10,6 +10,7 @@ from gateway.core.calendar import DAY, HOUR, WEEK, Calendar
 from gateway.core.readings import Trace
 from gateway.findings.alerts.cases import Case
 from gateway.findings.alerts.detector import Trouble, Window
+from gateway.findings.alerts.missed import MissedHabits
 from gateway.findings.roles import Roles, column_quantiles
 from gateway.history import History
 from gateway.history.traces import thinned_to
@@ -22,14 +23,19 @@ _BAND_FROM, _BAND = 2 * WEEK, (0.02, 0.5, 0.98)
 _MOST_SENSORS, _MOST_RELATED, _MOST_POINTS = 6, 4, 1000
 
 
-def evidence_of(case: Case, history: History, calendar: Calendar, roles: Roles) -> list[Evidence]:
+def evidence_of(
+    case: Case, history: History, calendar: Calendar, roles: Roles, habits: MissedHabits
+) -> list[Evidence]:
     """The sensors that are in trouble come first, and then some that they were compared with."""
     alert, troubles = case.alert, {each.sensor: each for each in reversed(case.troubles)}
     since = alert["since"] - (_SLOW_BEFORE if alert["kind"] in ("drift", "battery") else _BEFORE)
     until = math.nextafter(min((alert["cleared"] or math.inf) + _AFTER, history.end), math.inf)
     window = Window(history, calendar, history.sensors, roles, since, until, {})
     names = dict.fromkeys([*alert["sensors"][:_MOST_SENSORS], *case.troubles[0].related[:_MOST_RELATED]])
-    return [_evidence(name, troubles.get(name), window) for name in names if name in history.sensors]
+    found = [_evidence(name, troubles.get(name), window) for name in names if name in history.sensors]
+    if found and (occasions := habits.occasions(case.troubles[0].key, window)):
+        found[0]["occasions"] = occasions
+    return found
 
 
 def _evidence(name: str, trouble: Trouble | None, window: Window) -> Evidence:
@@ -55,11 +61,11 @@ def _band(
     """The lowest, the expected and the highest reading at each time."""
     if not len(times) or np.isnan(trace.numbers).all():
         return None, None, None
-    if trouble.kind == "limit":
-        limit = np.full(len(times), trouble.expected)
-        return (None, None, limit) if trouble.key.startswith("above") else (limit, None, None)
+    if trouble.kind in ("limit", "running", "stopped") and not related:
+        edge = np.full(len(times), trouble.expected)  # the days before show a load's usual runs and rests
+        return (None, None, edge) if trouble.key.startswith(("above", "running")) else (edge, None, None)
     if trouble.kind not in ("unusual", "drift", "stuck") and not related:
-        return None, None, None  # the days before show a load's usual runs and rests
+        return None, None, None
     onset = trouble.since - (WEEK if trouble.kind == "drift" else 0)
     ticks = np.arange(onset - _BAND_FROM, onset, HOUR / 4)
     before, peers = (

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from gateway.api.habits import Occasions
 from gateway.core.arrays import Floats
 from gateway.core.calendar import DAY, MINUTE, WEEK
 from gateway.core.items import Item, Value
@@ -132,6 +133,13 @@ class MissedHabits(Detector):
                 if streak := _streaks(_habits_among(involved, earlier), earlier).get(key):
                     self._streaks[key] = streak
         self.watching = {each.sensors[0]: ["missing its habits"] for each in self._streaks.values()}
+
+    def occasions(self, key: str, window: Window) -> Occasions | None:
+        """As they are counted for the alert, if the habit is still known."""
+        if key not in self._streaks:
+            return None
+        found = _occasions(self._streaks[key].habit, window)
+        return Occasions(times=[time for _, time, _ in found], held=[held for _, _, held in found])
 
     def judge(self, batch: Batch) -> Iterator[Report]:
         for key, trouble in batch.troubles.items():

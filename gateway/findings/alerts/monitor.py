@@ -60,10 +60,11 @@ class Monitor:
         self._trained_at, self._next_training = 0.0, -math.inf
         self._trained_on: set[str] = set()
         self._newcomers: dict[str, SensorRole] = {}  # heard since the last training
+        self._habits = MissedHabits()
         numbers = [Levels(), Drift(), Outliers()] if baseline_until is None else [PinnedBaseline()]
         self._detectors: list[Detector] = [
             *(Alarms(), OwnLimits(), Batteries(), Absences()),
-            *(Flapping(), StateSpells(), MissedHabits()),
+            *(Flapping(), StateSpells(), self._habits),
             *(NumberSpells(), Twins(), *numbers),
         ]
 
@@ -112,7 +113,7 @@ class Monitor:
         self.learn_again()
 
     def evidence(self, alert_id: str, history: History) -> list[Evidence]:
-        return evidence_of(self.casebook.cases[alert_id], history, self._calendar, self._roles)
+        return evidence_of(self.casebook.cases[alert_id], history, self._calendar, self._roles, self._habits)
 
     def monitoring(self) -> dict[str, Monitoring]:
         return {name: self._monitoring(name, sensor) for name, sensor in self.casebook.sensors.items()}

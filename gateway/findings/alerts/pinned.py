@@ -15,7 +15,7 @@ import numpy as np
 
 from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.calendar import HOUR, WEEK
-from gateway.core.readings import NUMBER
+from gateway.core.readings import NUMBER, SensorInfo
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble, Window
 from gateway.findings.roles import device_of
 from gateway.history.periods import gaps
@@ -349,7 +349,7 @@ class Follower:
         telling = np.abs(scored.residuals[row]) / model.thresholds > Parameters.CALM
         scores = (scored.scores[row] * telling)[fresh, :, column].max(axis=0, initial=0)
         basis = next((basis for basis in Basis if scores[basis] > 1), None)  # the plainest that shows it
-        if basis is None:
+        if basis is None or (basis >= Basis.OTHERS and self._is_anothers_doing(batch, scored, row, column)):
             return None
         self._calm_for[column] = 0
         recent = np.nan_to_num(scored.residuals[row::-1, basis, column][: max(Parameters.SPANS) + 1])
@@ -363,7 +363,8 @@ class Follower:
             value - float(scored.residuals[row, basis, column] * unit),
             batch.sensors[model.names[column]],
         )
-        partners = [batch.sensors[name] for name in self._partners(basis, column) if name in batch.sensors]
+        names = self._partners(basis, column) if basis >= Basis.OTHERS else []
+        partners = [batch.sensors[name] for name in names if name in batch.sensors]
         comparison = ("mean", "baseline", "relation", "relation")[basis]
         departure = wording.Departure(value, expected, batch.clock(since), "")
         return Trouble(
@@ -372,6 +373,7 @@ class Follower:
             sensor=sensor.name,
             since=since,
             noticed=noticed,
+            related=names,
             state=value,
             expected=expected,
             # When a relation breaks, both sides look wrong. The one that has itself moved is to blame.
@@ -380,6 +382,14 @@ class Follower:
             nearby=(2 if device_of(sensor) else Parameters.NEARBY_TICKS) * self.grid.step,
             **wording.unusual(comparison, sensor, departure, None, None, partners),
         )
+
+    def _is_anothers_doing(self, batch: Batch, scored: Scored, row: int, column: int) -> bool:
+        """When a relation between devices breaks, the one that has hardly moved is not to blame."""
+        devices = [device_of(batch.history.sensors.get(name, SensorInfo(name))) for name in self.model.names]
+        recent = scored.values[max(row - max(Parameters.SPANS), 0) : row + 1]
+        moves = np.nan_to_num(np.fmax.reduce(recent) - np.fmin.reduce(recent)) / self.model.spread
+        own = np.array(devices) == devices[column]
+        return bool(devices[column] and moves[own].max() < moves[~own].max(initial=0) / 2)
 
     def _partners(self, basis: Basis, column: int) -> list[str]:
         """The two sensors that an expectation leans on most."""
