@@ -148,3 +148,11 @@ def test_replacing_transactions_gives_the_window_that_would_have_been_fed_them(s
         assert window.describe()["items"] == fed.describe()["items"]
         with window.snapshot() as snapshot:
             assert_holds(snapshot.select(), rows[fed.span()["first"] - 1 :])
+
+
+def test_a_read_of_many_turns_keeps_empty_short_and_very_long_transactions_apart():
+    rng = random.Random(7)
+    sizes = [rng.choice([0, 0, 1, 15, 16, 17, 32, 33, 3000]) for _ in range(700)]
+    rows = [[f"i{number}" for number in rng.sample(range(20_000), size)] for size in sizes]
+    with window_of(rows).snapshot() as snapshot:
+        assert_holds(snapshot.select(), rows)
