@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _CLOCK = {"weekday": "a weekday", "weekend": "the weekend"}
 _MOST_LISTED = 5
+_AT_ONCE = 2.0  # seconds
 _NEARLY_ALWAYS, _MOSTLY, _RARE = 0.95, 0.5, 0.2  # the shares of the time that these words stand for
 
 
@@ -91,7 +92,7 @@ def _tally(rule: Rule) -> str:
 
 
 def _within(seconds: float) -> str:
-    return f"within {readings.length(seconds, at_most=True)}"
+    return "at once" if seconds <= _AT_ONCE else f"within {readings.length(seconds, at_most=True)}"
 
 
 def _share_otherwise(rule: Rule) -> float:

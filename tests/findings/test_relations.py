@@ -62,7 +62,9 @@ def test_daylight_in_two_rooms_and_two_thermometers_in_one_are_no_findings(tmp_p
     columns = {f"{room}.illuminance (lx)": reading(50 + 400 * clouds, 30) for room in ("hall", "study")}
     columns |= {f"hall.{name} (°C)": reading(18 + 4 * warmth, 0.4) for name in ("temperature", "valve_temp")}
     columns |= {f"{room}.humidity (%)": reading(45 + 20 * damp, 2) for room in ("attic", "bath", "cellar")}
-    [finding] = findings(recorded.table(tmp_path, 600, **columns))
+    recording = recorded.table(tmp_path, 600, **columns)
+    assert not findings(recording)
+    [finding] = recording.call("rules", then="*", max_size=2)["rules"]
     assert sorted(finding["rooms"]) == ["attic", "bath", "cellar"]
     assert "rise and fall together" in finding["sentence"]
     assert {each["sensor"] for each in finding["thresholds"]} == set(finding["sensors"])

@@ -139,8 +139,8 @@ class HabitSearch:
 
     def _is_sequence(self, link: Follows) -> bool:
         """Two levels that pass their edges at once only move together, and one device only repeats itself."""
-        has_number = any(step.edge is not None for step in link.steps)
-        repeats_itself = has_number and link.cause.sensor.device == link.outcome.sensor.device != ""
+        has_state_and_number = (link.cause.edge is None) != (link.outcome.edge is None)
+        repeats_itself = has_state_and_number and link.cause.sensor.device == link.outcome.sensor.device != ""
         return link.delay > 0 or not (repeats_itself or all(map(self.relations.is_smooth, link.sensors)))
 
     def _is_daily_swing(self, routine: Routine) -> bool:

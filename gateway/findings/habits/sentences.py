@@ -9,7 +9,7 @@ from gateway.wording.readings import amount, becoming, length, state, time_of_da
 from gateway.wording.rules import likewise
 
 _DAYS = {"all": "days", "weekdays": "weekdays", "weekends": "weekend days"}
-_ON_DAYS = {"all": "On any day", "weekdays": "On weekdays", "weekends": "At weekends"}
+_ON_DAYS = {"all": "Each day", "weekdays": "On weekdays", "weekends": "At weekends"}
 _SUN = {"below_horizon": "after dark", "above_horizon": "in daylight"}
 _EXACT_DIGITS = 8
 # A usual delay is worth its words when it is under this share of the window.

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.calendar import HOUR, MINUTE, Calendar, is_weekend
@@ -55,7 +56,7 @@ class Step:
     pause: float | None = None  # if it starts or stops a load: a shorter pause does not end a run
     times: Floats = field(default_factory=lambda: np.array([-math.inf]))
     # By row: INSIDE in the state or past the threshold, OUTSIDE otherwise, and UNKNOWN with no reading.
-    codes: Ints = field(default_factory=lambda: np.array([UNKNOWN]))
+    codes: NDArray[np.int8] = field(default_factory=lambda: np.array([UNKNOWN], np.int8))
 
     @property
     def key(self) -> str:
@@ -107,12 +108,13 @@ class Step:
 
     def is_known(self, first: Floats, last: Floats) -> Bools:
         """Whether the sensor had a reading throughout each of these stretches."""
-        known: Bools = self._next_gap[self.rows_before(first)] >= last
+        starts, ends = self._gaps
+        known: Bools = starts[np.searchsorted(ends, first)] >= last
         return known
 
     def spells(self) -> Spells:
         """Its spells inside the state and outside it."""
-        return spells_of(self.times[1:], self.codes[1:], float(self.times[-1]))
+        return spells_of(self.times[1:], self.codes[1:].astype(np.int64), float(self.times[-1]))
 
     def stays(self, state: int = INSIDE) -> Floats:
         """The lengths of the spells in that state that were seen from beginning to end."""
@@ -122,7 +124,7 @@ class Step:
 
     @property
     def nbytes(self) -> int:
-        arrays = 5  # times, codes, entries, next entries and next gaps
+        arrays = 4  # times, entries, onsets and next entries
         return arrays * self.times.nbytes
 
     def read(self, history: History, since: float, until: float) -> Self:
@@ -168,7 +170,8 @@ class Step:
             order = np.argsort(times, kind="stable")
             times, codes = _changes(times[order], codes[order])
         within = times <= end
-        return replace(self, times=np.append(times[within], end), codes=np.append(codes[within], UNKNOWN))
+        times, codes = np.append(times[within], end), np.append(codes[within], UNKNOWN)
+        return replace(self, times=times, codes=codes.astype(np.int8))
 
     @cached_property
     def _taken(self) -> Bools:
@@ -181,9 +184,9 @@ class Step:
         return np.where(self.codes == OUTSIDE, following, np.nan)
 
     @cached_property
-    def _next_gap(self) -> Floats:
-        """By row: the start of the first unknown row from it on."""
-        return np.minimum.accumulate(np.where(self.codes < 0, self.times, math.inf)[::-1])[::-1]
+    def _gaps(self) -> tuple[Floats, Floats]:
+        """When each unknown row starts and ends."""
+        return self.times[self.codes < 0], np.append(self.times[1:], math.inf)[self.codes < 0]
 
 
 def _changes(times: Floats, codes: Ints) -> tuple[Floats, Ints]:

@@ -112,7 +112,14 @@ def facts_of(
         for pair in filter(None, map(facts.get, map(frozenset, combinations(about, 2)))):
             if fact.link.shares.correlation >= pair.link.shares.correlation + _WHOLE_STORY:
                 fact.interest = max(fact.interest, float(np.nextafter(pair.interest, np.inf)))
-    return _by_room(series, list(facts.values()), relations, movements)
+    lines = _by_room(series, list(facts.values()), relations, movements)
+    return [fact for fact in lines if asked or not _is_shared_air(series, fact, relations)]
+
+
+def _is_shared_air(series: Series, fact: Fact, relations: Relations) -> bool:
+    """That two rooms warm up together may be worth knowing. That a whole building does is not."""
+    is_air = all(map(relations.is_air, series.sensor_names(fact.link.rule)))
+    return is_air and bool(fact.repeats) and move_together(series, fact.link.rule, relations)
 
 
 def rooms_of(series: Series, rule: Ints, relations: Relations) -> list[str]:

@@ -16,7 +16,7 @@ from gateway.findings.stats import meanings
 from gateway.findings.stats.series import Series
 
 # Promise in the manual.
-_MOSTLY_SO = 0.75  # a sensor's state that holds for more of the time needs no rule to predict it
+_LEAST_GAIN, _LEAST_LIFT = 0.25, 2.0  # a rule must raise a sensor's usual share by this, or this many times
 
 # Tuned on the public recordings.
 _WEAKEST_EVIDENCE = 0.5  # the weight of a rule that only just passed its test
@@ -77,7 +77,8 @@ def is_unremarkable(series: Series, link: Link, relations: Relations) -> bool:
     if series.is_clock[link.rule[0]]:
         return False
     head, *others = names = series.sensor_names(link.rule)
-    if relations.is_weather(head) or (relations.is_on_record(head) and link.shares.head > _MOSTLY_SO):
+    is_slight = link.shares.confidence < min(link.shares.head + _LEAST_GAIN, link.shares.head * _LEAST_LIFT)
+    if relations.is_weather(head) or (is_slight and relations.is_on_record(head)):
         return True
     outcome = series.items[link.rule[0]]
     if outcome.kind == "transition" and meanings.is_resting(outcome) and is_exclusion(series, link.rule):
