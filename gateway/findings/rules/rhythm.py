@@ -105,7 +105,7 @@ def slot_lengths(series: Series, most_slots: int = _MAX_SLOTS) -> list[int]:
     return [length for length in _SLOT_LENGTHS if length >= least]
 
 
-def _weakest(series: Series, rule: Ints, grids: list[Callable[[], "_DayGrid"]], tried: float) -> float:
+def _weakest(series: Series, rule: Ints, grids: Sequence[Callable[[], "_DayGrid"]], tried: float) -> float:
     """The evidence for a rule's weakest condition, at the length of slot that suits that one best."""
     head, weakest = int(rule[0]), np.inf
     for condition in _conditions(series, rule):

@@ -9,8 +9,10 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from gateway.config import Config
 from gateway.core.calendar import DAY, HOUR, MINUTE, Calendar
 from gateway.findings.habits import HabitSearch, occasions_of
+from gateway.local.offline import Offline
 from gateway.mining.budget import Budget
 from tests.habits.homes import Home
 
@@ -119,3 +121,15 @@ def test_a_door_that_stands_open_now_has_broken_its_habit(tmp_path):
     [habit] = home.open(tmp_path).habits(kind="duration")["habits"]
     assert (habit["held"], habit["occasions"], habit["last_failed"]) == (30, 31, opened)
     assert "30 minutes so far" in habit["sentence"]
+
+
+def test_an_event_is_a_cause_each_time_that_it_is_sent(tmp_path):
+    chance, home = random.Random(4), Home(days=14)
+    for time in (presses := home.moments(chance, 3)):
+        home.set("sensor.button", "single", time)
+        home.pulse(PUMP, time + 5, 60)
+    config = Config(sensors=[{"match": "*button", "event": True}], transactions={"timezone": "UTC"})
+    history = Offline(home.write(tmp_path), config, {}).recording.history()
+    [habit] = search(history).listed("follows")
+    assert habit.record.times[habit.record.held].tolist() == presses
+    assert occasions_of(habit, history, CALENDAR, presses[10], math.inf).times.tolist() == presses[10:]
