@@ -7,6 +7,8 @@ from gateway.api.declaration import MAX_TIMEOUT, Count, Method, Noted, QueryPara
 from gateway.api.habits import Occasions
 from gateway.core.durations import parse_duration
 
+# Resource limits.
+_MOST_GLOBS, _MOST_GLOB_CHARACTERS = 2_000, 100_000
 _LONGEST_TARGET = 300  # as long as a sensor's name
 _LONGEST_MUTE = parse_duration("3653d")
 
@@ -51,6 +53,13 @@ class AlertsParams(MonitorParams):
     id: str | None = None  # only this alert, with its evidence
     muted: bool = False  # list the muted alerts instead of the others
     marked: Mark | None = None  # only those that the owner has marked so
+
+    def __post_init__(self) -> None:
+        globs = self.sensors or ()
+        if len(globs) > _MOST_GLOBS or sum(map(len, globs)) > _MOST_GLOB_CHARACTERS:
+            raise ValueError(
+                f"sensors: give at most {_MOST_GLOBS:,} globs, of {_MOST_GLOB_CHARACTERS:,} characters in all"
+            )
 
 
 class Evidence(TypedDict):

@@ -1,12 +1,16 @@
 """The ids of findings, and which findings the owner does not want to see."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import cached_property
 from typing import NamedTuple
 
 _ID_BYTES = 4
+_WILDCARD = re.compile(r"[*?[]")
+_NOTHING = "(?!)"
 
 
 def finding_id(prefix: str, parts: Iterable[str]) -> str:
@@ -15,9 +19,11 @@ def finding_id(prefix: str, parts: Iterable[str]) -> str:
     return f"{prefix}-{hashlib.blake2s(text, digest_size=_ID_BYTES).hexdigest()}"
 
 
-def matches(sensor: str, globs: Collection[str]) -> bool:
-    """A name that holds a bracket also matches itself."""
-    return sensor in globs or any(fnmatchcase(sensor, glob) for glob in globs)
+def matcher(globs: Iterable[str]) -> Callable[[str], bool]:
+    """Tells whether a name matches any of the globs. A name that holds a bracket also matches itself."""
+    exact = frozenset(globs)
+    pattern = re.compile("|".join(map(translate, filter(_WILDCARD.search, exact))) or _NOTHING)
+    return lambda name: name in exact or pattern.match(name) is not None
 
 
 class Symptom(NamedTuple):
@@ -43,8 +49,9 @@ class Muted:
     def hides(self, finding: str, sensors: Sequence[str]) -> bool:
         return finding in self.targets or any(map(self.hides_sensor, sensors))
 
-    def hides_sensor(self, sensor: str) -> bool:
-        return matches(sensor, self.targets)
+    @cached_property
+    def hides_sensor(self) -> Callable[[str], bool]:
+        return matcher(self.targets)
 
     def hides_alert(self, alert_id: str, symptoms: Iterable[Symptom]) -> bool:
         """Only if all of it is muted, so that a sensor which joins a muted alert is not hidden in it."""

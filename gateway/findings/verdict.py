@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gateway.api.alerts import PRIORITIES, Alert, MonitoringState, Overall
 from gateway.core.text import listed
-from gateway.findings.muting import matches
+from gateway.findings.muting import matcher
 from gateway.wording.sentences import counted
 
 _MOST_GLOBS_QUOTED = 3
@@ -57,14 +57,14 @@ class Situation:
         """A battery's alert is about every sensor of its device, and a source's is about all."""
         if globs is None:
             return list(self.alerts)
-        named = self._matching(globs)
+        named, matches = self._matching(globs), matcher(globs)
         devices = {self.sensors[name].device for name in named} - {""}
         batteries = (name for name, sensor in self.sensors.items() if sensor.role == "battery")
         concerned = {*named, *(name for name in batteries if self.sensors[name].device in devices)}
         return [
             alert
             for alert in self.alerts
-            if any(name in concerned or matches(name, globs) for name in alert["sensors"])
+            if any(name in concerned or matches(name) for name in alert["sensors"])
             or (named and not alert["sensors"])
         ]
 
@@ -97,7 +97,7 @@ class Situation:
         return found
 
     def _matching(self, globs: Collection[str] | None) -> list[str]:
-        return [name for name in self.sensors if globs is None or matches(name, globs)]
+        return list(self.sensors if globs is None else filter(matcher(globs), self.sensors))
 
     def _trouble(self, shown: Sequence[Alert], muted: int) -> str:
         sentences = [shown[0]["sentence"]]

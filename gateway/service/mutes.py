@@ -12,7 +12,7 @@ import msgpack
 from gateway.api.alerts import MUTE, UNMUTE, MuteParams, MutesReply, UnmuteParams
 from gateway.core.errors import GatewayError
 from gateway.findings.alerts import Case
-from gateway.findings.muting import Muted, Symptom, matches
+from gateway.findings.muting import Muted, Symptom, matcher
 from gateway.queries.alerts import symptoms_of
 from gateway.service.parts import Host, Part
 from gateway.service.rpc.server import Answerer, Handler, Peer, Request, handler
@@ -99,7 +99,7 @@ class Muting(Part):
                 "limit", f"{MAX_MUTES:,} things are muted already. Unmute some, or use a glob."
             )
         reply = await self._store(mutes)
-        if mute.sentence or any(matches(name, [target]) for name in self._host.open_history().sensors):
+        if mute.sentence or any(map(matcher([target]), self._host.open_history().sensors)):
             return reply
         if finding := _finding_named_by(target):
             return {

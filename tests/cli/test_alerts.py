@@ -68,6 +68,8 @@ def test_the_verdict_evidence_digest_and_sensors_of_a_recording_agree(pump):
     pinned = {"baseline_until": START + 400}
     still_open, over = recording.alerts(**pinned)["alerts"]
     assert recording.alerts(sensors=["nothing"], **pinned)["overall"]["state"] == "unsure"
+    with pytest.raises(GatewayError, match="at most 2,000 globs"):
+        recording.alerts(sensors=["*"] * 2001)
     [explained] = recording.alerts(id=over["id"], **pinned)["alerts"]
     assert [each["sensor"] for each in explained.pop("evidence")] == ["bearing"]
     assert explained == over

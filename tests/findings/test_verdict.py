@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from gateway.core.calendar import DAY, Calendar
-from gateway.findings.muting import Muted, Symptom
+from gateway.findings.muting import Muted, Symptom, matcher
 from gateway.findings.verdict import Situation
 from gateway.queries.digest import digest
 from tests.service.stand_ins import NOON, alert, sensor
@@ -91,6 +91,13 @@ def test_a_muted_alert_hides_its_return_but_no_newcomer_and_nothing_graver():
     assert not muted.hides_alert("a-2", [Symptom.of("offline", "porch", "high")])
     assert muted.hides_alert("a-1", [lost, Symptom("stuck", "porch")])
     assert not muted.hides_alert("a-1", [lost, Symptom("offline", "shed")])
+
+
+def test_globs_match_as_they_do_one_by_one():
+    chance = random.Random(0)
+    for _ in range(500):
+        name, *globs = ("".join(chance.choices("ab.*?[]|\\", k=chance.randint(0, 4))) for _ in range(3))
+        assert matcher(globs)(name) == any(name == glob or fnmatchcase(name, glob) for glob in globs)
 
 
 def lines_of(*alerts, sensors=HOUSE, start=0, outages=(), **given):
