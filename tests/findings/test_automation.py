@@ -50,8 +50,10 @@ def test_home_assistant_loads_them_and_fires_only_under_the_condition(recording,
     home = start_home_assistant(
         components={"automation": automations}, services=["light.turn_on", "switch.turn_on"]
     )
-    for finding in findings:
-        home.wait_for(f"automation.gateway_{finding['id'].replace('-', '_')}", "on")
+    ids = {automation["id"] for automation in automations}
+    home.wait_until(
+        lambda: ids <= {each["attributes"].get("id") for each in home.changes if each["state"] == "on"}
+    )
     for sky in ("above_horizon", "below_horizon"):
         for entity, state in (("sun.sun", sky), (DOOR, "off"), (DOOR, "on")):
             home.set_state(entity, state)
