@@ -102,9 +102,7 @@ class Alerting(Part):
 
     def situation(self) -> Situation:
         latest, now = self._latest, self._host.now()
-        alerts = [
-            alert for alert in self._alerts() if not (alert["sensors"] and self._outages.explain(alert, now))
-        ]
+        alerts = [each for each in self._alerts() if each["cleared"] or not self._outages.explain(each, now)]
         return Situation(
             now,
             alerts,
@@ -171,7 +169,12 @@ class Alerting(Part):
         muted = self._host.muted()
         if not self._listed or self._listed[0] != muted:
             cases = [*self._cases.values(), *self._outages.cases.values()]
-            self._listed = muted, [alert_of(case, muted) for case in cases]
+            alerts, now = (alert_of(case, muted) for case in cases), self._host.now()
+            # Whether an outage explains an open alert changes with time, so `situation` asks that.
+            self._listed = (
+                muted,
+                [each for each in alerts if not (each["cleared"] and self._outages.explain(each, now))],
+            )
         return self._listed[1]
 
     def _doubts(self) -> list[str]:

@@ -49,8 +49,8 @@ class Outages:
         return changed
 
     def explain(self, alert: Alert, now: float) -> bool:
-        """Whether this alert of the monitor's only says that the sensors of an absent source are offline."""
-        if alert["kind"] != "offline":
+        """Whether this alert only says that the sensors of an absent source are offline."""
+        if alert["kind"] != "offline" or not alert["sensors"]:
             return False
         periods = [(case.alert["since"], case.alert["cleared"] or now) for case in self.cases.values()]
         periods += [(since, now) for since in self._away_since.values()]
