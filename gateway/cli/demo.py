@@ -15,14 +15,20 @@ from gateway.cli import changes, habits, rules
 from gateway.cli.output import columns, print_lines, print_table
 from gateway.cli.web import LOOPBACK
 from gateway.client import AsyncClient
-from gateway.demo.house import FAULTS, HABITS, RULES
+from gateway.demo.house import COFFEE, FAULTS, HABITS, RULES
 from gateway.wording.sentences import counted
 
-ALERT_COLUMNS = [columns.text("Id", "id"), columns.text("Alert", "sentence")]
+ALERT_COLUMNS = [
+    columns.text("Id", "id"),
+    columns.text("Priority", "priority"),
+    columns.text("Alert", "sentence"),
+]
 HABITS_SHOWN = 7
 TO_TRY = (
     "top",
     "alerts",
+    "digest",
+    "why --item hall/light.state=on",
     "habits --kind routine",
     "history bathroom/air.humidity --since '1h ago'",
     "report --output house.html",
@@ -93,7 +99,12 @@ async def _print_answers(client: AsyncClient) -> None:
     _heading("$ gateway changes --last 1d")
     print_table((await client.changes(last="1d"))["changes"], changes.COLUMNS)
     _heading(f"$ gateway habits --limit {HABITS_SHOWN}")
-    print_table((await client.habits(limit=HABITS_SHOWN))["habits"], habits.COLUMNS)
+    found = (await client.habits())["habits"]
+    print_table(found[:HABITS_SHOWN], habits.COLUMNS)
+    for habit in found:
+        if habit["kind"] == "routine" and set(habit["sensors"]) == COFFEE.sensors:
+            _heading(f"$ gateway automation {habit['id']}")
+            print_lines((await client.automation(id=habit["id"]))["yaml"].splitlines())
     _heading("$ gateway rules")
     print_table((await client.rules())["rules"], rules.COLUMNS)
     _heading("What the simulation planted, and the gateway was not told")

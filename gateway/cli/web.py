@@ -33,17 +33,26 @@ def command(host: str, port: int, title: str | None, socket: Path | None, config
     """
     if not host:
         raise click.BadParameter("give an address, or 0.0.0.0 for all of them", param_hint="--host")
-    asyncio.run(_serve(Source(socket, config).socket_path, host, port, title or platform.node()))
-
-
-async def _serve(socket: Path | None, host: str, port: int, title: str) -> None:
     from gateway.web.access import kept_token
+
+    token = kept_token(_state_directory(config))
+    asyncio.run(_serve(Source(socket, config).socket_path, host, port, token, title or platform.node()))
+
+
+def _state_directory(config: Path | None) -> Path:
+    if not config:
+        return default_state_directory()
+    from gateway.config import load_config
+
+    return load_config(config).storage.directory
+
+
+async def _serve(socket: Path | None, host: str, port: int, token: str, title: str) -> None:
     from gateway.web.server import address, serving_page
 
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    token = kept_token(default_state_directory())
     async with serving_page(socket, host, port, token, title) as port:
         # Raspberry Pi OS announces its name on the local network.
         name = f"{platform.node().partition('.')[0]}.local" if host in _EVERY_ADDRESS else host

@@ -1,7 +1,8 @@
 """A simulated house. The same seed and start give the same house; it reads no clock and does no I/O.
 
 Apart from what is planted and a mild daily rhythm, its devices are independent, so any other finding is
-false. Switches and contacts speak only when they change. Thermometers report every few minutes.
+false. Switches and contacts speak only when they change. Thermometers and plugs report every few
+minutes.
 """
 
 import heapq
@@ -12,7 +13,6 @@ from itertools import count
 from typing import NamedTuple
 
 from gateway.core.calendar import DAY, HOUR, MINUTE, Calendar
-from gateway.demo.dice import Drift, Spell
 
 Fields = dict[str, str | float | bool]
 Devices = dict[str, Fields]  # by topic
@@ -44,28 +44,32 @@ RULES = (
     ),
     PUMP,
 )
+COFFEE = _planted("The coffee machine is started at about 06:45.", "kitchen/coffee.state")
 HABITS = (
     _planted(
         "Whoever comes in by the porch opens the closet soon after.",
         "porch/door.position",
         "porch/closet.position",
     ),
-    _planted("The coffee machine is started at about 06:45.", "kitchen/coffee.state"),
+    COFFEE,
 )
 FAULTS = (
+    _planted("Five hours ago the freezer stopped.", "cellar/freezer.power"),
     _planted(
         "A day ago the pump stopped following the tank. It runs as much as before, at the wrong times.",
         *PUMP.sensors,
     ),
     _planted("Half an hour ago somebody left the fridge open.", "kitchen/fridge.position"),
 )
-_PUMP_FAILED, _FRIDGE_LEFT_OPEN = DAY, 30 * MINUTE  # this long before now
+_FREEZER_STOPPED, _PUMP_FAILED, _FRIDGE_LEFT_OPEN = 5 * HOUR, DAY, 30 * MINUTE  # this long before now
 
 # What the house's owner calls each sensor.
 _TITLES = {
     "bathroom/air.humidity": "Bathroom humidity",
     "bathroom/fan.state": "Bathroom fan",
     "bedroom/air.temperature": "Bedroom temperature",
+    "cellar/freezer.power": "Freezer power",
+    "cellar/freezer.temperature": "Freezer temperature",
     "garden/air.temperature": "Garden temperature",
     "garden/pump.state": "Garden pump",
     "garden/tank.level": "Garden tank",
@@ -83,15 +87,29 @@ _TITLES = {
     "study/window.position": "Study window",
 }
 _INDOORS = {"unit": "°C", "edges": [19, 21], "labels": ["cool", "mild", "warm"]}
-_NUMBERS = {
-    "bathroom/air.humidity": {"unit": "%", "edges": [70], "labels": ["dry", "humid"]},
+_OTHER_SETTINGS = {
+    "bathroom/air.humidity": {
+        "unit": "%",
+        "edges": [70],
+        "labels": ["dry", "humid"],
+        "entity_id": "sensor.bathroom_humidity",
+    },
+    "cellar/freezer.power": {"unit": "W", "edges": [10], "labels": ["idle", "running"]},
+    "cellar/freezer.temperature": {"unit": "°C", "edges": [-15], "labels": ["frozen", "thawing"]},
     "garden/air.temperature": {"unit": "°C", "edges": [8, 14], "labels": ["cold", "cool", "mild"]},
     "bedroom/air.temperature": _INDOORS,
     "lounge/air.temperature": _INDOORS,
+    # An automation needs Home Assistant's name for each sensor in it.
+    "bathroom/fan.state": {"entity_id": "fan.bathroom"},
+    "garden/pump.state": {"entity_id": "switch.garden_pump"},
+    "garden/tank.level": {"entity_id": "sensor.garden_tank"},
+    "hall/light.state": {"entity_id": "light.hall"},
+    "hall/motion.occupancy": {"entity_id": "binary_sensor.hall_occupancy"},
+    "kitchen/coffee.state": {"entity_id": "switch.coffee_machine"},
 }
 # The house's `[[sensors]]` settings.
 SENSOR_RULES = [
-    {"match": name, "title": title, "room": name.partition("/")[0].title(), **_NUMBERS.get(name, {})}
+    {"match": name, "title": title, "room": name.partition("/")[0].title(), **_OTHER_SETTINGS.get(name, {})}
     for name, title in _TITLES.items()
 ]
 
@@ -102,6 +120,38 @@ class HouseMessage(NamedTuple):
     time: float
     topic: str
     fields: Fields
+
+
+class Spell:
+    """Something that is on for a while and off for a while. The lengths are averages, in minutes."""
+
+    def __init__(self, chance: random.Random, on: float, off: float) -> None:
+        self._chance = chance
+        self._lengths = off, on
+        self._on = False
+        self._left = chance.uniform(0, off)
+
+    def step(self, eagerness: float = 1.0) -> bool:
+        """Move on a minute. Eagerness shortens the wait for the next spell."""
+        self._left -= 1 if self._on else eagerness
+        if self._left <= 0:
+            self._on = not self._on
+            self._left = self._lengths[self._on] * self._chance.uniform(0.3, 1.7)
+        return self._on
+
+
+class Drift:
+    """A quantity that wanders around zero, `spread` to either side, and forgets in `memory` minutes."""
+
+    def __init__(self, chance: random.Random, spread: float, memory: float) -> None:
+        self._chance = chance
+        self._keep = 1 - 1 / memory
+        self._noise = spread * math.sqrt(1 - self._keep**2)
+        self._value = 0.0
+
+    def step(self) -> float:
+        self._value = self._value * self._keep + self._chance.gauss(0, self._noise)
+        return self._value
 
 
 def simulate(start: float, now: float, seed: int = 1) -> Iterator[HouseMessage]:
@@ -118,6 +168,7 @@ def simulate(start: float, now: float, seed: int = 1) -> Iterator[HouseMessage]:
         _porch(dice(), start),
         _coffee(dice(), start),
         _fridge(dice(), start, now - _FRIDGE_LEFT_OPEN),
+        _freezer(dice(), start, now - _FREEZER_STOPPED),
     ]
     return heapq.merge(*streams, key=lambda report: report.time)
 
@@ -170,6 +221,17 @@ def _fridge(chance: random.Random, time: float, left_open: float) -> Iterator[Ho
     while (time := time + 2 * MINUTE + chance.expovariate(1 / (2 * HOUR))) < left_open - MINUTE:
         yield from _opening("kitchen/fridge", time, chance.uniform(4, 25))
     yield HouseMessage(left_open, "kitchen/fridge", _door(True))
+
+
+def _freezer(chance: random.Random, time: float, stopped: float) -> Iterator[HouseMessage]:
+    """Its thermostat runs the compressor from -18 °C down to -20 °C."""
+    temperature, running = -19.0, False
+    while True:
+        running = time < stopped and temperature > (-20 if running else -18)
+        temperature += chance.uniform(0.6, 1.4) * (-0.5 if running else 0.008 * (15 - temperature))
+        power = round(chance.gauss(85, 2)) if running else 0
+        yield HouseMessage(time, "cellar/freezer", {"power": power, "temperature": round(temperature, 1)})
+        time += BEAT_MINUTES * MINUTE
 
 
 def _hall(chance: random.Random) -> Iterator[Devices]:

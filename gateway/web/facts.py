@@ -1,28 +1,47 @@
-"""What the page is told. Both of its forms get it from here, through the same methods as any other client."""
+"""What the page is told. Both of its forms get it from here, through the same methods as any other client.
 
-from collections.abc import Callable
+Nothing is judged here or in the page: verdicts, totals and sentences are those of the methods.
+"""
+
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypedDict, get_args
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from gateway.api.alerts import AlertsReply
-from gateway.api.findings import ChangesReply, RulesReply
-from gateway.api.habits import HabitsReply
+from gateway.api.alerts import Alert, AlertsReply, DigestReply, Overall
 from gateway.api.history import HistoryReply
+from gateway.api.mutes import Mute
 from gateway.api.status import SensorRow, Status
 from gateway.core.calendar import DAY, QUARTER_HOUR, Calendar
-from gateway.wording.overview import overview, recent_stretch
+from gateway.core.readings import SensorInfo
+from gateway.core.states import ACTIVE, RESTING
+from gateway.findings.verdict import gravest_first
+from gateway.wording.names import capitalised, name_of
+from gateway.wording.overview import overview, zone_of
 
 Call = Callable[..., Any]  # a client's `call`
+Reply = Mapping[str, Any]
 Section = Literal["changes", "habits", "rules"]
 SECTIONS: tuple[Section, ...] = get_args(Section)
 
+# Promises in the manual.
 MOST_FINDINGS = 250
 MOST_CHANGES = 50
 MOST_ALERTS = 300
+LAST_PART = 0.25  # changes are sought in the last day, or in this share of less than four days
+
+_MOST_PROBLEMS = 5
+_WITHOUT_TIMES = Overall(state="unsure", sentence="Alerts need readings with times, and this data has none.")
+
+
+class Verdict(TypedDict):
+    """How some sensors stand. A period that ends before the data does has alerts, and no `overall`."""
+
+    overall: Overall | None
+    open: list[Alert]  # the gravest first
 
 
 class Present(TypedDict):
@@ -30,72 +49,105 @@ class Present(TypedDict):
 
     start: float
     end: float
-    outages: list[list[float]]
     offsets: list[tuple[float, float]]  # from each time on, the seconds by which local time is ahead of UTC
-    sensors: list[SensorRow]
-    alerts: AlertsReply
+    sensors: list[SensorRow]  # each has a title
+    active_words: list[str]
+    resting_words: list[str]
+    verdict: Verdict
+    alerts: list[Alert]  # those that the verdict does not list, newest first
+    learning: list[str]
+    digest: list[str]
+    mutes: list[Mute]
     warnings: list[str]
-
-
-class Findings(TypedDict):
-    """One section of the page."""
-
-    reply: ChangesReply | HabitsReply | RulesReply
-    period: str  # in words, for changes
+    sources: list[str]  # what the daemon listens to, and what has arrived
+    next_step: str | None  # while there is nothing to judge
 
 
 @dataclass(frozen=True)
 class Facts:
-    """`narrowing` may hold `where`, `last`, `since`, `until` and `timeout`."""
+    """`narrowing` may hold `where`, `last`, `since`, `until` and `timeout`.
+
+    It remembers the status and the period, so make a new one to see how things stand later.
+    """
 
     call: Call
     narrowing: dict[str, Any] = field(default_factory=dict)
 
     def present(self) -> Present:
-        status: Status = self.call("status")
-        period = self.period
-        span: HistoryReply = self.call("history", sensors=[], **period)
-        zone = status.get("timezone")
+        status, (start, end) = self._status, self._span
+        is_daemon = "uptime" in status
+        sensors = self.call("sensors", until=self._period["until"])["sensors"]
+        verdict, listed = self.verdict(), self._alerts(limit=MOST_ALERTS)
+        # The verdict has told of the open alerts already.
+        told = tuple(alert["sentence"] for alert in verdict["open"])
         return Present(
-            start=span["start"],
-            end=span["end"],
-            outages=span["outages"],
-            offsets=_offsets(Calendar(ZoneInfo(zone) if zone else None), span["start"], span["end"] + DAY),
-            sensors=self.call("sensors", until=period.get("until"))["sensors"],
-            alerts=self._alerts()
-            if span["end"]
-            else AlertsReply(alerts=[], total=0, learning=[], complete=True),
-            warnings=_warnings(status),
+            start=start,
+            end=end,
+            offsets=_offsets(Calendar(zone_of(status)), start, end + DAY),
+            sensors=[{**sensor, "title": _title(sensor)} for sensor in sensors],
+            active_words=sorted(ACTIVE),
+            resting_words=sorted(RESTING),
+            verdict=verdict,
+            alerts=[alert for alert in listed["alerts"] if alert["cleared"] or not verdict["overall"]],
+            learning=listed["learning"],
+            digest=[line for line in self._digest["sentences"] if not line.endswith(told)] if end else [],
+            mutes=self.call("mute")["muted"] if is_daemon else [],
+            warnings=status["warnings"],
+            sources=_sources(status) if is_daemon else [],
+            next_step=_next_step(status, sensors) if is_daemon else None,
         )
 
-    def _alerts(self) -> AlertsReply:
-        """The newest, and any that has been open for longer than those go back."""
-        reply: AlertsReply = self.call("alerts", limit=MOST_ALERTS, **self.period)
-        if reply["total"] > MOST_ALERTS:
-            still_open = self.call("alerts", open=True, **self.period)["alerts"]
-            reply["alerts"] += [alert for alert in still_open if alert not in reply["alerts"]]
-        return reply
+    def verdict(self, sensors: list[str] | None = None) -> Verdict:
+        """On these sensors, or on the whole site."""
+        if self._ends_early:
+            return Verdict(overall=None, open=[])
+        reply = self._alerts(sensors=sensors, open=True)
+        return Verdict(overall=reply["overall"], open=gravest_first(reply["alerts"]))
 
-    def findings(self, section: Section) -> Findings:
-        asked = {"limit": MOST_FINDINGS, **self.narrowing}
+    def findings(self, section: Section) -> Reply:
+        asked = {**self.narrowing, "last": None, **self._period}
+        if section == "changes":
+            return self.ask(section, **{**asked, **self._recent_period()}, limit=MOST_CHANGES)
         if section == "rules":
-            return Findings(reply=self.call("rules", evidence=True, **asked), period="")
-        if section == "habits":
-            asked = {**asked, "last": None, **self.period}
-            return Findings(reply=self.call("habits", evidence=True, **asked), period="")
-        period = "this period"
-        if not self.period.get("since") and not asked.get("last"):
-            blocks = self.call("count", itemsets=[], by_block=True, until=asked.get("until"))["blocks"]
-            asked["last"] = recent_stretch(blocks)[0]
-            period = "the last day" if asked["last"] == "1d" else "the newest quarter of the data"
-        return Findings(reply=self.call("changes", **{**asked, "limit": MOST_CHANGES}), period=period)
+            asked = self.narrowing  # `last` may count blocks of data that has no times
+        return self.ask(section, **asked, evidence=True, limit=MOST_FINDINGS)
 
     def series(self, sensors: list[str], points: int) -> HistoryReply:
-        reply: HistoryReply = self.call("history", sensors=sensors, points=points, **self.period)
+        reply: HistoryReply = self.call("history", sensors=sensors, points=points, **self._period)
         return reply
 
+    def ask(self, method: str, /, **params: Any) -> Reply:
+        """A note's advice is about parameters and commands, which the page does not offer."""
+        reply: Reply = self.call(method, **params)
+        sentences = re.split(r"(?<=\.) ", reply.get("note", ""))
+        plain = (each for each in sentences if "`" not in each and not each.startswith("Try "))
+        return {**reply, "note": " ".join(plain)}
+
+    def _alerts(self, **params: Any) -> AlertsReply:
+        if not self._span[1]:
+            return AlertsReply(alerts=[], total=0, overall=_WITHOUT_TIMES, learning=[], complete=True)
+        reply: AlertsReply = self.call("alerts", **params, **self._period)
+        return reply
+
+    def _recent_period(self) -> dict[str, Any]:
+        """The period that was asked for, if something came before it, or else its last day."""
+        start, end = self._span
+        if not end or not self._status["transactions"]:
+            return {"last": self.narrowing.get("last")}
+        return {} if start > self._whole[0] else {"since": end - min(DAY, LAST_PART * (end - start))}
+
     @cached_property
-    def period(self) -> dict[str, Any]:
+    def _status(self) -> Status:
+        status: Status = self.call("status")
+        return status
+
+    @cached_property
+    def _digest(self) -> DigestReply:
+        digest: DigestReply = self.call("digest", **self._period)
+        return digest
+
+    @cached_property
+    def _period(self) -> dict[str, Any]:
         """The narrowing in time, as the history's queries take it."""
         period = {name: self.narrowing.get(name) for name in ("since", "until")}
         if last := self.narrowing.get("last"):
@@ -103,11 +155,66 @@ class Facts:
             period["since"] = next((block["start"] for block in blocks if block["start"]), None)
         return period
 
+    @cached_property
+    def _whole(self) -> tuple[float, float]:
+        """The start and the end of the history."""
+        if "history" in self._status and not self.narrowing:
+            # A query would wait behind any search that is running, and these two do not.
+            return self._status["history"]["start"] or self._digest["until"], self._digest["until"]
+        reply: HistoryReply = self.call("history", sensors=[])
+        return reply["start"], reply["end"]
 
-def _warnings(status: Status) -> list[str]:
-    if "mqtt" in status and not status["mqtt"]["connected"]:
-        return [f"The gateway is {overview(status)['Broker']}", *status["warnings"]]
-    return status["warnings"]
+    @cached_property
+    def _span(self) -> tuple[float, float]:
+        """The start and the end of what the page covers. Both are zero if the data has no times."""
+        start, end = self._whole
+        if not end or not any(self._period.values()):
+            return start, end
+        return self._digest["since"] if self._period["since"] else start, self._digest["until"]
+
+    @property
+    def _ends_early(self) -> bool:
+        return self._period["until"] is not None and self._span[1] < self._whole[1]
+
+
+def _title(sensor: SensorRow) -> str:
+    """What the sentences call it."""
+    info = SensorInfo(
+        sensor["name"],
+        unit=sensor.get("unit"),
+        device_class=sensor.get("device_class"),
+        title=sensor.get("title"),
+        entity_id=sensor.get("device"),  # in Home Assistant, a sensor's device is its entity
+    )
+    return capitalised(name_of(info))
+
+
+def _sources(status: Status) -> list[str]:
+    lines, headings = overview(status), {"Broker": "Broker", "Home": "Home Assistant", "Messages": "Messages"}
+    return [
+        *(f"{heading}: {lines[key]}" for key, heading in headings.items() if key in lines),
+        *(
+            f"{each['topic']} was {each['kind']}: {each['reason']}"
+            for each in status["problems"][:_MOST_PROBLEMS]
+        ),
+    ]
+
+
+def _next_step(status: Status, sensors: list[SensorRow]) -> str | None:
+    if any(sensor.get("monitoring") == "on" for sensor in sensors):
+        return None
+    if not (status["mqtt"]["connected"] or status.get("home_assistant", {}).get("connected")):
+        return "Check the address and the password in the configuration. `gateway check` tries them."
+    if sensors and not any(sensor.get("live") for sensor in sensors):
+        return "Only imported sensors are known. One is monitored once it reports under the same name."
+    if sensors:
+        return "It needs some days to learn what is usual. To start sooner, run `gateway import FILE`."
+    if status["messages"]["received"]:
+        return "No message has held a reading yet. `gateway status` says what became of each."
+    return (
+        "Nothing has arrived yet. Open a door or press a switch, and its sensor appears here. "
+        "If none does, check that your devices publish to this address."
+    )
 
 
 def _offsets(calendar: Calendar, start: float, end: float) -> list[tuple[float, float]]:

@@ -3,18 +3,18 @@
 import base64
 import gzip
 import math
-from collections.abc import Mapping
 from itertools import repeat
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import orjson
 
+from gateway.api.alerts import Evidence
 from gateway.api.history import SensorSeries
 from gateway.core.arrays import Floats
 from gateway.core.calendar import DAY
 from gateway.web.document import document
-from gateway.web.facts import SECTIONS, Facts, Findings, Present
+from gateway.web.facts import SECTIONS, Facts, Present, Reply
 
 # The readings may take this much of the file, so that it can be mailed. Past it, the busiest are thinned.
 _SERIES_BYTES = 1_750_000
@@ -27,6 +27,10 @@ _AIM = 0.75
 _DIGITS_OF_RANGE = 3
 _TICKS_A_SECOND = 10
 _SUMMARISED = 20
+# Promises in the manual: of the open alerts and then the newest, this many have their expected bands,
+# and this many have what `why` finds.
+_MOST_WITH_EVIDENCE, _MOST_EXPLAINED = 40, 5
+_POINTS_A_BAND = 300
 _LARGEST = 2.0**52  # a browser adds whole numbers exactly up to here
 # A lull is longer than a quiet weekend, and than this many of the usual gaps between changes.
 _SHORTEST_LULL, _GAPS_A_LULL = 3 * DAY, 20
@@ -53,34 +57,71 @@ class ReportFile(NamedTuple):
 
 def report(facts: Facts, title: str, made: float) -> ReportFile:
     present = facts.present()
-    sections: dict[str, Findings] = {section: facts.findings(section) for section in SECTIONS}
+    sections: dict[str, Reply] = {section: facts.findings(section) for section in SECTIONS}
     narrowed = {name: facts.narrowing.get(name) for name in ("where", "last", "since", "until")}
-    readings, series = _readings(facts, [sensor["name"] for sensor in present["sensors"]])
+    everything = facts.series(["*"], points=1)
+    readings, series = _readings(facts, [each["name"] for each in everything["series"]])
+    alerts = [alert["id"] for alert in (*present["verdict"]["open"], *present["alerts"])]
     answers = {
-        "present": {**present, "lulls": _lulls(series)},
+        "present": present,
+        **sections,
+        "verdicts": [(names, facts.verdict(list(names))) for names in _places(present)],
+        "evidence": {each: _evidence(facts, each, present) for each in alerts[:_MOST_WITH_EVIDENCE]},
+        "why": {each: facts.ask("why", id=each) for each in alerts[:_MOST_EXPLAINED]},
+        "outages": everything["outages"],
+        "lulls": _lulls(series),
         "made": made,
         "narrowed": narrowed,
-        **sections,
     }
     packed = " ".join(base64.b64encode(part).decode() for part in (_zipped(answers), readings))
-    complete = all(
-        each["complete"] for each in (present["alerts"], *(each["reply"] for each in sections.values()))
-    )
+    complete = all(reply["complete"] for reply in sections.values())
     return ReportFile(document(title, packed, _summary(present, sections, narrowed)).html, complete)
 
 
-def _summary(
-    present: Present, sections: dict[str, Findings], narrowed: dict[str, Any]
-) -> dict[str, list[str]]:
-    still_open = [alert["sentence"] for alert in present["alerts"]["alerts"] if not alert["cleared"]]
-    summary = {
+def _places(present: Present) -> list[tuple[str, ...]]:
+    """The sensors of each room, of each device, and each by itself."""
+    places: dict[tuple[str, object], list[str]] = {}
+    for sensor in present["sensors"]:
+        for kind in ("room", "device", "name"):
+            places.setdefault((kind, sensor.get(kind)), []).append(sensor["name"])
+    return list(dict.fromkeys(tuple(names) for (_, place), names in places.items() if place))
+
+
+def _evidence(facts: Facts, alert_id: str, present: Present) -> list[Evidence]:
+    """The file has the readings anyway, so they are kept only for a meter, whose evidence is its rate."""
+    meters = {sensor["name"] for sensor in present["sensors"] if sensor.get("role") == "total"}
+    entries = facts.ask("alerts", id=alert_id)["alerts"][0]["evidence"]
+    for entry in entries:
+        if entry["sensor"] not in meters:
+            has_band = entry["low"] or entry["high"]
+            stride = math.ceil(len(entry["times"]) / _POINTS_A_BAND)
+            for key in ("times", "low", "expected", "high"):
+                entry[key] = _shortened(entry[key][::stride]) if has_band and entry[key] else None
+            entry["values"] = None
+    return list(entries)
+
+
+def _shortened(numbers: list[float | None]) -> list[float | None]:
+    array = np.array(numbers, np.float64)
+    rounded: list[float | None] = array.round(_decimals(array[~np.isnan(array)])).tolist()
+    return rounded  # NaN is written as null
+
+
+def _summary(present: Present, sections: dict[str, Reply], narrowed: dict[str, Any]) -> dict[str, list[str]]:
+    overall, still_open = present["verdict"]["overall"], present["verdict"]["open"]
+    return {
         "Narrowed to": [f"{name}: {value}" for name, value in narrowed.items() if value],
-        "Needs attention": [*present["warnings"], *still_open] or ["No alert is open."],
+        "How things stand": [
+            *([overall["sentence"]] if overall else []),
+            *(alert["sentence"] for alert in still_open[1:]),
+            *present["warnings"],
+        ],
+        "In short": present["digest"],
+        **{
+            name.capitalize(): [each["sentence"] for each in reply[name][:_SUMMARISED]]
+            for name, reply in sections.items()
+        },
     }
-    for name, findings in sections.items():
-        reply: Mapping[str, Any] = findings["reply"]
-        summary[name.capitalize()] = [each["sentence"] for each in reply[name][:_SUMMARISED]]
-    return summary
 
 
 def _readings(facts: Facts, names: list[str]) -> tuple[bytes, list[PackedSeries]]:
@@ -130,8 +171,8 @@ def _decimals(numbers: Floats) -> int:
     if not len(numbers):
         return 0
     low, high = np.quantile(numbers, (0.01, 0.99))
-    reach = float(high - low) or float(np.abs(numbers).max()) or 1.0
-    finest = min(max(_DIGITS_OF_RANGE - 1 - math.floor(math.log10(reach)), 0), 12)
+    spread = float(high - low) or float(np.abs(numbers).max()) or 1.0
+    finest = min(max(_DIGITS_OF_RANGE - 1 - math.floor(math.log10(spread)), 0), 12)
     if (largest := float(np.abs(numbers).max())) * 10.0**finest > _LARGEST:
         return math.floor(math.log10(_LARGEST / largest))
     return next((fewer for fewer in range(finest) if (np.round(numbers, fewer) == numbers).all()), finest)

@@ -1,10 +1,11 @@
 """The live page's server. It is a client of the daemon's socket, like any other."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 from aiohttp import web
@@ -13,16 +14,19 @@ from gateway.client import Client
 from gateway.core.errors import GatewayError
 from gateway.web.access import guard
 from gateway.web.document import document
-from gateway.web.facts import SECTIONS, Facts
-from gateway.web.shelf import FindingsShelf
+from gateway.web.facts import SECTIONS, Facts, Reply, Section
+
+Result = TypeVar("Result")
 
 # All that the page may ask of the daemon in its own words. The daemon checks the parameters.
-_READING = ("history", "sensors", "mine", "automation")
-_CHANGING = ("mute", "unmute", "mark_normal")
+_READING = ("history", "sensors", "alerts", "why", "items", "mine", "automation")
+_CHANGING = ("mute", "unmute", "mark_normal", "confirm", "unmark")
+# Resource limits. The page itself waits a little longer than these seconds (see source.js).
 _MOST_REQUEST_BYTES = 1 << 16
 _MOST_ITEMSETS = 200
-_PATIENCE = 60.0
-_QUICK_PATIENCE = 10.0
+_PATIENCE, _QUICK_PATIENCE = 60.0, 6.0
+# Findings are looked for again when they are this old, or this many times as old as their search was long.
+_FRESH_FOR, _FRESH_FOR_SEARCHES = 20.0, 60
 _HEADERS = {
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -31,13 +35,62 @@ _HEADERS = {
 }
 
 
+class FindingsCache:
+    """Keeps the last findings, since a search can take seconds and the page must not wait for it.
+
+    Searches run one at a time and only while somebody looks, so the page leaves the daemon room.
+    """
+
+    def __init__(self, search: Callable[[Section], Reply]) -> None:
+        self._search = search
+        self._kept: dict[Section, tuple[Reply, float]] = {}  # each with the time at which it goes stale
+        self._searches: dict[Section, asyncio.Task[Reply]] = {}
+        self._turn = asyncio.Lock()
+
+    def fill(self) -> None:
+        for section in SECTIONS:
+            self._searching(section)
+
+    def clear(self) -> None:
+        for search in self._searches.values():
+            search.cancel()
+        self._kept.clear()
+        self._searches.clear()
+
+    async def take(self, section: Section) -> Reply:
+        while section not in self._kept:
+            search = self._searching(section)
+            await asyncio.wait([search])
+            if not search.cancelled():
+                return search.result()
+        findings, stale = self._kept[section]
+        if time.monotonic() > stale:
+            self._searching(section)
+        return findings
+
+    def _searching(self, section: Section) -> asyncio.Task[Reply]:
+        if section not in self._searches or self._searches[section].done():
+            self._searches[section] = search = asyncio.create_task(self._renew(section))
+            # A failure is told to whoever waits. With nobody waiting, the next request tries again.
+            search.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return self._searches[section]
+
+    async def _renew(self, section: Section) -> Reply:
+        async with self._turn:
+            started = time.monotonic()
+            findings = await asyncio.to_thread(self._search, section)
+        now = time.monotonic()
+        self._kept[section] = findings, now + max(_FRESH_FOR, _FRESH_FOR_SEARCHES * (now - started))
+        return findings
+
+
 class PageServer:
     """Serves the document, and answers its requests."""
 
     def __init__(self, socket: Path | None, title: str) -> None:
         self._socket = socket
         self._document = document(title)
-        self.shelf = FindingsShelf(Facts(self._call).findings)
+        self.findings = FindingsCache(lambda section: self._asking(lambda facts: facts.findings(section)))
 
     def application(self, token: str) -> web.Application:
         app = web.Application(middlewares=[guard(token)], client_max_size=_MOST_REQUEST_BYTES)
@@ -70,26 +123,25 @@ class PageServer:
 
     async def _result(self, name: str, params: dict[str, Any]) -> object:
         if name == "present":
-            return await asyncio.to_thread(self._present)
+            return await asyncio.to_thread(self._asking, Facts.present, _QUICK_PATIENCE)
+        if name == "verdict":
+            return await asyncio.to_thread(self._asking, lambda facts: facts.verdict(params.get("sensors")))
         for section in SECTIONS:
             if name == section:
-                return await self.shelf.take(section)
+                return await self.findings.take(section)
         if name not in _READING + _CHANGING:
             raise web.HTTPNotFound
         if name == "mine":
             params |= {"limit": _MOST_ITEMSETS, "packed": False}
-        result = await asyncio.to_thread(self._call, name, **params)
-        if name in _CHANGING and params:
-            self.shelf.clear()
+        result = await asyncio.to_thread(self._asking, lambda facts: facts.ask(name, **params))
+        is_about_an_alert = str(params.get("id")).startswith("a-")
+        if name in _CHANGING and not is_about_an_alert:
+            self.findings.clear()  # what is kept would show what was just hidden
         return result
 
-    def _present(self) -> object:
-        with Client(self._socket, patience=_QUICK_PATIENCE) as client:
-            return {**Facts(client.call).present(), "muted": client.mute()["muted"]}
-
-    def _call(self, method: str, /, **params: Any) -> Any:
-        with Client(self._socket, patience=_PATIENCE) as client:
-            return client.call(method, **params)
+    def _asking(self, question: Callable[[Facts], Result], patience: float = _PATIENCE) -> Result:
+        with Client(self._socket, patience=patience) as client:
+            return question(Facts(client.call))
 
 
 @asynccontextmanager
@@ -98,9 +150,8 @@ async def serving_page(
 ) -> AsyncIterator[int]:
     """Yield the port, which is a free one if 0 was given."""
     server = PageServer(socket, title)
-    runner = web.AppRunner(
-        server.application(token), access_log=None, shutdown_timeout=1
-    )  # no token in a log
+    # An access log would hold the token.
+    runner = web.AppRunner(server.application(token), access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
         try:
@@ -108,10 +159,10 @@ async def serving_page(
         except OSError as error:
             cause = error.strerror or error
             raise GatewayError("unavailable", f"Cannot listen on {host}, port {port}: {cause}.") from None
-        server.shelf.fill()
+        server.findings.fill()
         yield runner.addresses[0][1]
     finally:
-        server.shelf.clear()
+        server.findings.clear()
         await runner.cleanup()
 
 

@@ -1,4 +1,5 @@
 // Draws one sensor, or the time axis, on a canvas. Every lane uses the same colour for the same meaning.
+import { present } from "./state.js";
 import {
   DAY,
   HOUR,
@@ -12,13 +13,13 @@ import {
   valueText,
 } from "./words.js";
 
-const AT_REST = new Set("off closed clear dry false 0 idle not_home away locked below_horizon".split(" "));
-const ACTIVE = new Set("on open detected occupied wet true 1 home unlocked above_horizon".split(" "));
 const OTHER_COLOURS = 5;
 const TICK_STEPS = [1, 5, 15, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR];
 TICK_STEPS.push(...[1, 2, 7, 14, 28, 91, 364].map((days) => days * DAY));
 const PIXELS_A_TICK = 72;
-const MARGIN = 5;
+const PIXELS_A_LEVEL = 45;
+const MARGIN = 6;
+const DASHES = [5, 4];
 
 /** The last row at or before a time, or -1. */
 export function rowAt(times, time) {
@@ -32,7 +33,7 @@ export function rowAt(times, time) {
 }
 
 /** A canvas made ready for a range of time. */
-export class Easel {
+export class Plot {
   constructor(canvas, range) {
     [this.width, this.height, this.range] = [canvas.clientWidth, canvas.clientHeight, range];
     [canvas.width, canvas.height] = [this.width * devicePixelRatio, this.height * devicePixelRatio];
@@ -79,11 +80,27 @@ export class Easel {
 
   text(words, x, y, colour, backed = false) {
     if (backed) {
-      this.pen.fillStyle = this.colour("card");
-      this.pen.fillRect(0, y - 6, x + this.pen.measureText(words).width + 3, 12);
+      this.pen.fillStyle = this.colour("backing");
+      this.pen.fillRect(x - 3, y - 7, this.pen.measureText(words).width + 6, 13);
     }
     this.pen.fillStyle = this.colour(colour);
     this.pen.fillText(words, x, y);
+  }
+
+  /** A line through stretches, each of which has one level. It breaks wherever they do not meet. */
+  steps(parts, y, colour, width = 1, dashes = []) {
+    const pen = this.pen;
+    pen.beginPath();
+    parts.forEach((part, at) => {
+      const joined = at && parts[at - 1].to === part.from;
+      pen[joined ? "lineTo" : "moveTo"](this.x(part.from), y(part.value));
+      pen.lineTo(this.x(part.to), y(part.value));
+    });
+    Object.assign(pen, { strokeStyle: this.colour(colour), lineWidth: width, lineJoin: "bevel" });
+    pen.setLineDash(dashes);
+    pen.stroke();
+    pen.setLineDash([]);
+    pen.lineWidth = 1;
   }
 
   /** Round local times within the range. */
@@ -106,119 +123,160 @@ export class Easel {
   }
 }
 
-export function drawAxis(easel) {
-  for (const { time, label } of easel.ticks()) {
-    easel.band(time, time, "line", easel.height - 6, 6);
-    const half = easel.pen.measureText(label).width / 2;
-    if (easel.x(time) >= half && easel.x(time) <= easel.width - half)
-      easel.text(label, easel.x(time) - half, 8, "quiet");
+export function drawAxis(plot) {
+  for (const { time, label } of plot.ticks()) {
+    plot.band(time, time, "line", plot.height - 6, 6);
+    const half = plot.pen.measureText(label).width / 2;
+    if (plot.x(time) >= half && plot.x(time) <= plot.width - half)
+      plot.text(label, plot.x(time) - half, 8, "quiet");
   }
 }
 
-/** The stretches of a series that lie in the range: [{ from, to, value }]. */
-function stretches({ times, values }, { from, to }, end) {
+/** The stretches of a series that lie in the range: [{ from, to, value, row }]. */
+function stretches({ times, values, until }, { from, to }) {
   const found = [];
   for (let row = Math.max(rowAt(times, from), 0); row < times.length && times[row] <= to; row++) {
-    found.push({ from: times[row], to: times[row + 1] ?? end, value: values[row] });
+    const end = times[row + 1] ?? until;
+    if (end >= from) found.push({ from: times[row], to: end, value: values[row], row });
   }
   return found;
 }
 
-export function isMeasured(series, sensor) {
-  const isAmount = (value) => typeof value === "number" && value !== 0 && value !== 1;
-  return sensor.role !== "event" && (series?.values ?? [sensor.value]).some(isAmount);
+function numberStretches(series, range) {
+  return stretches(series, range).filter((part) => typeof part.value === "number");
 }
 
-export function drawSeries(easel, series, sensor, { end, outages, lulls = [] }) {
-  const parts = stretches(series, easel.range, series.until ?? end);
+/** Whether it is drawn as a line. A number that is only ever 0 or 1 is a switch. */
+export function isMeasured(sensor, series) {
+  const isAmount = (value) => typeof value === "number" && value !== 0 && value !== 1;
+  if (["load", "total", "supply", "level", "battery"].includes(sensor.role)) return true;
+  return sensor.role !== "event" && [sensor.value].concat(series?.values ?? []).some(isAmount);
+}
+
+/** `series.asked` is the period that was asked for. Outside it, the lack of a reading means nothing. */
+export function drawSeries(plot, series, sensor, comparisons) {
+  const parts = stretches(series, plot.range);
   if (sensor.role === "event") {
-    for (const part of parts) if (part.value != null) easel.band(part.from, part.from, "active");
-  } else {
-    easel.hatch(easel.range.from, series.times[0] ?? end);
-    if (series.until < Math.min(end, easel.range.to) - MINUTE) easel.hatch(series.until, end);
-    for (const part of parts) if (part.value == null) easel.hatch(part.from, part.to);
-    (isMeasured(series, sensor) ? drawNumbers : drawStates)(easel, parts, sensor);
+    for (const part of parts) if (part.value != null) plot.band(part.from, part.from, "active");
+    return;
   }
-  for (const [from, to] of lulls) easel.band(from, to, "veil");
-  for (const [from, to] of outages) easel.hatch(from, to);
+  const { from, to } = series.asked;
+  plot.hatch(from, series.times[0] ?? to);
+  if (series.until < to - MINUTE) plot.hatch(series.until, to);
+  for (const part of parts) if (part.value == null) plot.hatch(part.from, part.to);
+  if (isMeasured(sensor, series)) drawNumbers(plot, series, sensor, comparisons);
+  else drawStates(plot, parts, sensor);
 }
 
 const otherWords = new Map(); // by sensor, in the order met, so that zooming changes no colour
 
-function colourOfState({ value, word }, sensor) {
-  for (const spelling of [word.toLowerCase(), String(value)]) {
-    if (AT_REST.has(spelling)) return "rest";
-    if (ACTIVE.has(spelling)) return "active";
-  }
+function colourOfState(word, sensor) {
+  if (present.active_words.includes(word.toLowerCase())) return "active";
+  if (present.resting_words.includes(word.toLowerCase())) return "rest";
   const met = otherWords.get(sensor.name) ?? otherWords.set(sensor.name, []).get(sensor.name);
   if (!met.includes(word)) met.push(word);
   return `state-${met.indexOf(word) % OTHER_COLOURS}`;
 }
 
-function drawStates(easel, parts, sensor) {
-  const shown = parts
-    .filter((part) => part.value != null)
-    .map((part) => ({ ...part, word: valueText(part.value, sensor) }));
-  for (const part of shown) part.colour = colourOfState(part, sensor);
+/** The states of a series that the colours alone would not explain: [[word, colour]]. */
+export function stateColours(series, sensor) {
+  const words = [...new Set(series.values)].filter((value) => value != null);
+  return words
+    .map((value) => valueText(value, sensor))
+    .map((word) => [word, colourOfState(word, sensor)])
+    .filter(([, colour]) => colour.startsWith("state"));
+}
+
+function drawStates(plot, parts, sensor) {
+  const shown = parts.filter((part) => part.value != null);
+  const words = [...new Set(shown.map((part) => part.value))].map((value) => [
+    value,
+    valueText(value, sensor),
+  ]);
+  const looks = new Map(words.map(([value, word]) => [value, { word, colour: colourOfState(word, sensor) }]));
+  for (const part of shown) Object.assign(part, looks.get(part.value));
   // Rest goes underneath, so that a pulse of a second still shows in a month.
   for (const atRest of [true, false]) {
     for (const part of shown)
-      if ((part.colour === "rest") === atRest) easel.band(part.from, part.to, part.colour);
+      if ((part.colour === "rest") === atRest) plot.band(part.from, part.to, part.colour);
   }
   for (const { from, to, word, colour } of shown) {
-    const left = Math.max(easel.x(from), 0);
-    const fits = easel.x(to) - left > 24 && easel.x(to) - left > easel.pen.measureText(word).width + 10;
+    const left = Math.max(plot.x(from), 0);
+    const fits = plot.x(to) - left > 24 && plot.x(to) - left > plot.pen.measureText(word).width + 10;
     if (fits)
-      easel.text(
+      plot.text(
         word,
         left + 5,
-        easel.height / 2,
+        plot.height / 2,
         { rest: "quiet", active: "on-colour" }[colour] ?? "on-state",
       );
   }
 }
 
-function drawNumbers(easel, parts, sensor) {
-  const numbers = parts.filter((part) => typeof part.value === "number");
+/** Round numbers between two, about `count` of them. */
+function roundLevels(lowest, highest, count) {
+  const rough = (highest - lowest) / count;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
+  const first = Math.ceil(lowest / step);
+  return Array.from({ length: Math.floor(highest / step) - first + 1 }, (_, at) => (first + at) * step);
+}
+
+/** `expected` is an alert's evidence, `others` are [{ series, colour }], and `thresholds` are numbers. */
+function drawNumbers(plot, series, sensor, { expected, others = [], thresholds = [] }) {
+  const own = numberStretches(series, plot.range);
+  const [low, usual, high] = ["low", "expected", "high"].map((key) =>
+    expected?.[key] ? numberStretches({ ...expected, values: expected[key] }, plot.range) : [],
+  );
+  const beside = others.map((other) => numberStretches(other.series, plot.range));
+  const numbers = [own, low, high, ...beside].flatMap((parts) => parts.map((part) => part.value));
   if (!numbers.length) return;
-  const lowest = numbers.reduce((least, part) => Math.min(least, part.value), Infinity);
-  const highest = numbers.reduce((most, part) => Math.max(most, part.value), -Infinity);
-  const y = (value) =>
-    easel.height -
-    MARGIN -
-    (highest > lowest ? (value - lowest) / (highest - lowest) : 0.5) * (easel.height - 2 * MARGIN);
-  for (const { time } of easel.ticks()) easel.band(time, time, "grid");
-  const pen = easel.pen;
-  pen.beginPath();
-  numbers.forEach((part, at) => {
-    const joined = at && numbers[at - 1].to === part.from;
-    pen[joined ? "lineTo" : "moveTo"](easel.x(part.from), y(part.value));
-    pen.lineTo(easel.x(part.to), y(part.value));
-  });
-  [pen.strokeStyle, pen.lineWidth, pen.lineJoin] = [easel.colour("active"), 1.25, "bevel"];
-  pen.stroke();
-  pen.lineWidth = 1;
-  easel.text(valueText(highest, sensor), 0, 8, "quiet", true);
-  if (highest > lowest) easel.text(numberText(lowest), 0, easel.height - 7, "quiet", true);
+  const lowest = numbers.reduce((one, other) => Math.min(one, other), Math.min(...thresholds));
+  const highest = numbers.reduce((one, other) => Math.max(one, other), Math.max(...thresholds));
+  const share = (value) => (highest > lowest ? (value - lowest) / (highest - lowest) : 0.5);
+  const y = (value) => plot.height - MARGIN - share(value) * (plot.height - 2 * MARGIN);
+  const level = (value, ...look) => plot.steps([{ ...plot.range, value }], y, ...look);
+
+  const count = Math.floor(plot.height / PIXELS_A_LEVEL);
+  const levels = count > 2 && highest > lowest ? roundLevels(lowest, highest, count + 1) : [lowest, highest];
+  for (const { time } of plot.ticks()) plot.band(time, time, "grid");
+  for (const value of levels) level(value, "grid");
+  if (low.length && high.length) {
+    for (const { from, to, value, row } of low) {
+      const [left, right] = [from, to].map((time) => Math.round(plot.x(time)));
+      plot.pen.fillStyle = plot.colour("expected");
+      plot.pen.fillRect(left, y(value), right - left, y(expected.high[row] ?? value) - y(value));
+    }
+  } else {
+    plot.steps([...low, ...high], y, "bad", 1, DASHES);
+    plot.steps(usual, y, "good", 1, DASHES);
+  }
+  beside.forEach((parts, at) => plot.steps(parts, y, others[at].colour));
+  for (const value of thresholds) level(value, "threshold", 1, DASHES);
+  plot.steps(own, y, "active", 1.5);
+  for (const value of levels) {
+    const words = value === levels.at(-1) ? valueText(value, sensor) : numberText(value);
+    plot.text(words, 3, y(value), "quiet", true);
+  }
 }
 
 /** Occasions that held are dots above, and those that failed are crosses below. */
-export function drawOccasions(easel, { times, held }) {
-  const pen = easel.pen;
+export function drawOccasions(plot, { times, held }) {
+  const pen = plot.pen;
   times.forEach((time, at) => {
-    const x = easel.x(time);
+    const x = plot.x(time);
     pen.beginPath();
     if (held[at]) {
-      pen.arc(x, easel.height * 0.28, 2.5, 0, 2 * Math.PI);
-      pen.fillStyle = easel.colour("good");
+      pen.arc(x, plot.height * 0.28, 2.5, 0, 2 * Math.PI);
+      pen.fillStyle = plot.colour("good");
       pen.fill();
     } else {
-      const y = easel.height * 0.72;
+      const y = plot.height * 0.72;
       for (const side of [-3.5, 3.5]) {
         pen.moveTo(x - 3.5, y - side);
         pen.lineTo(x + 3.5, y + side);
       }
-      [pen.strokeStyle, pen.lineWidth] = [easel.colour("bad"), 1.5];
+      [pen.strokeStyle, pen.lineWidth] = [plot.colour("bad"), 1.5];
       pen.stroke();
     }
   });

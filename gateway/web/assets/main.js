@@ -1,143 +1,124 @@
-// Chooses the view from the address, and keeps the live page up to date.
-import { element, fill, whenStill } from "./dom.js";
-import { source } from "./source.js";
-import { SECTIONS, known, linkTo, refreshPresent, refreshSection } from "./state.js";
-import { findingView } from "./views/evidence.js";
-import { minerView } from "./views/miner.js";
-import { overviewView } from "./views/overview.js";
-import { placeView, sensorsView, timelineView } from "./views/places.js";
+// Draws the view that the address names, from the newest answers, whenever either changes.
+// A view is a function that gives elements. It keeps no state, so it cannot fall behind its data.
+import {
+  NO_TIME,
+  address,
+  changeAddress,
+  goTo,
+  linkTo,
+  readAddress,
+  remember,
+  writeAddress,
+} from "./address.js";
+import { element, fill, quiet, redraw } from "./dom.js";
+import { POLL_SECONDS, answerTo, source } from "./source.js";
+import { present, usePresent } from "./state.js";
+import { paintCharts } from "./timeline.js";
+import { duringView, exploreView, minerView, whileView } from "./views/explore.js";
+import { findingView } from "./views/finding.js";
+import { nowView } from "./views/now.js";
+import { placeView, sensorsView, timelineOfAll } from "./views/places.js";
 import { clockTime, counted, dateAndTime, longDate } from "./words.js";
 
-const POLL_MILLISECONDS = 3000;
-const POLLS_A_SEARCH = 7;
-const TABS = {
-  "": "Now",
-  sensors: "Sensors",
-  timeline: "Timeline",
-  ...(source.live && { miner: "Explore" }),
-};
+const TABS = new Map([
+  ["", "Now"],
+  ["sensors", "Sensors"],
+  ["timeline", "Timeline"],
+]);
 const VIEWS = new Map([
   ["sensors", sensorsView],
-  ["timeline", timelineView],
+  ["timeline", timelineOfAll],
   ["finding", findingView],
-  ...["room", "device", "sensor"].map((kind) => [kind, (name) => placeView(kind, name)]),
-  ...(source.live ? [["miner", minerView]] : []),
+  ...["room", "device", "sensor"].map((kind) => [kind, () => placeView(kind, address.name)]),
 ]);
-
-const part = (id) => document.getElementById(id);
-let shownView = null;
-
-function route() {
-  const [path, query] = location.hash.replace(/^#\/?/, "").split("?");
-  const [view, name] = path.split("/");
-  // The query's parser forgives a broken escape, which decodeURIComponent does not.
-  const decoded = name && new URLSearchParams(`name=${name}`).get("name");
-  return { view, name: decoded, search: new URLSearchParams(query).get("q") ?? "" };
+if (source.live) {
+  TABS.set("explore", "Explore");
+  VIEWS.set("explore", exploreView).set("while", whileView).set("during", duringView).set("miner", minerView);
 }
 
-function showView() {
-  const { view, name, search } = route();
-  known.search = search;
-  if (part("search").value !== search) part("search").value = search;
-  const tabs = Object.entries(TABS).map(([to, label]) =>
-    element("a", { href: linkTo(to), "aria-current": to === view && "page" }, label),
-  );
-  fill(part("tabs"), tabs);
-  if (!known.present) return;
-  shownView?.close?.();
-  shownView = (VIEWS.get(view) ?? overviewView)(name);
-  fill(part("view"), shownView.node);
+const part = (id) => document.getElementById(id);
+let frame = null;
+let wantedScroll = null; // until the view has grown long enough for it, or the reader scrolls
+let poll;
+
+function draw() {
+  frame = null;
+  const { result, error, received } = answerTo("present");
+  if (source.live && received) {
+    clearTimeout(poll);
+    // A browser draws nothing in a hidden tab, so the polling stops there too.
+    poll = setTimeout(redraw, Math.max(received + 1000 * POLL_SECONDS - Date.now(), 0) + 100);
+  }
+  if (result) usePresent(result);
+  drawFrame(error);
+  if (!result) return;
+  const view = (VIEWS.get(address.view) ?? nowView)();
+  fill(part("view"), element("div.stack", { id: `view-${address.view}` }, view));
+  if (wantedScroll != null) scrollTo(0, wantedScroll);
+  if (!document.querySelector(".waiting") && Math.abs(scrollY - wantedScroll) < 1) wantedScroll = null;
+  paintCharts();
   document.body.dataset.ready = "";
 }
 
-function updateView() {
-  if (!shownView || shownView.pending) showView();
-  else shownView.update?.();
-  const { start, end, sensors } = known.present;
-  const covered = end
-    ? `${counted(sensors.length, "sensor")}, from ${longDate(start)} to ${longDate(end)}. Times are the gateway's local ones.`
-    : "";
-  part("about").textContent = source.live
-    ? covered
-    : `${covered} This report was written on ${longDate(source.made)}.`;
-  part("pulse").textContent = source.live
-    ? `Live, ${clockTime(end)}`
-    : end
-      ? `As of ${longDate(end)}, ${clockTime(end)}`
-      : "";
-}
-
-function showAway(error) {
+/** The header, the banner and the footer. */
+function drawFrame(error) {
+  const tab = ([view, label]) => {
+    const href = linkTo(view, null, view ? {} : NO_TIME);
+    return element("a", { href, "aria-current": view === address.view && "page" }, label);
+  };
+  fill(part("tabs"), [...TABS].map(tab));
   document.body.classList.toggle("away", Boolean(error));
   part("away").hidden = !error;
-  if (!error) return;
-  const cause = error.code === "unavailable" ? "The gateway's daemon is away." : error.message;
-  const stale = known.present ? ` What you see is from ${dateAndTime(known.present.end)}.` : "";
-  part("away").textContent = `${cause}${stale} This page keeps trying.`;
-  part("pulse").textContent = "Not live";
-}
-
-function refreshSections() {
-  for (const section of SECTIONS) {
-    const failed = (error) => {
-      known.sections[section] ??= {
-        findings: [],
-        total: 0,
-        note: `This could not be worked out. ${error.message}`,
-      };
-    };
-    refreshSection(section)
-      .catch(failed)
-      .then(() => document.body.classList.contains("away") || updateView());
+  if (error) {
+    const cause = error.code === "unavailable" ? "The gateway's daemon is away." : error.message;
+    const stale = present ? ` What you see is from ${dateAndTime(present.end)}.` : "";
+    fill(part("away"), `${cause}${stale} This page keeps trying.`);
+    fill(part("pulse"), "Not live");
   }
-}
-
-async function refresh(withFindings) {
-  const wasAway = document.body.classList.contains("away");
-  try {
-    await refreshPresent();
-  } catch (error) {
-    return showAway(error);
-  }
-  showAway(null);
-  updateView();
-  if (withFindings || wasAway) refreshSections();
-}
-
-async function keepRefreshing() {
-  for (let poll = 1; ; poll++) {
-    await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-    if (!document.hidden) await refresh(poll % POLLS_A_SEARCH === 0);
-  }
-}
-
-const applySearch = whenStill(80, () => {
-  const { view, name } = route();
-  const stays = view in TABS; // a search from one thing's own view is a search of everything
-  history[stays ? "replaceState" : "pushState"](
-    null,
-    "",
-    linkTo(stays ? view : "", stays ? name : undefined, part("search").value),
+  if (!present) return;
+  const { start, end, sensors, sources, next_step } = present;
+  const asOf = source.live ? `Live, ${clockTime(end)}` : `As of ${longDate(end)}, ${clockTime(end)}`;
+  if (!error) fill(part("pulse"), end > 0 && asOf);
+  const covered = `${counted(sensors.length, "sensor")}, from ${longDate(start)} to ${longDate(end)}.`;
+  fill(
+    part("about"),
+    end > 0 && sensors.length > 0 && quiet(`${covered} Times are the gateway's local ones.`),
+    source.live
+      ? !next_step && sources.map(quiet)
+      : quiet(`This report was written on ${longDate(source.made)}.`),
   );
-  showView();
-});
+}
 
-part("search").addEventListener("input", applySearch);
+function openAddress() {
+  readAddress();
+  wantedScroll = address.y ?? 0;
+  part("search").value = address.q;
+  if (document.activeElement !== part("search")) part("view").focus({ preventScroll: true });
+  redraw();
+}
+
+part("search").addEventListener("input", ({ target: { value: q } }) => {
+  // A search from one thing's own view is a search of everything.
+  if (TABS.has(address.view) || address.view === "miner") changeAddress({ q });
+  else goTo(linkTo("", null, { q }));
+});
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.tagName === "INPUT") return;
   event.preventDefault();
   part("search").focus();
 });
-addEventListener("hashchange", () => {
-  showView();
-  scrollTo(0, 0);
-  part("view").focus({ preventScroll: true });
+addEventListener("redraw", () => (frame ??= requestAnimationFrame(draw)));
+addEventListener("hashchange", openAddress);
+addEventListener("click", writeAddress, { capture: true }); // before a link leaves this address
+addEventListener("resize", redraw);
+addEventListener("scroll", () => {
+  if (wantedScroll == null) remember({ y: Math.round(scrollY) });
+  paintCharts();
 });
-addEventListener("findings-changed", () => refresh(true));
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showView);
+for (const name of ["wheel", "pointerdown", "keydown"]) addEventListener(name, () => (wantedScroll = null));
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
 
+history.scrollRestoration = "manual";
 // The cookie has the token now, so it need not stay in the address, where it could be copied or seen.
 if (source.live) history.replaceState(null, "", location.pathname + location.hash);
-showView();
-await refresh(true);
-if (source.live) keepRefreshing();
+openAddress();

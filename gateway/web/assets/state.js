@@ -1,47 +1,37 @@
-// What the page knows, and the one search that narrows all of it.
-import { source } from "./source.js";
-import { inNaturalOrder, titleOf, useOffsets } from "./words.js";
+// What the page knows of the sensors and the findings, and the search that narrows them.
+import { address } from "./address.js";
+import { answerTo } from "./source.js";
+import { inNaturalOrder, useOffsets } from "./words.js";
 
 export const SECTIONS = ["changes", "habits", "rules"];
-export const UNWELL = ["silent", "offline", "stuck", "flapping"];
+export const SEARCH_SECONDS = 20; // how long the answer to a search stays fresh
 const NO_PLACE = "Other sensors";
 
-export const known = { present: null, sensors: new Map(), sections: {}, search: "" };
+/** How things stand: `Present` in facts.py. */
+export let present = null;
+let sensorsByName = new Map();
 
-export async function refreshPresent() {
-  known.present = await source.ask("present");
-  known.sensors = new Map(known.present.sensors.map((sensor) => [sensor.name, sensor]));
-  useOffsets(known.present.offsets);
-}
-
-export async function refreshSection(section) {
-  const { reply, period } = await source.ask(section);
-  const findings = reply[section].map((finding) => ({
-    ...finding,
-    section,
-    id: finding.id ?? `${finding.kind}:${finding.sensors}:${finding.items}`,
-  }));
-  known.sections[section] = {
-    findings,
-    period,
-    note: reply.note,
-    total: reply.total,
-    complete: reply.complete,
-  };
-}
-
-export function allAlerts() {
-  return known.present.alerts.alerts.map((alert) => ({ ...alert, section: "alerts" }));
-}
-
-export function findingById(id) {
-  return [...allAlerts(), ...Object.values(known.sections).flatMap((each) => each.findings)].find(
-    (each) => each.id === id,
-  );
+export function usePresent(newest) {
+  if (newest === present) return;
+  present = newest;
+  sensorsByName = new Map(present.sensors.map((sensor) => [sensor.name, sensor]));
+  useOffsets(present.offsets);
 }
 
 export function sensorNamed(name) {
-  return known.sensors.get(name) ?? { name };
+  return sensorsByName.get(name) ?? { name, title: name };
+}
+
+/** The answer with a section's `findings`. A change has no id, so it is named by what it is about. */
+export function sectionNamed(section) {
+  const answer = answerTo(section, {}, SEARCH_SECONDS);
+  const described = (finding) => ({
+    ...finding,
+    section,
+    id: finding.id ?? `${finding.kind}:${finding.sensors}:${finding.items}`,
+    repeats: finding.repeats?.map(described) ?? [],
+  });
+  return { ...answer, findings: answer.result?.[section].map(described) ?? [] };
 }
 
 /** A number as it is, and anything else as its label, which is how the history spells it. */
@@ -57,7 +47,7 @@ export function deviceOf(sensor) {
 /** Sensors by room, or by device where no room is known: [{ kind, name, sensors }]. */
 export function placesOf(sensors) {
   const places = new Map();
-  for (const sensor of [...sensors].sort((one, other) => inNaturalOrder(titleOf(one), titleOf(other)))) {
+  for (const sensor of [...sensors].sort((one, other) => inNaturalOrder(one.title, other.title))) {
     const kind = sensor.room ? "room" : deviceOf(sensor) && "device";
     const name = kind ? sensor[kind] : NO_PLACE;
     const key = `${kind}/${name}`;
@@ -70,46 +60,38 @@ export function placesOf(sensors) {
 }
 
 export function searchTerms() {
-  return known.search
+  return address.q
+    .toLowerCase()
     .split(",")
     .map((term) => term.trim())
     .filter(Boolean);
 }
 
-/** Commas part alternatives. The words of one must all match; if no sensor has them all, any will do. */
+/** Commas separate alternatives. All the words of one must match; if no sensor has them all, any will do. */
 export function foundSensors() {
-  const everyone = known.present.sensors;
-  if (!searchTerms().length) return everyone;
-  const texts = everyone.map((each) =>
+  if (!searchTerms().length) return present.sensors;
+  const texts = present.sensors.map((each) =>
     [each.name, each.title, each.room, each.device].join(" ").toLowerCase(),
   );
   const tests = searchTerms().map((term) => {
-    const parts = term.toLowerCase().split(/\s+/);
+    const parts = term.split(/\s+/);
     const hasAll = (text) => parts.every((part) => text.includes(part));
     return texts.some(hasAll) ? hasAll : (text) => parts.some((part) => text.includes(part));
   });
-  return everyone.filter((_, at) => tests.some((test) => test(texts[at])));
+  return present.sensors.filter((_, at) => tests.some((test) => test(texts[at])));
 }
 
-/** A test for findings. A search that names no sensor looks in their sentences instead. */
+/** A test of whether a finding is about any of these sensors. */
 export function concerning(sensors) {
   const names = new Set(sensors.map((sensor) => sensor.name));
-  const places = new Set(sensors.flatMap((sensor) => [sensor.room, sensor.device]));
-  return (finding) =>
-    finding.sensors.some((name) => names.has(name)) || finding.rooms?.some((room) => places.has(room));
+  return (finding) => finding.sensors.some((name) => names.has(name));
 }
 
+/** A test of whether a finding matches the search. One that names no sensor looks in the sentences. */
 export function passesSearch() {
-  const terms = searchTerms().map((term) => term.toLowerCase());
+  const [terms, sensors] = [searchTerms(), foundSensors()];
   if (!terms.length) return () => true;
-  const sensors = foundSensors();
   return sensors.length
     ? concerning(sensors)
     : (finding) => terms.some((term) => finding.sentence.toLowerCase().includes(term));
-}
-
-/** The address of a view. The search goes along. */
-export function linkTo(view, name, search = known.search) {
-  const path = name === undefined ? view : `${view}/${encodeURIComponent(name)}`;
-  return `#/${path}${search ? `?q=${encodeURIComponent(search)}` : ""}`;
 }

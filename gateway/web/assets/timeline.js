@@ -1,202 +1,340 @@
-// Sensors on one true time axis that can be zoomed. Only the lanes on the screen are loaded and drawn.
-import { button, element, quiet, whenStill } from "./dom.js";
-import { Easel, drawAxis, drawOccasions } from "./drawing.js";
-import { attachGestures } from "./gestures.js";
-import { Lane } from "./lane.js";
-import { source } from "./source.js";
-import { known } from "./state.js";
-import { DAY, HOUR, asField, dateAndTime, fromField, lengthOfTime } from "./words.js";
+// Sensors on one time axis, whose period and picked moment are in the address.
+// Only the lanes on the screen are loaded and painted.
+import { address, changeAddress, linkTo } from "./address.js";
+import { button, element, quiet, redraw, whenStill } from "./dom.js";
+import { Plot, drawAxis, drawOccasions, drawSeries, isMeasured, rowAt, stateColours } from "./drawing.js";
+import { gesturesOn } from "./gestures.js";
+import { answerTo, source } from "./source.js";
+import { currentValue, present, sensorNamed } from "./state.js";
+import { DAY, HOUR, asField, dateAndTime, exactTime, fromField, lengthOfTime, valueText } from "./words.js";
 
 const NARROWEST = 20; // seconds
 const POINTS_A_PIXEL = 2;
-const PRESETS = { Hour: HOUR, Day: DAY, Week: 7 * DAY };
-
+const LOADED_BEYOND_SCREEN = 300; // pixels
+const MARK_BAR = 3; // pixels
 const MOST_GAPS_NAMED = 3;
+const MOST_STATES_IN_KEY = 5;
+const PRESETS = { Hour: HOUR, Day: DAY, Week: 7 * DAY, All: Infinity };
+// A stretch is shown after this many times its own length of what came before, and at least these seconds.
+const CONTEXT = 4;
+const LEAST_CONTEXT = {
+  drift: 28 * DAY,
+  battery: 28 * DAY,
+  too_long: DAY / 2,
+  missed: DAY / 2,
+  flapping: HOUR,
+};
+const USUAL_CONTEXT = 2 * DAY;
+const KEYS_HELP = "Timeline. Arrow keys pick a moment, plus and minus zoom, and zero shows everything.";
 
-/** The longest stretches without data, in words, since a chart alone is easy to misread. */
-function gapNotes() {
-  const { outages, lulls = [] } = known.present;
-  const longest = (gaps) =>
-    gaps
-      .filter(([from, to]) => to - from > HOUR)
-      .sort((one, other) => other[1] - other[0] - (one[1] - one[0]))
-      .slice(0, MOST_GAPS_NAMED);
-  const span = ([from, to]) => `for ${lengthOfTime(to - from)} from ${dateAndTime(from)}`;
-  const unexplained = lulls.filter(
-    ([from, to]) => !outages.some(([start, stop]) => start < to && from < stop),
-  );
-  return [
-    longest(outages).map((gap) => quiet(`Nothing was recorded ${span(gap)}.`)),
-    longest(unexplained).map((gap) =>
-      quiet(`No sensor changed ${span(gap)}, which is tinted yellow. That may be an outage.`),
-    ),
-  ];
+const loadedSeries = new Map(); // by name, each with the period that was `asked` for
+let loadedGaps = { outages: [], lulls: [] };
+let isLoading = false;
+let selection = null; // { from, to }, while a finger is dragging over it
+
+/** Paints the charts that are on the screen or near it, and fetches the readings that they lack. */
+export function paintCharts() {
+  const near = [...document.querySelectorAll("canvas")].filter((canvas) => {
+    const { top, bottom } = canvas.getBoundingClientRect();
+    return bottom > -LOADED_BEYOND_SCREEN && top < innerHeight + LOADED_BEYOND_SCREEN;
+  });
+  const lacking = near.flatMap((canvas) => canvas.paint(canvas) ?? []);
+  if (lacking.length) loadSoon(lacking, near[0].clientWidth);
+}
+
+const loadSoon = whenStill(source.live ? 60 : 0, async (lacking, pixels) => {
+  if (isLoading) return;
+  isLoading = true;
+  const [{ asked }, sensors] = [lacking[0], lacking.map((each) => each.name)];
+  const points = Math.max(100, Math.round(pixels * POINTS_A_PIXEL));
+  const params = { sensors, points, since: asked.from, until: asked.to + 1 };
+  // After a failure, the next poll paints again and so asks again. The banner tells of the cause.
+  const reply = await source.ask("history", params).catch(() => null);
+  isLoading = false;
+  if (!reply) return;
+  for (const name of sensors) {
+    const series = reply.series.find((each) => each.name === name) ?? { times: [], values: [] };
+    loadedSeries.set(name, { ...series, asked });
+  }
+  loadedGaps = { outages: reply.outages, lulls: reply.lulls ?? [] };
+  redraw();
+});
+
+/** The period that shows a stretch with enough before it to compare with. */
+export function periodAround(since, until, kind) {
+  const length = Math.max((until ?? present.end) - since, HOUR);
+  const from = since - Math.max(CONTEXT * length, LEAST_CONTEXT[kind] ?? USUAL_CONTEXT);
+  return { from, to: until ? until + Math.max(length, (until - from) / 10) : present.end };
+}
+
+function keyEntry(colour, ...words) {
+  return element("span.key", element(`i.${colour}`), words);
 }
 
 export class Timeline {
-  picked = null;
-  #visible = new Set();
-  #loads = 0;
-
-  /** `rows` holds sensor names, and headings as elements. `trouble` is a stretch to mark. */
-  constructor(rows, { occasions, trouble, range } = {}) {
-    Object.assign(this, { occasions, trouble });
-    const lanes = rows.map((row) => (typeof row === "string" ? new Lane(row) : row));
-    this.lanes = lanes.filter((lane) => lane instanceof Lane);
-    this.axis = element("canvas.axis");
-    this.marks =
-      occasions &&
-      element("canvas.marks", { role: "img", "aria-label": "The times that it held and failed" });
-    this.caption = element("span.quiet.caption");
-    this.field = element("input", { type: "datetime-local", step: 1, onchange: () => this.#pickTyped() });
-    const help = "Timeline. Arrow keys pick a moment, plus and minus zoom, and zero shows everything.";
-    const key = element(
-      "div.lane-head",
-      element("span", element("span.held", "● held"), " ", element("span.failed", "✕ failed")),
-    );
-    this.surface = element(
-      "div.lanes",
-      { tabindex: 0, role: "group", "aria-label": help },
-      element("div.axis-row", this.axis),
-      this.marks && element("div.lane", key, this.marks),
-      lanes.map((lane) => lane.node ?? lane),
-    );
-    const legend = `Tap a chart to see what was true then. Drag to move, and pinch to zoom. Hatching means no reading.`;
-    this.node = element("section.card.timeline", this.#controls(), this.surface, quiet(legend), gapNotes());
-    attachGestures(this.surface, this);
-    this.#watch();
-    this.show(range ?? this.#whole());
+  /**
+   * `rows` are headings, as elements, and lanes: { name, tall, extra, expected, others, thresholds }.
+   * The settings are:
+   * - `period` and `at`, which stand in while the address has none;
+   * - `marked`, a stretch to tint, and `occasions`, to show above the lanes;
+   * - `onTap` and `onSelect`, which replace picking a moment and moving, and the `hint` that says so.
+   */
+  constructor(rows, settings = {}) {
+    Object.assign(this, { rows, period: { last: source.live ? DAY : Infinity }, ...settings });
+    this.whole = { from: Math.min(present.start, present.end - NARROWEST), to: present.end };
   }
 
-  #controls() {
-    const last = (seconds) => () => {
-      const middle = this.picked ?? known.present.end;
-      this.show({ from: middle - seconds / 2, to: middle + seconds / 2 });
-    };
-    return element(
-      "div.controls",
-      element(
-        "div.buttons",
-        button("+", () => this.zoom(1 / 3), { "aria-label": "Zoom in" }),
-        button("−", () => this.zoom(3), { "aria-label": "Zoom out" }),
-        Object.entries(PRESETS).map(([label, seconds]) => button(label, last(seconds))),
-        button("All", () => this.showAll()),
-      ),
-      element("label", "Values at ", this.field),
-      this.caption,
-    );
+  get range() {
+    const { from, to, last } = address.last || (address.from && address.to) ? address : this.period;
+    return this.#within(last ? { from: present.end - last, to: present.end } : { from, to });
   }
 
-  #watch() {
-    const laneOf = new Map(this.lanes.map((lane) => [lane.node, lane]));
-    const note = (entries) => {
-      for (const entry of entries)
-        this.#visible[entry.isIntersecting ? "add" : "delete"](laneOf.get(entry.target));
-      this.#load();
-    };
-    this.observers = [
-      new IntersectionObserver(note, { rootMargin: "300px" }),
-      new ResizeObserver(() => this.#drawSoon()),
-    ];
-    for (const lane of this.lanes) this.observers[0].observe(lane.node);
-    this.observers[1].observe(this.axis);
+  get picked() {
+    return address.at ?? this.at ?? null;
   }
 
-  close() {
-    for (const observer of this.observers) observer.disconnect();
+  /** Where zooming keeps its place: the picked moment, the present, or the middle. */
+  get #focus() {
+    const [{ from, to }, picked] = [this.range, this.picked];
+    if (picked != null && from <= picked && picked <= to) return picked;
+    return to === present.end ? to : (from + to) / 2;
   }
 
-  #whole() {
-    const { start, end } = known.present;
-    return { from: Math.min(start, end - NARROWEST), to: end };
+  #within({ from, to }) {
+    const length = Math.min(Math.max(to - from, NARROWEST), this.whole.to - this.whole.from);
+    const end = Math.min(Math.max(to, this.whole.from + length), this.whole.to);
+    return { from: end - length, to: end };
+  }
+
+  /** A range as the address has it. One that ends at the present follows the present. */
+  #period(range) {
+    const { from, to } = this.#within(range);
+    return to === present.end
+      ? { from: null, to: null, last: Math.ceil(to - from) }
+      : { from: Math.round(from), to: Math.round(to), last: null };
+  }
+
+  linkTo(view, name) {
+    return linkTo(view, name, { ...this.#period(this.range), at: this.picked });
   }
 
   timeAt(clientX) {
-    const { left, width } = this.axis.getBoundingClientRect();
-    return this.range.from + ((clientX - left) / width) * (this.range.to - this.range.from);
+    const { left, width } = document.querySelector("canvas.axis").getBoundingClientRect();
+    const { from, to } = this.range;
+    return from + ((clientX - left) / width) * (to - from);
   }
 
-  show({ from, to }) {
-    const whole = this.#whole();
-    const length = Math.min(Math.max(to - from, NARROWEST), whole.to - whole.from);
-    const start = Math.min(Math.max(from, whole.from), whole.to - length);
-    this.range = { from: start, to: start + length };
-    this.following = this.range.to >= whole.to - 1;
-    this.#drawSoon();
-    this.#loadSoon();
+  show(range) {
+    changeAddress(this.#period(range));
   }
 
-  showAll() {
-    this.picked = null;
-    this.show(this.#whole());
+  showLength(seconds) {
+    const half = Math.min(seconds / 2, this.whole.to - this.whole.from);
+    this.show({ from: this.#focus - half, to: this.#focus + half });
   }
 
   move(seconds) {
     this.show({ from: this.range.from + seconds, to: this.range.to + seconds });
   }
 
-  zoom(
-    factor,
-    around = this.picked ?? (this.following ? this.range.to : (this.range.from + this.range.to) / 2),
-  ) {
+  zoom(factor, around = this.#focus) {
     const { from, to } = this.range;
     this.show({ from: around - (around - from) * factor, to: around + (to - around) * factor });
   }
 
   pick(time) {
-    const whole = this.#whole();
-    this.picked = Math.min(Math.max(Math.round(time), whole.from), whole.to);
-    for (const lane of this.lanes) lane.exact = null;
-    const { from, to } = this.range;
-    this.move(this.picked < from || this.picked > to ? this.picked - (from + to) / 2 : 0);
+    const [at, { from, to }] = [Math.min(Math.max(time, this.whole.from), this.whole.to), this.range];
+    changeAddress({ at: Math.round(at) });
+    if (at < from || at > to) this.move(at - (from + to) / 2);
   }
 
-  #pickTyped() {
-    const time = fromField(this.field.value);
-    if (Number.isFinite(time)) this.pick(time);
+  tap(time, name) {
+    if (this.onTap && name) this.onTap(time, name);
+    else this.pick(time);
   }
 
-  /** The present has moved on. A range that ended at the present goes with it. */
-  update() {
-    if (this.following) this.move(known.present.end - this.range.to);
+  select(times) {
+    if (times || selection) redraw();
+    selection = times && { from: Math.min(...times), to: Math.max(...times) };
   }
 
-  #loadSoon = whenStill(120, () => this.#load());
+  finishSelecting() {
+    if (selection) this.onSelect(selection);
+    this.select(null);
+  }
 
-  async #load() {
-    const [lanes, load] = [[...this.#visible], ++this.#loads];
-    const wanted = source.live ? lanes : lanes.filter((lane) => !lane.series);
-    if (wanted.length) {
-      const points = Math.max(100, Math.round(this.axis.clientWidth * POINTS_A_PIXEL));
-      const period = { since: this.range.from, until: this.range.to + 1 };
-      const replies = await Promise.all([
-        source.ask("history", { sensors: wanted.map((lane) => lane.name), points, ...period }),
-        source.live && this.picked != null && source.ask("sensors", { at: this.picked }),
-      ]).catch(() => null); // the banner tells of a daemon that is away
-      if (!replies || load !== this.#loads) return;
-      const [{ series }, then] = replies;
-      for (const lane of wanted) {
-        const own = (each) => each.name === lane.name;
-        lane.series = series.find(own) ?? { times: [], values: [] };
-        lane.exact = then ? (then.sensors.find(own) ?? {}) : null;
-      }
+  get node() {
+    const paintAxis = (canvas) => void drawAxis(new Plot(canvas, this.range));
+    const help = "Tap a chart to see what was true then. Drag to move, and pinch to zoom.";
+    return element(
+      "section.card.timeline",
+      { id: "timeline" },
+      element("div.controls", this.#controls(), element("canvas.axis", { paint: paintAxis })),
+      element(
+        "div.lanes",
+        { tabindex: 0, role: "group", "aria-label": KEYS_HELP, ...gesturesOn(this) },
+        this.occasions && this.#occasionsLane(),
+        this.rows.map((row) => (row instanceof Node ? row : this.#lane(row))),
+      ),
+      element(
+        "p.keys",
+        this.marked && keyEntry(this.marked.colour, this.marked.words),
+        keyEntry("hatched", "No reading"),
+      ),
+      quiet(this.hint ?? help),
+      this.#gapNotes(),
+    );
+  }
+
+  #controls() {
+    const { from, to } = selection ?? this.range;
+    const named = (sign, name, action) => button(sign, action, { "aria-label": name, title: name });
+    const onchange = ({ target }) =>
+      Number.isFinite(fromField(target.value)) && this.pick(fromField(target.value));
+    const field = { type: "datetime-local", step: 1, value: asField(this.picked ?? present.end), onchange };
+    return [
+      element(
+        "div.segments",
+        named("‹", "Earlier", () => this.move((from - to) / 2)),
+        named("›", "Later", () => this.move((to - from) / 2)),
+        named("−", "Zoom out", () => this.zoom(3)),
+        named("+", "Zoom in", () => this.zoom(1 / 3)),
+        Object.entries(PRESETS).map(([label, seconds]) => button(label, () => this.showLength(seconds))),
+      ),
+      !this.onTap &&
+        element(
+          "div.picked",
+          element("label", "Values at ", element("input", field)),
+          address.at && named("✕", "Forget this moment", () => changeAddress({ at: null })),
+        ),
+      element("span.quiet.caption", `${lengthOfTime(to - from)}, from ${dateAndTime(from)}`),
+    ];
+  }
+
+  #occasionsLane() {
+    const paint = (canvas) => void drawOccasions(this.#marks(new Plot(canvas, this.range)), this.occasions);
+    return element(
+      "div.lane",
+      element("div.lane-head", element("span.held", "● held"), element("span.failed", "✕ failed")),
+      element("canvas.marks", { role: "img", "aria-label": "The times that it held and failed", paint }),
+    );
+  }
+
+  #lane(lane) {
+    const [sensor, series] = [lane.sensor ?? sensorNamed(lane.name), this.#seriesOf(lane)];
+    const measured = isMeasured(sensor, series);
+    const states = series && !measured && sensor.role !== "event" ? stateColours(series, sensor) : [];
+    const keys = [
+      ...states.slice(0, MOST_STATES_IN_KEY).map(([word, colour]) => keyEntry(colour, word)),
+      ...(measured ? this.#comparisonKeys(lane, sensor) : []),
+    ];
+    const chart = { role: "img", "aria-label": `Readings of ${sensor.title}`, "data-sensor": sensor.name };
+    return element(
+      `div.lane${measured ? ".measured" : ""}${lane.tall ? ".tall" : ""}`,
+      element(
+        "div.lane-head",
+        element("a", { href: this.linkTo("sensor", lane.name) }, sensor.title),
+        lane.extra ?? element("span.reading", this.#reading(lane, sensor)),
+      ),
+      element("canvas", { ...chart, "data-drawn": !!series, paint: (canvas) => this.#paint(canvas, lane) }),
+      keys.length > 0 && element("p.keys", keys),
+    );
+  }
+
+  #comparisonKeys({ expected, others = [], thresholds = [] }, sensor) {
+    const other = (name, at) => {
+      const reading = this.#readingOf({ name });
+      const value = reading && ` ${valueText(reading.value, sensorNamed(name))}`;
+      return keyEntry(`line.other-${at}`, sensorNamed(name).title, element("b", value));
+    };
+    return [
+      expected?.low && expected.high && keyEntry("expected", "Expected"),
+      expected && !expected.low !== !expected.high && keyEntry("line.bad", "Limit"),
+      ...others.map(other),
+      ...thresholds.map((value) => keyEntry("line.threshold", valueText(value, sensor))),
+    ].filter(Boolean);
+  }
+
+  #seriesOf(lane) {
+    return lane.series ?? loadedSeries.get(lane.name);
+  }
+
+  /** Returns what must be loaded for it. */
+  #paint(canvas, lane) {
+    const [plot, series] = [new Plot(canvas, this.range), this.#seriesOf(lane)];
+    const others = (lane.others ?? [])
+      .map((name, at) => ({ series: loadedSeries.get(name), colour: `other-${at}` }))
+      .filter((other) => other.series);
+    if (series) drawSeries(plot, series, lane.sensor ?? sensorNamed(lane.name), { ...lane, others });
+    for (const [from, to] of loadedGaps.lulls) plot.band(from, to, "veil");
+    for (const [from, to] of loadedGaps.outages) plot.hatch(from, to);
+    this.#marks(plot);
+    const asked = source.live ? plot.range : this.whole;
+    const isLoaded = (name) => JSON.stringify(loadedSeries.get(name)?.asked) === JSON.stringify(asked);
+    return [lane.name, ...(lane.others ?? [])]
+      .filter((name) => !isLoaded(name))
+      .map((name) => ({ name, asked }));
+  }
+
+  #marks(plot) {
+    if (this.marked) {
+      const { from, to, colour } = this.marked;
+      plot.band(from, to ?? present.end, colour);
+      plot.band(from, to ?? present.end, `${colour}-edge`, 0, MARK_BAR);
     }
-    this.#drawSoon();
+    if (selection) plot.band(selection.from, selection.to, "chosen");
+    if (this.picked != null) plot.band(this.picked, this.picked, "ink");
+    return plot;
   }
 
-  #drawSoon() {
-    this.frame ??= requestAnimationFrame(() => {
-      this.frame = null;
-      if (this.node.isConnected) this.#draw();
-    });
+  /** A live chart may be thinned, or not reach the picked moment, so the daemon is asked for the value. */
+  #readingOf(lane) {
+    const picked = this.picked;
+    if (source.live && !lane.series) {
+      const rows = picked == null ? present : answerTo("sensors", { at: picked }, Infinity).result;
+      const row = rows?.sensors.find((each) => each.name === lane.name);
+      if (row || !rows) return row && { value: currentValue(row), since: row.last_changed };
+    }
+    const [series, moment] = [this.#seriesOf(lane), picked ?? present.end];
+    if (!series || moment < series.asked.from || moment > series.asked.to) return null;
+    const { times, values, thinned, until } = series;
+    if (moment > until || loadedGaps.outages.some(([from, to]) => from <= moment && moment < to)) return {};
+    const row = rowAt(times, moment);
+    return {
+      value: values[row],
+      since: !thinned && row > 0 && times[row],
+      rough: thinned && values[row] != null,
+    };
   }
 
-  #draw() {
-    const { from, to } = this.range;
-    this.caption.textContent = `${lengthOfTime(to - from)}, from ${dateAndTime(from)}`;
-    if (document.activeElement !== this.field) this.field.value = asField(this.picked ?? known.present.end);
-    drawAxis(new Easel(this.axis, this.range));
-    if (this.marks) drawOccasions(new Easel(this.marks, this.range), this.occasions);
-    for (const lane of this.#visible) lane.draw(this);
+  #reading(lane, sensor) {
+    const reading = this.#readingOf(lane);
+    if (!reading) return null;
+    const { value, since, rough } = reading;
+    const when = since && `${sensor.role === "event" ? "at" : "since"} ${dateAndTime(since, exactTime)}`;
+    return [
+      element("b", `${rough ? "about " : ""}${valueText(value, sensor)}`),
+      when && element("span.since", ` ${when}`),
+    ];
+  }
+
+  /** The longest stretches without data, in words, since a chart alone is easy to misread. */
+  #gapNotes() {
+    const [{ outages, lulls }, range] = [loadedGaps, this.range];
+    const longest = (gaps) =>
+      gaps
+        .filter(([from, to]) => to - from > HOUR && from < range.to && to > range.from)
+        .sort((one, other) => other[1] - other[0] - (one[1] - one[0]))
+        .slice(0, MOST_GAPS_NAMED)
+        .map(([from, to]) => `for ${lengthOfTime(to - from)} from ${dateAndTime(from)}`);
+    const unexplained = lulls.filter(
+      ([from, to]) => !outages.some(([start, stop]) => start < to && from < stop),
+    );
+    return [
+      longest(outages).map((span) => quiet(`Nothing was recorded ${span}.`)),
+      longest(unexplained).map((span) =>
+        quiet(`No sensor changed ${span}, which is tinted yellow. That may be an outage.`),
+      ),
+    ];
   }
 }

@@ -74,8 +74,11 @@ export function valueText(value, sensor) {
     : numberText(value);
 }
 
-export function titleOf(sensor) {
-  return sensor.title || sensor.name;
+/** A state as a sensor's items name it. A number's is a range, such as "19..21". */
+export function labelText(label, sensor) {
+  const isRange = /^[<>]|\d\.\./.test(label);
+  const range = label.replace("..", " to ").replace(/^<=?/, "under ").replace(/^>=?/, "from ");
+  return isRange ? `${range} ${sensor.unit ?? ""}`.trim() : valueText(label, sensor);
 }
 
 export const inNaturalOrder = new Intl.Collator("en", { numeric: true }).compare;

@@ -1,63 +1,114 @@
-// What the live page can do about a finding or a sensor.
-import { button, element, fill, quiet } from "../dom.js";
-import { source } from "../source.js";
-import { known, linkTo } from "../state.js";
+// What the live page can do about a finding or a sensor, and how to undo it.
+import { NO_TIME, linkTo } from "../address.js";
+import { button, card, element, quiet, redraw } from "../dom.js";
+import { answerTo, makeChange, source } from "../source.js";
+import { present } from "../state.js";
 import { dateAndTime } from "../words.js";
+import { whenAnswered } from "./lists.js";
 
 const MUTE_LENGTHS = { "Mute for a day": "1d", "Mute for a week": "7d", "Mute for good": null };
+const MARK_MEANINGS = {
+  confirmed: "You confirmed this as a real fault, so it is never learnt as usual.",
+  normal: "You marked this as normal, so it is closed and counts as usual.",
+};
 
-function announceChange() {
-  dispatchEvent(new Event("findings-changed"));
+let lastChange = {}; // { id, pending, error }
+let shownAutomation = {}; // { id, copied }
+
+function changeButton(label, method, params) {
+  const change = async () => {
+    const attempt = (lastChange = { id: params.id, pending: true });
+    redraw();
+    await makeChange(method, params).catch((error) => (attempt.error = error));
+    attempt.pending = false;
+    redraw();
+  };
+  return button(label, change, { disabled: Boolean(lastChange.pending) && "" });
 }
 
-/** Buttons, and a place under them for what each one has to say. */
-export function actionsCard(target, finding) {
-  if (!source.live) return null;
-  const outcome = element("div", { role: "status" });
-  const doing = (work) => async () => {
-    fill(outcome, quiet("Working…"));
-    fill(outcome, await work().catch((error) => element("p.warning", error.message)));
-  };
-  const change = (method, params, said) =>
-    doing(async () => {
-      await source.ask(method, params);
-      announceChange();
-      return element("p", said, " ", element("a", { href: linkTo("") }, "Back to the overview"));
-    });
-  const automation = doing(async () => {
-    const { yaml } = await source.ask("automation", { id: target });
-    return [
-      element("pre", { tabindex: 0 }, yaml),
-      quiet("Nothing was installed. Copy it into Home Assistant yourself."),
-    ];
-  });
-  const muted = "Muted. The overview lists what is muted, and can undo it.";
-  const automatable =
-    finding?.section === "rules" || (finding?.section === "habits" && finding.kind !== "duration");
-  const buttons = [
-    finding?.section === "alerts" &&
-      button(
-        "This is normal",
-        change("mark_normal", { id: target }, "Marked as normal. The like of it will not alert again."),
-      ),
-    automatable && button("Show an automation", automation),
-    Object.entries(MUTE_LENGTHS).map(([label, duration]) =>
-      button(label, change("mute", { id: target, duration }, muted)),
-    ),
-  ];
-  return element("section.card", element("div.buttons", buttons), outcome);
+function failureOf(id) {
+  return (
+    lastChange.id === id &&
+    lastChange.error &&
+    element("p.warning", { role: "alert" }, lastChange.error.message)
+  );
+}
+
+function undoRow(words, undo) {
+  return element("div.row", element("span", words), undo);
+}
+
+function muteLength({ until }) {
+  return until ? `Muted until ${dateAndTime(until)}.` : "Muted for good.";
+}
+
+/** `id` is a finding's id or a sensor's name. An alert may be hidden by the mute of something else. */
+function muteButtons(id, isHidden) {
+  const mute = present.mutes.find((each) => each.target === id);
+  if (mute) return undoRow(muteLength(mute), changeButton("Unmute", "unmute", { id }));
+  if (isHidden)
+    return quiet("A mute of its sensor, or of an earlier alert, hides this. Now lists what is muted.");
+  const lengths = Object.entries(MUTE_LENGTHS);
+  return element(
+    "div.buttons",
+    lengths.map(([label, duration]) => changeButton(label, "mute", { id, duration })),
+  );
+}
+
+export function muteCard(id, heading) {
+  return source.live && card("actions", heading, muteButtons(id), failureOf(id));
+}
+
+export function alertActionsCard({ id, sensors, marked, muted }) {
+  const marks = marked
+    ? undoRow(MARK_MEANINGS[marked], changeButton("Undo", "unmark", { id }))
+    : element(
+        "div.buttons.main",
+        changeButton("Confirm the fault", "confirm", { id }),
+        changeButton("This is normal", "mark_normal", { id }),
+      );
+  const isAboutSensors = sensors.length > 0; // a source that is out of reach teaches nothing
+  return (
+    source.live &&
+    card("actions", "Your answer", isAboutSensors && marks, muteButtons(id, muted), failureOf(id))
+  );
 }
 
 export function mutedCard() {
-  const unmute = (id) => () => source.ask("unmute", { id }).then(announceChange, announceChange);
-  const rows = (known.present.muted ?? []).map(({ target, until }) =>
-    element(
-      "li.row",
-      element("span", target, element("small", until ? `Until ${dateAndTime(until)}` : "For good")),
-      button("Unmute", unmute(target)),
+  const row = (mute) => {
+    const isFinding = /^[ahr]-[0-9a-f]+$/.test(mute.target);
+    const isSensor = present.sensors.some((sensor) => sensor.name === mute.target);
+    const href = (isFinding || isSensor) && linkTo(isFinding ? "finding" : "sensor", mute.target, NO_TIME);
+    const words = element("a", { href }, mute.sentence, element("small", muteLength(mute)));
+    const undo = source.live && changeButton("Unmute", "unmute", { id: mute.target });
+    return element("li", undoRow(words, undo), failureOf(mute.target));
+  };
+  return present.mutes.length > 0 && card("muted", "Muted", element("ul", present.mutes.map(row)));
+}
+
+export function automationCard(id) {
+  if (!source.live) return null;
+  const show = (settings) => {
+    shownAutomation = { id, ...settings };
+    redraw();
+  };
+  // navigator.clipboard is missing on plain HTTP, which is how a phone opens this page.
+  const copy = () => {
+    getSelection().selectAllChildren(document.querySelector("#automation pre"));
+    show({ copied: document.execCommand("copy") });
+  };
+  const contents = ({ yaml }) => [
+    element("pre", { tabindex: 0 }, yaml),
+    undoRow(
+      quiet("Nothing was installed. Add it to Home Assistant yourself."),
+      button(shownAutomation.copied ? "Copied" : "Copy", copy),
     ),
-  );
-  return (
-    rows.length > 0 && element("section.card", { id: "muted" }, element("h2", "Muted"), element("ul", rows))
+  ];
+  return card(
+    "automation",
+    "Automate it",
+    shownAutomation.id === id
+      ? whenAnswered(answerTo("automation", { id }, Infinity), contents)
+      : button("Show an automation", () => show({})),
   );
 }

@@ -1,167 +1,104 @@
-// The lists of findings that the overview and each place's view share.
-import { button, element, fill, quiet } from "../dom.js";
-import { healthBadge } from "../lane.js";
-import { source } from "../source.js";
-import { UNWELL, allAlerts, known, linkTo } from "../state.js";
-import { counted, dateAndTime, lengthOfTime, titleOf } from "../words.js";
+// The verdict and the lists of findings, which several views share.
+import { NO_TIME, linkTo } from "../address.js";
+import { button, card, element, quiet, redraw } from "../dom.js";
+import { present, sectionNamed } from "../state.js";
+import { dateAndTime, numberText } from "../words.js";
 
-const SHOWN_AT_FIRST = 5;
+const SHOWN_AT_FIRST = 4;
+const MOST_OPEN_AT_FIRST = 6;
+const SECTION_HEADINGS = { changes: "What changed", habits: "Habits", rules: "What goes together" };
+const VERDICT_HEADINGS = { trouble: "Needs attention", unsure: "Cannot tell", well: "No open alerts" };
+const PRIORITY_WORDS = { high: "Urgent", normal: "Alert", low: "Minor" };
+const MARK_WORDS = { normal: "you marked it as normal", confirmed: "you confirmed it" };
 const unfolded = new Set(); // the lists that the reader has asked to see whole
-const ALERT_KINDS = {
-  unusual: "Unusual",
-  too_long: "Too long",
-  missed: "Missed",
-  quiet: "Quiet",
-  silent: "Silent",
-  offline: "Offline",
-  stuck: "Stuck",
-  flapping: "Flapping",
-  battery: "Battery",
-};
-const HABIT_KINDS = { follows: "One thing follows another", routine: "Routine", duration: "Usual length" };
+
+/** What `show` makes of an answer's result, or else what has become of the question. */
+export function whenAnswered({ result, error }, show) {
+  if (result) return show(result);
+  return error ? element("p.warning", error.message) : element("p.quiet.waiting", "Looking…");
+}
+
+export function foldedList(name, things, rowOf, atFirst = SHOWN_AT_FIRST) {
+  const whole = unfolded.has(name) || things.length <= atFirst + 1;
+  const unfold = () => unfolded.add(name) && redraw();
+  return [
+    things.length > 0 &&
+      element(
+        "ul",
+        things.slice(0, whole ? Infinity : atFirst).map((each) => rowOf(each)),
+      ),
+    !whole && button(`Show all ${things.length}`, unfold),
+  ];
+}
+
+export function priorityTag(alert) {
+  return element(`span.tag.${alert.cleared ? "over" : alert.priority}`, PRIORITY_WORDS[alert.priority]);
+}
 
 /** The line under a finding's sentence. */
 export function detailOf(finding) {
-  const { section, kind, since, cleared } = finding;
-  if (section === "alerts") {
-    const when = cleared
-      ? `${dateAndTime(since)}, for ${lengthOfTime(cleared - since)}`
-      : `since ${dateAndTime(since)}`;
-    return `${ALERT_KINDS[kind] ?? kind} · ${when}`;
+  const { priority, raised, cleared, marked, muted, held, occasions, last_failed } = finding;
+  if (priority) {
+    const when = [`Raised ${dateAndTime(raised)}`, cleared && `closed ${dateAndTime(cleared)}`];
+    return [
+      priorityTag(finding),
+      " ",
+      [...when, MARK_WORDS[marked], muted && "muted"].filter(Boolean).join(" · "),
+    ];
   }
-  if (section === "changes") return since ? `Since ${dateAndTime(since)}` : "";
-  const { times = [], held = [] } = finding.evidence ?? {};
-  const failed = held.lastIndexOf(false);
-  const record =
-    failed >= 0 ? `last failed ${dateAndTime(times[failed])}` : times.length && "held every time";
-  return [HABIT_KINDS[kind] ?? "Rule", times[0] > 0 && record].filter(Boolean).join(" · ");
+  if (last_failed) return `Last failed ${dateAndTime(last_failed)}`;
+  return held < occasions ? `Held on ${numberText(held)} of ${numberText(occasions)} occasions` : null;
 }
 
-function findingRow(finding) {
-  const link = element(
-    "a.finding",
-    { href: linkTo("finding", finding.id) },
-    element("span", finding.sentence),
-    element("small", detailOf(finding)),
-  );
-  return element("li", link);
-}
-
-function unwellRow(sensor) {
-  const heard = sensor.last_seen && element("small", `Last heard ${dateAndTime(sensor.last_seen)}`);
+export function linkRow(href, words, detail) {
   return element(
     "li",
-    element(
-      "a.finding",
-      { href: linkTo("sensor", sensor.name) },
-      element("span", titleOf(sensor), " ", healthBadge(sensor)),
-      heard,
-    ),
+    element("a.finding", { href }, element("span", words), detail && element("small", detail)),
   );
 }
 
-function foldedList(name, rows, atFirst = SHOWN_AT_FIRST) {
-  const holder = element("div");
-  const unfold = () => {
-    unfolded.add(name);
-    show().querySelectorAll("a")[atFirst].focus({ preventScroll: true });
-  };
-  const show = () => {
-    const whole = unfolded.has(name) || rows.length <= atFirst + 1;
-    return fill(
-      holder,
-      element("ul", whole ? rows : rows.slice(0, atFirst)),
-      !whole && button(`Show all ${rows.length}`, unfold),
-    );
-  };
-  return show();
+export function findingRow(finding) {
+  return linkRow(linkTo("finding", finding.id, NO_TIME), finding.sentence, detailOf(finding));
 }
 
-function card(name, heading, ...contents) {
-  return element("section.card", { id: name }, element("h2", heading), contents);
-}
-
-/** What needs attention among these sensors. `about` is how to call them, if they are not all. */
-export function attentionCard(passes, sensors, about = "") {
-  const open = allAlerts().filter((alert) => !alert.cleared && passes(alert));
-  const told = new Set(open.flatMap((alert) => alert.sensors));
-  const unwell = sensors.filter((sensor) => UNWELL.includes(sensor.health) && !told.has(sensor.name));
-  const warnings = about ? [] : known.present.warnings.map((warning) => element("li.warning", warning));
-  const rows = [...warnings, ...open.map(findingRow), ...unwell.map(unwellRow)];
-  const learning = about ? [] : known.present.alerts.learning.map(quiet);
-  const calm = known.present.sensors.length
-    ? `All is well${about}`
-    : source.live
-      ? "No sensor has been heard yet"
-      : "This data has no sensors";
-  const made = rows.length
-    ? card(
-        "attention",
-        `${counted(rows.length, "thing")} ${rows.length === 1 ? "needs" : "need"} attention`,
-        foldedList("attention", rows),
-        learning,
-      )
-    : card(
-        "attention",
-        calm,
-        quiet(
-          `No alert is open, and ${counted(sensors.length, "sensor")} ${sensors.length === 1 ? "shows" : "show"} no fault.`,
-        ),
-        learning,
-      );
-  made.classList.add(rows.length ? "bad" : "good");
-  return made;
-}
-
-/** The engine names its parameters in backquotes, and the page has no such thing to offer. */
-export function withoutAdvice(note) {
-  return note
-    ?.split(/(?<=\.) /)
-    .filter((sentence) => !sentence.includes("`"))
-    .join(" ");
-}
-
-function sectionCard(name, heading, passes, narrowed) {
-  const section = known.sections[name];
-  if (!section) return card(name, heading, element("p.quiet.waiting", "Looking…"));
-  const findings = section.findings.filter(passes);
-  const unlisted = section.total - section.findings.length;
-  const notes = [
-    !findings.length && section.findings.length && `Nothing here concerns ${narrowed}.`,
-    (!section.findings.length || !section.complete) && (withoutAdvice(section.note) || "None was found."),
-    unlisted > 0 && `Only the ${section.findings.length} strongest of all were looked through.`,
-  ];
-  const title = section.period ? `${heading} in ${section.period}` : heading;
-  return card(
-    name,
-    title,
-    findings.length > 0 && foldedList(name, findings.map(findingRow)),
-    notes.map(quiet),
+/** The daemon's verdict, word for word. In trouble, it begins with the sentence of the gravest alert. */
+export function verdictCard({ overall, open }, notes = []) {
+  if (!overall) return notes.length > 0 && element("section.card", notes);
+  const [gravest, ...others] = open;
+  const rest = overall.sentence.replace(gravest?.sentence ?? "", "").trim();
+  const isPlainlyWell = overall.state === "well" && !rest.includes(". ");
+  return element(
+    `section.card.verdict.${overall.state}.${gravest?.priority ?? "calm"}`,
+    { id: "attention" },
+    element("h2", isPlainlyWell ? rest.replace(/\.$/, "") : VERDICT_HEADINGS[overall.state]),
+    gravest && element("ul.gravest", findingRow(gravest)),
+    rest && !isPlainlyWell && element("p.rest", rest),
+    foldedList("attention", others, findingRow, MOST_OPEN_AT_FIRST),
+    notes,
   );
 }
 
-export function findingCards(passes, narrowed) {
-  const past = allAlerts().filter((alert) => alert.cleared && passes(alert));
-  return [
-    sectionCard("changes", "What changed", passes, narrowed),
-    sectionCard("habits", "Habits", passes, narrowed),
-    sectionCard("rules", "What goes together", passes, narrowed),
-    past.length > 0 && card("past", "Earlier alerts", foldedList("past", past.map(findingRow))),
-  ];
+/** Of a finding that holds in several rooms, the one that passes, with that room's own figures. */
+export function findingsThat(section, passes) {
+  return section.findings.map((finding) => [finding, ...finding.repeats].find(passes)).filter(Boolean);
 }
 
-/** A part of a view that is built again when the data changes, unless that would change nothing. */
-export function livePart(build) {
-  const node = element("div.stack");
-  const update = () => {
-    const fresh = element("div.stack", build());
-    if (fresh.isEqualNode(node)) return;
-    const focused = node.contains(document.activeElement) && document.activeElement.getAttribute("href");
-    fill(node, [...fresh.childNodes]);
-    [...node.querySelectorAll("a")]
-      .find((link) => link.getAttribute("href") === focused)
-      ?.focus({ preventScroll: true });
-  };
-  update();
-  return { node, update };
+/** If `isNarrowed`, a section that has nothing about these sensors is left out. */
+export function sectionCard(name, passes, isNarrowed) {
+  const section = sectionNamed(name);
+  const findings = findingsThat(section, passes);
+  if (isNarrowed && section.result?.complete && !findings.length) return null;
+  const contents = ({ total, note, compared }) => [
+    foldedList(name, findings, findingRow),
+    quiet(note || (!findings.length && "None was found.")),
+    total > section.findings.length && quiet(`Only the ${section.findings.length} strongest are listed.`),
+    findings.length > 0 && quiet(compared),
+  ];
+  return card(name, SECTION_HEADINGS[name], whenAnswered(section, contents));
+}
+
+export function earlierAlertsCard(passes) {
+  const alerts = present.alerts.filter(passes);
+  const heading = present.verdict.overall ? "Earlier alerts" : "Alerts in this period";
+  return alerts.length > 0 && card("past", heading, foldedList("past", alerts, findingRow));
 }

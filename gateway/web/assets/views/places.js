@@ -1,123 +1,126 @@
 // Sensors as a list and as a timeline, and the views of one room, device or sensor.
-import { element, quiet } from "../dom.js";
-import { healthBadge } from "../lane.js";
+import { linkTo } from "../address.js";
+import { card, element, quiet } from "../dom.js";
+import { answerTo, source } from "../source.js";
 import {
-  UNWELL,
+  SEARCH_SECONDS,
+  SECTIONS,
   concerning,
   currentValue,
   deviceOf,
   foundSensors,
-  known,
-  linkTo,
   placesOf,
+  present,
 } from "../state.js";
 import { Timeline } from "../timeline.js";
-import { counted, dateAndTime, titleOf, valueText } from "../words.js";
-import { actionsCard } from "./actions.js";
-import { attentionCard, findingCards, livePart } from "./lists.js";
+import { counted, dateAndTime, inNaturalOrder, labelText, valueText } from "../words.js";
+import { muteCard } from "./actions.js";
+import { earlierAlertsCard, priorityTag, sectionCard, verdictCard, whenAnswered } from "./lists.js";
 
-const NONE_FOUND = "No sensor matches the search.";
+const MOST_PLACE_CHIPS = 8;
+const MOST_STATE_CHIPS = 6;
+const UNWELL = ["silent", "offline", "stuck", "flapping"];
+const MONITORING_TAGS = { learning: "learning", off: "not monitored" };
+
+function noSensors() {
+  return quiet(present.sensors.length ? "No sensor matches the search." : "There are no sensors yet.");
+}
 
 function placeHeading({ kind, name }) {
   return element("h2", kind ? element("a", { href: linkTo(kind, name) }, name) : name);
 }
 
-function sensorRow(sensor) {
+function openAlertOn(sensor) {
+  return present.verdict.open.find((alert) => alert.sensors.includes(sensor.name));
+}
+
+export function sensorRow(sensor) {
+  const alert = openAlertOn(sensor);
+  const note = UNWELL.includes(sensor.health) ? sensor.health : MONITORING_TAGS[sensor.monitoring];
   const link = element(
     "a.row",
     { href: linkTo("sensor", sensor.name) },
-    element("span", titleOf(sensor), " ", healthBadge(sensor)),
+    element(
+      "span",
+      sensor.title,
+      " ",
+      alert && priorityTag(alert),
+      " ",
+      note && element("span.tag.over", note),
+    ),
     element("b", valueText(currentValue(sensor), sensor)),
   );
   return element("li", link);
 }
 
+/** Places with an open alert come first. */
 export function sensorsView() {
-  return livePart(() => {
-    const sensors = foundSensors();
-    const troubled = (place) => place.sensors.some((sensor) => UNWELL.includes(sensor.health));
-    const places = placesOf(sensors).sort((one, other) => troubled(other) - troubled(one));
-    const unwell = sensors.filter((sensor) => UNWELL.includes(sensor.health)).length;
-    return [
-      quiet(
-        sensors.length
-          ? `${counted(sensors.length, "sensor")}. ${unwell ? `Trouble with ${unwell} of them, which come first.` : "None is in trouble."}`
-          : NONE_FOUND,
-      ),
-      element(
-        "div.grid",
-        places.map((place) =>
-          element("section.card", placeHeading(place), element("ul", place.sensors.map(sensorRow))),
-        ),
-      ),
-    ];
-  });
+  const hasAlert = (place) => place.sensors.some(openAlertOn);
+  const places = placesOf(foundSensors()).sort((one, other) => hasAlert(other) - hasAlert(one));
+  const placeCard = (place) =>
+    element("section.card", placeHeading(place), element("ul", place.sensors.map(sensorRow)));
+  return places.length ? element("div.grid", places.map(placeCard)) : noSensors();
 }
 
-export function timelineView() {
+/** Every sensor that the search finds, under its place. `laneOf` may add to a sensor's lane. */
+export function timelineOfAll(settings, laneOf = () => ({})) {
   const rows = placesOf(foundSensors()).flatMap((place) => [
     placeHeading(place),
-    ...place.sensors.map((sensor) => sensor.name),
+    ...place.sensors.map((sensor) => ({ name: sensor.name, ...laneOf(sensor) })),
   ]);
-  return rows.length ? new Timeline(rows) : { node: quiet(NONE_FOUND) };
+  return rows.length && present.end ? new Timeline(rows, settings).node : noSensors();
 }
 
-/** Links to the rooms and devices of these sensors, less the one that is being looked at. */
+/** Links to the rooms of these sensors, or else their devices, less the one that is being looked at. */
 export function placeChips(sensors, except) {
-  const places = sensors.flatMap((sensor) => [
-    ["room", sensor.room],
-    ["device", deviceOf(sensor)],
-  ]);
-  const distinct = new Map(
-    places.filter(([, name]) => name && name !== except).map(([kind, name]) => [name, kind]),
-  );
-  return element(
-    "div.chips",
-    [...distinct].map(([name, kind]) => element("a.chip", { href: linkTo(kind, name) }, name)),
-  );
+  const placeOf = (sensor) =>
+    sensor.room && sensor.room !== except ? [sensor.room, "room"] : [deviceOf(sensor), "device"];
+  const places = [...new Map(sensors.map(placeOf))].filter(([name]) => name && name !== except);
+  const chip = ([name, kind]) => element("a.chip", { href: linkTo(kind, name) }, name);
+  return places.length > 0 && element("div.chips", places.slice(0, MOST_PLACE_CHIPS).map(chip));
+}
+
+/** Links that ask what goes with each of a sensor's commonest states. */
+export function stateChips(sensor) {
+  const items = answerTo("items", {}, SEARCH_SECONDS).result?.items ?? [];
+  const own = items.filter((item) => item.name.startsWith(`${sensor.name}=`));
+  const rank = ({ attributes }) => attributes.low ?? -Number.MAX_VALUE;
+  const states = own
+    .slice(0, MOST_STATE_CHIPS)
+    .sort((a, b) => rank(a) - rank(b) || inNaturalOrder(a.name, b.name));
+  const chip = ({ name }) =>
+    element("a.chip", { href: linkTo("while", name) }, labelText(name.slice(sensor.name.length + 1), sensor));
+  return states.length > 0 && element("span.chips", states.map(chip));
 }
 
 function sensorFacts(sensor) {
-  const heard = sensor.last_seen && `Last heard ${dateAndTime(sensor.last_seen)}.`;
-  return [
-    sensor.title && `Its name in queries is ${sensor.name}.`,
-    heard,
-    sensor.live === false && "It is known only from an import.",
-  ]
-    .filter(Boolean)
-    .join(" ");
+  const heard = source.live && sensor.last_seen && `Last heard ${dateAndTime(sensor.last_seen)}.`;
+  const facts = [sensor.monitoring_note, heard, sensor.note, `Its name in queries is ${sensor.name}.`];
+  return facts.filter(Boolean).join(" ");
 }
 
-/** `kind` is "room", "device" or "sensor". */
+/** `kind` is "room", "device" or "sensor". The search does not narrow it, lest that hide trouble. */
 export function placeView(kind, name) {
-  const members = () =>
-    known.present.sensors.filter((sensor) => sensor[kind === "sensor" ? "name" : kind] === name);
-  const sensors = placesOf(members()).flatMap((place) => place.sensors);
-  if (!sensors.length) return { node: quiet(`There is no ${kind} of that name.`) };
-  const searched = new Set(foundSensors());
-  const shown = sensors.some((sensor) => searched.has(sensor))
-    ? sensors.filter((sensor) => searched.has(sensor))
-    : sensors;
-  const timeline = new Timeline(shown.map((sensor) => sensor.name));
-  timeline.node.classList.toggle("single", shown.length === 1);
-  const passes = concerning(shown);
-  const attention = livePart(() => attentionCard(passes, members(), " here"));
-  const findings = livePart(() => findingCards(passes, `this ${kind}`));
-  const heading = kind === "sensor" ? titleOf(sensors[0]) : name;
-  const about =
-    kind === "sensor"
-      ? sensorFacts(sensors[0])
-      : `A ${kind} with ${counted(sensors.length, "sensor")}${shown.length < sensors.length ? `, of which the search shows ${shown.length}` : ""}.`;
-  return {
-    node: element(
-      "div.stack",
-      element("div", element("h1", heading), quiet(about), placeChips(sensors, name)),
-      attention.node,
-      timeline.node,
-      findings.node,
-      kind === "sensor" && actionsCard(name),
+  const members = present.sensors.filter((sensor) => sensor[kind === "sensor" ? "name" : kind] === name);
+  if (!members.length) return quiet(`There is no ${kind} of that name.`);
+  const [first, passes] = [members[0], concerning(members)];
+  const lanes = placesOf(members)
+    .flatMap((place) => place.sensors)
+    .map((sensor) => ({ name: sensor.name, tall: members.length === 1 }));
+  const verdict = answerTo("verdict", { sensors: members.map((sensor) => sensor.name) });
+  const states = kind === "sensor" && source.live && stateChips(first);
+  return [
+    element(
+      "div",
+      element("h1", kind === "sensor" ? first.title : name),
+      quiet(kind === "sensor" ? sensorFacts(first) : `A ${kind} with ${counted(members.length, "sensor")}.`),
+      placeChips(members, name),
     ),
-    update: () => [attention, timeline, findings].forEach((part) => part.update()),
-    close: () => timeline.close(),
-  };
+    element("div.stack", whenAnswered(verdict, verdictCard)),
+    present.end > 0 && new Timeline(lanes).node,
+    states && card("states", "What goes with each of its states?", states),
+    earlierAlertsCard(passes),
+    SECTIONS.map((section) => sectionCard(section, passes, true)),
+    kind === "sensor" && muteCard(name, "Hide its alerts, habits and rules"),
+  ];
 }

@@ -1,0 +1,104 @@
+// The first view: the verdict, the digest and what is not monitored, then changes, habits and rules.
+import { address, linkTo } from "../address.js";
+import { card, element, quiet } from "../dom.js";
+import { source } from "../source.js";
+import { SECTIONS, foundSensors, passesSearch, placesOf, present, searchTerms } from "../state.js";
+import { counted, dateAndTime } from "../words.js";
+import { mutedCard } from "./actions.js";
+import { earlierAlertsCard, foldedList, sectionCard, verdictCard } from "./lists.js";
+import { sensorRow } from "./places.js";
+
+const MOST_CHIPS = 12;
+const MONITORING_WORDS = { learning: "Still learning", off: "Not monitored" };
+
+function narrowingNotice() {
+  const { where, last, since, until } = source.narrowed ?? {};
+  const period = present.end
+    ? `${dateAndTime(present.start)} to ${dateAndTime(present.end)}`
+    : "a part of the data";
+  const limits = [
+    where && `Its changes, habits and rules are only those that pass: ${where}. Others may exist.`,
+    (last || since || until) && `It covers only ${period}.`,
+  ].filter(Boolean);
+  return limits.length > 0 && element("p.card.notice", `This report was narrowed. ${limits.join(" ")}`);
+}
+
+function matchesCard() {
+  const sensors = foundSensors();
+  if (!sensors.length)
+    return card(
+      "matches",
+      `No sensor matches “${address.q.trim()}”`,
+      quiet("The sentences were searched instead."),
+    );
+  const places = placesOf(sensors).filter((place) => place.kind);
+  const chip = ({ kind, name }) => element("a.chip", { href: linkTo(kind, name) }, name);
+  const all = element(
+    "a.chip",
+    { href: linkTo("timeline") },
+    `Timeline of ${counted(sensors.length, "sensor")}`,
+  );
+  const chips = element("div.chips", places.slice(0, MOST_CHIPS).map(chip), all);
+  return card("matches", "Matches", chips, foldedList("matches", sensors, sensorRow));
+}
+
+function startingCard() {
+  const sources = element(
+    "ul.lines",
+    present.sources.map((line) => element("li", line)),
+  );
+  return (
+    present.next_step && card("starting", "Getting started", sources, element("p.next", present.next_step))
+  );
+}
+
+function digestCard() {
+  const lines = element(
+    "ul.lines",
+    present.digest.map((line) => element("li", line)),
+  );
+  return present.digest.length > 0 && card("digest", "In short", lines);
+}
+
+/** Sensors that are not monitored for the same reason share a row. */
+function unmonitoredCard() {
+  const unmonitored = present.sensors.filter((sensor) => sensor.monitoring in MONITORING_WORDS);
+  const row = (note) => {
+    const sensors = unmonitored.filter((sensor) => sensor.monitoring_note === note);
+    const chip = ({ name, title }) => element("a.chip", { href: linkTo("sensor", name) }, title);
+    const more = sensors.length > MOST_CHIPS && element("a.chip", { href: linkTo("sensors") }, "and more…");
+    return element(
+      "li.reason",
+      element("div.chips", sensors.slice(0, MOST_CHIPS).map(chip), more),
+      quiet(note),
+    );
+  };
+  const notes = [...new Set(unmonitored.map((sensor) => sensor.monitoring_note))];
+  return notes.length > 0 && card("unmonitored", "Not monitored", foldedList("unmonitored", notes, row));
+}
+
+/** A search narrows the findings, but never the verdict, so that it cannot hide trouble. */
+export function nowView() {
+  const [searching, passes] = [searchTerms().length > 0, passesSearch()];
+  const warnings = present.warnings.map((warning) => element("p.warning", warning));
+  const isEmpty = source.live && !present.sensors.length;
+  const standing = [
+    !searching && !isEmpty && digestCard(),
+    earlierAlertsCard(passes),
+    !searching && present.end > 0 && unmonitoredCard(),
+    mutedCard(),
+  ].filter(Boolean);
+  const findings = isEmpty
+    ? []
+    : SECTIONS.map((name) => sectionCard(name, passes, searching)).filter(Boolean);
+  return [
+    narrowingNotice(),
+    searching && matchesCard(),
+    verdictCard(present.verdict, [...warnings, ...present.learning.map(quiet)]),
+    startingCard(),
+    element(
+      "div.columns",
+      [standing, findings].map((cards) => cards.length > 0 && element("div.stack", cards)),
+    ),
+  ];
+}
