@@ -11,9 +11,8 @@ from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
 
-from gateway.api.alerts import Alert, AlertsReply, DigestReply, Overall
+from gateway.api.alerts import Alert, AlertsReply, DigestReply, Mute, Overall
 from gateway.api.history import HistoryReply
-from gateway.api.mutes import Mute
 from gateway.api.status import SensorRow, Status
 from gateway.core.calendar import DAY, QUARTER_HOUR, Calendar
 from gateway.core.readings import SensorInfo
