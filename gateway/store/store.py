@@ -103,7 +103,7 @@ class Store:
             raise GatewayError("unavailable", message) from None
         self.path = directory
         self.state = found.state
-        self.notices = found.notices  # what was lost or mended, in sentences
+        self.notices = found.notices  # what was lost or repaired, in sentences
         self.durable = found.segments.stop - 1
         self.first = found.segments.first
         self.size = self._directory.size()

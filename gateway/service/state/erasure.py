@@ -147,7 +147,7 @@ class Forgetting(Part):
 
 
 def _without_period(info: SensorInfo, trace: Trace, since: float, resumes: float, until: float) -> Trace:
-    """A state is unknown from `since`. If the sensor goes on, the value that it had then holds again."""
+    """A state is unknown from `since`. If the sensor goes on, its last value holds again from `resumes`."""
     before, after = rows_in(trace, -math.inf, since), rows_in(trace, until, math.inf)
     if info.role == "event":
         return joined([before, after])
