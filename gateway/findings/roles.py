@@ -63,7 +63,7 @@ _WEATHER = _set(
     "outdoor outdoors outside out exterior weather forecast wind windspeed gust rain rainfall precipitation "
     "visibility barometer uv aussen"
 )
-_MODES = _set("mode schedule preset brightness position demand price tariff")
+_MODES = _set("mode schedule preset brightness demand price tariff")
 _SUPPLIES = _set("house household home mains grid aggregate site building")
 COOLERS = _set("fridge refrigerator freezer")
 MACHINES = COOLERS | _set("pump heatpump compressor inverter solar pv aerator")
@@ -176,13 +176,6 @@ def device_of(sensor: SensorInfo) -> str:
     return sensor.name.rpartition(".")[0]
 
 
-def is_plausible(table: Floats, profiles: Sequence[Profile]) -> Bools:
-    """Whether each reading is within its sensor's range, or no farther outside than that range is wide."""
-    floors, peaks = np.array([[each.floor, each.peak] for each in profiles], table.dtype).T
-    plausible: Bools = (table >= 2 * floors - peaks) & (table <= 2 * peaks - floors)
-    return plausible
-
-
 def quantity_of(sensor: SensorInfo) -> str:
     """Such as "temperature", or "" if nothing says. The last telling word of a name counts."""
     if sensor.unit in ("A", "mA") or sensor.device_class == "current":
@@ -284,7 +277,7 @@ def rate_unit(sensor: SensorInfo) -> tuple[str | None, float]:
 def rate_of(history: History, name: str, since: float, until: float) -> Trace:
     """A total's rate, as it was known at each time. A fall is a reset or a new meter, and is passed over."""
     longest = Parameters.LONGEST_STEP
-    trace = history.trace(name, since - (2 + Parameters.OVERDUE) * longest, until)
+    trace = history.trace(name, since - (4 + Parameters.OVERDUE) * longest, until)
     known = trace.codes == NUMBER
     times, steps = trace.times[known], np.diff(trace.numbers[known], prepend=np.nan)
     times, steps = times[steps > 0], steps[steps > 0]
@@ -303,15 +296,15 @@ def rate_of(history: History, name: str, since: float, until: float) -> Trace:
 
 
 def _profile(sensor: SensorInfo, role: SensorRole | None, trace: Trace, samples: Floats) -> Profile:
-    quantity, numeric = quantity_of(sensor), has_amounts(trace)
+    quantity, numeric, words = quantity_of(sensor), has_amounts(trace), _words(sensor.name)
     if role is None and is_alarm(sensor, trace):
         return Profile("alarm")
     known = np.sort(samples[~np.isnan(samples)])
     numeric |= bool(len(known) and (sensor.unit or role in ("load", "total", "supply", "level")))
-    if role is None and numeric and not quantity and _words(sensor.name)[-1:] == ("light",):
+    if role is None and numeric and not quantity and words[-1:] == ("light",):
         return Profile("input", "illuminance", "daylight", numeric)  # a lamp would read on and off
-    if role is None and numeric and sensor.device_class in ("motion", "occupancy"):
-        return Profile("input", quantity, "mode", numeric)  # how busy a room is explains its air
+    if role is None and numeric and (sensor.device_class in ("motion", "occupancy") or "position" in words):
+        return Profile("input", quantity, "mode", numeric)  # how busy a room is, or how far a blind is open
     if role == "input":
         return Profile(role, quantity, _input_kind(sensor) or "mode", numeric)
     if role in ("alarm", "event", "battery") or not (numeric and len(known)):
@@ -352,9 +345,10 @@ def _behaviour(
     idle = known[known <= on_above]
     if len(idle) >= Parameters.IDLE_SHARE * len(known) and abs(floor) <= Parameters.LOW_FLOOR * peak:
         # A house's floor is never still, since its fridge comes and goes. An idle appliance's is.
-        is_still = idle[len(idle) * 2 // 3] <= 1.25 * floor
+        is_still = idle[len(idle) * 4 // 5] <= 1.25 * floor
         is_off = floor <= Parameters.TRICKLE * peak
-        return "load" if is_off or words & MACHINES or (is_still and not words & _SUPPLIES) else "supply"
+        is_load = (is_off and is_still) if words & _SUPPLIES else (is_off or is_still)
+        return "load" if is_load or floor == 0 or words & MACHINES else "supply"
     if metered and words & MACHINES and 0 <= floor < peak / 2:
         return "load"
     return "supply" if quantity in ("power", "current") else "level"

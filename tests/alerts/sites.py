@@ -122,12 +122,62 @@ def plant(days, step=10 * MINUTE, seed=0):
     return history_of(traces, float(times[-1]), bearing={"unit": "°C"})
 
 
+def rooms(days, names="abcde", seed=0, step=10 * MINUTE):
+    """Temperatures that follow the day and the weather together, each at its own level."""
+    random, times = np.random.default_rng(seed), np.arange(START, at(days), step)
+    common = np.sin(2 * np.pi * times / DAY) + 1.5 * np.sin(2 * np.pi * times / (9 * DAY))
+    traces = {
+        f"{name}.temperature": numbers(
+            times, (20 + n / 3 + common + random.normal(0, 0.15, len(times))).round(1)
+        )
+        for n, name in enumerate(names)
+    }
+    return history_of(traces, float(times[-1]), **{name: {"unit": "°C"} for name in traces})
+
+
+def cycling(days, run=20 * MINUTE, rest=40 * MINUTE, draw=80.0, seed=0):
+    """A fridge's power, read each minute."""
+    random, times = np.random.default_rng(seed), np.arange(START, at(days), MINUTE)
+    edges = START + np.cumsum(
+        np.tile([rest, run], int(days * DAY / (run + rest)) + 99) * random.uniform(0.8, 1.2)
+    )
+    running = np.searchsorted(edges, times) % 2
+    return numbers(times, (running * (draw + random.normal(0, draw / 40, len(times)))).round(1))
+
+
+def taps(days, seed=0):
+    """Litres in each minute, and those minutes. Water is drawn by day, for a few minutes at a time."""
+    random, times = np.random.default_rng(seed), np.arange(START, at(days), MINUTE)
+    starts = (random.random(len(times)) < 0.02) & (times % DAY > 6 * HOUR)
+    return times, (np.convolve(starts, np.ones(3), "same") > 0) * random.integers(2, 12, len(times)).astype(
+        float
+    )
+
+
+def inverters(days, count=5):
+    random, times = np.random.default_rng(0), np.arange(START, at(days), 15 * MINUTE)
+    sun = np.maximum(-np.cos(2 * np.pi * times / DAY), 0) * random.uniform(0.6, 1, len(times))
+    outputs = ((900 + 100 * n) * sun * random.normal(1, 0.01, len(times)) for n in range(count))
+    return history_of(
+        {f"unit{n}": numbers(times, each.round()) for n, each in enumerate(outputs)}, float(times[-1])
+    )
+
+
+def described(history, name, **fields):
+    return replace(history, sensors={**history.sensors, name: replace(history.sensors[name], **fields)})
+
+
+def first_words(history, baseline_until=None):
+    """The sentence with which each alert was raised."""
+    return [case.troubles[0].sentence for case in played(history, baseline_until).casebook.cases.values()]
+
+
 def alerts_of(monitor):
     return [case.alert for case in monitor.casebook.cases.values()]
 
 
-def played(history, baseline_until=None, judged=None):
-    monitor = Monitor(CALENDAR, baseline_until, judged=judged or baseline_until)
+def played(history, baseline_until=None, judged=None, sensitivity="normal"):
+    monitor = Monitor(CALENDAR, baseline_until, judged=judged or baseline_until, sensitivity=sensitivity)
     monitor.advance(history, Budget())
     return monitor
 

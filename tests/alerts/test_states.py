@@ -14,6 +14,7 @@ from tests.alerts.sites import (
     alerts_of,
     at,
     cut,
+    first_words,
     held,
     history_of,
     home,
@@ -37,9 +38,9 @@ def test_a_fridge_left_open_is_raised_once_and_cleared_once():
     [alert] = play(held(HOME, "fridge", "open", at(10, 23), at(12, 7)))
     assert (alert["kind"], alert["sensors"]) == ("too_long", ["fridge"])
     assert (alert["since"], alert["raised"], alert["cleared"]) == (at(10, 23), at(10, 23) + 600, at(12, 7))
-    assert (
-        alert["sentence"]
-        == "fridge has been open since 23:00 on 13 March. It is usually closed again within 49 s."
+    assert alert["sentence"] == "The fridge was open for 32 hours, from 23:00 on 13 March."
+    assert first_words(held(HOME, "fridge", "open", at(10, 23)))[0].startswith(
+        "The fridge has been open since 23:00 on 13 March. It is usually closed again within 4"
     )
 
 
@@ -49,11 +50,11 @@ def test_an_alert_stays_open_while_its_sensor_is_unknown():
     assert alert["cleared"] is None
 
 
-def test_a_fault_is_not_learnt_until_it_recurs():
+def test_a_fault_that_recurs_is_not_learnt():
     history = HOME
     for day in (8, 9, 10, 11):
         history = held(history, "fridge", "open", at(day, 2), at(day, 4))
-    assert [alert["since"] for alert in play(history)] == [at(8, 2), at(9, 2)]
+    assert [alert["since"] for alert in play(history)] == [at(day, 2) for day in (8, 9, 10, 11)]
 
 
 def test_what_the_owner_calls_normal_is_not_raised_again():
@@ -101,7 +102,7 @@ def test_a_routine_that_stops_is_missed_though_its_sensor_is_still_used():
     history = home(19)
     [alert] = play(replace(history, traces={**history.traces, "coffee": pulses(mornings, 240)}))
     assert (alert["kind"], alert["sensors"], alert["since"]) == ("missed", ["coffee"], at(14, 6.75))
-    assert alert["sentence"].startswith("Usually coffee turns on at about 06:45 (14 of 14 days).")
+    assert alert["sentence"].startswith("The coffee has failed to turn on at its usual time of about 06:45")
 
 
 def test_a_rule_that_stops_holding_stays_one_alert():
@@ -127,7 +128,7 @@ def test_a_switch_that_stops_following_a_number_is_missed(sign, cause):
     traces = {"level": numbers(times, sign * level.round(1)), "fan": pulses(starts, 600)}
     [alert] = play(history_of(traces, at(11)))
     assert (alert["kind"], alert["sensors"], alert["cleared"]) == ("missed", ["fan", "level"], None)
-    assert alert["sentence"].startswith(f"Usually after {cause}")
+    assert f"The fan has failed to turn on after the {cause}" in alert["sentence"]
     assert alert["raised"] < at(9, 10)
 
 
@@ -175,7 +176,7 @@ def test_a_holiday_is_told_as_one_and_blames_no_sensor_before_or_after():
     for name, trace in history.traces.items():
         history = held(history, name, trace.value(0), at(12, 12), at(19, 18))
     [alert] = play(history)
-    assert alert["sentence"].startswith("No sensor has changed")
+    assert alert["sentence"].startswith("No sensor changed its state for")
 
 
 def test_a_daily_thing_that_is_skipped_once_raises_nothing():
@@ -212,4 +213,4 @@ def test_a_routine_is_not_missed_while_the_place_is_empty():
     door = pulses([at(day, hour) for day in (0, *range(4, 16), 21) for hour in (9, 13, 18, 21)], 10)
     coffee = pulses([at(day, 7) + day for day in (*range(4, 16), 21)], 240, start=at(4))
     [alert] = play(history_of({"door": door, "coffee": coffee}, at(21, 22)))
-    assert alert["sentence"].startswith("No sensor has changed")
+    assert alert["sentence"].startswith("No sensor changed its state for")

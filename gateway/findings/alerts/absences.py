@@ -36,8 +36,9 @@ class Parameters:
     RECURRING, TOLERANCE = 3, 2.0
     LAPSE = 2.0 * HOUR  # shorter absences come of a poor network, so one sensor's speak for all
     ONE_OCCASION = 2.0 * MINUTE  # sensors that come back this close together were away once
-    # An inverter's output fades to under this share of the day's highest, and then it sleeps for a night.
-    FADED, FADING_READINGS, NIGHT = 0.1, 3, 20.0 * HOUR
+    # An inverter's output fades from one share of the day's highest to another over several readings, and then
+    # it sleeps for a night.
+    BUSY, FADED, FADING_READINGS, NIGHT = 0.5, 0.1, 3, 20.0 * HOUR
 
 
 class Absence(NamedTuple):
@@ -188,12 +189,10 @@ def _went_to_sleep(absence: Absence, batch: Batch) -> bool:
         ) == "power":
             trace = batch.history.trace(name, absence.since - DAY, absence.since)
             numbers = trace.numbers[trace.codes == NUMBER]
-            last = numbers[-Parameters.FADING_READINGS :]
-            if (
-                len(numbers) > len(last)
-                and last[0] < Parameters.FADED * numbers.max()
-                and all(np.diff(last) < 0)
-            ):
+            shares = numbers / (numbers.max(initial=0) or 1.0)
+            since_busy = shares[np.flatnonzero(shares > Parameters.BUSY).max(initial=0) :]
+            fading = np.count_nonzero(since_busy > Parameters.FADED) > Parameters.FADING_READINGS
+            if fading and shares[-1] < Parameters.FADED:
                 return True
     return False
 

@@ -14,7 +14,7 @@ from gateway.core.calendar import DAY, MINUTE, WEEK
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble, Window
 from gateway.findings.alerts.thresholds import Rule, noticeable, usual_range
 from gateway.findings.alerts.twins import twin_shares
-from gateway.findings.roles import column_quantiles, is_plausible
+from gateway.findings.roles import column_quantiles
 from gateway.wording import alerts as wording
 
 # A day's figure: the median, the distance from the peers, the floor, or the share of the twins' output.
@@ -51,7 +51,7 @@ def _key(name: str) -> str:
 def _daily_figures(
     figure: Figure, names: Sequence[str], window: Window, first_day: int, days: int
 ) -> tuple[Floats, Floats]:
-    """A row for each day, with NaN where less than half of it is known, and the readings that they come from."""
+    """A row for each day, with NaN where under half of it is known, and the readings behind them."""
     a_day = round(DAY / Parameters.STEP)
     ticks = first_day * DAY + Parameters.STEP * np.arange(days * a_day)
     if figure == "twins":
@@ -62,7 +62,8 @@ def _daily_figures(
         table = window.table(names, ticks)
     amounts = table
     if figure == "peers":
-        sound = np.where(is_plausible(table, [window.roles.profiles[name] for name in names]), table, np.nan)
+        floors, peaks = np.array([[(each := window.roles.profiles[n]).floor, each.peak] for n in names]).T
+        sound = np.where((table >= 2 * floors - peaks) & (table <= 2 * peaks - floors), table, np.nan)
         amounts = table - column_quantiles(sound.T, 0.49, 0.51).mean(axis=0)[:, None]
     by_day = amounts.reshape(days, a_day, len(names)).transpose(1, 0, 2).reshape(a_day, -1)
     figures: Floats = column_quantiles(by_day, Parameters.FLOOR if figure == "floor" else 0.5)[0]
@@ -102,9 +103,12 @@ class Drift(Detector):
             figures, table = _daily_figures(figure, names, training, first_day, days)
             starts = (first_day + np.arange(days)) * DAY
             for column, name in enumerate(names):
-                for trouble, normal, _ in training.past.get(_key(name), ()):
+                past = (each for key in (_key(name), f"number {name}") for each in training.past.get(key, ()))
+                for trouble, normal, _ in past:
                     if trouble.ended and not (normal or trouble.accepted):
-                        figures[(starts >= trouble.since) & (starts < trouble.ended), column] = np.nan
+                        figures[(starts >= trouble.since) & (starts + DAY / 2 < trouble.ended), column] = (
+                            np.nan
+                        )
             usual = column_quantiles(figures, 0.5)[0]
             sizes = zip(
                 names,

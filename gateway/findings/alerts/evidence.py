@@ -66,7 +66,7 @@ def _band(
         return (None, None, edge) if trouble.key.startswith(("above", "running")) else (edge, None, None)
     if trouble.kind not in ("unusual", "drift", "stuck") and not related:
         return None, None, None
-    onset = trouble.since - (WEEK if trouble.kind == "drift" else 0)
+    onset = trouble.since - (WEEK if trouble.kind == "drift" else _AFTER)  # it may have begun earlier
     ticks = np.arange(onset - _BAND_FROM, onset, HOUR / 4)
     before, peers = (
         window.table([trouble.sensor], ticks),

@@ -1,7 +1,7 @@
 """Levels, such as temperatures, that are far from what is expected. `measures` has the expectations."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from gateway.core.readings import NUMBER
 from gateway.findings.alerts import measures
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble
 from gateway.findings.alerts.measures import TICK, TICKS_A_DAY, Baseline, Measure, Readings, set_points_of
+from gateway.findings.alerts.pinned import related_groups
 from gateway.findings.alerts.thresholds import GRAVE, MARKED_ROOM, noticeable, usual_range
 from gateway.findings.roles import COOLERS, column_quantiles, device_of, name_words
 from gateway.wording import alerts as wording
@@ -95,7 +96,7 @@ class Levels(Detector):
                 Parameters.CONSTANT * abs(profile.floor) if is_constant else steps[steps > 0].min()
             )
         self._blocks = []
-        for groups in _in_blocks(list(paces), training.roles.peers):
+        for groups in _in_blocks(list(paces), training):
             if not training.budget.stopped:
                 self._blocks.append(self._train_block(groups, paces, resolutions, training))
 
@@ -163,11 +164,17 @@ class Levels(Detector):
             yield from Scores(block, batch).reports()
 
 
-def _in_blocks(names: list[str], peers: Sequence[Sequence[str]]) -> Iterator[list[list[str]]]:
+def _in_blocks(names: list[str], training: Training) -> Iterator[list[list[str]]]:
     """Each block is a list of groups. A sensor with no peers is a group of one."""
     wanted, size = set(names), Parameters.BLOCK
-    groups = [[name for name in group if name in wanted] for group in peers]
-    groups += [[name] for name in sorted(wanted.difference(*groups))]
+    groups = [[name for name in group if name in wanted] for group in training.roles.peers]
+    alone = sorted(wanted.difference(*groups))
+    if len(alone) > size:
+        yield from (
+            [[name] for name in part] for part in related_groups(alone, training, training.ticks(HOUR))
+        )
+    else:
+        groups += [[name] for name in alone]
     block: list[list[str]] = []
     for group in groups:
         parts = math.ceil(len(group) / size)
@@ -194,7 +201,9 @@ def _leave_out_faults(readings: Readings, column: int, block: Block, training: T
             ends = [expected + MARKED_ROOM * (each - expected) for each in (lowest, highest, expected)]
             block.normal.setdefault(column, []).append((min(ends), max(ends)))
             continue
-        is_grave = max(highest - expected, expected - lowest) >= GRAVE * (trouble.margin or 0.0)
+        during = values[slice(*readings.ticks.searchsorted([trouble.noticed, trouble.ended or math.inf]))]
+        level, usual = _median(np.append(during, state)), _median(values[:first:6])
+        is_grave = np.fmin(abs(level - expected), abs(level - usual)) >= GRAVE * (trouble.margin or 0.0)
         is_recent = trouble.ended is None and training.now - trouble.since < Parameters.SLIGHT_FOR
         if confirmed and trouble.ended is None:
             block.confirmed.add(trouble.key)
@@ -239,8 +248,13 @@ class Scores:
         calm = ~(self._worst[:, column] >= Parameters.CALM)
         values, state = self._readings.values[:, column], float(trouble.state or 0.0)
         way = (trouble.expected or 0.0) - state
-        back: Bools = calm & ((values - state) * way >= Parameters.RETURNED * way**2)
-        return back
+        back: Bools = (values - state) * way >= Parameters.RETURNED * way**2
+        if trouble.related or trouble.company:  # what was expected of it has moved with the others
+            readings, baseline = self._readings, self._block.baseline
+            apart = readings.from_relations if column in baseline.related else readings.from_peers
+            is_with_others = np.abs(apart[:, column]) < (trouble.margin or 0.0) / 2
+            back |= is_with_others & (column in baseline.related or not trouble.company)
+        return calm & back
 
     def _recovered(self, trouble: Trouble, column: int) -> Bools:
         later = self._ticks > trouble.noticed
@@ -329,7 +343,7 @@ class Scores:
         ):  # the whole group has moved together
             return [], [names[each] for each in along if self._is_known(names[each], row)], None
         healthy = [each for each in peers if not self._worst[row, each] > 1]
-        middle = float(column_quantiles(self._readings.values[row, healthy][:, None], 0.5)[0, 0])
+        middle = _median(self._readings.values[row, healthy])
         return [names[each] for each in healthy], [], None if math.isnan(middle) else middle
 
     def _is_known(self, name: str, row: int) -> bool:
@@ -340,6 +354,10 @@ class Scores:
         """When the residual was last under half of what it is now, within the last few hours."""
         back = residuals[row::-1][: round((measure.lasting + 2 * HOUR) / TICK)] / residuals[row]
         return float(self._ticks[row - int(np.argmin(np.append(back > 0.5, False))) + 1 - pace])
+
+
+def _median(values: Floats) -> float:
+    return float(column_quantiles(values[:, None], 0.5)[0, 0])
 
 
 def _lasted(holds: Bools, seconds: float) -> Bools:

@@ -11,11 +11,11 @@ from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
-from gateway.core.arrays import Floats, Ints
+from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.findings.alerts.detector import Window
 from gateway.findings.alerts.thresholds import Rule
-from gateway.findings.roles import column_quantiles, is_plausible, name_words
+from gateway.findings.roles import column_quantiles, name_words
 
 TICK = 5.0 * MINUTE
 TICKS_A_DAY = round(DAY / TICK)
@@ -35,7 +35,7 @@ class Parameters:
     SET_POINT_BOUND = 2.0  # no room is taken to be farther from its peers than this many times its miss
     HOURLY_DAYS = 7  # with fewer days, the baseline is the same at all hours
     # A relation is used where the other sensors explain this share of the variance.
-    EXPLAINED, RIDGE = 0.9, 1e-3
+    EXPLAINED, RIDGE = 0.98, 1e-3
 
 
 class SetPoint(NamedTuple):
@@ -56,6 +56,7 @@ class Baseline:
     peers: Sequence[Ints]  # the columns of each group
     set_points: Mapping[int, Sequence[SetPoint]]  # by column
     hourly: Floats = field(init=False)  # the median in each hour of the day
+    extent: Floats = field(init=False)  # from the lowest usual reading to the highest
     shift: Floats = field(init=False)  # how far the last few days have been from that
     related: Ints = field(init=False)  # the columns that predict each other
     centre: Floats = field(init=False)
@@ -74,7 +75,7 @@ class Baseline:
         hourly = column_quantiles(by_hour.reshape(len(by_hour), 24 * len(self.names)), 0.5).reshape(24, -1)
         days = np.count_nonzero(~np.isnan(values), axis=0) * 3 / TICKS_A_DAY
         self.hourly = np.where((days >= Parameters.HOURLY_DAYS - 1) & ~np.isnan(hourly), hourly, median)
-        self.shift = np.zeros_like(median)
+        self.extent, self.shift = high - low, np.zeros_like(median)
         alone = (high > low) & (days >= max(0.75 * days.max(), Parameters.HOURLY_DAYS - 1))
         alone[np.concatenate([np.empty(0, int), *self.peers])] = False
         self._fit_relations(values.clip(low, high), np.flatnonzero(alone))
@@ -189,6 +190,11 @@ class Readings:
         return np.subtract(self.values, self.baseline.hourly[self.hours], order="F")
 
     @cached_property
+    def is_sound(self) -> Bools:
+        """A reading that is far out says nothing of what the others should read."""
+        return np.abs(self.from_hour) <= self.baseline.extent
+
+    @cached_property
     def from_baseline(self) -> Floats:
         """A level may stay where its last few days have been, since the seasons move it."""
         shift = self.baseline.shift
@@ -207,8 +213,7 @@ class Readings:
         residual = np.full_like(self.values, np.nan)
         for columns in self.baseline.peers:
             own = self.from_hour[:, columns]
-            profiles = [self._window.roles.profiles[self.baseline.names[each]] for each in columns]
-            sound = is_plausible(self.values[:, columns], profiles) & (own == own)
+            sound = self.is_sound[:, columns]
             ordered, known = np.sort(np.where(sound, own, np.nan), axis=1), sound.sum(axis=1)
             rows = np.arange(len(own))
             common = (ordered[rows, (known - 1) // 2] + ordered[rows, known // 2]) / 2
@@ -237,9 +242,9 @@ class Readings:
     @cached_property
     def from_relations(self) -> Floats:
         residual, baseline = np.full_like(self.values, np.nan), self.baseline
-        residual[:, baseline.related] = (
-            self.values[:, baseline.related] - baseline.centre
-        ) @ baseline.weights
+        columns = baseline.related
+        sound = np.where(self.is_sound[:, columns], self.values[:, columns], np.nan)
+        residual[:, columns] = (sound - baseline.centre) @ baseline.weights
         return residual
 
     @cached_property
@@ -278,7 +283,7 @@ MEASURES = (
     Measure("peers", lambda each: each.from_peers, 45.0 * MINUTE, Rule(2.5), 1.0),
     Measure("baseline", lambda each: each.from_baseline, 30.0 * MINUTE, Rule(3.0), 2.0),
     Measure("baseline", lambda each: each.averaged, 30.0 * MINUTE, Rule(3.0), 2.0),
-    Measure("relation", lambda each: each.from_relations, 30.0 * MINUTE, Rule(3.0), 1.0),
-    Measure("step", lambda each: each.step, 0.0, Rule(4.0), 1.5),
-    Measure("roughness", lambda each: each.roughness, 0.0, Rule(4.0), 1.5),
+    Measure("relation", lambda each: each.from_relations, 30.0 * MINUTE, Rule(4.0, 2.0), 0.12),
+    Measure("step", lambda each: each.step, 0.0, Rule(4.0), 2.0),
+    Measure("roughness", lambda each: each.roughness, 0.0, Rule(4.0), 2.0),
 )

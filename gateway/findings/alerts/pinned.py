@@ -387,7 +387,8 @@ class Follower:
         """When a relation between devices breaks, the one that has hardly moved is not to blame."""
         devices = [device_of(batch.history.sensors.get(name, SensorInfo(name))) for name in self.model.names]
         recent = scored.values[max(row - max(Parameters.SPANS), 0) : row + 1]
-        moves = np.nan_to_num(np.fmax.reduce(recent) - np.fmin.reduce(recent)) / self.model.spread
+        recent = np.vstack([recent, self.model.mean])
+        moves = (np.fmax.reduce(recent) - np.fmin.reduce(recent)) / self.model.spread
         own = np.array(devices) == devices[column]
         return bool(devices[column] and moves[own].max() < moves[~own].max(initial=0) / 2)
 
@@ -430,7 +431,7 @@ class PinnedBaseline(Detector):
         least_step = max(sum(stop - start for start, stop in periods) / Parameters.MOST_TICKS, 1.0)
         grid = Grid(last, pace * math.ceil(least_step / pace))
         ticks = np.concatenate([[], *(grid.ticks(*period) for period in periods)])
-        for group in _related_groups(names, training, ticks):
+        for group in related_groups(names, training, ticks):
             if not training.budget.stopped:
                 self._train_group(group, grid, ticks, training)
 
@@ -467,7 +468,7 @@ class PinnedBaseline(Detector):
         self.outdated = any(follower.is_rounder for follower in self._followers)
 
 
-def _related_groups(names: list[str], training: Training, ticks: Floats) -> Iterator[list[str]]:
+def related_groups(names: list[str], training: Training, ticks: Floats) -> Iterator[list[str]]:
     """Each group grows by the sensor that is most correlated with one of its members."""
     size = math.ceil(len(names) / math.ceil(len(names) / Parameters.GROUP_SIZE))
     sketch = training.table(names, ticks[:: len(ticks) // 500 + 1])

@@ -14,7 +14,7 @@ from gateway.api.alerts import Priority
 from gateway.core.arrays import Bools, Ints
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.readings import NUMBER, UNKNOWN, Trace
-from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble
+from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble, turns
 from gateway.findings.alerts.pinned import grains_of
 from gateway.findings.alerts.thresholds import GRAVE, MARKED_ROOM, Rule, daily_peaks, usual_peak
 from gateway.findings.roles import COOLERS, MACHINES, Profile, name_words
@@ -39,6 +39,7 @@ class Parameters:
     PARTS_OF_A_DAY, MOST_DAYS, MACHINE_REST = 6, 0.5, 8.0 * HOUR
     ZERO, LEAST_ZERO = 0.2, 2.0 * HOUR  # a supply is at zero under this share of its floor
     STUCK, LEAST_STUCK, LEAST_CHANGES = Rule(6.0, 5.0), 2.0 * HOUR, 20
+    METER_AT_REST = 30.0 * MINUTE  # a slow leak turns a meter only now and then
     NEARBY = 30.0 * MINUTE  # spells that begin this close together have one cause, such as a tripped fuse
 
 
@@ -74,25 +75,20 @@ class Timer(ABC):
         spells = spells_of(trace.times, self.states(trace), batch.until, pauses)
         if not len(spells.rows):
             return
-        ends = np.append(spells.starts[1:], math.inf)
+        recovery = end_of(known, batch) if known else Recovery(self.key, -math.inf)
+        ends = np.append(spells.starts[1:], batch.until)
         for spell in np.flatnonzero((spells.lengths > self.least) & (ends > batch.since)).tolist():
-            value, since, end = (
-                trace.value(spells.rows[spell]),
-                float(spells.starts[spell]),
-                float(ends[spell]),
-            )
-            if spells.lengths[spell] <= self.limit(value) or (known and since <= known.noticed):
+            value, since = trace.value(spells.rows[spell]), float(spells.starts[spell])
+            if not recovery or spells.lengths[spell] <= self.limit(value):
                 continue
             due = time_after(since, self.limit(value), [*pauses, *_gaps(trace, batch.until)])
             trouble = self.trouble(value, since, max(due, batch.since), batch)
-            if trouble and trouble.noticed < min(end, batch.until):
-                yield trouble
-                yield from [Recovery(self.key, end)] * (end < math.inf)
+            if trouble and recovery.noticed <= trouble.noticed < ends[spell]:
+                recovery = end_of(trouble, batch)
+                yield from filter(None, [trouble, recovery])
         self.begun = float(spells.starts[-1])
         left = self.limit(trace.value(spells.rows[-1])) - spells.lengths[-1]
-        self.next_look = batch.until + (
-            self.least if self.key in batch.troubles else min(self.least, max(left, 0))
-        )
+        self.next_look = batch.until + (min(self.least, max(left, 0)) if recovery else self.least)
 
 
 def changes_of(trace: Trace) -> Ints:
@@ -137,18 +133,22 @@ def marked_length(key: str, training: Training, value: Value = None) -> float:
     return MARKED_ROOM * max(lengths, default=0.0)
 
 
-def end_of(trouble: Trouble, trace: Trace, batch: Batch) -> Iterator[Recovery]:
+def end_of(trouble: Trouble, batch: Batch) -> Recovery | None:
     """At the first reading that differs. Losing the sensor for a while ends nothing."""
-    if not len(trace.times) or trace.times[-1] <= trouble.since:
-        return
+    name, wait = trouble.sensor, 0.0
+    if is_total := batch.roles.is_total(name):
+        wait = Parameters.METER_AT_REST * (trouble.kind == "running")
+    trace = batch.trace(name, batch.since - wait) if is_total else batch.traces[name]
     differs = (trace.times > trouble.since) & (trace.codes >= NUMBER)
     if trouble.expected is not None and isinstance(trouble.state, float):
         differs &= (trace.numbers > trouble.expected) != (trouble.state > trouble.expected)
-    events = batch.sensors[trouble.sensor].role == "event"
-    for row in np.flatnonzero(differs).tolist():
-        if events or trace.value(row) != trouble.state:
-            yield Recovery(trouble.key, max(float(trace.times[row]), batch.since))
-            return
+    elif isinstance(trouble.state, float) and batch.sensors[name].role != "event":
+        differs &= trace.numbers != trouble.state
+    elif batch.sensors[name].role != "event" and trouble.state in trace.words:
+        differs &= trace.codes != trace.words.index(trouble.state)
+    for turn in turns(trace.times, np.zeros_like(differs), differs, batch, True, (0.0, wait)):
+        return Recovery(trouble.key, turn.noticed, float(trace.times[turn.row]))
+    return None
 
 
 @dataclass(kw_only=True)
@@ -260,9 +260,7 @@ class NumberSpells(Detector):
     def judge(self, batch: Batch) -> Iterator[Report]:
         for key, trouble in batch.troubles.items():
             if key.startswith(("running ", "stopped ", "spell ")) and trouble.sensor in batch.sensors:
-                is_total = batch.roles.is_total(trouble.sensor)
-                trace = batch.trace(trouble.sensor) if is_total else batch.traces[trouble.sensor]
-                yield from end_of(trouble, trace, batch)
+                yield from filter(None, [end_of(trouble, batch)])
         for timer in self._timers:
             if timer.name in batch.sensors and batch.until > timer.next_look:
                 yield from timer.judge(batch, batch.history.outages)
@@ -302,6 +300,9 @@ def _stays(name: str, edge: float, above: bool, trace: Trace, training: Training
     if len(peaks) < (1 if training.pinned else Parameters.LEAST_DAYS):
         return None
     seconds, begun = Parameters.STAY.threshold(peaks, Parameters.LEAST_STAY), float(spells.starts[-1])
+    if not above:  # an inverter may say nothing for most of its nightly rest
+        by_clock = daily_peaks(spells.starts[chosen], np.diff(spells.starts, append=training.until)[chosen])
+        seconds = max(seconds, Parameters.STAY.usual * float(np.median(by_clock)))
     return LoadTimer(
         key=key, name=name, begun=begun, edge=edge, above=above, seconds=seconds, usual=usual_peak(peaks)
     )

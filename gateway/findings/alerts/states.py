@@ -32,7 +32,7 @@ class Parameters:
     # People's spells vary far more than machines' do, so the longest that was no fault counts.
     TOO_LONG, LEAST_TOO_LONG = Rule(3.0, 3.0, rarity=1.0), 10.0 * MINUTE
     LEAST_STAY = 3.0 * HOUR  # someone may stay in front of a motion sensor for a while
-    # A state that is left this long troubles nobody, or its sensor sticks. For some days it is not raised again.
+    # A state that is left this long troubles nobody, or its sensor sticks. For some days it counts as usual.
     IGNORED, IGNORED_FOR = 20.0 * HOUR, 3.0 * DAY
     QUIET, LEAST_QUIET = Rule(1.5, 1.5), 30.0 * HOUR
     DAILY = 27.0 * HOUR  # what never rests for longer is used every day, and is missed after LEAST_QUIET

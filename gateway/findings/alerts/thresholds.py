@@ -66,7 +66,7 @@ def usual_peak(peaks: Floats) -> float:
 
 
 def noticeable(sensor: SensorInfo, profile: Profile, typical: float, spread: float = 0.0) -> float:
-    """The least change that is worth telling, for a sensor that reads about `typical` over a range of `spread`."""
+    """The least change worth telling, for a sensor that reads about `typical` over a range of `spread`."""
     if profile.quantity in _NOTICEABLE:
         in_fahrenheit = sensor.unit == "°F" or (not sensor.unit and typical > _WARMEST_CELSIUS)
         scale = _FAHRENHEIT if profile.quantity == "temperature" and in_fahrenheit else 1.0
