@@ -7,6 +7,7 @@ of the WebSocket API: `s` is the state, `a` the attributes, `lc` when it changed
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gateway.config.service import ORIGIN
@@ -405,16 +406,23 @@ class EntityPast:
         for field in self._fields:
             name = field.origin.field
             if not name:
-                field.spare.report(self._in_present_unit(state, attributes) if attributes else state, time)
+                field.spare.report(self._in_present_unit(state, attributes), time)
             elif attributes is not None and (field.is_recorded or name in attributes):
                 field.is_recorded = True
                 field.spare.report(_value_of(name, state, attributes), time)
 
-    def _in_present_unit(self, state: str, attributes: Json) -> Any:
-        unit = short_text(attributes.get("unit_of_measurement"))
-        if not (
-            unit and self._unit and unit != self._unit and type(number := interpret(state)) in (int, float)
-        ):
+    def _in_present_unit(self, state: str, attributes: Json | None) -> Any:
+        if (number := _number_in(state)) is None:
             return state
+        unit = attributes and short_text(attributes.get("unit_of_measurement"))
+        if not (unit and self._unit and unit != self._unit):
+            return number
         convert = conversion(unit, self._unit)
         return float(convert(number)) if convert else None
+
+
+@lru_cache(maxsize=4096)
+def _number_in(state: str) -> float | None:
+    """A sensor's past repeats a few hundred texts, and reading one costs more than the rest of its row."""
+    value = interpret(state)
+    return value if isinstance(value, int | float) else None
