@@ -57,6 +57,7 @@ _USED_ATTRIBUTES = frozenset(
     {"mode", "origin", "event_type", "temperature_unit", "pressure_unit", "wind_speed_unit"}
 ).union(DESCRIBING_ATTRIBUTES, *_LIVE_ATTRIBUTES.values())
 _UNKNOWN = "unknown"
+_WRITTEN_WITHIN = 1.0  # seconds from an event to its state
 # In the policy's store, before an entity id. The value is its id in the registry, which outlives a rename.
 _KEPT = "entity:"
 
@@ -399,9 +400,11 @@ class EntityPast:
         if attributes and attributes.get("mode") == "password":
             state = _UNKNOWN
         if self._is_event:
-            if attributes and max(since, self._last_event) < (fired := _time_of_event(state)):
-                self._last_event = fired
-                self._fields[0].spare.report(attributes.get("event_type"), fired)
+            if attributes and (fired := _time_of_event(state)) > self._last_event:
+                # A row that is written as the event fires has the time that a live report would have.
+                self._last_event, when = fired, time if abs(time - fired) < _WRITTEN_WITHIN else fired
+                if when > since:
+                    self._fields[0].spare.report(attributes.get("event_type"), when)
             return
         for field in self._fields:
             name = field.origin.field

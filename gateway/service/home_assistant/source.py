@@ -36,6 +36,7 @@ _REGISTRY_EVENTS = ("entity_registry_updated", "device_registry_updated", "area_
 # In seconds. The broker goes first, so that a device that is heard on both has its own name.
 _BROKERS_HEAD_START = 5.0
 _LOOK_EVERY = 0.5
+_JUST_AFTER = 1e-5  # Home Assistant rounds the times of a query to microseconds
 # Home Assistant tells its owner of each failed login, and may ban an address for them.
 _SAME_TOKEN_AGAIN_AFTER = HOUR
 _FILL_AGAIN_AFTER = 5 * MINUTE
@@ -149,7 +150,7 @@ class HomeAssistantSource(Part):
 
     def _begin(self, client: Client, registrations: Mapping[str, Registration], said: Json) -> MissedPeriod:
         states = self._entities.begin(registrations, said, now := self._host.now())
-        since = min(max(self._complete_until, now - self._host.config.history.keep), now)
+        since = min(max(self._complete_until + _JUST_AFTER, now - self._host.config.history.keep), now)
         self._missed = MissedPeriod(client, states, since, now)
         self.connected, self.error, self._away_since = True, None, None
         return self._missed

@@ -87,7 +87,9 @@ def running(config_for):
 
 async def press(home, kind, at=None):
     at = at or time.time()
-    await home.set(BUTTON, datetime.fromtimestamp(at, UTC).isoformat(), at=at, event_type=kind)
+    await home.set(
+        BUTTON, datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds"), at=at, event_type=kind
+    )
     return at, kind
 
 
@@ -97,7 +99,7 @@ async def test_each_change_is_there_once_with_its_own_time_through_stops_on_both
     async def use(at=None):
         state = "off" if len(door) % 2 else "on"
         door.append((await home.set(DOOR, state, at=at, device_class="door"), state))
-        presses.append(await press(home, f"press_{len(presses)}", at))
+        presses.append(await press(home, "press", at))
 
     await home.set("sensor.steady", "3", at=time.time() - 3 * DAY)
     for hours in (50, 30, 2):
