@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import compress, count, groupby
+from itertools import count, groupby
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from gateway.findings.habits.model import (
     MACHINE_SHARE,
     TESTED_KINDS,
     Follows,
-    Occasions,
     follow_occasions,
 )
 from gateway.findings.habits.steps import (
@@ -38,7 +37,7 @@ from gateway.findings.stats.evidence import ENOUGH, Tally, discoveries, fisher
 from gateway.mining.budget import Budget
 
 # Promises in the manual.
-_WINDOWS = (2.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0, 1800.0)  # seconds within which a step may follow
+_WINDOWS = np.array([2.0, 10, 30, 60, 120, 300, 900, 1800])  # seconds within which a step may follow
 MIN_SHARE = 0.5  # of its occasions on which a habit holds
 _MIN_SHARE_WITH_CONDITION = 0.8
 _MIN_LIFT = 2.0  # over other days
@@ -48,6 +47,7 @@ _MIN_DAYS = 3  # what happened on fewer is an episode
 _MOST_DISCOVERIES = 30  # linked pairs of sensors that ease the test of the others
 _HABITS_WITH_CONDITIONS = 20  # each condition is tried on about this many, and none should get one by chance
 _MIN_WEEKLY_CONTROLS = 20  # the same weekday is no guide with fewer occasions
+_SAMPLE_MARGIN = 0.8  # a sample's share may fall this far short of the whole's
 _LEAST_SURPRISE = 4.0  # to pass the screen: about three standard deviations, far less than the full test asks
 
 # Resource limits.
@@ -170,33 +170,51 @@ class _CauseTest:
     ) -> None:
         self._cause, self._period, self._circumstances = cause, period, circumstances
         self._least_evidence = ENOUGH + correction - math.log(_MOST_DISCOVERIES)
-        self._times = times = cause.onsets[first_in(cause.onsets, BURST)]
-        self._sample = times[:: len(times) // (_MOST_CONTROLLED + 1) + 1]
-        self._controls = period.controls(self._sample)
+        self._least_for_condition = ENOUGH + math.log(
+            max(len(circumstances), 1) * _HABITS_WITH_CONDITIONS * TESTED_KINDS
+        )
+        rows = np.flatnonzero(first_in(cause.onsets, BURST))
+        rows = rows[:: len(rows) // (_MOST_CONTROLLED + 1) + 1]
+        self._sample = cause.onsets[rows]
+        self._is_first = np.diff(cause.onsets, prepend=-math.inf)[rows] > _WINDOWS[:, None]  # [window, time]
+        local = period.calendar.local(self._sample)
+        holding = [each.holds(self._sample, local) for each in circumstances]
+        self._holding = np.array(holding, np.float64).reshape(-1, len(rows))  # [circumstance, time]
 
     def best(self, outcome: Step) -> Follows | None:
         """The link in its best window, with a condition if that makes it dependable."""
-        waits, control_waits = outcome.waits(self._times), outcome.waits(self._controls.times)
-        # A window that has too few successes, or none that a narrower one lacks, needs no test.
-        successes = np.searchsorted(np.sort(waits), _WINDOWS, "right")
-        least = max(MIN_OCCASIONS, _LEAST_SHARE / 2 * np.count_nonzero(~np.isnan(waits)))
-        windows = list(compress(_WINDOWS, (successes >= least) & (np.diff(successes, prepend=0) > 0)))
+        waits = outcome.waits(self._sample)
+        counted = self._is_first & ~np.isnan(waits)
+        held = counted & (waits <= _WINDOWS[:, None])
+        # The sample shows which windows could give a habit. One that adds no success cannot.
+        shares = held.sum(axis=1) / np.maximum(counted.sum(axis=1), 1)
+        deciding = self._deciding(counted, held)
+        least_share = _LEAST_SHARE if deciding.any() else MIN_SHARE
+        adds = np.diff(np.searchsorted(np.sort(waits), _WINDOWS, "right"), prepend=0) > 0
+        if not (windows := _WINDOWS[adds & (shares >= _SAMPLE_MARGIN * least_share)].tolist()):
+            return None
+        control_waits = outcome.waits(self._controls.times)
 
         def links(condition: Circumstance | None) -> list[Follows]:
-            return list(
-                filter(None, (self._test(outcome, each, condition, control_waits) for each in windows))
-            )
+            tested = (self._test(outcome, window, condition, control_waits) for window in windows)
+            return list(filter(None, tested))
 
         if not (plain := links(None)):
             return None
         link = _narrowest(plain, MIN_SHARE)
-        if condition := self._condition(link or max(plain, key=lambda each: each.evidence)):
+        general = link or max(plain, key=lambda each: each.evidence)
+        row = np.searchsorted(_WINDOWS, general.within)
+        if condition := self._condition(general, deciding[:, row], counted[row], held[row]):
             link = _narrowest(links(condition), _MIN_SHARE_WITH_CONDITION) or link
         if link is None:
             return None
         waits = outcome.waits(link.record.times + _NEARBY + np.sign(_NEARBY) * link.within)
         nearby = Tally.of(waits <= link.within, ~np.isnan(waits))
         return replace(link, nearby_chance=nearby.share, automated=_is_automated(link))
+
+    @cached_property
+    def _controls(self) -> Controls:
+        return self._period.controls(self._sample)
 
     def _test(
         self, outcome: Step, window: float, condition: Circumstance | None, control_waits: Floats
@@ -205,8 +223,12 @@ class _CauseTest:
         seen = Tally.of(record.held)
         if seen.held < MIN_OCCASIONS or seen.share < _LEAST_SHARE:
             return None
-        possible = self._sampled(record)[0] & ~np.isnan(control_waits)
-        control, clustering = _control(control_waits <= window, possible, self._controls)
+        is_occasion = (
+            record.times.take(np.searchsorted(record.times, self._sample), mode="clip") == self._sample
+        )
+        control, clustering = _control(
+            control_waits <= window, is_occasion & ~np.isnan(control_waits), self._controls
+        )
         if seen.share < _MIN_LIFT * control.share:
             return None
         evidence = fisher(seen.divided(clustering), control.divided(clustering))
@@ -222,35 +244,25 @@ class _CauseTest:
             condition=condition,
         )
 
-    def _sampled(self, record: Occasions) -> tuple[Bools, Bools]:
-        """For each time in the sample: whether it is one of these occasions, and if so, whether it held."""
-        rows = np.searchsorted(record.times, self._sample).clip(max=len(record.times) - 1)
-        return record.times[rows] == self._sample, record.held[rows]
+    def _deciding(self, counted: Bools, held: Bools) -> Bools:
+        """[circumstance, window]: whether the outcome is dependable in it, and rare outside it."""
+        occasions, successes = self._holding @ counted.T, self._holding @ held.T
+        other_occasions, other_successes = counted.sum(axis=1) - occasions, held.sum(axis=1) - successes
+        dependable = (successes >= MIN_OCCASIONS) & (successes >= _MIN_SHARE_WITH_CONDITION * occasions)
+        matters = other_successes * occasions <= _MOST_WITHOUT_CONDITION * successes * other_occasions
+        deciding: Bools = dependable & matters & (other_occasions > 0)
+        return deciding
 
-    @cached_property
-    def _holding(self) -> Bools:
-        """[circumstance, time in the sample]"""
-        return np.array([each.holds(self._sample, self._period.calendar) for each in self._circumstances])
-
-    def _condition(self, link: Follows) -> Circumstance | None:
-        """The one circumstance that decides whether the link holds, if there is one."""
-        if link.share >= _MIN_SHARE_WITH_CONDITION or not self._circumstances:
-            return None
-        counted, outcomes = self._sampled(link.record)
-        occasions, held = (
-            self._holding[:, counted].sum(axis=1),
-            self._holding[:, counted & outcomes].sum(axis=1),
-        )
-        other_occasions, other_held = counted.sum() - occasions, (counted & outcomes).sum() - held
-        dependable = (held >= MIN_OCCASIONS) & (held >= _MIN_SHARE_WITH_CONDITION * occasions)
-        matters = other_held * occasions <= _MOST_WITHOUT_CONDITION * held * other_occasions
-        best, strongest = None, ENOUGH + math.log(len(held) * _HABITS_WITH_CONDITIONS * TESTED_KINDS)
-        for row in np.flatnonzero(dependable & matters).tolist():
-            each = self._circumstances[row]
-            evidence = fisher(Tally(held[row], occasions[row]), Tally(other_held[row], other_occasions[row]))
-            if evidence > strongest and not (
-                isinstance(each, WhileIn) and each.step.sensor.name in link.sensors
-            ):
+    def _condition(self, link: Follows, deciding: Bools, counted: Bools, held: Bools) -> Circumstance | None:
+        """Of the circumstances that decide whether a link holds, the best proven."""
+        best, strongest = None, self._least_for_condition
+        for row in np.flatnonzero(deciding & (link.share < _MIN_SHARE_WITH_CONDITION)).tolist():
+            each, inside = self._circumstances[row], self._holding[row] > 0
+            evidence = fisher(
+                Tally.of(held & inside, counted & inside), Tally.of(held & ~inside, counted & ~inside)
+            )
+            is_own = isinstance(each, WhileIn) and each.step.sensor.name in link.sensors
+            if evidence > strongest and not is_own:
                 best, strongest = each, evidence
         return best
 

@@ -143,7 +143,7 @@ def follow_occasions(
     """
     times = cause.onsets[first_in(cause.onsets, max(window, BURST))]
     if condition:
-        times = times[condition.holds(times, calendar)]
+        times = times[condition.holds(times, calendar.local(times))]
     waits, deadlines = outcome.waits(times), times + patience * window
     held = waits <= patience * window
     counted = held | (~np.isnan(waits) & outcome.is_known(times, deadlines))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gateway.core.arrays import Bools, Floats, Ints
-from gateway.core.calendar import HOUR, MINUTE, Calendar, is_weekend
+from gateway.core.calendar import DAY, HOUR, MINUTE, is_weekend
 from gateway.core.items import Item
 from gateway.core.readings import NUMBER, UNKNOWN, SensorInfo, States, Trace
 from gateway.findings.stats.meanings import edges_of, is_numeric, is_range, label_of
@@ -284,8 +284,8 @@ class Hours:
     first: int
     stop: int
 
-    def holds(self, times: Floats, calendar: Calendar) -> Bools:
-        return (calendar.times_of_day(times) / HOUR - self.first) % 24 < (self.stop - self.first) % 24
+    def holds(self, times: Floats, local_times: Floats) -> Bools:
+        return (local_times / HOUR - self.first) % 24 < (self.stop - self.first) % 24
 
 
 @dataclass(frozen=True)
@@ -294,8 +294,8 @@ class KindOfDay:
 
     days: Literal["weekdays", "weekends"]
 
-    def holds(self, times: Floats, calendar: Calendar) -> Bools:
-        weekend = is_weekend(calendar.days(times))
+    def holds(self, times: Floats, local_times: Floats) -> Bools:
+        weekend = is_weekend((local_times // DAY).astype(np.int64))
         return weekend if self.days == "weekends" else ~weekend
 
 
@@ -305,7 +305,7 @@ class WhileIn:
 
     step: Step
 
-    def holds(self, times: Floats, calendar: Calendar) -> Bools:
+    def holds(self, times: Floats, local_times: Floats) -> Bools:
         return self.step.is_inside(times)
 
 
