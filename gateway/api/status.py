@@ -121,6 +121,7 @@ class SensorRow(TypedDict):
     room: NotRequired[str | None]
     device: NotRequired[str | None]
     device_class: NotRequired[str | None]
+    entity_id: NotRequired[str | None]  # in Home Assistant
     role: NotRequired[str]
     group: NotRequired[list[str]]  # the sensors that it is judged with: its peers, set-point or loads
     alerts: NotRequired[list[str]]  # the ids of the open alerts that name it, unless they are muted

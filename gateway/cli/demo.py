@@ -28,7 +28,7 @@ TO_TRY = (
     "top",
     "alerts",
     "digest",
-    "why --item hall/light.state=on",
+    "why hall/light.state=on",
     "habits --kind routine",
     "history bathroom/air.humidity --since '1h ago'",
     "report --output house.html",

@@ -265,7 +265,7 @@ def described(info: SensorInfo) -> dict[str, Any]:
     """The columns that say what a sensor is."""
     return {
         name: getattr(info, name)
-        for name in ("unit", "title", "room", "device", "device_class", "live", "role")
+        for name in ("unit", "title", "room", "device", "device_class", "entity_id", "live", "role")
     } | {"words": dict(info.words)}
 
 

@@ -17,6 +17,7 @@ from gateway.api.status import SensorRow, Status
 from gateway.core.calendar import DAY, QUARTER_HOUR, Calendar
 from gateway.core.readings import SensorInfo
 from gateway.core.states import ACTIVE, RESTING
+from gateway.findings.roles import device_of
 from gateway.findings.verdict import gravest_first
 from gateway.wording.names import capitalised, name_of
 from gateway.wording.overview import overview, zone_of
@@ -83,7 +84,7 @@ class Facts:
             start=start,
             end=end,
             offsets=_offsets(Calendar(zone_of(status)), start, end + DAY),
-            sensors=[{**sensor, "title": _title(sensor)} for sensor in sensors],
+            sensors=[_named(sensor) for sensor in sensors],
             active_words=sorted(ACTIVE),
             resting_words=sorted(RESTING),
             verdict=verdict,
@@ -176,16 +177,19 @@ class Facts:
         return self._period["until"] is not None and self._span[1] < self._whole[1]
 
 
-def _title(sensor: SensorRow) -> str:
-    """What the sentences call it."""
+def _named(sensor: SensorRow) -> SensorRow:
+    """With the title and the device that the sentences give it."""
+    name, device = sensor["name"], sensor.get("device") or ""
     info = SensorInfo(
-        sensor["name"],
+        name,
+        device,
+        field=name.removeprefix(device),
         unit=sensor.get("unit"),
         device_class=sensor.get("device_class"),
         title=sensor.get("title"),
-        entity_id=sensor.get("device"),  # in Home Assistant, a sensor's device is its entity
+        entity_id=sensor.get("entity_id"),
     )
-    return capitalised(name_of(info))
+    return {**sensor, "title": capitalised(name_of(info)), "device": device_of(info)}
 
 
 def _sources(status: Status) -> list[str]:

@@ -15,8 +15,8 @@ import {
 
 const OTHER_COLOURS = 5;
 const TICK_STEPS = [1, 5, 15, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR];
-TICK_STEPS.push(...[1, 2, 7, 14, 28, 91, 364].map((days) => days * DAY));
-const PIXELS_A_TICK = 72;
+TICK_STEPS.push(...[1, 2, 4, 7, 14, 28, 91, 364].map((days) => days * DAY));
+const PIXELS_A_TICK = 64;
 const PIXELS_A_LEVEL = 45;
 const MARGIN = 6;
 const DASHES = [5, 4];
@@ -154,18 +154,22 @@ export function isMeasured(sensor, series) {
 }
 
 /** `series.asked` is the period that was asked for. Outside it, the lack of a reading means nothing. */
-export function drawSeries(plot, series, sensor, comparisons) {
+export function drawSeries(plot, series, sensor, { outages, lulls, ...comparisons }) {
   const parts = stretches(series, plot.range);
+  let labels = [];
   if (sensor.role === "event") {
     for (const part of parts) if (part.value != null) plot.band(part.from, part.from, "active");
-    return;
+  } else {
+    const { from, to } = series.asked;
+    plot.hatch(from, series.times[0] ?? to);
+    if (series.until < to - MINUTE) plot.hatch(series.until, to);
+    for (const part of parts) if (part.value == null) plot.hatch(part.from, part.to);
+    if (isMeasured(sensor, series)) labels = drawNumbers(plot, series, sensor, comparisons);
+    else drawStates(plot, parts, sensor);
   }
-  const { from, to } = series.asked;
-  plot.hatch(from, series.times[0] ?? to);
-  if (series.until < to - MINUTE) plot.hatch(series.until, to);
-  for (const part of parts) if (part.value == null) plot.hatch(part.from, part.to);
-  if (isMeasured(sensor, series)) drawNumbers(plot, series, sensor, comparisons);
-  else drawStates(plot, parts, sensor);
+  for (const [from, to] of lulls) plot.band(from, to, "veil");
+  for (const [from, to] of outages) plot.hatch(from, to);
+  for (const { words, y } of labels) plot.text(words, 3, y, "quiet", true);
 }
 
 const otherWords = new Map(); // by sensor, in the order met, so that zooming changes no colour
@@ -222,7 +226,10 @@ function roundLevels(lowest, highest, count) {
   return Array.from({ length: Math.floor(highest / step) - first + 1 }, (_, at) => (first + at) * step);
 }
 
-/** `expected` is an alert's evidence, `others` are [{ series, colour }], and `thresholds` are numbers. */
+/**
+ * `expected` is an alert's evidence, `others` are [{ series, colour }], and `thresholds` are numbers.
+ * Returns the labels of its scale, which go on top of everything.
+ */
 function drawNumbers(plot, series, sensor, { expected, others = [], thresholds = [] }) {
   const own = numberStretches(series, plot.range);
   const [low, usual, high] = ["low", "expected", "high"].map((key) =>
@@ -230,7 +237,7 @@ function drawNumbers(plot, series, sensor, { expected, others = [], thresholds =
   );
   const beside = others.map((other) => numberStretches(other.series, plot.range));
   const numbers = [own, low, high, ...beside].flatMap((parts) => parts.map((part) => part.value));
-  if (!numbers.length) return;
+  if (!numbers.length) return [];
   const lowest = numbers.reduce((one, other) => Math.min(one, other), Math.min(...thresholds));
   const highest = numbers.reduce((one, other) => Math.max(one, other), Math.max(...thresholds));
   const share = (value) => (highest > lowest ? (value - lowest) / (highest - lowest) : 0.5);
@@ -254,10 +261,8 @@ function drawNumbers(plot, series, sensor, { expected, others = [], thresholds =
   beside.forEach((parts, at) => plot.steps(parts, y, others[at].colour));
   for (const value of thresholds) level(value, "threshold", 1, DASHES);
   plot.steps(own, y, "active", 1.5);
-  for (const value of levels) {
-    const words = value === levels.at(-1) ? valueText(value, sensor) : numberText(value);
-    plot.text(words, 3, y(value), "quiet", true);
-  }
+  const wordsFor = (value) => (value === levels.at(-1) ? valueText(value, sensor) : numberText(value));
+  return [...new Set(levels)].map((value) => ({ words: wordsFor(value), y: y(value) }));
 }
 
 /** Occasions that held are dots above, and those that failed are crosses below. */

@@ -50,7 +50,11 @@ async function fileSource(packed) {
   const methods = {
     verdict: ({ sensors }) => answers.verdicts.find(([names]) => String(names) === String(sensors))[1],
     alerts: ({ id }) => ({ alerts: [{ evidence: answers.evidence[id] }] }),
-    why: ({ id }) => answers.why[id] ?? { marks: [], note: `To find out, run: gateway why ${id}` },
+    why: ({ id }) =>
+      answers.why[id] ?? {
+        marks: [],
+        note: `A report holds this only for its first alerts. Ask \`gateway why ${id}\`.`,
+      },
     history: async ({ sensors }) => ({
       series: (await (readings ??= unzipped(readingsText)))
         .filter((each) => sensors.includes(each.name))

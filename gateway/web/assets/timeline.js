@@ -12,17 +12,16 @@ const NARROWEST = 20; // seconds
 const POINTS_A_PIXEL = 2;
 const LOADED_BEYOND_SCREEN = 300; // pixels
 const MARK_BAR = 3; // pixels
-const MOST_GAPS_NAMED = 3;
 const MOST_STATES_IN_KEY = 5;
 const PRESETS = { Hour: HOUR, Day: DAY, Week: 7 * DAY, All: Infinity };
-// A stretch is shown after this many times its own length of what came before, and at least these seconds.
-const CONTEXT = 4;
+// A stretch is shown after twice its own length of what came before, but between these seconds and a week.
 const LEAST_CONTEXT = {
   drift: 28 * DAY,
   battery: 28 * DAY,
   too_long: DAY / 2,
   missed: DAY / 2,
   flapping: HOUR,
+  change: 7 * DAY,
 };
 const USUAL_CONTEXT = 2 * DAY;
 const KEYS_HELP = "Timeline. Arrow keys pick a moment, plus and minus zoom, and zero shows everything.";
@@ -63,7 +62,7 @@ const loadSoon = whenStill(source.live ? 60 : 0, async (lacking, pixels) => {
 /** The period that shows a stretch with enough before it to compare with. */
 export function periodAround(since, until, kind) {
   const length = Math.max((until ?? present.end) - since, HOUR);
-  const from = since - Math.max(CONTEXT * length, LEAST_CONTEXT[kind] ?? USUAL_CONTEXT);
+  const from = since - Math.max(Math.min(2 * length, 7 * DAY), LEAST_CONTEXT[kind] ?? USUAL_CONTEXT);
   return { from, to: until ? until + Math.max(length, (until - from) / 10) : present.end };
 }
 
@@ -205,7 +204,8 @@ export class Timeline {
         element(
           "div.picked",
           element("label", "Values at ", element("input", field)),
-          address.at && named("✕", "Forget this moment", () => changeAddress({ at: null })),
+          this.picked != null &&
+            named("✕", "Show the latest values", () => changeAddress({ at: this.at && present.end })),
         ),
       element("span.quiet.caption", `${lengthOfTime(to - from)}, from ${dateAndTime(from)}`),
     ];
@@ -265,9 +265,8 @@ export class Timeline {
     const others = (lane.others ?? [])
       .map((name, at) => ({ series: loadedSeries.get(name), colour: `other-${at}` }))
       .filter((other) => other.series);
-    if (series) drawSeries(plot, series, lane.sensor ?? sensorNamed(lane.name), { ...lane, others });
-    for (const [from, to] of loadedGaps.lulls) plot.band(from, to, "veil");
-    for (const [from, to] of loadedGaps.outages) plot.hatch(from, to);
+    const sensor = lane.sensor ?? sensorNamed(lane.name);
+    if (series) drawSeries(plot, series, sensor, { ...lane, ...loadedGaps, others });
     this.#marks(plot);
     const asked = source.live ? plot.range : this.whole;
     const isLoaded = (name) => JSON.stringify(loadedSeries.get(name)?.asked) === JSON.stringify(asked);
@@ -311,21 +310,25 @@ export class Timeline {
     const reading = this.#readingOf(lane);
     if (!reading) return null;
     const { value, since, rough } = reading;
-    const when = since && `${sensor.role === "event" ? "at" : "since"} ${dateAndTime(since, exactTime)}`;
+    // A number changes all the time, so when it did is only told if it has not for a while.
+    const isFresh =
+      typeof value === "number" && isMeasured(sensor) && (this.picked ?? present.end) - since < HOUR;
+    const when =
+      since && !isFresh && `${sensor.role === "event" ? "at" : "since"} ${dateAndTime(since, exactTime)}`;
     return [
       element("b", `${rough ? "about " : ""}${valueText(value, sensor)}`),
       when && element("span.since", ` ${when}`),
     ];
   }
 
-  /** The longest stretches without data, in words, since a chart alone is easy to misread. */
+  /** The longest stretch without data, in words, since a chart alone is easy to misread. */
   #gapNotes() {
     const [{ outages, lulls }, range] = [loadedGaps, this.range];
     const longest = (gaps) =>
       gaps
         .filter(([from, to]) => to - from > HOUR && from < range.to && to > range.from)
         .sort((one, other) => other[1] - other[0] - (one[1] - one[0]))
-        .slice(0, MOST_GAPS_NAMED)
+        .slice(0, 1)
         .map(([from, to]) => `for ${lengthOfTime(to - from)} from ${dateAndTime(from)}`);
     const unexplained = lulls.filter(
       ([from, to]) => !outages.some(([start, stop]) => start < to && from < stop),

@@ -11,6 +11,7 @@ import { detailOf, findingRow, findingsThat, foldedList, whenAnswered } from "./
 import { placeChips } from "./places.js";
 
 const MOST_LANES = 6;
+const OCCASIONS_SHOWN = 30; // at first, since more run together on a phone
 const MOST_OCCASIONS_LISTED = 8;
 
 function findingHead(finding, names) {
@@ -50,7 +51,7 @@ function alertView(id) {
   const evidence = answer.result?.alerts[0].evidence ?? [];
   const timeline = new Timeline(alertLanes(alert, evidence), {
     period: periodAround(alert.since, alert.cleared, alert.kind),
-    at: alert.cleared && alert.raised,
+    at: alert.raised,
     marked: { from: alert.since, to: alert.cleared, colour: "trouble", words: "The time of the alert" },
     occasions: evidence[0]?.occasions,
   });
@@ -110,8 +111,9 @@ function patternView(finding) {
   const names = [...new Set([...finding.sensors, finding.condition_sensor])].filter(Boolean);
   const levelsOf = (name) => thresholds.filter((each) => each.sensor === name).map((each) => each.value);
   const lanes = names.map((name) => ({ name, tall: names.length === 1, thresholds: levelsOf(name) }));
+  const firstShown = evidence?.times.at(-OCCASIONS_SHOWN) ?? present.start;
   const timeline = new Timeline(lanes, {
-    period: since ? periodAround(since, until) : { last: 7 * DAY },
+    period: since ? periodAround(since, until, "change") : { last: Math.max(present.end - firstShown, DAY) },
     marked: since && { from: since, to: until, colour: "changed", words: "The time of the change" },
     occasions: evidence,
   });

@@ -2,7 +2,7 @@
 import { NO_TIME, linkTo } from "../address.js";
 import { button, card, element, quiet, redraw } from "../dom.js";
 import { present, sectionNamed } from "../state.js";
-import { dateAndTime, numberText } from "../words.js";
+import { clockTime, dateAndTime, longDate, numberText } from "../words.js";
 
 const SHOWN_AT_FIRST = 4;
 const MOST_OPEN_AT_FIRST = 6;
@@ -39,7 +39,8 @@ export function priorityTag(alert) {
 export function detailOf(finding) {
   const { priority, raised, cleared, marked, muted, held, occasions, last_failed } = finding;
   if (priority) {
-    const when = [`Raised ${dateAndTime(raised)}`, cleared && `closed ${dateAndTime(cleared)}`];
+    const closing = cleared && longDate(cleared) === longDate(raised) ? clockTime : dateAndTime;
+    const when = [`Raised ${dateAndTime(raised)}`, cleared && `closed ${closing(cleared)}`];
     return [
       priorityTag(finding),
       " ",
@@ -92,7 +93,7 @@ export function sectionCard(name, passes, isNarrowed) {
     foldedList(name, findings, findingRow),
     quiet(note || (!findings.length && "None was found.")),
     total > section.findings.length && quiet(`Only the ${section.findings.length} strongest are listed.`),
-    findings.length > 0 && quiet(compared),
+    quiet(compared),
   ];
   return card(name, SECTION_HEADINGS[name], whenAnswered(section, contents));
 }

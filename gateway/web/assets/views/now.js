@@ -5,11 +5,10 @@ import { source } from "../source.js";
 import { SECTIONS, foundSensors, passesSearch, placesOf, present, searchTerms } from "../state.js";
 import { counted, dateAndTime } from "../words.js";
 import { mutedCard } from "./actions.js";
-import { earlierAlertsCard, foldedList, sectionCard, verdictCard } from "./lists.js";
+import { earlierAlertsCard, findingRow, foldedList, sectionCard, verdictCard } from "./lists.js";
 import { sensorRow } from "./places.js";
 
 const MOST_CHIPS = 12;
-const MONITORING_WORDS = { learning: "Still learning", off: "Not monitored" };
 
 function narrowingNotice() {
   const { where, last, since, until } = source.narrowed ?? {};
@@ -44,25 +43,29 @@ function matchesCard() {
 
 function startingCard() {
   const sources = element(
-    "ul.lines",
-    present.sources.map((line) => element("li", line)),
+    "ul",
+    present.sources.map((line) => element("li.line", line)),
   );
   return (
     present.next_step && card("starting", "Getting started", sources, element("p.next", present.next_step))
   );
 }
 
+function quotedAlert(line) {
+  return present.alerts.find((alert) => line.includes(alert.sentence));
+}
+
 function digestCard() {
-  const lines = element(
-    "ul.lines",
-    present.digest.map((line) => element("li", line)),
-  );
-  return present.digest.length > 0 && card("digest", "In short", lines);
+  const row = (line) => {
+    const alert = quotedAlert(line);
+    return alert ? findingRow({ ...alert, sentence: line }) : element("li.line", line);
+  };
+  return present.digest.length > 0 && card("digest", "In short", element("ul", present.digest.map(row)));
 }
 
 /** Sensors that are not monitored for the same reason share a row. */
 function unmonitoredCard() {
-  const unmonitored = present.sensors.filter((sensor) => sensor.monitoring in MONITORING_WORDS);
+  const unmonitored = present.sensors.filter((sensor) => sensor.monitoring !== "on");
   const row = (note) => {
     const sensors = unmonitored.filter((sensor) => sensor.monitoring_note === note);
     const chip = ({ name, title }) => element("a.chip", { href: linkTo("sensor", name) }, title);
@@ -82,9 +85,10 @@ export function nowView() {
   const [searching, passes] = [searchTerms().length > 0, passesSearch()];
   const warnings = present.warnings.map((warning) => element("p.warning", warning));
   const isEmpty = source.live && !present.sensors.length;
+  const inDigest = searching ? [] : present.digest.map(quotedAlert);
   const standing = [
     !searching && !isEmpty && digestCard(),
-    earlierAlertsCard(passes),
+    earlierAlertsCard((alert) => passes(alert) && !inDigest.includes(alert)),
     !searching && present.end > 0 && unmonitoredCard(),
     mutedCard(),
   ].filter(Boolean);

@@ -31,7 +31,7 @@ function placeHeading({ kind, name }) {
 }
 
 function openAlertOn(sensor) {
-  return present.verdict.open.find((alert) => alert.sensors.includes(sensor.name));
+  return present.verdict.open.find((alert) => sensor.alerts?.includes(alert.id));
 }
 
 export function sensorRow(sensor) {
