@@ -21,17 +21,17 @@ from gateway.ingest.payloads import (
     TOO_DEEP,
     VALUE_KEYS,
     Senders,
-    is_labelled_secret,
     labels_for,
     opened_records,
     record_name,
     unit_beside,
+    why_labelled_private,
 )
 from gateway.ingest.profile import TopicMatch, by_name, fill, lookup
 from gateway.sensors.fields import LEAST_UNIX_TIME, Origin, sensor_name
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
-from gateway.sensors.sensor import SECRET, Sensor
+from gateway.sensors.sensor import Sensor
 from gateway.sensors.values import interpret
 
 _WRAPPED: Keys = ("value",)
@@ -329,8 +329,8 @@ class FieldWalker:
     def _meet(self, branch: Branch, key: Any, values: dict[Any, Any], now: float) -> Sensor | None:
         """Offer a field that is new, or whose unit has changed. One that settles nothing is offered again."""
         labelled, unit = labels_for(values, key), self._unit(branch, key, values)
-        if labelled and is_labelled_secret(values, key):
-            self._note(branch, key, SkippedError(SECRET))
+        if labelled and (reason := why_labelled_private(values, key)):
+            self._note(branch, key, SkippedError(reason))
             return None
         if key in branch.rechecked and branch.rechecked[key][1] == unit:
             return branch.rechecked[key][0]

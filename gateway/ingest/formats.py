@@ -20,7 +20,7 @@ from gateway.ingest.payloads import (
 )
 from gateway.sensors.fields import sensor_name
 from gateway.sensors.problems import RejectedError
-from gateway.sensors.secrets import is_position, is_secret
+from gateway.sensors.secrets import is_private_tag
 
 _SWITCH = re.compile(r"Switch\d+")
 
@@ -116,11 +116,7 @@ def line_protocol_values(points: list[dict[str, Any]], now: float) -> list[Decod
     units: dict[tuple[str, ...], dict[str, str]] = {}
     for point in sorted(points, key=lambda point: (point["time"] is None, point["time"] or 0)):
         measurement, tags, read = point["measurement"], point["tags"], point["fields"]
-        # A tag's text becomes part of a name, where nothing could hide it later.
-        private = {
-            key for key in tags if is_secret(f"{measurement}/{key}", tags[key]) or is_position(key, tags[key])
-        }
-        keys = sorted(tags.keys() - private)
+        keys = sorted(key for key in tags if not is_private_tag(f"{measurement}/{key}", tags[key]))
         device = (measurement, *(tags[key] for key in keys if key not in UNIT_KEYS))
         values.setdefault(device, {}).update(opened_records([read])[0] if record_name(read) else read)
         units.setdefault(device, {})[VALUE] = unit_beside(tags) or ""

@@ -12,8 +12,8 @@ import orjson
 from gateway.sensors import fields
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME
 from gateway.sensors.problems import RejectedError, SkippedError
-from gateway.sensors.secrets import is_secret
-from gateway.sensors.values import is_street, is_switch, read_number
+from gateway.sensors.secrets import POSITION, SECRET, is_position, is_secret
+from gateway.sensors.values import holds_position, is_switch, read_number
 
 # Readings take a few hundred bytes, and the longest list of ready-made items about this much.
 MAX_PAYLOAD = 256 << 10
@@ -170,7 +170,7 @@ def value_key(data: Any) -> str | None:
 def is_wrapper(data: Any) -> bool:
     """Whether this is like {"value": 21.4, "time": 1773133200}."""
     key = value_key(data)
-    return key is not None and _REMARKS.issuperset(data) and not is_labelled_secret(data, key)
+    return key is not None and _REMARKS.issuperset(data) and not why_labelled_private(data, key)
 
 
 def labels_for(data: dict[Any, Any], key: Any) -> list[str]:
@@ -182,8 +182,12 @@ def labels_for(data: dict[Any, Any], key: Any) -> list[str]:
     return [label for label in beside if type(label) is str]
 
 
-def is_labelled_secret(data: dict[Any, Any], key: Any) -> bool:
-    return any(is_secret(label[-_LABEL_END:], data[key]) for label in labels_for(data, key))
+def why_labelled_private(data: dict[Any, Any], key: Any) -> str | None:
+    """SECRET or POSITION, if a text beside a key says that its value is one."""
+    labels = [label[-_LABEL_END:] for label in labels_for(data, key)]
+    if any(is_secret(label, data[key]) for label in labels):
+        return SECRET
+    return POSITION if any(is_position(label, data[key]) for label in labels) else None
 
 
 def record_name(data: Any) -> str:
@@ -205,7 +209,8 @@ def opened_records(records: list[Any]) -> tuple[dict[str, Any], dict[str, str]]:
     for record in records:
         if name := short_enough(record_name(record)):
             carrier = value_key(record)
-            values[name] = None if is_labelled_secret(record, carrier) else record[carrier]
+            # A position is passed on under its name, so that a rule of the owner's can keep it.
+            values[name] = None if why_labelled_private(record, carrier) == SECRET else record[carrier]
             others = (key for key in record if key not in _REMARKS and key not in NAMING_KEYS)
             values |= {f"{name}.{key}": record[key] for key in others}
             if unit := unit_beside(record):
@@ -257,7 +262,9 @@ class Senders:
 
     def name(self, data: dict[Any, Any]) -> tuple[str, ...]:
         names = (_own_name(data.get(key)) for key in self.keys)
-        return tuple(str(name) for name in names if type(name) in (str, int) and not is_street(str(name)))
+        return tuple(
+            str(name) for name in names if type(name) in (str, int) and not holds_position(str(name))
+        )
 
     def is_second(self, data: dict[Any, Any]) -> bool:
         """Take note of a message's sender, and say whether the topic has turned out to be shared."""

@@ -19,7 +19,7 @@ from gateway.recordings.columns import TableColumn, is_data, mostly
 from gateway.recordings.table import Table
 from gateway.sensors import fields
 from gateway.sensors.columns import BLANK
-from gateway.sensors.secrets import is_secret
+from gateway.sensors.secrets import is_position, is_secret
 from gateway.sensors.values import is_switch
 
 Columns = list[TableColumn]
@@ -260,7 +260,7 @@ class LayoutFinder:
         if not candidates or before.clashes < (2 if keys else rows / 3):
             return []
         candidates = [each for each in candidates if _holds_labels(each) and _repeats(each)]
-        needed = sorted(candidates, key=lambda each: (_is_secret(each), not each.is_text))[:_MOST_TRIED]
+        needed = sorted(candidates, key=lambda each: (_is_private(each), not each.is_text))[:_MOST_TRIED]
         fewest = self._by(keys + needed).clashes  # rows that were written twice remain
         for column in needed[::-1]:
             fewer = [each for each in needed if each is not column]
@@ -282,10 +282,10 @@ class LayoutFinder:
         return needed
 
     def _check_are_keys(self, columns: Columns, series_a_time: float, series: float) -> None:
-        """A secret must not name a sensor, and numbers that come and go between times may be readings."""
+        """Refuse a private column, and numbers that come and go between times, which may be readings."""
         for column in columns:
             is_name = column.is_text or named.may_name_series(column.name)
-            if _is_secret(column) or (not is_name and series > 2 * series_a_time):
+            if _is_private(column) or (not is_name and series > 2 * series_a_time):
                 cause = f"many rows share a time, and {column.name!r} may or may not name their sensors"
                 hint = f"Say which columns do with {setting_hint('sensor_column', 'NAME')}"
                 raise file_error(self._table.path, f"{cause}. {hint}, or give --layout wide if none does.")
@@ -346,14 +346,14 @@ def _influx_keys(table: Table) -> Columns:
     if "_time" not in table.names:
         return []
     if "_value" not in by_name:  # pivoted, with a column for each field
-        return present("_measurement", *table.tags)
+        return [each for each in present("_measurement", *table.tags) if not _is_private(each)]
     if {
         "domain",
         "entity_id",
         "_field",
     } <= by_name.keys():  # from Home Assistant, whose measurement is a unit
         return present("domain", "entity_id", "_field")
-    tags = present(*(name for name in sorted(by_name) if not name.startswith("_") and not is_secret(name)))
+    tags = [each for name, each in sorted(by_name.items()) if name[0] != "_" and not _is_private(each)]
     keys = present("_measurement") + [each for each in tags if each.name not in named.UNIT]
     return keys + [each for each in tags if _splits(each, keys + present("_field"))] + present("_field")
 
@@ -394,13 +394,15 @@ def _holds_labels(column: TableColumn) -> bool:
     return column.name in named.POSITION or (column.is_whole and not has_fractions)
 
 
-def _is_secret(column: TableColumn) -> bool:
-    return is_secret(column.name) and column.name not in named.DATABASE_KEY
+def _is_private(column: TableColumn) -> bool:
+    if is_secret(column.name):
+        return column.name not in named.DATABASE_KEY
+    return is_position(column.name, next(iter(column.texts), "0"))
 
 
 def _could_be_key(column: TableColumn) -> bool:
-    """Nothing could hide a secret once it were part of a name."""
-    return _holds_labels(column) and not _is_secret(column)
+    """Nothing could hide a secret or an address once it were part of a name."""
+    return _holds_labels(column) and not _is_private(column)
 
 
 def _holds_names(column: TableColumn) -> bool:

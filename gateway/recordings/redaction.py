@@ -8,18 +8,11 @@ from typing import Any
 import orjson
 
 from gateway.ingest import formats, sparkplug
-from gateway.ingest.payloads import (
-    MAX_DEPTH,
-    MAX_DEVICE_LIST,
-    VALUE_KEYS,
-    decode,
-    is_labelled_secret,
-    labels_for,
-)
+from gateway.ingest.payloads import MAX_DEPTH, MAX_DEVICE_LIST, VALUE_KEYS, decode, labels_for
 from gateway.recordings.recording import Message
 from gateway.sensors.problems import DroppedError
-from gateway.sensors.secrets import MASK, is_position, is_secret, masked_name
-from gateway.sensors.values import holds_secret
+from gateway.sensors.secrets import MASK, is_position, masked_name, why_private
+from gateway.sensors.values import read_number
 
 # SenML's records are like {"bn": "lock/", "n": "token", "vs": "..."}, and a base name holds for later ones.
 _BASE_NAME = "bn"
@@ -43,9 +36,10 @@ class Context:
         return is_new
 
     def is_private(self, path: str, value: object) -> bool:
-        if isinstance(value, bytes) or (isinstance(value, str) and holds_secret(value)):
+        if isinstance(value, bytes) or _levels(path) in self.private_paths or why_private(path, value):
             return True
-        return _levels(path) in self.private_paths or is_secret(path, value) or is_position(path, value)
+        number = read_number(value) if isinstance(value, str) else None
+        return number is not None and is_position(path, number)
 
 
 def _levels(path: str) -> str:
@@ -97,12 +91,10 @@ def _masked(path: str, data: Any, context: Context, depth: int) -> Any:
     if depth > MAX_DEPTH:
         return MASK
     if isinstance(data, list):
-        if len(data) == 2 and is_labelled_secret(dict(enumerate(data)), 1):
-            return [_masked(path, data[0], context, depth + 1), MASK]
-        records, base = [], ""
-        for each in data:
+        paths, records, base = _paths_in(path, dict(enumerate(data))), [], ""
+        for at, each in enumerate(data):
             base = str(each.get(_BASE_NAME, base)) if isinstance(each, dict) else base
-            records.append(_masked(f"{path}/{base}" if base else path, each, context, depth + 1))
+            records.append(_masked(f"{path}/{base}" if base else paths[at], each, context, depth + 1))
         return records
     if isinstance(data, dict):
         if masked_name(f"{path}/key") != f"{path}/key":  # the keys may be the secrets
@@ -121,9 +113,11 @@ def _paths_in(path: str, record: dict[Any, Any]) -> dict[Any, str]:
     for key in record:
         if labels := labels_for(record, key):
             named = (f"{path}/{label}" for label in labels)
-            paths[key] = next(filter(is_secret, named), paths[key])
+            paths[key] = next((each for each in named if why_private(each, record[key])), paths[key])
             # In {"key": "temp", "value": 3} the key is only a name.
             paths |= {other: "" for other in ("key", "Key") if record.get(other) in labels}
+    if record.get("u") in ("lat", "lon"):  # in SenML, only the unit says that a number is a position
+        paths["v"] = record["u"]
     return paths
 
 

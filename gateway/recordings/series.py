@@ -23,7 +23,7 @@ from gateway.recordings.table import Table, describe_times, times_of
 from gateway.recordings.timestamps import RowTimes
 from gateway.sensors.columns import BLANK, WORD, Cells, Decoded, RawSeries
 from gateway.sensors.fields import sensor_name
-from gateway.sensors.secrets import is_secret
+from gateway.sensors.secrets import is_private_tag
 
 _INFLUX_TAG = re.compile(r"((?:[^=,\\]|\\.)+)=((?:[^,\\]|\\.)*)")  # version 1 writes "floor=1,room=attic"
 _SECONDS_IN = {
@@ -223,7 +223,9 @@ def _info(table: Table, device: str, field: str) -> SensorInfo:
 def _label(key: TableColumn, row: int) -> str:
     text = key.labels.names[int(key.labels.codes[row])]
     if key.name.lower() == "tags" and (tags := sorted(_INFLUX_TAG.findall(text))):
-        return "/".join(value for tag, value in tags if value and not is_secret(tag)).replace("\\", "")
+        return "/".join(value for tag, value in tags if value and not is_private_tag(tag, value)).replace(
+            "\\", ""
+        )
     text = text.removesuffix(":")
     # pandas writes whole numbers with a point once their column has a gap.
     return text.removesuffix(".0") if text.removesuffix(".0").isdecimal() else text

@@ -32,7 +32,6 @@ from gateway.recordings.header import (
 )
 from gateway.recordings.time_columns import TimeColumns, choose_times
 from gateway.recordings.timestamps import RowTimes, Times
-from gateway.sensors.secrets import is_secret
 
 MAX_CELLS = 30_000_000  # a binary file may unpack to any size, and this many take about 1 GB while read
 _FIRST_ROWS = 300  # among which the header is looked for
@@ -220,7 +219,7 @@ class _TableBuilder:
         table.date_order = next(filter(None, map(timestamps.order_named_in, [*of_time, *lines])), None)
         if grouped := next((line.split(",") for line in lines if line.startswith("group,")), None):
             flagged = (name for name, flag in zip(table.names, grouped, strict=False) if flag == "true")
-            table.tags = sorted(name for name in flagged if not name.startswith("_") and not is_secret(name))
+            table.tags = sorted(name for name in flagged if not name.startswith("_"))
         table.titles = {
             entry[1] or entry[2]: entry[3] for entry in map(_TITLE_OF_NUMBER.fullmatch, lines) if entry
         }

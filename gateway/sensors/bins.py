@@ -31,10 +31,8 @@ _LEAST_SAMPLED, _MOST_SAMPLED = 2_000, 50_000  # resource limits
 _LARGE_CODES = frozenset({-9999, -32768, 32767, 65535, 99999})
 ERROR_CODES = _LARGE_CODES | {-99, -127, -200, -999, -99.9, -999.9, 999, 999.9, 9999}
 # These flow both ways and hold at round limits, as a battery that charges at -200 W does.
-_FLOWS = Names(
-    f"{word}{rest}"
-    for word in ("*power", "current", "flow", "watts", "k_w", "kw", "w", "grid", "battery", "*charge", "load")
-    for rest in ("", "_*")
+_FLOWS = Names.anywhere(
+    ("*power", "current", "flow", "watts", "k_w", "kw", "w", "grid", "battery", "*charge", "load")
 )
 _FLOW_UNITS = ("W", "A", "VA", "var", "L/min")
 

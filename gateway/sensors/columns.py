@@ -26,7 +26,8 @@ from gateway.sensors.fields import Origin
 from gateway.sensors.items import ClockItems, Meaning, Namer
 from gateway.sensors.presence import GAPS_KEPT, SAMPLE_PERIOD, Beat
 from gateway.sensors.problems import Problems
-from gateway.sensors.sensor import INVALID, NO_LABEL, SECRET, is_switch_only, spelling_for
+from gateway.sensors.secrets import SECRET
+from gateway.sensors.sensor import INVALID, NO_LABEL, is_switch_only, spelling_for
 from gateway.sensors.snapshots import label, snapshots
 from gateway.sensors.values import UNAVAILABLE, Reading, as_written, is_switch
 
@@ -165,7 +166,6 @@ def readings_of(
             text, numeric = series.vocabulary[words[at]], bool(rows[firsts[at]] > first_measured)
             if not text or (is_switch_only(origin) and not is_switch(text)):
                 problems.note(meaning.name, "skipped", SECRET if text else NO_LABEL, int(counts[at]))
-                problems.note(meaning.name, "skipped", "text that cannot be a state", int(counts[at]))
             elif (label := spelling.label(text, numeric)) is None:
                 problems.note(meaning.name, "skipped", str(spelling.refusal(numeric)), int(counts[at]))
             else:

@@ -5,7 +5,7 @@ import math
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -32,11 +32,21 @@ def _words(field: str) -> str:
 
 
 class Names:
-    """Globs over the last words of a field's name."""
+    """Globs over the last words of a field's name. Test a name with `in`."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        globs = "|".join(fnmatch.translate(pattern.lower()) for pattern in patterns) or "(?!)"
-        self._pattern = re.compile(rf"(?:^|[._])(?:{globs})")
+        self._globs = list(patterns)
+
+    @classmethod
+    def anywhere(cls, patterns: Iterable[str]) -> "Names":
+        """Globs that may also have further words after them."""
+        return cls(pattern + rest for pattern in patterns for rest in ("", "_*"))
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        """Compiled on first use, since a short command needs few of the lists."""
+        globs = "|".join(fnmatch.translate(glob.lower()) for glob in self._globs) or "(?!)"
+        return re.compile(rf"(?:^|[._])(?:{globs})")
 
     def __contains__(self, field: str) -> bool:
         return self._pattern.search(_words(field)) is not None

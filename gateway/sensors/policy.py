@@ -14,15 +14,16 @@ from gateway.config import Config
 from gateway.config.ingest import SensorRule
 from gateway.core.calendar import HOUR, MINUTE
 from gateway.core.items import Item
-from gateway.core.readings import HOME_ASSISTANT, Role, SensorInfo, Trace
+from gateway.core.readings import HOME_ASSISTANT, NUMBER, Role, SensorInfo, Trace
 from gateway.core.units import conversion, scale_of_unit
 from gateway.sensors import fields, secrets
 from gateway.sensors.fields import Origin, sensor_name
 from gateway.sensors.items import Namer
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 from gateway.sensors.registry import SENSOR_TYPES, SensorRegistry
-from gateway.sensors.sensor import NO_LABEL, SECRET, Sensor, Site
-from gateway.sensors.values import UNREADABLE, interpret, interpret_event
+from gateway.sensors.secrets import POSITION, SECRET
+from gateway.sensors.sensor import NO_LABEL, Sensor, Site
+from gateway.sensors.values import UNREADABLE, holds_position, holds_secret, interpret, interpret_event
 
 # Resource limits. Devices declare many settings for each reading; only made-up names come to this many.
 MAX_SENSOR_NAME = 300
@@ -37,7 +38,6 @@ _UNIT_LAG = 2.0
 _HEAD_START = HOUR
 
 LONG_NAME = f"a name that is empty or longer than {MAX_SENSOR_NAME} characters"
-POSITION = "a position or an address"
 PRIVATE = (SECRET, POSITION)  # the reasons for which a stored past is erased
 _SETTING = "a diagnostic or a setting"
 _TWIN = "a copy of another sensor, through Home Assistant"
@@ -64,7 +64,9 @@ def judge(namer: Namer, origin: Origin, value: object) -> Decision:
     if named_secret or origin.secret or (origin.title and secrets.is_secret_title(origin.title, value)):
         return Decision(None, SECRET)
     rule = namer.rule(origin.name)
-    if rule.ignore is not False and secrets.is_position(origin.name, value, origin.unit):
+    # In a title only the unmistakable words count, such as "Latitude". Passing True leaves out the others.
+    titled_position = origin.title and secrets.is_position(origin.title, True, origin.unit)
+    if rule.ignore is not False and (titled_position or secrets.is_position(origin.name, value, origin.unit)):
         return Decision(None, POSITION)
     if rule.ignore:
         return Decision(None, "ignored by the configuration")
@@ -359,19 +361,29 @@ class SensorPolicy:
 
     def is_private_sensor(self, info: SensorInfo, trace: Trace | None = None) -> bool:
         """Whether a stored sensor is a secret, or a position that the owner has not asked for."""
-        wanted = self.namer.rule(info.source or info.name).ignore is False
-        return secrets.is_secret_sensor(info, trace) or (
-            not wanted and secrets.is_position_sensor(info, trace)
+        name = info.source or info.name
+        # True gives nothing away, so with it the name is judged alone.
+        values = (
+            [True, *trace.words, *set(trace.numbers[trace.codes == NUMBER].tolist())] if trace else [True]
         )
+        if any(secrets.is_secret(name, value) or holds_secret(str(value)) for value in values):
+            return True
+        is_wanted = self.namer.rule(name).ignore is False
+        return not is_wanted and any(secrets.is_position(name, value, info.unit) for value in values)
 
     def is_private_item(self, item: Item) -> bool:
-        """The same for an item of the window. In message mode, it names only a field."""
-        if not secrets.is_position_item(item):
-            return secrets.is_secret_item(item)
-        sensor = str(item.attributes["sensor"])
-        return (self.namer.shared_rule if self.namer.shared_items else self.namer.rule)(
-            sensor
-        ).ignore is not False
+        """The same for an item of the window. In message mode, its `sensor` is only a field's name."""
+        if item.kind in ("clock", "plain"):
+            return False
+        sensor, label = (str(item.attributes.get(key, "")) for key in ("sensor", "label"))
+        if item.kind == "sender":  # its label is a device's name, and not a value
+            return secrets.masked_name(label) != label
+        if secrets.is_secret(sensor, label) or holds_secret(label):
+            return True
+        value = 0 if item.attributes.keys() & {"low", "high"} else label
+        rule_for = self.namer.shared_rule if self.namer.shared_items else self.namer.rule
+        is_position = secrets.is_position(sensor, value) or holds_position(label)
+        return is_position and rule_for(sensor).ignore is not False
 
     def list_imported(self, origin: Origin, role: Role) -> Sensor:
         """A sensor that is listed, but is in no snapshot and never unwell until a message makes it live."""

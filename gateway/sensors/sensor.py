@@ -15,7 +15,7 @@ from gateway.sensors.items import Meaning
 from gateway.sensors.presence import Beat, Presence, next_sample
 from gateway.sensors.problems import Problems
 from gateway.sensors.retained import RetainedMessages
-from gateway.sensors.secrets import Secrecy, is_secret_title, secrecy_of
+from gateway.sensors.secrets import SECRET, Secrecy, is_secret_title, secrecy_of
 from gateway.sensors.values import (
     LARGEST_WHOLE,
     UNAVAILABLE,
@@ -33,7 +33,6 @@ from gateway.sensors.values import (
 _LEAST_TICKS = 3
 
 INVALID = "outside its valid range, or an error code"
-SECRET = "a secret"
 NO_LABEL = "not a number or a short word"
 # A remote may have dozens of buttons, each with several ways to press it.
 _EVENTS_A_LABEL = 8

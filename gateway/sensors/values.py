@@ -41,9 +41,11 @@ _SAME_STATE = {"true": "on", "on": "on", "false": "off", "off": "off", "close": 
 _NAMELIKE = re.compile(r"(?i)://|\{|(?:\d\D{0,2}){4}|\d:\d\d|\b[0-9a-f]{8,}\b|(?:[0-9a-f]{2}:){3}")
 _RANGE = re.compile(r"[(\[]-?(?:[\d.]+|inf), -?(?:[\d.]+|inf)[)\]]")  # as pandas.cut writes it: (40, 100]
 _EVENT_NAME = re.compile(rf"[\w-]{{1,{MAX_LABEL}}}")
-_STREET = re.compile(
+_POSITION = re.compile(
     r"[A-Z]\w{1,30} (?:Street|Road|Lane|Avenue|Boulevard|Crescent|St|Rd|Ave|Blvd)\b"
     r"|(?i:\w(?:straße|strasse|straat|gatan|vej)\b)|\b(?:Rue|Calle|Avenida) \w"
+    # A pair of coordinates, a labelled one, or a GPS receiver's NMEA sentence.
+    r"|\d\.\d{4,20}[,; ] ?-?\d{1,3}\.\d{4}|(?i:\blat(?:itude)?\W{1,5}\d\d?\.\d)|\$G[A-Z](?:GGA|RMC|GLL),"
 )
 _NO_OUTCOME = (
     r"(?!(?:ok|error|fail(?:ed|ure)?|success(?:ful)?|required|expired|changed|accepted|denied|invalid|incorrect"
@@ -113,7 +115,7 @@ def _word(text: str) -> str | Literal[_Unreadable.UNREADABLE] | None:
         return None
     if _RANGE.fullmatch(text):
         return text
-    return UNREADABLE if _NAMELIKE.search(text) or holds_secret(text) or is_street(text) else text
+    return UNREADABLE if _NAMELIKE.search(text) or holds_secret(text) or holds_position(text) else text
 
 
 def as_written(value: Reading) -> Reading:
@@ -128,8 +130,9 @@ def holds_secret(text: str) -> bool:
     return _SECRET.search(text) is not None
 
 
-def is_street(text: str) -> bool:
-    return _STREET.search(text) is not None
+def holds_position(text: str) -> bool:
+    """Whether text names a street or has coordinates in it, whatever its field is called."""
+    return _POSITION.search(text) is not None
 
 
 def is_switch(value: object) -> bool:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import msgpack
 import pytest
@@ -6,8 +7,7 @@ import pytest
 from gateway.core.items import Item
 from gateway.recordings import Message, open_recording
 from gateway.recordings.redaction import json_line
-from gateway.sensors.secrets import is_secret_item
-from tests.ingest.feeding import Feed, config_of
+from tests.ingest.feeding import Feed, config_of, payload_of
 from tests.ingest.inspecting import restarted
 
 WORD, DIGITS = "hunter", 738
@@ -46,6 +46,7 @@ PLANTED = [
     ("ha/sensor/guest_wifi_password/state", WORD),
     ("lab/apikeys/weather", WORD),
     ("lab/wachtwoord", WORD),
+    ("lab/a", {"t": 3, "PassWd": WORD, "PINcode": DIGITS, "mfa_code": DIGITS, "seedPhrase": WORD}),
     ("lab/temp_password_hint", WORD),
     ("lab/a", f"lock,user=ann,code={DIGITS} opened=1i"),
     ("lab/alarm/code", str(DIGITS)),
@@ -58,14 +59,6 @@ PLANTED = [
     ("lab/a", {"t": 3, "tokens": {WORD: True}, "note": f"pin: {DIGITS}1"}),
     ("ha/lock/a/config", {"stat_t": "a/lock", "code": DIGITS, "cmd_tpl": f'{{"code":"{DIGITS}1"}}'}),
 ]
-
-
-def payload_of(given):
-    return (
-        given
-        if isinstance(given, bytes)
-        else (given if isinstance(given, str) else json.dumps(given)).encode()
-    )
 
 
 def shows(text):
@@ -167,14 +160,19 @@ def test_a_masked_point_keeps_its_other_fields():
     ],
 )
 def test_secrets_that_were_stored_are_recognised(sensor, label, hidden):
-    assert is_secret_item(Item(f"{sensor}={label}", {"sensor": sensor, "label": label}, "state")) == hidden
+    assert (
+        Feed().pipeline.is_private_item(
+            Item(f"{sensor}={label}", {"sensor": sensor, "label": label}, "state")
+        )
+        == hidden
+    )
 
 
 @pytest.mark.parametrize(
     ("device", "hidden"), [("cookie", False), ("top_secret", False), ("lab/token/f3a9", True)]
 )
 def test_a_stored_sender_is_hidden_only_if_its_name_holds_a_secret(device, hidden):
-    assert is_secret_item(Item(f"device={device}", {"label": device}, "sender")) == hidden
+    assert Feed().pipeline.is_private_item(Item(f"device={device}", {"label": device}, "sender")) == hidden
 
 
 @pytest.mark.parametrize(
@@ -220,6 +218,13 @@ POSITIONS = [
     ),
     ("van", {"Latitude": {"value": 48.20849}, "address": {"city": "Springfield"}, "where": "Acacia Avenue"}),
     ("v3/app/devices/collar/up", {"uplink_message": {"decoded_payload": {"gps_1": {"latitude": 48.20849}}}}),
+    ("owntracks/anna/phone", {"addr": "Broadway 5, Springfield"}),
+    ("tesla/car/v/DestinationName", '"Springfield"'),
+    ("tesla/car/v/OriginLocation", '"48.20849,16.37208"'),
+    ("van", {"GPSLatitude": 48.20849, "lat1": 48.20849, "latE7": 482084900, "longitud": 16.37208}),
+    ("van", {"position": {"x": 16.37208, "y": 48.20849}, "coord": [48.20849, 16.37208], "long": "16.37208"}),
+    ("van", {"addressLine1": "Broadway 5", "inner": '{"lat": 48.20849}', "map": "https://a.b/?lat=48.2"}),
+    ("van", "gps lat=48.20849,long=16.37208"),
 ]
 
 
@@ -229,6 +234,56 @@ def test_no_position_is_kept(topic, payload):
     feed.send(topic, payload)
     assert (feed.snapshot(), feed.traces()) == (set(), {})
     assert feed.reasons("skipped")
+
+
+LABELLED_POSITIONS = [
+    ("van", {"id": "lat", "value": 48.20849}),
+    ("van", {"param": "lat", "data": 48.20849}),
+    ("van", [{"name": "latitude", "value": 48.20849}]),
+    ("van", [["lat", 48.20849], ["t", 3]]),
+]
+
+
+def shows_a_position(text):
+    return re.search(r"48\.?2|16\.3|Broadway|Springfield|Old Town|Acacia", text)
+
+
+@pytest.mark.parametrize(("topic", "payload"), POSITIONS + LABELLED_POSITIONS)
+def test_a_position_is_neither_listed_nor_recorded(topic, payload):
+    feed = Feed()
+    feed.send(topic, payload)
+    assert not shows_a_position(str(feed.column("value")))
+    assert not shows_a_position(json_line(Message(topic, payload_of(payload))))
+
+
+def test_a_title_may_say_that_an_entity_is_a_position():
+    feed = Feed()
+    for entity, title, value in (("a", "Car Latitude", "48.20849"), ("b", "Street", "dusk")):
+        feed.send(f"ha/sensor/{entity}/friendly_name", json.dumps(title))
+        feed.send(f"ha/sensor/{entity}/state", value)
+    assert feed.column("value") == {"sensor.b": "dusk"}
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("time,street,sensor,value", "{0},{1},t,{2}"),
+        ("time,address,t", "{0},{1},{2}"),
+        ("_time,_value,_field,_measurement,street", "{0},{2},t,air,{1}"),
+        ("name,tags,time,t", "air,street={1},{0},{2}"),
+    ],
+)
+def test_an_address_in_a_table_names_no_sensor(tmp_path, header, row):
+    rows = (row.format(1773100800 + 60 * n, ("Broadway", "Old Town")[n % 2], n % 3 + 0.5) for n in range(30))
+    (tmp_path / "a.csv").write_text("\n".join([header, *rows]))
+    [name] = open_recording(tmp_path / "a.csv", config_of()).history().sensors
+    assert not shows_a_position(name)
+
+
+def test_an_address_on_a_bus_still_names_a_device():
+    feed = Feed()
+    feed.send("lab", "air,address=0x76 t=3\nair,address=0x77 t=4")
+    assert feed.column("value") == {"lab/air/0x76.t": 3, "lab/air/0x77.t": 4}
 
 
 def test_what_only_sounds_like_a_position_is_kept():
