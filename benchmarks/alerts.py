@@ -34,8 +34,8 @@ HEARTBEAT = 0.002
 
 
 class Cost(NamedTuple):
-    lesson: float  # processor seconds
-    share: float  # of a core, with a lesson a day
+    training: float  # processor seconds
+    share: float  # of a core, with one training a day
     stall: float  # seconds
 
 
@@ -48,7 +48,9 @@ def run(bench: Bench) -> Iterator[Figure]:
             gc.freeze()  # as the daemon does once it has loaded
             cost = costs[count] = uvloop.run(_cost(site))
             usual = count == 200
-            yield Figure(f"A lesson, {count:,} sensors", cost.lesson, "s", note="processor time, once a day")
+            yield Figure(
+                f"A training, {count:,} sensors", cost.training, "s", note="processor time, every 1 to 4 days"
+            )
             yield Figure(
                 f"Share of a core, {count:,} sensors", 100 * cost.share, "%", at_most=1 if usual else None
             )
@@ -64,7 +66,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         at_most=15,
         note="it looks less often as a look costs more",
     )
-    yield Figure("A lesson, 2,000 against 200", costs[2000].lesson / costs[200].lesson, "x", at_most=15)
+    yield Figure("A training, 2,000 against 200", costs[2000].training / costs[200].training, "x", at_most=15)
 
 
 class Site:
@@ -129,7 +131,7 @@ def _stored_site(directory: Path, count: int) -> Site:
     return Site(Store(directory), names, start)
 
 
-async def _first_lesson(part: Alerting) -> None:
+async def _first_training(part: Alerting) -> None:
     status, waiting = {}, {}
     part.add_status(waiting)
     while status.get("alerts", waiting["alerts"]) == waiting["alerts"]:
@@ -162,20 +164,20 @@ async def _cost(site: Site) -> Cost:
 
     part = Alerting(site)
     tasks = [asyncio.create_task(work) for work in (part.run(), beat(), site.report())]
-    await _first_lesson(part)
-    lesson = _monitors_seconds()
+    await _first_training(part)
+    training = _monitors_seconds()
     await asyncio.sleep(MEASURED_SECONDS)
-    judging = _monitors_seconds() - lesson
+    judging = _monitors_seconds() - training
     await _stop(*tasks)
-    return Cost(lesson, judging / MEASURED_SECONDS + lesson / DAY, stall)
+    return Cost(training, judging / MEASURED_SECONDS + training / DAY, stall)
 
 
 async def _peak_memory(site: Site) -> int:
-    """What Python and NumPy have allocated at the height of a lesson."""
+    """What Python and NumPy have allocated at the height of a training."""
     tracemalloc.start()
     part = Alerting(site)
     running = asyncio.create_task(part.run())
-    await _first_lesson(part)
+    await _first_training(part)
     await _stop(running)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()

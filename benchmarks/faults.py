@@ -1,8 +1,11 @@
 """Alerts on public data, with the default settings: labelled faults, planted faults and quiet recordings."""
 
 import csv
+import io
 import math
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,8 +16,10 @@ from gateway.config import Config
 from gateway.core.calendar import DAY, HOUR, MINUTE, WEEK
 from gateway.history import History
 from gateway.recordings import open_recording
+from tests.alerts.scoreboard import score
 from tests.alerts.sites import cut, held, history_of, play, played, pulses, rows_of
 
+SEEDS = (0, 1, 2)
 SKAB_BASELINE_ROWS = 400
 HEALTH = ("silent", "offline", "stuck", "flapping", "battery")
 HOMES = ("kasteren-a", "kasteren-c", "mavlab")
@@ -23,6 +28,8 @@ PLANTED_AT = (9.4, 12.8, 15.6)
 
 
 def run(bench: Bench) -> Iterator[Figure]:
+    if sites := bench.public("sites"):
+        yield from _scoreboard(sites.parents[1])
     if faults := bench.public("faults"):
         yield from _skab(faults / "skab", bench.scratch)
         yield from _batadal(faults, bench.scratch, rounded=True)
@@ -34,6 +41,19 @@ def run(bench: Bench) -> Iterator[Figure]:
         yield from _planted(homes)
     if folder := bench.public("sensors"):
         yield from _quiet(folder)
+
+
+def _scoreboard(shared: Path) -> Iterator[Figure]:
+    with redirect_stdout(io.StringIO()):
+        totals = sum((score(shared, seed=seed) for seed in SEEDS), Counter())
+    note = f"{totals['hit']} of {totals['planted']}, over {len(SEEDS)} seeds"
+    yield Figure(
+        "Planted faults caught in time", 100 * totals["hit"] / totals["planted"], "%", at_least=93, note=note
+    )
+    yield Figure("Real faults caught", 100 * totals["recall"] / totals["labelled"], "%", at_least=92)
+    yield Figure("Needless alerts a week that are sent", totals["buzzing"] / totals["sites"], at_most=0.35)
+    yield Figure("Needless alerts a week, with the low ones", totals["listed"] / totals["sites"], at_most=1)
+    yield Figure("Sites with over 2 needless alerts a week", totals["noisy"] / len(SEEDS), at_most=0)
 
 
 def _history(path: Path) -> History:

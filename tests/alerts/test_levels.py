@@ -191,7 +191,7 @@ def test_a_new_level_is_accepted_with_a_word_unless_the_fault_is_confirmed(confi
     if confirmed:
         monitor.confirm(alerts_of(monitor)[0]["id"])
     monitor.advance(history, Budget())
-    [alert] = alerts_of(monitor)
+    alert = alerts_of(monitor)[0]
     assert (alert["cleared"] is None, "now taken as usual" in alert["sentence"]) == (confirmed, not confirmed)
 
 

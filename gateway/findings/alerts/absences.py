@@ -36,8 +36,8 @@ class Parameters:
     RECURRING, TOLERANCE = 3, 2.0
     LAPSE = 2.0 * HOUR  # shorter absences come of a poor network, so one sensor's speak for all
     ONE_OCCASION = 2.0 * MINUTE  # sensors that come back this close together were away once
-    # An inverter's output fades from one share of the day's highest to another over several readings, and then
-    # it sleeps for a night.
+    # An inverter's output fades from one share of the day's highest to another over several readings, and
+    # then it sleeps for a night.
     BUSY, FADED, FADING_READINGS, NIGHT = 0.5, 0.1, 3, 20.0 * HOUR
 
 

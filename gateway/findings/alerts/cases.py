@@ -88,7 +88,7 @@ class Case:
             return self.folds_until()
         if self.normal or len(left) == len(self.troubles):
             return math.inf
-        if any(each.sensor == first.sensor for each in left):
+        if any((each.sensor, each.priority) == (first.sensor, first.priority) for each in left):
             told_of = {first.sensor, *first.company} if first.alone else {first.sensor}
             if 2 * len(told_of & {each.sensor for each in left}) > len(told_of):
                 return math.inf
@@ -109,10 +109,10 @@ class Case:
 
 
 def _share_a_cause(old: Trouble, new: Trouble, device: Callable[[str], str]) -> bool:
-    if old.sensor == new.sensor or old.sensor in new.company:
+    if old.sensor == new.sensor:
         return True
-    if new.sensor in old.company and old.kind != "missed":
-        return old.kind != "unusual" or new.noticed - old.noticed < Parameters.SAME_MOVE
+    if old.sensor in new.company or (new.sensor in old.company and old.kind != "missed"):
+        return not old.kind == new.kind == "unusual" or new.noticed - old.noticed < Parameters.SAME_MOVE
     if new.kind in _WRONG_NUMBER and old.kind in _WRONG_NUMBER and device(old.sensor) == device(new.sensor):
         return new.noticed - old.noticed < Parameters.SAME_DEVICE
     kinds = {old.kind, new.kind}
@@ -270,8 +270,8 @@ class Casebook:
     def _word(self, case: Case) -> None:
         """While it is open, it tells of what is still wrong."""
         first, cleared = case.troubles[0], case.alert["cleared"]
-        troubles = (case.open_troubles if cleared is None and not first.alone else []) or case.troubles
-        first = troubles[0]
+        troubles = (case.open_troubles if cleared is None else []) or case.troubles
+        first = first if first.alone else troubles[0]
         told = {first.sensor, *(first.company if first.alone else ())}
         untold = dict.fromkeys(each.sensor for each in troubles if each.sensor not in told)
         is_away = first.kind in _AWAY  # then the sentence names the whole device

@@ -105,10 +105,9 @@ class Drift(Detector):
             for column, name in enumerate(names):
                 past = (each for key in (_key(name), f"number {name}") for each in training.past.get(key, ()))
                 for trouble, normal, _ in past:
-                    if trouble.ended and not (normal or trouble.accepted):
-                        figures[(starts >= trouble.since) & (starts + DAY / 2 < trouble.ended), column] = (
-                            np.nan
-                        )
+                    if not (normal or trouble.accepted or (trouble.kind == "drift" and not trouble.ended)):
+                        during = (starts >= trouble.since) & (starts + DAY / 2 < (trouble.ended or math.inf))
+                        figures[during, column] = np.nan
             usual = column_quantiles(figures, 0.5)[0]
             sizes = zip(
                 names,

@@ -38,7 +38,9 @@ class Parameters:
     SETTLED_FOR = DAY  # calm for this long without coming back, it is at a new level, which is accepted
     SLIGHT_FOR = WEEK  # a trouble that is not grave is kept out of training for this long
     NEARBY = 15.0 * MINUTE  # troubles that begin this close together have one cause
-    NEARBY_COLUMNS = 3.0 * HOUR  # the same for columns that name no device, and so are taken as one machine
+    # The same for rooms that miss their set-points, which share a boiler, and for columns that name no
+    # device, which are taken as one machine.
+    NEARBY_SHARED = 3.0 * HOUR
     WARMING = 1.4  # sun and people warm a room, so a rise must be this many times as large as a fall
     RESOLUTIONS = 2.0  # no change of fewer steps of the last digit is noticeable
     CONSTANT = 0.1  # nor of less than this share of a number that has never changed
@@ -190,6 +192,8 @@ def _leave_out_faults(readings: Readings, column: int, block: Block, training: T
     """Faults are not learnt, however often they recur. What was slight, or was called normal, is."""
     values = readings.values[:, column]
     for trouble, normal, confirmed in training.past.get(_key(block.baseline.names[column]), ()):
+        if not normal and (trouble.ended or math.inf) < training.since:
+            continue
         first, stop = readings.ticks.searchsorted(
             [trouble.since - HOUR / 2, (trouble.ended or math.inf) + HOUR / 2]
         )
@@ -287,6 +291,7 @@ class Scores:
         set_points = self._block.baseline.set_points.get(column, ())
         settings = [readings.setting(each, row) for each in set_points if each.cools == (residual > 0)]
         setting = next((each for each in settings if (value - each) * residual > 0), None)
+        is_own_fault = device_of(sensor) and measure.comparison != "set_point"
         partners = [batch.history.sensors[each] for each in company if each in batch.history.sensors]
         return Trouble(
             key=_key(name),
@@ -301,7 +306,7 @@ class Scores:
             expected=expected,
             margin=float((above if residual > 0 else below)[column]),
             blame=float(self._worst[row, column]) + self._own_move(column, row),
-            nearby=Parameters.NEARBY if device_of(sensor) else Parameters.NEARBY_COLUMNS,
+            nearby=Parameters.NEARBY if is_own_fault else Parameters.NEARBY_SHARED,
             **wording.unusual(measure.comparison, sensor, departure, setting, others, partners),
         )
 
@@ -337,7 +342,7 @@ class Scores:
             each for group in baseline.peers if column in group for each in group.tolist() if each != column
         ]
         moves = self._readings.from_hour[row] * np.sign(residual)
-        along = [each for each in peers if moves[each] > 0.6 * moves[column] > 0]
+        along = [each for each in peers if 0 < moves[column] / 2 < moves[each] < 2 * moves[column]]
         if measure.comparison != "peers" and 2 * len(along) > len(
             peers
         ):  # the whole group has moved together

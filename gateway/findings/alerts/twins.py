@@ -26,9 +26,9 @@ from gateway.wording import alerts as wording
 class Parameters:
     """Promises in the manual."""
 
-    # A twin has stopped when it gives under the first share of what the others do, while they are busy. It
-    # is back at the second.
-    STOPPED, BACK, BUSY, LASTING = 0.3, 0.6, 0.15, 40.0 * MINUTE
+    # While its twins are busy, one has stopped if it gives under a share of what they do for long enough.
+    BUSY, STOPPED, STOPPED_FOR, DEAD, DEAD_FOR = 0.2, 0.3, 2.0 * HOUR, 0.02, 30.0 * MINUTE
+    BACK, BACK_FOR = 0.6, 20.0 * MINUTE
     # Among this many like devices, one is wrong if it is this many noticeable amounts from their median, and
     # this many times their own spread, for a quarter of a day.
     LEAST_ALIKE, FAR, SPREADS, LOOK_EVERY = 8, 8.0, 10.0, 6.0 * HOUR
@@ -67,7 +67,7 @@ class Twins(Detector):
                 trace = batch.traces[trouble.sensor]  # it has no twins now, so any real output will do
                 times = trace.times[trace.numbers > Parameters.STOPPED * (trouble.expected or 0.0)]
                 yield from (Recovery(key, max(float(time), batch.since)) for time in times[:1])
-        ticks = batch.ticks(TICK, 2 * Parameters.LASTING)
+        ticks = batch.ticks(TICK, Parameters.STOPPED_FOR + 2 * TICK)
         for group in batch.roles.twins:
             sizes, shares, output = twin_shares(group, batch, ticks)
             ratios = shares / np.where(output > Parameters.BUSY, output, np.nan)[:, None]
