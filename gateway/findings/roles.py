@@ -300,6 +300,8 @@ def _profile(sensor: SensorInfo, role: SensorRole | None, trace: Trace, samples:
     if role is None and is_alarm(sensor, trace):
         return Profile("alarm")
     known = np.sort(samples[~np.isnan(samples)])
+    if not len(known):  # it has only just been heard
+        known = np.sort(trace.numbers[trace.codes == NUMBER]).clip(-LARGEST, LARGEST)
     numeric |= bool(len(known) and (sensor.unit or role in ("load", "total", "supply", "level")))
     if role is None and numeric and not quantity and words[-1:] == ("light",):
         return Profile("input", "illuminance", "daylight", numeric)  # a lamp would read on and off

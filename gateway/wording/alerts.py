@@ -94,7 +94,7 @@ def alarm(sensor: "SensorInfo", value: Value, since: str) -> Words:
         name = f"the {thing} {'alarm' if word == 'on' else 'sensor'} ({as_words(sensor.device)})".replace(
             "alarm alarm", "alarm"
         )
-    return _words(f"{name} is {word}, since {since}.", f"{name} was {word}")
+    return _words(f"{name} has been {word} since {since}.", f"{name} was {word}")
 
 
 def past_limit(sensor: "SensorInfo", value: float, limit: float, since: str) -> Words:

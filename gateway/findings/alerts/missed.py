@@ -46,7 +46,7 @@ class Parameters:
     ENTRIES, NARROW = 15, 0.2
 
     # Resource limits: the sensors in one search, and the share of the period that must be new for another.
-    SEARCHED_TOGETHER, NEW_SHARE = 200, 1 / 8
+    SEARCHED_TOGETHER, NEW_SHARE = 200, 1 / 4
 
 
 @dataclass
@@ -92,6 +92,7 @@ class MissedHabits(Detector):
         self._habits: list[Habit] = []
         self._names: list[str] = []  # those among which they were sought
         self._searched: Period = (0.0, 0.0)
+        self._trained_at = 0.0
 
     def train(self, training: Training) -> None:
         names = []
@@ -108,30 +109,20 @@ class MissedHabits(Detector):
                 self.learning[name] = lacking
         since, until = self._searched
         new = max(since - training.since, 0) + abs(training.until - until)  # an import adds to the past
-        if (
-            names != self._names
-            or new >= Parameters.NEW_SHARE * (training.until - training.since)
-            or training.pinned
-        ):
+        is_due = new >= Parameters.NEW_SHARE * (training.until - training.since)
+        if is_new := names != self._names or is_due or training.pinned:
             size = Parameters.SEARCHED_TOGETHER
             groups = (names[first : first + size] for first in range(0, len(names), size))
             self._habits = [habit for group in groups for habit in _habits_among(group, training)]
-            self._names, self._searched = (
-                [] if training.budget.stopped else names,
-                (training.since, training.until),
-            )
-        self._streaks = _streaks(self._habits, replace(training, since=self._searched[0]))
-        # A habit that is broken now is judged by what it was before, or it would soon be no habit.
-        for key, trouble in training.troubles.items():
-            if trouble.kind == "missed" and not training.pinned:
-                earlier = replace(
-                    training, since=min(training.since, trouble.since - 2 * WEEK), until=trouble.since
-                )
-                involved = [
-                    name for name in (trouble.sensor, *trouble.company) if name in training.first_heard
-                ]
-                if streak := _streaks(_habits_among(involved, earlier), earlier).get(key):
-                    self._streaks[key] = streak
+            self._names = [] if training.budget.stopped else names
+            self._searched = training.since, training.until
+        # Judging keeps the streaks up to date, unless the past has changed, which brings training forward.
+        is_early, self._trained_at = training.now < self._trained_at + DAY, training.now
+        if is_new or is_early:
+            self._streaks = _streaks(self._habits, replace(training, since=self._searched[0]))
+            for key, trouble in training.troubles.items():
+                if trouble.kind == "missed" and not training.pinned:
+                    self._streaks |= _streak_before(key, trouble, training)
         self.watching = {each.sensors[0]: ["missing its habits"] for each in self._streaks.values()}
 
     def occasions(self, key: str, window: Window) -> Occasions | None:
@@ -239,6 +230,13 @@ def _streaks(habits: Sequence[Habit], training: Training) -> dict[str, Streak]:
             for _, time, was_held in occasions:
                 streak.note(time, was_held)
     return streaks
+
+
+def _streak_before(key: str, trouble: Trouble, training: Training) -> dict[str, Streak]:
+    """A habit that is broken now is judged by what it was before, or it would soon be no habit."""
+    earlier = replace(training, since=min(training.since, trouble.since - 2 * WEEK), until=trouble.since)
+    involved = [name for name in (trouble.sensor, *trouble.company) if name in training.first_heard]
+    return _streaks([habit for habit in _habits_among(involved, earlier) if habit.id == key], earlier)
 
 
 def _misses_needed(habit: Habit, held: int, missed: int) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from gateway.api.alerts import Evidence, MonitoringState
-from gateway.core.calendar import DAY, Calendar
+from gateway.core.calendar import DAY, WEEK, Calendar
 from gateway.core.readings import Grade, SensorInfo, Trace
 from gateway.findings.alerts.absences import Absences
 from gateway.findings.alerts.alarms import Alarms, Batteries, OwnLimits
@@ -59,6 +59,8 @@ class Monitor:
         self._roles = Roles()
         self._trained_at, self._next_training = 0.0, -math.inf
         self._trained_on: set[str] = set()
+        self._young: set[str] = set()  # those among them that are too new to have shown all that they do
+        self._groups: dict[str, tuple[str, ...]] = {}
         self._newcomers: dict[str, SensorRole] = {}  # heard since the last training
         self._habits = MissedHabits()
         numbers = [Levels(), Drift(), Outliers()] if baseline_until is None else [PinnedBaseline()]
@@ -132,11 +134,11 @@ class Monitor:
             state, note = "off", wording.AN_INPUT
         elif self._is_baseline_whole():
             state, note = "off", wording.NOT_IN_BASELINE
-        elif waits or not profile:
+        elif waits or not profile or name in self._young:
             state, note = "learning", wording.learning_for(self._time_left(min(waits, default=DAY)))
         else:
             state, note = "off", wording.TOO_FEW_CHANGES
-        return Monitoring(role, state, note, self._roles.group_of(name))
+        return Monitoring(role, state, note, self._groups.get(name, ()))
 
     def learning(self) -> list[str]:
         """What cannot be judged yet."""
@@ -187,6 +189,8 @@ class Monitor:
             return
         self.trainings += 1
         self._roles, self._trained_on, self._trained_at, self._newcomers = roles, set(first_heard), now, {}
+        self._young = {name for name in first_heard if training.lacking(name, WEEK) > 0}
+        self._groups = {name: roles.group_of(name) for name in first_heard}
         if pin is not None:
             self._next_training = pin if now < pin else math.inf
         elif any(detector.learning for detector in self._detectors):

@@ -75,10 +75,8 @@ class Twins(Detector):
                 key, stopped = f"twin {name}", ratios[:, column] < Parameters.STOPPED
                 if name not in batch.sensors or not (stopped.any() or key in batch.troubles):
                     continue
-                back, waits = (
-                    ratios[:, column] > Parameters.BACK,
-                    (Parameters.LASTING, Parameters.LASTING / 2),
-                )
+                back, dead = ratios[:, column] > Parameters.BACK, ratios[:, column] < Parameters.DEAD
+                waits = np.where(dead, Parameters.DEAD_FOR, Parameters.STOPPED_FOR), Parameters.BACK_FOR
                 for turn in turns(ticks, stopped, back, batch, key in batch.troubles, waits):
                     since, row = float(ticks[turn.row]), int(ticks.searchsorted(turn.noticed))
                     if not turn.opens:
