@@ -21,7 +21,7 @@ from gateway.core.readings import SensorInfo, Trace
 from gateway.findings.alerts.monitor import TRAINING_PERIOD
 from gateway.findings.muting import Muted
 from gateway.history.history import KeptHistory
-from gateway.service import alerts
+from gateway.service import alert_records
 from gateway.service.alerts import Alerting
 from gateway.service.system.process import SWITCH_INTERVAL
 from gateway.store import Store
@@ -95,7 +95,19 @@ class Site:
                 await asyncio.sleep(10 / len(self._numbers))
 
     def stored(self, prefix: str) -> dict[str, bytes]:
-        return {alerts.JUDGED: alerts.packed(time.time())}
+        return {alert_records.JUDGED_KEY: alert_records.encode_judged(time.time())}
+
+    def now(self) -> float:
+        return time.time()
+
+    def sources(self) -> list:
+        return []
+
+    def sensor_rows(self) -> list:
+        return []
+
+    def is_renaming(self) -> bool:
+        return False
 
     def muted(self) -> Muted:
         return Muted()

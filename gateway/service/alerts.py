@@ -53,6 +53,8 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 _KEPT_FOR, _MOST_KEPT = 90 * DAY, 2_000
 # On its first start, the monitor learns from the past that it finds, and judges only this much of it.
 _FIRST_LOOK_BACK = DAY / 2
+# The monitor falls no further behind than this while a sensor's past is moved to its new name.
+_RENAME_PATIENCE = 120.0
 # How often the sources and the mutes are looked at.
 _CHECK_EVERY = 1.0
 
@@ -94,7 +96,7 @@ class Alerting(Part):
         self._budget = Budget(host.config.server.query_memory)
         self._wake = asyncio.Event()
         self._must_retrain = False
-        self._clock_moves: list[Callable[[float], float]] = []  # that the monitor has yet to hear of
+        self._corrections: list[Callable[[], None]] = []  # to be made in the monitor's thread
         self._failure: str | None = None
         self._latest: Round | None = None
         self._unheard: set[str] = set()
@@ -162,7 +164,11 @@ class Alerting(Part):
     def clock_moved(self, moved: Callable[[float], float]) -> None:
         self._outages.move_times(moved)
         self._save_outages(self._outages.cases)
-        self._clock_moves.append(moved)
+        self._corrections.append(partial(self._monitor.move_times, moved))
+        self.history_imported()
+
+    def sensors_renamed(self, names: Mapping[str, str]) -> None:
+        self._corrections.append(partial(self._monitor.casebook.rename, names))
         self.history_imported()
 
     def _alerts(self) -> list[Alert]:
@@ -237,12 +243,14 @@ class Alerting(Part):
 
     async def _run_round(self) -> float:
         """Returns the seconds to pause. A fault in the monitor must not stop the gathering of readings."""
-        must_retrain, self._must_retrain = self._must_retrain, False
-        clock_moves, self._clock_moves = self._clock_moves, []
         history = self._host.open_history()
+        if self._waits_for_a_rename():
+            return _SHORTEST_PAUSE
+        must_retrain, self._must_retrain = self._must_retrain, False
+        corrections, self._corrections = self._corrections, []
         try:
             finished = await self._in_thread(
-                partial(self._advance, history, must_retrain, clock_moves), history
+                partial(self._advance, history, must_retrain, corrections), history
             )
         except Exception as error:
             if not self._failure:
@@ -253,12 +261,17 @@ class Alerting(Part):
         self._failure = None
         return min(max(finished.cost / _SHARE_OF_A_CORE, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
+    def _waits_for_a_rename(self) -> bool:
+        """Until its past has been moved, a renamed sensor looks gone, and its alerts would clear."""
+        judged = self._latest and self._latest.judged
+        return bool(judged and self._host.is_renaming() and self._host.now() < judged + _RENAME_PATIENCE)
+
     def _advance(
-        self, history: History, must_retrain: bool, clock_moves: Iterable[Callable[[float], float]]
+        self, history: History, must_retrain: bool, corrections: Iterable[Callable[[], None]]
     ) -> None:
         monitor = self._monitor
-        for moved in clock_moves:
-            monitor.move_times(moved)
+        for correct in corrections:
+            correct()
         if monitor.judged is None:
             monitor.judged = max(history.start, history.end - _FIRST_LOOK_BACK)
         if must_retrain:

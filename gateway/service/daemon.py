@@ -127,6 +127,9 @@ class Daemon:
     def open_history(self) -> History:
         return self._keeper.history.open(self.now())
 
+    def is_renaming(self) -> bool:
+        return bool(self._keeper.history.renames)
+
     def muted(self) -> Muted:
         return self._muting.muted()
 

@@ -83,6 +83,9 @@ class Host(Protocol):
     def open_history(self) -> History:
         """The history as it stands, with what is not yet committed. Opening is cheap; read it in a thread."""
 
+    def is_renaming(self) -> bool:
+        """Whether the history that was last opened has a renamed sensor's past still under its old name."""
+
     def muted(self) -> Muted: ...
 
     async def commit(self) -> None:

@@ -14,6 +14,7 @@ from gateway.service import alert_records
 from gateway.service import alerts as service
 from gateway.service.daemon import Daemon
 from gateway.service.parts import SourceState
+from gateway.service.state.corrections import Renaming
 from tests.harness import PATIENCE
 from tests.service.inside import DAY, HOUR
 
@@ -170,6 +171,19 @@ async def test_a_confirmed_alert_stays_open_and_is_listed(house):
         assert explained["evidence"][0]["sensor"] == "cellar.water_leak"
         with pytest.raises(GatewayError, match="No alert has the id"):
             await home.call("confirm", id="a-0")
+
+
+async def test_renaming_a_wet_sensor_neither_clears_its_alert_nor_raises_another(house):
+    def named(name):
+        return "bridge/devices", [{"ieee_address": "0x1", "friendly_name": name}]
+
+    async with house() as home:
+        [leak] = await home.passes(1, named("cellar"), DRY, WET)
+        await home.passes(1, named("boiler"), ("boiler", WET[1]))
+        await home.gateway.part(Renaming).look()
+        await home.passes(1)
+        assert (await home.call("alerts"))["alerts"] == [leak | {"sensors": ["boiler.water_leak"]}]
+        assert await home.passes(1, ("boiler", DRY[1])) == []
 
 
 async def test_tables_tell_the_time_in_the_daemons_zone(house):

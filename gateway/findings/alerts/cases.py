@@ -185,6 +185,23 @@ class Casebook:
                 self.changed.add(alert_id)
         self._index()
 
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Carry alerts over to their sensors' new names. Their ids stay as they are."""
+        for alert_id, case in self.cases.items():
+            if names.keys().isdisjoint(
+                name for e in case.troubles for name in (e.sensor, *e.company, *e.related)
+            ):
+                continue
+            for each in case.troubles:
+                if each.sensor in names and each.key.endswith(f" {each.sensor}"):
+                    each.key = each.key.removesuffix(each.sensor) + names[each.sensor]
+                each.sensor = names.get(each.sensor, each.sensor)
+                each.company = [names.get(name, name) for name in each.company]
+                each.related = [names.get(name, name) for name in each.related]
+            case.alert["sensors"] = [names.get(name, name) for name in case.alert["sensors"]]
+            self.changed.add(alert_id)
+        self._index()
+
     def forget(self, before: float, most: int) -> None:
         """Drop the alerts that were over by then, and the oldest beyond a number. Marked ones go last."""
         over = [case for key, case in self.cases.items() if key not in self._due]
