@@ -97,7 +97,8 @@ def facts_of(
     patterns = [_pattern_of(series, link.rule, relations) for _, link in tested]
     # Any two rooms may look alike by their hours alone, so only a pattern within a room counts for others.
     patterns = [pattern if pattern and not pattern.between_rooms else None for pattern in patterns]
-    passed = compress(tested, beyond_rhythm(series, [link.rule for _, link in tested], budget, patterns))
+    rules, untested = [link.rule for _, link in tested], len(groups.keys() - dict(best).keys() - moving)
+    passed = compress(tested, beyond_rhythm(series, rules, budget, patterns, untested))
     facts: dict[Subjects, Fact] = {}
     for about, link in chain(passed, (entry for entry in best if entry[0] in moving)):
         if about in facts and interests[id(link)] <= facts[about].interest:

@@ -53,11 +53,16 @@ def can_tell(series: Series) -> bool:
 
 
 def beyond_rhythm(
-    series: Series, rules: list[Ints], budget: Budget, patterns: Sequence[Hashable | None] = ()
+    series: Series,
+    rules: list[Ints],
+    budget: Budget,
+    patterns: Sequence[Hashable | None] = (),
+    untested: int = 0,
 ) -> Bools:
     """By rule: whether every condition, but for the clock, goes with the head more than on other days.
 
     Once a rule has passed, the others with its pattern are expected, and need no correction for many tests.
+    The `untested` links were left out as dull. They count in the correction, so that the rest gain nothing.
     """
     passed = np.ones(len(rules), np.bool_)
     if not rules or not can_tell(series):
@@ -71,9 +76,9 @@ def beyond_rhythm(
     # Other days are never quite like this one, and that error adds up, so a long recording must show more.
     weeks = max(days.duration(series.times) / WEEK, 1)
     found = np.zeros(len(rules))
-    for family in families.values():
+    for is_near, family in families.items():
         links = _link_numbers(series, [rules[at] for at in family])
-        tried = log((links.max() + 1) * _TESTS_A_LINK * weeks)
+        tried = log((links.max() + 1 + (0 if is_near else untested)) * _TESTS_A_LINK * weeks)
         best = np.zeros(links.max() + 1)
         for at, link in zip(family, links, strict=True):
             # Once one wording has proved a link, the others need no test.
