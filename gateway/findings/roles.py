@@ -17,6 +17,7 @@ import numpy as np
 from gateway.core.arrays import Bools, Floats
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.readings import NUMBER, SensorInfo, StatedRole, Trace
+from gateway.core.states import ALARM_CLASSES
 from gateway.history import History
 
 SensorRole = StatedRole | Literal["state", "event", "battery"]
@@ -47,7 +48,7 @@ _QUANTITY_OF = {
     for word in words.split()
 }
 _METERED = _set("power current water gas")
-HAZARDS = _set("moisture smoke gas carbon_monoxide heat leak flood flooding fire co monoxide sos panic")
+HAZARDS = _set("moisture smoke gas carbon_monoxide leak flood flooding fire co monoxide sos panic")
 _FAULTS = _set("tamper tampered problem safety alarm fault trip tripped")
 # Beside an alarm's name, these words mean one of its controls or diagnostics.
 _NOT_ALARMS = _set(
@@ -143,7 +144,7 @@ def find_roles(history: History, since: float, until: float, names: Iterable[str
         role = declared_role(sensor) or ("total" if _only_rises(trace) else None)
         if role == "total":
             trace = rate_of(history, name, since, until)
-        samples[name] = sampled(trace, moments).astype(np.float32)
+        samples[name] = sampled(trace, moments)
         profiles[name] = _profile(sensor, role, trace, samples[name])
     twins = _twins(sensors, profiles, samples)
     for name in (name for group in twins for name in group if profiles[name].role == "load"):
@@ -209,13 +210,13 @@ def named_as_alarm(sensor: SensorInfo) -> bool:
     if sensor.role != "state" or sensor.unit:
         return False
     if sensor.device_class:
-        return sensor.device_class in HAZARDS | _FAULTS
+        return sensor.device_class in ALARM_CLASSES
     if sensor.entity_id and not sensor.entity_id.startswith(("binary_sensor.", "sensor.")):
         return False
     words = set(_words(sensor.name if sensor.field in ("", "state", "value") else sensor.field))
     if words & {"leak", "flood"}:  # these are named after what they lie under
         words -= {"valve", "boiler", "heater", "pump", "pit"}
-    return bool(words & (HAZARDS | _FAULTS) - {"heat", "moisture"}) and not words & _NOT_ALARMS
+    return bool(words & (HAZARDS | _FAULTS) - {"moisture"}) and not words & _NOT_ALARMS
 
 
 def has_amounts(trace: Trace) -> bool:
@@ -395,7 +396,7 @@ def _connected(names: Sequence[str], linked: Bools, least: int) -> list[Group]:
         while (newest := linked[newest].any(axis=0) & ~members).any():
             members = members | newest
         free &= ~members
-        groups.append(tuple(names[each] for each in np.flatnonzero(members)))
+        groups.append(tuple(names[each] for each in np.flatnonzero(members).tolist()))
     return [group for group in groups if len(group) >= least]
 
 

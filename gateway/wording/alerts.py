@@ -63,19 +63,20 @@ def _words(sentence: str, past: str) -> Words:
 
 
 def while_open(sentence: str, others: Sequence["SensorInfo"], repeats: int) -> str:
-    again = f" This has happened {repeats + 1} times in a day, so further repeats join this alert." * bool(
-        repeats
-    )
-    return sentence + _others(others, "is", "are") + again
+    text = sentence + _others(others, "is", "are")
+    if repeats:
+        text += f" This has happened {repeats + 1} times in a day, so further repeats join this alert."
+    return text
 
 
 def once_over(past: str, sentence: str, over: Over, others: Sequence["SensorInfo"]) -> str:
     if not past:  # release 0.2.0 stored only the present tense
         return f"This is over, after {length(over.seconds)}: {sentence}"
-    repeated = f" on {over.times:,} occasions," * (over.times > 1)
-    text = f"{past}{repeated} for {length(over.seconds)}{' in all' * (over.times > 1)}, from {over.since}."
-    accepted = " It has not come back, and its new level is now taken as usual." * over.accepted
-    return text + _others(others, "was", "were") + accepted
+    lasted = f"for {length(over.seconds)}"
+    if over.times > 1:
+        lasted = f"on {over.times:,} occasions, {lasted} in all"
+    text = f"{past} {lasted}, from {over.since}.{_others(others, 'was', 'were')}"
+    return f"{text} It has not come back, and its new level is now taken as usual." if over.accepted else text
 
 
 def _others(sensors: Sequence["SensorInfo"], one: str, many: str) -> str:
@@ -90,10 +91,8 @@ def alarm(sensor: "SensorInfo", value: Value, since: str) -> Words:
         sensor.words.get("on", "on") if isinstance(value, float) else _state(sensor, value),
     )
     if sensor.field and sensor.device and not sensor.title:
-        thing = as_words(sensor.field)
-        name = f"the {thing} {'alarm' if word == 'on' else 'sensor'} ({as_words(sensor.device)})".replace(
-            "alarm alarm", "alarm"
-        )
+        noun = "" if "alarm" in sensor.field else " alarm" if word == "on" else " sensor"
+        name = f"the {as_words(sensor.field)}{noun} ({as_words(sensor.device)})"
     return _words(f"{name} has been {word} since {since}.", f"{name} was {word}")
 
 
@@ -250,20 +249,18 @@ def unusual(
         return _words(f"{text} It began at {since}.", f"{name} was out of step with {others}")
     if quantity in _SIDES and (place := re.fullmatch(f"(.*(?:{_PLACES})) {quantity}", name, re.IGNORECASE)):
         name, side = place[1], _SIDES[quantity][value > expected]
-    though = [f"it is set to {amount(setting, sensor)}"] if setting is not None else []
-    if peers is not None and comparison == "peers" and (value - peers) / (value - expected) > 0.5:
+    though = [] if setting is None else [f"it is set to {amount(setting, sensor)}"]
+    if comparison == "peers" and peers is not None and (value - peers) / (value - expected) > 1 / 2:
         though.append(f"the others are about {amount(peers, sensor, digits)}")
-    if not though:
-        though = [f"it is usually about {instead}{' at this hour' * (comparison == 'baseline')}"]
-    if comparison == "peers" and setting is None and not though[-1].startswith("the others"):
-        though = [f"the others suggest {instead}"]
-    alike = f" {capitalised(counted(len(partners), 'other'))} like it moved too." * bool(
-        partners and quantity
-    )
-    return _words(
-        f"{name} is {side}: {reading}, though {listed(though)}. It began at {since}.{alike}",
-        f"{name} was {side}",
-    )
+    usual = {
+        "peers": f"the others suggest {instead}",
+        "baseline": f"it is usually about {instead} at this hour",
+    }
+    though = though or [usual.get(comparison, f"it is usually about {instead}")]
+    text = f"{name} is {side}: {reading}, though {listed(though)}. It began at {since}."
+    if partners:
+        text += f" {counted(len(partners), 'other')} like it moved too."
+    return _words(text, f"{name} was {side}")
 
 
 def outlier(sensor: "SensorInfo", value: float, median: float, others: int) -> Words:

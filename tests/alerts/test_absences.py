@@ -84,3 +84,10 @@ def test_an_inverter_may_sleep_at_night_but_not_fall_silent_at_full_power(last, 
 def test_a_report_with_no_valid_reading_ends_a_silence():
     trace = trace_of([(at(0), 20.0), (at(0, 1), SILENT), (at(0, 2), UNKNOWN)])
     assert [alert["cleared"] for alert in play(history_of({"probe": trace}, at(1)))] == [at(0, 2)]
+
+
+def test_a_whole_sites_outage_is_one_alert_however_seldom_each_sensor_reports():
+    beats = {"quick": 60.0, "slow": 3600.0, "slowest": 7200.0}
+    traces = {name: away(SILENT, at(1) + 3.1 * beat, at(2)) for name, beat in beats.items()}
+    [alert] = play(history_of(traces, at(3), **{name: {"beat": beat} for name, beat in beats.items()}))
+    assert alert["sensors"] == list(beats)

@@ -106,7 +106,7 @@ def test_related_sensors_are_found_among_many():
 
 def test_a_fault_that_outlasts_the_monitors_memory_stays_open_until_it_ends():
     [alert] = play(moved(plant(50, step=HOUR), "bearing", 30, at(9), at(45)))
-    assert (alert["sensors"][0], alert["cleared"]) == ("bearing", at(45))
+    assert (alert["sensors"][0], alert["cleared"]) == ("bearing", at(45, 2))
 
 
 def test_a_shift_that_is_smaller_than_the_scatter_is_no_everyday_news():
@@ -202,3 +202,19 @@ def test_sensitivity_moves_the_threshold():
 
     assert (count(2.6), count(2.6, "high"), count(2.6, "low", sensitivity="high")) == (0, 1, 1)
     assert (count(3.8), count(3.8, "low")) == (1, 0)
+
+
+def test_a_fault_that_outgrows_what_was_called_normal_is_raised_afresh():
+    history = moved(moved(PLANT, "bearing", 12, at(9)), "bearing", 60, at(9, 8))
+    monitor = played(cut(history, at(9, 4)))
+    monitor.mark_normal(alerts_of(monitor)[0]["id"])
+    monitor.advance(history, Budget())
+    _, worse = alerts_of(monitor)
+    assert at(9, 8) <= worse["raised"] < at(9, 9)
+    assert worse["cleared"] is None
+
+
+def test_a_fridge_that_warms_by_a_few_degrees_is_urgent():
+    history = history_of({"fridge.temperature": PLANT.traces["bearing"]}, PLANT.end)
+    [alert] = play(moved(moved(history, "fridge.temperature", -16, at(0)), "fridge.temperature", 5, at(15)))
+    assert alert["priority"] == "high"

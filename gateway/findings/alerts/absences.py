@@ -32,6 +32,7 @@ class Parameters:
     RESTART = 5.0 * MINUTE  # Home Assistant makes its entities unavailable whenever it restarts
     # Devices that drop out within this time have one cause. Silence is noticed at each one's own pace.
     OFFLINE_TOGETHER, SILENT_TOGETHER = 2.0 * MINUTE, 30.0 * MINUTE
+    BEATS = 4  # a sensor falls silent within this many of its beats
     # What has been away this often, as a television is each night, may stay away for this many times as long.
     RECURRING, TOLERANCE = 3, 2.0
     LAPSE = 2.0 * HOUR  # shorter absences come of a poor network, so one sensor's speak for all
@@ -216,7 +217,10 @@ def _trouble(
         noticed=noticed,
         alone=alone["sentence"],
         company=[each.sensor for each in fellows],
-        nearby=absence.nearby,
+        # One that reports seldom is missed long after those that failed with it.
+        nearby=max(
+            absence.nearby, Parameters.BEATS * (batch.sensors[absence.sensor].beat or 0) * (kind == "silent")
+        ),
         priority="low" if declared_role(batch.sensors[absence.sensor]) == "input" else "normal",
         **together,
     )

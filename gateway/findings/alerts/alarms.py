@@ -54,7 +54,7 @@ class Alarms(Detector):
                 self._amounts.add(name)
             if not self._is_named(sensor) or name in self._amounts:
                 self.watching.pop(name, None)
-                yield from [Recovery(key, batch.since)] * (key in batch.troubles)
+
                 continue
             self.watching[name], wait = ["being on"], sensor.alert_after or 0.0
             trace = batch.trace(name, batch.since - wait) if wait else batch.traces[name]
@@ -77,6 +77,7 @@ class Alarms(Detector):
                     state=value,
                     **wording.alarm(sensor, value, batch.clock(since)),
                 )
+        yield from batch.abandoned("alarm ", self.watching)
 
 
 def _is_hazard(sensor: SensorInfo) -> bool:

@@ -121,7 +121,7 @@ def _share_a_cause(old: Trouble, new: Trouble, device: Callable[[str], str]) -> 
     apart = abs(new.since - old.since)
     if new.kind == "unusual":  # when a number began to stray is only an estimate
         apart = min(apart, new.noticed - old.noticed)
-    return apart < min(old.nearby, new.nearby)
+    return apart < (new.nearby if new.kind == "silent" else min(old.nearby, new.nearby))
 
 
 class Casebook:

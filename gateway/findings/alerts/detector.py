@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple
 
@@ -151,6 +151,14 @@ class Training(Window):
         """The seconds of readings that a sensor is short of. An hour short is no reason to wait a day."""
         return needed - HOUR - self.watched(name)
 
+    def confirmed(self) -> set[str]:
+        """The keys of the open troubles that the owner has confirmed."""
+        return {
+            key
+            for key in self.troubles
+            if any(p.confirmed and p.trouble.ended is None for p in self.past[key])
+        }
+
     def is_marked_normal(self, key: str) -> bool:
         return any(each.normal for each in self.past.get(key, ()))
 
@@ -160,6 +168,12 @@ class Batch(Window):
     """The new readings that are to be judged."""
 
     traces: Mapping[str, Trace] = field(repr=False)  # each sensor's own rows, read once for all detectors
+
+    def abandoned(self, prefix: str, judged: Container[str]) -> Iterator[Recovery]:
+        """Ends the open troubles with this sort of key whose sensors are no longer judged in that way."""
+        for key, trouble in self.troubles.items():
+            if key.startswith(prefix) and trouble.sensor not in judged:
+                yield Recovery(key, self.since)
 
 
 class Detector(ABC):
@@ -171,6 +185,13 @@ class Detector(ABC):
         self.watching: dict[str, list[str]] = {}  # by sensor: what it looks for, in the owner's words
         self.learning: dict[str, float] = {}  # by sensor: the seconds of readings that it still lacks
         self.outdated = False  # it wants to be trained again, even under a pinned baseline
+
+    def is_ready(self, name: str, needed: float, training: Training) -> bool:
+        """Whether a sensor has been watched for long enough. If it has not, it is noted as being learnt."""
+        lacking = 0.0 if training.pinned else training.lacking(name, needed)
+        if lacking > 0 and training.sensors[name].live:
+            self.learning[name] = lacking
+        return lacking <= 0
 
     def train(self, training: Training) -> None:  # noqa: B027  (some have nothing to learn)
         """Replace all that was learnt before. `watching` and `learning` have been emptied."""

@@ -67,7 +67,7 @@ def _daily_figures(
         amounts = table - column_quantiles(sound.T, 0.49, 0.51).mean(axis=0)[:, None]
     by_day = amounts.reshape(days, a_day, len(names)).transpose(1, 0, 2).reshape(a_day, -1)
     figures: Floats = column_quantiles(by_day, Parameters.FLOOR if figure == "floor" else 0.5)[0]
-    figures[np.count_nonzero(by_day == by_day, axis=0) < a_day / (8 if figure == "twins" else 2)] = np.nan
+    figures[np.count_nonzero(~np.isnan(by_day), axis=0) < a_day / (8 if figure == "twins" else 2)] = np.nan
     return figures.reshape(days, len(names)), table
 
 
@@ -81,9 +81,7 @@ class Drift(Detector):
 
     def train(self, training: Training) -> None:
         roles, self._groups = training.roles, []
-        self._confirmed = {
-            k for k, past in training.past.items() for p in past if p.confirmed and not p.trouble.ended
-        }
+        self._confirmed = training.confirmed()
         first_day = math.ceil(training.since / DAY)
         days = math.floor((training.until - Parameters.RECENT) / DAY) - first_day
         if days < Parameters.LEAST_DAYS:
@@ -121,7 +119,7 @@ class Drift(Detector):
             else:
                 margins = Parameters.RULE.thresholds(np.abs(figures - usual), least)
             margins *= [training.widening(name) for name in names]
-            margins[np.count_nonzero(figures == figures, axis=0) < Parameters.LEAST_DAYS] = np.nan
+            margins[np.count_nonzero(~np.isnan(figures), axis=0) < Parameters.LEAST_DAYS] = np.nan
             self._groups.append(Group(figure, names, usual, margins))
             subject = "a rising standby" if figure == "floor" else "slow drift"
             self.watching |= {
@@ -132,9 +130,7 @@ class Drift(Detector):
         if not batch.has_tick(DAY):
             return
         moments, lasting = batch.ticks(DAY).tolist(), Parameters.LASTING_DAYS
-        judged = {name for group in self._groups for name in group.names}
-        for key, each in batch.troubles.items():
-            yield from [Recovery(key, moments[0])] * (each.kind == "drift" and each.sensor not in judged)
+        yield from batch.abandoned(_key(""), {name for group in self._groups for name in group.names})
         for group in self._groups:
             first_day, days = round(moments[0] / DAY) - lasting, len(moments) + lasting - 1
             figures, _ = _daily_figures(group.figure, group.names, batch, first_day, days)

@@ -2,20 +2,27 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from gateway.core.arrays import Bools, Floats
 from gateway.core.calendar import DAY, HOUR, MINUTE, WEEK
-from gateway.core.readings import NUMBER
-from gateway.findings.alerts import measures
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble
-from gateway.findings.alerts.measures import TICK, TICKS_A_DAY, Baseline, Measure, Readings, set_points_of
+from gateway.findings.alerts.measures import (
+    MEASURES,
+    STEP_FROM,
+    TICK,
+    TICKS_A_DAY,
+    Baseline,
+    Measure,
+    Readings,
+    set_points_of,
+)
 from gateway.findings.alerts.pinned import related_groups
 from gateway.findings.alerts.thresholds import GRAVE, MARKED_ROOM, noticeable, usual_range
 from gateway.findings.roles import COOLERS, column_quantiles, device_of, name_words
+from gateway.history.traces import picked
 from gateway.wording import alerts as wording
 
 _SUBJECTS = {
@@ -41,11 +48,18 @@ class Parameters:
     # The same for rooms that miss their set-points, which share a boiler, and for columns that name no
     # device, which are taken as one machine.
     NEARBY_SHARED = 3.0 * HOUR
-    WARMING = 1.4  # sun and people warm a room, so a rise must be this many times as large as a fall
+    # Sun and people warm a room, so it must rise farther than it falls. A fridge need not rise as far.
+    WARMING, THAWING = 1.4, 0.6
+
+    # Tuned on the scoreboard's sites.
     RESOLUTIONS = 2.0  # no change of fewer steps of the last digit is noticeable
-    CONSTANT = 0.1  # nor of less than this share of a number that has never changed
-    # Resource limits: the sensors that are held in memory together, and the seconds read before a batch.
-    BLOCK, LEAD = 48, SETTLED_FOR + 10.0 * HOUR
+    CONSTANT = 0.1  # a number that has never changed is given steps of this share of its value
+    LOPSIDED = 1 / 3  # the threshold on one side is at least this share of that on the other
+    EDGE = 30.0 * MINUTE  # this much is left out of training on either side of a fault
+
+    # Resource limits: the sensors that are held in memory together, the seconds read before a batch, and
+    # how many readings and which ticks are enough for a summary.
+    BLOCK, LEAD, LAST_READINGS, THINNED = 48, SETTLED_FOR + 10.0 * HOUR, 500, 6
 
 
 class Thresholds(NamedTuple):
@@ -56,14 +70,11 @@ class Thresholds(NamedTuple):
     above: Floats
 
 
-@dataclass
-class Block:
-    """Some levels that are judged together, and all that was learnt of them."""
+class Reporting(NamedTuple):
+    """How a sensor reports."""
 
-    baseline: Baseline
-    thresholds: list[Thresholds]
-    normal: dict[int, list[tuple[float, float]]]  # by column: the ranges that the owner has called normal
-    confirmed: set[str]  # the keys of open troubles that the owner has confirmed
+    pace: int  # the ticks from one reading to the next
+    resolution: float  # its smallest step
 
 
 def _key(name: str) -> str:
@@ -80,90 +91,106 @@ class Levels(Detector):
         self._blocks: list[Block] = []
 
     def train(self, training: Training) -> None:
-        paces, resolutions = {}, {}
+        reporting = {}
         for name, profile in training.roles.profiles.items():
             is_level = profile.role == "level" and profile.numeric and profile.on_above is None
             if not (is_level or _key(name) in training.troubles):
                 continue
-            trace = training.trace(name)
-            gaps, steps = np.sort(np.diff(trace.times[-500:])), np.abs(np.diff(trace.numbers[-500:]))
-            pace = float(gaps[len(gaps) // 4]) if len(gaps) else TICK
-            needed = max(Parameters.LEARNING, Parameters.LEAST_READINGS * min(pace, DAY))
-            if (lacking := training.lacking(name, needed)) > 0:
-                self.learning |= {name: lacking} if training.sensors[name].live else {}
-                continue
-            paces[name] = max(round(min(pace, HOUR) / TICK), 1)
-            is_constant = not np.any(steps > 0)
-            resolutions[name] = (
-                Parameters.CONSTANT * abs(profile.floor) if is_constant else steps[steps > 0].min()
+            trace = picked(training.trace(name), slice(-Parameters.LAST_READINGS, None))
+            gaps, steps = np.sort(np.diff(trace.times)), np.abs(np.diff(trace.numbers))
+            pace = float(gaps[len(gaps) // 4]) if len(gaps) else TICK  # a reading that repeats leaves no row
+            resolution = (
+                steps[steps > 0].min() if np.any(steps > 0) else Parameters.CONSTANT * abs(profile.floor)
             )
-        self._blocks = []
-        for groups in _in_blocks(list(paces), training):
-            if not training.budget.stopped:
-                self._blocks.append(self._train_block(groups, paces, resolutions, training))
+            if self.is_ready(
+                name, max(Parameters.LEARNING, Parameters.LEAST_READINGS * min(pace, DAY)), training
+            ):
+                reporting[name] = Reporting(max(round(min(pace, HOUR) / TICK), 1), resolution)
+        blocks = _in_blocks(list(reporting), training)
+        self._blocks = [
+            Block(groups, reporting, training) for groups in blocks if not training.budget.stopped
+        ]
+        for block in self._blocks:
+            for column, name in enumerate(block.baseline.names):
+                used = (each.measure.comparison for each in block.thresholds if each.above[column] > 0)
+                self.watching[name] = [_SUBJECTS[comparison] for comparison in dict.fromkeys(used)]
 
-    def _train_block(
-        self,
-        groups: list[list[str]],
-        paces: dict[str, int],
-        resolutions: dict[str, float],
-        training: Training,
-    ) -> Block:
+    def judge(self, batch: Batch) -> Iterator[Report]:
+        yield from batch.abandoned(_key(""), self.watching)
+        if batch.has_tick(TICK):
+            for block in self._blocks:
+                yield from Scores(block, batch).reports()
+
+
+class Block:
+    """Some levels that are judged together, and all that was learnt of them."""
+
+    def __init__(self, groups: list[list[str]], reporting: dict[str, Reporting], training: Training) -> None:
         names = [name for group in groups for name in group]
-        baseline = Baseline(
+        self.baseline = Baseline(
             names,
-            np.array([paces[name] for name in names]),
+            np.array([reporting[name].pace for name in names]),
             [np.array([names.index(name) for name in group]) for group in groups if len(group) > 2],
             {column: found for column, name in enumerate(names) if (found := set_points_of(name, training))},
         )
+        self.confirmed = training.confirmed()
+        self.hidden: dict[str, float] = {}  # by key: when the last trouble called normal was noticed
+        self.normal: list[tuple[int, float, float]] = []  # a column, and a range that was called normal
         days = max(round((training.until - training.since) / DAY), 1)
-        ticks: Floats = TICK * (
-            math.ceil(training.until / TICK) - np.arange(days * TICKS_A_DAY, 0, -1, dtype=np.float64)
-        )
-        readings, block = Readings(baseline, training, ticks), Block(baseline, [], {}, set())
+        ticks = training.ticks(TICK, lead=DAY)[-days * TICKS_A_DAY :]
+        readings = Readings(self.baseline, training, ticks)
         for column in range(len(names)):
-            _leave_out_faults(readings, column, block, training)
-        baseline.fit(readings.values, readings.hours)
-        typical, profiles = baseline.hourly.mean(axis=0).tolist(), training.roles.profiles
-        some = readings.values[::6]
-        spreads = usual_range(some, days * np.mean(some == some, axis=0), len(paces)).tolist()
-        amounts = map(
-            noticeable, map(training.described, names), map(profiles.__getitem__, names), typical, spreads
-        )
-        least = np.maximum(list(amounts), [Parameters.RESOLUTIONS * resolutions[name] for name in names])
-        is_room = [
-            profiles[n].quantity == "temperature" and each > 10
-            for n, each in zip(names, typical, strict=True)
-        ]
-        warming = np.where(is_room, Parameters.WARMING, 1.0)
+            self._leave_out_faults(readings, column, training)
+        self.baseline.fit(readings.values, readings.hours)
+        least = self._least_changes(readings, reporting, training)
         widening = np.array([training.widening(name) for name in names])
-        for measure in filter(lambda each: each.applies(baseline), measures.MEASURES):
+        self.thresholds = []
+        for measure in filter(lambda each: each.applies(self.baseline), MEASURES):
             sides = (side.T.reshape(len(names), days, TICKS_A_DAY) for side in measure.sustained(readings))
             peaks = np.concatenate([np.fmax.reduce(side, axis=2) for side in sides]).T
-            below, above = (
-                measure.rule.thresholds(peaks, measure.least * np.append(least, least * warming)).reshape(
-                    2, -1
-                )
-                * widening
+            both = (
+                measure.rule.thresholds(peaks, measure.least * least.ravel()).reshape(least.shape) * widening
             )
-            # A sensor that strays far one way has shown that it is no steady one.
-            below, above = np.maximum(below, above / 3), np.maximum(above, below / 3)
-            block.thresholds.append(Thresholds(measure, below, above))
-            for column in np.flatnonzero(above > 0).tolist():
-                subjects = self.watching.setdefault(names[column], [])
-                subjects += {_SUBJECTS[measure.comparison]} - {*subjects}
-        baseline.note_shift(readings)
-        return block
+            self.thresholds.append(Thresholds(measure, *np.maximum(both, Parameters.LOPSIDED * both[::-1])))
+        self.baseline.note_shift(readings)
 
-    def judge(self, batch: Batch) -> Iterator[Report]:
-        if not batch.has_tick(TICK):
-            return
-        judged = {name for block in self._blocks for name in block.baseline.names}
-        for key, trouble in batch.troubles.items():
-            if key.startswith("number ") and trouble.sensor not in judged:
-                yield Recovery(key, batch.since)
-        for block in self._blocks:
-            yield from Scores(block, batch).reports()
+    def _least_changes(
+        self, readings: Readings, reporting: dict[str, Reporting], training: Training
+    ) -> Floats:
+        """A row of the least falls that are worth telling, and a row of the least rises."""
+        some = readings.values[:: Parameters.THINNED]
+        days = np.count_nonzero(~np.isnan(some), axis=0) * Parameters.THINNED / TICKS_A_DAY
+        spreads, least = usual_range(some, days, len(reporting)), []
+        for column, name in enumerate(self.baseline.names):
+            sensor, profile = training.described(name), training.roles.profiles[name]
+            typical = float(self.baseline.hourly[:, column].mean())
+            fall = noticeable(sensor, profile, typical, float(spreads[column]))
+            fall = rise = max(fall, Parameters.RESOLUTIONS * reporting[name].resolution)
+            if profile.quantity == "temperature":
+                rise *= Parameters.THAWING if name_words(sensor) & COOLERS else Parameters.WARMING
+            least.append((fall, rise))
+        return np.array(least).T
+
+    def _leave_out_faults(self, readings: Readings, column: int, training: Training) -> None:
+        """Faults are not learnt, however often they recur. What was slight, or was called normal, is."""
+        values, ticks = readings.values[:, column], readings.ticks
+        for trouble, normal, confirmed in training.past.get(_key(self.baseline.names[column]), ()):
+            ended, expected = trouble.ended or math.inf, trouble.expected or 0.0
+            if ended < training.since and not normal:
+                continue
+            during = values[slice(*ticks.searchsorted([trouble.noticed, ended]))]
+            during = np.append(during, float(trouble.state or 0.0))
+            if normal:
+                ends = expected + MARKED_ROOM * (np.append(during, expected) - expected)
+                self.normal.append((column, np.nanmin(ends), np.nanmax(ends)))
+                self.hidden[trouble.key] = trouble.noticed
+                continue
+            first, stop = ticks.searchsorted([trouble.since - Parameters.EDGE, ended + Parameters.EDGE])
+            level, usual = _median(during), _median(values[: first : Parameters.THINNED])
+            is_grave = np.fmin(abs(level - expected), abs(level - usual)) >= GRAVE * (trouble.margin or 0.0)
+            is_recent = trouble.ended is None and training.now - trouble.since < Parameters.SLIGHT_FOR
+            if confirmed or is_recent or (is_grave and not trouble.accepted):
+                values[first:stop] = np.nan
 
 
 def _in_blocks(names: list[str], training: Training) -> Iterator[list[list[str]]]:
@@ -185,34 +212,8 @@ def _in_blocks(names: list[str], training: Training) -> Iterator[list[list[str]]
                 yield block
                 block = []
             block.append(part)
-    yield from [block] * bool(block)
-
-
-def _leave_out_faults(readings: Readings, column: int, block: Block, training: Training) -> None:
-    """Faults are not learnt, however often they recur. What was slight, or was called normal, is."""
-    values = readings.values[:, column]
-    for trouble, normal, confirmed in training.past.get(_key(block.baseline.names[column]), ()):
-        if not normal and (trouble.ended or math.inf) < training.since:
-            continue
-        first, stop = readings.ticks.searchsorted(
-            [trouble.since - HOUR / 2, (trouble.ended or math.inf) + HOUR / 2]
-        )
-        expected, state = trouble.expected or 0.0, float(trouble.state or 0.0)
-        lowest, highest = (
-            float(each.reduce(values[first:stop], initial=state)) for each in (np.fmin, np.fmax)
-        )
-        if normal:
-            ends = [expected + MARKED_ROOM * (each - expected) for each in (lowest, highest, expected)]
-            block.normal.setdefault(column, []).append((min(ends), max(ends)))
-            continue
-        during = values[slice(*readings.ticks.searchsorted([trouble.noticed, trouble.ended or math.inf]))]
-        level, usual = _median(np.append(during, state)), _median(values[:first:6])
-        is_grave = np.fmin(abs(level - expected), abs(level - usual)) >= GRAVE * (trouble.margin or 0.0)
-        is_recent = trouble.ended is None and training.now - trouble.since < Parameters.SLIGHT_FOR
-        if confirmed and trouble.ended is None:
-            block.confirmed.add(trouble.key)
-        if confirmed or is_recent or (is_grave and not trouble.accepted):
-            values[first:stop] = np.nan
+    if block:
+        yield block
 
 
 class Scores:
@@ -227,10 +228,9 @@ class Scores:
             low, high = measure.sustained(self._readings)
             self._scores.append(np.fmax(low / below.astype(low.dtype), high / above.astype(high.dtype)))
         self._worst = np.fmax.reduce(self._scores)
-        for column, ranges in block.normal.items():
+        for column, lowest, highest in block.normal:
             values = self._readings.values[:, column]
-            for lowest, highest in ranges:
-                self._worst[(values >= lowest) & (values <= highest), column] = 0
+            self._worst[(values >= lowest) & (values <= highest), column] = 0
 
     def reports(self) -> Iterator[Report]:
         first = int(self._ticks.searchsorted(self._batch.since))
@@ -258,11 +258,14 @@ class Scores:
             apart = readings.from_relations if column in baseline.related else readings.from_peers
             is_with_others = np.abs(apart[:, column]) < (trouble.margin or 0.0) / 2
             back |= is_with_others & (column in baseline.related or not trouble.company)
-        return calm & back
+        back &= calm
+        return back
 
     def _recovered(self, trouble: Trouble, column: int) -> Bools:
         later = self._ticks > trouble.noticed
         recovered = _lasted(later & self._is_back(trouble, column), Parameters.CALM_FOR)
+        if trouble.noticed == self._block.hidden.get(trouble.key):
+            recovered |= self._worst[:, column] > 1  # it has outgrown what was called normal
         if trouble.key not in self._block.confirmed:
             recovered |= _lasted(later & (self._worst[:, column] < Parameters.CALM), Parameters.SETTLED_FOR)
         return recovered
@@ -271,7 +274,7 @@ class Scores:
         noticed = float(self._ticks[row])
         if _lasted(self._is_back(trouble, column), Parameters.CALM_FOR)[row]:
             return Recovery(trouble.key, noticed, noticed - Parameters.CALM_FOR)
-        return Recovery(trouble.key, noticed, accepted=True)
+        return Recovery(trouble.key, noticed, accepted=not self._worst[row, column] > 1)
 
     def _trouble(self, column: int, row: int) -> Trouble:
         name, batch, readings = self._names[column], self._batch, self._readings
@@ -283,7 +286,8 @@ class Scores:
         expected = value if measure.comparison == "roughness" else value - residual
         if measure.comparison in ("baseline", "step"):  # as it was, and not as it was cut down
             expected = self._before(column, row) if measure.comparison == "step" else self._usual(column, row)
-        related, company, others = self._others(measure, column, row, residual)
+        healthy, along = self._others(measure, column, row, residual)
+        company, others = [self._names[each] for each in along], _median(readings.values[row, healthy])
         sensor = batch.sensors[name]
         departure = wording.Departure(
             value, expected, batch.clock(since), batch.roles.profiles[name].quantity
@@ -301,59 +305,55 @@ class Scores:
             noticed=float(self._ticks[row]),
             priority="high" if residual > 0 and name_words(sensor) & COOLERS else "normal",
             company=company,
-            related=[*(each.name for each in set_points), *related],
+            related=[*(each.name for each in set_points), *(self._names[each] for each in healthy)],
             state=value,
             expected=expected,
-            margin=float((above if residual > 0 else below)[column]),
+            margin=None
+            if measure.comparison == "roughness"
+            else float((above if residual > 0 else below)[column]),
             blame=float(self._worst[row, column]) + self._own_move(column, row),
             nearby=Parameters.NEARBY if is_own_fault else Parameters.NEARBY_SHARED,
-            **wording.unusual(measure.comparison, sensor, departure, setting, others, partners),
+            **wording.unusual(
+                measure.comparison,
+                sensor,
+                departure,
+                setting,
+                None if math.isnan(others) else others,
+                partners,
+            ),
         )
 
     def _usual(self, column: int, row: int) -> float:
         return float(self._block.baseline.hourly[self._readings.hours[row], column])
 
     def _before(self, column: int, row: int) -> float:
-        rows = [row - round(seconds / TICK) for seconds in measures.Parameters.STEP_FROM]
+        rows = [row - round(seconds / TICK) for seconds in STEP_FROM]
         return float(np.median(self._readings.values[rows, column]))
 
     def _own_move(self, column: int, row: int) -> float:
         """When a relation breaks, both sides look wrong. The one that has itself moved is to blame."""
-        own = (
-            at
-            for at, each in enumerate(self._block.thresholds)
-            if each.measure.comparison in ("baseline", "step")
-        )
-        return float(np.nansum([max(self._scores[at][row, column], 0) for at in own]))
+        scored = zip(self._block.thresholds, self._scores, strict=True)
+        own = [
+            scores[row, column] for each, scores in scored if each.measure.comparison in ("baseline", "step")
+        ]
+        return float(np.nansum(np.maximum(own, 0)))
 
     def _others(
         self, measure: Measure, column: int, row: int, residual: float
-    ) -> tuple[list[str], list[str], float | None]:
-        """The healthy peers, the sensors that are part of the trouble, and what those peers read."""
-        baseline, names = self._block.baseline, self._names
+    ) -> tuple[list[int], list[int]]:
+        """The columns of its healthy peers, and those of the sensors that are part of its trouble."""
         if measure.comparison == "relation":
-            spread = np.nanstd(self._readings.values[: row + 1][-TICKS_A_DAY:, baseline.related], axis=0)
-            weights = np.abs(baseline.weights[:, baseline.related.tolist().index(column)]) * spread
-            heaviest = baseline.related[np.argsort(-weights)[:3]][
-                np.sort(weights)[::-1][:3] > weights.max() / 4
-            ]
-            return [], [names[each] for each in heaviest.tolist() if each != column], None
-        peers = [
-            each for group in baseline.peers if column in group for each in group.tolist() if each != column
-        ]
+            return [], self._block.baseline.partners(column)
+        groups = (group.tolist() for group in self._block.baseline.peers if column in group)
+        peers = [each for group in groups for each in group if each != column]
         moves = self._readings.from_hour[row] * np.sign(residual)
         along = [each for each in peers if 0 < moves[column] / 2 < moves[each] < 2 * moves[column]]
-        if measure.comparison != "peers" and 2 * len(along) > len(
-            peers
-        ):  # the whole group has moved together
-            return [], [names[each] for each in along if self._is_known(names[each], row)], None
-        healthy = [each for each in peers if not self._worst[row, each] > 1]
-        middle = _median(self._readings.values[row, healthy])
-        return [names[each] for each in healthy], [], None if math.isnan(middle) else middle
-
-    def _is_known(self, name: str, row: int) -> bool:
-        trace = self._batch.traces.get(name)
-        return trace is not None and bool(np.any(trace.codes[trace.times <= self._ticks[row]][-1:] == NUMBER))
+        moved_together = measure.comparison != "peers" and 2 * len(along) > len(peers)
+        return (
+            ([], along)
+            if moved_together
+            else ([each for each in peers if not self._worst[row, each] > 1], [])
+        )
 
     def _onset(self, residuals: Floats, row: int, measure: Measure, pace: int) -> float:
         """When the residual was last under half of what it is now, within the last few hours."""

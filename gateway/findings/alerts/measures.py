@@ -19,17 +19,13 @@ from gateway.findings.roles import column_quantiles, name_words
 
 TICK = 5.0 * MINUTE
 TICKS_A_DAY = round(DAY / TICK)
+STEP_FROM = (20.0 * MINUTE, 40.0 * MINUTE, 60.0 * MINUTE)  # a step is from the middle one of these readings
 Comparison = Literal["set_point", "peers", "baseline", "relation", "step", "roughness"]
 
 
 class Parameters:
     """Tuned on the scoreboard's sites, unless they say otherwise."""
 
-    STEP_FROM = (
-        20.0 * MINUTE,
-        40.0 * MINUTE,
-        60.0 * MINUTE,
-    )  # a step is from the middle one of these readings
     SETTLING = 6.0 * HOUR  # a room takes this long to follow its set-point
     AVERAGED, RECENT_DAYS = 4.0 * HOUR, 3
     SET_POINT_BOUND = 2.0  # no room is taken to be farther from its peers than this many times its miss
@@ -60,9 +56,8 @@ class Baseline:
     shift: Floats = field(init=False)  # how far the last few days have been from that
     related: Ints = field(init=False)  # the columns that predict each other
     centre: Floats = field(init=False)
-    weights: Floats = field(
-        init=False
-    )  # the residuals of the related columns are `(values - centre) @ weights`
+    # The residuals of the related columns are `(values - centre) @ weights`.
+    weights: Floats = field(init=False)
 
     def fit(self, values: Floats, hours: Ints) -> None:
         """Every third tick is enough."""
@@ -79,6 +74,12 @@ class Baseline:
         alone = (high > low) & (days >= max(0.75 * days.max(), Parameters.HOURLY_DAYS - 1))
         alone[np.concatenate([np.empty(0, int), *self.peers])] = False
         self._fit_relations(values.clip(low, high), np.flatnonzero(alone))
+
+    def partners(self, column: int) -> list[int]:
+        """The one or two columns that a related sensor's expectation leans on most."""
+        weights = np.abs(self.weights[:, self.related.tolist().index(column)]) * self.extent[self.related]
+        heaviest = (each for each in np.argsort(-weights) if weights[each] > weights.max() / 4)
+        return [int(self.related[each]) for each in heaviest if self.related[each] != column][:2]
 
     def note_shift(self, readings: "Readings") -> None:
         self.shift = column_quantiles(readings.from_hour[-Parameters.RECENT_DAYS * TICKS_A_DAY :: 3], 0.5)[0]
@@ -155,7 +156,7 @@ class Readings:
         if name not in self._window.history.sensors:
             return np.nan
         trace = self._window.trace(name, self.ticks[0])
-        known = trace.numbers == trace.numbers
+        known = ~np.isnan(trace.numbers)
         moves = np.abs(np.diff(trace.numbers[known].clip(-1e9, 1e9)))
         travelled = np.concatenate([[0.0, 0.0], np.cumsum(moves)])[
             trace.times[known].searchsorted(self.ticks, "right")
@@ -250,12 +251,12 @@ class Readings:
     @cached_property
     def step(self) -> Floats:
         """Coming back to the baseline is no step."""
-        before = _middle(*(lagged(self.values, round(seconds / TICK)) for seconds in Parameters.STEP_FROM))
+        before = _middle(*(lagged(self.values, round(seconds / TICK)) for seconds in STEP_FROM))
         return _towards_zero(self.values - before, 2 * self.from_baseline)
 
     @property
     def roughness(self) -> Floats:
-        return np.where(self.values == self.values, self._jitter, np.nan)
+        return np.where(np.isnan(self.values), np.nan, self._jitter)
 
 
 class Measure(NamedTuple):

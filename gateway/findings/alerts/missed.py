@@ -134,7 +134,8 @@ class MissedHabits(Detector):
 
     def judge(self, batch: Batch) -> Iterator[Report]:
         for key, trouble in batch.troubles.items():
-            yield from [Recovery(key, batch.since)] * (trouble.kind == "missed" and key not in self._streaks)
+            if trouble.kind == "missed" and key not in self._streaks:
+                yield Recovery(key, batch.since)
         for key, streak in self._streaks.items():
             if not all(name in batch.sensors for name in streak.sensors):
                 continue

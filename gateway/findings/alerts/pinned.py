@@ -42,7 +42,8 @@ class Parameters:
     # What has fallen to this share of its peak has recovered, though a machine seldom settles where it was.
     RECOVERED, PEAK_TICKS, PEAK_FADES = 0.1, 4, 200
     NEARBY_TICKS = 30  # columns of one machine that stray within this many ticks have one cause
-    LEAST_TICKS = 20
+    LEAST_TICKS, LEAST_SPANS = 20, 10  # the baseline must hold this many ticks, and this many of each span
+    TELLING_CHANGES = 12  # this many readings are not all round by chance
     GROUP_SIZE, MOST_TICKS, BATCH = 48, 9_000, 256  # resource limits
 
 
@@ -128,8 +129,9 @@ class Expectations(NamedTuple):
 
     def unit(self, basis: Basis, hour: int, column: int) -> float:
         """The change in a standardised reading that moves its residual by one."""
-        weights = (self.others if basis == Basis.OTHERS else self.course).weights
-        return float((1.0, self.hourly_spread[hour, column], *[1 / weights[column, column]] * 2)[basis])
+        if basis <= Basis.HOUR:
+            return float(self.hourly_spread[hour, column]) if basis == Basis.HOUR else 1.0
+        return float(1 / (self.others if basis == Basis.OTHERS else self.course).weights[column, column])
 
 
 def _daily_profile(readings: Floats, hours: Ints) -> tuple[Floats, Floats]:
@@ -206,7 +208,7 @@ class Model:
             usual[0, Basis.LEVEL], np.where(resolution < np.inf, resolution, 1)
         )
         caution = (1 + Parameters.SHORTNESS / np.sqrt(ticks)) * (1 + Parameters.DRIFT * drift)
-        long_enough = np.array(Parameters.SPANS)[:, None, None] * 10 <= ticks
+        long_enough = np.array(Parameters.SPANS)[:, None, None] * Parameters.LEAST_SPANS <= ticks
         # By span, basis and sensor.
         self.thresholds = np.where(judged & long_enough, Parameters.MARGIN * usual * caution, np.inf)
 
@@ -325,9 +327,8 @@ class Follower:
         lasting = np.minimum.reduce(
             [np.roll(highest, back, axis=0) for back in range(Parameters.PEAK_TICKS)]
         )[lead:]
-        lasting = np.maximum(
-            lasting, lasting[:, [Basis.LEVEL]]
-        )  # relations do not see a level that is far out
+        # Relations do not see a level that is far out.
+        lasting = np.maximum(lasting, lasting[:, [Basis.LEVEL]])
         fading = np.exp(-np.arange(1, len(lasting) + 1) / Parameters.PEAK_FADES)[:, None, None]
         peaks = np.maximum(np.maximum.accumulate(lasting / fading), self._peaks) * fading
         self._peaks = peaks[-1].copy()
@@ -339,7 +340,7 @@ class Follower:
         if self._calm_for[column] < Parameters.CALM_TICKS:
             return None
         self.recovered[column] = tick - Parameters.CALM_TICKS * self.grid.step
-        return Recovery(_key(self.model.names[column]), tick, float(self.recovered[column]))
+        return Recovery(_key(self.model.names[column]), tick, float(self.recovered[column]) + self.grid.step)
 
     def _trouble(self, batch: Batch, scored: Scored, row: int, column: int) -> Report | None:
         model, noticed = self.model, float(scored.ticks[row])
@@ -440,7 +441,7 @@ class PinnedBaseline(Detector):
         for column, name in enumerate(names):  # round the baseline to match readings that have lost decimals
             later = training.history.trace(name, max(training.until, training.now - WEEK), training.now)
             numbers = later.numbers[(later.times >= training.until) & (np.abs(later.numbers) > 0)]
-            if len(numbers) >= 12 and (grain := grains_of(numbers).min()):
+            if len(numbers) >= Parameters.TELLING_CHANGES and (grain := grains_of(numbers).min()):
                 values[:, column] = np.rint(values[:, column] / grain) * grain
         enough = np.count_nonzero(~np.isnan(values), axis=0) >= Parameters.LEAST_TICKS
         self.learning |= {name: HOUR for name, kept in zip(names, enough, strict=True) if not kept}
@@ -459,10 +460,7 @@ class PinnedBaseline(Detector):
             }
 
     def judge(self, batch: Batch) -> Iterator[Report]:
-        for key, trouble in batch.troubles.items():
-            yield from [Recovery(key, batch.since)] * (
-                key.startswith("number ") and trouble.sensor not in self.watching
-            )
+        yield from batch.abandoned(_key(""), self.watching)
         for follower in self._followers:
             yield from follower.judge(batch)
         self.outdated = any(follower.is_rounder for follower in self._followers)

@@ -30,10 +30,8 @@ class Parameters:
 
     LEARNING, LEAST_DAYS = 3.0 * DAY, 3  # a load must have been used on this many days
     STAY, LEAST_STAY = Rule(2.0, 1.5), 1.5 * HOUR  # for a run or a rest
-    MACHINE, MACHINE_LEAST = (
-        4.0,
-        3.5 * HOUR,
-    )  # a fridge that has just been filled runs this many times as long
+    # A fridge that has just been filled runs this many times as long.
+    MACHINE, MACHINE_LEAST = 4.0, 3.5 * HOUR
     WORKING = 0.3  # a load has stopped while it is under this share of its usual draw, even if its lamp is on
     # A machine runs at all hours, unlike what people use. It has run in each of these parts of most days.
     PARTS_OF_A_DAY, MOST_DAYS, MACHINE_REST = 6, 0.5, 8.0 * HOUR
@@ -227,7 +225,10 @@ class StuckTimer(Timer):
 
 
 class NumberSpells(Detector):
-    """Times the runs and rests of loads, and how long other numbers stay the same."""
+    """Times the runs and rests of loads, and how long other numbers stay the same.
+
+    It also ends the troubles of every timer, since a spell's end needs no learning.
+    """
 
     subject = "how long loads run and rest"
 
@@ -243,9 +244,7 @@ class NumberSpells(Detector):
             trace = training.trace(name)
             if profile.on_above is None:
                 self._watch(_stuck_timer(name, profile, trace, training), "being stuck")
-            elif (lacking := training.lacking(name, Parameters.LEARNING)) > 0 and not training.pinned:
-                self.learning |= {name: lacking} if training.sensors[name].live else {}
-            else:
+            elif self.is_ready(name, Parameters.LEARNING, training):
                 for timer in _load_timers(name, profile, trace, training):
                     self._watch(timer, "running too long" if timer.above else "stopping")
             is_supply = profile.on_above is None and profile.role in ("supply", "total") and profile.floor > 0

@@ -44,10 +44,8 @@ class Parameters:
     LONGEST_STILLNESS = 2.0 * DAY  # an empty house is told as such before its routines are missed
 
     FLAP_PERIOD, FLAP_LEARNING, CALM = 10.0 * MINUTE, 3.0 * DAY, 1.0 * HOUR
-    FLAPPING, LEAST_FLAPS = (
-        Rule(3.0, 3.0, rarity=1.0),
-        30,
-    )  # someone cooking can open a fridge ten times in the period
+    # Someone cooking can open a fridge ten times in the period.
+    FLAPPING, LEAST_FLAPS = Rule(3.0, 3.0, rarity=1.0), 30
     TOGETHER = 30.0  # states that begin within this many seconds have one cause
 
 
@@ -73,7 +71,7 @@ class Activity:
 
     def add(self, changes: Sequence[Floats]) -> Floats:
         """Returns the new times in order, after the last one that was known."""
-        times = np.unique(np.concatenate([[self.last], *changes]))
+        times: Floats = np.unique(np.concatenate([[self.last], *changes]))
         times = times[(times >= self.last) & np.isfinite(times)]
         for row in np.flatnonzero(np.diff(times) > Parameters.ABOUT_FOR).tolist():
             self._lulls.append((float(times[row]), float(times[row + 1])))
@@ -166,11 +164,12 @@ class StateSpells(Detector):
         self._timers, self._activity = [], Activity()
         self._stillness = _stillness_limit(self._activity.add(list(changes.values())), training)
         for name in changes:
-            if (lacking := training.lacking(name, Parameters.LEARNING)) > 0 and not training.pinned:
-                self.learning |= {name: lacking} if training.sensors[name].live else {}
-            elif timer := _state_timer(name, self._activity, training):
+            is_ready = self.is_ready(name, Parameters.LEARNING, training)
+            if is_ready and (timer := _state_timer(name, self._activity, training)):
                 self._timers.append(timer)
-                self.watching[name] = [*["staying too long in a state"] * bool(timer.brief), "going quiet"]
+                self.watching[name] = (
+                    ["staying too long in a state", "going quiet"] if timer.brief else ["going quiet"]
+                )
 
     def judge(self, batch: Batch) -> Iterator[Report]:
         traces = (batch.traces[name] for name in self._switches if name in batch.traces)
@@ -217,7 +216,8 @@ class StateSpells(Detector):
                 nearby=Parameters.EMPTY_AFTER,
                 **words,
             )
-            yield from [Recovery(_STILLNESS, end)] * (end < batch.until)
+            if end < batch.until:
+                yield Recovery(_STILLNESS, end)
 
 
 def _quiet_limit(peaks: Floats) -> Limit:
@@ -230,12 +230,15 @@ def _quiet_limit(peaks: Floats) -> Limit:
 def _stillness_limit(times: Floats, training: Training) -> Limit | None:
     times = times[(times >= training.since) & (times < training.until)]
     peaks = daily_peaks(times[:-1], np.diff(time_outside(times, training.history.outages)))
-    if training.until - training.since < WEEK or len(peaks) < Parameters.LEAST_DAYS or len(times) < 10:
+    if (
+        training.until - training.since < WEEK
+        or len(peaks) < Parameters.LEAST_DAYS
+        or len(times) < Parameters.LEAST_SPELLS
+    ):
         return None
     seconds, usual = _quiet_limit(peaks)
-    if len(times) < 2 * Parameters.STEADY_USES * len(
-        peaks
-    ):  # its few doings are routines, which may be skipped
+    # Its few doings are routines, which may be skipped.
+    if len(times) < 2 * Parameters.STEADY_USES * len(peaks):
         seconds = Parameters.TOO_LONG.threshold(peaks, seconds)
     else:
         seconds = min(seconds, max(Parameters.LONGEST_STILLNESS, MARKED_ROOM * usual))
@@ -348,13 +351,11 @@ class Flapping(Detector):
             )
 
     def judge(self, batch: Batch) -> Iterator[Report]:
-        for name, trace in batch.traces.items():
-            key, pace = f"flapping {name}", self._paces.get(name)
-            flapping = key in batch.troubles
-            if pace is None:
-                yield from [Recovery(key, batch.since)] * flapping
-            elif flapping or (len(trace.times) and trace.times[-1] >= batch.since):
-                yield from _bursts(name, pace, flapping, batch)
+        yield from batch.abandoned("flapping ", self._paces)
+        for name in (name for name in self._paces if name in batch.traces):
+            times, flapping = batch.traces[name].times, f"flapping {name}" in batch.troubles
+            if flapping or (len(times) and times[-1] >= batch.since):
+                yield from _bursts(name, self._paces[name], flapping, batch)
 
 
 def _bursts(name: str, pace: Pace, flapping: bool, batch: Batch) -> Iterator[Report]:

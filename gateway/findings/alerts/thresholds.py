@@ -87,4 +87,5 @@ def usual_range(table: Floats, days: Floats | float, sensors: int) -> Floats:
     spread: Floats = np.nan_to_num(high - low) * np.sqrt(
         np.maximum(_ENOUGH_DAYS * 2 / np.maximum(days, 1), 1)
     )
-    return spread * min(sensors / _USUAL_SENSORS, _MOST_CROWDED) ** _CROWDING
+    spread *= min(sensors / _USUAL_SENSORS, _MOST_CROWDED) ** _CROWDING
+    return spread

@@ -7,6 +7,7 @@ import numpy as np
 
 from gateway.core.arrays import Floats
 from gateway.core.calendar import DAY, HOUR, MINUTE
+from gateway.core.readings import SensorInfo
 from gateway.findings.alerts.detector import (
     Batch,
     Detector,
@@ -128,26 +129,21 @@ class Outliers(Detector):
         }
 
     def judge(self, batch: Batch) -> Iterator[Report]:
+        yield from batch.abandoned("outlier ", {name for names in self._groups for name in names})
         for moment in batch.ticks(Parameters.LOOK_EVERY).tolist():
-            judged = {name for names in self._groups for name in names}
-            for key, trouble in batch.troubles.items():
-                yield from [Recovery(key, moment)] * (
-                    key.startswith("outlier ") and trouble.sensor not in judged
-                )
             for names in self._groups:
                 yield from self._look(names, moment, batch)
 
     def _look(self, names: list[str], moment: float, batch: Batch) -> Iterator[Report]:
         """It reports what is so at each look. The casebook passes over what it knows already."""
-        ticks = np.linspace(moment - DAY, moment, 97)
+        ticks = np.arange(moment - DAY, moment + 1, 3 * TICK)
         table = batch.table(names, ticks)
         median = column_quantiles(table.T, 0.5)[0]
         distances = np.abs(table - median[:, None])
         spread = column_quantiles(distances.T, 0.5)[0]
         typical = float(column_quantiles(median[:, None], 0.5)[0, 0])
-        least = Parameters.FAR * noticeable(
-            batch.history.sensors[names[0]], batch.roles.profiles[names[0]], typical
-        )
+        sensor = batch.sensors.get(names[0], SensorInfo(names[0]))
+        least = Parameters.FAR * noticeable(sensor, batch.roles.profiles[names[0]], typical)
         far = distances > np.maximum(Parameters.SPREADS * spread, least)[:, None]
         for column, name in enumerate(names):
             key, rows = f"outlier {name}", np.flatnonzero(far[:, column])
