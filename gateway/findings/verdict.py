@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gateway.api.alerts import PRIORITIES, Alert, MonitoringState, Overall
 from gateway.core.text import listed
 from gateway.findings.muting import matcher
+from gateway.wording.names import as_words
 from gateway.wording.sentences import counted
 
 _MOST_GLOBS_QUOTED = 3
@@ -46,8 +47,10 @@ class Situation:
     unheard: Collection[str] = ()  # the sensors that have no reading at this moment
     doubts: Sequence[str] = ()  # sentences on why nothing can be vouched for, as when a source is away
 
-    def title_of(self, name: str) -> str:
-        return self.sensors[name].title if name in self.sensors else name
+    def device_titles(self, names: Iterable[str]) -> list[str]:
+        """What to call the devices of these sensors, each once."""
+        devices = dict.fromkeys(map(self.device_of, names))
+        return [self.sensors[each].title if each in self.sensors else as_words(each) for each in devices]
 
     def device_of(self, name: str) -> str:
         """A sensor that belongs to no device is one itself."""

@@ -14,7 +14,6 @@ from gateway.history.periods import clipped
 from gateway.mining.budget import Budget
 from gateway.queries.alerts import extent, played
 from gateway.queries.data import QueryData
-from gateway.wording.names import as_words
 from gateway.wording.readings import length, moment
 from gateway.wording.sentences import counted
 
@@ -130,13 +129,8 @@ def _batteries(still_open: Sequence[Alert], situation: Situation) -> list[str]:
     names = [name for alert in low for name in alert["sensors"]]
     if len(low) <= 1:
         return [f"To replace: {alert['sentence']}" for alert in low]
-    titles = list(dict.fromkeys(_holder(name, situation) for name in names))
+    titles = situation.device_titles(names)
     return [f"Batteries to replace: {listed(titles, _MOST_BATTERIES_NAMED)}."]
-
-
-def _holder(battery: str, situation: Situation) -> str:
-    device = situation.device_of(battery)
-    return situation.title_of(battery) if device == battery else as_words(device)
 
 
 def _coverage(coverage: dict[str, list[SensorStatus]]) -> str:

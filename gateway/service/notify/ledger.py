@@ -40,7 +40,7 @@ class Owed(NamedTuple):
 
     reason: Reason
     alert: Alert
-    newcomers: Sequence[str] = ()  # the titles of the sensors by which it has grown
+    newcomers: Sequence[str] = ()  # the titles of the devices by which it has grown
 
     @property
     def is_urgent(self) -> bool:
@@ -129,14 +129,18 @@ class Ledger:
         self.told = {key: replace(told, at=moved(told.at)) for key, told in self.told.items()}
 
     def _newcomers(self, alert: Alert, situation: Situation) -> list[str]:
-        """Who has joined it. Another sensor of a device that is known to be in trouble is not told."""
+        """The devices that have joined it, but for those that the service knows to be in trouble."""
         told = self.told.get(alert["id"])
         if not told or told.sensors is None or told.sensors >= len(alert["sensors"]):
             return []
-        known = set(map(situation.device_of, alert["sensors"][: told.sensors]))
-        return [
-            situation.title_of(name) for name in alert["sensors"] if situation.device_of(name) not in known
-        ]
+        known = {
+            situation.device_of(name)
+            for other in situation.alerts
+            if other["cleared"] is None and other["kind"] == alert["kind"] and other["id"] in self.told
+            for name in other["sensors"][: self.told[other["id"]].sensors]
+        }
+        joined = alert["sensors"][told.sensors :]
+        return situation.device_titles(name for name in joined if situation.device_of(name) not in known)
 
     def _reason(self, alert: Alert, now: float, *, has_grown: bool) -> Reason | None:
         told = self.told.get(alert["id"])

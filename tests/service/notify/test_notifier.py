@@ -132,6 +132,8 @@ async def test_a_sensor_that_joins_an_alert_is_announced(receiver):
         assert await run.sent(PUMP | {"sentence": "Reworded."}) == []
         assert await run.sent(PUMP | {"sensors": ["fridge.door", "fridge"]}) == []  # the same device
         [grown] = await run.sent(PUMP | {"sensors": ["fridge.door", "fridge", "oven"]})
+        await run.sent(alert(5, "The hob is on.", sensors=["hob"]))
+        assert await run.sent(PUMP | {"sensors": ["fridge.door", "fridge", "oven", "hob"]}) == []
     assert grown == "Now in trouble too: oven. The alert so far: The pump has stopped."
 
 
