@@ -262,7 +262,7 @@ class Alerting(Part):
         return min(max(finished.cost / _SHARE_OF_A_CORE, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
     def _waits_for_a_rename(self) -> bool:
-        """Until its past has been moved, a renamed sensor looks gone, and its alerts would clear."""
+        """Until its past has been moved, a renamed sensor looks like two, and would have two alerts."""
         judged = self._latest and self._latest.judged
         return bool(judged and self._host.is_renaming() and self._host.now() < judged + _RENAME_PATIENCE)
 

@@ -183,7 +183,11 @@ async def test_renaming_a_wet_sensor_neither_clears_its_alert_nor_raises_another
         await home.gateway.part(Renaming).look()
         await home.passes(1)
         assert (await home.call("alerts"))["alerts"] == [leak | {"sensors": ["boiler.water_leak"]}]
-        assert await home.passes(1, ("boiler", DRY[1])) == []
+
+        await home.passes(1, named("loft"), ("loft", DRY[1]), ("loft", WET[1]))  # before its past is moved
+        await home.gateway.part(Renaming).look()
+        [again] = await home.passes(1)
+        assert (again["id"] != leak["id"], again["sensors"]) == (True, ["loft.water_leak"])
 
 
 async def test_tables_tell_the_time_in_the_daemons_zone(house):
