@@ -25,7 +25,7 @@ from gateway.service import alert_records
 from gateway.service.alerts import Alerting
 from gateway.service.system.process import SWITCH_INTERVAL
 from gateway.store import Store
-from tests.alerts.sites import CALENDAR, numbers, pulses, trace_of
+from tests.findings.alerts.sites import CALENDAR, numbers, pulses, trace_of
 
 MEASURED_SECONDS = 25
 REPORTS_EVERY = 5 * MINUTE

@@ -16,8 +16,8 @@ from gateway.config import Config
 from gateway.core.calendar import DAY, HOUR, MINUTE, WEEK
 from gateway.history import History
 from gateway.recordings import open_recording
-from tests.alerts.scoreboard import score
-from tests.alerts.sites import cut, held, history_of, play, played, pulses, rows_of
+from tests.findings.alerts.scoreboard import score
+from tests.findings.alerts.sites import cut, held, history_of, play, played, pulses, rows_of
 
 SEEDS = (0, 1, 2)
 SKAB_BASELINE_ROWS = 400

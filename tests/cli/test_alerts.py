@@ -12,7 +12,7 @@ from gateway.cli.alerts import command
 from gateway.cli.main import gateway as cli
 from gateway.config.alerts import AlertSettings
 from gateway.core.errors import GatewayError
-from tests.alerts.sites import START, at, moved, plant
+from tests.findings.alerts.sites import START, at, moved, plant
 
 
 @pytest.fixture(scope="module")

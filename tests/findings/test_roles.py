@@ -6,7 +6,17 @@ import pytest
 from gateway.core.calendar import HOUR, MINUTE
 from gateway.core.readings import SensorInfo
 from gateway.findings.roles import column_quantiles, declared_role, find_roles, rate_of
-from tests.alerts.sites import at, cycling, history_of, inverters, numbers, pulses, rooms, taps, trace_of
+from tests.findings.alerts.sites import (
+    at,
+    cycling,
+    history_of,
+    inverters,
+    numbers,
+    pulses,
+    rooms,
+    taps,
+    trace_of,
+)
 
 
 def test_behaviour_alone_gives_roles_and_groups():

@@ -253,6 +253,8 @@ class Scores:
         values, state = self._readings.values[:, column], float(trouble.state or 0.0)
         way = (trouble.expected or 0.0) - state
         back: Bools = (values - state) * way >= Parameters.RETURNED * way**2
+        # With no score to go by, a reading that is far out on the other side is no recovery.
+        back &= ~np.isnan(self._worst[:, column]) | (np.abs(values - state - way) <= abs(way))
         if trouble.related or trouble.company:  # what was expected of it has moved with the others
             readings, baseline = self._readings, self._block.baseline
             apart = readings.from_relations if column in baseline.related else readings.from_peers

@@ -13,7 +13,7 @@ import numpy as np
 from gateway.api.alerts import Priority
 from gateway.core.arrays import Bools, Ints
 from gateway.core.calendar import DAY, HOUR, MINUTE
-from gateway.core.readings import NUMBER, UNKNOWN, Trace
+from gateway.core.readings import NUMBER, SILENT, UNKNOWN, Trace
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble, turns
 from gateway.findings.alerts.pinned import grains_of
 from gateway.findings.alerts.thresholds import GRAVE, MARKED_ROOM, Rule, daily_peaks, usual_peak
@@ -212,6 +212,9 @@ class StuckTimer(Timer):
         step = batch.history.trace(self.name, math.nextafter(since, 0), math.nextafter(since, math.inf))
         if (grains_of(step.numbers) > self.grain).all():
             return None  # it went from one round reading to another, so it has only lost its decimals
+        then = (trace.between(due, math.nextafter(due, math.inf)).codes for trace in batch.traces.values())
+        if 2 * sum(bool(np.any(codes <= SILENT)) for codes in then) >= len(batch.traces):
+            return None  # the whole site is away
         return Trouble(
             key=self.key,
             kind="stuck",

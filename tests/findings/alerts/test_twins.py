@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gateway.core.calendar import DAY, HOUR
-from tests.alerts.sites import at, first_words, held, inverters, moved, play, rooms
+from tests.findings.alerts.sites import at, first_words, held, inverters, moved, play, rooms
 
 
 def test_the_inverter_that_trips_every_day_is_blamed_every_day():

@@ -4,8 +4,8 @@ import pytest
 
 from gateway.config import Config
 from gateway.recordings import open_recording
-from tests.alerts.scoreboard import score
-from tests.alerts.sites import play
+from tests.findings.alerts.scoreboard import score
+from tests.findings.alerts.sites import play
 
 
 def test_no_score_drops_on_the_small_sites(shared):

@@ -5,7 +5,7 @@ import pytest
 
 from gateway.core.calendar import MINUTE
 from gateway.core.readings import OFFLINE, SILENT, UNKNOWN
-from tests.alerts.sites import at, history_of, numbers, play, rows_of, trace_of
+from tests.findings.alerts.sites import at, history_of, numbers, play, rows_of, trace_of
 
 
 def away(code, since, until):

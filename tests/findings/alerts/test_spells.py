@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from gateway.core.calendar import HOUR, MINUTE
+from gateway.core.readings import SILENT
 from gateway.findings.alerts.spells import time_after
 from gateway.mining.budget import Budget
-from tests.alerts.sites import (
+from tests.findings.alerts.sites import (
     alerts_of,
     at,
     cut,
@@ -113,3 +114,10 @@ def test_the_time_after_pauses_agrees_with_counting_the_seconds():
         running = [not any(first <= second < last for first, last in stops) for second in range(300)]
         start, seconds = int(random.integers(0, 100)), int(random.integers(0, 60))
         assert time_after(start, seconds, stops) == start + np.flatnonzero(running[start:])[seconds]
+
+
+def test_a_number_that_stands_still_while_the_site_is_away_is_not_stuck():
+    history = held(PLANT, "bearing", 20.011, at(10), at(10, 8))
+    for name in ("flow", "current", "lamps"):
+        history = held(history, name, SILENT, at(10, 1), at(10, 8))
+    assert [alert["kind"] for alert in play(history)] == ["silent"]

@@ -5,7 +5,7 @@ import pytest
 
 from gateway.core.calendar import HOUR, MINUTE
 from gateway.findings.alerts.pinned import Regression
-from tests.alerts.sites import at, history_of, moved, numbers, plant, play, played, rooms
+from tests.findings.alerts.sites import at, history_of, moved, numbers, plant, play, played, rooms
 
 PLANT = plant(16)
 

@@ -5,7 +5,17 @@ import pytest
 from gateway.core.calendar import HOUR, MINUTE
 from gateway.core.readings import UNKNOWN
 from gateway.mining.budget import Budget
-from tests.alerts.sites import alerts_of, at, cut, first_words, history_of, play, played, pulses, trace_of
+from tests.findings.alerts.sites import (
+    alerts_of,
+    at,
+    cut,
+    first_words,
+    history_of,
+    play,
+    played,
+    pulses,
+    trace_of,
+)
 
 BATTERY = {"role": "battery", "unit": "%"}
 

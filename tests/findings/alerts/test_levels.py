@@ -9,7 +9,7 @@ import pytest
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.readings import UNKNOWN
 from gateway.mining.budget import Budget
-from tests.alerts.sites import (
+from tests.findings.alerts.sites import (
     alerts_of,
     at,
     cut,
@@ -218,3 +218,8 @@ def test_a_fridge_that_warms_by_a_few_degrees_is_urgent():
     history = history_of({"fridge.temperature": PLANT.traces["bearing"]}, PLANT.end)
     [alert] = play(moved(moved(history, "fridge.temperature", -16, at(0)), "fridge.temperature", 5, at(15)))
     assert alert["priority"] == "high"
+
+
+def test_a_sensor_that_swings_from_far_too_high_to_far_too_low_has_not_recovered():
+    history = moved(moved(plant(45, step=HOUR), "bearing", 100, at(9)), "bearing", -160, at(42))
+    assert [alert["cleared"] for alert in play(history)] == [None]

@@ -7,7 +7,7 @@ from gateway.core.readings import OFFLINE
 from gateway.findings.alerts import Monitor
 from gateway.mining.budget import Budget
 from gateway.service import alert_records
-from tests.alerts.sites import (
+from tests.findings.alerts.sites import (
     CALENDAR,
     alerts_of,
     at,

@@ -10,7 +10,7 @@ from gateway.core.calendar import HOUR, MINUTE
 from gateway.core.readings import UNKNOWN
 from gateway.mining.budget import Budget
 from gateway.recordings import open_recording
-from tests.alerts.sites import (
+from tests.findings.alerts.sites import (
     alerts_of,
     at,
     cut,
