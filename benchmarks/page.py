@@ -8,14 +8,17 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.kit import Bench, Figure, timed
 from benchmarks.kit.house import house
+from gateway.core.calendar import DAY, WEEK
 from tests.harness import ROOT, clean_environment
 from tests.web.conftest import CHROMIUM, QUIET
 
 GATEWAY = [sys.executable, "-m", "gateway"]
+TEN_MONTHS = 304 * DAY
 PATIENCE_MS = 300_000
 # Every chart on the screen has its readings, and nothing is still being looked for.
 SETTLED = """() => !document.querySelector(".waiting")
@@ -24,6 +27,7 @@ SETTLED = """() => !document.querySelector(".waiting")
 
 
 def run(bench: Bench) -> Iterator[Figure]:
+    yield from _report_against_sensors(bench)
     if not CHROMIUM:
         print("  skipped: Chromium is not installed")
         return
@@ -40,6 +44,28 @@ def run(bench: Bench) -> Iterator[Figure]:
         yield from _report(page, "that house", ["--socket", gateway.socket], bench.scratch)
         if building := bench.public("sensors/building"):
             yield from _report(page, "building/", ["--file", building], bench.scratch)
+
+
+def _report_against_sensors(bench: Bench) -> Iterator[Figure]:
+    """Whole processes, on eleven of a real house's sensors. Their 20 weeks are repeated to fill ten months."""
+    if not (site := bench.public("sites/rooms.parquet")):
+        return
+    rows = pd.read_parquet(site)
+    rows = rows[rows.sensor.isin(rows.sensor.unique()[:11])]
+    start = rows.time.min()
+    weeks = (rows.time.max() - start) // WEEK * WEEK
+    rows = rows[rows.time < start + weeks]
+    repeated = pd.concat(rows.assign(time=rows.time + turn * weeks) for turn in range(3))
+    repeated[repeated.time < start + TEN_MONTHS].to_csv(recording := bench.scratch / "ten.csv", index=False)
+
+    def seconds(*words: str | Path) -> float:
+        command = [*GATEWAY, *words, "--file", recording]
+        run_it = partial(subprocess.run, command, cwd=ROOT, check=True, capture_output=True)
+        return min(timed(run_it)[0] for _ in range(3))
+
+    report, sensors = seconds("report", "--output", bench.scratch / "ten.html"), seconds("sensors")
+    name = "`report` against `sensors --file`, on ten months of eleven sensors"
+    yield Figure(name, report / sensors, "x", at_most=4, note=f"{report:.1f} s against {sensors:.1f} s")
 
 
 def _report(page: Page, name: str, source: list[str | Path], scratch: Path) -> Iterator[Figure]:
@@ -81,7 +107,8 @@ def _views(page: Page, address: str, form: str) -> Iterator[Figure]:
         "a room or device": "main h2 a",
         "a sensor": ".lane a",
         "timeline": "#tabs a:has-text('Timeline')",
-        "miner": "#tabs a:has-text('Explore')",
+        "Explore": "#tabs a:has-text('Explore')",
+        "the itemset query": "a:has-text('Itemset query')",
     }
     for view, selector in steps.items():
         if page.locator(selector).count():

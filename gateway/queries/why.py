@@ -29,6 +29,7 @@ from gateway.wording.rules import Phrases
 # Promises in the manual.
 NEARBY = 21 * DAY  # the other times lie within this long of the first and the last span
 MIN_OTHER_ROWS = 10
+MIN_OTHER_SHARE = 0.1  # of a single span. Any slow sensor would tell it from a much shorter remainder
 RARE = 0.02  # a state that holds for less of the time counts in the next row even if it is over by then
 # Resource limits. Sensors are read at evenly spaced moments, called rows, and more sensors get fewer rows.
 MOST_VALUES, FEWEST_ROWS, MOST_ROWS = 3_000_000, 8_192, 131_072
@@ -65,8 +66,9 @@ def answer(params: api.WhyParams, data: QueryData, budget: Budget) -> api.WhyRep
     reply = api.WhyReply(marks=[], total=0, spans=0, compared="", complete=True)
     if not table.during.any():
         return {**reply, "note": say.no_such_times(data.history.start, data.history.end, data.calendar)}
-    if table.otherwise.sum() < MIN_OTHER_ROWS:
-        return {**reply, "note": "These times leave too little else to compare with. Give a shorter period."}
+    least = MIN_OTHER_SHARE * table.during.sum() if len(question.spans) == 1 else 0
+    if table.otherwise.sum() < max(MIN_OTHER_ROWS, least):
+        return {**reply, "note": "These times leave too little else to compare with. Try a shorter period."}
 
     periods = periods_of(table.times, table.during, table.otherwise, data.calendar)
     found = marks(table.columns, table.sensors, periods, data.history, params.max_size, budget)

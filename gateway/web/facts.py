@@ -76,8 +76,9 @@ class Facts:
     def present(self) -> Present:
         status, (start, end) = self._status, self._span
         is_daemon = "uptime" in status
-        sensors = self.call("sensors", until=self._period["until"])["sensors"]
+        # Alerts first, since only their timeout is long enough to play a large recording.
         verdict, listed = self.verdict(), self._alerts(limit=MOST_ALERTS)
+        sensors = self.call("sensors", until=self._period["until"])["sensors"]
         # The verdict has told of the open alerts already.
         told = tuple(alert["sentence"] for alert in verdict["open"])
         return Present(

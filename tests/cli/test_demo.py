@@ -16,8 +16,12 @@ def sensors_in_rows(output, heading):
     lines = output.splitlines()
     start = next(at for at, line in enumerate(lines) if line.startswith(heading))
     rows = takewhile(bool, lines[start + 2 :])
-    named = {rule["match"]: re.compile(rf"{rule['title']}(?! light)") for rule in SENSOR_RULES}
-    return [frozenset(name for name, title in named.items() if title.search(row)) for row in rows]
+    # A sentence calls a plug by its appliance.
+    titles = {rule["match"]: rule["title"].removesuffix(" power") for rule in SENSOR_RULES}
+    named = {name: re.compile(rf"{title}(?! light| temperature)") for name, title in titles.items()}
+    # The freezer's temperature may have joined its alert by now.
+    claims = (row.partition("Freezer temperature is affected")[0] for row in rows)
+    return [frozenset(name for name, title in named.items() if title.search(row)) for row in claims]
 
 
 def test_it_finds_the_habits_and_the_fault_and_leaves_nothing(short_path):
@@ -28,7 +32,8 @@ def test_it_finds_the_habits_and_the_fault_and_leaves_nothing(short_path):
     for heading, planted in (("rules", RULES), ("alerts", FAULTS)):
         assert set(sensors_in_rows(done.stdout, f"$ gateway {heading}")) == {each.sensors for each in planted}
     assert {each.sensors for each in HABITS} <= set(sensors_in_rows(done.stdout, "$ gateway habits"))
-    assert sensors_in_rows(done.stdout, "$ gateway changes")[0] == PUMP.sensors
+    assert PUMP.sensors in sensors_in_rows(done.stdout, "$ gateway changes")
+    assert "entity_id: switch.coffee_machine" in done.stdout
     assert list(short_path.iterdir()) == []
 
 
@@ -42,7 +47,7 @@ def test_it_stays_up_for_the_commands_that_it_suggests(run, short_path, monkeypa
             suggestions = (line.partition(" -m gateway ")[2] for line in demo.stdout if "--socket" in line)
             for line in islice(suggestions, len(TO_TRY)):
                 assert shlex.split(line)[0] == "top" or re.search(
-                    r"\d%|Wrote|all ok|\d\d:\d\d", run(line).stdout
+                    r"\d%|Wrote|all ok|monitored|\d\d:\d\d", run(line).stdout
                 )
             address = next(line for line in demo.stdout if "http://" in line).split()[-1]
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as page:

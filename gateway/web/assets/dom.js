@@ -61,6 +61,11 @@ export function quiet(text) {
   return text && element("p.quiet", text);
 }
 
+/** The text, with what it has between backquotes set as code. */
+export function withCode(text) {
+  return text.split("`").map((part, at) => (at % 2 ? element("code", part) : part));
+}
+
 export function card(id, heading, ...contents) {
   return element("section.card", { id }, element("h2", heading), contents);
 }

@@ -6,7 +6,6 @@ import {
   MINUTE,
   clockTime,
   exactTime,
-  numberText,
   offsetAt,
   shortDate,
   longDate,
@@ -261,7 +260,8 @@ function drawNumbers(plot, series, sensor, { expected, others = [], thresholds =
   beside.forEach((parts, at) => plot.steps(parts, y, others[at].colour));
   for (const value of thresholds) level(value, "threshold", 1, DASHES);
   plot.steps(own, y, "active", 1.5);
-  const wordsFor = (value) => (value === levels.at(-1) ? valueText(value, sensor) : numberText(value));
+  const decimals = Math.ceil(-Math.log10(levels[1] - levels[0] || 1)); // enough to tell the levels apart
+  const wordsFor = (value) => valueText(value, value === levels.at(-1) ? sensor : {}, decimals);
   return [...new Set(levels)].map((value) => ({ words: wordsFor(value), y: y(value) }));
 }
 

@@ -36,6 +36,7 @@ if (source.live) {
   VIEWS.set("explore", exploreView).set("while", whileView).set("during", duringView).set("miner", minerView);
 }
 
+const tabOf = (view) => (view === "miner" ? "explore" : view);
 const part = (id) => document.getElementById(id);
 let frame = null;
 let wantedScroll = null; // until the view has grown long enough for it, or the reader scrolls
@@ -64,7 +65,7 @@ function draw() {
 function drawFrame(error) {
   const tab = ([view, label]) => {
     const href = linkTo(view, null, view ? {} : NO_TIME);
-    return element("a", { href, "aria-current": view === address.view && "page" }, label);
+    return element("a", { href, "aria-current": view === tabOf(address.view) && "page" }, label);
   };
   fill(part("tabs"), [...TABS].map(tab));
   document.body.classList.toggle("away", Boolean(error));
@@ -99,7 +100,7 @@ function openAddress() {
 
 part("search").addEventListener("input", ({ target: { value: q } }) => {
   // A search from one thing's own view is a search of everything.
-  if (TABS.has(address.view) || address.view === "miner") changeAddress({ q });
+  if (TABS.has(tabOf(address.view))) changeAddress({ q });
   else goTo(linkTo("", null, { q }));
 });
 addEventListener("keydown", (event) => {

@@ -19,7 +19,8 @@ export function usePresent(newest) {
 }
 
 export function sensorNamed(name) {
-  return sensorsByName.get(name) ?? { name, title: name };
+  // A battery has a history, but is not listed.
+  return sensorsByName.get(name) ?? { name, title: name.replace(/[._/]+/g, " "), unlisted: true };
 }
 
 /** The answer with a section's `findings`. A change has no id, so it is named by what it is about. */
@@ -40,8 +41,15 @@ export function currentValue({ value, label }) {
 }
 
 /** A device of one sensor, of the same name, is no group worth a view. */
-export function deviceOf(sensor) {
+function deviceOf(sensor) {
   return sensor.device && sensor.device !== sensor.name ? sensor.device : null;
+}
+
+/** The other sensors of its device. */
+export function siblingsOf(sensor) {
+  return present.sensors.filter(
+    (other) => other !== sensor && other.device && other.device === sensor.device,
+  );
 }
 
 /** Sensors by room, or by device where no room is known: [{ kind, name, sensors }]. */

@@ -178,7 +178,7 @@ export class Timeline {
       element(
         "p.keys",
         this.marked && keyEntry(this.marked.colour, this.marked.words),
-        keyEntry("hatched", "No reading"),
+        keyEntry("hatched", "Times without a reading"),
       ),
       quiet(this.hint ?? help),
       this.#gapNotes(),
@@ -233,7 +233,7 @@ export class Timeline {
       `div.lane${measured ? ".measured" : ""}${lane.tall ? ".tall" : ""}`,
       element(
         "div.lane-head",
-        element("a", { href: this.linkTo("sensor", lane.name) }, sensor.title),
+        element("a", { href: !sensor.unlisted && this.linkTo("sensor", lane.name) }, sensor.title),
         lane.extra ?? element("span.reading", this.#reading(lane, sensor)),
       ),
       element("canvas", { ...chart, "data-drawn": !!series, paint: (canvas) => this.#paint(canvas, lane) }),
@@ -242,6 +242,8 @@ export class Timeline {
   }
 
   #comparisonKeys({ expected, others = [], thresholds = [] }, sensor) {
+    const limit =
+      expected && !(expected.low && expected.high) ? (expected.low ?? expected.high)?.at(-1) : null;
     const other = (name, at) => {
       const reading = this.#readingOf({ name });
       const value = reading && ` ${valueText(reading.value, sensorNamed(name))}`;
@@ -249,7 +251,7 @@ export class Timeline {
     };
     return [
       expected?.low && expected.high && keyEntry("expected", "Expected"),
-      expected && !expected.low !== !expected.high && keyEntry("line.bad", "Limit"),
+      limit != null && keyEntry("line.bad", `Threshold, ${valueText(limit, sensor)}`),
       ...others.map(other),
       ...thresholds.map((value) => keyEntry("line.threshold", valueText(value, sensor))),
     ].filter(Boolean);

@@ -59,19 +59,19 @@ const FEW_DIGITS = new Intl.NumberFormat("en-GB", { maximumSignificantDigits: 3 
 const ONE_DECIMAL = new Intl.NumberFormat("en-GB", { maximumFractionDigits: 1 });
 const WHOLE = new Intl.NumberFormat("en-GB", { maximumFractionDigits: 0 });
 
-export function numberText(number) {
+export function numberText(number, leastDecimals = 0) {
+  if (leastDecimals > 1) return number.toFixed(Math.min(leastDecimals, 12));
   const size = Math.abs(number);
-  return (size >= 1000 ? WHOLE : size >= 10 ? ONE_DECIMAL : FEW_DIGITS).format(number);
+  return (size >= 1000 && leastDecimals < 1 ? WHOLE : size >= 10 ? ONE_DECIMAL : FEW_DIGITS).format(number);
 }
 
 /** A reading in its sensor's own words or unit. */
-export function valueText(value, sensor) {
+export function valueText(value, sensor, leastDecimals = 0) {
   if (value == null) return "no reading";
   const word = sensor.words && Object.hasOwn(sensor.words, value) ? sensor.words[value] : null;
   if (word || typeof value !== "number") return word ?? String(value);
-  return sensor.unit
-    ? `${numberText(value)}${sensor.unit === "%" ? "" : " "}${sensor.unit}`
-    : numberText(value);
+  const number = numberText(value, leastDecimals);
+  return sensor.unit ? `${number}${sensor.unit === "%" ? "" : " "}${sensor.unit}` : number;
 }
 
 /** A state as a sensor's items name it. A number's is a range, such as "19..21". */

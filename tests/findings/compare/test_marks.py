@@ -181,6 +181,12 @@ def test_times_that_cannot_be_compared_are_not_called_ordinary(plain, params, wo
     assert words in plain.why(**params)["note"]
 
 
+def test_a_span_that_is_nearly_all_of_the_data_is_not_compared_with_the_rest(plain):
+    whole = plain.history(sensors=[])
+    reply = plain.why(since=whole["start"] + 0.05 * (whole["end"] - whole["start"]))
+    assert "too little else" in reply["note"]
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_any_small_recording_is_answered(seed):
     random = np.random.default_rng(seed)

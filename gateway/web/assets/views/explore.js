@@ -1,6 +1,6 @@
 // Explore: what goes with a state or a stretch of time, as `why` finds it. The itemset query is a step further in.
 import { NO_TIME, address, changeAddress, goTo, linkTo } from "../address.js";
-import { button, card, element, quiet, whenStill } from "../dom.js";
+import { button, card, element, quiet, whenStill, withCode } from "../dom.js";
 import { answerTo, source } from "../source.js";
 import { foundSensors, present, searchTerms, sensorNamed } from "../state.js";
 import { Timeline, periodAround } from "../timeline.js";
@@ -49,7 +49,11 @@ export function exploreView() {
 /** A reply of `why`. Each sentence leads to its first sensor, over the timeline's period. */
 export function marksList({ marks, note, compared }, timeline) {
   const row = (mark) => linkRow(timeline.linkTo("sensor", mark.sensors[0]), mark.sentence);
-  return [foldedList("marks", marks, row), quiet(note), marks.length > 0 && quiet(compared)];
+  return [
+    foldedList("marks", marks, row),
+    quiet(note && withCode(note)),
+    marks.length > 0 && quiet(compared),
+  ];
 }
 
 function whyView(heading, params, subjects, settings) {
@@ -108,7 +112,12 @@ function itemsetRows({ itemsets, total, window, complete, note }) {
   );
   const part = total > rows.length ? `, of which these ${rows.length} are the commonest` : "";
   const found = `${complete ? "" : "At least "}${BigInt(total).toLocaleString("en-GB")} found${part}.`;
-  return [quiet(rows.length ? found : note || "Nothing was found."), element("ul", rows)];
+  return [
+    quiet(
+      rows.length ? (address.support ? found : "The commonest come first.") : note || "Nothing was found.",
+    ),
+    element("ul", rows),
+  ];
 }
 
 const askMinerSoon = whenStill(300, () => {

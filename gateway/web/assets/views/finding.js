@@ -2,7 +2,7 @@
 import { address, changeAddress } from "../address.js";
 import { button, card, element, quiet } from "../dom.js";
 import { answerTo, source } from "../source.js";
-import { SEARCH_SECONDS, SECTIONS, present, sectionNamed, sensorNamed } from "../state.js";
+import { SEARCH_SECONDS, SECTIONS, present, sectionNamed, sensorNamed, siblingsOf } from "../state.js";
 import { Timeline, periodAround } from "../timeline.js";
 import { DAY, MINUTE, counted, dateAndTime, numberText } from "../words.js";
 import { alertActionsCard, automationCard, muteCard } from "./actions.js";
@@ -11,6 +11,7 @@ import { detailOf, findingRow, findingsThat, foldedList, whenAnswered } from "./
 import { placeChips } from "./places.js";
 
 const MOST_LANES = 6;
+const MOST_SIBLINGS = 2;
 const OCCASIONS_SHOWN = 30; // at first, since more run together on a phone
 const MOST_OCCASIONS_LISTED = 8;
 
@@ -19,27 +20,27 @@ function findingHead(finding, names) {
   return element("div", element("h1.sentence", finding.sentence), quiet(detailOf(finding)), chips);
 }
 
-/** What a sensor was compared with shares its chart, if it has the same unit. */
+/** What a sensor was compared with shares its chart, if it has the same unit. Its device's others follow. */
 function alertLanes(alert, evidence) {
   const names = alert.sensors.slice(0, MOST_LANES);
   const lanes = names.map((name, at) => {
     const entry = evidence.find((each) => each.sensor === name);
     if (!entry) return { name, tall: at === 0 };
     const until = Math.max(entry.times?.at(-1) ?? 0, alert.cleared ?? present.end);
-    const lane = { name, tall: at === 0, expected: { ...entry, until } };
-    if (sensorNamed(name).role === "total") {
+    const sensor = { ...sensorNamed(name), unit: entry.unit };
+    const lane = { name, sensor, tall: at === 0, expected: { ...entry, until } };
+    if (sensor.role === "total") {
       // A meter is judged by its rate, which the history does not hold.
       const series = { ...entry, until, asked: { from: entry.times[0], to: until } };
-      return { ...lane, series, sensor: { ...sensorNamed(name), unit: entry.unit } };
+      return { ...lane, series };
     }
     const isAlike = (other) => other.unit === entry.unit && entry.compared_with.includes(other.sensor);
     return { ...lane, others: at === 0 ? evidence.filter(isAlike).map((other) => other.sensor) : [] };
   });
   const shown = [...names, ...(lanes[0]?.others ?? [])];
-  return [
-    ...lanes,
-    ...evidence.filter((each) => !shown.includes(each.sensor)).map((each) => ({ name: each.sensor })),
-  ];
+  const siblings = siblingsOf(sensorNamed(names[0])).slice(0, MOST_SIBLINGS);
+  const context = new Set([...evidence.map((each) => each.sensor), ...siblings.map((each) => each.name)]);
+  return [...lanes, ...[...context].filter((name) => !shown.includes(name)).map((name) => ({ name }))];
 }
 
 function alertView(id) {

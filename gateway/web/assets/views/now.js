@@ -1,8 +1,8 @@
 // The first view: the verdict, the digest and what is not monitored, then changes, habits and rules.
 import { address, linkTo } from "../address.js";
-import { card, element, quiet } from "../dom.js";
+import { card, element, quiet, withCode } from "../dom.js";
 import { source } from "../source.js";
-import { SECTIONS, foundSensors, passesSearch, placesOf, present, searchTerms } from "../state.js";
+import { foundSensors, passesSearch, placesOf, present, searchTerms } from "../state.js";
 import { counted, dateAndTime } from "../words.js";
 import { mutedCard } from "./actions.js";
 import { earlierAlertsCard, findingRow, foldedList, sectionCard, verdictCard } from "./lists.js";
@@ -47,7 +47,8 @@ function startingCard() {
     present.sources.map((line) => element("li.line", line)),
   );
   return (
-    present.next_step && card("starting", "Getting started", sources, element("p.next", present.next_step))
+    present.next_step &&
+    card("starting", "Getting started", sources, element("p.next", withCode(present.next_step)))
   );
 }
 
@@ -86,23 +87,20 @@ export function nowView() {
   const warnings = present.warnings.map((warning) => element("p.warning", warning));
   const isEmpty = source.live && !present.sensors.length;
   const inDigest = searching ? [] : present.digest.map(quotedAlert);
-  const standing = [
+  const section = (name) => !isEmpty && sectionCard(name, passes, searching);
+  const lately = [
     !searching && !isEmpty && digestCard(),
-    earlierAlertsCard((alert) => passes(alert) && !inDigest.includes(alert)),
     !searching && present.end > 0 && unmonitoredCard(),
+    section("changes"),
+    earlierAlertsCard((alert) => passes(alert) && !inDigest.includes(alert)),
     mutedCard(),
-  ].filter(Boolean);
-  const findings = isEmpty
-    ? []
-    : SECTIONS.map((name) => sectionCard(name, passes, searching)).filter(Boolean);
+  ];
+  const columns = [lately, [section("habits"), section("rules")]].map((cards) => element("div.stack", cards));
   return [
     narrowingNotice(),
     searching && matchesCard(),
     verdictCard(present.verdict, [...warnings, ...present.learning.map(quiet)]),
     startingCard(),
-    element(
-      "div.columns",
-      [standing, findings].map((cards) => cards.length > 0 && element("div.stack", cards)),
-    ),
+    element("div.columns", columns),
   ];
 }

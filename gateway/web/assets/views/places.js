@@ -7,10 +7,10 @@ import {
   SECTIONS,
   concerning,
   currentValue,
-  deviceOf,
   foundSensors,
   placesOf,
   present,
+  siblingsOf,
 } from "../state.js";
 import { Timeline } from "../timeline.js";
 import { counted, dateAndTime, inNaturalOrder, labelText, valueText } from "../words.js";
@@ -59,7 +59,11 @@ export function sensorsView() {
   const places = placesOf(foundSensors()).sort((one, other) => hasAlert(other) - hasAlert(one));
   const placeCard = (place) =>
     element("section.card", placeHeading(place), element("ul", place.sensors.map(sensorRow)));
-  return places.length ? element("div.grid", places.map(placeCard)) : noSensors();
+  const { overall } = present.verdict;
+  return [
+    overall && overall.state !== "well" && quiet(overall.sentence),
+    places.length ? element("div.grid", places.map(placeCard)) : noSensors(),
+  ];
 }
 
 /** Every sensor that the search finds, under its place. `laneOf` may add to a sensor's lane. */
@@ -71,10 +75,12 @@ export function timelineOfAll(settings, laneOf = () => ({})) {
   return rows.length && present.end ? new Timeline(rows, settings).node : noSensors();
 }
 
-/** Links to the rooms of these sensors, or else their devices, less the one that is being looked at. */
+/** Links to the rooms of these sensors, or else to their devices, less the one that is being looked at. */
 export function placeChips(sensors, except) {
   const placeOf = (sensor) =>
-    sensor.room && sensor.room !== except ? [sensor.room, "room"] : [deviceOf(sensor), "device"];
+    sensor.room && sensor.room !== except
+      ? [sensor.room, "room"]
+      : [siblingsOf(sensor).length && sensor.device, "device"];
   const places = [...new Map(sensors.map(placeOf))].filter(([name]) => name && name !== except);
   const chip = ([name, kind]) => element("a.chip", { href: linkTo(kind, name) }, name);
   return places.length > 0 && element("div.chips", places.slice(0, MOST_PLACE_CHIPS).map(chip));
