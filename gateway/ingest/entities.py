@@ -11,59 +11,33 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gateway.config.service import ORIGIN
-from gateway.core.readings import Nature, SensorInfo, Trace
+from gateway.core.readings import SensorInfo, Trace
 from gateway.core.states import is_active
 from gateway.core.units import conversion
 from gateway.history.traces import take_traces
-from gateway.ingest.discovery.catalogue import COUNTING_STATE_CLASSES, nature_of, short_text
 from gateway.sensors.fields import Origin
+from gateway.sensors.home_assistant import (
+    NOT_SENSORS,
+    USED_ATTRIBUTES,
+    domain_of,
+    measured_attributes,
+    origin_of,
+    value_of,
+)
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import DroppedError
 from gateway.sensors.sensor import Sensor, Site
-from gateway.sensors.values import UNAVAILABLE, interpret
+from gateway.sensors.values import interpret, short_text
 
 if TYPE_CHECKING:
     from gateway.ingest.pipeline import Pipeline
 
 Json = Mapping[str, Any]
 
-# Their state is the time that they last ran, or says nothing about the home.
-NOT_SENSORS = frozenset(
-    {"automation", "button", "input_button", "scene", "script", "update", "zone", "geo_location"}
-    | {"conversation", "tts", "stt", "notify", "image", "date", "time", "datetime", "input_datetime"}
-)
-DESCRIBING_ATTRIBUTES = ("friendly_name", "unit_of_measurement", "device_class", "state_class")
-_THERMOSTAT = (
-    *("hvac_action", "current_temperature", "current_humidity"),
-    *("temperature", "target_temp_low", "target_temp_high"),
-)
-# The attributes that are sensors in their own right, by domain.
-MEASURED_ATTRIBUTES: Mapping[str, tuple[str, ...]] = {
-    **dict.fromkeys(("climate", "water_heater", "humidifier"), _THERMOSTAT),
-    **dict.fromkeys(("cover", "valve"), ("current_position",)),
-}
-# With those that only the API brings. No other attribute is ever kept.
-_LIVE_ATTRIBUTES = {
-    **MEASURED_ATTRIBUTES,
-    "light": ("brightness",),
-    "weather": ("temperature", "humidity", "pressure", "wind_speed", "cloud_coverage"),
-    "sun": ("elevation",),
-}
-_FIXED_UNITS = {
-    **dict.fromkeys(("humidity", "current_humidity", "cloud_coverage", "current_position"), "%"),
-    "elevation": "°",
-}
-_USED_ATTRIBUTES = frozenset(
-    {"mode", "origin", "event_type", "temperature_unit", "pressure_unit", "wind_speed_unit"}
-).union(DESCRIBING_ATTRIBUTES, *_LIVE_ATTRIBUTES.values())
 _UNKNOWN = "unknown"
 _WRITTEN_WITHIN = 1.0  # seconds from an event to its state
 # In the policy's store, before an entity id. The value is its id in the registry, which outlives a rename.
 _KEPT = "entity:"
-
-
-def domain_of(entity_id: str) -> str:
-    return entity_id.partition(".")[0]
 
 
 class Registration(NamedTuple):
@@ -105,19 +79,13 @@ class State(NamedTuple):
         return self is not _NO_STATE and self.updated <= moment
 
     def after(self, added: Json, removed: Iterable[str] = ()) -> "State":
-        used = {name: each for name, each in added.get("a", {}).items() if name in _USED_ATTRIBUTES}
+        used = {name: each for name, each in added.get("a", {}).items() if name in USED_ATTRIBUTES}
         kept = {name: each for name, each in self.attributes.items() if name not in removed}
         updated = float(added.get("lu") or added.get("lc") or self.updated)
         return State(added.get("s", self.state), kept | used, float(added.get("lc", self.changed)), updated)
 
 
 _NO_STATE = State(_UNKNOWN, {}, 0.0, 0.0)
-
-
-def _value_of(field: str, state: str, attributes: Json) -> Any:
-    if not field or state == UNAVAILABLE:
-        return state
-    return 0 if field == "brightness" and state == "off" else attributes.get(field)
 
 
 def _time_of_event(state: str) -> float:
@@ -233,7 +201,7 @@ class Entities:
         for origin in self._origins(entity_id):
             if origin.field and origin.field not in state.attributes and not policy.sensor_of(origin):
                 continue
-            value = _value_of(origin.field, state.state, state.attributes)
+            value = value_of(origin.field, state.state, state.attributes)
             if origin.nature == "event":
                 value = state.attributes.get("event_type")
             if state is _NO_STATE:  # nothing describes it any more, so it stays as it was
@@ -262,36 +230,16 @@ class Entities:
         registration = self._registrations.get(entity_id, Registration())
         if domain in NOT_SENSORS or registration.is_a_gateways or attributes.get("origin") == ORIGIN:
             return
-        title = short_text(attributes.get("friendly_name"))
-        nature = _nature_of(domain, attributes, registration)
-        origin = Origin(
-            entity_id,
-            "",
-            presence=entity_id,
-            path=entity_id,
-            on_change=True,
-            room=registration.room,
-            entity_id=entity_id,
-        )
-        yield origin._replace(
-            nature=nature,
-            secret=attributes.get("mode") == "password",
-            title=title,
-            unit=short_text(attributes.get("unit_of_measurement")),
-            device_class=short_text(attributes.get("device_class")),
-            unique_id=registration.unique_id,
-        )
-        for field in _LIVE_ATTRIBUTES.get(domain, ()):
-            unit = short_text(attributes.get(f"{field}_unit")) or _FIXED_UNITS.get(field)
-            yield origin._replace(
-                field=field,
-                nature="setting" if nature == "setting" else "reading",
-                title=title and f"{title} {field.replace('_', ' ')}",
-                unit=unit or (self.temperature_unit if "temp" in field else None),
-            )
+        category = registration.category or ("" if registration.id else None)
+        state = origin_of(entity_id, "", attributes, category)
+        yield state._replace(room=registration.room, unique_id=registration.unique_id)
+        for name in measured_attributes(entity_id):
+            origin = origin_of(entity_id, name, attributes, category)
+            unit = origin.unit or (self.temperature_unit if "temp" in name else None)
+            yield origin._replace(room=registration.room, unit=unit)
 
     def _sensors_of(self, entity_id: str) -> list[Sensor]:
-        fields = ("", *_LIVE_ATTRIBUTES.get(domain_of(entity_id), ()))
+        fields = ("", *measured_attributes(entity_id))
         return list(filter(None, (self._policy.sensor_of(Origin(entity_id, field)) for field in fields)))
 
     def _rename(self, old: str, new: str, now: float) -> None:
@@ -312,22 +260,6 @@ class Entities:
         self._policy.keep(_KEPT + entity_id, None)
         self.states.pop(entity_id, None)
         self._last_events.pop(entity_id, None)
-
-
-def _nature_of(domain: str, attributes: Json, registration: Registration) -> Nature | None:
-    if registration.category == "config":
-        return "setting"
-    if domain == "event":
-        return "event"
-    nature = nature_of(
-        short_text(attributes.get("device_class")),
-        short_text(attributes.get("unit_of_measurement")),
-        diagnostic=registration.category == "diagnostic",
-    )
-    if nature != "setting" and attributes.get("state_class") in COUNTING_STATE_CLASSES:
-        return "counter"
-    # Only the registry says that an entity is no diagnostic. Any other is judged by its name.
-    return None if nature == "reading" and not registration.id else nature
 
 
 class _FieldPast:
@@ -412,7 +344,7 @@ class EntityPast:
                 field.spare.report(self._in_present_unit(state, attributes), time)
             elif attributes is not None and (field.is_recorded or name in attributes):
                 field.is_recorded = True
-                field.spare.report(_value_of(name, state, attributes), time)
+                field.spare.report(value_of(name, state, attributes), time)
 
     def _in_present_unit(self, state: str, attributes: Json | None) -> Any:
         if (number := _number_in(state)) is None:

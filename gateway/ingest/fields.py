@@ -14,7 +14,6 @@ from gateway.ingest.discovery.catalogue import (
     FieldDescription,
     Keys,
     entity_subject,
-    short_text,
 )
 from gateway.ingest.payloads import (
     MAX_DEPTH,
@@ -32,7 +31,7 @@ from gateway.sensors.fields import LEAST_UNIX_TIME, Origin, sensor_name
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 from gateway.sensors.sensor import Sensor
-from gateway.sensors.values import interpret
+from gateway.sensors.values import interpret, short_text
 
 _WRAPPED: Keys = ("value",)
 # More than any device has. It bounds what a topic with endless field names can occupy.
@@ -166,6 +165,7 @@ class FieldOffers:
             room=said.room,
             likely_ids=said.likely_ids or (),
             unique_id=said.unique_id,
+            relayed_as=said.relayed_as or (),
             words={origin.labels.get(label, label): word for label, word in said.words or ()},
         )
         # After a restart descriptions come back one by one, and the first must not undo the others.

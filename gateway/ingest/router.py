@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from paho.mqtt.matcher import MQTTMatcher
 
@@ -28,6 +29,7 @@ from gateway.ingest.routes import (
     SparkplugRoute,
 )
 from gateway.ingest.sparkplug import SparkplugNodes
+from gateway.sensors.home_assistant import holds_readings
 from gateway.sensors.items import item_maker
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
@@ -92,7 +94,9 @@ class Router:
                 topic, _replayed(layout, profile) if prefix else layout, profile, found.groupdict(), prefix
             )
             for pattern, layout, profile in layouts
-            if (found := pattern.fullmatch(original)) and _has_shape(layout, payload)
+            if (found := pattern.fullmatch(original))
+            and _is_sensor(layout, found.groupdict())
+            and _has_shape(layout, payload)
         )
         route = self._first(matches, self._sources[position], payload)
         if signals := self._catalogue.signals(topic):
@@ -168,6 +172,10 @@ def _replayed(layout: TopicLayout, profile: Profile) -> TopicLayout:
     return layout.model_copy(
         update={"device": REPLAY_PREFIX + layout.device, "presence": REPLAY_PREFIX + presence}
     )
+
+
+def _is_sensor(layout: TopicLayout, groups: dict[str, Any]) -> bool:
+    return not layout.entity or holds_readings(fill(layout.device, groups), groups.get("attribute", ""))
 
 
 def _has_shape(layout: TopicLayout, payload: bytes) -> bool:

@@ -23,21 +23,7 @@ from gateway.recordings.files import Files
 from gateway.recordings.recording import Message, Recording, without_times
 from gateway.sensors import columns, fields, registry, snapshots
 from gateway.sensors.bins import Sample
-from gateway.sensors.columns import (
-    BLANK,
-    Decoded,
-    RawSeries,
-    RecordedSensor,
-    RecordedSensors,
-    first_value,
-    readings_of,
-    rises_and_falls,
-    value_at,
-    why_no_readings,
-    with_silences,
-    without_unavailable,
-)
-from gateway.sensors.fields import Origin
+from gateway.sensors.columns import BLANK, Decoded, RawSeries, RecordedSensor, RecordedSensors
 from gateway.sensors.items import Namer
 from gateway.sensors.policy import judge
 from gateway.sensors.problems import Counters
@@ -50,8 +36,9 @@ _REASONS_SHOWN = 5
 
 
 class _Admitted(NamedTuple):
+    """A series that the sensor policy has accepted."""
+
     series: RawSeries
-    origin: Origin
     info: SensorInfo
     unavailable: Ints  # the rows in which Home Assistant could not reach it
 
@@ -62,7 +49,7 @@ class Tables(Recording):
     def __init__(self, files: Files, config: Config, decoded: Decoded) -> None:
         super().__init__(files, config)
         self.timed, self._by_row = decoded.timed, decoded.by_row
-        self.problems, self.rows_read = decoded.problems, decoded.rows_read
+        self.rows_read = decoded.rows_read
         if self._by_row:
             self.mode = "snapshot"
             settings = config.transactions.model_copy(update={"mode": "snapshot"})
@@ -75,46 +62,36 @@ class Tables(Recording):
             listed = self.problems.listed()[:_REASONS_SHOWN]
             reasons = "; ".join(f"{each['topic']}: {each['reason']}" for each in listed)
             raise file_error(files.path, f"no column holds readings{f' ({reasons})' if reasons else ''}.")
-        names = [Origin.of(each.info).name for each in decoded.series]
-        for sentence in self._namer.unmatched(names + [each.info.name for each in self._admitted]):
-            files.warnings.append(sentence)
+        names = [each.origin.name for each in decoded.series] + [each.info.name for each in self._admitted]
+        files.warnings += self._namer.unmatched(names)
 
     def _admit(self, series: RawSeries) -> _Admitted | None:
-        series, unavailable = without_unavailable(series)
-        origin = Origin.of(series.info)
+        series, unavailable = columns.without_unavailable(series)
+        origin = series.origin
         # A column's name is all that a wide table declares, and its values may say otherwise.
         undeclared = self._by_row and origin.nature is None and self._namer.rule(origin.name).ignore is None
-        if undeclared and fields.nature_of(origin.subject) == "counter" and rises_and_falls(series):
+        if undeclared and fields.nature_of(origin.subject) == "counter" and columns.rises_and_falls(series):
             origin = origin._replace(nature="reading")
-        role, reason = judge(self._namer, origin, first_value(series))
-        if role and undeclared and (why := why_no_readings(series, origin, self._site.max_labels)):
+        role, reason = judge(self._namer, origin, columns.first_value(series))
+        if role and undeclared and (why := columns.why_no_readings(series, self._site.max_labels)):
             role, reason = None, why
         if role is None:
             self.problems.note(origin.name, "skipped", reason, len(series.times))
             return None
-        return _Admitted(
-            series,
-            origin,
-            self._namer.describe(origin, role),
-            unavailable if origin.entity_id else unavailable[:0],
-        )
+        info = self._namer.describe(origin, role)
+        return _Admitted(series, info, unavailable if origin.entity_id else unavailable[:0])
 
     @cached_property
     def _readings(self) -> dict[str, Trace]:
         """Every row of each sensor, by name."""
-        readings = {
-            info.name: readings_of(
-                series,
-                origin,
-                self._namer.meaning_of(info),
-                self._site.max_labels,
-                self.problems,
-                wide=self._by_row,
+        readings = {}
+        for series, info, unavailable in self._admitted:
+            meaning = self._namer.meaning_of(info)
+            trace = columns.readings_of(
+                series, meaning, self._site.max_labels, self.problems, wide=self._by_row
             )
-            for series, origin, info, _ in self._admitted
-        }
-        for each in self._admitted:
-            readings[each.info.name].codes[each.unavailable] = OFFLINE
+            trace.codes[unavailable] = OFFLINE
+            readings[info.name] = trace
         if garbled := [
             each["topic"] for each in self.problems.listed() if each["reason"] == TEXT_AMONG_NUMBERS
         ]:
@@ -140,7 +117,7 @@ class Tables(Recording):
         return RecordedSensors(self.config, sensors, self._times, self.timed, self.problems)
 
     def _recorded_sensor(self, admitted: _Admitted) -> RecordedSensor:
-        series, origin, info, _ = admitted
+        series, info, _ = admitted
         trace = self._readings[info.name]
         numbers = trace.numbers[trace.codes == NUMBER] if self._by_row else None
         if self._by_row:
@@ -149,8 +126,8 @@ class Tables(Recording):
         if info.role == "event":
             return RecordedSensor(info, picked(trace, trace.codes >= NUMBER), reports, numbers)
         stale_after = self._namer.meaning_of(info).rule.stale_after
-        if self.timed and (stale_after or not origin.on_change):
-            trace, beat = with_silences(
+        if self.timed and (stale_after or not info.on_change):
+            trace, beat = columns.with_silences(
                 trace,
                 float(self._times[-1]),
                 stale_after,
@@ -199,12 +176,14 @@ class Tables(Recording):
         return described if self.timed else without_times(described)
 
     def _row_of(self, admitted: _Admitted) -> status.SensorRow:
-        series, origin, info, _ = admitted
+        series, info, _ = admitted
         recorded, last = self._recorded, int(np.flatnonzero(series.cells.numbers != BLANK)[-1])
-        sensor = SENSOR_TYPES[info.role](recorded.namer.meaning_of(info), origin, self._site, recorded.end)
+        sensor = SENSOR_TYPES[info.role](
+            recorded.namer.meaning_of(info), series.origin, self._site, recorded.end
+        )
         registry.recall(sensor, recorded.history.traces[info.name], float(series.times[last]))
         if sensor.word is not None:
-            sensor.value = value_at(series, last)  # as the file spells it
+            sensor.value = columns.value_at(series, last)  # as the file spells it
         return registry.row_of(sensor)
 
     def messages(self) -> Iterator[Message]:
@@ -216,8 +195,12 @@ class Tables(Recording):
 
     def _fields(self, series: RawSeries) -> Iterator[tuple[tuple[float, int, str], str, Reading]]:
         """The message that each belongs to (time, row of a wide file, topic), its field and its value."""
-        topic, field = series.info.device, series.info.field or "value"
+        topic, field = series.origin.device, series.origin.field or "value"
         if self._by_row:
-            topic, field = self.files.path.stem, series.info.device
+            topic, field = self.files.path.stem, series.origin.device
         for row in map(int, np.flatnonzero(series.cells.numbers != BLANK)):
-            yield (float(series.times[row]), row if self._by_row else 0, topic), field, value_at(series, row)
+            yield (
+                (float(series.times[row]), row if self._by_row else 0, topic),
+                field,
+                columns.value_at(series, row),
+            )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,18 +10,18 @@ from gateway.config.ingest import Recordings
 from gateway.core import sheets
 from gateway.core.arrays import Floats, Ints
 from gateway.core.calendar import DAY, HOUR, MINUTE
-from gateway.core.readings import SensorInfo
+from gateway.core.readings import Nature
 from gateway.core.sheets import Labels, Vocabulary, file_error, setting_hint
 from gateway.core.states import is_active
 from gateway.recordings import column_names as named
 from gateway.recordings.columns import TableColumn, in_one_unit
 from gateway.recordings.files import Files
-from gateway.recordings.formats.home_assistant import describe_entity
 from gateway.recordings.layout import Grouping, Layout, LayoutFinder, interval_layout
 from gateway.recordings.table import Table, describe_times, times_of
 from gateway.recordings.timestamps import RowTimes
+from gateway.sensors import home_assistant
 from gateway.sensors.columns import BLANK, WORD, Cells, Decoded, RawSeries
-from gateway.sensors.fields import sensor_name
+from gateway.sensors.fields import Origin, sensor_name
 from gateway.sensors.secrets import is_private_tag
 
 _INFLUX_TAG = re.compile(r"((?:[^=,\\]|\\.)+)=((?:[^,\\]|\\.)*)")  # version 1 writes "floor=1,room=attic"
@@ -49,7 +48,7 @@ def series_of(files: Files, tables: list[Table], config: Config, format_title: s
             files.say(f"{shape} ({format_title}): {describe_times(table, order, config)}{details}")
         table.columns.clear()  # so that only one table is held twice at a time
     rows = sum(table.rows + table.too_long for table in tables)
-    return Decoded(gatherer.finish(), bool(tables[0].times), gatherer.by_row, rows, files.problems)
+    return Decoded(gatherer.finish(), bool(tables[0].times), gatherer.by_row, rows)
 
 
 class _SeriesGatherer:
@@ -87,7 +86,7 @@ class _SeriesGatherer:
                 f", lasting for {duration.name!r}{'' if duration.texts else f' (in {_unit_of(duration)})'}"
             )
         for part in self._parts_of(table, layout, grouping, ends):
-            self._parts.setdefault(part.info.name, []).append(part)
+            self._parts.setdefault(part.origin.name, []).append(part)
         self._check_count(table, len(self._parts))
         return shape, f"{lasting}; {layout.describe(self._files.is_folder)}"
 
@@ -115,16 +114,16 @@ class _SeriesGatherer:
     ) -> Iterator[RawSeries]:
         starts = grouping.seconds
         device = "" if self.by_row else self._files.device(table.path, float(np.nanmin(starts)))
-        groups: list[tuple[SensorInfo, Ints, Floats]] = []
+        groups: list[tuple[Origin, Ints, Floats]] = []
         for rows in grouping.rows():
-            if (info := _named_by_row(table, layout, int(rows[0]), device)).name or not layout.keys:
-                groups.append((info, rows, starts[rows]))
+            if (origin := _named_by_row(table, layout, int(rows[0]), device)).name or not layout.keys:
+                groups.append((origin, rows, starts[rows]))
             else:
                 self._files.problems.drop(table.path.name, "rejected", "no sensor's name", len(rows))
                 self._files.warn(table.path, "rows that name no sensor were left out.")
         if ends is not None and _only_says_on(layout):
-            for info, rows, times in groups:
-                yield RawSeries(replace(info, on_change=True), *self._on_and_off(times, ends[rows]), [])
+            for origin, rows, times in groups:
+                yield RawSeries(origin._replace(on_change=True), *self._on_and_off(times, ends[rows]), [])
             return
         for column in layout.values:
             is_reading = layout.is_long and column is layout.values[0]
@@ -138,13 +137,10 @@ class _SeriesGatherer:
                 # Beside other columns a blank is no reading. As a row's only value it says unknown.
                 if not (is_reading or self.by_row or filled.all()):
                     rows, times, cells = rows[filled], times[filled], cells.select(filled)
-                info = owner if is_reading else _named_by_column(table, owner, column)
-                part = RawSeries(
-                    replace(info, unit=None if (cells.numbers == WORD).all() else column.unit),
-                    times,
-                    cells,
-                    [],
-                )
+                field = owner.field if is_reading else sensor_name(owner.field, column.name)
+                origin = _origin(table, owner.device, field, may_be_entity=bool(owner.entity_id))
+                unit = None if (cells.numbers == WORD).all() else column.unit or origin.unit
+                part = RawSeries(origin._replace(unit=unit), times, cells, [])
                 if units:
                     part = self._converted(part, Labels(units.codes[rows], units.names))
                 yield part if ends is None else _known_until(part, ends[rows])
@@ -161,11 +157,13 @@ class _SeriesGatherer:
         )
 
     def _converted(self, series: RawSeries, units: Labels) -> RawSeries:
-        numbers, unit = in_one_unit(series.cells.numbers, units, series.info.unit)
+        numbers, unit = in_one_unit(series.cells.numbers, units, series.origin.unit)
         if np.isnan(numbers).sum() > np.isnan(series.cells.numbers).sum():
-            cause = f"{series.info.name!r} mixes units that do not convert"
+            cause = f"{series.origin.name!r} mixes units that do not convert"
             self._files.warn(self._files.path, f"{cause}. Readings not in {unit} are unknown.")
-        return series._replace(info=replace(series.info, unit=unit), cells=Cells(numbers, series.cells.words))
+        return series._replace(
+            origin=series.origin._replace(unit=unit), cells=Cells(numbers, series.cells.words)
+        )
 
     def _joined(self, parts: list[RawSeries]) -> RawSeries:
         if len(parts) == 1:
@@ -173,9 +171,9 @@ class _SeriesGatherer:
         times = np.concatenate([each.times for each in parts])
         order = np.argsort(times, kind="stable")
         series = RawSeries(
-            parts[0].info, times[order], Cells.join([each.cells for each in parts]).select(order), []
+            parts[0].origin, times[order], Cells.join([each.cells for each in parts]).select(order), []
         )
-        codes, units = Labels.of(each.info.unit or "" for each in parts)
+        codes, units = Labels.of(each.origin.unit or "" for each in parts)
         row_codes = np.repeat(codes, [len(each.times) for each in parts])[order]
         return self._converted(series, Labels(row_codes, units)) if len(units) > 1 else series
 
@@ -197,27 +195,24 @@ def _with_hours_settled(layout: Layout, times: RowTimes) -> Grouping:
     return Grouping(layout.keys, times.seconds)
 
 
-def _named_by_row(table: Table, layout: Layout, row: int, file_device: str) -> SensorInfo:
+def _named_by_row(table: Table, layout: Layout, row: int, file_device: str) -> Origin:
     """What a row's keys name: a sensor in a long table, and a device in a wide one."""
     parts = [_label(key, row) for key in layout.keys] or [file_device]
     if [key.name for key in layout.keys[:2]] == ["domain", "entity_id"]:
         parts = [f"{parts[0]}.{parts[1]}", *(part for part in parts[2:] if part not in named.VALUE)]
     field = parts.pop() if layout.is_long and len(parts) > 1 else ""
     device = "/".join(filter(None, parts))
-    entity = describe_entity(device, field) if named.ENTITY.among(layout.keys) else None
-    return entity or _info(table, device, field)
+    return _origin(table, device, field, may_be_entity=bool(named.ENTITY.among(layout.keys)))
 
 
-def _named_by_column(table: Table, owner: SensorInfo, column: TableColumn) -> SensorInfo:
-    field = sensor_name(owner.field, column.name)
-    attribute = describe_entity(owner.device, field) if owner.entity_id else None
-    return attribute or _info(table, owner.device, field)
-
-
-def _info(table: Table, device: str, field: str) -> SensorInfo:
+def _origin(table: Table, device: str, field: str, *, may_be_entity: bool) -> Origin:
+    if may_be_entity and home_assistant.ENTITY_ID.fullmatch(device):
+        if home_assistant.holds_readings(device, field):
+            return home_assistant.origin_of(device, field, {})
+        nature: Nature | None = None if home_assistant.holds_readings(device) else "setting"
+        return Origin(device, field, nature=nature, on_change=True, entity_id=device)
     device, field = (device, field) if device else (field, "")
-    title = None if field else table.titles.get(device)
-    return SensorInfo(sensor_name(device, field), device, field, title=title, on_change=table.on_change)
+    return Origin(device, field, title=None if field else table.titles.get(device), on_change=table.on_change)
 
 
 def _label(key: TableColumn, row: int) -> str:

@@ -74,9 +74,9 @@ class Cells(NamedTuple):
 
 
 class RawSeries(NamedTuple):
-    """One series as the file has it. `info` holds its name's parts, and what else the file says of it."""
+    """One series as the file has it."""
 
-    info: SensorInfo
+    origin: Origin
     times: Floats  # rising
     cells: Cells
     vocabulary: list[str]  # "" stands for text that cannot be a label
@@ -90,7 +90,6 @@ class Decoded:
     timed: bool
     by_row: bool  # the series share their rows, and each row is one transaction
     rows_read: int
-    problems: Problems
 
 
 def value_at(series: RawSeries, row: int) -> Reading:
@@ -120,9 +119,9 @@ def is_numeric(series: RawSeries) -> bool:
     return bool(np.isfinite(series.cells.numbers).sum() >= (series.cells.numbers == WORD).sum())
 
 
-def why_no_readings(series: RawSeries, origin: Origin, max_labels: int) -> str | None:
+def why_no_readings(series: RawSeries, max_labels: int) -> str | None:
     """A wide table also has columns that no device would send: notes, and its own row numbers."""
-    numbers, words = series.cells
+    origin, (numbers, words) = series.origin, series.cells
     if words is not None and not is_numeric(series):
         found, counts = np.unique(words[numbers == WORD], return_counts=True)
         labels = np.sort(counts[[bool(series.vocabulary[word]) for word in found]])
@@ -140,10 +139,10 @@ def rises_and_falls(series: RawSeries) -> bool:
 
 
 def readings_of(
-    series: RawSeries, origin: Origin, meaning: Meaning, max_labels: int, problems: Problems, *, wide: bool
+    series: RawSeries, meaning: Meaning, max_labels: int, problems: Problems, *, wide: bool
 ) -> Trace:
     """A row for each row of the series, as a live sensor would take its values in turn."""
-    numbers = series.cells.numbers
+    origin, numbers = series.origin, series.cells.numbers
     given = np.isfinite(numbers)
     if is_switch_only(origin):
         given &= (numbers == 0) | (numbers == 1)

@@ -178,13 +178,14 @@ class Origin(NamedTuple):
     entity_id: str | None = None  # as Home Assistant itself has given it
     likely_ids: tuple[str, ...] = ()  # the entity ids that its discovery message may have led to
     unique_id: str | None = None  # the same in discovery and in Home Assistant's registry
+    relayed_as: tuple[str, ...] = ()  # the attributes and entities that show its value, perhaps converted
     history_unit: str | None = None  # the unit of its past, to which its readings are converted
     words: Mapping[str, str] = _NOTHING  # the owner's word for a label
     note: str | None = None  # for the owner, beside the sensor in the list
 
     @classmethod
     def of(cls, info: SensorInfo) -> "Origin":
-        """From a file's description of a series."""
+        """For a sensor that is known only from an imported history."""
         shared: dict[str, Any] = {name: getattr(info, name) for name in cls._fields if hasattr(info, name)}
         return cls(**shared)._replace(nature=info.nature or _NATURE_OF_ROLE.get(info.role))
 
@@ -205,9 +206,8 @@ class Origin(NamedTuple):
     @property
     def entity_keys(self) -> list[str]:
         """What a device's own sensor shares with Home Assistant's copy of it. No topic starts with "#"."""
-        if self.is_relayed and self.field:  # an attribute
-            return []
-        return [f"#{each}" for each in (self.unique_id, self.entity_id, *self.likely_ids) if each]
+        ids = (self.unique_id, self.name) if self.is_relayed else (self.unique_id, self.entity_id)
+        return [f"#{each}" for each in (*ids, *self.likely_ids, *self.relayed_as) if each]
 
     def said(self) -> dict[str, Any]:
         """The fields that are not empty, as plain data."""

@@ -86,6 +86,11 @@ def judge_known(namer: Namer, origin: Origin, value: object) -> Decision:
     return judge(namer, origin, True if value is None else value)
 
 
+def _is_converted(one: Origin, other: Origin) -> bool:
+    """Whether Home Assistant may show the device's value in another unit or in other words."""
+    return one.name in other.relayed_as or other.name in one.relayed_as
+
+
 class SensorPolicy:
     """The entry for live sources. `learnt` holds bins by sensor name, for those whose rules give none."""
 
@@ -233,18 +238,23 @@ class SensorPolicy:
         return sensor if sensor and sensor.origin.name == origin.name else None
 
     def twin_of(self, origin: Origin) -> Sensor | None:
+        """The device's own sensor that has the very values of this entity, so that they can share a past."""
+        twin = self._linked_to(origin)
+        return None if twin is None or _is_converted(origin, twin.origin) else twin
+
+    def _linked_to(self, origin: Origin) -> Sensor | None:
         """The device's own sensor for an entity of Home Assistant, or the other way round."""
         for key in origin.entity_keys:
             for sensor in self.registry.under(key):
                 other = sensor.origin
                 ids_agree = None in (other.unique_id, origin.unique_id) or other.unique_id == origin.unique_id
-                if other.is_relayed != origin.is_relayed and ids_agree:
+                if other.is_relayed != origin.is_relayed and (ids_agree or _is_converted(origin, other)):
                     return sensor
         return None
 
     def _gives_way_to_twin(self, origin: Origin, now: float) -> bool:
         """Of two twins, the one with the longer past stays. If that is this one, the other is hidden."""
-        if (twin := self.twin_of(origin)) is None:
+        if (twin := self._linked_to(origin)) is None:
             return False
         own = self.sensor_of(origin) or self.registry.imported.get(origin.name)
         own_first = own.first if own else now
@@ -254,7 +264,8 @@ class SensorPolicy:
             gives_way = twin.first <= own_first - _HEAD_START
         if not gives_way:
             self._leave_out(_Offer(twin.origin, twin.value_as_sent(), now), _TWIN, now)
-        elif origin.is_relayed:  # only Home Assistant knows the entity's id and its room for certain
+        elif origin.is_relayed and not _is_converted(origin, twin.origin):
+            # Only Home Assistant knows the entity's id and its room for certain.
             certain = Origin(
                 twin.origin.device, twin.origin.field, entity_id=origin.entity_id, room=origin.room
             )

@@ -49,9 +49,8 @@ def record_of(sensor: Sensor) -> dict[str, Any]:
 
 
 def origin_from(said: dict[str, Any]) -> Origin:
-    origin = Origin(**said)._replace(
-        also=tuple(said.get("also", ())), likely_ids=tuple(said.get("likely_ids", ()))
-    )
+    values: dict[str, Any] = {key: tuple(each) if type(each) is list else each for key, each in said.items()}
+    origin = Origin(**values)
     is_relayed = origin.entity_id and origin.device.endswith(origin.entity_id)
     if origin.entity_id and not (is_relayed or origin.likely_ids or origin.unique_id):
         return origin._replace(entity_id=None, likely_ids=(origin.entity_id,))  # format 2 kept a guess there

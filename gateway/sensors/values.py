@@ -18,6 +18,7 @@ UNAVAILABLE = "unavailable"
 # A state's name is a few short words. Anything longer is a log line, a message or a key.
 MAX_LABEL = 48
 MAX_WORDS = 4
+MAX_TEXT = 120  # of a title or a unit
 # Beyond this are only the fill values that stand for no data.
 LARGEST = 1e30
 # A float holds every whole number up to this, and every format can store it.
@@ -123,6 +124,11 @@ def as_written(value: Reading) -> Reading:
     if isinstance(value, float) and value.is_integer() and abs(value) < LARGEST_WHOLE:
         return int(value)
     return value
+
+
+def short_text(value: object) -> str | None:
+    """Text from a payload, cut and tidied to serve as a title or a unit."""
+    return " ".join(value[:MAX_TEXT].split()) or None if isinstance(value, str) else None
 
 
 def holds_secret(text: str) -> bool:

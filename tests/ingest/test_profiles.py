@@ -118,7 +118,7 @@ CASES = {
             ("homeassistant/button/reboot/state", "unknown"),
             ("ha/cellar/rack/load", "3"),
         ],
-        ["light.porch=on", "ha/cellar/rack.load=2..5"],
+        ["light.porch=on", "light.porch.brightness=200..500", "ha/cellar/rack.load=2..5"],
     ),
     "homie": (
         [
@@ -446,3 +446,14 @@ def test_homie_is_followed_under_any_base():
     for topic, payload in (("bin/level/$unit", "%"), ("bin/level", "40"), ("$state", "lost")):
         feed.send(f"robots/upstairs/{topic}", payload, after=1)
     assert [(row["unit"], row["health"]) for row in feed.pipeline.sensors(feed.now)] == [("%", "offline")]
+
+
+def test_a_victron_chargers_relay_and_faults_have_their_own_words():
+    feed = Feed()
+    for path, value in (
+        ("solarcharger/2/Relay/0/State", 1),
+        ("solarcharger/2/State", 3),
+        ("evcharger/4/Status", 14),
+    ):
+        feed.send(f"N/c0619ab12345/{path}", {"value": value})
+    assert list(feed.column("label").values()) == ["overheating", "on", "bulk"]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from unittest import mock
 
 from gateway.config import Config
-from gateway.core.readings import SensorInfo
 from gateway.recordings import open_recording
 from gateway.sensors.columns import WORD
+from gateway.sensors.fields import Origin
 from tests.recordings.reading import START
 
 UNIX = int(START.timestamp())
@@ -15,7 +15,7 @@ SHOP = [{"tea", "jam"}, {"tea", "jam", "oats"}, {"oats", "figs"}, {"tea"}, {"fig
 
 
 class Found(NamedTuple):
-    info: SensorInfo
+    info: Origin
     readings: list  # of (seconds after START, a number, a word or None)
 
 

@@ -203,6 +203,51 @@ def test_a_device_and_its_entity_are_one_sensor(messages):
     assert "a copy" in feed.reasons("skipped")["sensor.barn_tank"]
 
 
+THERMOSTAT = {
+    "name": "Den",
+    "mode_stat_t": "z2m/den",
+    "mode_stat_tpl": "{{ value_json.system_mode }}",
+    "curr_temp_t": "z2m/den",
+    "curr_temp_tpl": "{{ value_json.local_temperature }}",
+    "act_t": "z2m/den",
+    "act_tpl": "{% set values = {'heat': 'heating'} %}{{ values[value_json.running_state] }}",
+}
+KILOWATTS = {"name": "Load", "stat_t": "z2m/den", "val_tpl": "{{ value_json.power / 1000 }}"}
+DEN = {"system_mode": "heat", "local_temperature": 19, "running_state": "heat", "power": 800}
+CONVERTED_TWINS = [
+    [("ha/climate/den/config", THERMOSTAT), ("ha/sensor/load/config", KILOWATTS)],
+    [("z2m/den", DEN)],
+    [
+        ("ha/climate/den/state", "heat"),
+        ("ha/climate/den/current_temperature", "19"),
+        ("ha/climate/den/hvac_action", '"heating"'),
+        ("ha/sensor/load/state", "0.8"),
+    ],
+]
+
+
+@pytest.mark.parametrize("groups", list(itertools.permutations(CONVERTED_TWINS)))
+def test_attributes_and_converted_values_are_copies_too(groups):
+    feed = Feed()
+    for message in itertools.chain(*groups, *CONVERTED_TWINS[1:]):
+        feed.send(*message, after=1)
+    for later in (feed, restarted(feed)):
+        assert later.column("value") == {f"den.{field}": value for field, value in DEN.items()}
+    # Neither an automation nor an imported past may take kilowatts for watts.
+    assert info(feed, "den.power").entity_id is None
+    assert not feed.pipeline.policy.twin_of(Origin("sensor.load", "", entity_id="sensor.load"))
+
+
+def test_an_alarm_that_a_template_works_out_is_no_copy():
+    feed = Feed()
+    template = "{{ 'ON' if value_json.flags == 4 else 'OFF' }}"
+    leak = {"name": "Leak", "dev_cla": "moisture", "stat_t": "cellar", "val_tpl": template}
+    feed.send("ha/binary_sensor/leak/config", leak)
+    feed.send("cellar", {"flags": 4})
+    feed.send("ha/binary_sensor/leak/state", "on")
+    assert feed.column("device_class")["binary_sensor.leak"] == "moisture"
+
+
 def test_the_twin_with_the_longer_past_stays():
     feed = Feed()
     for message in reversed(TWINS):

@@ -10,35 +10,18 @@ from typing import Any, NamedTuple
 from paho.mqtt.matcher import MQTTMatcher
 
 from gateway.core.readings import Nature
-from gateway.core.states import ALARM_CLASSES
 from gateway.sensors.problems import RejectedError
 
 # A Zigbee device makes about 20 claims, so this is room for several times the largest site.
 MAX_CLAIMS = 100_000
-MAX_TEXT = 120
 _SHARE_KEPT = 0.8  # making room frees the rest, so that it is seldom needed
 
 Keys = tuple[str, ...]  # the way to a value in a payload; none for the whole payload
 
-COUNTING_STATE_CLASSES = ("total", "total_increasing")
 # Of all the fields that can be set, these are worked every day.
 CONTROLS = re.compile(
     r"(state|brightness|color_temp|position|tilt|system_mode|running_state|preset|fan_(mode|speed)|alarm"
     r"|(occupied|current)_(heating|cooling)_setpoint|target_temperature|pi_heating_demand|local_temperature)"
-)
-_COUNTING = ("energy", "reactive_energy", "water")
-_ABOUT_THE_DEVICE = ("timestamp", "date", "uptime", "signal_strength", "firmware", "update")
-# Devices file these under diagnostics, though they tell of the world around the device.
-_MEASURED = (
-    "current",
-    "power",
-    "power_factor",
-    "frequency",
-    "door",
-    "garage_door",
-    "window",
-    "opening",
-    *ALARM_CLASSES,
 )
 
 
@@ -62,7 +45,7 @@ class OnlineSignal(NamedTuple):
 
 
 class FieldDescription(NamedTuple):
-    """What one source says of one field. None is "not said"."""
+    """What one source says of one field. `Origin` explains the names. None is "not said"."""
 
     authority: Authority = Authority.ENTITY
     nature: Nature | None = None
@@ -72,6 +55,7 @@ class FieldDescription(NamedTuple):
     room: str | None = None
     likely_ids: tuple[str, ...] | None = None
     unique_id: str | None = None
+    relayed_as: tuple[str, ...] | None = None
     words: tuple[tuple[str, str], ...] | None = None
     also: tuple[str, ...] | None = None  # the presence paths of its availability topics
     expires: float | None = None
@@ -94,11 +78,6 @@ class Claim(NamedTuple):
 def entity_subject(entity_id: str) -> str:
     """No topic has a "#" in it, so entities and topics cannot be confused."""
     return f"#{entity_id}"
-
-
-def short_text(value: Any) -> str | None:
-    """Text from a payload that is fit to be a name or a unit."""
-    return " ".join(value[:MAX_TEXT].split()) or None if isinstance(value, str) else None
 
 
 class DescriptionCatalogue:
@@ -207,18 +186,8 @@ def _merged(descriptions: Iterable[FieldDescription]) -> FieldDescription:
         return ranked[0]
     columns = zip(*ranked, strict=True)
     said: list[Any] = [next((value for value in column if value is not None), None) for column in columns]
-    merged = FieldDescription(*said)
+    relayed_as = tuple(name for each in ranked for name in each.relayed_as or ())
+    merged = FieldDescription(*said)._replace(relayed_as=relayed_as or None)
     listed = (each.nature for each in ranked if each.listed and each.nature)
     # The list has no word for a counter.
     return merged if merged.nature == "counter" else merged._replace(nature=next(listed, merged.nature))
-
-
-def nature_of(device_class: str | None, unit: str | None, *, diagnostic: bool) -> Nature | None:
-    """The nature of a value that can only be read."""
-    if device_class == "battery":
-        return "battery" if diagnostic else None  # a house's battery is a reading, as its name will tell
-    if device_class in _COUNTING or (device_class == "gas" and unit):
-        return "counter"
-    # A supply is measured in volts, and a button cell in millivolts.
-    measured = device_class in _MEASURED or (device_class == "voltage" and unit == "V")
-    return "setting" if device_class in _ABOUT_THE_DEVICE or (diagnostic and not measured) else "reading"

@@ -12,21 +12,18 @@ from gateway.core.states import ALARM_CLASSES, words_of
 from gateway.core.text import object_id
 from gateway.ingest.discovery.catalogue import (
     CONTROLS,
-    COUNTING_STATE_CLASSES,
-    MAX_TEXT,
     Authority,
     Claim,
     FieldDescription,
     Keys,
     OnlineSignal,
     entity_subject,
-    nature_of,
-    short_text,
 )
 from gateway.ingest.payloads import MAX_TOPIC
 from gateway.sensors.fields import two_state_class
+from gateway.sensors.home_assistant import COUNTING_STATE_CLASSES, nature_of_class
 from gateway.sensors.problems import RejectedError, SkippedError
-from gateway.sensors.values import word_label
+from gateway.sensors.values import MAX_TEXT, short_text, word_label
 
 # Real templates are a line or two.
 _LONGEST = 2_000
@@ -44,18 +41,18 @@ _EVENTS = ("event", "device_automation")
 _SETTINGS = ("number", "text", "date", "time", "datetime", "button", "update", "infrared")
 _ON_OR_OFF = ("binary_sensor", "switch", "light", "fan", "siren", "humidifier")
 _STATE_TEMPLATES = ("state_value_template", "state_template", "value_template")
-# The options that give the topic and the template of each detail, and what the detail is called.
+# Each detail's options for its topic and its template, its title, and the entity's attribute that shows it.
 _DETAILS = (
-    ("current_temperature_topic", "current_temperature_template", "temperature"),
-    ("temperature_state_topic", "temperature_state_template", "target temperature"),
-    ("current_humidity_topic", "current_humidity_template", "humidity"),
-    ("action_topic", "action_template", "activity"),
-    ("preset_mode_state_topic", "preset_mode_value_template", "preset"),
-    ("fan_mode_state_topic", "fan_mode_state_template", "fan mode"),
-    ("position_topic", "position_template", "position"),
-    ("tilt_status_topic", "tilt_status_template", "tilt"),
-    ("percentage_state_topic", "percentage_value_template", "speed"),
-    ("brightness_state_topic", "brightness_value_template", "brightness"),
+    ("current_temperature_topic", "current_temperature_template", "temperature", "current_temperature"),
+    ("temperature_state_topic", "temperature_state_template", "target temperature", "temperature"),
+    ("current_humidity_topic", "current_humidity_template", "humidity", "current_humidity"),
+    ("action_topic", "action_template", "activity", "hvac_action"),
+    ("preset_mode_state_topic", "preset_mode_value_template", "preset", "preset_mode"),
+    ("fan_mode_state_topic", "fan_mode_state_template", "fan mode", "fan_mode"),
+    ("position_topic", "position_template", "position", "current_position"),
+    ("tilt_status_topic", "tilt_status_template", "tilt", "current_tilt_position"),
+    ("percentage_state_topic", "percentage_value_template", "speed", "percentage"),
+    ("brightness_state_topic", "brightness_value_template", "brightness", "brightness"),
 )
 # Home Assistant's states for these components. An option such as `state_locked` says what the device sends.
 _STATES = {
@@ -196,19 +193,25 @@ class DiscoveredEntity:
         room = short_text(self._device.get("suggested_area"))
         said = FieldDescription(Authority.ENTITY, self._nature(), self._unit, self._class, self._title, room)
         said = said._replace(secret=self._options.get("mode") == "password" or None)
-        for (
-            entity_id
-        ) in entity_ids:  # for statestream, whose own attributes know of later changes by the owner
+        # For statestream, whose own attributes rank higher, since they show the owner's later changes.
+        for entity_id in entity_ids:
             yield Claim(entity_subject(entity_id), (), said._replace(authority=Authority.DETAIL))
         said = said._replace(
             also=tuple(signal.path for _, signal in signals) or None, expires=self._expires()
         )
         yield from self._state_claims(said, entity_ids)
-        for topic_key, template_key, name in _DETAILS:
-            if (topic := self._topic(topic_key)) and (path := path_of(self._text(template_key))):
+        yield from self._detail_claims(said, entity_ids)
+
+    def _detail_claims(self, said: FieldDescription, entity_ids: tuple[str, ...]) -> Iterator[Claim]:
+        said = said._replace(authority=Authority.DETAIL, unit=None, device_class=None)
+        for topic_key, template_key, name, attribute in _DETAILS:
+            topic, path = self._topic(topic_key), path_of(self._text(template_key))
+            if attribute == "brightness" and self._options.get("schema") == "json":  # beside the state
+                topic, path = self._topic("state_topic"), TemplatePath((attribute,), unchanged=True)
+            if topic and path:
                 title = self._title and f"{self._title} {name}"
-                detail = said._replace(authority=Authority.DETAIL, title=title, unit=None, device_class=None)
-                yield Claim(topic, path.keys, detail)
+                relayed_as = tuple(f"{entity_id}.{attribute}" for entity_id in entity_ids)
+                yield Claim(topic, path.keys, said._replace(title=title, relayed_as=relayed_as or None))
 
     def _state_claims(self, said: FieldDescription, entity_ids: tuple[str, ...]) -> Iterator[Claim]:
         topic = self._topic("state_topic") or self._topic("mode_state_topic") or self._topic("topic")
@@ -216,22 +219,22 @@ class DiscoveredEntity:
         path = path_of(next(filter(None, templates), None))
         if not topic or not path:
             return
+        # Only the entity has an alarm's class and words, so it is no mere copy of a value that it converts.
+        relayed_as = None if self._class in ALARM_CLASSES and not self._unit else entity_ids or None
         if self._component == "device_automation":  # one of a button's triggers, which share a topic
             yield Claim(topic, path.keys, said)
         elif path.unchanged:
-            yield Claim(
-                topic,
-                path.keys or self._usual_keys(),
-                said._replace(
-                    likely_ids=entity_ids or None,
-                    unique_id=short_text(self._options.get("unique_id")),
-                    words=self._words(),
-                ),
-            )
+            unique_id = short_text(self._options.get("unique_id"))
+            said = said._replace(likely_ids=entity_ids or None, unique_id=unique_id, words=self._words())
+            yield Claim(topic, path.keys or self._usual_keys(), said)
         elif path.keys:
             # The template may swap on and off, and the class's words would then be the wrong way round.
             device_class = None if self._component in _ON_OR_OFF else self._class
-            yield Claim(topic, path.keys, said._replace(unit=None, device_class=device_class))
+            yield Claim(
+                topic, path.keys, said._replace(unit=None, device_class=device_class, relayed_as=relayed_as)
+            )
+        elif relayed_as:
+            yield Claim(topic, (), FieldDescription(Authority.DETAIL, relayed_as=relayed_as))
 
     def _usual_keys(self) -> Keys:
         if self._component == "event":
@@ -257,7 +260,7 @@ class DiscoveredEntity:
         # A choice is as often a setting as a mode, and a button's presses may be offered as a sensor.
         if (self._component == "select" and category is None) or field.startswith(("action", "click")):
             return None
-        return nature_of(self._class, self._unit, diagnostic=category == "diagnostic")
+        return nature_of_class(self._class, self._unit, diagnostic=category == "diagnostic")
 
     def _words(self) -> tuple[tuple[str, str], ...] | None:
         """The word for each label that the device sends, where they differ."""
@@ -435,6 +438,6 @@ def attribute_description(attribute: str, value: Any) -> FieldDescription | None
         return FieldDescription(nature="counter") if text in COUNTING_STATE_CLASSES else None
     if attribute == "device_class":
         # Statestream does not say whether an entity is diagnostic, so a class alone makes no reading.
-        nature = nature_of(text, None, diagnostic=False)
+        nature = nature_of_class(text, None, diagnostic=False)
         return FieldDescription(nature=None if nature == "reading" else nature, device_class=text)
     return FieldDescription(title=text) if attribute == "friendly_name" else FieldDescription(unit=text)

@@ -10,7 +10,6 @@ from gateway.ingest.discovery.catalogue import (
     FieldDescription,
     Keys,
     entity_subject,
-    short_text,
 )
 from gateway.ingest.discovery.home_assistant import EntityConfigs, attribute_description
 from gateway.ingest.discovery.zigbee2mqtt import (
@@ -25,6 +24,7 @@ from gateway.ingest.profile import TopicMatch
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.presence import nested_in
 from gateway.sensors.problems import OTHER_TOPICS, RejectedError, SkippedError
+from gateway.sensors.values import short_text
 
 # Over all bridges. A Zigbee network rarely has more than 200 devices.
 _MAX_LISTED_DEVICES = 10_000

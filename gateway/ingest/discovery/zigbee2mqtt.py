@@ -7,19 +7,13 @@ from typing import Any
 import orjson
 
 from gateway.core.readings import Nature
-from gateway.ingest.discovery.catalogue import (
-    CONTROLS,
-    Authority,
-    Claim,
-    FieldDescription,
-    Keys,
-    nature_of,
-    short_text,
-)
+from gateway.ingest.discovery.catalogue import CONTROLS, Authority, Claim, FieldDescription, Keys
 from gateway.ingest.payloads import MAX_DEPTH, MAX_TOPIC
 from gateway.sensors.fields import Origin
+from gateway.sensors.home_assistant import nature_of_class
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import RejectedError
+from gateway.sensors.values import short_text
 
 _NO_LIST = "not a list of devices"
 # The bits of an expose's `access`.
@@ -159,7 +153,7 @@ def _nature(expose: dict[str, Any], group: Any) -> Nature | None:
         return "event"
     if unit in _COUNTING_UNITS:
         return "counter"
-    return nature_of(
+    return nature_of_class(
         _CLASSES.get(name), unit, diagnostic=category == "diagnostic" or (name, unit) == ("voltage", "mV")
     )
 

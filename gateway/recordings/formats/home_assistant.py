@@ -1,12 +1,11 @@
-"""Home Assistant's entities, named as statestream names them, and its database, home-assistant_v2.db."""
+"""Home Assistant's database, home-assistant_v2.db, which its recorder writes."""
 
-import dataclasses
 import math
-import re
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import lru_cache
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,46 +14,16 @@ import orjson
 
 from gateway.config import Config
 from gateway.core.arrays import Floats
-from gateway.core.readings import SensorInfo
 from gateway.core.sheets import Labels, Vocabulary, file_error
-from gateway.ingest.entities import DESCRIBING_ATTRIBUTES, MEASURED_ATTRIBUTES, NOT_SENSORS, domain_of
 from gateway.recordings.columns import ColumnBuilder, in_one_unit
 from gateway.recordings.files import Files
+from gateway.sensors import home_assistant
 from gateway.sensors.columns import Decoded, RawSeries
-from gateway.sensors.fields import sensor_name
+from gateway.sensors.fields import Origin
 
 # Before version 2023.2 a time was text in UTC. 2440587.5 is the Julian day of 1970's start.
 _TIME_FROM_TEXT = "round((julianday(last_updated) - 2440587.5) * 86400, 3)"
-
-
-_ENTITY_ID = re.compile(r"[a-z_]+\.[a-z0-9_]+")
-_LEFT_OUT = NOT_SENSORS | {"event"}  # whose state in a file is only a time
 MAX_STATES = 20_000_000  # each takes about 20 bytes once read
-_USED_ATTRIBUTES = {"mode", *DESCRIBING_ATTRIBUTES}.union(*MEASURED_ATTRIBUTES.values())
-
-
-def describe_entity(
-    entity_id: str, field: str, attributes: Mapping[str, Any] | None = None
-) -> SensorInfo | None:
-    """An entity's state, or with `field` one of its attributes. None if this is no entity id."""
-    if not _ENTITY_ID.fullmatch(entity_id):
-        return None
-    said = {key: value for key, value in (attributes or {}).items() if isinstance(value, str)}
-    title = said.get("friendly_name")
-    if field:
-        title, said = title and f"{title} {field.replace('_', ' ')}", {}
-    is_counter = said.get("state_class", "").startswith("total")
-    return SensorInfo(
-        sensor_name(entity_id, field),
-        entity_id,
-        field,
-        unit=said.get("unit_of_measurement"),
-        device_class=said.get("device_class"),
-        title=title,
-        entity_id=entity_id,
-        nature="setting" if domain_of(entity_id) in _LEFT_OUT else "counter" if is_counter else None,
-        on_change=True,
-    )
 
 
 class _RecorderQueries(NamedTuple):
@@ -127,7 +96,7 @@ class _Recorder:
         if not series:
             raise file_error(path, "it has no sensor's states. If it is a copy, copy its -wal file too.")
         words += self._vocabulary
-        return Decoded(series, True, False, self._rows_read, self._files.problems)
+        return Decoded(series, True, False, self._rows_read)
 
     def _check_size(self) -> None:
         if self._database.execute("SELECT 1 FROM states LIMIT 1 OFFSET ?", [MAX_STATES]).fetchone():
@@ -143,12 +112,13 @@ class _Recorder:
         except orjson.JSONDecodeError:
             return {}
         said = attributes.items() if isinstance(attributes, dict) else ()
-        return {name: value for name, value in said if name in _USED_ATTRIBUTES}
+        return {name: value for name, value in said if name in home_assistant.USED_ATTRIBUTES}
 
     def _series_of(self, key: int | str, entity_id: str, words: list[str]) -> Iterator[RawSeries]:
-        domain = domain_of(entity_id)
-        if domain in _LEFT_OUT:
-            self._files.leave_out(f"{domain}.*", "entities that are no sensors", 1)
+        if not (home_assistant.ENTITY_ID.fullmatch(entity_id) and home_assistant.holds_readings(entity_id)):
+            self._files.leave_out(
+                f"{home_assistant.domain_of(entity_id)}.*", "entities that are no sensors", 1
+            )
             return
         if not (rows := self._database.execute(self._queries.states, [key]).fetchall()):
             return
@@ -163,33 +133,27 @@ class _Recorder:
         latest = {
             key: value for each in (*attributes, attribute_ids[-1]) for key, value in attributes[each].items()
         }
-
-        def over_time(name: str) -> list[str]:
-            said = {
-                each: "" if (value := own.get(name)) is None else str(value)
-                for each, own in attributes.items()
-            }
-            return list(map(said.__getitem__, attribute_ids))
-
-        if info := describe_entity(entity_id, "", latest):
-            units = over_time("unit_of_measurement") if info.unit else None
-            yield self._changes(info, times, list(states), units, words)
-        for field in MEASURED_ATTRIBUTES.get(domain, ()):
-            if field in latest and (info := describe_entity(entity_id, field, latest)):
-                yield self._changes(info, times, over_time(field), None, words)
+        over_time = [attributes[each] for each in attribute_ids]
+        state = home_assistant.origin_of(entity_id, "", latest)
+        units = [str(each.get("unit_of_measurement") or "") for each in over_time] if state.unit else None
+        yield self._changes(state, times, states, units, words)
+        for name in filter(latest.__contains__, home_assistant.measured_attributes(entity_id)):
+            values = map(home_assistant.value_of, repeat(name), states, over_time)
+            texts = ["" if value is None else str(value) for value in values]
+            yield self._changes(home_assistant.origin_of(entity_id, name, latest), times, texts, None, words)
 
     def _changes(
-        self, info: SensorInfo, times: Floats, texts: list[str], units: list[str] | None, words: list[str]
+        self, origin: Origin, times: Floats, texts: Sequence[str], units: list[str] | None, words: list[str]
     ) -> RawSeries:
         """A row is written when the state or any attribute changes, so most rows repeat this value."""
         builder = ColumnBuilder(keeps_spelling=False)
         builder.add([text or "unknown" for text in texts], ".")
-        cells = builder.finish(info.name).readings(".", self._vocabulary)[0]
+        cells = builder.finish(origin.name).readings(".", self._vocabulary)[0]
         if units:
-            numbers, unit = in_one_unit(cells.numbers, Labels.of(units), info.unit)
-            info, cells = dataclasses.replace(info, unit=unit), cells._replace(numbers=numbers)
+            numbers, unit = in_one_unit(cells.numbers, Labels.of(units), origin.unit)
+            origin, cells = origin._replace(unit=unit), cells._replace(numbers=numbers)
         comparable = np.nan_to_num(cells.numbers, nan=math.inf, neginf=-math.inf)
         changed = np.concatenate(([True], comparable[1:] != comparable[:-1]))
         if cells.words is not None:
             changed[1:] |= np.diff(cells.words) != 0
-        return RawSeries(info, times[changed], cells.select(changed), words)
+        return RawSeries(origin, times[changed], cells.select(changed), words)

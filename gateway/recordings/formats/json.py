@@ -12,12 +12,12 @@ import orjson
 from gateway.config import Config
 from gateway.core import sheets
 from gateway.core.sheets import file_error
-from gateway.ingest.entities import MEASURED_ATTRIBUTES, domain_of
 from gateway.recordings import column_names as named
 from gateway.recordings.baskets import chunk_of_lists
 from gateway.recordings.files import Files
 from gateway.recordings.header import numbered_names, time_position
 from gateway.recordings.table import Table, check_cells, tables_below_names
+from gateway.sensors.home_assistant import measured_attributes
 
 Record = dict[str, Any]
 
@@ -54,7 +54,7 @@ def _flat(record: Record) -> Record:
 def _entity_row(state: Record) -> Record:
     """As the History panel's download has it, and with the unit."""
     said = state["attributes"]
-    measured = MEASURED_ATTRIBUTES.get(domain_of(str(state["entity_id"])), ())
+    measured = measured_attributes(str(state["entity_id"]))
     return {
         "entity_id": state["entity_id"],
         "state": None if said.get("mode") == "password" else state["state"],

@@ -1,9 +1,11 @@
+import json
 import sqlite3
 from contextlib import closing
 
 import pytest
 
 from gateway.core.errors import GatewayError
+from tests.ingest.feeding import Feed
 from tests.recordings.decoding import UNIX, series_in
 from tests.recordings.samples import (
     WARM,
@@ -54,3 +56,26 @@ def test_another_database_is_refused(tmp_path):
         database.execute("CREATE TABLE states (state)")
     with pytest.raises(GatewayError, match="not Home Assistant's database"):
         series_in(tmp_path / "a.db")
+
+
+def test_the_database_and_statestream_give_the_same_sensors(tmp_path):
+    states = {
+        "light.porch": ("on", {"brightness": 80, "color_mode": "xy"}),
+        "weather.home": ("rainy", {"pressure": 1001, "visibility": 9}),
+        "climate.den": ("auto", {"target_temp_low": 18}),
+        "notify.phone": ("idle", {}),
+    }
+    feed = Feed()
+    with closing(sqlite3.connect(tmp_path / "a.db")) as database, database:
+        database.execute("CREATE TABLE states (entity_id, state, attributes, last_updated_ts)")
+        for entity_id, (state, attributes) in states.items():
+            row = (entity_id, state, json.dumps(attributes), UNIX)
+            database.execute("INSERT INTO states VALUES (?, ?, ?, ?)", row)
+            for name, value in {"state": state, **attributes}.items():
+                feed.send(f"ha/{entity_id.replace('.', '/')}/{name}", value)
+    attributes = {"light.porch.brightness", "weather.home.pressure", "climate.den.target_temp_low"}
+    assert (
+        set(series_in(tmp_path / "a.db"))
+        == set(feed.column("value"))
+        == set(states) - {"notify.phone"} | attributes
+    )
