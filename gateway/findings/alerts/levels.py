@@ -22,7 +22,6 @@ from gateway.findings.alerts.measures import (
 from gateway.findings.alerts.pinned import related_groups
 from gateway.findings.alerts.thresholds import GRAVE, MARKED_ROOM, noticeable, usual_range
 from gateway.findings.roles import COOLERS, column_quantiles, device_of, name_words
-from gateway.history.traces import picked
 from gateway.wording import alerts as wording
 
 _SUBJECTS = {
@@ -70,13 +69,6 @@ class Thresholds(NamedTuple):
     above: Floats
 
 
-class Reporting(NamedTuple):
-    """How a sensor reports."""
-
-    pace: int  # the ticks from one reading to the next
-    resolution: float  # its smallest step
-
-
 def _key(name: str) -> str:
     return f"number {name}"
 
@@ -91,25 +83,18 @@ class Levels(Detector):
         self._blocks: list[Block] = []
 
     def train(self, training: Training) -> None:
-        reporting = {}
+        paces = {}  # the ticks from one reading to the next
         for name, profile in training.roles.profiles.items():
             is_level = profile.role == "level" and profile.numeric and profile.on_above is None
             if not (is_level or _key(name) in training.troubles):
                 continue
-            trace = picked(training.trace(name), slice(-Parameters.LAST_READINGS, None))
-            gaps, steps = np.sort(np.diff(trace.times)), np.abs(np.diff(trace.numbers))
+            gaps = np.sort(np.diff(training.trace(name).times[-Parameters.LAST_READINGS :]))
             pace = float(gaps[len(gaps) // 4]) if len(gaps) else TICK  # a reading that repeats leaves no row
-            resolution = (
-                steps[steps > 0].min() if np.any(steps > 0) else Parameters.CONSTANT * abs(profile.floor)
-            )
-            if self.is_ready(
-                name, max(Parameters.LEARNING, Parameters.LEAST_READINGS * min(pace, DAY)), training
-            ):
-                reporting[name] = Reporting(max(round(min(pace, HOUR) / TICK), 1), resolution)
-        blocks = _in_blocks(list(reporting), training)
-        self._blocks = [
-            Block(groups, reporting, training) for groups in blocks if not training.budget.stopped
-        ]
+            needed = max(Parameters.LEARNING, Parameters.LEAST_READINGS * min(pace, DAY))
+            if self.is_ready(name, needed, training):
+                paces[name] = max(round(min(pace, HOUR) / TICK), 1)
+        blocks = _in_blocks(list(paces), training)
+        self._blocks = [Block(groups, paces, training) for groups in blocks if not training.budget.stopped]
         for block in self._blocks:
             for column, name in enumerate(block.baseline.names):
                 used = (each.measure.comparison for each in block.thresholds if each.above[column] > 0)
@@ -125,11 +110,11 @@ class Levels(Detector):
 class Block:
     """Some levels that are judged together, and all that was learnt of them."""
 
-    def __init__(self, groups: list[list[str]], reporting: dict[str, Reporting], training: Training) -> None:
+    def __init__(self, groups: list[list[str]], paces: dict[str, int], training: Training) -> None:
         names = [name for group in groups for name in group]
         self.baseline = Baseline(
             names,
-            np.array([reporting[name].pace for name in names]),
+            np.array([paces[name] for name in names]),
             [np.array([names.index(name) for name in group]) for group in groups if len(group) > 2],
             {column: found for column, name in enumerate(names) if (found := set_points_of(name, training))},
         )
@@ -142,7 +127,7 @@ class Block:
         for column in range(len(names)):
             self._leave_out_faults(readings, column, training)
         self.baseline.fit(readings.values, readings.hours)
-        least = self._least_changes(readings, reporting, training)
+        least = self._least_changes(readings, len(paces), training)
         widening = np.array([training.widening(name) for name in names])
         self.thresholds = []
         for measure in filter(lambda each: each.applies(self.baseline), MEASURES):
@@ -154,18 +139,19 @@ class Block:
             self.thresholds.append(Thresholds(measure, *np.maximum(both, Parameters.LOPSIDED * both[::-1])))
         self.baseline.note_shift(readings)
 
-    def _least_changes(
-        self, readings: Readings, reporting: dict[str, Reporting], training: Training
-    ) -> Floats:
+    def _least_changes(self, readings: Readings, sensors: int, training: Training) -> Floats:
         """A row of the least falls that are worth telling, and a row of the least rises."""
         some = readings.values[:: Parameters.THINNED]
         days = np.count_nonzero(~np.isnan(some), axis=0) * Parameters.THINNED / TICKS_A_DAY
-        spreads, least = usual_range(some, days, len(reporting)), []
+        spreads, least = usual_range(some, days, sensors), []
+        steps = np.abs(np.diff(some, axis=0))
+        resolutions = np.where(steps > 0, steps, np.inf).min(axis=0)
         for column, name in enumerate(self.baseline.names):
             sensor, profile = training.described(name), training.roles.profiles[name]
             typical = float(self.baseline.hourly[:, column].mean())
             fall = noticeable(sensor, profile, typical, float(spreads[column]))
-            fall = rise = max(fall, Parameters.RESOLUTIONS * reporting[name].resolution)
+            step = resolutions[column] if resolutions[column] < np.inf else Parameters.CONSTANT * abs(typical)
+            fall = rise = max(fall, Parameters.RESOLUTIONS * step)
             if profile.quantity == "temperature":
                 rise *= Parameters.THAWING if name_words(sensor) & COOLERS else Parameters.WARMING
             least.append((fall, rise))
@@ -254,7 +240,7 @@ class Scores:
         way = (trouble.expected or 0.0) - state
         back: Bools = (values - state) * way >= Parameters.RETURNED * way**2
         # With no score to go by, a reading that is far out on the other side is no recovery.
-        back &= ~np.isnan(self._worst[:, column]) | (np.abs(values - state - way) <= abs(way))
+        back &= ~np.isnan(self._worst[:, column]) | (np.abs(values - state - way) <= abs(way) / 2)
         if trouble.related or trouble.company:  # what was expected of it has moved with the others
             readings, baseline = self._readings, self._block.baseline
             apart = readings.from_relations if column in baseline.related else readings.from_peers

@@ -223,3 +223,12 @@ def test_a_fridge_that_warms_by_a_few_degrees_is_urgent():
 def test_a_sensor_that_swings_from_far_too_high_to_far_too_low_has_not_recovered():
     history = moved(moved(plant(45, step=HOUR), "bearing", 100, at(9)), "bearing", -160, at(42))
     assert [alert["cleared"] for alert in play(history)] == [None]
+
+
+def test_a_sensor_that_flips_between_two_wrong_readings_does_not_widen_its_own_thresholds():
+    times = PLANT.traces["bearing"].times
+    values = np.where(
+        times < at(6), PLANT.traces["bearing"].numbers, 122.0 - 120 * (np.arange(len(times)) % 2)
+    )
+    history = history_of({"bearing": numbers(times, np.where(times < at(13), values, 2.0))}, at(15))
+    assert [alert["cleared"] for alert in play(history) if alert["kind"] == "unusual"] == [None]
