@@ -47,7 +47,7 @@ def run(bench: Bench) -> Iterator[Figure]:
 
 
 def _report_against_sensors(bench: Bench) -> Iterator[Figure]:
-    """Whole processes, on eleven of a real house's sensors. Their 20 weeks are repeated to fill ten months."""
+    """Whole processes, on eleven of a real house's sensors. Their 20 weeks are repeated."""
     if not (site := bench.public("sites/rooms.parquet")):
         return
     rows = pd.read_parquet(site)
