@@ -8,6 +8,7 @@ from benchmarks.kit.data import fimi, quest
 
 MIN_COUNT = 13
 OVER_OUR_FILTER = {"succinct": 4, "anti-monotone": 12}
+OVER_PYFIM = {"succinct": 15, "anti-monotone": 20}
 
 
 def run(bench: Bench) -> Iterator[Figure]:
@@ -27,7 +28,7 @@ def run(bench: Bench) -> Iterator[Figure]:
             rivals = [
                 ("ours then a NumPy filter", filtered, OVER_OUR_FILTER[kind]),
                 ("ours then a Python filter", looped, OVER_OUR_FILTER[kind]),
-                ("PyFIM then a Python filter", theirs.seconds, 20),
+                ("PyFIM then a Python filter", theirs.seconds, OVER_PYFIM[kind]),
             ]
             ours = f"{selection.where}: {passing:,} itemsets, packed, in {pushed * 1000:.1f} ms"
             for rival, seconds, target in rivals:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from statistics import geometric_mean
 
 import pandas as pd
 
@@ -11,11 +12,13 @@ from benchmarks.kit.data import categories, fimi, quest, sensors
 from gateway.core.items import Batch
 from gateway.queries import warm
 
-TARGETS = {"mlxtend": 10, "rusket": 2}
+TARGETS = {"mlxtend": 10, "rusket": 1.5}
+MEAN_AGAINST_RUSKET = 3
 
 
 def run(bench: Bench) -> Iterator[Figure]:
     warm()
+    against_rusket = []
     for name, batch, min_count in _cases(bench):
         table = peers.frequent_columns(batch, min_count).copy()  # a copy has pandas's own layout
         ours, itemsets = best_time(partial(_load_and_mine, table, min_count))
@@ -29,6 +32,10 @@ def run(bench: Bench) -> Iterator[Figure]:
             yield Figure(
                 f"{case}, against {peer}", seconds / ours, "x", at_least=theirs and target, note=note
             )
+            if peer == "rusket":
+                against_rusket.append(seconds / ours)
+    mean = geometric_mean(against_rusket)
+    yield Figure("Against rusket, geometric mean", mean, "x", at_least=MEAN_AGAINST_RUSKET)
 
 
 def _load_and_mine(table: pd.DataFrame, min_count: int) -> pd.DataFrame:

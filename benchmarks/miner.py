@@ -15,10 +15,12 @@ from benchmarks.kit.data import categories, fimi, quest, sensors
 from benchmarks.kit.figures import number
 from gateway.client import Client
 from gateway.core.items import Batch
+from gateway.jit.instructions import VECTOR_WORDS
 
 KINDS = {"all": "s", "closed": "c", "maximal": "m"}  # with PyFIM's letters
 # Up to this many itemsets, the answers are compared by size and count as well as by number.
 MAX_COMPARED = 600_000
+MEAN_TARGET, MEAN_TARGET_WITH_128_BITS = 9, 7
 
 
 @dataclass
@@ -61,11 +63,12 @@ def run(bench: Bench) -> Iterator[Figure]:
 
 
 def _summary(measured: list[Case]) -> Iterator[Figure]:
+    target = MEAN_TARGET if VECTOR_WORDS > 2 else MEAN_TARGET_WITH_128_BITS
     for cores in measured[0].ours:
         speedups = [case.speedup(cores) for case in measured]
         worst = min(measured, key=lambda case: case.speedup(cores))
         on = "one core" if cores == 1 else f"{cores} cores"
-        yield Figure(f"Against PyFIM on {on}, geometric mean", geometric_mean(speedups), "x", at_least=8)
+        yield Figure(f"Against PyFIM on {on}, geometric mean", geometric_mean(speedups), "x", at_least=target)
         yield Figure(f"Against PyFIM on {on}, worst case", min(speedups), "x", at_least=2.5, note=str(worst))
 
 
