@@ -62,3 +62,11 @@ def test_every_method_is_listed():
     methods = {each.name for module in modules for each in vars(module).values() if isinstance(each, Method)}
     assert "mine" in methods
     assert methods - quoted_in("protocol.md") == set()
+
+
+def test_every_file_that_the_architecture_names_exists():
+    files = [*(ROOT / "gateway").rglob("*"), *(ROOT / "tests").rglob("*.py")]
+    paths = tuple(file.as_posix() + "/" * file.is_dir() for file in files)
+    named = re.findall(r"`([\w/]+(?:\.py|\.toml|/))`", (ROOT / "docs/architecture.md").read_text())
+    assert "findings/alerts/monitor.py" in named
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []
