@@ -10,7 +10,8 @@ from gateway.api.findings import BrokenRule, Change, ChangeKind, ChangesParams, 
 from gateway.core.calendar import DAY
 from gateway.core.errors import GatewayError
 from gateway.findings.compare.changes import MIN_TRANSACTIONS, Changes, Difference
-from gateway.findings.compare.courses import MIN_READINGS
+from gateway.findings.compare.conditions import MIN_READINGS
+from gateway.findings.compare.courses import MIN_SHARE
 from gateway.findings.compare.periods import Periods, periods_of
 from gateway.findings.rules.candidates import MIN_COUNT, Wanted
 from gateway.findings.rules.occasions import Records, measured
@@ -129,7 +130,9 @@ def _start_of_last_part(view: View) -> int:
 
 
 def _place(change: Difference) -> int:
-    """What emerged and what faded stay together, the strongest first."""
+    """A number that left its range stands with the levels. What emerged and what faded stay together."""
+    if change.course and change.course.outside >= MIN_SHARE:
+        return 0
     return get_args(ChangeKind).index("emerged" if change.kind == "faded" else change.kind)
 
 

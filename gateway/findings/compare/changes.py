@@ -28,10 +28,8 @@ from gateway.mining.budget import Budget
 
 # Promises in the manual.
 MIN_TRANSACTIONS = 10  # on either side, fewer can show only a level
-HELD, LOST = (
-    0.7,
-    0.25,
-)  # a rule that was this confident has broken if it lost this share of its lead on chance
+HELD = 0.7  # the confidence of a rule that can break
+LOST = 0.25  # it has broken if it lost this share of its lead on chance
 POINTS, RELATIVE = 0.05, 0.5  # shares must differ by five points, or by half as much again
 MIN_SPELLS = 3  # and by this many of the item's usual spells
 LONGER, MIN_STEPS = 3, 20  # an absence is this many times a sensor's longest gap, and this many usual ones
@@ -68,11 +66,14 @@ class Changes:
         self._subjects = subjects(series, np.empty((0, 2), np.int64), history.sensors)
         self._past = series.within(bits.pack(periods.otherwise)).by_device()
         self._has_enough = min(self._first, len(series) - self._first) >= MIN_TRANSACTIONS
+        self._is_bin = np.array([meanings.is_numeric(item) for item in series.items])
+        # Numbers drift from bin to bin, which a short baseline does not show.
+        self._drifts = self._is_bin & (periods.is_scant and bool(history.sensors))
         self._steady = series.rows.copy()
 
     def found(self) -> list[Difference]:
         """Within each kind, the strongest come first."""
-        numbers = sorted(self._numbers(), key=lambda change: -change.course.effect if change.course else 0)
+        numbers = sorted(self._numbers(), key=_rank_of_number)
         numbers = self._one_for_each_subject(numbers, set())
         if not self._has_enough:
             return numbers
@@ -92,26 +93,32 @@ class Changes:
     def _numbers(self) -> Iterator[Difference]:
         """Each goes by the bin that it is most often in while it differs."""
         series, periods = self._series, self._periods
-        for labels in self._series.labels.values():
-            bins = np.array([label for label in labels if meanings.is_numeric(series.items[label])], np.int64)
+        for labels in series.labels.values():
+            bins = np.array(labels, np.int64)[self._is_bin[labels]]
             if self._budget.stopped or not len(bins := bins[self._passes(bins[:, None])]):
                 continue
             column = self._column(bins[0])
-            condition = level = far_outside(column, periods)
-            if self._has_enough and not periods.lacks_hours:
-                tested = self._comparison.best(self._comparison.candidates(column))
-                condition = replace(level, evidence=tested.evidence) if level and tested else level or tested
+            level, moved = far_outside(column, periods), self._moved(column)
+            condition = replace(level, evidence=moved.evidence) if level and moved else level or moved
             condition = condition or self._comparison.stoppage(column)
             if condition and (course := course_of(condition, periods)):
-                flags = bits.pack(condition.holds & periods.during)
-                change = self._change(
-                    bins[[bits.count(series.bitmaps[bins] & flags).argmax()]], condition.evidence
-                )
+                differing = bits.pack(condition.holds & periods.during)
+                commonest = bits.count(series.bitmaps[bins] & differing).argmax()
+                change = self._change(bins[[commonest]], condition.evidence)
                 kind = "level" if level else change.kind
                 yield change._replace(kind=kind, onset=course.start, end=course.end, course=course)
 
+    def _moved(self, column: Column) -> Condition | None:
+        comparison = self._comparison
+        if not self._has_enough or self._periods.lacks_hours:
+            return None
+        found = comparison.first_confirmed(comparison.candidates(column))
+        # Any drift leaves the range of a short baseline that lies wholly on one side of the period.
+        return found if found or self._periods.is_scant else comparison.excursion(column)
+
     def _broken(self, itemsets: list[Ints]) -> list[Difference]:
         links = significant(self._past, itemsets, replace(self._wanted, min_confidence=HELD), self._budget)
+        links = [link for link in links if not self._drifts[link.rule].all()]
         found = []
         for size in {len(link.rule) for link in links}:
             held = [link for link in links if len(link.rule) == size == len(set(self._subjects[link.rule]))]
@@ -130,10 +137,7 @@ class Changes:
         self, itemsets: list[Ints], broken: list[Difference], numbers: list[Difference]
     ) -> list[Difference]:
         singles, shifted = np.flatnonzero(self._wanted.heads)[:, None], self._subjects_of(numbers)
-        # Numbers drift from bin to bin, so their bins count only singly, and against a day or more.
-        is_numeric = np.array([meanings.is_numeric(item) for item in self._series.items])
-        may_count = self._periods.has_a_day or not self._history.sensors
-        singles = singles[self._passes(singles) & (may_count | ~is_numeric[singles[:, 0]])]
+        singles = singles[self._passes(singles) & ~self._drifts[singles[:, 0]]]
         shifts = self._one_for_each_subject(self._shifted(singles, set()), shifted)
         # The items of a broken rule moved for one reason, so only the one that moved most is named again.
         for about in [self._subjects_of([rule]) for rule in broken]:
@@ -141,12 +145,12 @@ class Changes:
             shifts = [change for change in shifts if id(change) not in repeats]
         taken = self._subjects_of(broken + numbers)
         for size in sorted({part.shape[1] for part in itemsets}):
-            alike = np.unique(
-                np.sort(np.vstack([part for part in itemsets if part.shape[1] == size])), axis=0
-            )
-            shifts += self._one_for_each_subject(
-                self._shifted(alike[~is_numeric[alike].all(axis=1)], shifted), taken
-            )
+            of_size = np.vstack([part for part in itemsets if part.shape[1] == size])
+            distinct = np.unique(np.sort(of_size), axis=0)
+            with_a_state = distinct[
+                ~self._is_bin[distinct].all(axis=1)
+            ]  # bins alone only say that numbers moved
+            shifts += self._one_for_each_subject(self._shifted(with_a_state, shifted), taken)
         return sorted(shifts, key=lambda change: -change.evidence)
 
     def _shifted(self, itemsets: Ints, shifted: set[int]) -> list[Difference]:
@@ -243,7 +247,7 @@ class Changes:
         # A bin is told in its number's own units, if the median has entered or left it.
         column, (low, high) = self._column(change.itemset[0]), meanings.edges_of(item)
         before, now = (
-            median_of(column.values[rows]) for rows in (self._periods.samples[1], slice(onset, end))
+            median_of(column.values[rows]) for rows in (self._periods.samples.otherwise, slice(onset, end))
         )
         if np.isnan(before + now) or (low <= before < high) == (low <= now < high):
             return change
@@ -273,6 +277,12 @@ class Changes:
 
     def _subjects_of(self, changes: list[Difference]) -> set[int]:
         return {int(self._subjects[item]) for change in changes for item in change.itemset}
+
+
+def _rank_of_number(change: Difference) -> tuple[float, float, float]:
+    """What a fault acts on first is outside its usual range for longest, and is the first to move."""
+    assert change.course
+    return -round(change.course.outside, 2), -round(change.course.effect, 1), change.onset
 
 
 def _differs(before: Floats, now: Floats) -> Bools:

@@ -1,6 +1,7 @@
 """The condition on one sensor that best tells some times from the others: a state, or a threshold."""
 
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,8 +12,8 @@ import numpy as np
 from gateway.core.arrays import Bools, Floats
 from gateway.core.calendar import MINUTE
 from gateway.core.items import Item
-from gateway.findings.compare.periods import Periods
-from gateway.findings.compare.significance import MeanTest, Tested
+from gateway.findings.compare.periods import MANY_SPANS, Periods
+from gateway.findings.compare.significance import MIN_FREEDOM, MeanTest, Tested
 from gateway.findings.roles import find_roles
 from gateway.findings.stats import bits
 from gateway.findings.stats.evidence import ENOUGH
@@ -20,17 +21,23 @@ from gateway.history.history import NO_HISTORY, History
 
 # Promises in the manual.
 MIN_EFFECT = 0.5  # Cohen's h between two shares, such as 75% against 50%, or 6% against none
-MIN_EFFECT_WITHIN_A_DAY = 0.8  # where no other day shows how far things wander
+MIN_EFFECT_IF_SCANT = 1.1  # such as 27% against none
 UNUSUAL = 0.005  # a number's usual range leaves out this share of its readings at each end
-MIN_SECONDS = 5 * MINUTE  # what lasts less is a glitch
-# Tuned on spans placed at random in days of real data, where Student's p-values are this much too small.
-OPTIMISM = 20
+MIN_SECONDS, MIN_READINGS = 5 * MINUTE, 3  # what lasts less is a glitch
+BRIEF = 0.1  # less of the spans than this is no excursion, and is not let sway a mean
+# Tuned on labelled faults, and on spans placed at random in real recordings.
+OTHER_FAULTS = 0.02  # the share at each end of the other times that may be faulty too
+# An excursion passes the range by so many of its widths, over the root of the degrees of freedom.
+MARGIN, MIN_MARGIN = 1.1, 0.15
+MIN_OTHER_ROWS = 30  # fewer do not show a range
 # Chosen by reading answers on real data.
 ROUNDING_COST = 0.03  # a rounder threshold may lose this much of the effect
 TWO_SIDED = 0.25  # a number swings if it spends this share of its time outside the usual range on each side
 OFTEN_ZERO = 0.05  # a number that is zero for this share of the time is also something that is on or off
 WORKING = 0.25  # in its working hours, a machine gives this share of its best, and stops for less of the time
-GLITCHES = 0.1  # this share of the readings asked about may be extreme, and is not let sway the mean
+FEW_VALUES, STILL_WIDTH = 3, 0.1  # a number with so few values has a width of this share of its size
+
+JUST_ABOVE_ZERO = math.ulp(0)
 
 
 class Column(NamedTuple):
@@ -48,8 +55,8 @@ class Condition:
     column: Column
     low: float = -math.inf
     high: float = math.inf
+    effect: float = 0.0
     evidence: float = 0.0  # corrected for the number of tests
-    freedom: float = 0.0
 
     @cached_property
     def holds(self) -> Bools:
@@ -61,35 +68,63 @@ class Condition:
 
     @property
     def is_zero(self) -> bool:
-        return self.low == math.ulp(0)
+        return self.low == JUST_ABOVE_ZERO
 
 
 class Comparison:
     """Finds conditions for one pair of periods. `tests` is how many are tried in the whole answer."""
 
     def __init__(self, periods: Periods, tests: int, history: History = NO_HISTORY) -> None:
-        self._history = history
-        self.periods, self._test = periods, MeanTest(periods, OPTIMISM if periods.strata.any() else 1)
-        self._least = MIN_EFFECT if periods.has_a_day else MIN_EFFECT_WITHIN_A_DAY
-        self._tried = math.log(max(tests, 1))
+        self.periods, self._history, self._test = periods, history, MeanTest(periods)
+        self._least_effect = MIN_EFFECT_IF_SCANT if periods.is_scant else MIN_EFFECT
+        self._correction = math.log(max(tests, 1))
 
-    def candidates(self, column: Column) -> list[tuple[float, Condition]]:
-        """Each condition whose effect is large enough to matter, after that effect. The largest is first."""
+    def candidates(self, column: Column) -> list[Condition]:
+        """The conditions whose effect is large enough to matter, the largest first."""
         asked, others = self._sampled(column.values)
-        found = _candidates(column, asked, others) if len(asked) and len(others) else ()
-        return sorted((each for each in found if each[0] >= self._least), key=lambda each: -each[0])
+        if not len(asked) or not len(others):
+            return []
+        large = [each for each in _candidates(column, asked, others) if each.effect >= self._least_effect]
+        return sorted(large, key=lambda each: -each.effect)
 
-    def best(self, candidates: list[tuple[float, Condition]]) -> Condition | None:
-        """The first that is significant."""
-        return next(filter(None, (self.confirmed(each, each.known) for _, each in candidates)), None)
+    def first_confirmed(self, candidates: list[Condition]) -> Condition | None:
+        return next(filter(None, (self.confirmed(each, each.known) for each in candidates)), None)
 
     def confirmed(self, condition: Condition, context: Bools) -> Condition | None:
         """The condition with its evidence, if it tells the periods apart among the rows of the context."""
         tested = self._tested(condition, context)
-        evidence = float(tested.evidence[0]) - self._tried
-        if evidence < ENOUGH or tested.difference[0] <= 0:
+        evidence = float(tested.evidence[0]) - self._correction
+        is_significant = evidence >= ENOUGH and tested.difference[0] > 0
+        return replace(condition, evidence=evidence) if is_significant else None
+
+    def excursion(self, column: Column) -> Condition | None:
+        """That a number went well beyond its range, as it did in no other stretch of the spans' length.
+
+        A mean misses this if it fills only a part of the spans, or if the number drifts at other times.
+        """
+        periods = self.periods
+        if column.state or len(periods.spans) >= MANY_SPANS:
             return None
-        return replace(condition, evidence=evidence, freedom=float(tested.freedom[0]))
+        others = known_values(column.values[periods.otherwise])
+        asked, at_like_hours = self._sampled(column.values)
+        if len(others) < MIN_OTHER_ROWS or not len(asked) or not len(at_like_hours):
+            return None
+        ordered = np.sort(others)
+        (low, high), (trough, peak) = trimmed_range(ordered, OTHER_FAULTS), trimmed_range(asked, BRIEF)
+        distance = max(peak - high, low - trough)
+        width = width_of(ordered, low, high) * periods.extrapolation
+        if distance <= MIN_MARGIN * width:
+            return None
+        if peak - high >= low - trough:
+            found, as_far = Condition(column, high=_roundest(high, high + distance / 2)), others >= peak
+        else:
+            found, as_far = Condition(column, low=_roundest(low - distance / 2, low)), others <= trough
+        if _largest_share(as_far, int(periods.during.sum())) >= BRIEF:
+            return None
+        freedom = MIN_FREEDOM if periods.is_scant else self._test.freedom_of(column.values.clip(low, high))
+        if distance < MARGIN * width / math.sqrt(freedom):
+            return None
+        return replace(found, evidence=float(self._tested(found, found.known).evidence[0]) - self._correction)
 
     def stoppage(self, column: Column, least_share: float = 0) -> Condition | None:
         """That one of several like machines, such as inverters, gave nothing in its working hours.
@@ -100,13 +135,11 @@ class Comparison:
         if column.state or not periods.has_a_day or not (values[periods.during] == 0).any():
             return None
         past = periods.otherwise & ~np.isnan(values)
-        usual = np.bincount(periods.strata, np.where(past, values, 0)) / np.bincount(
-            periods.strata, past
-        ).clip(1)
-        working = (usual > WORKING * usual.max())[periods.strata]
-        stopped = Condition(column._replace(values=np.where(working, values, np.nan)), low=math.ulp(0))
-        flags = stopped.holds[periods.during]
-        lasts = flags.sum() * periods.step >= MIN_SECONDS and flags.mean() >= least_share
+        usual = periods.mean_at_like_hours(values, past)
+        working = usual > WORKING * usual.max()
+        stopped = Condition(column._replace(values=np.where(working, values, np.nan)), low=JUST_ABOVE_ZERO)
+        in_spans = stopped.holds[periods.during]
+        lasts = in_spans.sum() * periods.step >= MIN_SECONDS and in_spans.mean() >= least_share
         is_rare = (stopped.holds & past).sum() < WORKING * (working & past).sum()
         return stopped if lasts and is_rare and column.sensor in self._twins else None
 
@@ -117,17 +150,45 @@ class Comparison:
 
     def _sampled(self, values: Floats) -> list[Floats]:
         """Sorted samples of the known values, at the times asked about and at the others."""
-        return [np.sort(sample[~np.isnan(sample)]) for sample in map(values.take, self.periods.samples)]
+        return [np.sort(known_values(values[rows])) for rows in self.periods.samples]
 
     def _tested(self, condition: Condition, context: Bools) -> Tested:
         """A threshold was chosen to fit, so it is the number itself that is tested."""
-        column, needed = condition.column, ENOUGH + self._tried
+        column, needed = condition.column, ENOUGH + self._correction
         if column.state or condition.is_zero:
             return self._test.of_shares(bits.pack(condition.holds)[None], bits.pack(context)[None], needed)
         beyond = np.fmax(condition.low - column.values, column.values - condition.high)
         asked, others = self._sampled(beyond)
-        ends = [*_range(asked, GLITCHES), *_range(others, GLITCHES / 2)]
+        ends = [*trimmed_range(asked, BRIEF), *trimmed_range(others, BRIEF / 2)]
         return self._test.of_numbers(np.where(context, beyond.clip(min(ends), max(ends)), np.nan), needed)
+
+
+def unusual(column: Column, usual_rows: Bools) -> Condition:
+    """That a number is outside the range that it usually has in those rows. With none known, it never is."""
+    usual = np.sort(known_values(column.values[usual_rows]))
+    return Condition(column, *trimmed_range(usual, UNUSUAL)) if len(usual) else Condition(column)
+
+
+def known_values(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
+
+
+def trimmed_range(ordered: Floats, left_out: float) -> tuple[float, float]:
+    """The lowest and the highest value, without that share at each end."""
+    count = int(left_out * len(ordered))
+    return ordered[count], ordered[-1 - count]
+
+
+def width_of(ordered: Floats, low: float, high: float) -> float:
+    """That of a range of these values. A number that hardly moves has none of its own to judge a move by."""
+    is_still = np.count_nonzero(np.diff(ordered)) < FEW_VALUES
+    return max(high - low, STILL_WIDTH * abs(high) if is_still else 0)
+
+
+def _largest_share(flags: Bools, length: int) -> float:
+    """Of true flags, in any stretch of that length."""
+    length, counts = min(length, len(flags)), np.append(0, np.cumsum(flags))
+    return float((counts[length:] - counts[:-length]).max() / length)
 
 
 def effect(during: Floats | float, otherwise: Floats | float) -> Floats:
@@ -136,30 +197,30 @@ def effect(during: Floats | float, otherwise: Floats | float) -> Floats:
     return size
 
 
-def _candidates(column: Column, asked: Floats, others: Floats) -> Iterator[tuple[float, Condition]]:
-    """Each with its effect."""
+def _candidates(column: Column, asked: Floats, others: Floats) -> Iterator[Condition]:
+    """A state; or a number being low, high, zero, or outside its usual range on either side."""
     if column.state:
-        yield float(effect(asked.mean(), others.mean())), Condition(column, high=0)
+        yield Condition(column, high=0, effect=float(effect(asked.mean(), others.mean())))
         return
     values = np.union1d(asked, others)
-    at_most = [sample.searchsorted(values, "right") / len(sample) for sample in (asked, others)]
-    lower = effect(*at_most)
-    size, threshold = _threshold(values, lower)
-    yield size, Condition(column, low=threshold)
-    size, threshold = _threshold(values, -lower)
-    yield size, Condition(column, high=threshold)
-    if values[0] == 0 and lower[0] > 0 and (column.values == 0).mean() >= OFTEN_ZERO:
-        yield float(lower[0]) + ROUNDING_COST, Condition(column, low=math.ulp(0))
-    low, high = _range(others, UNUSUAL)
+    shares_at_most = [sample.searchsorted(values, "right") / len(sample) for sample in (asked, others)]
+    effects_at_most = effect(*shares_at_most)
+    size, threshold = _best_threshold(values, effects_at_most)
+    yield Condition(column, low=threshold, effect=size)
+    size, threshold = _best_threshold(values, -effects_at_most)
+    yield Condition(column, high=threshold, effect=size)
+    if values[0] == 0 and effects_at_most[0] > 0 and (column.values == 0).mean() >= OFTEN_ZERO:
+        yield Condition(column, low=JUST_ABOVE_ZERO, effect=float(effects_at_most[0]) + ROUNDING_COST)
+    low, high = trimmed_range(others, UNUSUAL)
     below, above = (asked < low).mean(), (asked > high).mean()
     if min(below, above) > TWO_SIDED * (below + above):
-        margin = ROUNDING_COST * (high - low)
-        low, high = _roundest(low - margin, low), _roundest(high, high + margin)
+        slack = ROUNDING_COST * (high - low)
+        low, high = _roundest(low - slack, low), _roundest(high, high + slack)
         outside = [((sample < low) | (sample > high)).mean() for sample in (asked, others)]
-        yield float(effect(*outside)), Condition(column, low, high)
+        yield Condition(column, low, high, float(effect(*outside)))
 
 
-def _threshold(values: Floats, effects: Floats) -> tuple[float, float]:
+def _best_threshold(values: Floats, effects: Floats) -> tuple[float, float]:
     """The best effect and a round threshold for it. `effects` are those of cutting just above each value."""
     best = int(effects[:-1].argmax()) if len(values) > 1 else 0
     if effects[best] < MIN_EFFECT:
@@ -169,12 +230,8 @@ def _threshold(values: Floats, effects: Floats) -> tuple[float, float]:
     return float(effects[best]), _roundest(values[first], values[last])
 
 
-def _range(ordered: Floats, left_out: float) -> tuple[float, float]:
-    return ordered[int(left_out * len(ordered))], ordered[-1 - int(left_out * len(ordered))]
-
-
 def _roundest(low: float, high: float) -> float:
     """The number with the fewest digits that lies between two others."""
     middle = float(low + high) / 2
-    rounded = (float(f"{middle:.{digits}e}") for digits in range(16))
+    rounded = (float(f"{middle:.{digits}e}") for digits in range(sys.float_info.dig + 1))
     return next((number for number in rounded if low < number < high), middle)

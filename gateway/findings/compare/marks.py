@@ -10,8 +10,16 @@ import numpy as np
 from gateway.core.arrays import Bools, Rows
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.items import Batch, Item
-from gateway.findings.compare.conditions import MIN_EFFECT, Column, Comparison, Condition, effect
-from gateway.findings.compare.periods import Periods, runs_of
+from gateway.findings.compare.conditions import (
+    MIN_EFFECT,
+    MIN_READINGS,
+    Column,
+    Comparison,
+    Condition,
+    effect,
+    unusual,
+)
+from gateway.findings.compare.periods import MANY_SPANS, Periods, runs_of
 from gateway.history import History
 from gateway.mining.budget import Budget
 from gateway.mining.search import Goal, search
@@ -21,11 +29,10 @@ from gateway.window import Window
 LONG_SHOTS = 8
 # Promises in the manual.
 LOOK_BACKS = (15 * MINUTE, 2 * HOUR)  # how long before a span something may have come and gone
-MANY_SPANS, RARE = 5, 0.01  # before fewer spans, only what is this rare on other days can stand out
+RARE = 0.01  # before a few spans, only what is this rare on other days can stand out
 MOST_SPANS = 0.6  # the share of the spans that a precursor comes before, or that a stoppage fills
 FEWEST_SPANS = 0.2  # a mark of several spans is so in this share of them, and in two at least
 # Chosen by reading answers on real data.
-STEADY = 10  # a number with fewer independent values than this drifts, and is ranked lower in proportion
 MIN_GAIN = 0.3  # of effect, by which a combination or a look back must improve on the simpler mark
 CONTEXT_DAYS = 6  # on which the rest of a combination has held, or on half of the days if there are few
 MIN_SUPPORT = 0.15  # the share of the spans' time in which a combination holds
@@ -43,12 +50,14 @@ class Mark(NamedTuple):
     spans: int  # in how many it holds at some time
     lead: float | None
     look_back: float | None = None  # the shares are of this long before the spans
+    outside: float = 0.0  # the share of a single span in which its number is outside the usual range
+    delay: float = 0.0  # and how long after that span's start it left the range; negative if before
 
     @property
     def strength(self) -> float:
-        steadiness = min(1, *(max(each.freedom, each.evidence) / STEADY for each in self.conditions))
+        size = max(effect(self.during, self.at_like_hours), effect(self.outside, 0))
         complexity = len(self.conditions) - 1 + bool(self.look_back)
-        return float(effect(self.during, self.at_like_hours)) * steadiness - MIN_GAIN * complexity
+        return float(size) - MIN_GAIN * complexity
 
 
 def marks(
@@ -58,26 +67,44 @@ def marks(
     tests = 2 * count  # each may be higher or lower
     comparison, look_backs = Comparison(periods, tests, history), _look_backs(periods, tests)
     best: dict[str, Mark] = {}
-    promising: list[tuple[float, Condition]] = []
+    parts: list[Condition] = []
     for column in columns:
         candidates = comparison.candidates(column)
-        promising += candidates[:1]
-        # A state that tells nothing alone may do so with another, as a pump that is off while a tank is low.
-        if column.state and not candidates and MIN_SUPPORT < (column.values[periods.during] > 0).mean() < 1:
-            promising.append((0, Condition(column, high=0)))
-        promising = sorted(promising, key=lambda each: -each[0])[:MOST_COMBINED]
-        found = [_mark([condition], periods)] if (condition := comparison.best(candidates)) else []
-        if not found and (stop := comparison.stoppage(column, MOST_SPANS)):
-            found = [_mark([replace(stop, column=column, freedom=STEADY)], periods)]
-        found += [mark for look_back in look_backs for mark in look_back.marks(column)]
-        for mark in found:
-            if mark.strength > best.setdefault(column.sensor, mark).strength:
+        parts += candidates[:1] or _as_part(column, periods)
+        parts = sorted(parts, key=lambda part: -part.effect)[:MOST_COMBINED]
+        earlier = [mark for look_back in look_backs for mark in look_back.marks(column)]
+        for mark in filter(None, [_mark_within(column, candidates, comparison), *earlier]):
+            if column.sensor not in best or mark.strength > best[column.sensor].strength:
                 best[column.sensor] = mark
-    parts = [condition for _, condition in promising]
     combined = _combinations(parts, Comparison(periods, tests * max(count, LONG_SHOTS)), max_size, budget)
-    least = min(len(periods.spans), max(2, FEWEST_SPANS * len(periods.spans)))
-    recurring = [mark for mark in (*best.values(), *combined) if mark.spans >= least]
-    return sorted(recurring, key=lambda mark: (-round(mark.strength, 1), -(mark.lead or 0)))
+    least_spans = min(len(periods.spans), max(2, FEWEST_SPANS * len(periods.spans)))
+    recurring = [mark for mark in (*best.values(), *combined) if mark.spans >= least_spans]
+    return sorted(recurring, key=lambda mark: (-round(mark.strength, 1), mark.delay, -mark.strength))
+
+
+def _as_part(column: Column, periods: Periods) -> list[Condition]:
+    """A state that tells nothing alone may do so with another, as a pump that is off while a tank is low."""
+    is_common = column.state and MIN_SUPPORT < (column.values[periods.during] > 0).mean() < 1
+    return [Condition(column, high=0)] if is_common else []
+
+
+def _mark_within(column: Column, candidates: list[Condition], comparison: Comparison) -> Mark | None:
+    periods = comparison.periods
+    condition = comparison.first_confirmed(candidates) or comparison.excursion(column)
+    if not condition:
+        stoppage = comparison.stoppage(column, MOST_SPANS)
+        return _mark([replace(stoppage, column=column)], periods) if stoppage else None
+    mark = _mark([condition], periods)
+    if column.state or len(periods.spans) > 1:
+        return mark
+    # What a fault acts on first is outside its usual range for longest, and is the first to leave it.
+    outside, (start, stop) = unusual(column, periods.otherwise).holds, periods.spans[0]
+    runs = runs_of(outside)
+    lasting = runs[(runs[:, 1] - runs[:, 0] >= min(MIN_READINGS, stop - start)) & (runs[:, 1] > start)]
+    left_at = lasting[0, 0] if len(lasting) else stop
+    return mark._replace(
+        outside=periods.share_of_spans(outside, condition.known), delay=(left_at - start) * periods.step
+    )
 
 
 def _mark(conditions: list[Condition], periods: Periods) -> Mark:
@@ -86,9 +113,10 @@ def _mark(conditions: list[Condition], periods: Periods) -> Mark:
         float((weights * holds).sum() / ((weights * known).sum() or 1))
         for weights in (periods.during, periods.otherwise, periods.weights)
     )
-    spans = int(np.count_nonzero(np.diff(np.append(0, np.cumsum(holds))[periods.spans])))
-    rows = _rows_ahead(holds, periods) if at_like_hours < during / 2 else 0
-    return Mark(conditions, during, otherwise, at_like_hours, spans, rows * periods.step or None)
+    held_before_row = np.append(0, np.cumsum(holds))
+    spans = int(np.count_nonzero(np.diff(held_before_row[periods.spans])))
+    lead = _rows_ahead(holds, periods) * periods.step if at_like_hours < during / 2 else 0
+    return Mark(conditions, during, otherwise, at_like_hours, spans, lead or None, delay=-lead)
 
 
 def _all_of(conditions: list[Condition]) -> tuple[Bools, Bools]:
@@ -123,8 +151,8 @@ class _LookBack:
         for extreme in [np.fmax, np.fmin] if self._at_any_moment and not column.state else [np.fmax]:
             values = _recent(column.values, self._rows if self._at_any_moment else 1, extreme)
             candidates = comparison.candidates(column._replace(values=values))
-            candidates = [(size, each) for size, each in candidates if self._suits(each, extreme)]
-            if (found := comparison.best(candidates)) and (mark := _mark([found], periods)).spans:
+            candidates = [each for each in candidates if self._suits(each, extreme)]
+            if (found := comparison.first_confirmed(candidates)) and (mark := _mark([found], periods)).spans:
                 # The lead is that of the first run that reaches into the rows before each span.
                 runs = np.vstack([runs_of(replace(found, column=column).holds), [len(values)] * 2])
                 ahead = self._starts - runs[runs[:, 1].searchsorted(self._starts - self._rows, "right"), 0]
@@ -134,7 +162,7 @@ class _LookBack:
     def _suits(self, condition: Condition, extreme: np.ufunc) -> bool:
         if self._at_any_moment:  # a highest value can only show that something was above a threshold
             return math.isinf(condition.low if extreme is np.fmax else condition.high)
-        return bool(condition.holds[self._comparison.periods.samples[1]].mean() < RARE)
+        return bool(condition.holds[self._comparison.periods.samples.otherwise].mean() < RARE)
 
 
 def _look_backs(periods: Periods, tests: int) -> list[_LookBack]:

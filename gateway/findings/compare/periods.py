@@ -1,7 +1,9 @@
 """The times that are asked about, and the other times that they are compared with."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +14,16 @@ from gateway.findings.stats import days
 # Promises in the manual.
 UNTIMED = 3 * HOUR  # data that covers less is a replay or a quick trial, and has no time of day
 MATCHED = 0.5  # the other times have seen an hour or kind of day if they match this share of the rows
+MANY_SPANS, MANY_DAYS = 5, 3  # with fewer of both, a difference may only be a slow drift
 # A resource limit: a number's threshold is chosen on this many rows of each kind.
 SAMPLE_ROWS = 1_500
+
+
+class Samples(NamedTuple):
+    """Rows that are spread evenly over the times asked about, and over like hours of the others."""
+
+    during: Ints
+    otherwise: Ints
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,16 @@ class Periods:
         return bool(self.otherwise.sum() * self.step >= DAY)
 
     @cached_property
+    def is_scant(self) -> bool:
+        """Whether a few spans are compared with too short a time to show how far things drift."""
+        return len(self.spans) < MANY_SPANS and bool(0 < self.otherwise.sum() * self.step < MANY_DAYS * DAY)
+
+    @cached_property
+    def extrapolation(self) -> float:
+        """How many times farther a random walk drifts in the spans than in shorter other times, or else 1."""
+        return math.sqrt(max(self.during.sum() / self.otherwise.sum(), 1))
+
+    @cached_property
     def spans(self) -> Ints:
         """The first row of each span, and the row after its last. Rows of neither kind do not end one."""
         runs = runs_of(self.during)
@@ -52,11 +72,19 @@ class Periods:
         return weights
 
     @cached_property
-    def samples(self) -> tuple[Ints, Ints]:
-        """Rows that are spread evenly over the times asked about, and over like hours of the others."""
+    def samples(self) -> Samples:
         positions = (np.arange(SAMPLE_ROWS) + 0.5) / SAMPLE_ROWS
         asked, others = np.cumsum(self.during), np.cumsum(self.weights)
-        return asked.searchsorted(positions * asked[-1]), others.searchsorted(positions * others[-1])
+        return Samples(asked.searchsorted(positions * asked[-1]), others.searchsorted(positions * others[-1]))
+
+    def share_of_spans(self, holds: Bools, known: Bools) -> float:
+        return float((holds & self.during).sum() / max((known & self.during).sum(), 1))
+
+    def mean_at_like_hours(self, values: Floats | Bools, rows: Bools) -> Floats:
+        """By row: the mean of the values in those rows of its stratum, or in all of them if it has none."""
+        counts, sums = (np.bincount(self.strata, each) for each in (rows, np.where(rows, values, 0)))
+        means: Floats = np.where(counts > 0, sums / np.maximum(counts, 1), sums.sum() / max(counts.sum(), 1))
+        return means[self.strata]
 
 
 def periods_of(times: Floats, during: Bools, otherwise: Bools, calendar: Calendar) -> Periods:

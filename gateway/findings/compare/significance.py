@@ -24,6 +24,7 @@ MIN_DAYS = 3  # fewer moves do not show how days vary
 MIN_FREEDOM = 3  # so that a step of many times a number's range counts, however slowly it drifts
 COVERED = 0.5  # a move counts if it has this share of the readings that the best one has
 DAYS_PREVAIL = 2  # if the days show this many times the variance, their number is the degrees of freedom
+INFLATION, SCANT_INFLATION = 2, 3
 TINY = 1e-12
 
 
@@ -48,9 +49,8 @@ class _Slots(NamedTuple):
 class MeanTest:
     """The test for one pair of periods. A cell is a run of rows of one slot, stratum and kind of time."""
 
-    def __init__(self, periods: Periods, optimism: float = 1) -> None:
-        """Student's p-values are multiplied by `optimism`."""
-        self._optimism = optimism
+    def __init__(self, periods: Periods) -> None:
+        self._inflation = SCANT_INFLATION * periods.extrapolation if periods.is_scant else INFLATION
         length, usual_span = len(periods.times), int(np.median(np.diff(periods.spans)))
         slot = max(min(usual_span // SLOTS_A_SPAN, length // MIN_SLOTS), -(-length // MAX_SLOTS))
         kinds = (periods.strata * 2 + periods.during) * 2 + periods.otherwise
@@ -91,6 +91,10 @@ class MeanTest:
         )
         return self._tested(rows, sums, squares, needed)
 
+    def freedom_of(self, numbers: Floats) -> float:
+        """About how many independent values a column has at the other times."""
+        return max(float(self.of_numbers(numbers, 0).freedom[0]), MIN_FREEDOM)
+
     def _tested(self, rows: Floats, sums: Floats, squares: Floats | None, needed: float) -> Tested:
         """The arguments are by column and cell. Shares have no `squares`."""
         asked, others = rows * self._during, rows * self._otherwise
@@ -121,8 +125,10 @@ class MeanTest:
             freedom = np.maximum(freedom, self._span_count)
         variance = np.maximum(variance * _ratio(least_spread, spread)[live], if_independent[live])
         # Wallace's (1959) transform of Student's t to a normal deviate.
-        squared = (freedom - 0.5) * np.log1p(_ratio(difference[live] ** 2, variance) / freedom)
-        p_values = np.maximum(self._optimism * np.exp(-of_statistic(squared[:, 0])), matched[:, 0])
+        squared = (freedom - 0.5) * np.log1p(
+            _ratio(difference[live] ** 2, variance * self._inflation) / freedom
+        )
+        p_values = np.maximum(np.exp(-of_statistic(squared[:, 0])), matched[:, 0])
         found.evidence[live] = -np.log(p_values)
         found.freedom[live] = freedom[:, 0]
         return found
