@@ -112,8 +112,10 @@ def with_source(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: value for name, value in for_file.items() if value is not None}
         if file and socket:
             raise click.UsageError("Give --file or --socket, not both.")
-        if reading and not file:
-            raise click.UsageError(f"--{next(iter(reading)).replace('_', '-')} needs --file.")
+        # The table of `why --during` has dates too.
+        of_recording = [name for name in reading if not (name == "date_order" and flags.get("during"))]
+        if of_recording and not file:
+            raise click.UsageError(f"--{of_recording[0].replace('_', '-')} needs --file.")
         if given and not file:
             name = next(iter(given)).replace("_", "-")
             raise click.UsageError(f"--{name} needs --file. The daemon takes it from its configuration.")

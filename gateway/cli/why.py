@@ -5,36 +5,29 @@ from typing import Any
 import click
 
 from gateway.cli import options
-from gateway.cli.output import Listing, columns, print_answer
+from gateway.cli.alerts import time_zone
+from gateway.cli.output import Listing, columns, print_answer, print_lines
 from gateway.cli.source import Source, with_source
 from gateway.wording.sentences import counted
 
 COLUMNS = [columns.text("What marks these times", "sentence")]
 FIELDS = ["sensors", "during", "otherwise", "lead", "p_value", "sentence"]
-
-# An ISO 8601 date with whatever follows it, or Unix seconds. Whoever answers reads it in its own time zone.
-_TIME = re.compile(r"\d{4}-\d\d-\d\d.*|\d{9,10}(\.\d*)?")
+_ALERT_ID = re.compile(r"a-[0-9a-f]+")
 
 
-def spans_in(path: Path) -> list[list[str]]:
-    """The first two columns that have times are the starts and the ends. With only one, they are moments."""
-    from gateway.core import sheets  # it needs NumPy, which the command otherwise does without
+def _spans_in(path: Path, source: Source) -> list[list[float]]:
+    """Times with no zone are in that of whoever answers."""
+    # These need NumPy and pydantic, which the command otherwise does without.
+    from gateway.config import load_config
+    from gateway.recordings.files import Files
+    from gateway.recordings.spans import read_spans
 
-    with sheets.open_text(path) as text:
-        lines = list(sheets.uncommented_lines(text.read()))
-        delimiter = sheets.delimiter_of(lines[: sheets.SAMPLE_LINES]) or ","
-        rows = [[cell.strip() for cell in row] for row in sheets.read_rows(lines, delimiter)]
-    numbered = [(number, row) for number, row in enumerate(rows, 1) if any(row)]
-    if numbered and not any(map(_TIME.fullmatch, numbered[0][1])):
-        del numbered[0]  # the header
-    timed = sorted({at for _, row in numbered for at, cell in enumerate(row) if _TIME.fullmatch(cell)})[:2]
-    advice = 'Give each span a line with its start and end, such as "2026-03-17 14:05,2026-03-17 14:30".'
-    if not timed:
-        raise sheets.file_error(path, f"there are no times in it. {advice}")
-    for number, row in numbered:
-        if not all(at < len(row) and _TIME.fullmatch(row[at]) for at in timed):
-            raise sheets.file_error(path, f"line {number} lacks a time. {advice}")
-    return [[row[timed[0]], row[timed[-1]]] for _, row in numbered]
+    config = options.with_reading(load_config(source.config), source.reading)
+    transactions = config.transactions.model_copy(update={"timezone": time_zone(source)})
+    files = Files(path)
+    spans = read_spans(files, config.model_copy(update={"transactions": transactions}))
+    print_lines([files.how_read, *files.warnings], err=True)
+    return spans
 
 
 @click.command("why")
@@ -42,7 +35,7 @@ def spans_in(path: Path) -> list[list[str]]:
 @click.option("--id", metavar="ALERT", help="Explain the time of this alert.")
 @click.option("--item", metavar="ITEM", help="Explain the times at which this holds, such as hall.light=on.")
 @click.option(
-    "--during", type=options.EXISTING_FILE, help="Explain the spans in this CSV of starts and ends."
+    "--during", type=options.EXISTING_FILE, help="Explain the spans in this table of starts and ends."
 )
 @options.period
 @click.option("--max-size", type=options.POSITIVE, metavar="N", help="Most sensors in one mark.")
@@ -69,8 +62,8 @@ def command(source: Source, form: str, subject: str | None, during: Path | None,
             "Give the times in one way: an alert, an item, --during, or --since and --until."
         )
     if subject:
-        params["id" if re.fullmatch(r"a-[0-9a-f]+", subject) else "item"] = subject
-    reply = source.call("why", spans=spans_in(during) if during else None, **params)
+        params["id" if _ALERT_ID.fullmatch(subject) else "item"] = subject
+    reply = source.call("why", spans=_spans_in(during, source) if during else None, **params)
     records = reply["marks"]
     summary = [reply["compared"]] if reply["compared"] else []
     if len(records) < reply["total"]:

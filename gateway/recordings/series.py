@@ -63,7 +63,7 @@ class _SeriesGatherer:
     def add(self, table: Table, times: list[RowTimes], *, is_alone: bool) -> tuple[str, str]:
         """Returns the words for the table's shape, and for how it was read."""
         settings, starts = self._config.recordings, times[0]
-        duration = _duration_column(table, settings)
+        duration = duration_column(table, settings)
         intervals = interval_layout(table, settings, duration) if times[1:] or duration else None
         # Rows in the hour that comes twice are no evidence, since they share their times by accident.
         finder = LayoutFinder(table, np.where(starts.repeats_after, np.nan, starts.seconds), settings)
@@ -81,7 +81,7 @@ class _SeriesGatherer:
         if intervals:
             shape, ends = "intervals", times[-1].seconds
         if intervals and duration:
-            ends = starts.seconds + _seconds_of(duration, table.decimal)
+            ends = starts.seconds + seconds_of(duration, table.decimal)
             lasting = (
                 f", lasting for {duration.name!r}{'' if duration.texts else f' (in {_unit_of(duration)})'}"
             )
@@ -241,7 +241,7 @@ def _known_until(series: RawSeries, ends: Floats) -> RawSeries:
     return series._replace(times=times[order], cells=cells.select(order))
 
 
-def _duration_column(table: Table, settings: Recordings) -> TableColumn | None:
+def duration_column(table: Table, settings: Recordings) -> TableColumn | None:
     """Beside a plain time, a duration may be a reading like any other. Beside a start, it is not."""
     has_start = any(name in named.START for name in table.names)
     may_last = settings.layout == "intervals" or (has_start and not settings.layout)
@@ -256,7 +256,7 @@ def _unit_of(duration: TableColumn) -> str:
     return next((word for word in [*words, duration.unit] if word in _SECONDS_IN), None) or "seconds"
 
 
-def _seconds_of(duration: TableColumn, decimal: str) -> Floats:
+def seconds_of(duration: TableColumn, decimal: str) -> Floats:
     """From 90, 1h 30m, 01:30:00 or pandas's "0 days 01:30:00". Anything else lasts no time."""
     (codes, texts), unit, lengths = duration.labels, _unit_of(duration), []
     for text in texts:

@@ -1,45 +1,12 @@
-"""`gateway why`, and the file of spans that it reads."""
+"""`gateway why`, on a file and over the socket."""
 
 import json
-from contextlib import suppress
+import time
 
 import numpy as np
-import pytest
 
-from gateway.cli.why import spans_in
-from gateway.core.errors import GatewayError
+from gateway.core.calendar import DAY, HOUR
 from tests.findings.recorded import iso
-
-A, B = "2026-03-17 14:05", "2026-03-17T14:30:00+01:00"
-
-
-@pytest.mark.parametrize(
-    ("text", "spans"),
-    [
-        (f"{A},{B}\n", [[A, B]]),
-        (f"ticket;from;to;cause\n\n17;{A};{B};belt\n", [[A, B]]),
-        ("# trips\nstart,end\n1589535900,1589546700.5\n", [["1589535900", "1589546700.5"]]),
-        (f"when\n{A}\n{B}\n", [[A, A], [B, B]]),
-    ],
-)
-def test_the_columns_with_times_are_found(tmp_path, text, spans):
-    (path := tmp_path / "spans.csv").write_text(text)
-    assert spans_in(path) == spans
-
-
-@pytest.mark.parametrize(("text", "words"), [("", "no times"), (f"start,end\n{A},{B}\n{A},\n", "line 3")])
-def test_a_bad_file_is_explained(tmp_path, text, words):
-    (path := tmp_path / "spans.csv").write_text(text)
-    with pytest.raises(GatewayError, match=words):
-        spans_in(path)
-
-
-def test_any_file_gives_spans_or_an_explanation(tmp_path):
-    random, path = np.random.default_rng(0), tmp_path / "spans.csv"
-    for _ in range(200):
-        path.write_text("".join(random.choice([A, "1589535900", ",", ",", "\n", "\n", '"', "x", "é"], 12)))
-        with suppress(GatewayError):
-            assert {len(span) for span in spans_in(path)} == {2}
 
 
 def test_the_command_explains_the_spans_in_a_file(run, tmp_path):
@@ -57,3 +24,20 @@ def test_the_command_explains_the_spans_in_a_file(run, tmp_path):
         1,
         0,
     )
+
+
+def test_the_daemon_explains_a_log_in_its_own_zone(run, start_gateway, tmp_path):
+    """The flow dips from 03:00 to 04:00 UTC yesterday, which is 12:00 to 13:00 in Tokyo."""
+    midnight = time.time() // DAY * DAY
+    times, dip = np.arange(midnight - 5 * DAY, midnight, 600), midnight - DAY + 3 * HOUR
+    flow = np.random.default_rng(0).normal(32, 0.3, len(times)) - 5 * ((times >= dip) & (times < dip + HOUR))
+    rows = "".join(f"{at:.0f},{value:.2f}\n" for at, value in zip(times, flow, strict=True))
+    (tmp_path / "pump.csv").write_text(f"time,flow\n{rows}")
+    day = time.strftime("%d/%m/%Y", time.gmtime(dip))
+    (log := tmp_path / "faults.csv").write_text(f"from;to\n{day} 12:00;{day} 13:00\n")
+
+    socket = start_gateway(transactions={"timezone": "Asia/Tokyo", "every": "10m"}).socket
+    run("import", tmp_path / "pump.csv", "--socket", socket)
+    result = run("why", "--socket", socket, "--during", log, "--date-order", "dmy", "--format", "json")
+    (mark,) = json.loads(result.stdout)["marks"]
+    assert (mark["conditions"], mark["during"]) == ([{"sensor": "flow", "below": 30}], 1)
