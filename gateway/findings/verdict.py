@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gateway.api.alerts import PRIORITIES, Alert, MonitoringState, Overall
 from gateway.core.text import listed
 from gateway.findings.muting import matcher
+from gateway.history.periods import Period
 from gateway.wording.names import as_words
 from gateway.wording.sentences import counted
 
@@ -46,6 +47,7 @@ class Situation:
     faults: Sequence[HealthFault] = ()
     unheard: Collection[str] = ()  # the sensors that have no reading at this moment
     doubts: Sequence[str] = ()  # sentences on why nothing can be vouched for, as when a source is away
+    periods: Mapping[str, Sequence[Period]] = field(default_factory=dict)  # of each alert's troubles, by id
 
     def device_titles(self, names: Iterable[str]) -> list[str]:
         """What to call the devices of these sensors, each once."""

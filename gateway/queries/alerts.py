@@ -16,6 +16,7 @@ from gateway.findings.alerts import Case, Monitor
 from gateway.findings.muting import Muted, Symptom
 from gateway.findings.verdict import HealthFault, SensorStatus, Situation
 from gateway.history import History
+from gateway.history.periods import Period
 from gateway.mining.budget import Budget
 from gateway.queries.data import QueryData
 from gateway.wording.names import the
@@ -104,6 +105,14 @@ def health_faults(cases: Iterable[Case]) -> list[HealthFault]:
     ]
 
 
+def trouble_periods(cases: Iterable[Case]) -> dict[str, list[Period]]:
+    """By alert. An alert may stay open for hours after its troubles, in case they come back."""
+    return {
+        case.alert["id"]: [(trouble.since, trouble.ended or math.inf) for trouble in case.troubles]
+        for case in cases
+    }
+
+
 def sensor_statuses(monitor: Monitor, sensors: Mapping[str, SensorInfo]) -> dict[str, SensorStatus]:
     return {
         name: SensorStatus(
@@ -151,6 +160,7 @@ def played(params: MonitorParams, data: QueryData, budget: Budget, until: float 
         sensor_statuses(monitor, history.sensors),
         monitor.learning(),
         health_faults(cases),
+        periods=trouble_periods(cases),
         unheard={name for name in history.sensors if _has_no_reading(history, name)},
     )
     if budget.stopped:

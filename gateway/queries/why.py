@@ -1,20 +1,22 @@
 """`why`: what tells some times from the others, and what came before them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gateway.api import findings as api
+from gateway.api.alerts import Alert
 from gateway.core.arrays import Bools, Floats
 from gateway.core.calendar import DAY
 from gateway.core.errors import GatewayError
 from gateway.core.items import Item
 from gateway.core.readings import States
-from gateway.findings.compare.conditions import Column, Condition
-from gateway.findings.compare.marks import Mark, marks
-from gateway.findings.compare.periods import Periods, periods_of
+from gateway.findings.compare.conditions import Column, Condition, known_values
+from gateway.findings.compare.marks import Mark, MarkSearch
+from gateway.findings.compare.periods import periods_of
 from gateway.findings.roles import sampled
 from gateway.findings.stats import bits, days, meanings
 from gateway.findings.stats.evidence import p_value
@@ -38,6 +40,8 @@ MOST_ITEMS = 500  # of data that has no history, the commonest first
 # Up to this many spans, each has a row however brief it is. More are sampled fairly by the rows as they lie.
 FEW_SPANS = 200
 
+# The sensors of these alerts hold an old reading, whose level says nothing.
+KINDS_WITHOUT_READINGS = ("silent", "stuck", "offline")
 NO_READING = Item("")  # the state of a sensor that is silent, offline or unknown
 
 
@@ -45,9 +49,10 @@ class Question(NamedTuple):
     """The times that are asked about, as the history gives them."""
 
     spans: list[Period]
-    sensors: list[str]  # those that define the times, and so explain nothing
+    sensors: list[str]  # those that define the times
     item: Item | None = None
-    unknown: tuple[Period, ...] = ()  # when it cannot be said whether the item holds
+    left_out: Sequence[Period] = ()  # of the other times: when the item is unknown, or a like alert was open
+    proven: Sequence[str] = ()  # the sensors whose readings an alert has already found wrong
 
 
 class Table(NamedTuple):
@@ -71,15 +76,34 @@ def answer(params: api.WhyParams, data: QueryData, budget: Budget) -> api.WhyRep
         return {**reply, "note": "These times leave too little else to compare with. Try a shorter period."}
 
     periods = periods_of(table.times, table.during, table.otherwise, data.calendar)
-    found = marks(table.columns, table.sensors, periods, data.history, params.max_size, budget)
-    found.sort(key=lambda mark: all(each.column.sensor in question.sensors for each in mark.conditions))
-    phrases, reply["spans"] = Phrases(data.history.sensors), len(periods.spans)
-    reply["marks"] = [_row(mark, question, reply["spans"], phrases) for mark in found[: params.limit]]
-    reply["total"], reply["complete"] = len(found), not budget.stopped
-    reply["compared"] = _compared(periods, reply["spans"])
-    if notes := _notes(periods, bool(found), budget):
-        reply["note"] = " ".join(notes)
-    return reply
+    search = MarkSearch(periods, table.sensors, data.history, question.proven)
+    found = search.marks(table.columns, params.max_size, budget)
+    if len(question.sensors) == 1:  # the question has named it, so it explains nothing
+        found.sort(key=lambda mark: mark.sensors == question.sensors)
+    spans = len(periods.spans)
+    row_of = partial(_row, question=question, spans=spans, phrases=Phrases(data.history.sensors))
+    reply["marks"] = [row_of(mark) for mark in found[: params.limit]]
+    reply["total"], reply["spans"], reply["complete"] = len(found), spans, not budget.stopped
+    reply["compared"] = say.times_compared(
+        spans, int(periods.during.sum()), int(periods.otherwise.sum()), periods.step
+    )
+
+    notes = []
+    if budget.stopped:
+        notes.append("The time ran out before every sensor was compared. Raise `timeout`.")
+    elif params.id and all(set(mark.sensors) <= set(question.sensors) for mark in found):
+        notes.append(
+            "Nothing stands out beyond what the alert says: no other sensor tells this time from the others."
+        )
+    elif not found:
+        notes.append("Nothing stands out: no sensor tells these times from the others.")
+        if nearest := search.nearest():
+            notes.append(f"This comes nearest, but may be chance. {row_of(nearest)['sentence']}")
+    if params.id and question.left_out and found:
+        notes.append("The times of other alerts on the same sensors were left out.")
+    if found and periods.lacks_hours:
+        notes.append("No other day has these hours, so a mark may only be due to the time of day.")
+    return {**reply, "note": " ".join(notes)} if notes else reply
 
 
 def _from_history(params: api.WhyParams, data: QueryData, budget: Budget) -> tuple[Question, Table]:
@@ -105,9 +129,10 @@ def _from_history(params: api.WhyParams, data: QueryData, budget: Budget) -> tup
     times = np.arange(start + (history.start - start) % step, end, step)
     if len(spans) <= FEW_SPANS or not within(times, spans).any():
         times = _with_a_row_in_each(times if len(times) else np.array([start]), spans)
-    asked, known = within(times, spans), ~within(times, union([*history.outages, *question.unknown]))
+    asked, known = within(times, spans), ~within(times, union(history.outages))
     # A log may give the last reading of a span as its end, so that moment counts for neither kind of time.
-    otherwise = ~asked & known & ~np.isin(times, [last for _, last in spans])
+    is_left_out = within(times, union(question.left_out)) | np.isin(times, [last for _, last in spans])
+    otherwise = ~asked & known & ~is_left_out
     columns = (column for name in names if not budget.stopped for column in _columns(history, name, times))
     return question, Table(times, asked & known, otherwise, columns, len(names))
 
@@ -123,17 +148,35 @@ def _question(params: api.WhyParams, data: QueryData, budget: Budget) -> Questio
     if params.item is not None:
         return _while_it_holds(params.item, data.history)
     if params.id is not None:
-        situation = situation_of(data, budget)
-        if budget.stopped:
-            raise GatewayError("limit", "The time ran out before that alert was found. Raise `timeout`.")
-        alert = alert_with_id(situation, params.id)
-        return Question([_lasting(alert["since"], alert["cleared"] or math.inf)], alert["sensors"])
+        return _while_it_was_wrong(params.id, data, budget)
     if params.spans is None:
         return Question([data.period(params)], [])
     spans = [(data.moment(start, math.nan), data.moment(end, math.nan)) for start, end in params.spans]
     if backwards := [number for number, (start, end) in enumerate(spans, 1) if end < start]:
         raise GatewayError("bad_request", f"Span {backwards[0]:,} ends before it starts.")
     return Question(union(_lasting(*span) for span in spans), [])
+
+
+def _while_it_was_wrong(alert_id: str, data: QueryData, budget: Budget) -> Question:
+    """A fault that comes back would make itself look usual, so the times of like alerts are left out."""
+    situation = situation_of(data, budget)
+    if budget.stopped:
+        raise GatewayError("limit", "The time ran out before that alert was found. Raise `timeout`.")
+
+    def periods_of_trouble(alert: Alert) -> list[Period]:
+        while_open = alert["since"], alert["cleared"] or math.inf
+        return [_lasting(*period) for period in situation.periods.get(alert["id"]) or [while_open]]
+
+    asked = alert_with_id(situation, alert_id)
+    sensors = asked["sensors"]
+    left_out = [
+        period
+        for other in situation.alerts
+        if other is not asked and other.get("marked") != "normal" and set(other["sensors"]) & set(sensors)
+        for period in periods_of_trouble(other)
+    ]
+    proven = [] if asked["kind"] in KINDS_WITHOUT_READINGS else sensors
+    return Question(union(periods_of_trouble(asked)), sensors, left_out=left_out, proven=proven)
 
 
 def _lasting(start: float, end: float) -> Period:
@@ -150,7 +193,8 @@ def _while_it_holds(name: str, history: History) -> Question:
     spoken = [f"{sensor}={info.words.get(meanings.label_of(item))}" for item in states.items]
     if name not in names + spoken:
         raise _no_such_item(name, f"That sensor has had {', '.join(names[:MOST_STATES]) or 'no readings'}.")
-    code, ends = (names + spoken).index(name) % len(names), np.append(states.times[1:], math.inf)
+    code = names.index(name) if name in names else spoken.index(name)
+    ends = np.append(states.times[1:], math.inf)
     if info.role == "event":
         moments = states.times[states.codes == code].tolist()
         return Question(union(map(_lasting, moments, moments)), [sensor], states.items[code])
@@ -171,7 +215,8 @@ def _columns(history: History, sensor: str, times: Floats) -> Iterator[Column]:
     trace, is_event = history.trace(sensor, *period), history.sensors[sensor].role == "event"
     if not len(trace.times):
         return
-    if not is_event and ((trace.numbers > 0) & (trace.numbers != 1) | (trace.numbers < 0)).any():
+    is_switch = np.isin(known_values(trace.numbers), (0, 1)).all()
+    if not is_event and not is_switch:
         values = sampled(trace, times)
         yield Column(sensor, values)
         missing = np.isnan(values)
@@ -179,8 +224,11 @@ def _columns(history: History, sensor: str, times: Floats) -> Iterator[Column]:
         states = history.states(sensor, *period)
         codes = np.append(-1, states.codes)[states.times.searchsorted(times, "right")]
         missing = (codes < 0) & (not is_event)
-        for code in np.argsort(-np.bincount(states.codes[states.codes >= 0]))[:MOST_STATES]:
-            holds = _entered(states, code, times, brief_only=not is_event) | (codes == code) & (not is_event)
+        counts = np.bincount(states.codes[states.codes >= 0])
+        for code in np.argsort(-counts)[:MOST_STATES]:
+            holds = _entered(states, code, times, brief_only=not is_event)
+            if not is_event:
+                holds |= codes == code
             yield Column(sensor, np.where(missing, np.nan, holds), states.items[code])
     if (missing & (times >= trace.times[0])).any():
         yield Column(sensor, np.where(times < trace.times[0], np.nan, missing), NO_READING)
@@ -190,8 +238,9 @@ def _entered(states: States, code: int, times: Floats, *, brief_only: bool) -> B
     """The rows after an event, or after a rare state that came and went between two rows."""
     rows, chosen = times.searchsorted(states.times), states.codes == code
     if brief_only:
-        is_rare = np.diff(states.times)[chosen[:-1]].sum() < RARE * (times[-1] - times[0])
-        chosen &= (np.diff(rows, append=-1) == 0) & is_rare
+        seconds_held = np.diff(states.times)[chosen[:-1]].sum()
+        is_over_by_next_row = np.diff(rows, append=-1) == 0
+        chosen &= is_over_by_next_row & (seconds_held < RARE * (times[-1] - times[0]))
     entered = np.zeros(len(times), np.bool_)
     entered[rows[chosen & (states.times >= times[0])]] = True
     return entered
@@ -222,14 +271,13 @@ def _from_window(params: api.WhyParams, data: QueryData, budget: Budget) -> tupl
 
 
 def _row(mark: Mark, question: Question, spans: int, phrases: Phrases) -> api.Mark:
+    is_rarer_at_like_hours = mark.otherwise > mark.at_like_hours + say.SAME_SHARE
     row = api.Mark(
-        sensors=[condition.column.sensor for condition in mark.conditions],
+        sensors=mark.sensors,
         sentence="",
         conditions=[_condition(condition) for condition in mark.conditions],
         during=mark.during,
-        otherwise=mark.at_like_hours
-        if mark.otherwise > mark.at_like_hours + say.SAME_SHARE
-        else mark.otherwise,
+        otherwise=mark.at_like_hours if is_rarer_at_like_hours else mark.otherwise,
         same_hours=mark.at_like_hours,
         spans=mark.spans,
         lead=mark.lead,
@@ -261,18 +309,3 @@ def _condition(condition: Condition) -> api.Condition:
         if math.isfinite(condition.high):
             row["above"] = condition.high
     return row
-
-
-def _compared(periods: Periods, spans: int) -> str:
-    return say.times_compared(spans, int(periods.during.sum()), int(periods.otherwise.sum()), periods.step)
-
-
-def _notes(periods: Periods, found_any: bool, budget: Budget) -> list[str]:
-    notes = []
-    if budget.stopped:
-        notes.append("The time ran out before every sensor was compared. Raise `timeout`.")
-    elif not found_any:
-        notes.append("Nothing stands out: no sensor tells these times from the others.")
-    if found_any and periods.lacks_hours:
-        notes.append("No other day has these hours, so a mark may only be due to the time of day.")
-    return notes

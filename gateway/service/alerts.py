@@ -35,7 +35,14 @@ from gateway.findings.verdict import SensorStatus, Situation
 from gateway.history import History
 from gateway.mining.budget import Budget
 from gateway.queries import QueryData
-from gateway.queries.alerts import alert_of, alert_with_id, health_faults, listing, sensor_statuses
+from gateway.queries.alerts import (
+    alert_of,
+    alert_with_id,
+    health_faults,
+    listing,
+    sensor_statuses,
+    trouble_periods,
+)
 from gateway.queries.digest import digest
 from gateway.queries.sensors import with_monitoring
 from gateway.service import alert_records as records
@@ -113,6 +120,7 @@ class Alerting(Part):
             health_faults(self._cases.values()),
             self._unheard,
             self._doubts(),
+            trouble_periods(self._cases.values()),
         )
 
     def sensor_rows(self) -> list[SensorRow]:

@@ -1,7 +1,7 @@
 """What marks some spans of time: conditions that hold in them or come before them, alone or together."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -35,6 +35,8 @@ FEWEST_SPANS = 0.2  # a mark of several spans is so in this share of them, and i
 # Chosen by reading answers on real data.
 MIN_GAIN = 0.3  # of effect, by which a combination or a look back must improve on the simpler mark
 CONTEXT_DAYS = 6  # on which the rest of a combination has held, or on half of the days if there are few
+UNCOMMON = 0.1  # what is not significant is worth a mention if it is so for less of the other times
+ROOM = 3  # a look back covers at most one part in so many of the time between two spans
 MIN_SUPPORT = 0.15  # the share of the spans' time in which a combination holds
 # Resource limits.
 MOST_COMBINED, MOST_TESTED = 24, 40  # conditions that are mined, and combinations that are tested
@@ -52,59 +54,81 @@ class Mark(NamedTuple):
     look_back: float | None = None  # the shares are of this long before the spans
     outside: float = 0.0  # the share of a single span in which its number is outside the usual range
     delay: float = 0.0  # and how long after that span's start it left the range; negative if before
+    is_tested: bool = True  # if not, its shares may be chance, and only `outside` ranks it
+
+    @property
+    def sensors(self) -> list[str]:
+        return [condition.column.sensor for condition in self.conditions]
 
     @property
     def strength(self) -> float:
-        size = max(effect(self.during, self.at_like_hours), effect(self.outside, 0))
+        apart = effect(self.during, self.at_like_hours) if self.is_tested else 0
+        size = max(apart, effect(self.outside, 0))
         complexity = len(self.conditions) - 1 + bool(self.look_back)
         return float(size) - MIN_GAIN * complexity
 
 
-def marks(
-    columns: Iterable[Column], count: int, periods: Periods, history: History, max_size: int, budget: Budget
-) -> list[Mark]:
-    """The best mark of each sensor, and combinations, the strongest first. `count` is that of the sensors."""
-    tests = 2 * count  # each may be higher or lower
-    comparison, look_backs = Comparison(periods, tests, history), _look_backs(periods, tests)
-    best: dict[str, Mark] = {}
-    parts: list[Condition] = []
-    for column in columns:
-        candidates = comparison.candidates(column)
-        parts += candidates[:1] or _as_part(column, periods)
-        parts = sorted(parts, key=lambda part: -part.effect)[:MOST_COMBINED]
-        earlier = [mark for look_back in look_backs for mark in look_back.marks(column)]
-        for mark in filter(None, [_mark_within(column, candidates, comparison), *earlier]):
-            if column.sensor not in best or mark.strength > best[column.sensor].strength:
-                best[column.sensor] = mark
-    combined = _combinations(parts, Comparison(periods, tests * max(count, LONG_SHOTS)), max_size, budget)
-    least_spans = min(len(periods.spans), max(2, FEWEST_SPANS * len(periods.spans)))
-    recurring = [mark for mark in (*best.values(), *combined) if mark.spans >= least_spans]
-    return sorted(recurring, key=lambda mark: (-round(mark.strength, 1), mark.delay, -mark.strength))
+class MarkSearch:
+    """For one pair of periods. Of so many `sensors`, those that are `proven` to be wrong need no evidence."""
+
+    def __init__(self, periods: Periods, sensors: int, history: History, proven: Collection[str]) -> None:
+        tests = 2 * sensors  # each may be higher or lower
+        self._periods, self._proven = periods, proven
+        self._singles = Comparison(periods, tests, history)
+        self._combined = Comparison(periods, tests * max(sensors, LONG_SHOTS))
+        self._look_backs = _look_backs(periods, tests)
+        self._promising: list[Condition] = []  # significant or not, the largest effect first
+
+    def marks(self, columns: Iterable[Column], max_size: int, budget: Budget) -> list[Mark]:
+        """The best mark of each sensor, and combinations, the strongest first."""
+        best: dict[str, Mark] = {}
+        for column in columns:
+            candidates = self._singles.candidates(column)
+            self._promising += candidates[:1] or self._as_part(column)
+            self._promising = sorted(self._promising, key=lambda part: -part.effect)[:MOST_COMBINED]
+            earlier = [mark for look_back in self._look_backs for mark in look_back.marks(column)]
+            for mark in filter(None, [self._within_spans(column, candidates), *earlier]):
+                if column.sensor not in best or mark.strength > best[column.sensor].strength:
+                    best[column.sensor] = mark
+        found = [*best.values(), *_combinations(self._promising, self._combined, max_size, budget)]
+        spans = len(self._periods.spans)
+        recurring = [mark for mark in found if mark.spans >= min(spans, max(2, FEWEST_SPANS * spans))]
+        return sorted(recurring, key=lambda mark: (-round(mark.strength, 1), mark.delay, -mark.strength))
+
+    def nearest(self) -> Mark | None:
+        """After a search that found nothing: the largest difference that is rare otherwise."""
+        untested = (_mark([part], self._periods) for part in self._promising if part.effect)
+        return next((mark for mark in untested if mark.at_like_hours < UNCOMMON), None)
+
+    def _as_part(self, column: Column) -> list[Condition]:
+        """A state that tells nothing alone may do so with another, as a pump that is off at a low tank."""
+        is_common = column.state and MIN_SUPPORT < (column.values[self._periods.during] > 0).mean() < 1
+        return [Condition(column, high=0)] if is_common else []
+
+    def _within_spans(self, column: Column, candidates: list[Condition]) -> Mark | None:
+        comparison, periods = self._singles, self._periods
+        condition = comparison.first_confirmed(candidates) or comparison.excursion(column)
+        if not condition and (stoppage := comparison.stoppage(column, MOST_SPANS)):
+            return _mark([replace(stoppage, column=column)], periods)
+        if condition:
+            mark = _mark([condition], periods)
+        elif candidates and column.sensor in self._proven:
+            mark = _mark(candidates[:1], periods)._replace(is_tested=False)
+        else:
+            return None
+        if not mark.is_tested and mark.at_like_hours > mark.during / 2:
+            return None
+        return mark if column.state or len(periods.spans) > 1 else _with_time_outside(mark, column, periods)
 
 
-def _as_part(column: Column, periods: Periods) -> list[Condition]:
-    """A state that tells nothing alone may do so with another, as a pump that is off while a tank is low."""
-    is_common = column.state and MIN_SUPPORT < (column.values[periods.during] > 0).mean() < 1
-    return [Condition(column, high=0)] if is_common else []
-
-
-def _mark_within(column: Column, candidates: list[Condition], comparison: Comparison) -> Mark | None:
-    periods = comparison.periods
-    condition = comparison.first_confirmed(candidates) or comparison.excursion(column)
-    if not condition:
-        stoppage = comparison.stoppage(column, MOST_SPANS)
-        return _mark([replace(stoppage, column=column)], periods) if stoppage else None
-    mark = _mark([condition], periods)
-    if column.state or len(periods.spans) > 1:
-        return mark
-    # What a fault acts on first is outside its usual range for longest, and is the first to leave it.
-    outside, (start, stop) = unusual(column, periods.otherwise).holds, periods.spans[0]
-    runs = runs_of(outside)
-    lasting = runs[(runs[:, 1] - runs[:, 0] >= min(MIN_READINGS, stop - start)) & (runs[:, 1] > start)]
-    left_at = lasting[0, 0] if len(lasting) else stop
-    return mark._replace(
-        outside=periods.share_of_spans(outside, condition.known), delay=(left_at - start) * periods.step
-    )
+def _with_time_outside(mark: Mark, column: Column, periods: Periods) -> Mark:
+    """What a fault acts on first is outside its usual range for longest, and is the first to leave it."""
+    outside, (start, stop) = unusual(column, periods.otherwise), periods.spans[0]
+    run_starts, run_stops = runs_of(outside.holds).T
+    lasts = run_stops - run_starts >= min(MIN_READINGS, stop - start)
+    left_at = run_starts[lasts & (run_stops > start)].min(initial=stop)
+    share = periods.share_of_spans(outside.holds, outside.known)
+    return mark._replace(outside=share, delay=float(left_at - start) * periods.step)
 
 
 def _mark(conditions: list[Condition], periods: Periods) -> Mark:
@@ -140,7 +164,9 @@ class _LookBack:
         self._rows, self._starts = rows, periods.spans[:, 0]
         # Among many spans, a moment of something before each is enough. Before a few, it must have lasted.
         self._at_any_moment = len(self._starts) >= MANY_SPANS
-        before = _recent(periods.during[::-1], 2 if self._at_any_moment else rows + 1, np.fmax)[::-1]
+        # The rows just before the spans are compared with the rest. Reversed, "recent" means "soon".
+        rows_before = 1 if self._at_any_moment else rows
+        before = _recent(periods.during[::-1], rows_before + 1, np.fmax)[::-1]
         earlier = replace(periods, during=periods.otherwise & before, otherwise=periods.otherwise & ~before)
         self._comparison = Comparison(
             earlier, tests * (len(LOOK_BACKS) if self._at_any_moment else LONG_SHOTS)
@@ -151,13 +177,22 @@ class _LookBack:
         for extreme in [np.fmax, np.fmin] if self._at_any_moment and not column.state else [np.fmax]:
             values = _recent(column.values, self._rows if self._at_any_moment else 1, extreme)
             candidates = comparison.candidates(column._replace(values=values))
-            candidates = [each for each in candidates if self._suits(each, extreme)]
-            if (found := comparison.first_confirmed(candidates)) and (mark := _mark([found], periods)).spans:
-                # The lead is that of the first run that reaches into the rows before each span.
-                runs = np.vstack([runs_of(replace(found, column=column).holds), [len(values)] * 2])
-                ahead = self._starts - runs[runs[:, 1].searchsorted(self._starts - self._rows, "right"), 0]
-                if (ahead > 0).mean() >= MOST_SPANS and (lead := np.median(ahead[ahead > 0])) <= self._rows:
-                    yield mark._replace(lead=float(lead) * periods.step, look_back=self._rows * periods.step)
+            found = comparison.first_confirmed([each for each in candidates if self._suits(each, extreme)])
+            if not found or not (mark := _mark([found], periods)).spans:
+                continue
+            if rows_ahead := self._rows_ahead(replace(found, column=column).holds):
+                lead = rows_ahead * periods.step
+                yield mark._replace(lead=lead, delay=-lead, look_back=self._rows * periods.step)
+
+    def _rows_ahead(self, holds: Bools) -> float:
+        """By how many rows it usually begins before a span, or 0 if that is seldom within the look back."""
+        run_starts, run_stops = runs_of(holds).T
+        first_to_reach = run_stops.searchsorted(self._starts - self._rows, "right")
+        ahead = self._starts - np.append(run_starts, len(holds))[first_to_reach]
+        if (ahead > 0).mean() < MOST_SPANS:
+            return 0
+        usual = float(np.median(ahead[ahead > 0]))
+        return usual if usual <= self._rows else 0
 
     def _suits(self, condition: Condition, extreme: np.ufunc) -> bool:
         if self._at_any_moment:  # a highest value can only show that something was above a threshold
@@ -166,12 +201,15 @@ class _LookBack:
 
 
 def _look_backs(periods: Periods, tests: int) -> list[_LookBack]:
-    """Each must leave most of the time between two spans to be compared with."""
-    room = np.median(periods.spans[:, 0] - np.append(0, periods.spans[:-1, 1])) / 3
-    lengths = {int(min(max(seconds / periods.step, 2), room)) for seconds in LOOK_BACKS if periods.step}
-    is_possible = periods.otherwise[periods.spans[:, 0] - 1][periods.spans[:, 0] > 0].any()
-    is_possible &= len(periods.spans) >= MANY_SPANS or periods.strata.any()
-    return [_LookBack(periods, rows, tests) for rows in sorted(lengths) if rows and is_possible]
+    """There are none if the times before the spans are unknown, or if a few spans have no other days."""
+    starts, stops = periods.spans.T
+    has_time_before = periods.otherwise[starts[starts > 0] - 1].any()
+    has_comparison = len(starts) >= MANY_SPANS or periods.strata.any()
+    if not (periods.step and has_time_before and has_comparison):
+        return []
+    most_rows = np.median(starts - np.append(0, stops[:-1])) / ROOM
+    lengths = {int(min(max(seconds / periods.step, 2), most_rows)) for seconds in LOOK_BACKS}
+    return [_LookBack(periods, rows, tests) for rows in sorted(lengths) if rows]
 
 
 def _recent(values: np.ndarray, rows: int, extreme: np.ufunc) -> np.ndarray:
@@ -200,25 +238,29 @@ def _combinations(
         simpler = [*subsets, *((part,) for part in itemset)]
         return effects[itemset] - max(effects.get(subset, math.inf) for subset in simpler)
 
-    # What a part is usually like, given the rest, can only be known if the rest has been so on several days.
-    periods, used = comparison.periods, set[int]()
-    least_days = min(CONTEXT_DAYS, _days_with(periods.otherwise, periods) / 2)
-    better = sorted(
-        (itemset for itemset in effects if gain(itemset) >= MIN_GAIN and effects[itemset] >= MIN_EFFECT),
-        key=effects.__getitem__,
-    )
-    for itemset in better[::-1][:MOST_TESTED]:
-        if used.isdisjoint(itemset) and not budget.stopped:
-            confirmed = []
-            for part in itemset:
-                context = _all_of([parts[other] for other in itemset if other != part])[0]
-                found = comparison.confirmed(parts[part], context & parts[part].known)
-                if not found or _days_with(context, periods) < least_days:
-                    break
-                confirmed.append(found)
-            else:
-                used.update(itemset)
-                yield _mark(confirmed, periods)
+    better = [itemset for itemset in effects if effects[itemset] >= MIN_EFFECT and gain(itemset) >= MIN_GAIN]
+    used: set[int] = set()
+    for itemset in sorted(better, key=effects.__getitem__)[::-1][:MOST_TESTED]:
+        if budget.stopped or not used.isdisjoint(itemset):
+            continue
+        if confirmed := _each_confirmed([parts[at] for at in itemset], comparison):
+            used.update(itemset)
+            yield _mark(confirmed, comparison.periods)
+
+
+def _each_confirmed(parts: list[Condition], comparison: Comparison) -> list[Condition] | None:
+    """The parts with their evidence, if each tells the periods apart while the rest hold."""
+    periods, confirmed = comparison.periods, []
+    for part in parts:
+        rest = _all_of([other for other in parts if other is not part])[0]
+        found = comparison.confirmed(part, rest & part.known)
+        # What a part is usually like, given the rest, is only known if the rest has been so on several days.
+        if not found or _days_with(rest, periods) < min(
+            CONTEXT_DAYS, _days_with(periods.otherwise, periods) / 2
+        ):
+            return None
+        confirmed.append(found)
+    return confirmed
 
 
 def _days_with(rows: Bools, periods: Periods) -> int:

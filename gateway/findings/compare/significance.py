@@ -4,8 +4,12 @@ The difference is taken within each stratum, and pooled with Mantel and Haenszel
 from the residuals of the other times. It is the larger of what their autocovariance implies and what is seen
 when the spans are moved by whole days, and the difference is judged against Student's t. Real readings have
 heavy tails, so a p-value is never less than the share of all moves that give as large a difference.
+
+Tables have a line for each column of data that is tested. For speed, rows are added up into equal slots of
+time. A cell is a run of rows of one slot, stratum and kind of time.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +28,10 @@ MIN_DAYS = 3  # fewer moves do not show how days vary
 MIN_FREEDOM = 3  # so that a step of many times a number's range counts, however slowly it drifts
 COVERED = 0.5  # a move counts if it has this share of the readings that the best one has
 DAYS_PREVAIL = 2  # if the days show this many times the variance, their number is the degrees of freedom
-INFLATION, SCANT_INFLATION = 2, 3
+# Tuned on spans placed at random in real and simulated recordings, which vary more than the model says.
+INFLATION, SCANT_INFLATION = 2, 3  # of the variance
 TINY = 1e-12
+_ROWS_A_WORD = 64
 
 
 class Tested(NamedTuple):
@@ -36,44 +42,63 @@ class Tested(NamedTuple):
     freedom: Floats  # about how many independent values the other times hold
 
 
-class _Slots(NamedTuple):
-    """Sums by column and slot."""
+class _Difference(NamedTuple):
+    """One number for each column, or else a table by column and cell."""
 
-    weights: Floats  # of the difference: positive at the times asked about, and negative at the others
-    asked_weights: Floats
-    residuals: Floats
-    others: Floats  # the rows that have a residual
-    asked: Floats
+    size: Floats
+    spread: Floats  # the variance of one row at the other times
+    least_spread: Floats  # and that which is assumed
+    weights: Floats  # by cell: positive at the times asked about, and negative at the others
+    residuals: Floats  # by cell: their sum
+    residual_rows: Floats  # by cell: their number
+
+
+class _Spectra(NamedTuple):
+    """Fourier transforms of sums by slot, which give correlations at every lag at once."""
+
+    weights: np.ndarray
+    asked_weights: np.ndarray
+    residuals: np.ndarray
+    residual_rows: np.ndarray
+
+
+class _Moves(NamedTuple):
+    """What is seen when the spans are moved, by column."""
+
+    share_as_large: Floats  # of all the moves, those that differ as much as the spans
+    daily_variance: Floats  # of the differences after moves by whole days
+    days: Floats  # how many such moves there are
 
 
 class MeanTest:
-    """The test for one pair of periods. A cell is a run of rows of one slot, stratum and kind of time."""
+    """The test for one pair of periods."""
 
     def __init__(self, periods: Periods) -> None:
         self._inflation = SCANT_INFLATION * periods.extrapolation if periods.is_scant else INFLATION
+        self._span_count = len(periods.spans)
         length, usual_span = len(periods.times), int(np.median(np.diff(periods.spans)))
-        slot = max(min(usual_span // SLOTS_A_SPAN, length // MIN_SLOTS), -(-length // MAX_SLOTS))
+        slot = max(min(usual_span // SLOTS_A_SPAN, length // MIN_SLOTS), math.ceil(length / MAX_SLOTS))
         kinds = (periods.strata * 2 + periods.during) * 2 + periods.otherwise
         self._cells, self._starts = bits.cells_of(slot, kinds)
         self._during, self._otherwise = periods.during[self._starts], periods.otherwise[self._starts]
-        self._slots = np.flatnonzero(self._starts % slot == 0)  # the first cell of each
         self._strata = periods.strata[self._starts]
+        self._slots = np.flatnonzero(self._starts % slot == 0)  # the first cell of each
         self._padded = 2 << (len(self._slots) - 1).bit_length()  # so that correlations do not wrap around
-        self._span_count = len(periods.spans)
-        self.width = max(self._padded, len(self._starts), length // 64)
+        self.width = max(self._padded, len(self._starts), length // _ROWS_A_WORD)  # of its widest table
 
         step = periods.step or TINY
-        day_count = int(length * step / DAY)
-        moves = np.unique(np.round(np.arange(1, day_count + 1) * DAY / step / slot).astype(np.int64))
+        whole_days = np.arange(1, int(length * step / DAY) + 1)
+        moves = np.unique(np.round(whole_days * DAY / step / slot).astype(np.int64))
         self._day_moves = np.concatenate([moves, -moves])
+
         # A stratum's mean is fitted to its own days. That hides some of their variance, and all of one day's.
         rows = np.bincount(periods.strata, periods.otherwise)[self._strata]
         seen_days = rows * min(step / HOUR, 1) if periods.strata.any() else rows
         repeated = self._otherwise & (seen_days.round() > 1)
         self._has_rhythm = 2 * repeated.sum() > self._otherwise.sum()
-        self._shows_noise = repeated if self._has_rhythm else self._otherwise
+        self._has_residual = repeated if self._has_rhythm else self._otherwise
         bessel = np.sqrt(seen_days / np.maximum(seen_days - 1, 1)).clip(1)
-        self._noise_scale = self._shows_noise * (bessel if self._has_rhythm else 1)
+        self._residual_scale = self._has_residual * (bessel if self._has_rhythm else 1)
 
     def of_shares(self, outcomes: Words, contexts: Words, needed: float) -> Tested:
         """For the share of each context that has its outcome. Evidence far below `needed` is given as 0."""
@@ -97,79 +122,95 @@ class MeanTest:
 
     def _tested(self, rows: Floats, sums: Floats, squares: Floats | None, needed: float) -> Tested:
         """The arguments are by column and cell. Shares have no `squares`."""
-        asked, others = rows * self._during, rows * self._otherwise
-        asked_in, others_in = self._in_stratum(asked), self._in_stratum(others)
-        weights = _ratio(asked * others_in - others * asked_in, asked_in + others_in)
-        weights = _ratio(weights, _total(weights * self._during))
-        difference = _total(weights * _ratio(sums, rows))
-
-        usual = _ratio(self._in_stratum(sums * self._otherwise), others_in)
-        fitted = usual if self._has_rhythm else _ratio(_total(sums * self._otherwise), _total(others))
-        sampled = rows * self._shows_noise
-        residuals = (sums - rows * fitted) * self._noise_scale
-        deviations = (sums if squares is None else squares) - 2 * fitted * sums + rows * fitted**2
-        spread = least_spread = _ratio(_total(deviations * self._noise_scale**2), _total(sampled))
-        if squares is None:  # a share that is rare otherwise would vary more if it were as common as now
-            midway = (usual + _ratio(self._in_stratum(sums * self._during), asked_in)) / 2
-            least_spread = np.maximum(spread, _total(weights * self._during * midway * (1 - midway)))
-        if_independent = least_spread * _total(_ratio(weights**2, rows))
-
-        found = Tested(np.zeros(len(rows)), difference[:, 0], np.zeros(len(rows)))
-        live = np.flatnonzero((difference**2 > np.maximum(needed * if_independent, TINY))[:, 0])
+        difference = self._difference(rows, sums, squares)
+        found = Tested(np.zeros(len(rows)), difference.size[:, 0], np.zeros(len(rows)))
+        # What would not be significant even among independent rows needs no more work.
+        if_independent = difference.least_spread * _total(_ratio(difference.weights**2, rows))
+        live = np.flatnonzero(difference.size**2 > np.maximum(needed * if_independent, TINY))
         if not len(live):
             return found
-        parts = (weights, weights * self._during, residuals, sampled, asked)
-        slots = _Slots(*(np.add.reduceat(part[live], self._slots, axis=1) for part in parts))
-        variance, freedom, matched = self._when_moved(difference[live], spread[live], slots)
+        size, spread, least_spread, weights, residuals, residual_rows = (each[live] for each in difference)
+        by_cell = weights, weights * self._during, residuals, residual_rows
+        by_slot = [np.add.reduceat(table, self._slots, axis=1) for table in by_cell]
+        spectra = _Spectra(*(rfft(table, self._padded) for table in by_slot))
+
+        variance, memory = self._from_autocovariance(spectra)
+        freedom = np.maximum(_total(by_slot[-1] > 0) / memory - 1, MIN_FREEDOM)
+        moves = self._moved(size, spectra)
+        days_prevail = moves.daily_variance > DAYS_PREVAIL * variance
+        freedom = np.where(days_prevail, np.minimum(freedom, moves.days), freedom)
         if squares is None:  # the spans show how a share varies, even if the other times never have it
             freedom = np.maximum(freedom, self._span_count)
-        variance = np.maximum(variance * _ratio(least_spread, spread)[live], if_independent[live])
-        # Wallace's (1959) transform of Student's t to a normal deviate.
-        squared = (freedom - 0.5) * np.log1p(
-            _ratio(difference[live] ** 2, variance * self._inflation) / freedom
-        )
-        p_values = np.maximum(np.exp(-of_statistic(squared[:, 0])), matched[:, 0])
-        found.evidence[live] = -np.log(p_values)
-        found.freedom[live] = freedom[:, 0]
+        variance = np.maximum(variance, moves.daily_variance) * _ratio(least_spread, spread)
+        variance = np.maximum(variance, if_independent[live]) * self._inflation
+
+        p_values = np.maximum(_student_tail(_ratio(size**2, variance), freedom), moves.share_as_large[:, 0])
+        found.evidence[live], found.freedom[live] = -np.log(p_values), freedom[:, 0]
         return found
 
-    def _when_moved(self, difference: Floats, spread: Floats, slots: _Slots) -> tuple[Floats, Floats, Floats]:
-        """The difference's variance, its degrees of freedom, and the share of moves that differ as much."""
-        lags = np.arange(len(self._slots))
-        weights, asked_weights, residuals, others = (rfft(each, self._padded) for each in slots[:-1])
-        overlap, products, pairs = (irfft(abs(each) ** 2)[:, lags] for each in (weights, residuals, others))
-        covariance = products / np.maximum(pairs, 0.5)
-        covariance *= _unbroken(covariance > TINY)  # what follows a zero is noise
-        terms = overlap * covariance * np.where(lags, 2, 1)
-        variance = np.maximum(_total(terms), terms[:, :1])
-        # A span that is shorter than a slot also sees the variation within the slot.
-        unfilled = _total(slots.asked_weights**2 * _ratio(slots.others, slots.asked + slots.others))
-        variance += np.maximum(spread - covariance[:, :1], 0) * unfilled
-        memory = np.maximum(
-            2 * _ratio(_total(covariance), covariance[:, :1]) - 1,
-            1 + _ratio(_total(np.abs(terms) * lags), variance),
+    def _difference(self, rows: Floats, sums: Floats, squares: Floats | None) -> _Difference:
+        asked, others = rows * self._during, rows * self._otherwise
+        asked_in_stratum, others_in_stratum = self._in_stratum(asked), self._in_stratum(others)
+        weights = _ratio(
+            asked * others_in_stratum - others * asked_in_stratum, asked_in_stratum + others_in_stratum
         )
-        freedom = np.maximum(_total(slots.others > 0) / memory - 1, MIN_FREEDOM)
-        variance *= 1 + 2 / freedom  # a short series shows too little of its own covariance
+        weights = _ratio(weights, _total(weights * self._during))
+        size = _total(weights * _ratio(sums, rows))
 
-        sums, cover = (irfft(each * asked_weights.conj()) for each in (residuals, others))
-        counted = cover > np.maximum(COVERED * cover.max(axis=1, keepdims=True), TINY)
-        moved = _ratio(sums, cover) * counted * np.sign(difference)
+        usual = _ratio(self._in_stratum(sums * self._otherwise), others_in_stratum)
+        fitted = usual if self._has_rhythm else _ratio(_total(sums * self._otherwise), _total(others))
+        residuals, residual_rows = (sums - rows * fitted) * self._residual_scale, rows * self._has_residual
+        squared_residuals = (sums if squares is None else squares) - 2 * fitted * sums + rows * fitted**2
+        spread = _ratio(_total(squared_residuals * self._residual_scale**2), _total(residual_rows))
+        least_spread = spread
+        if squares is None:  # a share that is rare otherwise would vary more if it were as common as now
+            midway = (usual + _ratio(self._in_stratum(sums * self._during), asked_in_stratum)) / 2
+            least_spread = np.maximum(spread, _total(weights * self._during * midway * (1 - midway)))
+        return _Difference(size, spread, least_spread, weights, residuals, residual_rows)
+
+    def _from_autocovariance(self, spectra: _Spectra) -> tuple[Floats, Floats]:
+        """The difference's variance, and how many slots amount to one independent value."""
+        lags = np.arange(len(self._slots))
+        overlap, products, pairs = (
+            irfft(abs(spectrum) ** 2)[:, lags]
+            for spectrum in (spectra.weights, spectra.residuals, spectra.residual_rows)
+        )
+        covariance = products / np.maximum(pairs, 1)
+        covariance *= _unbroken(covariance > TINY)  # what follows a zero is noise
+        directions = np.where(lags, 2, 1)  # each lag counts forwards and backwards
+        terms = overlap * covariance * directions
+        memory = _ratio(_total(covariance * directions), covariance[:, :1])
+        return np.maximum(_total(terms), terms[:, :1]), np.maximum(memory, 1)
+
+    def _moved(self, size: Floats, spectra: _Spectra) -> _Moves:
+        sums, cover = (
+            irfft(spectrum * spectra.asked_weights.conj())
+            for spectrum in (spectra.residuals, spectra.residual_rows)
+        )
+        best_cover = cover.max(axis=1, keepdims=True)
+        counts = cover > np.maximum(COVERED * best_cover, TINY)
+        moved = _ratio(sums, cover) * counts * np.sign(size)
         # A cause may begin before the spans and outlast them, so the shortest moves do not count against it.
-        lasts = (moved >= abs(difference) / 2) | ~counted
+        lasts = (moved >= abs(size) / 2) | ~counts
         is_near = _unbroken(lasts) | _unbroken(lasts[:, ::-1])[:, ::-1]
-        matched = _ratio(_total((moved >= abs(difference)) & ~is_near), _total(counted))
-        day_count = _total(counted[:, self._day_moves])
+        share_as_large = _ratio(_total((moved >= abs(size)) & ~is_near), _total(counts))
         # A move that takes some spans out of the data varies more, in proportion.
-        squares = moved**2 * _ratio(cover, cover.max(axis=1, keepdims=True))
-        by_days = _ratio(_total(squares[:, self._day_moves]), day_count) * (day_count >= MIN_DAYS)
-        freedom = np.where(by_days > DAYS_PREVAIL * variance, np.minimum(freedom, day_count), freedom)
-        return np.maximum(variance, by_days), freedom, matched
+        squares = moved**2 * _ratio(cover, best_cover)
+        days = _total(counts[:, self._day_moves])
+        daily_variance = _ratio(_total(squares[:, self._day_moves]), days) * (days >= MIN_DAYS)
+        return _Moves(share_as_large, daily_variance, days)
 
     def _in_stratum(self, table: Floats) -> Floats:
         """For each cell, the sum over its stratum."""
         sums = [np.bincount(self._strata, each)[self._strata] for each in table]
         return np.array(sums, np.float64).reshape(table.shape)
+
+
+def _student_tail(t_squared: Floats, freedom: Floats) -> Floats:
+    """By Wallace's (1959) transform of Student's t to a normal deviate."""
+    squared_deviates = (freedom - 0.5) * np.log1p(t_squared / freedom)
+    tails: Floats = np.exp(-of_statistic(squared_deviates[:, 0]))
+    return tails
 
 
 def _unbroken(flags: Bools) -> Bools:

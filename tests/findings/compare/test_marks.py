@@ -120,6 +120,48 @@ def test_in_a_short_recording_a_step_comes_before_a_drift():
     ]
 
 
+def test_an_excursion_in_a_part_of_one_span_is_found_though_a_like_one_came_earlier():
+    surge = (ROWS // 20 == 400) + 0.6 * (ROWS // 20 == 100)
+    data = site(pressure=30 + noise(2) + 15 * surge)
+    (mark,) = data.why(since=MONDAY + STEP * 7_900, until=MONDAY + STEP * 8_050)["marks"]
+    assert (mark["sensors"], mark["during"]) == (["pressure"], pytest.approx(20 / 150, abs=0.01))
+
+
+def test_what_may_be_chance_is_only_mentioned():
+    """The span is centred on one of the dips that a wandering flow makes by itself."""
+    flow = 50 + noise(2, 30)
+    dip = MONDAY + STEP * np.argsort(flow)[len(flow) // 50]
+    reply = site(flow=flow).why(since=dip - 2 * STEP, until=dip + 3 * STEP)
+    assert not reply["marks"]
+    assert "This comes nearest, but may be chance. The " in reply["note"]
+
+
+def plant(seed, fault):
+    """Eight normal hours of 30 correlated numbers, then 40 hours in which `fault` spreads from x0."""
+    random, rows = np.random.default_rng(seed), np.arange(960)
+    causes = np.array([noise([seed, memory], memory)[rows] for memory in (10, 20, 40, 80)])
+    values = random.normal(size=(30, 4)) * random.choice([0.1, 1], (30, 1)) @ causes
+    values = values + random.normal(0, 0.5, values.shape)
+    values /= values.std(axis=1, keepdims=True)
+    values[0] += fault * (rows >= 160)
+    for follower in range(1, 10):
+        values[follower] += fault * follower * ((rows - 165) / (10 * follower)).clip(0, 1)
+    columns = {f"x{at}": 50 + values[at].round(3) for at in reversed(range(30))}
+    return gateway.load(pd.DataFrame({"time": MONDAY + 180 * rows, **columns})), MONDAY + 180 * 160
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_what_a_fault_acts_on_comes_before_the_larger_effects_that_follow(seed):
+    data, start = plant(seed, fault=12)
+    assert data.why(since=start)["marks"][0]["sensors"] == ["x0"]
+    assert data.changes(since=start)["changes"][0]["sensors"] == ["x0"]
+
+
+def test_drift_after_a_short_baseline_is_seldom_a_mark():
+    plants = (plant(seed, fault=0) for seed in range(20))
+    assert sum(data.why(since=start)["total"] > 0 for data, start in plants) <= 1
+
+
 def test_an_item_is_explained_by_other_sensors(tmp_path):
     starts = np.sort(np.random.default_rng(0).choice(np.arange(1_000, 6 * 86_400, 1_000), 60, replace=False))
     visits, lit = [(start, start + 400) for start in starts], [(start + 30, start + 400) for start in starts]
@@ -145,6 +187,16 @@ def test_an_alert_is_explained_by_other_sensors_first():
     sensors = [mark["sensors"][0] for mark in data.why(id=alert["id"])["marks"]]
     assert set(sensors) == {"freezer.temperature", "compressor.current"}
     assert sensors[-1] in alert["sensors"]
+
+
+def test_an_alert_that_recurs_is_explained_by_what_went_with_it():
+    dips = np.isin(ROWS // 15, np.array([7, 9, 11, 13]) * DAY // 15)
+    data = site(redox=753 + noise(2) - 40 * dips, dosing=5 + 0.1 * noise(4) - 0.35 * dips)
+    alert = data.alerts(sensors=["redox"])["alerts"][0]
+    reply = data.why(id=alert["id"])
+    assert {mark["sensors"][0] for mark in reply["marks"]} == {"redox", "dosing"}
+    assert all(mark["during"] > 0.7 for mark in reply["marks"])
+    assert "other alerts on the same sensors were left out" in reply["note"]
 
 
 def test_baskets_have_marks_too():
