@@ -31,6 +31,8 @@ _BACKLOG_A_COMMIT = 5000
 _SETTLING = 2.0
 # How often the broker may be asked what it retains, how long it gets to say, and how long a stop waits.
 _ASK_EVERY, _TIME_TO_TELL, _LAST_ASKING = 1.0, 0.1, 1.0
+# After this many connections that broke before they had settled, subscribing again is taken for the cause.
+_EARLY_LOSSES_IN_A_ROW = 2
 _ONLY_QOS_0 = "The broker delivers only at QoS 0, so what is sent while the gateway is away is missed."
 
 
@@ -66,7 +68,8 @@ class BrokerSession:
             intake, stored, delivery_time=3 * config.mqtt.keepalive, total_is_a_source=total_is_a_source
         )
         self._connection: Connection | None = None
-        self._connections = 0
+        self._connections = self._early_losses = 0
+        self._has_subscription = False  # this daemon has seen the broker take it into the present session
         self._had_backlog = False
         self._error: str | None = None
         self._logged_error: str | None = None  # the last one since we were subscribed
@@ -127,6 +130,7 @@ class BrokerSession:
 
     def _session_began(self, connection: Connection, kept: bool) -> None:
         self._connection, self._error = connection, None
+        self._has_subscription &= kept
         lost = self._qos > 0 and not kept
         if lost and self._subscribed:
             log.warning("The broker has forgotten the gateway's session, and any messages queued in it.")
@@ -188,12 +192,20 @@ class BrokerSession:
 
     async def _subscribe(self, client: aiomqtt.Client) -> None:
         """After a reload too, since it makes the broker repeat the devices' retained descriptions."""
+        # Aedes 0.51 hangs up on a lasting session once it has sent it a retained message at QoS 2.
+        avoids_retained = self._has_subscription and self._early_losses >= _EARLY_LOSSES_IN_A_ROW
+        if avoids_retained and (retained := await self._fetch_retained(self._filters)) is not None:
+            for message in retained:
+                self._inbox.receive(message)
+            return
         if removed := [text for text in self._subscribed if text not in self._filters]:
             await client.unsubscribe(removed)
         self._subscribed = self._filters
         # A lost session's receipts should leave the disk before a new message can bear one of their ids.
         await commit_if_possible(self._committer.commit)
         self._granted_qos = await subscribe(client, self._filters, self._qos)
+        self._has_subscription = True
+        self._early_losses += 1  # until it has settled
         if self._asks_for_total:
             self._asks_for_total = False  # some brokers hang up on a client that asks, and are asked once
             await client.subscribe(TOTAL_TOPIC, qos=1)
@@ -205,6 +217,8 @@ class BrokerSession:
             self._had_backlog = False
             await asyncio.sleep(_SETTLING)
         self.settled = True
+        if self._early_losses < _EARLY_LOSSES_IN_A_ROW:
+            self._early_losses = 0
         await asyncio.Event().wait()
 
     async def _keep_asking_what_is_retained(self) -> None:
@@ -213,28 +227,35 @@ class BrokerSession:
             await self._ask_what_is_retained()
 
     async def _ask_what_is_retained(self) -> None:
-        """Only a new subscription shows that. A second client makes it, so that no message comes twice."""
-        if not (topics := list(self._retained.in_doubt)):
-            return
-        held: dict[str, bytes] = {}
+        if topics := list(self._retained.in_doubt):
+            held = {each.topic: bytes(each.payload) for each in await self._fetch_retained(topics) or ()}
+            if self._retained.settle(topics, held):
+                self._committer.hurry()
+
+    async def _fetch_retained(self, filters: list[str]) -> list[MQTTMessage] | None:
+        """Only a new subscription brings them. A second client makes it, so no live message comes twice."""
+        found: list[MQTTMessage] = []
 
         def note(message: MQTTMessage) -> None:
             if message.retain:
-                held[message.topic] = bytes(message.payload)
+                message.qos = 0  # nothing is owed for it in the daemon's own session
+                found.append(message)
 
         options = self._options | {"identifier": random_id("gatewayask")}
-        # A topic that a filter cannot name exactly, or a broker that refuses, leaves the doubt as it is.
-        with suppress(aiomqtt.MqttError, ValueError):
+        try:
             asking = await connect(self._settings, options, Callbacks(on_message=note))
             try:
-                await asking.client.subscribe([(topic, 0) for topic in topics])
-                await asyncio.sleep(_TIME_TO_TELL)
-                while asking.read():
-                    await asyncio.sleep(0)
+                await subscribe(asking.client, filters, 0)
+                before = None
+                while len(found) != before:
+                    before = len(found)
+                    await asyncio.sleep(_TIME_TO_TELL)
+                    asking.read()
             finally:
                 await asking.close()
-        if self._retained.settle(topics, held):
-            self._committer.hurry()
+        except (aiomqtt.MqttError, ValueError):  # the latter for a topic that is no valid filter
+            return None
+        return found
 
     async def _leave(self, connection: Connection) -> None:
         """Store what has arrived. The next daemon may go on with the connection if nothing is owed on it."""

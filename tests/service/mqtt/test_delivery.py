@@ -1,14 +1,16 @@
 """Every message counts once, through resets, reloads and stops."""
 
 import signal
-import socket
+import socketserver
 import threading
 import time
 
 import pytest
 
-from tests.harness import HOST, ITEMS, PATIENCE, Broker, free_port, publish, wait_until
+from tests.harness import HOST, ITEMS, Broker, free_port, publish, wait_until
 from tests.service.relay import Relay
+
+CONNECT, PUBREC, PUBCOMP, SUBSCRIBE, CLEAN_SESSION = 0x10, 0x50, 0x70, 0x82, 0x02
 
 
 def numbered(count):
@@ -34,34 +36,45 @@ def test_resets_of_the_link_during_a_backlog_lose_nothing(needs_mosquitto, tmp_p
     assert "Traceback" not in gateway.log
 
 
-def test_a_message_delivered_at_qos_2_is_read_and_completed_once_it_is_stored(make_gateway):
-    """Aedes delivers at the publisher's QoS, whatever the subscription asked for."""
-    replies = []
+class Aedes(socketserver.StreamRequestHandler):
+    """As version 0.51 does, it sends a retained message at its publisher's QoS 2, whatever was asked for.
 
-    def serve(server):
-        with server.accept()[0] as client, client.makefile("rb") as stream:
-            while header := stream.read(2):
-                kind, body = header[0], stream.read(header[1])
-                replies.append(kind)
-                if kind == 0x10:  # CONNECT
-                    client.sendall(b"\x20\x02\x00\x00")
-                elif kind == 0x82:  # SUBSCRIBE
-                    client.sendall(b"\x90\x03" + body[:2] + b"\x01")
-                    if b"lab" in body:
-                        client.sendall(b'\x34\x0e\x00\x05lab/a\x00\x07["x"]')
-                elif kind == 0x50:  # PUBREC
-                    client.sendall(b"\x62\x02" + body)
+    It then hangs up on a client with a lasting session. Such a client is sent a live message as it returns.
+    """
 
-    with socket.create_server((HOST, 0)) as server:
-        broker = threading.Thread(target=serve, args=[server])
-        broker.start()
-        settings = {"mqtt": {"protocol": "3.1.1"}, "storage": {"sync_every": "1h"}}
-        gateway = make_gateway(server.getsockname()[1], ITEMS, settings).start()
-        wait_until(lambda: 0x70 in replies)  # PUBCOMP
-        status = gateway.call("status")
-        gateway.stop()
-        broker.join(PATIENCE)
-    assert (status["durable"], status["mqtt"]["connections"]) == (1, 1)
+    def handle(self):
+        while header := self.rfile.read(2):
+            kind, body = header[0], self.rfile.read(header[1])
+            if kind == CONNECT:
+                is_lasting = not body[7] & CLEAN_SESSION
+                self.server.visits += is_lasting
+                self.wfile.write(bytes([0x20, 2, is_lasting and self.server.visits > 1, 0]))
+                if is_lasting and self.server.visits == 3:
+                    self.wfile.write(b"\x34\x10\x00\x08hall/fan\x00\x08fast")
+            elif kind == SUBSCRIBE:
+                self.wfile.write(b"\x90\x03" + body[:2] + b"\x01")
+                if b"#" in body:
+                    self.wfile.write(b"\x35\x11\x00\x09hall/door\x00\x07open")
+            elif kind == PUBREC and is_lasting and body == b"\x00\x07":
+                return
+            elif kind == PUBREC:
+                self.wfile.write(b"\x62\x02" + body)
+            elif kind == PUBCOMP:
+                self.server.completed.append(body)
+
+
+def test_messages_delivered_at_qos_2_are_read_and_completed(make_gateway):
+    with socketserver.ThreadingTCPServer((HOST, 0), Aedes) as server:
+        server.visits, server.completed = 0, []
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            settings = {"mqtt": {"protocol": "3.1.1"}, "storage": {"sync_every": "1h"}}
+            with make_gateway(server.server_address[1], settings).start(connected=False) as gateway:
+                gateway.wait_for(lambda status: status["sensors"] == 2 and server.completed)
+                values = {sensor["name"]: sensor["value"] for sensor in gateway.call("sensors")["sensors"]}
+        finally:
+            server.shutdown()
+    assert (values, server.visits) == ({"hall.door": "open", "hall.fan": "fast"}, 3)
 
 
 @pytest.mark.parametrize(("qos", "embedded"), [(0, False), (1, False), (0, True)])
