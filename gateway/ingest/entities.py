@@ -101,19 +101,24 @@ class Entities:
 
     def __init__(self, pipeline: "Pipeline") -> None:
         self.states: dict[str, State] = {}
-        self.latest = 0.0  # the time of the last change, by Home Assistant's clock
+        self.heard_until = 0.0  # the last change by Home Assistant's clock, or else `began`
         self.temperature_unit: str | None = None
         self._pipeline, self._policy = pipeline, pipeline.policy
         self._registrations: Mapping[str, Registration] = {}
         self._last_events: dict[str, float] = {}
-        self._began = -math.inf
+        self.began = -math.inf  # changes before this are the past, and later ones come live
 
-    def begin(self, registrations: Mapping[str, Registration], states: Json, now: float) -> dict[str, State]:
+    def begin(
+        self, registrations: Mapping[str, Registration], states: Json, asked: float, now: float
+    ) -> dict[str, State]:
         """Take the states with which a connection begins. Return those whose past may be wanted."""
-        self.states, self._began = {}, now
+        first = {entity_id: _NO_STATE.after(said) for entity_id, said in states.items()}
+        newest = max((state.updated for state in first.values()), default=0.0)
+        # They were taken after we asked and after their newest change, and before any change that follows.
+        self.began = self.heard_until = now = min(max(asked, math.nextafter(newest, math.inf)), now)
+        self.states = {}
         self.register(registrations, now)
-        self.states = {entity_id: _NO_STATE.after(said) for entity_id, said in states.items()}
-        self.latest = max((state.updated for state in self.states.values()), default=0.0)
+        self.states = first
         for entity_id, registry_id in self._known().items():
             if entity_id not in self.states and registry_id:
                 self._remove(entity_id, now)
@@ -179,15 +184,15 @@ class Entities:
         return {key.removeprefix(_KEPT): kept[key] for key in kept if key.startswith(_KEPT)}
 
     def _update(self, entity_id: str, state: State, now: float) -> None:
-        self.states[entity_id], self.latest = state, state.updated
-        self._report(entity_id, max(self._began, min(state.updated, now)), now)
+        self.states[entity_id], self.heard_until = state, max(self.heard_until, state.updated)
+        self._report(entity_id, max(self.began, min(state.updated, now)), now)
 
     def _report(self, entity_id: str, when: float, now: float) -> None:
         items = []
         for sensor, value in self._readings(entity_id, when):
             if domain_of(entity_id) == "event":
                 fired = _time_of_event(self.states[entity_id].state)
-                if fired <= self._last_events.get(entity_id, self._began):
+                if fired <= self._last_events.get(entity_id, self.began):
                     continue
                 self._last_events[entity_id] = fired
             if item := sensor.report(value, max(when, sensor.seen)):
@@ -318,10 +323,9 @@ class EntityPast:
 
     def read_latest(self, since: float, latest: State) -> None:
         """The recorder has no row for an entity that it leaves out, or that has long been as it is."""
-        if latest is not _NO_STATE:
-            for time, attributes in ((latest.changed, None), (latest.updated, latest.attributes)):
-                if max(time, since) >= self._last_row:
-                    self._read_row(latest.state, attributes, max(time, since), since)
+        for time, attributes in ((latest.changed, None), (latest.updated, latest.attributes)):
+            if max(time, since) >= self._last_row:
+                self._read_row(latest.state, attributes, max(time, since), since)
 
     def take(self, every: float) -> list[tuple[SensorInfo, Trace]]:
         """What has been read, with numbers thinned to ticks of `every` seconds."""

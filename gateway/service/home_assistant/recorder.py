@@ -22,7 +22,7 @@ _INSTANT = 0.001
 
 
 class MissedPeriod:
-    """From `since` until the connection whose first states were `states`, at the gateway's time `until`."""
+    """A period in which the gateway did not listen. `states` are those with which this connection began."""
 
     def __init__(self, client: Client, states: Mapping[str, State], since: float, until: float) -> None:
         self.since, self.until = since, until
@@ -31,12 +31,6 @@ class MissedPeriod:
         # A restart renews every state. Nothing is known of the time that Home Assistant was down, and a
         # crash loses the recorder's last rows, so the states from before a restart are not carried on.
         self._ran_throughout = any(state.has_held_since(since) for state in states.values())
-
-    def halve(self) -> bool:
-        """Give up the older half, unless what is left is short already."""
-        if is_long := self.until - self.since > DAY:
-            self.since = (self.since + self.until) / 2
-        return is_long
 
     async def wait_for_the_recorder(self) -> None:
         """The newest changes may not be in its database yet. It writes them in order."""
@@ -65,7 +59,8 @@ class MissedPeriod:
                     for piece in past.take(every):
                         yield piece
         for past in pasts if recorded_from < self.until else ():
-            past.read_latest(max(self.since, recorded_from), self._states[past.entity_id])
+            if (latest := self._states[past.entity_id]).has_held_since(self.until):
+                past.read_latest(max(self.since, recorded_from), latest)
             for piece in past.take(every):
                 yield piece
 

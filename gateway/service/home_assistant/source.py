@@ -9,9 +9,10 @@ from contextlib import suppress
 from typing import Any
 
 from gateway.api.status import Status
-from gateway.core.calendar import HOUR, MINUTE
+from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.errors import GatewayError
-from gateway.ingest.entities import Entities, Json, Registration
+from gateway.history.periods import Period
+from gateway.ingest.entities import Entities, Json, State
 from gateway.service.home_assistant.client import (
     Client,
     CommandError,
@@ -40,12 +41,14 @@ _JUST_AFTER = 1e-5  # Home Assistant rounds the times of a query to microseconds
 # Home Assistant tells its owner of each failed login, and may ban an address for them.
 _SAME_TOKEN_AGAIN_AFTER = HOUR
 _FILL_AGAIN_AFTER = 5 * MINUTE
+# A resource limit, for a link that keeps breaking before a gap is filled. The newest gaps are then joined.
+_MOST_GAPS = 10
 
 
 class HomeAssistantSource(Part):
-    """Its held state is the time, by Home Assistant's clock, up to which the history has every change.
+    """Its held state is the time of the last change that it heard, and the gaps that are not filled in yet.
 
-    That time is stored in the same commit as those changes, and stands still until a missed period is in.
+    Both are stored in the same commit as the changes. No period is both heard and read from the recorder.
     """
 
     prefix = "home_assistant/"
@@ -64,9 +67,10 @@ class HomeAssistantSource(Part):
         self._intake, self._committer, self._importer = intake, committer, importer
         self._broker_is_catching_up = broker_is_catching_up
         self._entities = Entities(intake.pipeline)
-        self._complete_until: float = json.loads(host.stored(self.prefix).get("complete_until", b"0"))
-        self._saved = self._complete_until
-        self._missed: MissedPeriod | None = None  # until it is filled in
+        stored = json.loads(host.stored(self.prefix).get("progress", b"{}"))
+        self._entities.heard_until = stored.get("heard_until", 0.0)
+        self._gaps: list[Period] = [(since, until) for since, until in stored.get("gaps", [])]
+        self._saved = b""
         self._fill_error: str | None = None
         self._away_since: float | None = None
         self._version: str | None = None
@@ -79,17 +83,16 @@ class HomeAssistantSource(Part):
             "away_since": self._away_since,
             "version": self._version,
             "entities": len(self._entities.states),
-            "importing": self._missed is not None and not self._fill_error,
+            "importing": self.connected and bool(self._gaps) and not self._fill_error,
         }
 
     def warnings(self) -> list[str]:
         return [self._fill_error] if self._fill_error else []
 
     def changed_state(self) -> Mapping[str, bytes | None]:
-        if self._complete_until == self._saved:
-            return {}
-        self._saved = self._complete_until
-        return {"complete_until": json.dumps(self._saved).encode()}
+        progress = json.dumps({"heard_until": self._entities.heard_until, "gaps": self._gaps}).encode()
+        changed, self._saved = progress != self._saved, progress
+        return {"progress": progress} if changed else {}
 
     async def run(self) -> None:
         await _wait_while(self._broker_is_catching_up, _BROKERS_HEAD_START)
@@ -131,29 +134,24 @@ class HomeAssistantSource(Part):
         for event_type in _REGISTRY_EVENTS:
             with suppress(CommandError):
                 await client.call("subscribe_events", event_type=event_type)
-        registrations = await client.registrations()
-        await client.call("subscribe_entities")
-        events = await client.events()
-        while all(map(_is_registry_event, events)):
-            registrations, events = await client.registrations(), await client.events()
+        self._version, registrations = str(config.get("version"))[:40], await client.registrations()
         self._intake.listen(source=_SOURCE)
         try:
-            first = next(event for event in events if not _is_registry_event(event))
-            events.remove(first)
-            missed = self._begin(client, registrations, first["a"])
-            self._version = str(config.get("version"))[:40]
+            asked = self._host.now()
+            await client.call("subscribe_entities")
+            events = await client.events()
+            while all(map(_is_registry_event, events)):
+                events += await client.events()
+            events.remove(first := next(event for event in events if not _is_registry_event(event)))
+            heard_until = self._entities.heard_until
+            states = self._entities.begin(registrations, first["a"], asked, self._host.now())
+            self._note_gap(heard_until + _JUST_AFTER, self._entities.began)
+            self.connected, self.error, self._away_since = True, None, None
             log.info("Connected to Home Assistant %s at %s.", self._version, self._settings.url)
-            await first_of(self._follow(client, events), self._keep_filling(missed))
+            await first_of(self._follow(client, events), self._keep_filling(client, states))
         finally:
-            self.connected, self._missed = False, None
+            self.connected = False
             self._intake.stop_listening(source=_SOURCE)
-
-    def _begin(self, client: Client, registrations: Mapping[str, Registration], said: Json) -> MissedPeriod:
-        states = self._entities.begin(registrations, said, now := self._host.now())
-        since = min(max(self._complete_until + _JUST_AFTER, now - self._host.config.history.keep), now)
-        self._missed = MissedPeriod(client, states, since, now)
-        self.connected, self.error, self._away_since = True, None, None
-        return self._missed
 
     async def _follow(self, client: Client, events: list[dict[str, Any]]) -> None:
         while True:
@@ -161,34 +159,39 @@ class HomeAssistantSource(Part):
             for event in events:
                 if not _is_registry_event(event):
                     self._entities.change(event, self._host.now())
-                    self._advance()
                 elif not is_registered:
                     self._entities.register(await client.registrations(), self._host.now())
                     is_registered = True
             events = await client.events()
 
-    def _advance(self) -> None:
-        if not self._missed:
-            self._complete_until = self._entities.latest
+    def _note_gap(self, since: float, until: float) -> None:
+        if len(self._gaps) >= _MOST_GAPS:
+            since = self._gaps.pop()[0]
+        kept_from = until - self._host.config.history.keep
+        gaps = [(max(start, kept_from), end) for start, end in (*self._gaps, (since, until))]
+        self._gaps = [(start, end) for start, end in gaps if start < end]
 
-    async def _keep_filling(self, missed: MissedPeriod) -> None:
-        while self._missed:
+    async def _keep_filling(self, client: Client, states: Mapping[str, State]) -> None:
+        while self._gaps:
+            since, until = self._gaps[0]
             try:
-                await self._fill(missed)
-            except (CommandError, GatewayError) as error:
-                cause = error.message if isinstance(error, GatewayError) else f"{error}".capitalize()
-                if isinstance(error, GatewayError) and error.code == "limit" and missed.halve():
+                await self._fill(MissedPeriod(client, states, since, until))
+            except CommandError as error:
+                await self._fill_later(f"{str(error).capitalize()} Are its recorder and history turned on?")
+            except GatewayError as error:
+                if error.code == "limit" and until - since > DAY:
                     log.warning("Home Assistant's past is too large to take in. Trying its newer half.")
-                    continue
-                self._fill_error = f"Home Assistant's history is not taken in yet. {cause}"
-                if isinstance(error, CommandError):
-                    self._fill_error += " Are its recorder and history integrations on?"
-                log.warning("%s", self._fill_error)
-                await asyncio.sleep(_FILL_AGAIN_AFTER)
+                    self._gaps[0] = (since + until) / 2, until
+                else:
+                    await self._fill_later(error.message)
             else:
-                self._missed = self._fill_error = None
-                self._advance()
+                self._gaps, self._fill_error = self._gaps[1:], None
         await asyncio.Event().wait()
+
+    async def _fill_later(self, cause: str) -> None:
+        self._fill_error = f"Home Assistant's history is not taken in yet. {cause}"
+        log.warning("%s", self._fill_error)
+        await asyncio.sleep(_FILL_AGAIN_AFTER)
 
     async def _fill(self, missed: MissedPeriod) -> None:
         if missed.entity_ids:

@@ -96,7 +96,7 @@ async def _check_home_assistant(config: Config, pipeline: Pipeline) -> list[Chec
         registrations, before = await client.registrations(), pipeline.sensor_count
         await client.call("subscribe_entities")
         entities, now = Entities(pipeline), time.time()
-        entities.begin(registrations, (await client.events())[0]["a"], now)
+        entities.begin(registrations, (await client.events())[0]["a"], now, now)
         found = f"Entities: {len(entities.states):,}. Sensors among them: {pipeline.sensor_count - before:,}."
         results.append(CheckResult("ok", f"Home Assistant {version} at {settings.url} works. {found}"))
         try:
