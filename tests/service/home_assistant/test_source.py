@@ -86,6 +86,7 @@ def running(config_for):
 
 
 async def press(home, kind, at=None):
+    await asyncio.sleep(0.001)  # an event's state is its time in milliseconds
     at = at or time.time()
     await home.set(
         BUTTON, datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds"), at=at, event_type=kind

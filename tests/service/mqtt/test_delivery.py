@@ -90,9 +90,9 @@ def test_a_reload_keeps_the_connection_and_loses_nothing(mosquitto, make_gateway
             sent.append([f"n{len(sent)}"])
             yield "lab/a", sent[-1]
             time.sleep(0.002)
+        yield "lab/a", ["end"]
 
     publish(port, until_reloaded(), qos)
-    publish(port, [("lab/a", ["end"])], qos)
     wait_until(lambda: gateway.wait_for() and gateway.call("count", itemsets=[["end"]])["counts"] == [1])
     assert [row["items"] for row in gateway.client.export()] == [*sent, ["end"]]
     assert gateway.stop() == 0
