@@ -95,7 +95,7 @@ class Site:
                 await asyncio.sleep(10 / len(self._numbers))
 
     def stored(self, prefix: str) -> dict[str, bytes]:
-        return {alert_records.JUDGED_KEY: alert_records.encode_judged(time.time())}
+        return {alert_records.JUDGED_KEY: alert_records.encode_time(time.time())}
 
     def now(self) -> float:
         return time.time()

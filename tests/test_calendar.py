@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.core.calendar import Calendar, is_weekend
+from gateway.core.calendar import Calendar, is_weekend, zone_name
 from gateway.core.errors import GatewayError
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -58,3 +58,17 @@ def test_anything_else_is_a_clear_error(typed):
 def test_a_unit_is_not_known_by_its_first_letter(typed):
     with pytest.raises(GatewayError, match="30 days ago"):
         Calendar(BERLIN).parse(typed, NOW.timestamp())
+
+
+@pytest.mark.parametrize(
+    ("setting", "name"),
+    [
+        (":Asia/Tokyo", "Asia/Tokyo"),
+        ("/any/zoneinfo/Asia/Tokyo", "Asia/Tokyo"),
+        ("CET-1CEST", None),
+        ("", None),
+    ],
+)
+def test_the_machines_zone_is_named_if_it_has_a_name(monkeypatch, setting, name):
+    monkeypatch.setenv("TZ", setting)
+    assert zone_name(None) == name

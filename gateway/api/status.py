@@ -93,7 +93,7 @@ class Status(TypedDict):
     messages: MessageCounts
     problems: list[Problem]
     warnings: list[str]  # sentences for the owner: a failing disk, lost history, too little memory
-    timezone: NotRequired[str | None]  # the configured zone, or None for the machine's
+    timezone: NotRequired[str | None]  # the zone in which it tells the time, unless that has no name
     version: NotRequired[str]
     uptime: NotRequired[float]  # seconds
     durable: NotRequired[int]  # the last transaction on disk

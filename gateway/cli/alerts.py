@@ -14,7 +14,7 @@ from gateway.cli.output import Column, Listing, columns, print_answer, print_csv
 from gateway.cli.source import Source, with_source
 from gateway.client import Client
 from gateway.core.text import listed
-from gateway.wording.overview import verdict_line, zone_of
+from gateway.wording.overview import verdict_line
 from gateway.wording.readings import number, with_unit
 from gateway.wording.sentences import local_time
 
@@ -76,7 +76,7 @@ def command(source: Source, form: str, follow: bool, globs: tuple[str, ...], **p
         _follow(source, form, params["sensors"])
         return
     reply = source.call("alerts", **params)
-    zone = time_zone(source) if form == "table" else None
+    zone = source.zone if form == "table" else None
     print_answer(
         form, reply, listing(reply, zone), _summary(reply, params, zone, is_recording=bool(source.file))
     )
@@ -114,15 +114,6 @@ def listing(reply: AlertsReply, zone: tzinfo | None) -> Listing:
         Column("Alert", _with_mark),
     ]
     return Listing(reply["alerts"], table, FIELDS)
-
-
-def time_zone(source: Source) -> tzinfo | None:
-    """The zone in which the daemon or the recording tells the time. None is the machine's."""
-    if source.file:
-        from gateway.config import load_config  # slow to import, and the daemon is asked without it
-
-        return load_config(source.config).transactions.timezone
-    return zone_of(source.call("status"))
 
 
 def _with_mark(alert: Alert) -> str:
@@ -172,7 +163,7 @@ def _evidence_line(evidence: Evidence, raised: float, zone: tzinfo | None) -> st
 
 
 def _follow(source: Source, form: str, globs: list[str] | None) -> None:
-    zone = time_zone(source)
+    zone = source.zone
     if form == "csv":
         print_csv([], ["event", *FIELDS])
     with Client(source.socket_path) as client:

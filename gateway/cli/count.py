@@ -40,7 +40,7 @@ def command(source: Source, form: str, itemsets: tuple[str, ...], **params: Any)
     summary = [f"In {span(reply['window'])}."]
     if params["by_block"]:
         listing = _trends(listing, records, reply, form)
-        summary.append(_trend_key(reply))
+        summary.append(_trend_key(reply, source))
     print_answer(form, reply, listing, summary)
 
 
@@ -66,7 +66,9 @@ def _row_a_block(trends: Iterator[dict[str, Any]], reply: CountReply) -> Iterato
             yield {"items": trend["items"], "count": count, **block}
 
 
-def _trend_key(reply: CountReply) -> str:
+def _trend_key(reply: CountReply, source: Source) -> str:
     times = block_times(list(reply["blocks"]))
-    period = f", from {local_time(times[0])} to {local_time(times[-1])}" if times else ""
+    period = (
+        f", from {local_time(times[0], source.zone)} to {local_time(times[-1], source.zone)}" if times else ""
+    )
     return f"Trends cover {counted(len(reply['blocks']), 'block')}{period}, each scaled to its own peak."

@@ -1,6 +1,6 @@
 from array import array
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, tzinfo
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -32,10 +32,10 @@ def command(source: Source, form: str, output: Path | None, **params: Any) -> No
     later = pages(source.call, params)
     first = next(later)
     with printing_to(output):
-        _print(chosen_format(form, output), first, chain([first], later))
+        _print(source, chosen_format(form, output), first, chain([first], later))
 
 
-def _print(form: str, first: ExportReply, every_page: Iterable[ExportReply]) -> None:
+def _print(source: Source, form: str, first: ExportReply, every_page: Iterable[ExportReply]) -> None:
     if form == "parquet":
         print_parquet({"number": "whole", "time": "time", "items": "texts"}, map(_as_lot, every_page))
         return
@@ -45,7 +45,7 @@ def _print(form: str, first: ExportReply, every_page: Iterable[ExportReply]) -> 
     width = len(str(first["window"]["last"]))
     shown = [Column("Number", lambda row: str(row["number"]).rjust(width), right=True), columns.ITEMS]
     if any(first["times"]):
-        shown.insert(1, Column("Time", lambda row: _timestamp(row["time"])))
+        shown.insert(1, Column("Time", lambda row: _timestamp(row["time"], source.zone)))
     transactions = chain.from_iterable(map(transactions_of, every_page))
     print_answer(form, first, Listing(transactions, shown, ["number", "time", "items"]))
 
@@ -67,5 +67,5 @@ def _print_as_one_page(first: ExportReply, every_page: Iterable[ExportReply]) ->
     print_json({"window": first["window"], "start": first["start"], **whole})
 
 
-def _timestamp(moment: float | None) -> str:
-    return datetime.fromtimestamp(moment).isoformat(" ", "seconds") if moment else "-"
+def _timestamp(moment: float | None, zone: tzinfo | None) -> str:
+    return f"{datetime.fromtimestamp(moment, zone):%Y-%m-%d %H:%M:%S}" if moment else "-"

@@ -6,7 +6,7 @@ import click
 
 from gateway.api.alerts import Mark, MutesReply
 from gateway.cli import options
-from gateway.cli.alerts import listing, time_zone
+from gateway.cli.alerts import listing
 from gateway.cli.output import Column, Listing, columns, print_answer, print_json, print_lines
 from gateway.cli.source import Source, daemon_flags
 from gateway.client import Client
@@ -121,11 +121,11 @@ def _mark(source: Source, form: str, method: str, alert_id: str, outcome: str) -
 def _list(source: Source, form: str, mark: Mark, when_empty: str) -> None:
     reply = source.call("alerts", marked=mark, limit=options.EVERYTHING)
     advice = "To undo one, run: gateway unmark ID" if reply["alerts"] else when_empty
-    print_answer(form, reply, listing(reply, time_zone(source)), [advice])
+    print_answer(form, reply, listing(reply, source.zone), [advice])
 
 
 def _print_mutes(source: Source, form: str, reply: MutesReply) -> None:
-    zone = time_zone(source)
+    zone = source.zone
     table = [
         columns.text("Muted", "target"),
         Column("Until", lambda mute: local_time(mute["until"], zone) if mute["until"] else "it is unmuted"),

@@ -44,7 +44,9 @@ def command(source: Source, sensors: tuple[str, ...], form: str, output: Path | 
     if first["remaining"]:
         del whole["note"]
     shown = [
-        Column("Time", lambda row: datetime.fromtimestamp(row["time"]).isoformat(" ", "seconds")),
+        Column(
+            "Time", lambda row: datetime.fromtimestamp(row["time"], source.zone).strftime("%Y-%m-%d %H:%M:%S")
+        ),
         columns.text("Sensor", "sensor"),
         Column("Value", _value, right=True),
         Column("Unit", lambda row: row["unit"] or ""),

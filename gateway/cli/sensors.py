@@ -8,7 +8,6 @@ import click
 
 from gateway.api.status import SensorRow
 from gateway.cli import options
-from gateway.cli.alerts import time_zone
 from gateway.cli.output import Column, Listing, columns, print_answer
 from gateway.cli.source import Source, with_source
 from gateway.core.text import listed
@@ -49,7 +48,7 @@ def command(source: Source, form: str, notes: bool, **times: str | None) -> None
     reply = source.call("sensors", **given)
     sensors: list[SensorRow] = reply["sensors"]
     now = None if source.file or given else time.time()
-    zone = time_zone(source) if now is None else None
+    zone = source.zone if now is None else None
     grouped = any(sensor["group"] for sensor in sensors)
     titled = any(sensor.get("title") for sensor in sensors)
     last_seen = Column("Last seen", lambda sensor: ago(sensor["last_seen"], now, zone))

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from gateway.cli.options import reading_flags, say_how_read, with_reading
 from gateway.cli.output import print_lines
 from gateway.cli.progress import progress_bar, reading_bar
 from gateway.client import Client
+from gateway.wording.overview import zone_of
 
 if TYPE_CHECKING:
     from gateway.local.offline import Offline
@@ -56,6 +58,11 @@ class Source:
         from gateway.config import load_config
 
         return load_config(self.config).server.socket
+
+    @functools.cached_property
+    def zone(self) -> tzinfo | None:
+        """The zone in which the daemon or the recording tells the time. None is the machine's."""
+        return self.recording.zone if self.file else zone_of(self.call("status"))
 
     @functools.cached_property
     def recording(self) -> "Offline":

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from gateway.cli import options
-from gateway.cli.alerts import time_zone
 from gateway.cli.output import Listing, columns, print_answer, print_lines
 from gateway.cli.source import Source, with_source
 from gateway.wording.sentences import counted
@@ -23,7 +22,7 @@ def _spans_in(path: Path, source: Source) -> list[list[float]]:
     from gateway.recordings.spans import read_spans
 
     config = options.with_reading(load_config(source.config), source.reading)
-    transactions = config.transactions.model_copy(update={"timezone": time_zone(source)})
+    transactions = config.transactions.model_copy(update={"timezone": source.zone})
     files = Files(path)
     spans = read_spans(files, config.model_copy(update={"transactions": transactions}))
     print_lines([files.how_read, *files.warnings], err=True)

@@ -1,8 +1,10 @@
 """The one calendar: Unix seconds as local days and times of day, and times as people type them."""
 
 import math
+import os
 import re
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
@@ -23,6 +25,18 @@ _DAY_AND_TIME = re.compile(r"(?:last )?([a-z]+)? ?(?:at )?(?:(\d\d?):(\d\d)(?::(
 # Months and years are not among these, since they have no one length.
 _UNIT_WORD = re.compile(r"(?<![a-z])(?:sec(?:ond)?|min(?:ute)?|h(?:ou)?r|day|w(?:ee)?k)s?(?![a-z])")
 _EXAMPLES = '"2026-03-17 14:05", "yesterday 03:00", "monday", "2h ago", "30 days ago" or Unix seconds'
+
+
+def zone_name(zone: ZoneInfo | None) -> str | None:
+    """With no zone, that of this process, which a client with another TZ or in a container cannot know."""
+    if zone:
+        return zone.key
+    setting = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
+    name = os.path.realpath(setting).partition("/zoneinfo/")[2] if setting.startswith("/") else setting
+    try:
+        return ZoneInfo(name).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):  # a rule such as "CET-1CEST", or a copied file
+        return None
 
 
 class Calendar:

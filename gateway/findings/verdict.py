@@ -1,8 +1,9 @@
 """The one verdict: whether some sensors are well, in trouble, or beyond telling. Every view shows this."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from gateway.api.alerts import PRIORITIES, Alert, MonitoringState, Overall
@@ -10,8 +11,10 @@ from gateway.core.text import listed
 from gateway.findings.muting import matcher
 from gateway.history.periods import Period
 from gateway.wording.names import as_words
-from gateway.wording.sentences import counted
+from gateway.wording.sentences import counted_are
 
+# A promise in the manual. While sensors are being learnt, this share must be monitored for all to be well.
+_LEAST_MONITORED = 1 / 4
 _MOST_GLOBS_QUOTED = 3
 _LONGEST_QUOTE = 60
 
@@ -45,9 +48,10 @@ class Situation:
     sensors: Mapping[str, SensorStatus] = field(default_factory=dict)
     learning: Sequence[str] = ()
     faults: Sequence[HealthFault] = ()
-    unheard: Collection[str] = ()  # the sensors that have no reading at this moment
+    unheard: Collection[str] = ()  # the sensors that have no recent reading
     doubts: Sequence[str] = ()  # sentences on why nothing can be vouched for, as when a source is away
     periods: Mapping[str, Sequence[Period]] = field(default_factory=dict)  # of each alert's troubles, by id
+    since: float = -math.inf  # the time before this was not judged, or its alerts are forgotten
 
     def device_titles(self, names: Iterable[str]) -> list[str]:
         """What to call the devices of these sensors, each once."""
@@ -83,10 +87,12 @@ class Situation:
         if self.doubts:
             return {"state": "unsure", "sentence": " ".join(self.doubts)}
         if muted:
-            return {"state": "unsure", "sentence": f"{_are(muted, 'alert')} still open, but muted."}
-        if names := self._matching(globs):
-            return self._without_alerts(names)
-        return {"state": "unsure", "sentence": _nothing_matches(globs)}
+            return {"state": "unsure", "sentence": f"{counted_are(muted, 'alert')} still open, but muted."}
+        names = self._matching(globs)
+        unmatched = _matching_none(globs or (), names)
+        if unmatched or not names:
+            return {"state": "unsure", "sentence": _nothing_matches(unmatched if globs is not None else None)}
+        return self._without_alerts(names)
 
     def coverage(self, names: Iterable[str]) -> dict[str, list[SensorStatus]]:
         """These sensors under `on`, `learning`, `off` and `unheard`.
@@ -107,29 +113,39 @@ class Situation:
     def _trouble(self, shown: Sequence[Alert], muted: int) -> str:
         sentences = [shown[0]["sentence"]]
         if len(shown) > 1:
-            sentences.append(f"{_are(len(shown) - 1, 'other alert')} open too.")
+            sentences.append(f"{counted_are(len(shown) - 1, 'other alert')} open too.")
         if muted:
-            sentences.append(f"{_are(muted, 'more alert')} muted.")
+            sentences.append(f"{counted_are(muted, 'more alert')} muted.")
         is_about_a_source = not shown[0]["sensors"]
         return " ".join(sentences if is_about_a_source else [*sentences, *self.doubts])
 
     def _without_alerts(self, names: Sequence[str]) -> Overall:
         coverage = self.coverage(names)
-        counts = Counter({state: len(sensors) for state, sensors in coverage.items()})
-        gaps = listed([_gap(state, count) for state, count in counts.items() if count and state != "on"])
-        if not gaps:
+        counts = {state: len(sensors) for state, sensors in coverage.items() if sensors}
+        monitored = counts.pop("on", 0)
+        if not counts:
             return {"state": "well", "sentence": "All is well."}
-        if counts["on"]:
-            monitored = (
-                "the one monitored sensor" if counts["on"] == 1 else f"the {counts['on']:,} monitored sensors"
+        gaps = listed([_gap(state, count) for state, count in counts.items()])
+        those = "the one monitored sensor" if monitored == 1 else f"the {monitored:,} monitored sensors"
+        if is_enough(coverage):
+            return {"state": "well", "sentence": f"All is well with {those}. Of the others, {gaps}."}
+        if monitored:
+            sentence = f"Too few sensors are monitored to tell: {gaps}. No alert is open on {those}."
+        elif sum(counts.values()) > 1:
+            sentence = f"No sensor is monitored{'' if 'unheard' in counts else ' yet'}: {gaps}."
+        else:
+            [state], reason = counts, "It has no recent reading."
+            [sensor] = coverage[state]
+            sentence = (
+                f"The gateway cannot judge {sensor.title}. {reason if state == 'unheard' else sensor.note}"
             )
-            return {"state": "well", "sentence": f"All is well with {monitored}. Of the others, {gaps}."}
-        if counts.total() > 1:
-            sentence = f"No sensor is monitored yet: {gaps}."
-            return {"state": "unsure", "sentence": sentence}
-        [(state, [sensor])] = ((state, sensors) for state, sensors in coverage.items() if sensors)
-        reason = "It has no reading now." if state == "unheard" else sensor.note
-        return {"state": "unsure", "sentence": f"The gateway cannot judge {sensor.title}. {reason}"}
+        return {"state": "unsure", "sentence": sentence}
+
+
+def is_enough(coverage: Mapping[str, Sized]) -> bool:
+    """Whether the monitored sensors may speak for the whole. One leak sensor does not for a new house."""
+    monitored, learning, unheard = (len(coverage[state]) for state in ("on", "learning", "unheard"))
+    return monitored >= max(1, unheard, _LEAST_MONITORED * (monitored + learning))
 
 
 def gravest_first(alerts: Iterable[Alert]) -> list[Alert]:
@@ -139,21 +155,24 @@ def gravest_first(alerts: Iterable[Alert]) -> list[Alert]:
     )
 
 
-def _are(count: int, noun: str) -> str:
-    return f"{counted(count, noun)} {'is' if count == 1 else 'are'}"
-
-
 def _gap(state: str, count: int) -> str:
     one, many = {
         "learning": ("is still being learnt", "are still being learnt"),
         "off": ("is not monitored", "are not monitored"),
-        "unheard": ("has no reading", "have no reading"),
+        "unheard": ("has no recent reading", "have no recent reading"),
     }[state]
     return f"{count:,} {one if count == 1 else many}"
+
+
+def _matching_none(globs: Collection[str], names: Sequence[str]) -> list[str]:
+    """The first few globs that match no name, since a misspelt one must not pass as well."""
+    known = set(names)
+    unmatched = (glob for glob in globs if glob not in known and not any(map(matcher([glob]), names)))
+    return list(islice(unmatched, _MOST_GLOBS_QUOTED))
 
 
 def _nothing_matches(globs: Collection[str] | None) -> str:
     if globs is None:
         return "No sensor has been heard yet, so nothing is monitored."
-    quoted = listed([repr(glob[:_LONGEST_QUOTE]) for glob in globs], _MOST_GLOBS_QUOTED)
+    quoted = listed([repr(glob[:_LONGEST_QUOTE]) for glob in globs])
     return f"No sensor matches {quoted}." if quoted else "No sensor was named."

@@ -17,7 +17,7 @@ from gateway.api.status import Status
 from gateway.client.methods import Queries
 from gateway.client.pages import LazyList, Streamed
 from gateway.config import Config
-from gateway.core.calendar import Calendar
+from gateway.core.calendar import Calendar, zone_name
 from gateway.core.errors import GatewayError
 from gateway.history import History
 from gateway.history.history import NO_HISTORY
@@ -42,8 +42,8 @@ class Offline(Queries):
         """The whole recording is the window, unless `window_flags` gives it a number of blocks."""
         self._name = str(source) if isinstance(source, Path) else "The data"
         self._server, self._sensitivity = config.server, config.alerts.sensitivity
-        self._timezone = config.transactions.timezone
-        self._calendar = Calendar(self._timezone)
+        self.zone = config.transactions.timezone
+        self._calendar = Calendar(self.zone)
         self._engine, self._compiler = Engine(), _Compiler()
         settings = config.window.model_dump(include={"block_size", "block_duration", "baseline_blocks"})
         if "block_size" in window_flags:
@@ -118,7 +118,7 @@ class Offline(Queries):
             "messages": counters["messages"],
             "problems": counters["problems"],
             "warnings": self.recording.files.warnings,
-            "timezone": self._timezone.key if self._timezone else None,
+            "timezone": zone_name(self.zone),
         }
 
 

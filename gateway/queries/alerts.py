@@ -4,12 +4,13 @@ A recording is played through the monitor that the daemon runs, so both give the
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 from gateway.api.alerts import Alert, AlertsParams, AlertsReply, MonitorParams
-from gateway.core.calendar import Calendar
+from gateway.api.status import SensorRow
+from gateway.core.calendar import WEEK, Calendar
 from gateway.core.errors import GatewayError
 from gateway.core.readings import HOME_ASSISTANT, UNKNOWN, SensorInfo, States, Trace
 from gateway.findings.alerts import Case, Monitor
@@ -23,6 +24,8 @@ from gateway.wording.names import the
 from gateway.wording.readings import moment, moment_with_year
 
 _HEALTH_KINDS = ("stuck", "flapping")
+# A promise in the manual. A device on a battery may sleep for days, but after this long it may be dead.
+_LONGEST_UNHEARD = WEEK
 # A rough size, which only decides how many played recordings are remembered.
 _PLAYED_BYTES = 4 << 20
 
@@ -123,6 +126,20 @@ def sensor_statuses(monitor: Monitor, sensors: Mapping[str, SensorInfo]) -> dict
     }
 
 
+def unheard_among(rows: Sequence[SensorRow], sensors: Mapping[str, SensorInfo], now: float) -> set[str]:
+    """Those with no reading, and those of a long unheard device that does not speak only on a change."""
+    heard = {
+        row.get("device") or row["name"] for row in rows if (row["last_seen"] or now) > now - _LONGEST_UNHEARD
+    }
+    heard |= {sensor.device or name for name, sensor in sensors.items() if sensor.on_change}
+    return {
+        row["name"]
+        for row in rows
+        if row["health"] in ("unknown", "silent", "offline")
+        or (row.get("device") or row["name"]) not in heard
+    }
+
+
 def situation_of(data: QueryData, budget: Budget) -> Situation:
     """The daemon's, or that at the end of the recording."""
     return data.situation or played(MonitorParams(), data, budget).situation
@@ -151,6 +168,9 @@ def played(params: MonitorParams, data: QueryData, budget: Budget, until: float 
         return cast(Played, remembered)
     if until < history.end:
         history = _Until(history, until)
+        unheard = {name for name in history.sensors if _has_no_reading(history, name)}
+    else:
+        unheard = unheard_among(data.sensor_rows(), history.sensors, history.end)
     monitor = Monitor(data.calendar, baseline_until, judged=baseline_until, sensitivity=data.sensitivity)
     monitor.advance(history, budget)
     cases = monitor.casebook.cases.values()
@@ -160,8 +180,10 @@ def played(params: MonitorParams, data: QueryData, budget: Budget, until: float 
         sensor_statuses(monitor, history.sensors),
         monitor.learning(),
         health_faults(cases),
-        periods=trouble_periods(cases),
-        unheard={name for name in history.sensors if _has_no_reading(history, name)},
+        unheard,
+        _unrecorded_end(history, data.calendar),
+        trouble_periods(cases),
+        since=baseline_until or -math.inf,
     )
     if budget.stopped:
         reached = moment(data.calendar.datetime(monitor.judged or history.start))
@@ -184,6 +206,15 @@ def _baseline_until(params: MonitorParams, data: QueryData) -> float | None:
             f"which runs from {extent(history, data.calendar)}.",
         )
     return baseline_until
+
+
+def _unrecorded_end(history: History, calendar: Calendar) -> list[str]:
+    """The monitor judges nothing in an outage, and a recording has one wherever most of its sensors stop."""
+    return [
+        f"Most sensors have no readings after {moment(calendar.datetime(first))}."
+        for first, last in history.outages
+        if first < history.end <= last
+    ]
 
 
 def _has_no_reading(history: History, name: str) -> bool:

@@ -8,20 +8,22 @@ from datetime import datetime
 from gateway.api.alerts import Alert, DigestReply, MonitorParams
 from gateway.core.calendar import HOUR, WEEK, Calendar
 from gateway.core.text import listed
-from gateway.findings.verdict import SensorStatus, Situation, gravest_first
+from gateway.findings.verdict import SensorStatus, Situation, gravest_first, is_enough
 from gateway.history import History
 from gateway.history.periods import clipped
 from gateway.mining.budget import Budget
 from gateway.queries.alerts import extent, played
 from gateway.queries.data import QueryData
-from gateway.wording.readings import length, moment
-from gateway.wording.sentences import counted
+from gateway.wording.names import capitalised, the
+from gateway.wording.readings import amount, length, moment
+from gateway.wording.sentences import counted, counted_are
 
 # With the first line and the last, these keep a digest to about ten lines.
 _MOST_ALERT_LINES = 7
 _MOST_NAMED = 3
 _MOST_BATTERIES_NAMED = 10
 _GAP_WORTH_TELLING = HOUR
+_READING_STALE_AFTER = 6 * HOUR
 
 
 def answer(params: MonitorParams, data: QueryData, budget: Budget) -> DigestReply:
@@ -53,17 +55,20 @@ def digest(
     shown = [alert for alert in alerts if not alert.get("muted")]
     still_open = [alert for alert in shown if alert["cleared"] is None]
     over = [alert for alert in shown if alert["cleared"] is not None]
-    muted = sum(alert["cleared"] is None for alert in alerts) - len(still_open)
+    muted = [alert for alert in alerts if alert.get("muted")]
     coverage = situation.coverage(situation.sensors)
     period = _period(calendar.datetime(since), calendar.datetime(until))
-    unrecorded = sum(last - first for first, last in clipped(history.outages, (since, until)))
-    has_gaps = unrecorded >= _GAP_WORTH_TELLING
-    is_vouched_for = bool(coverage["on"]) and not situation.doubts and 2 * unrecorded <= until - since
-    sentences = [
-        f"{period}: {_summary(len(still_open), len(over), muted, is_vouched_for)}.",
-        *situation.doubts,
-        *([f"Nothing was recorded for {length(unrecorded)} of that time."] if has_gaps else []),
-        *_alert_lines(still_open, over),
+    judged_from = min(max(since, situation.since), until)
+    unrecorded = sum(last - first for first, last in clipped(history.outages, (judged_from, until)))
+    judged = until - judged_from - unrecorded
+    is_vouched_for = is_enough(coverage) and not situation.doubts and 2 * judged >= until - since
+    sentences = [f"{period}: {_summary(still_open, over, muted, is_vouched_for)}.", *situation.doubts]
+    if judged_from - since >= _GAP_WORTH_TELLING:
+        sentences.append(f"Alerts are known only from {moment(calendar.datetime(situation.since))}.")
+    if unrecorded >= _GAP_WORTH_TELLING:
+        sentences.append(f"Nothing was recorded for {length(unrecorded)} of that time.")
+    sentences += [
+        *_alert_lines(still_open, over, history, situation.at),
         *_batteries(still_open, situation),
         _coverage(coverage),
     ]
@@ -76,28 +81,32 @@ def _period(since: datetime, until: datetime) -> str:
     return f"From {since.day} {since:%B} to {until.day} {until:%B}"
 
 
-def _summary(still_open: int, over: int, muted: int, is_vouched_for: bool) -> str:
-    parts = [
-        *(
-            [f"{counted(still_open, 'alert')} {'is' if still_open == 1 else 'are'} open"]
-            if still_open
-            else []
-        ),
-        *([f"{counted(over, 'alert')} came and went"] if over else []),
-        *([f"{counted(muted, 'open alert')} {'is' if muted == 1 else 'are'} muted"] if muted else []),
+def _summary(
+    still_open: Sequence[Alert], over: Sequence[Alert], muted: Sequence[Alert], is_vouched_for: bool
+) -> str:
+    muted_open = sum(alert["cleared"] is None for alert in muted)
+    counts = [
+        (len(still_open), f"{counted_are(len(still_open), 'alert')} open"),
+        (len(over), f"{counted(len(over), 'alert')} came and went"),
+        (muted_open, f"{counted_are(muted_open, 'open alert')} muted"),
+        (len(muted) - muted_open, f"{counted(len(muted) - muted_open, 'muted alert')} came and went"),
     ]
-    if parts:
+    if parts := [words for count, words in counts if count]:
         return listed(parts)
-    return (
-        "all was quiet"
-        if is_vouched_for
-        else "no alert was raised, but the gateway cannot say that all is well"
-    )
+    if is_vouched_for:
+        return "all was quiet"
+    return "no alert was raised, but the gateway cannot say that all is well"
 
 
-def _alert_lines(still_open: Sequence[Alert], over: Sequence[Alert]) -> list[str]:
+def _alert_lines(
+    still_open: Sequence[Alert], over: Sequence[Alert], history: History, now: float
+) -> list[str]:
     sections = [
-        [f"Open: {alert['sentence']}" for alert in still_open if alert["kind"] not in ("drift", "battery")],
+        [
+            f"Open: {alert['sentence']}{_latest_reading(alert, history, now)}"
+            for alert in still_open
+            if alert["kind"] not in ("drift", "battery")
+        ],
         [f"Slow change: {alert['sentence']}" for alert in still_open if alert["kind"] == "drift"],
         _over_lines(over),
     ]
@@ -112,14 +121,24 @@ def _alert_lines(still_open: Sequence[Alert], over: Sequence[Alert]) -> list[str
     return lines
 
 
+def _latest_reading(alert: Alert, history: History, now: float) -> str:
+    """A sentence quotes the reading that raised the alert, which may be days old."""
+    is_stale = alert["kind"] == "unusual" and alert["raised"] < now - _READING_STALE_AFTER
+    if not is_stale or (name := alert["sensors"][0]) not in history.sensors:
+        return ""
+    sensor, numbers = history.sensors[name], history.trace(name, now, math.nextafter(now, math.inf)).numbers
+    if not len(numbers) or math.isnan(numbers[-1]):
+        return ""
+    return f" {capitalised(the(sensor))} now reads {amount(float(numbers[-1]), sensor)}."
+
+
 def _over_lines(over: Sequence[Alert]) -> list[str]:
     """A trouble that came again and again takes one line."""
     repeats: dict[tuple[str, ...], list[Alert]] = defaultdict(list)
     for alert in over:
         repeats[alert["kind"], *alert["sensors"][:1]].append(alert)
     return [
-        f"Over: {first['sentence']}"
-        + (f" The like happened {len(others) + 1:,} times in all." if others else "")
+        f"Over: {first['sentence']}" + (f" It happened {len(others) + 1:,} times in all." if others else "")
         for first, *others in repeats.values()
     ]
 
@@ -139,7 +158,7 @@ def _coverage(coverage: dict[str, list[SensorStatus]]) -> str:
         return "No sensor has been heard yet."
     if monitored == total:
         return "The one sensor is monitored." if total == 1 else f"All {total:,} sensors are monitored."
-    headings = {"unheard": "No reading", "learning": "Still being learnt", "off": "Not monitored"}
+    headings = {"unheard": "No recent reading", "learning": "Still being learnt", "off": "Not monitored"}
     gaps = [
         f"{heading}: {listed(titles, _MOST_NAMED)}."
         for state, heading in headings.items()

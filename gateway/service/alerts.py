@@ -26,8 +26,9 @@ from gateway.api.alerts import (
     MonitorParams,
 )
 from gateway.api.status import SensorRow, Status
-from gateway.core.calendar import DAY
+from gateway.core.calendar import DAY, MINUTE
 from gateway.core.errors import GatewayError
+from gateway.core.readings import SensorInfo
 from gateway.core.text import printable
 from gateway.findings.alerts import Case, Monitor
 from gateway.findings.muting import Muted
@@ -42,6 +43,7 @@ from gateway.queries.alerts import (
     listing,
     sensor_statuses,
     trouble_periods,
+    unheard_among,
 )
 from gateway.queries.digest import digest
 from gateway.queries.sensors import with_monitoring
@@ -50,6 +52,7 @@ from gateway.service.outages import Outages
 from gateway.service.parts import Host, Part
 from gateway.service.rpc.server import Handler, Peer, handler
 from gateway.wording.names import capitalised
+from gateway.wording.readings import moment
 
 log = logging.getLogger(__name__)
 
@@ -62,11 +65,12 @@ _KEPT_FOR, _MOST_KEPT = 90 * DAY, 2_000
 _FIRST_LOOK_BACK = DAY / 2
 # The monitor falls no further behind than this while a sensor's past is moved to its new name.
 _RENAME_PATIENCE = 120.0
+# A promise in the manual. The verdict is unsure while the monitor is further behind than this.
+_MOST_BEHIND = 10 * MINUTE
 # How often the sources and the mutes are looked at.
 _CHECK_EVERY = 1.0
 
 _STARTING = "The monitor is reading the history."
-_UNHEARD = ("unknown", "silent", "offline")
 
 
 class Round(NamedTuple):
@@ -88,17 +92,21 @@ class Alerting(Part):
         self.listeners: list[Callable[[], None]] = []
         self._host = host
         stored, settings = host.stored(self.prefix), host.config.alerts
-        pinned = settings.baseline_until
+        pinned, judged = settings.baseline_until, records.stored_time(stored, records.JUDGED_KEY)
         self._monitor = Monitor(
             host.calendar,
             None if pinned is None else host.calendar.parse(pinned, host.now()),
             records.stored_cases(stored),
-            records.stored_judged(stored),
+            judged,
             sensitivity=settings.sensitivity,
         )
         self._cases = {case.alert["id"]: case for case in records.stored_cases(stored)}
         self._outages = Outages(records.stored_cases(stored, records.OUTAGE_PREFIX), host.calendar)
         self._unsaved: dict[str, bytes | None] = {}
+        # Release 0.2.0 did not store when it began.
+        self._set_first_judged(
+            records.stored_time(stored, records.FIRST_JUDGED_KEY) or (0.0 if judged else host.now())
+        )
         self._thread = ThreadPoolExecutor(1, "monitor")
         self._budget = Budget(host.config.server.query_memory)
         self._wake = asyncio.Event()
@@ -106,6 +114,7 @@ class Alerting(Part):
         self._corrections: list[Callable[[], None]] = []  # to be made in the monitor's thread
         self._failure: str | None = None
         self._latest: Round | None = None
+        self._sensors: dict[str, SensorStatus] = {}
         self._unheard: set[str] = set()
         self._listed: tuple[Muted, list[Alert]] | None = None  # kept until a case or a mute changes
 
@@ -115,12 +124,13 @@ class Alerting(Part):
         return Situation(
             now,
             alerts,
-            latest.sensors if latest else {},
+            self._sensors,
             latest.learning if latest else [_STARTING],
             health_faults(self._cases.values()),
             self._unheard,
             self._doubts(),
             trouble_periods(self._cases.values()),
+            since=max(self._first_judged, now - _KEPT_FOR),
         )
 
     def sensor_rows(self) -> list[SensorRow]:
@@ -170,6 +180,7 @@ class Alerting(Part):
         self._wake.set()
 
     def clock_moved(self, moved: Callable[[float], float]) -> None:
+        self._set_first_judged(moved(self._first_judged))
         self._outages.move_times(moved)
         self._save_outages(self._outages.cases)
         self._corrections.append(partial(self._monitor.move_times, moved))
@@ -178,6 +189,10 @@ class Alerting(Part):
     def sensors_renamed(self, names: Mapping[str, str]) -> None:
         self._corrections.append(partial(self._monitor.casebook.rename, names))
         self.history_imported()
+
+    def _set_first_judged(self, at: float) -> None:
+        self._first_judged = at
+        self._unsaved[records.FIRST_JUDGED_KEY] = records.encode_time(at)
 
     def _alerts(self) -> list[Alert]:
         muted = self._host.muted()
@@ -197,7 +212,13 @@ class Alerting(Part):
             for source in self._host.sources()
             if not source.connected
         ]
-        return [*away, *self.warnings()] or ([] if self._latest else [_STARTING])
+        if away or self._failure:
+            return [*away, *self.warnings()]
+        if not (judged := self._latest and self._latest.judged):
+            return [_STARTING]
+        if self._host.now() > judged + _MOST_BEHIND:
+            return [f"The monitor has judged nothing since {moment(self._host.calendar.datetime(judged))}."]
+        return []
 
     def _tell_listeners(self) -> None:
         for listener in self.listeners:
@@ -303,14 +324,19 @@ class Alerting(Part):
             return Round(cases, monitor.judged, monitor.learning(), sensors, cost)
 
         finished = await asyncio.wrap_future(self._thread.submit(work_and_copy))
-        self._take(finished)
+        self._take(finished, history.sensors)
         return finished
 
-    def _take(self, finished: Round) -> None:
-        self._latest = finished
-        self._unheard = {row["name"] for row in self._host.sensor_rows() if row["health"] in _UNHEARD}
+    def _take(self, finished: Round, sensors: Mapping[str, SensorInfo]) -> None:
+        self._latest, rows = finished, self._host.sensor_rows()
+        self._unheard = unheard_among(rows, sensors, self._host.now())
+        # A device that was removed stays in the history, but is no gap in what is monitored.
+        listed = {row["name"] for row in rows}
+        self._sensors = {
+            name: each for name, each in finished.sensors.items() if name in listed or sensors[name].live
+        }
         if finished.judged is not None:
-            self._unsaved[records.JUDGED_KEY] = records.encode_judged(finished.judged)
+            self._unsaved[records.JUDGED_KEY] = records.encode_time(finished.judged)
         for alert_id, data in finished.cases.items():
             self._unsaved[records.CASE_PREFIX + alert_id] = data
             before = self._cases.pop(alert_id, None)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from gateway.api.status import SensorRow, Sensors, Status
 from gateway.config import Config
-from gateway.core.calendar import Calendar
+from gateway.core.calendar import Calendar, zone_name
 from gateway.core.errors import GatewayError
 from gateway.findings.muting import Muted
 from gateway.history import History
@@ -161,7 +161,7 @@ class Daemon:
             "queries": self._workers.status(),
             "watches": [],
             "warnings": self._warnings(),
-            "timezone": zone.key if (zone := self.config.transactions.timezone) else None,
+            "timezone": zone_name(self.config.transactions.timezone),
             "version": self._version,
             "uptime": time.monotonic() - self._started,
         }

@@ -29,6 +29,10 @@ def counted(number: int | str, noun: str) -> str:
     return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
 
 
+def counted_are(number: int, noun: str) -> str:
+    return f"{counted(number, noun)} {'is' if number == 1 else 'are'}"
+
+
 def span(window: Span) -> str:
     if not window["transactions"]:
         return "no transactions"

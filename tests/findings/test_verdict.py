@@ -38,6 +38,19 @@ FLAT = alert(2, "The battery is flat.", kind="battery", priority="low", sensors=
         ({}, ["kitchn"], "unsure", "No sensor matches 'kitchn'."),
         ({}, ["hall.*"], "unsure", "The gateway cannot judge the hall temperature. It is learning."),
         ({}, ["hall.*", "sun"], "unsure", "No sensor is monitored yet: 1 is still being learnt"),
+        ({}, ["fridge*", "frezer*"], "unsure", "No sensor matches 'frezer*'."),
+        (
+            {"sensors": HOUSE | dict.fromkeys("abc", HOUSE["hall.temperature"])},
+            None,
+            "unsure",
+            "Too few sensors are monitored to tell: 4 are still being learnt",
+        ),
+        (
+            {"sensors": dict.fromkeys("abc", HOUSE["fridge.door"]), "unheard": {"a", "b"}},
+            None,
+            "unsure",
+            "Too few sensors are monitored to tell: 2 have no recent reading.",
+        ),
         ({"sensors": {}}, None, "unsure", "No sensor has been heard yet"),
         (
             {"unheard": {"fridge.door"}},
@@ -121,7 +134,7 @@ def test_a_digest_has_each_part_and_folds_what_repeats():
         "From 24 February to 3 March: 4 alerts are open, 3 alerts came and went and 1 open alert is muted.",
         "Open: The fridge is open.",
         "Slow change: Standby has risen.",
-        "Over: Open for 6 minutes. The like happened 3 times in all.",
+        "Over: Open for 6 minutes. It happened 3 times in all.",
         "Batteries to replace: fridge and hall.",
         "1 of 3 sensors is monitored. Still being learnt: the hall temperature. Not monitored: the sun.",
     ]
@@ -138,5 +151,8 @@ def test_a_week_is_called_quiet_only_if_it_was_watched():
     assert lines_of(start=NOON)[0] == "From 12:00 on 2 March to 12:00 on 3 March: all was quiet."
     summary, gap, _ = lines_of(outages=[(0, NOON - DAY)])
     assert ("cannot say" in summary, gap) == (True, "Nothing was recorded for 5 days of that time.")
+    summary, gap, _ = lines_of(since=NOON)
+    assert ("cannot say" in summary, gap) == (True, "Alerts are known only from 12:00 on 2 March.")
+    assert lines_of(OPEN | {"muted": True, "cleared": NOON + 9})[0].endswith("1 muted alert came and went.")
     assert "cannot say" in lines_of(doubts=["The broker is away."])[0]
     assert "cannot say" in lines_of(sensors={"sun": HOUSE["sun"]})[0]

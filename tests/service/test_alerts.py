@@ -16,7 +16,7 @@ from gateway.service.daemon import Daemon
 from gateway.service.parts import SourceState
 from gateway.service.state.corrections import Renaming
 from tests.harness import PATIENCE
-from tests.service.inside import DAY, HOUR
+from tests.service.inside import DAY, HOUR, START, write_csv
 
 # An open alert, as release 0.2.0 stored it.
 RELEASED_CASE = {
@@ -56,7 +56,7 @@ class House:
 
     def __init__(self, gateway, sources):
         self.gateway, self.call, self.sources = gateway, gateway.call, sources
-        self._alerting = gateway.part(service.Alerting)
+        self.alerting = gateway.part(service.Alerting)
 
     async def passes(self, seconds, *messages):
         """Returns the open alerts."""
@@ -67,8 +67,8 @@ class House:
         for step in (0, seconds):
             self.gateway.clocks.elapsed += step
             self.gateway.tick()
-            self._alerting._check_sources()
-            await self._alerting._run_round()
+            self.alerting._check_sources()
+            await self.alerting._run_round()
         return (await self.call("alerts", open=True))["alerts"]
 
     async def verdict(self, *globs):
@@ -190,11 +190,49 @@ async def test_renaming_a_wet_sensor_neither_clears_its_alert_nor_raises_another
         assert (again["id"] != leak["id"], again["sensors"]) == (True, ["loft.water_leak"])
 
 
+async def test_the_alerts_of_a_removed_device_clear_and_it_leaves_no_gap(house):
+    def paired(*names):
+        return "bridge/devices", [{"ieee_address": name, "friendly_name": name} for name in names]
+
+    async with house() as home:
+        assert len(await home.passes(HOUR, paired("cellar", "porch"), DRY, FLAT, OFFLINE)) == 2
+        assert await home.passes(HOUR, paired("cellar")) == []
+        assert (await home.call("alerts"))["overall"] == {"state": "well", "sentence": "All is well."}
+
+
+async def test_it_is_not_well_when_the_monitor_is_behind_or_a_device_is_long_unheard(house):
+    async with house() as home:
+        await home.passes(1, DRY)
+        home.gateway.clocks.elapsed += HOUR
+        assert home.alerting.situation().doubts == ["The monitor has judged nothing since 12:00 on 2 March."]
+        await home.passes(6 * DAY)
+        assert await home.verdict() == "well"
+        await home.passes(DAY)
+        assert await home.verdict() == "unsure"
+        assert "No recent reading: the cellar water leak." in await home.command("digest")
+
+
+async def test_a_digest_does_not_call_an_imported_past_quiet_and_gives_the_latest_reading(house, tmp_path):
+    past = [(START - 600 * step, "porch", "temperature", 8 + step % 5 / 10) for step in range(1000, 0, -1)]
+    async with house() as home:
+        await home.passes(1, DRY)
+        await home.gateway.import_file(write_csv(tmp_path / "past.csv", past))
+    async with house() as home:
+        await home.passes(60, DOOR)
+        summary, gap, _ = (await home.call("digest"))["sentences"]
+        assert ("cannot say" in summary, gap) == (True, "Alerts are known only from 12:00 on 2 March.")
+        for degrees in (60, 61, 122):
+            await home.passes(4 * HOUR, ("porch", {"temperature": degrees}))
+        assert "The porch temperature now reads 122 °C." in await home.command("digest")
+
+
 async def test_tables_tell_the_time_in_the_daemons_zone(house):
     async with house(transactions={"timezone": "Asia/Kathmandu"}) as home:
-        [leak] = await home.passes(1, DRY, WET)
+        [leak] = await home.passes(60, DRY, WET)
+        for command in ("history", "export", "status"):
+            assert "2026-03-02 17:4" in await home.command(command)
         assert f"{leak['id']}  2026-03-02 17:45" in await home.command("alerts")
-        assert "2026-03-02 18:45" in await home.command("mute", leak["id"], "--for", "1h")
+        assert "2026-03-02 18:46" in await home.command("mute", leak["id"], "--for", "1h")
 
 
 async def test_an_alarm_does_not_wait_for_the_end_of_a_long_pause(house, monkeypatch):
