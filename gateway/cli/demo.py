@@ -16,6 +16,7 @@ from gateway.cli.output import columns, print_lines, print_table
 from gateway.cli.web import LOOPBACK
 from gateway.client import AsyncClient
 from gateway.demo.house import COFFEE, FAULTS, HABITS, RULES
+from gateway.findings.verdict import gravest_first
 from gateway.wording.sentences import counted
 
 ALERT_COLUMNS = [
@@ -95,7 +96,7 @@ async def _print_answers(client: AsyncClient) -> None:
     )
 
     _heading("$ gateway alerts --open")
-    print_table((await client.alerts(open=True))["alerts"], ALERT_COLUMNS)
+    print_table(gravest_first((await client.alerts(open=True))["alerts"]), ALERT_COLUMNS)
     _heading("$ gateway changes --last 1d")
     print_table((await client.changes(last="1d"))["changes"], changes.COLUMNS)
     _heading(f"$ gateway habits --limit {HABITS_SHOWN}")

@@ -19,7 +19,7 @@ from gateway.core.readings import SensorInfo
 from gateway.core.states import ACTIVE, RESTING
 from gateway.findings.roles import device_of
 from gateway.findings.verdict import gravest_first
-from gateway.wording.names import capitalised, name_of
+from gateway.wording.names import as_words, capitalised, name_of
 from gateway.wording.overview import overview, zone_of
 
 Call = Callable[..., Any]  # a client's `call`
@@ -190,7 +190,9 @@ def _named(sensor: SensorRow) -> SensorRow:
         title=sensor.get("title"),
         entity_id=sensor.get("entity_id"),
     )
-    return {**sensor, "title": capitalised(name_of(info)), "device": device_of(info)}
+    # A device of one sensor, of the same name, is no group worth a view.
+    group = "" if device_of(info) == name else as_words(device_of(info))
+    return {**sensor, "title": capitalised(name_of(info)), "device": capitalised(group)}
 
 
 def _sources(status: Status) -> list[str]:

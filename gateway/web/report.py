@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 import orjson
 
-from gateway.api.alerts import Evidence
 from gateway.api.history import SensorSeries
 from gateway.core.arrays import Floats
 from gateway.core.calendar import DAY
@@ -87,18 +86,18 @@ def _places(present: Present) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(tuple(names) for (_, place), names in places.items() if place))
 
 
-def _evidence(facts: Facts, alert_id: str, present: Present) -> list[Evidence]:
+def _evidence(facts: Facts, alert_id: str, present: Present) -> list[Reply]:
     """The file has the readings anyway, so they are kept only for a meter, whose evidence is its rate."""
     meters = {sensor["name"] for sensor in present["sensors"] if sensor.get("role") == "total"}
     entries = facts.ask("alerts", id=alert_id)["alerts"][0]["evidence"]
-    for entry in entries:
-        if entry["sensor"] not in meters:
-            has_band = entry["low"] or entry["high"]
-            stride = math.ceil(len(entry["times"]) / _POINTS_A_BAND)
-            for key in ("times", "low", "expected", "high"):
-                entry[key] = _shortened(entry[key][::stride]) if has_band and entry[key] else None
-            entry["values"] = None
-    return list(entries)
+    return [entry if entry["sensor"] in meters else _band_only(entry) for entry in entries]
+
+
+def _band_only(entry: Reply) -> Reply:
+    stride = math.ceil(len(entry["times"]) / _POINTS_A_BAND)
+    edges = [key for key in ("low", "high") if entry[key]]
+    band = {key: _shortened(entry[key][::stride]) for key in ("times", *edges) if edges}
+    return {**entry, "times": None, "values": None, "expected": None, **band}
 
 
 def _shortened(numbers: list[float | None]) -> list[float | None]:

@@ -62,6 +62,7 @@ def visit(width, browser):
         timezone_id="Asia/Tokyo",  # the page must keep to the gateway's zone
     )
     page, faults, own = context.new_page(), [], ["blob:"]
+    page.set_default_timeout(PATIENCE * 1000)
     page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
     page.on("pageerror", faults.append)
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

@@ -125,7 +125,7 @@ def test_a_new_gateway_says_what_it_hears_and_the_page_follows_it(broker, start_
     page.clock.install()
     broker.publish([("shed/air", b'{"temperature_C": 3.5}'), ("shed/leak", b'{"water_leak": true}')])
     expect_after_polls(page, lambda: "3.5 °C" in page.locator("main").inner_text())
-    page.press_on(page.get_by_role("link", name="shed/leak", exact=True))
+    page.press_on(page.locator("h2 a", has_text="Shed leak"))
     expect_after_polls(page, lambda: page.locator(".verdict.high").count())
     broker.publish([("shed/leak", b'{"water_leak": false}')])
     expect_after_polls(page, lambda: page.locator(".verdict.well").count())
@@ -139,17 +139,18 @@ def test_a_new_gateway_says_what_it_hears_and_the_page_follows_it(broker, start_
     )
 
     serve.servers[0].send_signal(signal.SIGSTOP)
-    expect_after_polls(page, lambda: page.locator("#pulse").inner_text() == "Not live")
+    wait_until(lambda: page.clock.fast_forward("05") or page.locator("#pulse").inner_text() == "Not live")
+    expect(page.locator("#tabs .dot")).to_have_count(0)
     serve.servers[0].send_signal(signal.SIGCONT)
     expect_after_polls(page, page.locator("#away").is_hidden)
 
 
 def expect_after_polls(page, condition):
-    """Winds the page's clock on, so that the test need not wait for its polls and its timeouts."""
+    """Winds the clock on to each poll, and awaits its answer, which the page would otherwise give up on."""
 
     def after_a_poll():
-        page.clock.fast_forward(1500)
-        page.wait_for_timeout(50)
+        with page.expect_response("**/api/present"):
+            page.clock.fast_forward("03")
         return condition()
 
     wait_until(after_a_poll)

@@ -96,6 +96,7 @@ def test_a_search_narrows_every_view_but_hides_no_trouble_and_names_stay_text(re
     expect(page.locator("#habits")).not_to_contain_text("fridge")
     page.open_tab("Timeline")
     expect(page.locator(".lane a")).to_have_text(["Hall light", "Porch door"])
+    expect(page.locator("#tabs .dot.trouble")).to_be_visible()
     page.fill("#search", "onerror")
     page.press_on(page.locator(".lane a", has_text="onerror"))
     expect(page.locator("h1")).to_contain_text("<img")
@@ -111,14 +112,17 @@ def test_an_old_alert_shows_its_band_its_peers_and_the_values_of_that_time(rooms
     lane = lane_of(page, "Study temperature")
     expect(lane.locator(".reading b")).to_have_text(re.compile(r"^(9|10|11)\b"))
     expect(lane.locator(".key")).to_contain_text(["Expected", "Attic temperature", "Cellar temperature"])
+    expect(lane.locator(".key b").first).to_have_text(re.compile(r"^ (18|19|20)\b.* to (18|19|20)\b"))
     expect(page.locator("#why")).to_contain_text("study temperature is below")
+    page.press_button("Latest")
+    expect(lane.locator(".reading b")).to_have_text(re.compile(r"^2\d\b"))
 
 
 def test_a_room_shows_its_own_rule_with_its_threshold(rooms, visit):
     page = visit(rooms.as_uri())
     expect(page.locator("#rules li")).not_to_have_count(0)
     for room in ROOMS:
-        page.evaluate(f"location.hash = '#/device/{room}'")
+        page.evaluate(f"location.hash = '#/device/{room.title()}'")
         expect(page.locator("#rules a").first).to_contain_text(re.compile(rf"^When the {room} "))
     page.press_on(page.locator("#rules a").first)
     expect(lane_of(page, "Study humidity").locator(".key .threshold").first).to_be_visible()

@@ -57,6 +57,10 @@ export function button(label, onclick, settings = {}) {
   return element("button", { type: "button", onclick, ...settings }, label);
 }
 
+export function chip(href, label) {
+  return element("a.chip", { href }, label);
+}
+
 export function quiet(text) {
   return text && element("p.quiet", text);
 }

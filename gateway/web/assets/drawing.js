@@ -19,6 +19,7 @@ const PIXELS_A_TICK = 64;
 const PIXELS_A_LEVEL = 45;
 const MARGIN = 6;
 const DASHES = [5, 4];
+const [THIN, BOLD] = [1.25, 2]; // a sensor's own line is bold among those of others
 
 /** The last row at or before a time, or -1. */
 export function rowAt(times, time) {
@@ -62,7 +63,6 @@ export class Plot {
   hatch(from, to) {
     const [left, right, pen] = [this.x(from), this.x(to), this.pen];
     if (right - left < 0.5) return;
-    this.band(from, to, "card");
     pen.save();
     pen.beginPath();
     pen.rect(left, 0, right - left, this.height);
@@ -145,11 +145,11 @@ function numberStretches(series, range) {
   return stretches(series, range).filter((part) => typeof part.value === "number");
 }
 
-/** Whether it is drawn as a line. A number that is only ever 0 or 1 is a switch. */
+/** Whether it is drawn as a line. A number that has no unit and is only ever 0 or 1 is a switch. */
 export function isMeasured(sensor, series) {
   const isAmount = (value) => typeof value === "number" && value !== 0 && value !== 1;
-  if (["load", "total", "supply", "level", "battery"].includes(sensor.role)) return true;
-  return sensor.role !== "event" && [sensor.value].concat(series?.values ?? []).some(isAmount);
+  if (sensor.role === "event") return false;
+  return Boolean(sensor.unit) || [sensor.value].concat(series?.values ?? []).some(isAmount);
 }
 
 /** `series.asked` is the period that was asked for. Outside it, the lack of a reading means nothing. */
@@ -164,39 +164,34 @@ export function drawSeries(plot, series, sensor, { outages, lulls, ...comparison
     if (series.until < to - MINUTE) plot.hatch(series.until, to);
     for (const part of parts) if (part.value == null) plot.hatch(part.from, part.to);
     if (isMeasured(sensor, series)) labels = drawNumbers(plot, series, sensor, comparisons);
-    else drawStates(plot, parts, sensor);
+    else drawStates(plot, parts, looksOf(series, sensor));
   }
   for (const [from, to] of lulls) plot.band(from, to, "veil");
-  for (const [from, to] of outages) plot.hatch(from, to);
+  for (const [from, to] of outages) {
+    plot.band(from, to, "card");
+    plot.hatch(from, to);
+  }
   for (const { words, y } of labels) plot.text(words, 3, y, "quiet", true);
 }
 
 const otherWords = new Map(); // by sensor, in the order met, so that zooming changes no colour
 
-function colourOfState(word, sensor) {
-  if (present.active_words.includes(word.toLowerCase())) return "active";
-  if (present.resting_words.includes(word.toLowerCase())) return "rest";
+/** How each value of a series is shown: a map to { word, colour }. */
+export function looksOf(series, sensor) {
   const met = otherWords.get(sensor.name) ?? otherWords.set(sensor.name, []).get(sensor.name);
-  if (!met.includes(word)) met.push(word);
-  return `state-${met.indexOf(word) % OTHER_COLOURS}`;
+  const colourOf = (word) => {
+    if (present.active_words.includes(word.toLowerCase())) return "active";
+    if (present.resting_words.includes(word.toLowerCase())) return "rest";
+    if (!met.includes(word)) met.push(word);
+    return `state-${met.indexOf(word) % OTHER_COLOURS}`;
+  };
+  const lookOf = (word) => ({ word, colour: colourOf(word) });
+  const values = [...new Set(series.values)].filter((value) => value != null).sort();
+  return new Map(values.map((value) => [value, lookOf(valueText(value, sensor))]));
 }
 
-/** The states of a series that the colours alone would not explain: [[word, colour]]. */
-export function stateColours(series, sensor) {
-  const words = [...new Set(series.values)].filter((value) => value != null);
-  return words
-    .map((value) => valueText(value, sensor))
-    .map((word) => [word, colourOfState(word, sensor)])
-    .filter(([, colour]) => colour.startsWith("state"));
-}
-
-function drawStates(plot, parts, sensor) {
+function drawStates(plot, parts, looks) {
   const shown = parts.filter((part) => part.value != null);
-  const words = [...new Set(shown.map((part) => part.value))].map((value) => [
-    value,
-    valueText(value, sensor),
-  ]);
-  const looks = new Map(words.map(([value, word]) => [value, { word, colour: colourOfState(word, sensor) }]));
   for (const part of shown) Object.assign(part, looks.get(part.value));
   // Rest goes underneath, so that a pulse of a second still shows in a month.
   for (const atRest of [true, false]) {
@@ -206,13 +201,8 @@ function drawStates(plot, parts, sensor) {
   for (const { from, to, word, colour } of shown) {
     const left = Math.max(plot.x(from), 0);
     const fits = plot.x(to) - left > 24 && plot.x(to) - left > plot.pen.measureText(word).width + 10;
-    if (fits)
-      plot.text(
-        word,
-        left + 5,
-        plot.height / 2,
-        { rest: "quiet", active: "on-colour" }[colour] ?? "on-state",
-      );
+    const ink = { rest: "quiet", active: "on-colour" }[colour] ?? "on-state";
+    if (fits) plot.text(word, left + 5, plot.height / 2, ink);
   }
 }
 
@@ -226,13 +216,13 @@ function roundLevels(lowest, highest, count) {
 }
 
 /**
- * `expected` is an alert's evidence, `others` are [{ series, colour }], and `thresholds` are numbers.
+ * `band` is the `times`, `low` and `high` of an alert's evidence, and `others` are [{ series, colour }].
  * Returns the labels of its scale, which go on top of everything.
  */
-function drawNumbers(plot, series, sensor, { expected, others = [], thresholds = [] }) {
+function drawNumbers(plot, series, sensor, { band, others = [], thresholds = [] }) {
   const own = numberStretches(series, plot.range);
-  const [low, usual, high] = ["low", "expected", "high"].map((key) =>
-    expected?.[key] ? numberStretches({ ...expected, values: expected[key] }, plot.range) : [],
+  const [low, high] = ["low", "high"].map((key) =>
+    band ? numberStretches({ ...band, values: band[key] }, plot.range) : [],
   );
   const beside = others.map((other) => numberStretches(other.series, plot.range));
   const numbers = [own, low, high, ...beside].flatMap((parts) => parts.map((part) => part.value));
@@ -247,19 +237,14 @@ function drawNumbers(plot, series, sensor, { expected, others = [], thresholds =
   const levels = count > 2 && highest > lowest ? roundLevels(lowest, highest, count + 1) : [lowest, highest];
   for (const { time } of plot.ticks()) plot.band(time, time, "grid");
   for (const value of levels) level(value, "grid");
-  if (low.length && high.length) {
-    for (const { from, to, value, row } of low) {
-      const [left, right] = [from, to].map((time) => Math.round(plot.x(time)));
-      plot.pen.fillStyle = plot.colour("expected");
-      plot.pen.fillRect(left, y(value), right - left, y(expected.high[row] ?? value) - y(value));
-    }
-  } else {
-    plot.steps([...low, ...high], y, "bad", 1, DASHES);
-    plot.steps(usual, y, "good", 1, DASHES);
+  plot.pen.fillStyle = plot.colour("expected");
+  for (const { from, to, value, row } of low) {
+    const [left, right] = [from, to].map((time) => Math.round(plot.x(time)));
+    plot.pen.fillRect(left, y(value), right - left, y(band.high[row] ?? value) - y(value));
   }
   beside.forEach((parts, at) => plot.steps(parts, y, others[at].colour));
   for (const value of thresholds) level(value, "threshold", 1, DASHES);
-  plot.steps(own, y, "active", 1.5);
+  plot.steps(own, y, "active", others.length ? BOLD : THIN);
   const decimals = Math.ceil(-Math.log10(levels[1] - levels[0] || 1)); // enough to tell the levels apart
   const wordsFor = (value) => valueText(value, value === levels.at(-1) ? sensor : {}, decimals);
   return [...new Set(levels)].map((value) => ({ words: wordsFor(value), y: y(value) }));

@@ -36,7 +36,7 @@ if (source.live) {
   VIEWS.set("explore", exploreView).set("while", whileView).set("during", duringView).set("miner", minerView);
 }
 
-const tabOf = (view) => (view === "miner" ? "explore" : view);
+const tabOf = (view) => (["while", "during", "miner"].includes(view) ? "explore" : view);
 const part = (id) => document.getElementById(id);
 let frame = null;
 let wantedScroll = null; // until the view has grown long enough for it, or the reader scrolls
@@ -63,9 +63,12 @@ function draw() {
 
 /** The header, the banner and the footer. */
 function drawFrame(error) {
+  const overall = !error && present?.verdict.overall;
   const tab = ([view, label]) => {
     const href = linkTo(view, null, view ? {} : NO_TIME);
-    return element("a", { href, "aria-current": view === tabOf(address.view) && "page" }, label);
+    // Now's tab carries the verdict, so that no other view seems to say that all is well.
+    const dot = !view && overall && element(`i.dot.${overall.state}`, { title: overall.sentence });
+    return element("a", { href, "aria-current": view === tabOf(address.view) && "page" }, label, dot);
   };
   fill(part("tabs"), [...TABS].map(tab));
   document.body.classList.toggle("away", Boolean(error));
@@ -100,7 +103,7 @@ function openAddress() {
 
 part("search").addEventListener("input", ({ target: { value: q } }) => {
   // A search from one thing's own view is a search of everything.
-  if (TABS.has(tabOf(address.view))) changeAddress({ q });
+  if (!address.name) changeAddress({ q });
   else goTo(linkTo("", null, { q }));
 });
 addEventListener("keydown", (event) => {

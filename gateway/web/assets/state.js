@@ -40,11 +40,6 @@ export function currentValue({ value, label }) {
   return typeof value === "number" || value == null ? value : (label ?? value);
 }
 
-/** A device of one sensor, of the same name, is no group worth a view. */
-function deviceOf(sensor) {
-  return sensor.device && sensor.device !== sensor.name ? sensor.device : null;
-}
-
 /** The other sensors of its device. */
 export function siblingsOf(sensor) {
   return present.sensors.filter(
@@ -56,7 +51,7 @@ export function siblingsOf(sensor) {
 export function placesOf(sensors) {
   const places = new Map();
   for (const sensor of [...sensors].sort((one, other) => inNaturalOrder(one.title, other.title))) {
-    const kind = sensor.room ? "room" : deviceOf(sensor) && "device";
+    const kind = sensor.room ? "room" : sensor.device && "device";
     const name = kind ? sensor[kind] : NO_PLACE;
     const key = `${kind}/${name}`;
     if (!places.has(key)) places.set(key, { kind, name, sensors: [] });

@@ -2,11 +2,21 @@
 // Only the lanes on the screen are loaded and painted.
 import { address, changeAddress, linkTo } from "./address.js";
 import { button, element, quiet, redraw, whenStill } from "./dom.js";
-import { Plot, drawAxis, drawOccasions, drawSeries, isMeasured, rowAt, stateColours } from "./drawing.js";
+import { Plot, drawAxis, drawOccasions, drawSeries, isMeasured, looksOf, rowAt } from "./drawing.js";
 import { gesturesOn } from "./gestures.js";
 import { answerTo, source } from "./source.js";
 import { currentValue, present, sensorNamed } from "./state.js";
-import { DAY, HOUR, asField, dateAndTime, exactTime, fromField, lengthOfTime, valueText } from "./words.js";
+import {
+  DAY,
+  HOUR,
+  asField,
+  dateAndTime,
+  exactTime,
+  fromField,
+  lengthOfTime,
+  numberText,
+  valueText,
+} from "./words.js";
 
 const NARROWEST = 20; // seconds
 const POINTS_A_PIXEL = 2;
@@ -14,16 +24,11 @@ const LOADED_BEYOND_SCREEN = 300; // pixels
 const MARK_BAR = 3; // pixels
 const MOST_STATES_IN_KEY = 5;
 const PRESETS = { Hour: HOUR, Day: DAY, Week: 7 * DAY, All: Infinity };
-// A stretch is shown after twice its own length of what came before, but between these seconds and a week.
-const LEAST_CONTEXT = {
-  drift: 28 * DAY,
-  battery: 28 * DAY,
-  too_long: DAY / 2,
-  missed: DAY / 2,
-  flapping: HOUR,
-  change: 7 * DAY,
-};
-const USUAL_CONTEXT = 2 * DAY;
+// A stretch is shown after twice its own length of what came before, but within these bounds.
+const [LEAST_CONTEXT, MOST_CONTEXT] = [2 * DAY, 3 * DAY];
+const GESTURES_HELP = matchMedia("(pointer: coarse)").matches
+  ? "Tap a chart to see what was true then. Drag to move, and pinch to zoom."
+  : "Click a chart to see what was true then. Drag to move, and zoom with Ctrl and the wheel.";
 const KEYS_HELP = "Timeline. Arrow keys pick a moment, plus and minus zoom, and zero shows everything.";
 
 const loadedSeries = new Map(); // by name, each with the period that was `asked` for
@@ -60,9 +65,9 @@ const loadSoon = whenStill(source.live ? 60 : 0, async (lacking, pixels) => {
 });
 
 /** The period that shows a stretch with enough before it to compare with. */
-export function periodAround(since, until, kind) {
+export function periodAround(since, until, leastContext = LEAST_CONTEXT) {
   const length = Math.max((until ?? present.end) - since, HOUR);
-  const from = since - Math.max(Math.min(2 * length, 7 * DAY), LEAST_CONTEXT[kind] ?? USUAL_CONTEXT);
+  const from = since - Math.max(Math.min(2 * length, MOST_CONTEXT), leastContext);
   return { from, to: until ? until + Math.max(length, (until - from) / 10) : present.end };
 }
 
@@ -70,26 +75,39 @@ function keyEntry(colour, ...words) {
   return element("span.key", element(`i.${colour}`), words);
 }
 
+/** The states that their colours alone would not explain. */
+function stateKeys(series, sensor) {
+  return [...(sensor.role === "event" ? [] : looksOf(series, sensor).values())]
+    .filter(({ colour }) => colour.startsWith("state"))
+    .slice(0, MOST_STATES_IN_KEY)
+    .map(({ word, colour }) => keyEntry(colour, word));
+}
+
 export class Timeline {
   /**
-   * `rows` are headings, as elements, and lanes: { name, tall, extra, expected, others, thresholds }.
+   * `rows` are headings, as elements, and lanes: { name, tall, extra, band, others, thresholds },
+   * whose `sensor` and `series` may replace those of the name.
    * The settings are:
    * - `period` and `at`, which stand in while the address has none;
    * - `marked`, a stretch to tint, and `occasions`, to show above the lanes;
-   * - `onTap` and `onSelect`, which replace picking a moment and moving, and the `hint` that says so.
+   * - `onTap` and `onSelect`, which replace picking a moment and moving.
    */
   constructor(rows, settings = {}) {
     Object.assign(this, { rows, period: { last: source.live ? DAY : Infinity }, ...settings });
     this.whole = { from: Math.min(present.start, present.end - NARROWEST), to: present.end };
   }
 
+  get #hasOwnPeriod() {
+    return address.last || (address.from && address.to);
+  }
+
   get range() {
-    const { from, to, last } = address.last || (address.from && address.to) ? address : this.period;
+    const { from, to, last } = this.#hasOwnPeriod ? address : this.period;
     return this.#within(last ? { from: present.end - last, to: present.end } : { from, to });
   }
 
   get picked() {
-    return address.at ?? this.at ?? null;
+    return address.at ?? (this.#hasOwnPeriod ? null : this.at);
   }
 
   /** Where zooming keeps its place: the picked moment, the present, or the middle. */
@@ -124,7 +142,7 @@ export class Timeline {
   }
 
   show(range) {
-    changeAddress(this.#period(range));
+    changeAddress({ ...this.#period(range), at: this.picked });
   }
 
   showLength(seconds) {
@@ -164,7 +182,6 @@ export class Timeline {
 
   get node() {
     const paintAxis = (canvas) => void drawAxis(new Plot(canvas, this.range));
-    const help = "Tap a chart to see what was true then. Drag to move, and pinch to zoom.";
     return element(
       "section.card.timeline",
       { id: "timeline" },
@@ -178,9 +195,9 @@ export class Timeline {
       element(
         "p.keys",
         this.marked && keyEntry(this.marked.colour, this.marked.words),
-        keyEntry("hatched", "Times without a reading"),
+        keyEntry("hatched", "No reading"),
       ),
-      quiet(this.hint ?? help),
+      !this.onTap && quiet(GESTURES_HELP),
       this.#gapNotes(),
     );
   }
@@ -190,6 +207,7 @@ export class Timeline {
     const named = (sign, name, action) => button(sign, action, { "aria-label": name, title: name });
     const onchange = ({ target }) =>
       Number.isFinite(fromField(target.value)) && this.pick(fromField(target.value));
+    const showLatest = () => changeAddress({ ...this.#period(this.range), at: null });
     const field = { type: "datetime-local", step: 1, value: asField(this.picked ?? present.end), onchange };
     return [
       element(
@@ -203,16 +221,19 @@ export class Timeline {
       !this.onTap &&
         element(
           "div.picked",
-          element("label", "Values at ", element("input", field)),
-          this.picked != null &&
-            named("✕", "Show the latest values", () => changeAddress({ at: this.at && present.end })),
+          element("label", "At", element("input", { ...field, "aria-label": "Values at" })),
+          this.picked != null && button("Latest", showLatest),
         ),
       element("span.quiet.caption", `${lengthOfTime(to - from)}, from ${dateAndTime(from)}`),
     ];
   }
 
   #occasionsLane() {
-    const paint = (canvas) => void drawOccasions(this.#marks(new Plot(canvas, this.range)), this.occasions);
+    const paint = (canvas) => {
+      const plot = this.#plotOn(canvas);
+      drawOccasions(plot, this.occasions);
+      this.#drawMarks(plot);
+    };
     return element(
       "div.lane",
       element("div.lane-head", element("span.held", "● held"), element("span.failed", "✕ failed")),
@@ -223,11 +244,7 @@ export class Timeline {
   #lane(lane) {
     const [sensor, series] = [lane.sensor ?? sensorNamed(lane.name), this.#seriesOf(lane)];
     const measured = isMeasured(sensor, series);
-    const states = series && !measured && sensor.role !== "event" ? stateColours(series, sensor) : [];
-    const keys = [
-      ...states.slice(0, MOST_STATES_IN_KEY).map(([word, colour]) => keyEntry(colour, word)),
-      ...(measured ? this.#comparisonKeys(lane, sensor) : []),
-    ];
+    const keys = measured ? this.#comparisonKeys(lane, sensor) : series ? stateKeys(series, sensor) : [];
     const chart = { role: "img", "aria-label": `Readings of ${sensor.title}`, "data-sensor": sensor.name };
     return element(
       `div.lane${measured ? ".measured" : ""}${lane.tall ? ".tall" : ""}`,
@@ -241,20 +258,27 @@ export class Timeline {
     );
   }
 
-  #comparisonKeys({ expected, others = [], thresholds = [] }, sensor) {
-    const limit =
-      expected && !(expected.low && expected.high) ? (expected.low ?? expected.high)?.at(-1) : null;
+  #comparisonKeys({ band, others = [], thresholds = [], thresholdWords = "Threshold" }, sensor) {
+    const threshold = (value) =>
+      keyEntry("line.threshold", `${thresholdWords} `, element("b", valueText(value, sensor)));
     const other = (name, at) => {
       const reading = this.#readingOf({ name });
       const value = reading && ` ${valueText(reading.value, sensorNamed(name))}`;
       return keyEntry(`line.other-${at}`, sensorNamed(name).title, element("b", value));
     };
     return [
-      expected?.low && expected.high && keyEntry("expected", "Expected"),
-      limit != null && keyEntry("line.bad", `Threshold, ${valueText(limit, sensor)}`),
+      band && keyEntry("expected", "Expected", element("b", this.#expectedText(band, sensor))),
       ...others.map(other),
-      ...thresholds.map((value) => keyEntry("line.threshold", valueText(value, sensor))),
+      ...thresholds.map(threshold),
     ].filter(Boolean);
+  }
+
+  #expectedText(band, sensor) {
+    const moment = this.picked ?? present.end;
+    const [low, high] = [band.low, band.high].map((edge) => edge[rowAt(band.times, moment)]);
+    if (low == null || moment > band.until) return null;
+    const from = numberText(low) === numberText(high) ? "about" : `${numberText(low)} to`;
+    return ` ${from} ${valueText(high, sensor)}`;
   }
 
   #seriesOf(lane) {
@@ -263,13 +287,13 @@ export class Timeline {
 
   /** Returns what must be loaded for it. */
   #paint(canvas, lane) {
-    const [plot, series] = [new Plot(canvas, this.range), this.#seriesOf(lane)];
+    const [plot, series] = [this.#plotOn(canvas), this.#seriesOf(lane)];
     const others = (lane.others ?? [])
       .map((name, at) => ({ series: loadedSeries.get(name), colour: `other-${at}` }))
       .filter((other) => other.series);
     const sensor = lane.sensor ?? sensorNamed(lane.name);
     if (series) drawSeries(plot, series, sensor, { ...lane, ...loadedGaps, others });
-    this.#marks(plot);
+    this.#drawMarks(plot);
     const asked = source.live ? plot.range : this.whole;
     const isLoaded = (name) => JSON.stringify(loadedSeries.get(name)?.asked) === JSON.stringify(asked);
     return [lane.name, ...(lane.others ?? [])]
@@ -277,15 +301,18 @@ export class Timeline {
       .map((name) => ({ name, asked }));
   }
 
-  #marks(plot) {
-    if (this.marked) {
-      const { from, to, colour } = this.marked;
-      plot.band(from, to ?? present.end, colour);
-      plot.band(from, to ?? present.end, `${colour}-edge`, 0, MARK_BAR);
-    }
-    if (selection) plot.band(selection.from, selection.to, "chosen");
-    if (this.picked != null) plot.band(this.picked, this.picked, "ink");
+  /** The tint goes under the readings, whose colours it would otherwise spoil. */
+  #plotOn(canvas) {
+    const [plot, { marked }] = [new Plot(canvas, this.range), this];
+    if (marked) plot.band(marked.from, marked.to ?? present.end, marked.colour);
     return plot;
+  }
+
+  #drawMarks(plot) {
+    const { marked, picked } = this;
+    if (marked) plot.band(marked.from, marked.to ?? present.end, `${marked.colour}-edge`, 0, MARK_BAR);
+    if (selection) plot.band(selection.from, selection.to, "chosen");
+    if (picked != null) plot.band(picked, picked, "ink");
   }
 
   /** A live chart may be thinned, or not reach the picked moment, so the daemon is asked for the value. */

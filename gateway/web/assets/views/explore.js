@@ -1,6 +1,6 @@
 // Explore: what goes with a state or a stretch of time, as `why` finds it. The itemset query is a step further in.
 import { NO_TIME, address, changeAddress, goTo, linkTo } from "../address.js";
-import { button, card, element, quiet, whenStill, withCode } from "../dom.js";
+import { button, card, chip, element, quiet, whenStill, withCode } from "../dom.js";
 import { answerTo, source } from "../source.js";
 import { foundSensors, present, searchTerms, sensorNamed } from "../state.js";
 import { Timeline, periodAround } from "../timeline.js";
@@ -29,8 +29,6 @@ export function exploreView() {
     const label = then?.sensors.find((row) => row.name === name)?.label;
     if (label != null) goTo(linkTo("while", `${name}=${label}`));
   };
-  const hint =
-    "Tap a chart to ask about the state there, or drag to ask about a stretch of time. Pinch to zoom.";
   return [
     element(
       "div",
@@ -42,7 +40,7 @@ export function exploreView() {
         element("a.button", { href: linkTo("miner") }, "Itemset query"),
       ),
     ),
-    timelineOfAll({ onTap, onSelect, hint }, (sensor) => ({ extra: stateChips(sensor) })),
+    timelineOfAll({ onTap, onSelect }, (sensor) => ({ extra: stateChips(sensor) })),
   ];
 }
 
@@ -105,10 +103,10 @@ function minerParams({ support, where = "" }) {
 }
 
 function itemsetRows({ itemsets, total, window, complete, note }) {
-  const chip = (item) => element("a.chip", { href: linkTo("while", item), title: item }, partsOf(item).words);
+  const itemChip = (item) => chip(linkTo("while", item), partsOf(item).words);
   const share = (count) => element("b", `${numberText((100 * count) / window.transactions)}%`);
   const rows = itemsets.map(({ items, count }) =>
-    element("li.row", element("span.chips", items.map(chip)), share(count)),
+    element("li.row", element("span.chips", items.map(itemChip)), share(count)),
   );
   const part = total > rows.length ? `, of which these ${rows.length} are the commonest` : "";
   const found = `${complete ? "" : "At least "}${BigInt(total).toLocaleString("en-GB")} found${part}.`;

@@ -4,43 +4,66 @@ import { button, card, element, quiet } from "../dom.js";
 import { answerTo, source } from "../source.js";
 import { SEARCH_SECONDS, SECTIONS, present, sectionNamed, sensorNamed, siblingsOf } from "../state.js";
 import { Timeline, periodAround } from "../timeline.js";
-import { DAY, MINUTE, counted, dateAndTime, numberText } from "../words.js";
+import { DAY, HOUR, MINUTE, counted, dateAndTime, numberText } from "../words.js";
 import { alertActionsCard, automationCard, muteCard } from "./actions.js";
 import { marksList } from "./explore.js";
 import { detailOf, findingRow, findingsThat, foldedList, whenAnswered } from "./lists.js";
 import { placeChips } from "./places.js";
 
 const MOST_LANES = 6;
+const MOST_PEERS = 3;
 const MOST_SIBLINGS = 2;
 const OCCASIONS_SHOWN = 30; // at first, since more run together on a phone
-const MOST_OCCASIONS_LISTED = 8;
+const MOST_OCCASIONS_LISTED = 6;
+const HABITS_AT_FIRST = 1;
+// How much is shown of what came before, where the usual days would be too little or too much.
+const CHANGE_CONTEXT = 7 * DAY;
+const LOAD_CONTEXT = innerWidth < 600 ? DAY : 2 * DAY; // on a phone, more runs would merge
+const ALERT_CONTEXT = {
+  drift: 28 * DAY,
+  battery: 28 * DAY,
+  stopped: LOAD_CONTEXT,
+  running: LOAD_CONTEXT,
+  too_long: DAY / 2,
+  missed: DAY / 2,
+  flapping: HOUR,
+};
+const THRESHOLD_WORDS = { limit: "Your limit", stopped: "Running above", running: "Running above" };
 
 function findingHead(finding, names) {
-  const chips = placeChips(names.map(sensorNamed));
-  return element("div", element("h1.sentence", finding.sentence), quiet(detailOf(finding)), chips);
+  const detail = element("div.chips", quiet(detailOf(finding)), placeChips(names.map(sensorNamed)));
+  return element("div", element("h1.sentence", finding.sentence), detail);
 }
 
-/** What a sensor was compared with shares its chart, if it has the same unit. Its device's others follow. */
+/** Evidence with both edges is a band, and with one it is a threshold. */
+function expectationOf(entry, kind) {
+  if (entry.low && entry.high) return { band: entry };
+  const edge = (entry.low ?? entry.high)?.at(-1);
+  return edge == null ? {} : { thresholds: [edge], thresholdWords: THRESHOLD_WORDS[kind] };
+}
+
+function laneOf(name, entry, alert) {
+  if (!entry) return { name };
+  const until = Math.max(entry.times?.at(-1) ?? 0, alert.cleared ?? present.end);
+  const sensor = { ...sensorNamed(name), unit: entry.unit };
+  // A meter is judged by its rate, which the history does not hold.
+  const series =
+    sensor.role === "total" ? { ...entry, until, asked: { from: entry.times[0], to: until } } : null;
+  return { name, sensor, series, ...expectationOf({ ...entry, until }, alert.kind) };
+}
+
+/** What the first sensor was compared with shares its chart, if it has the same unit. Its device's others follow. */
 function alertLanes(alert, evidence) {
+  const entryOf = (name) => evidence.find((each) => each.sensor === name);
   const names = alert.sensors.slice(0, MOST_LANES);
-  const lanes = names.map((name, at) => {
-    const entry = evidence.find((each) => each.sensor === name);
-    if (!entry) return { name, tall: at === 0 };
-    const until = Math.max(entry.times?.at(-1) ?? 0, alert.cleared ?? present.end);
-    const sensor = { ...sensorNamed(name), unit: entry.unit };
-    const lane = { name, sensor, tall: at === 0, expected: { ...entry, until } };
-    if (sensor.role === "total") {
-      // A meter is judged by its rate, which the history does not hold.
-      const series = { ...entry, until, asked: { from: entry.times[0], to: until } };
-      return { ...lane, series };
-    }
-    const isAlike = (other) => other.unit === entry.unit && entry.compared_with.includes(other.sensor);
-    return { ...lane, others: at === 0 ? evidence.filter(isAlike).map((other) => other.sensor) : [] };
-  });
-  const shown = [...names, ...(lanes[0]?.others ?? [])];
-  const siblings = siblingsOf(sensorNamed(names[0])).slice(0, MOST_SIBLINGS);
+  const [first, ...rest] = names.map((name) => laneOf(name, entryOf(name), alert));
+  const { compared_with = [], unit } = entryOf(first.name) ?? {};
+  const alike = first.series ? [] : compared_with.filter((name) => entryOf(name)?.unit === unit);
+  const siblings = siblingsOf(sensorNamed(first.name)).slice(0, MOST_SIBLINGS);
   const context = new Set([...evidence.map((each) => each.sensor), ...siblings.map((each) => each.name)]);
-  return [...lanes, ...[...context].filter((name) => !shown.includes(name)).map((name) => ({ name }))];
+  const unshown = [...context].filter((name) => !names.includes(name) && !alike.includes(name));
+  const others = alike.slice(0, MOST_PEERS);
+  return [{ ...first, tall: true, others }, ...rest, ...unshown.map((name) => ({ name }))];
 }
 
 function alertView(id) {
@@ -49,25 +72,28 @@ function alertView(id) {
   // The list is newer, but leaves out what is muted.
   const alert = listed ?? (source.live && answer.result?.alerts[0]);
   if (!alert) return whenAnswered(answer, () => quiet("This alert is not in the report."));
+  // One about a source that is out of reach has no readings to show.
+  if (!alert.sensors.length) return [findingHead(alert, []), alertActionsCard(alert)];
   const evidence = answer.result?.alerts[0].evidence ?? [];
   const timeline = new Timeline(alertLanes(alert, evidence), {
-    period: periodAround(alert.since, alert.cleared, alert.kind),
+    period: periodAround(alert.since, alert.cleared, ALERT_CONTEXT[alert.kind]),
     at: alert.raised,
     marked: { from: alert.since, to: alert.cleared, colour: "trouble", words: "The time of the alert" },
     occasions: evidence[0]?.occasions,
   });
-  const isAboutSensors = alert.sensors.length > 0;
   const unshown = alert.sensors.length - MOST_LANES;
   const usual = findingsThat(sectionNamed("habits"), (habit) => habit.sensors.at(-1) === alert.sensors[0]);
-  const why = () =>
-    whenAnswered(answerTo("why", { id }, 15 * SEARCH_SECONDS), (reply) => marksList(reply, timeline));
+  const why = whenAnswered(answerTo("why", { id }, 15 * SEARCH_SECONDS), (reply) =>
+    marksList(reply, timeline),
+  );
   return [
     findingHead(alert, alert.sensors),
-    isAboutSensors && timeline.node,
+    timeline.node,
     unshown > 0 && quiet(`It is also about ${counted(unshown, "more sensor")}.`),
-    isAboutSensors && card("why", "What else was different", why()),
+    usual.length > 0 &&
+      card("usual", "What is usual", foldedList("usual", usual, findingRow, HABITS_AT_FIRST)),
+    card("why", "What was different then", why),
     alertActionsCard(alert),
-    usual.length > 0 && card("usual", "Its habits", foldedList("usual", usual, findingRow)),
   ];
 }
 
@@ -114,7 +140,9 @@ function patternView(finding) {
   const lanes = names.map((name) => ({ name, tall: names.length === 1, thresholds: levelsOf(name) }));
   const firstShown = evidence?.times.at(-OCCASIONS_SHOWN) ?? present.start;
   const timeline = new Timeline(lanes, {
-    period: since ? periodAround(since, until, "change") : { last: Math.max(present.end - firstShown, DAY) },
+    period: since
+      ? periodAround(since, until, CHANGE_CONTEXT)
+      : { last: Math.max(present.end - firstShown, DAY) },
     marked: since && { from: since, to: until, colour: "changed", words: "The time of the change" },
     occasions: evidence,
   });

@@ -1,11 +1,12 @@
 // The verdict and the lists of findings, which several views share.
 import { NO_TIME, linkTo } from "../address.js";
-import { button, card, element, quiet, redraw } from "../dom.js";
+import { button, card, chip, element, quiet, redraw } from "../dom.js";
 import { present, sectionNamed } from "../state.js";
 import { clockTime, dateAndTime, longDate, numberText } from "../words.js";
 
 const SHOWN_AT_FIRST = 4;
 const MOST_OPEN_AT_FIRST = 6;
+const MOST_UNMONITORED_CHIPS = 6;
 const SECTION_HEADINGS = { changes: "What changed", habits: "Habits", rules: "What goes together" };
 const VERDICT_HEADINGS = { trouble: "Needs attention", unsure: "Cannot tell", well: "No open alerts" };
 const PRIORITY_WORDS = { high: "Urgent", normal: "Alert", low: "Minor" };
@@ -20,19 +21,20 @@ export function whenAnswered({ result, error }, show) {
 
 export function foldedList(name, things, rowOf, atFirst = SHOWN_AT_FIRST) {
   const whole = unfolded.has(name) || things.length <= atFirst + 1;
+  const shown = whole ? things : things.slice(0, atFirst);
   const unfold = () => unfolded.add(name) && redraw();
   return [
     things.length > 0 &&
       element(
         "ul",
-        things.slice(0, whole ? Infinity : atFirst).map((each) => rowOf(each)),
+        shown.map((each) => rowOf(each)),
       ),
     !whole && button(`Show all ${things.length}`, unfold),
   ];
 }
 
 export function priorityTag(alert) {
-  return element(`span.tag.${alert.cleared ? "over" : alert.priority}`, PRIORITY_WORDS[alert.priority]);
+  return !alert.cleared && element(`span.tag.${alert.priority}`, PRIORITY_WORDS[alert.priority]);
 }
 
 /** The line under a finding's sentence. */
@@ -41,11 +43,8 @@ export function detailOf(finding) {
   if (priority) {
     const closing = cleared && longDate(cleared) === longDate(raised) ? clockTime : dateAndTime;
     const when = [`Raised ${dateAndTime(raised)}`, cleared && `closed ${closing(cleared)}`];
-    return [
-      priorityTag(finding),
-      " ",
-      [...when, MARK_WORDS[marked], muted && "muted"].filter(Boolean).join(" · "),
-    ];
+    const notes = [...when, MARK_WORDS[marked], muted && "muted"].filter(Boolean);
+    return [priorityTag(finding), " ", notes.join(" · ")];
   }
   if (last_failed) return `Last failed ${dateAndTime(last_failed)}`;
   return held < occasions ? `Held on ${numberText(held)} of ${numberText(occasions)} occasions` : null;
@@ -96,6 +95,20 @@ export function sectionCard(name, passes, isNarrowed) {
     quiet(compared),
   ];
   return card(name, SECTION_HEADINGS[name], whenAnswered(section, contents));
+}
+
+/** Sensors that are not monitored for the same reason share a row. */
+export function unmonitoredCard(sensors) {
+  const unmonitored = sensors.filter((sensor) => sensor.monitoring !== "on");
+  const row = (note) => {
+    const alike = unmonitored.filter((sensor) => sensor.monitoring_note === note);
+    const named = alike.slice(0, MOST_UNMONITORED_CHIPS);
+    const chips = named.map(({ name, title }) => chip(linkTo("sensor", name), title));
+    const more = alike.length > named.length && chip(linkTo("sensors"), "and more…");
+    return element("li.reason", element("div.chips", chips, more), quiet(note));
+  };
+  const notes = [...new Set(unmonitored.map((sensor) => sensor.monitoring_note))];
+  return notes.length > 0 && card("unmonitored", "Not monitored", foldedList("unmonitored", notes, row));
 }
 
 export function earlierAlertsCard(passes) {

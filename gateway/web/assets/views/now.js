@@ -1,11 +1,18 @@
 // The first view: the verdict, the digest and what is not monitored, then changes, habits and rules.
 import { address, linkTo } from "../address.js";
-import { card, element, quiet, withCode } from "../dom.js";
+import { card, chip, element, quiet, withCode } from "../dom.js";
 import { source } from "../source.js";
 import { foundSensors, passesSearch, placesOf, present, searchTerms } from "../state.js";
 import { counted, dateAndTime } from "../words.js";
 import { mutedCard } from "./actions.js";
-import { earlierAlertsCard, findingRow, foldedList, sectionCard, verdictCard } from "./lists.js";
+import {
+  earlierAlertsCard,
+  findingRow,
+  foldedList,
+  sectionCard,
+  unmonitoredCard,
+  verdictCard,
+} from "./lists.js";
 import { sensorRow } from "./places.js";
 
 const MOST_CHIPS = 12;
@@ -24,32 +31,22 @@ function narrowingNotice() {
 
 function matchesCard() {
   const sensors = foundSensors();
-  if (!sensors.length)
-    return card(
-      "matches",
-      `No sensor matches “${address.q.trim()}”`,
-      quiet("The sentences were searched instead."),
-    );
+  const nothing = `No sensor matches “${address.q.trim()}”`;
+  if (!sensors.length) return card("matches", nothing, quiet("The sentences were searched instead."));
   const places = placesOf(sensors).filter((place) => place.kind);
-  const chip = ({ kind, name }) => element("a.chip", { href: linkTo(kind, name) }, name);
-  const all = element(
-    "a.chip",
-    { href: linkTo("timeline") },
-    `Timeline of ${counted(sensors.length, "sensor")}`,
+  const chips = element(
+    "div.chips",
+    places.slice(0, MOST_CHIPS).map(({ kind, name }) => chip(linkTo(kind, name), name)),
+    chip(linkTo("timeline"), `Timeline of ${counted(sensors.length, "sensor")}`),
   );
-  const chips = element("div.chips", places.slice(0, MOST_CHIPS).map(chip), all);
   return card("matches", "Matches", chips, foldedList("matches", sensors, sensorRow));
 }
 
 function startingCard() {
-  const sources = element(
-    "ul",
-    present.sources.map((line) => element("li.line", line)),
-  );
-  return (
-    present.next_step &&
-    card("starting", "Getting started", sources, element("p.next", withCode(present.next_step)))
-  );
+  if (!present.next_step) return null;
+  const sources = present.sources.map((line) => element("li.line", line));
+  const next = element("p.next", withCode(present.next_step));
+  return card("starting", "Getting started", element("ul", sources), next);
 }
 
 function quotedAlert(line) {
@@ -64,23 +61,6 @@ function digestCard() {
   return present.digest.length > 0 && card("digest", "In short", element("ul", present.digest.map(row)));
 }
 
-/** Sensors that are not monitored for the same reason share a row. */
-function unmonitoredCard() {
-  const unmonitored = present.sensors.filter((sensor) => sensor.monitoring !== "on");
-  const row = (note) => {
-    const sensors = unmonitored.filter((sensor) => sensor.monitoring_note === note);
-    const chip = ({ name, title }) => element("a.chip", { href: linkTo("sensor", name) }, title);
-    const more = sensors.length > MOST_CHIPS && element("a.chip", { href: linkTo("sensors") }, "and more…");
-    return element(
-      "li.reason",
-      element("div.chips", sensors.slice(0, MOST_CHIPS).map(chip), more),
-      quiet(note),
-    );
-  };
-  const notes = [...new Set(unmonitored.map((sensor) => sensor.monitoring_note))];
-  return notes.length > 0 && card("unmonitored", "Not monitored", foldedList("unmonitored", notes, row));
-}
-
 /** A search narrows the findings, but never the verdict, so that it cannot hide trouble. */
 export function nowView() {
   const [searching, passes] = [searchTerms().length > 0, passesSearch()];
@@ -90,7 +70,7 @@ export function nowView() {
   const section = (name) => !isEmpty && sectionCard(name, passes, searching);
   const lately = [
     !searching && !isEmpty && digestCard(),
-    !searching && present.end > 0 && unmonitoredCard(),
+    !searching && present.end > 0 && unmonitoredCard(present.sensors),
     section("changes"),
     earlierAlertsCard((alert) => passes(alert) && !inDigest.includes(alert)),
     mutedCard(),

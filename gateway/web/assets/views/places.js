@@ -1,6 +1,6 @@
 // Sensors as a list and as a timeline, and the views of one room, device or sensor.
 import { linkTo } from "../address.js";
-import { card, element, quiet } from "../dom.js";
+import { card, chip, element, quiet } from "../dom.js";
 import { answerTo, source } from "../source.js";
 import {
   SEARCH_SECONDS,
@@ -15,11 +15,17 @@ import {
 import { Timeline } from "../timeline.js";
 import { counted, dateAndTime, inNaturalOrder, labelText, valueText } from "../words.js";
 import { muteCard } from "./actions.js";
-import { earlierAlertsCard, priorityTag, sectionCard, verdictCard, whenAnswered } from "./lists.js";
+import {
+  earlierAlertsCard,
+  priorityTag,
+  sectionCard,
+  unmonitoredCard,
+  verdictCard,
+  whenAnswered,
+} from "./lists.js";
 
 const MOST_PLACE_CHIPS = 8;
 const MOST_STATE_CHIPS = 6;
-const UNWELL = ["silent", "offline", "stuck", "flapping"];
 const MONITORING_TAGS = { learning: "learning", off: "not monitored" };
 
 function noSensors() {
@@ -36,21 +42,10 @@ function openAlertOn(sensor) {
 
 export function sensorRow(sensor) {
   const alert = openAlertOn(sensor);
-  const note = UNWELL.includes(sensor.health) ? sensor.health : MONITORING_TAGS[sensor.monitoring];
-  const link = element(
-    "a.row",
-    { href: linkTo("sensor", sensor.name) },
-    element(
-      "span",
-      sensor.title,
-      " ",
-      alert && priorityTag(alert),
-      " ",
-      note && element("span.tag.over", note),
-    ),
-    element("b", valueText(currentValue(sensor), sensor)),
-  );
-  return element("li", link);
+  const note = sensor.health === "ok" ? MONITORING_TAGS[sensor.monitoring] : sensor.health;
+  const tags = [alert && priorityTag(alert), " ", note && element("span.tag.note", note)];
+  const [name, value] = [element("span", sensor.title, " ", tags), valueText(currentValue(sensor), sensor)];
+  return element("li", element("a.row", { href: linkTo("sensor", sensor.name) }, name, element("b", value)));
 }
 
 /** Places with an open alert come first. */
@@ -82,8 +77,7 @@ export function placeChips(sensors, except) {
       ? [sensor.room, "room"]
       : [siblingsOf(sensor).length && sensor.device, "device"];
   const places = [...new Map(sensors.map(placeOf))].filter(([name]) => name && name !== except);
-  const chip = ([name, kind]) => element("a.chip", { href: linkTo(kind, name) }, name);
-  return places.length > 0 && element("div.chips", places.slice(0, MOST_PLACE_CHIPS).map(chip));
+  return places.slice(0, MOST_PLACE_CHIPS).map(([name, kind]) => chip(linkTo(kind, name), name));
 }
 
 /** Links that ask what goes with each of a sensor's commonest states. */
@@ -94,9 +88,9 @@ export function stateChips(sensor) {
   const states = own
     .slice(0, MOST_STATE_CHIPS)
     .sort((a, b) => rank(a) - rank(b) || inNaturalOrder(a.name, b.name));
-  const chip = ({ name }) =>
-    element("a.chip", { href: linkTo("while", name) }, labelText(name.slice(sensor.name.length + 1), sensor));
-  return states.length > 0 && element("span.chips", states.map(chip));
+  const labelOf = (item) => labelText(item.slice(sensor.name.length + 1), sensor);
+  const chips = states.map(({ name }) => chip(linkTo("while", name), labelOf(name)));
+  return chips.length > 0 && element("span.chips", chips);
 }
 
 function sensorFacts(sensor) {
@@ -115,16 +109,18 @@ export function placeView(kind, name) {
     .map((sensor) => ({ name: sensor.name, tall: members.length === 1 }));
   const verdict = answerTo("verdict", { sensors: members.map((sensor) => sensor.name) });
   const states = kind === "sensor" && source.live && stateChips(first);
+  const facts =
+    kind === "sensor" ? sensorFacts(first) : `A ${kind} with ${counted(members.length, "sensor")}.`;
   return [
     element(
       "div",
       element("h1", kind === "sensor" ? first.title : name),
-      quiet(kind === "sensor" ? sensorFacts(first) : `A ${kind} with ${counted(members.length, "sensor")}.`),
-      placeChips(members, name),
+      element("div.chips", quiet(facts), placeChips(members, name)),
     ),
     element("div.stack", whenAnswered(verdict, verdictCard)),
     present.end > 0 && new Timeline(lanes).node,
     states && card("states", "What goes with each of its states?", states),
+    kind !== "sensor" && present.end > 0 && unmonitoredCard(members),
     earlierAlertsCard(passes),
     SECTIONS.map((section) => sectionCard(section, passes, true)),
     kind === "sensor" && muteCard(name, "Hide its alerts, habits and rules"),
