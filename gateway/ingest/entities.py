@@ -241,7 +241,8 @@ class Entities:
         for name in measured_attributes(entity_id):
             origin = origin_of(entity_id, name, attributes, category)
             unit = origin.unit or (self.temperature_unit if "temp" in name else None)
-            yield origin._replace(room=registration.room, unit=unit)
+            unique_id = registration.unique_id and f"{registration.unique_id}.{name}"
+            yield origin._replace(room=registration.room, unit=unit, unique_id=unique_id)
 
     def _sensors_of(self, entity_id: str) -> list[Sensor]:
         fields = ("", *measured_attributes(entity_id))

@@ -88,7 +88,8 @@ def judge_known(namer: Namer, origin: Origin, value: object) -> Decision:
 
 def _is_converted(one: Origin, other: Origin) -> bool:
     """Whether Home Assistant may show the device's value in another unit or in other words."""
-    return one.name in other.relayed_as or other.name in one.relayed_as
+    entity, device = (one, other) if one.is_relayed else (other, one)
+    return entity.name in device.relayed_as or entity.unique_id in device.relayed_as
 
 
 class SensorPolicy:
@@ -264,11 +265,10 @@ class SensorPolicy:
             gives_way = twin.first <= own_first - _HEAD_START
         if not gives_way:
             self._leave_out(_Offer(twin.origin, twin.value_as_sent(), now), _TWIN, now)
-        elif origin.is_relayed and not _is_converted(origin, twin.origin):
+        elif origin.is_relayed:
             # Only Home Assistant knows the entity's id and its room for certain.
-            certain = Origin(
-                twin.origin.device, twin.origin.field, entity_id=origin.entity_id, room=origin.room
-            )
+            entity_id = None if _is_converted(origin, twin.origin) else origin.entity_id
+            certain = Origin(twin.origin.device, twin.origin.field, entity_id=entity_id, room=origin.room)
             self._redescribe(twin, twin.origin.under(certain))
         return gives_way
 

@@ -210,7 +210,7 @@ class DiscoveredEntity:
                 topic, path = self._topic("state_topic"), TemplatePath((attribute,), unchanged=True)
             if topic and path:
                 title = self._title and f"{self._title} {name}"
-                relayed_as = tuple(f"{entity_id}.{attribute}" for entity_id in entity_ids)
+                relayed_as = tuple(f"{each}.{attribute}" for each in self._with_unique_id(entity_ids))
                 yield Claim(topic, path.keys, said._replace(title=title, relayed_as=relayed_as or None))
 
     def _state_claims(self, said: FieldDescription, entity_ids: tuple[str, ...]) -> Iterator[Claim]:
@@ -220,7 +220,8 @@ class DiscoveredEntity:
         if not topic or not path:
             return
         # Only the entity has an alarm's class and words, so it is no mere copy of a value that it converts.
-        relayed_as = None if self._class in ALARM_CLASSES and not self._unit else entity_ids or None
+        is_alarm = self._class in ALARM_CLASSES and not self._unit
+        relayed_as = None if is_alarm else self._with_unique_id(entity_ids) or None
         if self._component == "device_automation":  # one of a button's triggers, which share a topic
             yield Claim(topic, path.keys, said)
         elif path.unchanged:
@@ -235,6 +236,10 @@ class DiscoveredEntity:
             )
         elif relayed_as:
             yield Claim(topic, (), FieldDescription(Authority.DETAIL, relayed_as=relayed_as))
+
+    def _with_unique_id(self, entity_ids: tuple[str, ...]) -> tuple[str, ...]:
+        """The owner may change an entity's id, but not its unique id."""
+        return tuple(filter(None, (*entity_ids, short_text(self._options.get("unique_id")))))
 
     def _usual_keys(self) -> Keys:
         if self._component == "event":

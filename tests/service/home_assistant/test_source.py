@@ -241,6 +241,25 @@ async def test_a_device_that_is_heard_on_both_is_one_sensor_and_gains_its_past(h
         assert gateway.daemon.open_history().sensors["hall.contact"].entity_id == "binary_sensor.front"
 
 
+async def test_a_thermostat_and_a_converted_value_are_no_second_sensors_whatever_their_ids(
+    home, running, broker
+):
+    thermostat = {"name": "Den", "unique_id": "trv", "current_temperature_topic": "den/temperature"}
+    load = {"name": "Load", "unique_id": "load", "state_topic": "den"}
+    load["value_template"] = "{{ value_json.power / 1000 }}"
+    retained = [("homeassistant/climate/den/config", thermostat), ("homeassistant/sensor/load/config", load)]
+    broker.publish([*retained, ("den/temperature", "19"), ("den", {"power": 1500})], retain=True)
+    home.areas = [{"area_id": "a", "name": "Office"}]
+    await home.register("climate.office", platform="mqtt", unique_id="trv", area_id="a")
+    await home.register("sensor.heater", platform="mqtt", unique_id="load", area_id="a")
+    await home.set("climate.office", "heat", current_temperature=19)
+    await home.set("sensor.heater", "1.5", unit_of_measurement="kW")
+    async with running(mqtt={"port": broker.port}) as gateway:
+        await gateway.caught_up()
+        assert gateway.values() == {"climate.office": "heat", "den.temperature": 19, "den.power": 1500}
+        assert {row["room"] for row in gateway.daemon.sensor_rows()} == {"Office"}
+
+
 async def test_a_change_is_a_transaction_in_message_mode_and_no_history_is_only_a_warning(home, running):
     home.has_history = False
     await home.set(DOOR, "off")
