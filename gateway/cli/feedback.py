@@ -128,8 +128,9 @@ def _print_mutes(source: Source, form: str, reply: MutesReply) -> None:
     zone = source.zone
     table = [
         columns.text("Muted", "target"),
-        Column("Until", lambda mute: local_time(mute["until"], zone) if mute["until"] else "it is unmuted"),
+        Column("Until", lambda mute: local_time(mute["until"], zone) if mute["until"] else "you unmute it"),
         columns.text("What it hides", "sentence"),
     ]
-    summary = [] if reply["muted"] else ["Nothing is muted."]
+    advice = "A muted alert stays hidden when the same trouble returns. To undo a mute: gateway unmute ID"
+    summary = [advice if reply["muted"] else "Nothing is muted."]
     print_answer(form, reply, Listing(reply["muted"], table, ["target", "until", "sentence"]), summary)

@@ -76,6 +76,8 @@ def digest(
 
 
 def _period(since: datetime, until: datetime) -> str:
+    if since.date() == until.date():
+        return f"From {since:%H:%M} to {moment(until)}"
     if (until - since).days < 2:
         return f"From {moment(since)} to {moment(until)}"
     return f"From {since.day} {since:%B} to {until.day} {until:%B}"

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -116,20 +117,20 @@ class Alerting(Part):
         self._latest: Round | None = None
         self._sensors: dict[str, SensorStatus] = {}
         self._unheard: set[str] = set()
-        self._listed: tuple[Muted, list[Alert]] | None = None  # kept until a case or a mute changes
+        self._listed: tuple[Muted, Situation] | None = None
 
     def situation(self) -> Situation:
-        latest, now = self._latest, self._host.now()
-        alerts = [each for each in self._alerts() if each["cleared"] or not self._outages.explain(each, now)]
-        return Situation(
-            now,
-            alerts,
-            self._sensors,
-            latest.learning if latest else [_STARTING],
-            health_faults(self._cases.values()),
-            self._unheard,
-            self._doubts(),
-            trouble_periods(self._cases.values()),
+        listed, now = self._listing(), self._host.now()
+        return replace(
+            listed,
+            at=now,
+            alerts=[
+                each for each in listed.alerts if each["cleared"] or not self._outages.explain(each, now)
+            ],
+            sensors=self._sensors,
+            learning=self._latest.learning if self._latest else [_STARTING],
+            unheard=self._unheard,
+            doubts=self._doubts(),
             since=max(self._first_judged, now - _KEPT_FOR),
         )
 
@@ -194,15 +195,15 @@ class Alerting(Part):
         self._first_judged = at
         self._unsaved[records.FIRST_JUDGED_KEY] = records.encode_time(at)
 
-    def _alerts(self) -> list[Alert]:
-        muted = self._host.muted()
+    def _listing(self) -> Situation:
+        """What changes only with a case or a mute. An outage explains an open alert only for a while."""
+        muted, now, cases = self._host.muted(), self._host.now(), self._cases.values()
         if not self._listed or self._listed[0] != muted:
-            cases = [*self._cases.values(), *self._outages.cases.values()]
-            alerts, now = (alert_of(case, muted) for case in cases), self._host.now()
-            # Whether an outage explains an open alert changes with time, so `situation` asks that.
+            alerts = (alert_of(case, muted) for case in [*cases, *self._outages.cases.values()])
+            shown = [each for each in alerts if not (each["cleared"] and self._outages.explain(each, now))]
             self._listed = (
                 muted,
-                [each for each in alerts if not (each["cleared"] and self._outages.explain(each, now))],
+                Situation(now, shown, faults=health_faults(cases), periods=trouble_periods(cases)),
             )
         return self._listed[1]
 
@@ -227,14 +228,14 @@ class Alerting(Part):
     async def _follow_sources_and_mutes(self) -> None:
         before = None
         while True:
-            has_changed = self._check_sources()
+            has_changed = self.check_sources()
             latest = self._host.muted(), self._doubts()
             if has_changed or latest != before:
                 self._tell_listeners()
             before = latest
             await asyncio.sleep(_CHECK_EVERY)
 
-    def _check_sources(self) -> bool:
+    def check_sources(self) -> bool:
         changed = self._outages.update(self._host.sources(), self._host.now())
         self._save_outages(changed)
         return bool(changed)

@@ -67,7 +67,7 @@ class House:
         for step in (0, seconds):
             self.gateway.clocks.elapsed += step
             self.gateway.tick()
-            self.alerting._check_sources()
+            self.alerting.check_sources()
             await self.alerting._run_round()
         return (await self.call("alerts", open=True))["alerts"]
 

@@ -101,10 +101,14 @@ class Ledger:
         recent = [
             alert for alert in situation.alerts if alert["cleared"] is None or alert["cleared"] >= oldest
         ]
-        self.told = {alert["id"]: self.told[alert["id"]] for alert in recent if alert["id"] in self.told}
+        # An alert may be out of the list for a while, when an outage seems to explain it.
+        ids = {alert["id"] for alert in recent}
+        self.told = {key: told for key, told in self.told.items() if key in ids or told.at >= oldest}
         for alert in recent:
             # The owner has seen to these, and must not hear of them when a mute or a mark is lifted.
-            if alert["cleared"] is not None and (alert.get("muted") or alert.get("marked") == "normal"):
+            if alert["cleared"] is not None and alert.get("muted"):
+                self.told[alert["id"]] = Told(is_open=False, at=alert["cleared"])
+            elif alert.get("marked") == "normal":  # which opens again if the mark is lifted
                 self.told.setdefault(alert["id"], Told(is_open=False, at=now))
         owed = []
         for alert in gravest_first(recent):
@@ -173,12 +177,11 @@ def notification(owed: Sequence[Owed]) -> Notification:
     body = "\n".join(map(printable, lines))
     reason, group = next((reason, group) for reason, group in by_reason.items() if group)
     title = _TITLES[reason](len(group))
-    still_open = [each for each in owed if each.alert["cleared"] is None]
-    if not still_open:
-        return Notification(f"Gateway: {title}", body, "success")
-    if any(each.is_urgent for each in still_open):
+    # Smoke that came and went before it could be sent is still urgent news.
+    if any(each.is_urgent and each.reason != "cleared" for each in owed):
         return Notification(f"Gateway, urgent: {title}", body, "failure")
-    return Notification(f"Gateway: {title}", body, "warning")
+    is_all_over = all(each.alert["cleared"] is not None for each in owed)
+    return Notification(f"Gateway: {title}", body, "success" if is_all_over else "warning")
 
 
 def _record_in(stored: bytes | None, now: float) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from gateway.core.text import listed
@@ -27,6 +27,7 @@ class Publisher(Part):
     prefix = "watches/"  # where store format 1 has them
 
     def __init__(self, host: Host) -> None:
+        self.before_serving: list[Callable[[], Awaitable[None]]] = []  # these post what is true now
         self._host = host
         self._settings = host.config.publish
         self._subjects: dict[Subject, AnnouncedState] = {}
@@ -63,6 +64,8 @@ class Publisher(Part):
         self._broker_retains = connection.terms.retain
         if self._hang_ups >= _HANG_UPS_IN_A_ROW:
             await asyncio.sleep(_PAUSE_AFTER_HANG_UPS)
+        for post in self.before_serving:
+            await post()
         await self._clear_unregistered(connection)
         await self._introduce(connection)
         await self._announce_changes(connection)

@@ -49,21 +49,27 @@ class AlertPublishing(Part):
     def __init__(self, host: Host, publisher: Publisher, alerting: Alerting) -> None:
         self._host, self._alerting = host, alerting
         settings = host.config.publish
-        self._state = publisher.register(ALERTS) if settings.enabled and settings.alerts else None
+        self._state = None
+        if settings.enabled and settings.alerts:
+            self._state = publisher.register(ALERTS)
+            publisher.before_serving.append(self._post)
 
     async def run(self) -> None:
-        if not self._state:
-            return
         changed = asyncio.Event()
         self._alerting.listeners.append(changed.set)
-        while True:
+        while self._state:
             changed.clear()
-            published = self._state.latest.members
-            posting = alerts_posting(self._alerting.situation(), published)
-            if posting.members.keys() != published.keys():
-                await commit_if_possible(self._host.commit)  # or a crash would take back what was said
-            self._state.post(posting)
+            await self._post()
             await changed.wait()
+
+    async def _post(self) -> None:
+        assert self._state
+        self._alerting.check_sources()  # or a new connection would first hear that the broker is away
+        published = self._state.latest.members
+        posting = alerts_posting(self._alerting.situation(), published)
+        if posting.members.keys() != published.keys():
+            await commit_if_possible(self._host.commit)  # or a crash would take back what was said
+        self._state.post(posting)
 
 
 def alerts_posting(situation: Situation, published: Container[Member] = ()) -> Posting:

@@ -142,7 +142,21 @@ async def test_what_the_owner_has_seen_to_is_not_sent_then_or_later(receiver):
         await run.sent()
         assert await run.sent(over(FRIDGE) | {"marked": "normal"}, PUMP | {"muted": True}) == []
         assert await run.sent(FRIDGE, over(PUMP) | {"muted": True}) == []
-        assert await run.sent(over(PUMP)) == []
+        assert await run.sent(over(PUMP), over(FRIDGE) | {"muted": True}) == []
+        assert await run.sent(over(FRIDGE)) == []
+
+
+async def test_a_high_alert_that_was_over_before_it_could_be_sent_is_still_urgent(receiver):
+    async with notifying(FakeMonitor(over(LEAK)), receiver) as run:
+        assert await run.sent() == ["Over now: It is over."]
+    assert receiver.taken[0]["type"] == "failure"
+
+
+async def test_an_alert_that_an_outage_hides_for_a_while_is_not_sent_again(receiver):
+    async with notifying(FakeMonitor(FRIDGE), receiver) as run:
+        await run.sent()
+        run.monitor._alerts.clear()
+        assert await run.sent(at=NOON + MINUTE) + await run.sent(FRIDGE) == []
 
 
 async def test_a_service_that_is_down_is_tried_again_and_delays_no_other(receiver, caplog):
@@ -171,8 +185,14 @@ async def test_a_service_that_takes_an_alert_and_never_answers_gets_it_twice_at_
         assert "did not answer in time" in run.host.parts[0].warnings()[0]
 
 
-def test_a_service_is_given_longer_to_answer_than_apprise_gives_it(receiver):
-    assert Destination(receiver.url, "here")._usual[0].request_timeout == (10, 30)
+async def test_a_service_that_answers_after_5_s_gets_an_alert_once(receiver):
+    """Apprise by itself would give up after 4 s."""
+    receiver.answering.clear()
+    async with notifying(FakeMonitor(FRIDGE), receiver) as run:
+        await until(lambda: receiver.taken)
+        asyncio.get_running_loop().call_later(5, receiver.answering.set)
+        assert await run.sent() + await run.sent(at=NOON + DAY) == [FRIDGE["sentence"]]
+        assert run.host.parts[0].warnings() == []
 
 
 @pytest.mark.parametrize(("later", "repeated"), [(DOUBT - 1, []), (DOUBT, [FRIDGE["sentence"]])])

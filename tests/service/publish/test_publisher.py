@@ -57,6 +57,13 @@ def send_block(broker, **counts):
     broker.publish(("lab/a", [name for name, count in counts.items() if row < count]) for row in range(10))
 
 
+def test_a_broker_is_never_told_that_it_is_out_of_reach(broker, start_gateway):
+    with listening(broker) as heard:
+        start_gateway(publish={"enabled": True})
+        wait_until(lambda: "No sensor has been heard" in str(heard.on("gateway/alerts/state")))
+    assert "out of reach" not in str(heard)
+
+
 def test_events_reach_a_client_over_the_socket(broker, start_gateway):
     gateway = start_gateway(SETTINGS, window={"blocks": 3})
     random = Random(3)
