@@ -19,13 +19,15 @@ _ROWS_A_REQUEST = 50_000
 # The recorder commits every 5 s by default, and owners of an SD card are advised to make that 30.
 _LONGEST_COMMIT_INTERVAL, _ASK_AGAIN_AFTER = 35.0, 0.5
 _INSTANT = 0.001
+_DECIMALS_OF_A_QUERY = 6  # its times are in microseconds
 
 
 class MissedPeriod:
     """A period in which the gateway did not listen. `states` are those with which this connection began."""
 
     def __init__(self, client: Client, states: Mapping[str, State], since: float, until: float) -> None:
-        self.since, self.until = since, until
+        # The state that held at the start comes back with this time, and must not pass for a later change.
+        self.since, self.until = round(since, _DECIMALS_OF_A_QUERY), until
         self.entity_ids = list(states)
         self._client, self._states = client, states
         # A restart renews every state. Nothing is known of the time that Home Assistant was down, and a

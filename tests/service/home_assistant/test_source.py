@@ -135,6 +135,18 @@ async def test_each_change_is_there_once_with_its_own_time_through_stops_on_both
     )
 
 
+async def test_the_last_event_before_a_stop_is_not_taken_in_again(home, running):
+    presses = [await press(home, "single", time.time() - HOUR)]
+    async with running() as gateway:
+        await gateway.caught_up()
+        presses.append(await press(home, "double", round(time.time(), 6) - 3e-7))  # a query rounds it up
+        await gateway.sees(BUTTON, "double")
+    presses.append(await press(home, "single"))
+    async with running() as gateway:
+        await gateway.caught_up()
+        assert await gateway.readings(BUTTON) == presses
+
+
 async def test_what_is_kept_of_entities_and_what_is_not(home, running, short_path):
     home.areas, home.devices = (
         [{"area_id": "a", "name": "Cellar"}],
