@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 
 from benchmarks.kit import Bench, Figure, timed
-from benchmarks.kit.daemon import longest_stall, peak_megabytes
+from benchmarks.kit.daemon import peak_megabytes
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.service.system.footprint import SHIPPED_CAP
 from tests.harness import HOST, Gateway
@@ -20,6 +21,7 @@ from tests.home_assistant import INSTALLED, HomeAssistant
 from tests.service.relay import Relay
 
 RECORDED = 10 * DAY
+ASK_EVERY = 0.1
 
 
 class Kind(NamedTuple):
@@ -55,23 +57,30 @@ def run(bench: Bench) -> Iterator[Figure]:
 
 
 def _measure(gateway: Gateway, note: str) -> Iterator[Figure]:
-    def is_importing() -> bool:
-        time.sleep(0.1)
-        home = gateway.call("status")["home_assistant"]
-        return home["importing"] or not home["connected"]
-
-    gateway.start()
-    seconds, stall = timed(lambda: longest_stall(gateway, is_importing))
-    status = gateway.call("status")
-    assert status["history"]["sensors"] == sum(kind.entities for kind in KINDS), gateway.log
+    seconds, longest_wait = _catch_up(gateway)
+    assert gateway.call("status")["history"]["sensors"] == sum(kind.entities for kind in KINDS), gateway.log
     assert "history is not taken in" not in gateway.log, gateway.log
     yield Figure("First import", seconds, "s", at_most=120, note=note)
-    yield Figure("Longest wait for an answer meanwhile", stall, "s")
+    yield Figure(
+        "The daemon's CPU time until then", sum(psutil.Process(gateway.process.pid).cpu_times()[:2]), "s"
+    )
+    yield Figure("Longest wait for `status` meanwhile", longest_wait, "s")
     yield Figure("Peak memory", peak_megabytes(gateway), "MB", at_most=SHIPPED_CAP / 1e6)
     gateway.stop()
-    gateway.start()
-    yield Figure("Filling the gap of a restart", timed(lambda: longest_stall(gateway, is_importing))[0], "s")
+    yield Figure("Filling the gap of a restart", _catch_up(gateway)[0], "s")
     yield Figure("Peak memory after the restart", peak_megabytes(gateway), "MB", at_most=SHIPPED_CAP / 1e6)
+
+
+def _catch_up(gateway: Gateway) -> tuple[float, float]:
+    """Start the daemon. Return how long it then takes over its gaps, and its slowest answer meanwhile."""
+    gateway.start()
+    began, longest_wait = time.monotonic(), 0.0
+    while True:
+        wait, home = timed(lambda: gateway.call("status")["home_assistant"])
+        longest_wait = max(longest_wait, wait)
+        if home["connected"] and not home["importing"]:
+            return time.monotonic() - began, longest_wait
+        time.sleep(ASK_EVERY)
 
 
 def _record(database: Path) -> tuple[int, list[tuple[str, str, dict[str, str]]]]:

@@ -26,13 +26,14 @@ from gateway.sensors.items import with_learnt
 _LONG_ENOUGH = 6 * HOUR
 _WIDE_ENOUGH = 0.1
 
-_SECRET_SETTINGS = {"mqtt": {"password"}, "alerts": {"notify"}}
+_SECRET_SETTINGS = {"mqtt": {"password"}, "home_assistant": {"token"}, "alerts": {"notify"}}
 
 _PREAMBLE = """\
 # Written by `gateway init`. Every key is optional; `gateway check --config FILE` validates the file.
 """
 _NOTES = {
     "mqtt": "The broker. For a login, add username and password_file.",
+    "home_assistant": "Its token goes in the file home-assistant-token beside this one, or in token_file.",
     "sources": 'What to read. "auto" recognises each kind of device by its topics and payloads.',
     "alerts": "Notification URLs are secrets, and were not carried over. Keep them in notify_file.",
     "transactions": '"snapshot" takes all sensors on a clock; "message" takes each message alone.',
@@ -136,8 +137,8 @@ def command(
 ) -> None:
     """Write a configuration with bins learnt from live traffic, or from a recording.
 
-    A day of data gives the best bins. The settings of --config are carried over, but not a password
-    or notification URLs.
+    A day of data gives the best bins. The settings of --config are carried over, but not a password,
+    a token or notification URLs.
 
     \b
     Examples:

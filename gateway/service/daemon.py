@@ -37,6 +37,7 @@ from gateway.service.state.erasure import Forgetting, SecretErasing
 from gateway.service.state.keeper import keeping_state
 from gateway.service.state.rewriter import Rewriter
 from gateway.service.system import footprint, kernels
+from gateway.service.system.credentials import tls_context
 from gateway.service.watches.registry import Watches, configured_question
 from gateway.window import Window
 
@@ -53,10 +54,10 @@ def validate(config: Config) -> None:
     client_options(config.mqtt)
     destinations(config.alerts)
     if config.home_assistant.url:
-        from gateway.service.home_assistant import client  # aiohttp is slow to import
+        from gateway.service.home_assistant.client import token_of  # aiohttp is slow to import
 
-        client.token_of(config.home_assistant)
-        client.tls_context(config.home_assistant)
+        token_of(config.home_assistant)
+        tls_context(config.home_assistant.ca_file)
 
 
 class Daemon:

@@ -102,11 +102,12 @@ def test_init_listens_until_it_is_stopped(broker, listening, tmp_path):
 def test_init_writes_the_bins_that_the_file_was_read_with(tmp_path):
     rows = [(stamp(600 * n), -200 if n % 9 == 0 else n % 40, n % 2) for n in range(200)]
     source, path = write(tmp_path, table('time,"gas [""x""]",fan', rows)), tmp_path / "config.toml"
-    base = write(tmp_path, '[mqtt]\nusername = "me"\npassword = "hunter"\n', "base.toml")
+    logins = 'mqtt = {username = "me", password = "hunter"}\n'
+    base = write(tmp_path, logins + 'home_assistant = {url = "http://ha", token = "hunter"}', "base.toml")
     assert run("init", source, "--output", path, "--config", base).exit_code == 0
     written = tomllib.loads(path.read_text())
     assert [rule["missing"] for rule in written["sensors"]] == [[-200]]
-    assert written["mqtt"]["username"] == "me"
+    assert (written["mqtt"]["username"], written["home_assistant"]) == ("me", {"url": "http://ha"})
     assert "hunter" not in path.read_text()
     few_rows = write(tmp_path, table('time,"gas [""x""]",fan', rows[:15]), "few.csv")
     assert Read(few_rows, sensors=load_config(path).sensors).rows == Read(source).rows[:15]

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import os
-import ssl
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -13,8 +12,8 @@ import orjson
 
 from gateway.config.service import TOKEN_NAME, HomeAssistant
 from gateway.core.errors import GatewayError
-from gateway.ingest.entities import Registration, registrations_in
-from gateway.service.system.systemd import read_secret
+from gateway.ingest.entities import Json, Registration, registrations_in
+from gateway.service.system.credentials import read_secret, tls_context
 from gateway.service.tasks import first_of
 
 # In seconds. A recorder on a slow card may take minutes over one query.
@@ -49,18 +48,10 @@ def token_of(settings: HomeAssistant) -> str:
     return read_secret(settings.token_file, TOKEN_NAME, "the token file").strip()
 
 
-def tls_context(settings: HomeAssistant) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=settings.ca_file)
-    except OSError as error:
-        cause = "it must be PEM" if isinstance(error, ssl.SSLError) else error.strerror
-        raise GatewayError("bad_input", f"Cannot use {settings.ca_file} for TLS: {cause}.") from None
-
-
 async def with_client(settings: HomeAssistant, work: Callable[["Client"], Awaitable[None]]) -> None:
     """Log in and do the work. If either fails, or the connection ends first, raise UnusableError."""
     try:
-        token, context = token_of(settings), tls_context(settings)
+        token, context = token_of(settings), tls_context(settings.ca_file)
         if not token:
             raise TokenError(f"no token was given. {_HOW_TO_GET_A_TOKEN}")
         async with aiohttp.ClientSession() as session:
@@ -113,6 +104,10 @@ def _cause_of(error: aiohttp.ClientError | OSError) -> str:
     return "the connection was lost. If it never worked, check http:// or https:// in home_assistant.url."
 
 
+def is_registry_event(event: Json) -> bool:
+    return "event_type" in event
+
+
 class Client:
     """`read` must run beside any call. Events of all subscriptions wait in one queue, in order."""
 
@@ -158,6 +153,15 @@ class Client:
         """Wait for an event, and return all that have come."""
         first = await self._events.get()
         return [first, *(self._events.get_nowait() for _ in range(self._events.qsize()))]
+
+    async def subscribe_to_states(self) -> tuple[Json, list[dict[str, Any]]]:
+        """Return every entity's state, and the other events that have come by then."""
+        await self.call("subscribe_entities")
+        events = await self.events()
+        while all(map(is_registry_event, events)):
+            events += await self.events()
+        events.remove(first := next(event for event in events if not is_registry_event(event)))
+        return first["a"], events
 
     async def registrations(self) -> dict[str, Registration]:
         kinds = ("entity", "device", "area")

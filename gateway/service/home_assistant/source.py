@@ -12,13 +12,14 @@ from gateway.api.status import Status
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.errors import GatewayError
 from gateway.history.periods import Period
-from gateway.ingest.entities import Entities, Json, State
+from gateway.ingest.entities import Entities, State
 from gateway.service.home_assistant.client import (
     Client,
     CommandError,
     TokenError,
     UnusableError,
     explain,
+    is_registry_event,
     token_of,
     with_client,
 )
@@ -137,14 +138,9 @@ class HomeAssistantSource(Part):
         self._version, registrations = str(config.get("version"))[:40], await client.registrations()
         self._intake.listen(source=_SOURCE)
         try:
-            asked = self._host.now()
-            await client.call("subscribe_entities")
-            events = await client.events()
-            while all(map(_is_registry_event, events)):
-                events += await client.events()
-            events.remove(first := next(event for event in events if not _is_registry_event(event)))
-            heard_until = self._entities.heard_until
-            states = self._entities.begin(registrations, first["a"], asked, self._host.now())
+            heard_until, asked = self._entities.heard_until, self._host.now()
+            first, events = await client.subscribe_to_states()
+            states = self._entities.begin(registrations, first, asked, self._host.now())
             self._note_gap(heard_until + _JUST_AFTER, self._entities.began)
             self.connected, self.error, self._away_since = True, None, None
             log.info("Connected to Home Assistant %s at %s.", self._version, self._settings.url)
@@ -157,7 +153,7 @@ class HomeAssistantSource(Part):
         while True:
             is_registered = False  # one reading of the registries serves for a burst of their events
             for event in events:
-                if not _is_registry_event(event):
+                if not is_registry_event(event):
                     self._entities.change(event, self._host.now())
                 elif not is_registered:
                     self._entities.register(await client.registrations(), self._host.now())
@@ -205,10 +201,6 @@ class HomeAssistantSource(Part):
                     log.info(
                         "Took in %s from Home Assistant's history.", counted(reply["readings"], "reading")
                     )
-
-
-def _is_registry_event(event: Json) -> bool:
-    return "event_type" in event
 
 
 async def _wait_while(condition: Callable[[], bool], longest: float) -> None:

@@ -4,15 +4,13 @@ import asyncio
 import logging
 import re
 import secrets
-import ssl
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import Any, TypeVar, cast
 
 import aiomqtt
 
 from gateway.config.service import PASSWORD_NAME, Mqtt
-from gateway.core.errors import GatewayError
-from gateway.service.system.systemd import read_secret
+from gateway.service.system.credentials import read_secret, tls_context
 from gateway.service.tasks import Backoff
 
 _REFUSED = 0x80
@@ -76,13 +74,14 @@ async def subscribe(client: aiomqtt.Client, filters: list[str], qos: int) -> int
 
 def client_options(settings: Mqtt) -> dict[str, Any]:
     """Reads the password and certificate files, so a mistake in them is found before connecting."""
+    certificates = settings.ca_file, settings.cert_file, settings.key_file
     return {
         "hostname": settings.host,
         "port": settings.port,
         "username": settings.username,
         "password": password(settings),
         "keepalive": round(settings.keepalive),
-        "tls_context": _tls_context(settings) if settings.tls else None,
+        "tls_context": tls_context(*certificates) if settings.tls else None,
         "transport": settings.transport,
         "websocket_path": settings.websocket_path,
         "logger": _SILENT,
@@ -95,31 +94,11 @@ def password(settings: Mqtt) -> str | None:
     return read_secret(settings.password_file, PASSWORD_NAME, "the password file") or None
 
 
-def _tls_context(settings: Mqtt) -> ssl.SSLContext:
-    files = settings.ca_file
-    try:
-        context = ssl.create_default_context(cafile=settings.ca_file)
-        if settings.cert_file:
-            files = (
-                settings.key_file if settings.cert_file.exists() and settings.key_file else settings.cert_file
-            )
-            # With no password given, OpenSSL would wait at a prompt for an encrypted key's.
-            context.load_cert_chain(settings.cert_file, settings.key_file, password="")
-    except OSError as error:
-        cause = "it must be unencrypted PEM" if isinstance(error, ssl.SSLError) else error.strerror
-        raise GatewayError("bad_input", f"Cannot use {files} for TLS: {cause}.") from None
-    return context
-
-
-def _has_credential() -> bool:
-    return bool(read_secret(None, PASSWORD_NAME, "the password file"))
-
-
 def explain(error: aiomqtt.MqttError, settings: Mqtt) -> str:
     """Why the broker cannot be used, and what to try."""
     cause = re.sub(r"^\[(Errno |code:)-?\d+\] | \(_ssl\.c:\d+\)", "", str(error)).rstrip(".")
     login = "Check mqtt.username and the password."
-    if settings.username and not (settings.password or settings.password_file or _has_credential()):
+    if settings.username and not (settings.password_file or password(settings)):
         login = f"No password was given: put it in the file {PASSWORD_NAME} beside the configuration."
     advice = {
         "Connection refused": "Is it running?",

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from gateway.config.alerts import AlertSettings
 from gateway.config.service import NOTIFY_URLS_NAME
 from gateway.core.errors import GatewayError
-from gateway.service.system.systemd import read_secret
+from gateway.service.system.credentials import read_secret
 
 # Seconds to wait for a connection and for an answer, unless the URL gives its own `cto` and `rto`.
 # Apprise waits 4 s, and then reports as failed what a slow service has in fact taken.

@@ -94,9 +94,9 @@ async def _check_home_assistant(config: Config, pipeline: Pipeline) -> list[Chec
     async def look(client: Client) -> None:
         version = str((await client.call("get_config")).get("version"))[:40]
         registrations, before = await client.registrations(), pipeline.sensor_count
-        await client.call("subscribe_entities")
+        states, _ = await client.subscribe_to_states()
         entities, now = Entities(pipeline), time.time()
-        entities.begin(registrations, (await client.events())[0]["a"], now, now)
+        entities.begin(registrations, states, now, now)
         found = f"Entities: {len(entities.states):,}. Sensors among them: {pipeline.sensor_count - before:,}."
         results.append(CheckResult("ok", f"Home Assistant {version} at {settings.url} works. {found}"))
         try:

@@ -1,11 +1,8 @@
-"""The service's side of systemd: notifications, the passed socket and credentials."""
+"""The service's side of systemd: notifications and the passed socket."""
 
 import os
 import socket
 from contextlib import suppress
-from pathlib import Path
-
-from gateway.core.errors import GatewayError
 
 # The unit does not restart a daemon that ends with this, which is EX_CONFIG in sysexits.h.
 BAD_CONFIGURATION = 78
@@ -40,19 +37,3 @@ def passed_socket() -> socket.socket | None:
     if os.environ.get("LISTEN_PID") != str(os.getpid()) or os.environ.get("LISTEN_FDS", "0") == "0":
         return None
     return socket.socket(fileno=os.dup(_FIRST_PASSED))
-
-
-def read_secret(file: Path | None, credential: str, description: str) -> str:
-    """The text of the file if one is named, else of the credential. With neither, it is empty."""
-    path = file or _credential_path(credential)
-    try:
-        return path.read_text(encoding="utf-8-sig").rstrip("\r\n") if path else ""
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-        advice = " Run this as the file's owner, or with sudo." if isinstance(error, PermissionError) else ""
-        raise GatewayError("bad_input", f"Cannot read {description} {path}: {cause}.{advice}") from None
-
-
-def _credential_path(name: str) -> Path | None:
-    directory = os.environ.get("CREDENTIALS_DIRECTORY")
-    return path if directory and (path := Path(directory) / name).exists() else None

@@ -136,10 +136,11 @@ async def test_each_change_is_there_once_with_its_own_time_through_stops_on_both
 
 
 async def test_the_last_event_before_a_stop_is_not_taken_in_again(home, running):
+    await home.set(DOOR, "on", at=time.time() - HOUR)
     presses = [await press(home, "single", time.time() - HOUR)]
     async with running() as gateway:
         await gateway.caught_up()
-        presses.append(await press(home, "double", round(time.time(), 6) - 3e-7))  # a query rounds it up
+        presses.append(await press(home, "double", round(time.time(), 6) - 4e-7))  # a query rounds it up
         await gateway.sees(BUTTON, "double")
     presses.append(await press(home, "single"))
     async with running() as gateway:
