@@ -52,20 +52,20 @@ def answer(params: AlertsParams, data: QueryData, budget: Budget) -> AlertsReply
 def listing(situation: Situation, params: AlertsParams, period: tuple[float, float]) -> AlertsReply:
     """The alerts that were open at some time in the period, newest first."""
     since, until = period
+
+    def is_wanted(alert: Alert) -> bool:
+        if alert["raised"] >= until or (alert["cleared"] and (params.open or alert["cleared"] < since)):
+            return False
+        return (
+            alert.get("marked") == params.marked
+            if params.marked
+            else alert.get("muted", False) == params.muted
+        )
+
     if params.id is not None:
         chosen = [alert_with_id(situation, params.id)]
     else:
-        chosen = [
-            alert
-            for alert in situation.alerts_about(params.sensors)
-            if alert["raised"] < until
-            and (alert["cleared"] is None or (not params.open and alert["cleared"] >= since))
-            and (
-                alert.get("marked") == params.marked
-                if params.marked
-                else alert.get("muted", False) == params.muted
-            )
-        ]
+        chosen = list(filter(is_wanted, situation.alerts_about(params.sensors)))
     chosen.sort(key=lambda alert: -alert["raised"])
     return {
         "alerts": chosen[: params.limit],
@@ -153,8 +153,17 @@ def has_times(history: History) -> bool:
     return bool(history.sensors and history.end)
 
 
-def played(params: MonitorParams, data: QueryData, budget: Budget, until: float = math.inf) -> Played:
-    """The recording, played up to a time. It is remembered, since a page asks about it many times."""
+def played(
+    params: MonitorParams,
+    data: QueryData,
+    budget: Budget,
+    until: float = math.inf,
+    since: float | None = None,
+) -> Played:
+    """The recording, played up to a time. It is remembered, since a page asks about it many times.
+
+    With `since`, the monitor only learns from what came before that, as a daemon does from an import.
+    """
     history = data.history
     if not has_times(history):
         raise GatewayError(
@@ -163,15 +172,17 @@ def played(params: MonitorParams, data: QueryData, budget: Budget, until: float 
             "If it is a table with a column of times, name that column with `time_column`.",
         )
     baseline_until = _baseline_until(params, data)
-    key = "played", baseline_until, min(until, history.end), data.muted
-    if remembered := data.memo.get(key):
+    first_judged = baseline_until or since
+    key = "played", baseline_until, since, min(until, history.end), data.muted
+    whole_key = "played", baseline_until, None, history.end, data.muted
+    if remembered := (since and data.memo.get(whole_key)) or data.memo.get(key):
         return cast(Played, remembered)
     if until < history.end:
         history = _Until(history, until)
         unheard = {name for name in history.sensors if _has_no_reading(history, name)}
     else:
         unheard = unheard_among(data.sensor_rows(), history.sensors, history.end)
-    monitor = Monitor(data.calendar, baseline_until, judged=baseline_until, sensitivity=data.sensitivity)
+    monitor = Monitor(data.calendar, baseline_until, judged=first_judged, sensitivity=data.sensitivity)
     monitor.advance(history, budget)
     cases = monitor.casebook.cases.values()
     situation = Situation(
@@ -183,7 +194,7 @@ def played(params: MonitorParams, data: QueryData, budget: Budget, until: float 
         unheard,
         _unrecorded_end(history, data.calendar),
         trouble_periods(cases),
-        since=baseline_until or -math.inf,
+        since=first_judged or -math.inf,
     )
     if budget.stopped:
         reached = moment(data.calendar.datetime(monitor.judged or history.start))

@@ -4,10 +4,10 @@ import math
 from collections import defaultdict
 from typing import cast
 
-from gateway.api.alerts import MonitoringState
+from gateway.api.alerts import MonitoringState, MonitorParams
 from gateway.api.history import SensorsParams
 from gateway.api.status import SensorRow, Sensors
-from gateway.core.calendar import HOUR
+from gateway.core.calendar import DAY, HOUR
 from gateway.core.errors import GatewayError
 from gateway.core.readings import OFFLINE, SILENT, UNKNOWN, SensorInfo, Trace
 from gateway.findings.verdict import Situation
@@ -15,14 +15,16 @@ from gateway.history import History
 from gateway.history.periods import clipped
 from gateway.history.splicing import end_mark
 from gateway.mining.budget import Budget
-from gateway.queries.alerts import has_times, situation_of
+from gateway.queries.alerts import has_times, played
 from gateway.queries.data import QueryData
 from gateway.sensors.registry import described
-from gateway.wording.readings import moment_with_year
+from gateway.wording.readings import length, moment_with_year
 
 _HEALTH = {UNKNOWN: "unknown", SILENT: "silent", OFFLINE: "offline"}
 # Just under the edge of a bin, a number's label depends on the readings before it.
 _LABEL_CONTEXT = HOUR
+# Resource limits. Playing a day of one sensor takes about a millisecond.
+_MOST_SENSOR_DAYS, _FEWEST_DAYS = 2_000, 4
 _NOT_YET_SEEN: tuple[MonitoringState, str] = ("learning", "The monitor has not looked at it yet.")
 _WITHOUT_TIMES: tuple[MonitoringState, str] = ("off", "Its readings have no times.")
 
@@ -30,19 +32,36 @@ _WITHOUT_TIMES: tuple[MonitoringState, str] = ("off", "Its readings have no time
 def answer(params: SensorsParams, data: QueryData, budget: Budget) -> Sensors:
     if params.at is not None and params.until is not None:
         raise GatewayError("bad_request", "Give `at` or `until`, not both.")
-    situation = situation_of(data, budget) if data.situation or has_times(data.history) else Situation(at=0.0)
     if params.at is None and params.since is None and params.until is None:
         reply: Sensors = {"sensors": data.sensor_rows(), "window": data.snapshot.select().span()}
     else:
         reply = _in_the_past(params, data)
+    situation = data.situation or _played_lately(data, budget, reply.get("at", math.inf))
     reply["sensors"] = with_monitoring(reply["sensors"], situation, reply.get("at"))
     if budget.stopped:
         reply["note"] = "The time ran out before the monitor had seen all of the recording. Raise `timeout`."
+    elif not data.situation and situation.since > data.history.start:
+        days = length(situation.at - situation.since)
+        reply.setdefault(
+            "note", f"Health and alerts come from only {days}. `alerts` judges the whole recording."
+        )
     return reply
 
 
+def _played_lately(data: QueryData, budget: Budget, at: float) -> Situation:
+    """A list of sensors is wanted quickly, so of a large recording only the days up to `at` are played."""
+    history = data.history
+    if not has_times(history):
+        return Situation(at=0.0)
+    affordable = max(_MOST_SENSOR_DAYS // len(history.sensors), _FEWEST_DAYS) * DAY
+    if history.end - history.start <= affordable:
+        return played(MonitorParams(), data, budget).situation
+    until = min(max(at, history.start + affordable), history.end)
+    return played(MonitorParams(), data, budget, until, since=until - affordable).situation
+
+
 def with_monitoring(rows: list[SensorRow], situation: Situation, at: float | None = None) -> list[SensorRow]:
-    """Health and alerts are as they were `at` that time. Role and monitoring are always those of now."""
+    """Health and alerts are as they were `at` that time. Role and monitoring are those of the situation."""
     at = situation.at if at is None else at
     faulty = {fault.sensor: fault.health for fault in situation.faults if fault.start <= at < fault.end}
     alerts_on: dict[str, list[str]] = defaultdict(list)

@@ -4,8 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgpack
 
@@ -28,9 +27,8 @@ _FINDINGS = {"a": "alert", "h": "habit", "r": "rule"}
 _ENDS_KEY, _DETAILS_KEY = "targets", "details"
 
 
-@dataclass(frozen=True)
-class StoredMute:
-    """One id or glob that is muted. A finding is described as it was when it was muted."""
+class StoredMute(NamedTuple):
+    """An id or glob that is muted, described as it was then. The fields' names are keys in the store."""
 
     made: float = 0.0
     until: float | None = None
@@ -70,13 +68,12 @@ class Muting(Part):
         """A mute that was made by the wrong clock keeps its length."""
         for target, mute in self._mutes.items():
             made = moved(mute.made)
-            self._mutes[target] = replace(mute, made=made, until=mute.until and mute.until + made - mute.made)
+            self._mutes[target] = mute._replace(made=made, until=mute.until and mute.until + made - mute.made)
         self._unstored = True
 
     def sensors_renamed(self, names: Mapping[str, str]) -> None:
         self._mutes = {
-            names.get(target, target): replace(
-                mute,
+            names.get(target, target): mute._replace(
                 sensors=[names.get(name, name) for name in mute.sensors],
                 symptoms=frozenset(
                     each._replace(sensor=names.get(each.sensor, each.sensor)) for each in mute.symptoms
@@ -92,7 +89,7 @@ class Muting(Part):
         mute = await self._described(target, peer)
         now = self._host.now()
         mutes = self._current() | {
-            target: replace(mute, made=now, until=params.seconds and now + params.seconds)
+            target: mute._replace(made=now, until=params.seconds and now + params.seconds)
         }
         if len(mutes) > MAX_MUTES:
             raise GatewayError(
@@ -117,7 +114,7 @@ class Muting(Part):
                 async with asyncio.timeout(_SEARCH_PATIENCE):
                     reply: Any = await self._run_query(Request(0, f"{finding}s", {"id": target}, peer))
                 for found in reply[f"{finding}s"]:
-                    return replace(mute, sentence=found["sentence"], sensors=found.get("sensors", ()))
+                    return mute._replace(sentence=found["sentence"], sensors=found.get("sensors", ()))
         return mute
 
     async def _unmute(self, params: UnmuteParams, _: Peer) -> MutesReply:
@@ -161,7 +158,7 @@ class Muting(Part):
 
 def _of_alert(mute: StoredMute, case: Case) -> StoredMute:
     symptoms = mute.symptoms | symptoms_of(case)
-    return replace(mute, sentence=case.alert["sentence"], sensors=case.alert["sensors"], symptoms=symptoms)
+    return mute._replace(sentence=case.alert["sentence"], sensors=case.alert["sensors"], symptoms=symptoms)
 
 
 def _finding_named_by(target: str) -> str | None:
@@ -175,29 +172,16 @@ def _plain_sentence(target: str) -> str:
 
 
 def _encode(mutes: Mapping[str, StoredMute]) -> dict[str, bytes]:
-    details = {
-        target: {
-            "made": mute.made,
-            "sentence": mute.sentence,
-            "sensors": list(mute.sensors),
-            "symptoms": [[each.kind, each.sensor, each.is_urgent] for each in sorted(mute.symptoms)],
-        }
-        for target, mute in mutes.items()
-    }
-    ends = {target: mute.until for target, mute in mutes.items()}
-    return {_ENDS_KEY: msgpack.packb(ends), _DETAILS_KEY: msgpack.packb(details)}
+    records = {target: mute._asdict() | {"symptoms": sorted(mute.symptoms)} for target, mute in mutes.items()}
+    ends = {target: record.pop("until") for target, record in records.items()}
+    return {_ENDS_KEY: msgpack.packb(ends), _DETAILS_KEY: msgpack.packb(records)}
 
 
 def _decode(stored: Mapping[str, bytes]) -> dict[str, StoredMute]:
     ends = msgpack.unpackb(stored[_ENDS_KEY]) if _ENDS_KEY in stored else {}
     details = msgpack.unpackb(stored[_DETAILS_KEY]) if _DETAILS_KEY in stored else {}
-    mutes = {target: StoredMute(until=until) for target, until in ends.items()}
-    for target in mutes.keys() & details.keys():
-        record = details[target]
-        symptoms = frozenset(
-            Symptom(kind, sensor, is_urgent) for kind, sensor, is_urgent in record["symptoms"]
-        )
-        mutes[target] = StoredMute(
-            record["made"], ends[target], record["sentence"], record["sensors"], symptoms
-        )
-    return mutes
+    mutes = {target: StoredMute(until=until, **details.get(target, {})) for target, until in ends.items()}
+    return {
+        target: mute._replace(symptoms=frozenset(map(Symptom._make, mute.symptoms)))
+        for target, mute in mutes.items()
+    }

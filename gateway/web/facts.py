@@ -80,7 +80,8 @@ class Facts:
         verdict, listed = self.verdict(), self._alerts(limit=MOST_ALERTS)
         sensors = self.call("sensors", until=self._period["until"])["sensors"]
         # The verdict has told of the open alerts already.
-        told = tuple(alert["sentence"] for alert in verdict["open"])
+        told = [alert["sentence"] for alert in verdict["open"]]
+        digest = self._digest["sentences"] if end else []
         return Present(
             start=start,
             end=end,
@@ -91,7 +92,7 @@ class Facts:
             verdict=verdict,
             alerts=[alert for alert in listed["alerts"] if alert["cleared"] or not verdict["overall"]],
             learning=listed["learning"],
-            digest=[line for line in self._digest["sentences"] if not line.endswith(told)] if end else [],
+            digest=[line for line in digest if not any(sentence in line for sentence in told)],
             mutes=self.call("mute")["muted"] if is_daemon else [],
             warnings=status["warnings"],
             sources=_sources(status) if is_daemon else [],

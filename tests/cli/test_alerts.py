@@ -51,6 +51,21 @@ def test_alerts_come_newest_first_and_can_be_narrowed(pump, flags, raised):
     assert [alert["raised"] - at(0) for alert in alerts] == pytest.approx(raised, abs=1)
 
 
+def test_sensors_of_a_large_recording_plays_only_its_last_days_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr("gateway.queries.sensors._MOST_SENSOR_DAYS", 0)
+    wet = {(2, 0), (19, 23)}
+    rows = (
+        f"{at(day, hour)},{'on' if (day, hour) in wet else 'off'}" for day in range(20) for hour in range(24)
+    )
+    (file := tmp_path / "cellar.csv").write_text("\n".join(["time,leak", *rows]))
+    recording = gateway.load(file)
+    quick, earlier = recording.sensors(), recording.sensors(at=at(2, 0.5))
+    last, first = recording.alerts()["alerts"]
+    assert [each["sensors"][0]["alerts"] for each in (quick, earlier)] == [[last["id"]], [first["id"]]]
+    assert "from only 4 days" in quick["note"]
+    assert recording.sensors() == {"sensors": quick["sensors"], "window": quick["window"]}
+
+
 def test_the_table_shows_which_is_open(pump):
     heading, newest, oldest, _, verdict = ask(pump).stdout.splitlines()
     assert heading.split() == ["Id", "Raised", "Cleared", "Kind", "Priority", "Alert"]

@@ -7,8 +7,7 @@ not be lost either: if it is still open after DOUBT seconds, it is sent once mor
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 from gateway.api.alerts import Alert
 from gateway.config.alerts import AlertSettings
@@ -58,9 +57,8 @@ class Owed(NamedTuple):
         return lead_in[self.reason] + self.alert["sentence"]
 
 
-@dataclass(frozen=True)
-class Told:
-    """The last that a service was told of one alert."""
+class Told(NamedTuple):
+    """The last that a service was told of one alert. The names of the fields are keys in the store."""
 
     is_open: bool
     at: float
@@ -74,25 +72,18 @@ class Ledger:
 
     def __init__(self, stored: bytes | None, settings: AlertSettings, now: float) -> None:
         self._settings = settings
-        record = _record_in(stored, now)
-        self._since: float = record["since"]  # nothing is owed of alerts that cleared before this
-        self.digested: float = record["digested"]  # the end of the period of the last digest
-        self.told = {
-            key: Told(each["open"], each["at"], each["sensors"], each["reminders"], each["doubts"])
-            for key, each in record["told"].items()
-        }
+        record = json.loads(stored or "{}")
+        self._since: float = record.get("since", now)  # nothing is owed of alerts that cleared before this
+        self.digested: float = record.get("digested", now)  # the end of the period of the last digest
+        self.told = {key: Told(**each) for key, each in record.get("told", {}).items()}
+        # Release 0.2.0 stored whether each alert of the last day was told as open, and which were under way.
+        if "told_open" in record:
+            self._since = now - DAY
+            for key, is_open in (record["told_open"] | record["under_way"]).items():
+                self.told[key] = Told(is_open, now, doubts=int(key in record["under_way"]))
 
     def encode(self) -> bytes:
-        told = {
-            key: {
-                "open": each.is_open,
-                "at": each.at,
-                "sensors": each.sensors,
-                "reminders": each.reminders,
-                "doubts": each.doubts,
-            }
-            for key, each in self.told.items()
-        }
+        told = {key: each._asdict() for key, each in self.told.items()}
         return json.dumps({"since": self._since, "digested": self.digested, "told": told}).encode()
 
     def owed(self, situation: Situation, now: float) -> list[Owed]:
@@ -130,7 +121,7 @@ class Ledger:
 
     def move_times(self, moved: Callable[[float], float]) -> None:
         self._since, self.digested = moved(self._since), moved(self.digested)
-        self.told = {key: replace(told, at=moved(told.at)) for key, told in self.told.items()}
+        self.told = {key: told._replace(at=moved(told.at)) for key, told in self.told.items()}
 
     def _newcomers(self, alert: Alert, situation: Situation) -> list[str]:
         """The devices that have joined it, but for those that the service knows to be in trouble."""
@@ -182,23 +173,3 @@ def notification(owed: Sequence[Owed]) -> Notification:
         return Notification(f"Gateway, urgent: {title}", body, "failure")
     is_all_over = all(each.alert["cleared"] is not None for each in owed)
     return Notification(f"Gateway: {title}", body, "success" if is_all_over else "warning")
-
-
-def _record_in(stored: bytes | None, now: float) -> dict[str, Any]:
-    if not stored:
-        return {"since": now, "digested": now, "told": {}}
-    record: dict[str, Any] = json.loads(stored)
-    if "told" in record:
-        return record
-    # Release 0.2.0 stored whether each alert of the last day was told as open, and which were under way.
-    told = {
-        key: {
-            "open": is_open,
-            "at": now,
-            "sensors": None,
-            "reminders": 0,
-            "doubts": int(key in record["under_way"]),
-        }
-        for key, is_open in (record["told_open"] | record["under_way"]).items()
-    }
-    return {"since": now - DAY, "digested": now, "told": told}
