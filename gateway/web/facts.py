@@ -79,8 +79,8 @@ class Facts:
         # Alerts first, since only their timeout is long enough to play a large recording.
         verdict, listed = self.verdict(), self._alerts(limit=MOST_ALERTS)
         sensors = self.call("sensors", until=self._period["until"])["sensors"]
-        # The verdict has told of the open alerts already.
-        told = [alert["sentence"] for alert in verdict["open"]]
+        # The page lists the open alerts in its verdict, and all others without a command.
+        told = [*(alert["sentence"] for alert in verdict["open"]), "gateway alerts"]
         digest = self._digest["sentences"] if end else []
         return Present(
             start=start,
@@ -92,7 +92,7 @@ class Facts:
             verdict=verdict,
             alerts=[alert for alert in listed["alerts"] if alert["cleared"] or not verdict["overall"]],
             learning=listed["learning"],
-            digest=[line for line in digest if not any(sentence in line for sentence in told)],
+            digest=[line for line in digest if not any(each in line for each in told)],
             mutes=self.call("mute")["muted"] if is_daemon else [],
             warnings=status["warnings"],
             sources=_sources(status) if is_daemon else [],
@@ -208,7 +208,9 @@ def _sources(status: Status) -> list[str]:
 
 
 def _next_step(status: Status, sensors: list[SensorRow]) -> str | None:
-    if any(sensor.get("monitoring") == "on" for sensor in sensors):
+    # An alarm is monitored from its first message, so it does not show that the start is over.
+    states = {sensor.get("monitoring") for sensor in sensors if sensor.get("role") != "alarm"}
+    if "on" in states or (sensors and not states):
         return None
     if not (status["mqtt"]["connected"] or status.get("home_assistant", {}).get("connected")):
         return "Check the address and the password in the configuration. `gateway check` tries them."

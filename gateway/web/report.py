@@ -11,7 +11,6 @@ import orjson
 
 from gateway.api.history import SensorSeries
 from gateway.core.arrays import Floats
-from gateway.core.calendar import DAY
 from gateway.web.document import document
 from gateway.web.facts import SECTIONS, Facts, Present, Reply
 
@@ -31,8 +30,6 @@ _SUMMARISED = 20
 _MOST_WITH_EVIDENCE, _MOST_EXPLAINED = 40, 5
 _POINTS_A_BAND = 300
 _LARGEST = 2.0**52  # a browser adds whole numbers exactly up to here
-# A lull is longer than a quiet weekend, and than this many of the usual gaps between changes.
-_SHORTEST_LULL, _GAPS_A_LULL = 3 * DAY, 20
 
 
 class PackedSeries(TypedDict):
@@ -59,7 +56,7 @@ def report(facts: Facts, title: str, made: float) -> ReportFile:
     sections: dict[str, Reply] = {section: facts.findings(section) for section in SECTIONS}
     narrowed = {name: facts.narrowing.get(name) for name in ("where", "last", "since", "until")}
     everything = facts.series(["*"], points=1)
-    readings, series = _readings(facts, [each["name"] for each in everything["series"]])
+    readings = _readings(facts, [each["name"] for each in everything["series"]])
     alerts = [alert["id"] for alert in (*present["verdict"]["open"], *present["alerts"])]
     answers = {
         "present": present,
@@ -68,7 +65,6 @@ def report(facts: Facts, title: str, made: float) -> ReportFile:
         "evidence": {each: _evidence(facts, each, present) for each in alerts[:_MOST_WITH_EVIDENCE]},
         "why": {each: facts.ask("why", id=each) for each in alerts[:_MOST_EXPLAINED]},
         "outages": everything["outages"],
-        "lulls": _lulls(series),
         "made": made,
         "narrowed": narrowed,
     }
@@ -123,24 +119,16 @@ def _summary(present: Present, sections: dict[str, Reply], narrowed: dict[str, A
     }
 
 
-def _readings(facts: Facts, names: list[str]) -> tuple[bytes, list[PackedSeries]]:
+def _readings(facts: Facts, names: list[str]) -> bytes:
     points = max(_MOST_POINTS // max(len(names), 1), _LEAST_POINTS_A_SENSOR)
     while True:
         # A sensor at a time, so that no answer is large.
         series = [_packed(each) for name in names for each in facts.series([name], points)["series"]]
         zipped = _zipped(series)
         if len(zipped) <= _SERIES_BYTES or points == _LEAST_POINTS_A_SENSOR:
-            return zipped, series
+            return zipped
         longest = min(points, max((len(each["ticks"]) for each in series), default=0))
         points = max(int(longest * _AIM * _SERIES_BYTES / len(zipped)), _LEAST_POINTS_A_SENSOR)
-
-
-def _lulls(series: list[PackedSeries]) -> list[list[float]]:
-    """Long stretches without any change. A recording cannot tell an outage from an empty house."""
-    times = np.unique(np.concatenate([[], *(np.cumsum(each["ticks"]) for each in series)])) / _TICKS_A_SECOND
-    gaps = np.diff(times)
-    shortest = max(_SHORTEST_LULL, _GAPS_A_LULL * np.median(gaps)) if len(gaps) else math.inf
-    return [[float(times[at]), float(times[at + 1])] for at in np.flatnonzero(gaps > shortest)]
 
 
 def _zipped(data: object) -> bytes:

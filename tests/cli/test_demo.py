@@ -1,13 +1,12 @@
 import re
-import shlex
 import subprocess
 import sys
 import urllib.request
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from gateway.cli.demo import TO_TRY
 from gateway.demo.house import FAULTS, HABITS, PUMP, RULES, SENSOR_RULES
-from tests.harness import PATIENCE, ROOT, clean_environment
+from tests.harness import ROOT, clean_environment
 
 DEMO = [sys.executable, "-m", "gateway", "demo"]
 
@@ -24,35 +23,39 @@ def sensors_in_rows(output, heading):
     return [frozenset(name for name, title in named.items() if title.search(row)) for row in claims]
 
 
-def test_it_finds_the_habits_and_the_fault_and_leaves_nothing(short_path):
-    real_state = short_path / "real"
-    environment = clean_environment(TMPDIR=str(short_path), GATEWAY_STORAGE__DIRECTORY=str(real_state))
-    done = subprocess.run(DEMO, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=PATIENCE)
-    assert done.returncode == 0, done.stderr
-    for heading, planted in (("rules", RULES), ("alerts", FAULTS)):
-        assert set(sensors_in_rows(done.stdout, f"$ gateway {heading}")) == {each.sensors for each in planted}
-    assert {each.sensors for each in HABITS} <= set(sensors_in_rows(done.stdout, "$ gateway habits"))
-    assert PUMP.sensors in sensors_in_rows(done.stdout, "$ gateway changes")
-    assert "entity_id: switch.coffee_machine" in done.stdout
-    assert list(short_path.iterdir()) == []
-
-
-def test_it_stays_up_for_the_commands_that_it_suggests(run, short_path, monkeypatch):
+def test_it_finds_what_was_planted_stays_up_and_leaves_nothing(run, short_path, monkeypatch):
     monkeypatch.chdir(short_path)
-    environment = clean_environment(TMPDIR=str(short_path))
+    environment = clean_environment(
+        TMPDIR=str(short_path), GATEWAY_STORAGE__DIRECTORY=str(short_path / "real")
+    )
     with subprocess.Popen(
         [*DEMO, "--stay"], cwd=ROOT, env=environment, stdout=subprocess.PIPE, text=True
     ) as demo:
         try:
-            suggestions = (line.partition(" -m gateway ")[2] for line in demo.stdout if "--socket" in line)
-            for line in islice(suggestions, len(TO_TRY)):
-                assert shlex.split(line)[0] == "top" or re.search(
-                    r"\d%|Wrote|all ok|monitored|\d\d:\d\d", run(line).stdout
-                )
-            address = next(line for line in demo.stdout if "http://" in line).split()[-1]
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as page:
-                assert b"The simulated house" in page.read()
+            output = ""
+            while "http://" not in output:
+                output += next(demo.stdout)
+            check_the_answers(output)
+            check_the_suggestions(output, run)
         finally:
             demo.terminate()
     assert demo.returncode == 0
     assert [path.name for path in short_path.iterdir()] == ["house.html"]
+
+
+def check_the_answers(output):
+    for heading, planted in (("rules", RULES), ("alerts", FAULTS)):
+        assert set(sensors_in_rows(output, f"$ gateway {heading}")) == {each.sensors for each in planted}
+    assert {each.sensors for each in HABITS} <= set(sensors_in_rows(output, "$ gateway habits"))
+    assert PUMP.sensors in sensors_in_rows(output, "$ gateway changes")
+    assert "entity_id: switch.coffee_machine" in output
+
+
+def check_the_suggestions(output, run):
+    suggestions = re.findall(r" -m gateway (.* --socket .*)", output)
+    assert len(suggestions) == len(TO_TRY)
+    for line in suggestions:
+        if not line.startswith("top "):
+            assert re.search(r"\d%|Wrote|all ok|monitored|\d\d:\d\d", run(line).stdout)
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(output.split()[-1]) as page:
+        assert b"The simulated house" in page.read()

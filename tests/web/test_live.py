@@ -125,6 +125,9 @@ def test_a_new_gateway_says_what_it_hears_and_the_page_follows_it(broker, start_
     page.clock.install()
     broker.publish([("shed/air", b'{"temperature_C": 3.5}'), ("shed/leak", b'{"water_leak": true}')])
     expect_after_polls(page, lambda: "3.5 °C" in page.locator("main").inner_text())
+    page.open_tab("Now")  # the alarm is monitored at once, but the thermometer is not
+    expect(page.locator("#starting")).to_contain_text("It needs some days")
+    page.open_tab("Sensors")
     page.press_on(page.locator("h2 a", has_text="Shed leak"))
     expect_after_polls(page, lambda: page.locator(".verdict.high").count())
     broker.publish([("shed/leak", b'{"water_leak": false}')])

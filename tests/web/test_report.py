@@ -76,6 +76,7 @@ def test_a_viewer_without_scripts_still_shows_the_sentences(report, browser):
 def test_it_opens_on_the_trouble_and_each_finding_opens_to_its_evidence(report, visit):
     page = visit(report.as_uri())
     expect(page.locator("main h2").first).to_have_text("Needs attention")
+    expect(page.locator("#digest")).not_to_contain_text("fridge door has been open")
     page.press_on(page.locator("#attention a"))
     expect(reading_of(page, "Fridge door")).to_have_text("open since Sun 15 Mar, 22:00:00")
     page.go_back()

@@ -153,7 +153,7 @@ export function isMeasured(sensor, series) {
 }
 
 /** `series.asked` is the period that was asked for. Outside it, the lack of a reading means nothing. */
-export function drawSeries(plot, series, sensor, { outages, lulls, ...comparisons }) {
+export function drawSeries(plot, series, sensor, { outages, ...comparisons }) {
   const parts = stretches(series, plot.range);
   let labels = [];
   if (sensor.role === "event") {
@@ -166,7 +166,6 @@ export function drawSeries(plot, series, sensor, { outages, lulls, ...comparison
     if (isMeasured(sensor, series)) labels = drawNumbers(plot, series, sensor, comparisons);
     else drawStates(plot, parts, looksOf(series, sensor));
   }
-  for (const [from, to] of lulls) plot.band(from, to, "veil");
   for (const [from, to] of outages) {
     plot.band(from, to, "card");
     plot.hatch(from, to);

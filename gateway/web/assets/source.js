@@ -60,7 +60,6 @@ async function fileSource(packed) {
         .filter((each) => sensors.includes(each.name))
         .map(unpackSeries),
       outages: answers.outages,
-      lulls: answers.lulls,
     }),
   };
   const ask = async (name, params) => methods[name]?.(params) ?? answers[name];

@@ -19,8 +19,9 @@ export function usePresent(newest) {
 }
 
 export function sensorNamed(name) {
-  // A battery has a history, but is not listed.
-  return sensorsByName.get(name) ?? { name, title: name.replace(/[._/]+/g, " "), unlisted: true };
+  // A battery, or the clock in an item, is not listed.
+  const title = name.replace(/[._/]+/g, " ").replace(/^./, (first) => first.toUpperCase());
+  return sensorsByName.get(name) ?? { name, title, unlisted: true };
 }
 
 /** The answer with a section's `findings`. A change has no id, so it is named by what it is about. */

@@ -32,7 +32,7 @@ const GESTURES_HELP = matchMedia("(pointer: coarse)").matches
 const KEYS_HELP = "Timeline. Arrow keys pick a moment, plus and minus zoom, and zero shows everything.";
 
 const loadedSeries = new Map(); // by name, each with the period that was `asked` for
-let loadedGaps = { outages: [], lulls: [] };
+let outages = [];
 let isLoading = false;
 let selection = null; // { from, to }, while a finger is dragging over it
 
@@ -60,7 +60,7 @@ const loadSoon = whenStill(source.live ? 60 : 0, async (lacking, pixels) => {
     const series = reply.series.find((each) => each.name === name) ?? { times: [], values: [] };
     loadedSeries.set(name, { ...series, asked });
   }
-  loadedGaps = { outages: reply.outages, lulls: reply.lulls ?? [] };
+  outages = reply.outages;
   redraw();
 });
 
@@ -198,7 +198,7 @@ export class Timeline {
         keyEntry("hatched", "No reading"),
       ),
       !this.onTap && quiet(GESTURES_HELP),
-      this.#gapNotes(),
+      this.#outageNote(),
     );
   }
 
@@ -292,7 +292,7 @@ export class Timeline {
       .map((name, at) => ({ series: loadedSeries.get(name), colour: `other-${at}` }))
       .filter((other) => other.series);
     const sensor = lane.sensor ?? sensorNamed(lane.name);
-    if (series) drawSeries(plot, series, sensor, { ...lane, ...loadedGaps, others });
+    if (series) drawSeries(plot, series, sensor, { ...lane, outages, others });
     this.#drawMarks(plot);
     const asked = source.live ? plot.range : this.whole;
     const isLoaded = (name) => JSON.stringify(loadedSeries.get(name)?.asked) === JSON.stringify(asked);
@@ -326,7 +326,7 @@ export class Timeline {
     const [series, moment] = [this.#seriesOf(lane), picked ?? present.end];
     if (!series || moment < series.asked.from || moment > series.asked.to) return null;
     const { times, values, thinned, until } = series;
-    if (moment > until || loadedGaps.outages.some(([from, to]) => from <= moment && moment < to)) return {};
+    if (moment > until || outages.some(([from, to]) => from <= moment && moment < to)) return {};
     const row = rowAt(times, moment);
     return {
       value: values[row],
@@ -351,22 +351,12 @@ export class Timeline {
   }
 
   /** The longest stretch without data, in words, since a chart alone is easy to misread. */
-  #gapNotes() {
-    const [{ outages, lulls }, range] = [loadedGaps, this.range];
-    const longest = (gaps) =>
-      gaps
+  #outageNote() {
+    const range = this.range;
+    const [from, to] =
+      outages
         .filter(([from, to]) => to - from > HOUR && from < range.to && to > range.from)
-        .sort((one, other) => other[1] - other[0] - (one[1] - one[0]))
-        .slice(0, 1)
-        .map(([from, to]) => `for ${lengthOfTime(to - from)} from ${dateAndTime(from)}`);
-    const unexplained = lulls.filter(
-      ([from, to]) => !outages.some(([start, stop]) => start < to && from < stop),
-    );
-    return [
-      longest(outages).map((span) => quiet(`Nothing was recorded ${span}.`)),
-      longest(unexplained).map((span) =>
-        quiet(`No sensor changed ${span}, which is tinted yellow. That may be an outage.`),
-      ),
-    ];
+        .sort((one, other) => other[1] - other[0] - (one[1] - one[0]))[0] ?? [];
+    return from && quiet(`Nothing was recorded for ${lengthOfTime(to - from)} from ${dateAndTime(from)}.`);
   }
 }

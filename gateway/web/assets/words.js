@@ -70,15 +70,18 @@ export function valueText(value, sensor, leastDecimals = 0) {
   if (value == null) return "no reading";
   const word = sensor.words && Object.hasOwn(sensor.words, value) ? sensor.words[value] : null;
   if (word || typeof value !== "number") return word ?? String(value);
-  const number = numberText(value, leastDecimals);
-  return sensor.unit ? `${number}${sensor.unit === "%" ? "" : " "}${sensor.unit}` : number;
+  return withUnit(numberText(value, leastDecimals), sensor);
+}
+
+function withUnit(text, { unit }) {
+  return unit ? `${text}${unit === "%" ? "" : " "}${unit}` : text;
 }
 
 /** A state as a sensor's items name it. A number's is a range, such as "19..21". */
 export function labelText(label, sensor) {
   const isRange = /^[<>]|\d\.\./.test(label);
   const range = label.replace("..", " to ").replace(/^<=?/, "under ").replace(/^>=?/, "from ");
-  return isRange ? `${range} ${sensor.unit ?? ""}`.trim() : valueText(label, sensor);
+  return isRange ? withUnit(range, sensor) : valueText(label, sensor);
 }
 
 export const inNaturalOrder = new Intl.Collator("en", { numeric: true }).compare;

@@ -1,6 +1,6 @@
 // What the live page can do about a finding or a sensor, and how to undo it.
 import { NO_TIME, linkTo } from "../address.js";
-import { button, card, element, quiet, redraw } from "../dom.js";
+import { button, card, element, quiet, redraw, withCode } from "../dom.js";
 import { answerTo, makeChange, source } from "../source.js";
 import { present } from "../state.js";
 import { dateAndTime } from "../words.js";
@@ -87,7 +87,7 @@ export function mutedCard() {
 }
 
 export function automationCard(id) {
-  if (!source.live) return null;
+  if (!source.live) return quiet(withCode(`To automate it, run \`gateway automation ${id}\`.`));
   const show = (settings) => {
     shownAutomation = { id, ...settings };
     redraw();

@@ -15,11 +15,10 @@ const MOST_SENSORS_ASKED = 100;
 
 /** The sensor of an item, and its state in words. */
 function partsOf(item) {
-  const owners = present.sensors.filter(({ name }) => item.startsWith(`${name}=`));
-  const sensor = owners.sort((one, other) => other.name.length - one.name.length)[0];
-  return sensor
-    ? { sensor, words: `${sensor.title}: ${labelText(item.slice(sensor.name.length + 1), sensor)}` }
-    : { words: item };
+  // A name may hold an equals sign too.
+  const owner = present.sensors.find(({ name }) => item.startsWith(`${name}=`));
+  const sensor = owner ?? sensorNamed(item.split("=")[0]);
+  return { sensor, words: `${sensor.title}: ${labelText(item.slice(sensor.name.length + 1), sensor)}` };
 }
 
 export function exploreView() {
@@ -36,7 +35,8 @@ export function exploreView() {
       quiet("Tap a state to see what goes with it. Or drag across a chart, to see what was different then."),
       element(
         "div.buttons",
-        button("Ask about the period shown", () => onSelect(new Timeline([]).range)),
+        present.sensors.length > 0 &&
+          button("Ask about the period shown", () => onSelect(new Timeline([]).range)),
         element("a.button", { href: linkTo("miner") }, "Itemset query"),
       ),
     ),
@@ -76,7 +76,9 @@ function whyView(heading, params, subjects, settings) {
 
 export function whileView() {
   const { sensor, words } = partsOf(address.name ?? "");
-  return whyView(words, { item: address.name }, sensor ? [sensor.name] : [], { period: { last: DAY } });
+  return whyView(words, { item: address.name }, sensor.unlisted ? [] : [sensor.name], {
+    period: { last: DAY },
+  });
 }
 
 export function duringView() {

@@ -1,8 +1,8 @@
 // The verdict and the lists of findings, which several views share.
 import { NO_TIME, linkTo } from "../address.js";
 import { button, card, chip, element, quiet, redraw } from "../dom.js";
-import { present, sectionNamed } from "../state.js";
-import { clockTime, dateAndTime, longDate, numberText } from "../words.js";
+import { present, sectionNamed, sensorNamed } from "../state.js";
+import { clockTime, dateAndTime, longDate, numberText, valueText } from "../words.js";
 
 const SHOWN_AT_FIRST = 4;
 const MOST_OPEN_AT_FIRST = 6;
@@ -43,7 +43,10 @@ export function detailOf(finding) {
   if (priority) {
     const closing = cleared && longDate(cleared) === longDate(raised) ? clockTime : dateAndTime;
     const when = [`Raised ${dateAndTime(raised)}`, cleared && `closed ${closing(cleared)}`];
-    const notes = [...when, MARK_WORDS[marked], muted && "muted"].filter(Boolean);
+    // A sentence quotes the reading that raised the alert, which may be days old.
+    const sensor = !cleared && present.verdict.overall && sensorNamed(finding.sensors[0] ?? "");
+    const latest = typeof sensor?.value === "number" && `latest ${valueText(sensor.value, sensor)}`;
+    const notes = [...when, latest, MARK_WORDS[marked], muted && "muted"].filter(Boolean);
     return [priorityTag(finding), " ", notes.join(" · ")];
   }
   if (last_failed) return `Last failed ${dateAndTime(last_failed)}`;

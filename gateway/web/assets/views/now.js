@@ -58,7 +58,8 @@ function digestCard() {
     const alert = quotedAlert(line);
     return alert ? findingRow({ ...alert, sentence: line }) : element("li.line", line);
   };
-  return present.digest.length > 0 && card("digest", "In short", element("ul", present.digest.map(row)));
+  const lines = element("ul", present.digest.map(row));
+  return present.digest.length > 0 && card("digest", "In short", lines, present.learning.map(quiet));
 }
 
 /** A search narrows the findings, but never the verdict, so that it cannot hide trouble. */
@@ -79,7 +80,7 @@ export function nowView() {
   return [
     narrowingNotice(),
     searching && matchesCard(),
-    verdictCard(present.verdict, [...warnings, ...present.learning.map(quiet)]),
+    verdictCard(present.verdict, warnings),
     startingCard(),
     element("div.columns", columns),
   ];
