@@ -113,12 +113,12 @@ async def test_after_an_import_a_watch_says_only_what_differs_and_goes_on():
         window.add(batch_of(["ab"] * 10))
         _, next_event = subscribe(watches, min_support=0.5, max_size=1, now=True)
         await next_event()
-        watches._host.window = imported = Window(**WINDOW)
-        imported.add(batch_of(["ca"] * 30))
+        window.seal_listeners.clear()
+        window.replace(0, 10, batch_of(["ca"] * 30))
         watches.window_replaced()
         event = await next_event()
         assert (counted(event["entered"]), event["left"], event["total"]) == ({("c",): 30}, [["b"]], 2)
-        imported.add(batch_of(["a"] * 20))
+        window.add(batch_of(["a"] * 20))
         assert [(await next_event())["left"] for _ in range(2)] == [[], [["c"]]]
 
 
