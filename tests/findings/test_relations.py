@@ -96,3 +96,26 @@ def test_each_room_that_repeats_a_finding_has_its_own_figures_and_sentence(tmp_p
         assert repeat["sensors"] == [f"{room}.motion", f"{room}.lamp"]
         assert f"the {room} lamp" in repeat["sentence"]
         assert repeat["occasions"] == len(repeat["evidence"]["times"]) != finding["occasions"]
+
+
+def test_two_effects_of_a_listed_cause_are_no_rule(tmp_path):
+    random, rows = np.random.default_rng(3), len(MINUTES) // 10
+    busy = slow(random, rows, 30)
+    air = np.convolve(busy, np.ones(3) / 3)[:rows] + random.normal(0, 0.1, (2, rows))
+    columns = {
+        "hall.co2 (ppm)": (450 + 400 * air[0]).round(),
+        "hall.humidity (%)": (45 + 15 * air[1]).round(1),
+    }
+    [alone] = recorded.table(tmp_path, 600, **columns).call("rules")["rules"]
+    assert set(alone["sensors"]) == set(columns)
+    columns["hall.occupancy"] = np.where(busy & slow(random, rows, 30, 0.9), "on", "off")
+    rules = recorded.table(tmp_path, 600, **columns).call("rules")["rules"]
+    assert rules
+    assert all("hall.occupancy" in rule["sensors"] for rule in rules)
+
+
+def test_routines_in_one_part_of_the_day_have_their_own_ids(tmp_path):
+    starts = [3600 * (24 * day + hour) + 7 * day for day in range(DAYS) for hour in (1, 5, 13, 17)]
+    recording = recorded.spells(tmp_path, DAYS * 86_400, hall=[(start, start + 60) for start in starts])
+    ids = [habit["id"] for habit in recording.call("habits", kind="routine")["habits"]]
+    assert len(set(ids)) == len(ids) == 4

@@ -60,7 +60,6 @@ _LEAST_SHARE = 0.15  # a habit that holds only under a condition, such as after 
 _MOST_WITHOUT_CONDITION = 0.35  # of its share with the condition
 _SHORTEST_CONDITION = HOUR / 4  # a state that is usually briefer is an action, and not a circumstance
 _NEARLY_AS_STRONG = 0.92  # a narrower window is preferred while it keeps this share of the evidence
-_NEARBY = np.array([-40, -25, -10, 10, 25, 40])[:, None] * MINUTE  # "a little earlier or later"
 
 Pair = tuple[Step, Step]  # a cause and an outcome
 
@@ -206,11 +205,7 @@ class _CauseTest:
         row = np.searchsorted(_WINDOWS, general.within)
         if condition := self._condition(general, deciding[:, row], counted[row], held[row]):
             link = _narrowest(links(condition), _MIN_SHARE_WITH_CONDITION) or link
-        if link is None:
-            return None
-        waits = outcome.waits(link.record.times + _NEARBY + np.sign(_NEARBY) * link.within)
-        nearby = Tally.of(waits <= link.within, ~np.isnan(waits))
-        return replace(link, nearby_chance=nearby.share, automated=_is_automated(link))
+        return link and replace(link, automated=_is_automated(link))
 
     @cached_property
     def _controls(self) -> Controls:

@@ -75,7 +75,6 @@ class Follows(LearntHabit):
     kind = "follows"
     windows: tuple[float, ...]  # for each later step, the seconds that it may take after the one before
     chance: float  # how often it holds at the same times on other days
-    nearby_chance: float = 0.0  # how often it holds a little earlier or later on the same days
     condition: Circumstance | None = None
     rooms: tuple[str, ...] = ()  # its own and those of its repeats, if it has any
 
@@ -110,9 +109,11 @@ class Routine(LearntHabit):
     leeway: float  # to either side
     days: Days
     setting: float | None = None  # the value that a set-point is given
+    rank: int = 0  # how many of the step's routines come earlier in the same part of the day
 
     def _distinctions(self) -> list[str]:
-        return [self.days, DAYPARTS[int(self.at * len(DAYPARTS) // DAY)]]
+        daypart = DAYPARTS[int(self.at * len(DAYPARTS) // DAY)]
+        return [self.days, daypart, str(self.rank)] if self.rank else [self.days, daypart]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -15,7 +15,6 @@ _RISE, _FALL = 0.8, 0.7  # the edge between two bins is ours, and not the owner'
 _ROUTINE = 0.65  # a routine says less than what leads to what
 _RUN, _LENGTH = 0.6, 0.3  # how long an appliance runs, and how long any other state lasts
 _SLOW_LINK, _PROMPT = 0.7, 300.0  # for each tenfold wait past these seconds: in time, anything may happen
-_FURTHER_STEP = 1.1  # a chain stands for several facts
 _HALF_EVIDENCE, _HALF_SPELLS = 15.0, 20  # with this much, a habit is half convincing
 # For each habit that is listed above it:
 _SAME_OUTCOME = 0.85  # "then they sit down" follows everything
@@ -30,12 +29,9 @@ def interest(habit: LearntHabit) -> float:
     conviction = habit.evidence / (habit.evidence + _HALF_EVIDENCE)
     match habit:
         case Follows():
-            # What would have happened around then anyway is not this cause's doing.
-            own_share = max(habit.share - max(habit.chance, habit.nearby_chance), 0.0)
             weight = _weight(habit.cause) * _weight(habit.outcome)
             weight *= math.pow(_SLOW_LINK, math.log10(max(max(habit.windows) / _PROMPT, 1)))
-            weight *= _FURTHER_STEP ** (len(habit.steps) - 2)
-            return own_share * conviction * weight
+            return max(habit.share - habit.chance, 0.0) * conviction * weight
         case Routine():
             return habit.share * conviction * _ROUTINE * _weight(habit.steps[0])
         case UsualLength():

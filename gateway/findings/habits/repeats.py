@@ -148,10 +148,7 @@ def _extended(chain: Follows, links: Sequence[Follows]) -> Follows | None:
 def _joined(first: Follows, second: Follows) -> Follows | None:
     if second.condition not in (None, first.condition):
         return None
-    # The second may start from the end of the spell that the first led to, so that spell is allowed for.
-    pause = 0.0 if second.cause is first.outcome else _usual_wait(second.cause, first)
-    steps = first.steps + second.steps[1:]
-    windows = (*first.windows, second.windows[0] + pause, *second.windows[1:])
+    steps, windows = first.steps + second.steps[1:], first.windows + second.windows
     times = first.record.times
     finished = _finished(steps, windows, times)
     held = np.isfinite(finished)
@@ -169,12 +166,6 @@ def _joined(first: Follows, second: Follows) -> Follows | None:
     return (
         chain if interest(chain) >= _NEARLY_AS_INTERESTING * max(interest(first), interest(second)) else None
     )
-
-
-def _usual_wait(step: Step, after: Follows) -> float:
-    reached = after.record.happened[after.record.held]
-    following = step.next_from(reached)
-    return min(float(np.quantile(following - reached, _MOSTLY, method="higher")), after.within)
 
 
 def _finished(steps: Sequence[Step], windows: Sequence[float], times: Floats) -> Floats:

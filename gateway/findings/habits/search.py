@@ -24,6 +24,8 @@ from gateway.findings.stats.meanings import is_middling, label_of, sensor_of
 from gateway.history import History
 from gateway.mining.budget import Budget
 
+# Promise in the manual: on fewer days, like weather alone makes the air pass an edge at like times.
+_DAYS_FOR_AIR = 10
 # Resource limit: the steps may take this share of a query's memory. The rest is for the tests.
 _SHARE_FOR_STEPS = 0.5
 
@@ -145,7 +147,8 @@ class HabitSearch:
 
     def _is_daily_swing(self, routine: Routine) -> bool:
         """Every room warms up and cools down each day. Only a timer or a shower does so on time."""
-        return self.relations.is_air(routine.sensors[0]) and routine.leeway >= HOUR
+        is_on_time = routine.leeway < HOUR and routine.held >= _DAYS_FOR_AIR
+        return self.relations.is_air(routine.sensors[0]) and not is_on_time
 
     def _with_setting(self, routine: Routine) -> Routine:
         name = routine.sensors[0]

@@ -114,13 +114,25 @@ def facts_of(
             if fact.link.shares.correlation >= pair.link.shares.correlation + _WHOLE_STORY:
                 fact.interest = max(fact.interest, float(np.nextafter(pair.interest, np.inf)))
     lines = _by_room(series, list(facts.values()), relations, movements)
-    return [fact for fact in lines if asked or not _is_shared_air(series, fact, relations)]
+    return lines if asked else _without_shared_air(series, lines, relations)
 
 
-def _is_shared_air(series: Series, fact: Fact, relations: Relations) -> bool:
-    """That two rooms warm up together may be worth knowing. That a whole building does is not."""
-    is_air = all(map(relations.is_air, series.sensor_names(fact.link.rule)))
-    return is_air and bool(fact.repeats) and move_together(series, fact.link.rule, relations)
+def _without_shared_air(series: Series, facts: list[Fact], relations: Relations) -> list[Fact]:
+    """That two rooms warm up together may be worth knowing. That a whole building does is not.
+
+    Nor is it that CO2 and humidity rise together, once it is told that people raise one of them.
+    """
+
+    def is_air(fact: Fact) -> bool:
+        return all(map(relations.is_air, series.sensor_names(fact.link.rule)))
+
+    def is_shared(fact: Fact) -> bool:
+        is_everywhere = bool(fact.repeats) and move_together(series, fact.link.rule, relations)
+        return is_everywhere or not explained.isdisjoint(series.sensor_names(fact.link.rule))
+
+    with_cause = (each for fact in facts if not is_air(fact) for each in (fact, *fact.repeats))
+    explained = {name for fact in with_cause for name in series.sensor_names(fact.link.rule)}
+    return [fact for fact in facts if not (is_air(fact) and is_shared(fact))]
 
 
 def rooms_of(series: Series, rule: Ints, relations: Relations) -> list[str]:

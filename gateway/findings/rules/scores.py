@@ -6,6 +6,7 @@ interest = (confidence - usual) / (1 - usual)    the certainty factor (Shortliff
 """
 
 from itertools import combinations
+from statistics import fmean
 
 import numpy as np
 
@@ -25,7 +26,6 @@ _HALF_COUNT = 10  # the confidence of a rule that was met this seldom is little 
 _ALWAYS_FAILING = 0.3  # a few long occasions can make a high share of the time
 _FURTHER_CONDITION = 0.6  # plus the confidence that it gains: a longer rule is harder to take in
 _BEST_CONDITION = 0.95  # so that of two rules that say as much, the shorter comes first
-_ALIKE = 0.6  # nobody is surprised that two rooms are warm together
 _BACKWARDS = 0.85  # a rule reads best with what happens first as its condition
 # One point can be made with duller items or with better ones. A rule loses this much for a dullness of 1.
 _DULL = 0.3
@@ -44,12 +44,9 @@ def interest(series: Series, link: Link) -> float:
     value *= 1 - (1 - _WEAKEST_EVIDENCE) / (1 + link.evidence / _HALF_EVIDENCE)
     value *= count / (count + _HALF_COUNT)
     value *= min(_FURTHER_CONDITION + confidence - shorter, _BEST_CONDITION) ** (len(link.rule) - 2)
-    items = [series.items[item] for item in link.rule]
-    if all(map(meanings.is_numeric, items)) and len(set(map(meanings.field_of, items))) == 1:
-        value *= _ALIKE
     if link.backwards:
         value *= _BACKWARDS
-    return float(value * (1 - _DULL * sum(_dullness(series, at) for at in link.rule.tolist()) / len(items)))
+    return float(value * (1 - _DULL * fmean(_dullness(series, at) for at in link.rule.tolist())))
 
 
 def steadiness(held: Bools) -> float:
@@ -89,9 +86,10 @@ def is_unremarkable(series: Series, link: Link, relations: Relations) -> bool:
         return False
     if not others:  # nearly every level swings with the day
         return not (relations.is_supply(head) or relations.is_set_point(head))
+    is_high_or_low = series.sides[link.rule].all()
     if not any(map(relations.is_air, names)):
-        return False
-    if len(link.rule) > 2 or all(map(relations.is_outdoors, names)) or not series.sides[link.rule].all():
+        return len(link.rule) > 2 and not is_high_or_low  # that only cuts a link of two levels finer
+    if len(link.rule) > 2 or all(map(relations.is_outdoors, names)) or not is_high_or_low:
         return True
     return relations.are_apart(*names) and not relations.are_alike(*names)
 
