@@ -17,6 +17,7 @@ from gateway.core.calendar import DAY, HOUR, MINUTE
 FLOW = "Volume Flow RateRMS"
 MOVES = [days for days in range(-20, 21) if days]
 RANDOM_RUNS = 40
+SETTLING_SECONDS, IDLE_PERCENT = 3, 10
 NO_LABELS = pd.DataFrame({"start": [], "end": []})
 # The raw rows and the gateway's evenly spaced moments may disagree by this share.
 TOLERANCE = 0.05
@@ -141,6 +142,8 @@ def _house(scratch: Path) -> Iterator[Figure]:
     with house(scratch) as (_, daemon, _):
         daemon.start()
         now, process = time.time(), psutil.Process(daemon.process.pid)
+        while process.cpu_percent(interval=SETTLING_SECONDS) > IDLE_PERCENT:  # it learns from the history
+            pass
         starts = np.random.default_rng(0).uniform(now - 34 * DAY, now - HOUR, 30).tolist()
         questions = {
             "one hour": {"since": now - 2 * HOUR, "until": now - HOUR},

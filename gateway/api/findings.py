@@ -160,6 +160,7 @@ class Condition(TypedDict):
     below: NotRequired[float]
     above: NotRequired[float]
     equals: NotRequired[float]
+    stuck: NotRequired[bool]  # a number has stopped changing
 
 
 class Mark(TypedDict):

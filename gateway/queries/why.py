@@ -33,6 +33,7 @@ NEARBY = 21 * DAY  # the other times lie within this long of the first and the l
 MIN_OTHER_ROWS = 10
 MIN_OTHER_SHARE = 0.1  # of a single span. Any slow sensor would tell it from a much shorter remainder
 RARE = 0.02  # a state that holds for less of the time counts in the next row even if it is over by then
+STUCK_RUNS = 50  # a number other than zero is stuck once it has lasted this many times as long as usual
 # Resource limits. Sensors are read at evenly spaced moments, called rows, and more sensors get fewer rows.
 MOST_VALUES, FEWEST_ROWS, MOST_ROWS = 3_000_000, 8_192, 131_072
 MOST_STATES = 16  # of one sensor, the commonest first
@@ -42,7 +43,7 @@ FEW_SPANS = 200
 
 # The sensors of these alerts hold an old reading, whose level says nothing.
 KINDS_WITHOUT_READINGS = ("silent", "stuck", "offline")
-NO_READING = Item("")  # the state of a sensor that is silent, offline or unknown
+NO_READING, STUCK = Item("no reading"), Item("stuck")  # states that any sensor, or any number, may be in
 
 
 class Question(NamedTuple):
@@ -220,6 +221,8 @@ def _columns(history: History, sensor: str, times: Floats) -> Iterator[Column]:
         values = sampled(trace, times)
         yield Column(sensor, values)
         missing = np.isnan(values)
+        if (stuck := _stuck(values)).any():
+            yield Column(sensor, np.where(missing, np.nan, stuck), STUCK)
     else:
         states = history.states(sensor, *period)
         codes = np.append(-1, states.codes)[states.times.searchsorted(times, "right")]
@@ -232,6 +235,13 @@ def _columns(history: History, sensor: str, times: Floats) -> Iterator[Column]:
             yield Column(sensor, np.where(missing, np.nan, holds), states.items[code])
     if (missing & (times >= trace.times[0])).any():
         yield Column(sensor, np.where(times < trace.times[0], np.nan, missing), NO_READING)
+
+
+def _stuck(values: Floats) -> Bools:
+    lengths = np.diff(np.flatnonzero(np.diff(values, prepend=np.nan) != 0), append=len(values))
+    length_by_row = lengths.repeat(lengths)
+    stuck: Bools = (length_by_row >= STUCK_RUNS * np.median(length_by_row)) & (values != 0)
+    return stuck
 
 
 def _entered(states: States, code: int, times: Floats, *, brief_only: bool) -> Bools:
@@ -286,20 +296,21 @@ def _row(mark: Mark, question: Question, spans: int, phrases: Phrases) -> api.Ma
     )
     clauses = [
         phrases.clause(state)
-        if (state := condition.column.state) and state is not NO_READING
+        if (state := condition.column.state) and "item" in described
         else say.condition_clause(phrases.sensor(condition.column.sensor), described)
         for condition, described in zip(mark.conditions, row["conditions"], strict=True)
     ]
-    row["sentence"] = say.mark_sentence(
-        row, clauses, spans, phrases.clause(question.item) if question.item else None, mark.otherwise
-    )
+    held = phrases.clause(question.item) if question.item else None
+    row["sentence"] = say.mark_sentence(row, clauses, spans, held, mark.otherwise, is_new=mark.is_new)
     return row
 
 
 def _condition(condition: Condition) -> api.Condition:
     row = api.Condition(sensor=condition.column.sensor)
     if state := condition.column.state:
-        if state is not NO_READING:
+        if state is STUCK:
+            row["stuck"] = True
+        elif state is not NO_READING:
             row["item"] = state.name
     elif condition.is_zero:
         row["equals"] = 0.0

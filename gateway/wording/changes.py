@@ -91,6 +91,8 @@ def _enough_digits(before: float, now: float) -> int:
 
 def condition_clause(sensor: SensorInfo, condition: Condition) -> str:
     """For a condition on a number. One with no number in it says that the sensor has no reading."""
+    if condition.get("stuck"):
+        return f"{the(sensor)} is stuck at one value"
     limits = [
         f"{word}{readings.amount(limit, sensor, _MOST_DIGITS)}"
         for word, limit in [
@@ -103,13 +105,15 @@ def condition_clause(sensor: SensorInfo, condition: Condition) -> str:
     return f"{the(sensor)} {'is ' + ' or '.join(limits) if limits else 'has no reading'}"
 
 
-def mark_sentence(mark: Mark, clauses: list[str], spans: int, held: str | None, at_all_hours: float) -> str:
-    """`held` is the clause of the item that gave the times, if one did."""
+def mark_sentence(
+    mark: Mark, clauses: list[str], spans: int, held: str | None, at_all_hours: float, *, is_new: bool
+) -> str:
+    """`held` is the item that gave the times, if one did. A new mark was compared with earlier times only."""
     what, during = listed(clauses), _share(mark["during"])
     these = f"all {spans:,}" if mark["spans"] == spans else f"{mark['spans']:,} of these {spans:,}"
     by_hour = abs(mark["same_hours"] - at_all_hours) > SAME_SHARE
     share = mark["same_hours"] if by_hour else at_all_hours
-    others = "at the same hours on other days" if by_hour else "otherwise"
+    others = "at the same hours on other days" if by_hour else "before" if is_new else "otherwise"
     seldom = "almost never" if share else "never"
     otherwise = f"{_how_often(share) if share > _NEGLIGIBLE else seldom} {others}"
     these = "both" if these == "all 2" else these

@@ -19,6 +19,7 @@ from gateway.findings.compare.conditions import (
     effect,
     unusual,
 )
+from gateway.findings.compare.courses import far_outside
 from gateway.findings.compare.periods import MANY_SPANS, Periods, runs_of
 from gateway.history import History
 from gateway.mining.budget import Budget
@@ -55,6 +56,7 @@ class Mark(NamedTuple):
     outside: float = 0.0  # the share of a single span in which its number is outside the usual range
     delay: float = 0.0  # and how long after that span's start it left the range; negative if before
     is_tested: bool = True  # if not, its shares may be chance, and only `outside` ranks it
+    is_new: bool = False  # the other times are only those before the span
 
     @property
     def sensors(self) -> list[str]:
@@ -76,6 +78,7 @@ class MarkSearch:
         self._periods, self._proven = periods, proven
         self._singles = Comparison(periods, tests, history)
         self._combined = Comparison(periods, tests * max(sensors, LONG_SHOTS))
+        self._with_earlier = _with_earlier_times(periods, tests)
         self._look_backs = _look_backs(periods, tests)
         self._promising: list[Condition] = []  # significant or not, the largest effect first
 
@@ -112,6 +115,8 @@ class MarkSearch:
             return _mark([replace(stoppage, column=column)], periods)
         if condition:
             mark = _mark([condition], periods)
+        elif onset := self._onset(column):
+            return onset
         elif candidates and column.sensor in self._proven:
             mark = _mark(candidates[:1], periods)._replace(is_tested=False)
         else:
@@ -119,6 +124,22 @@ class MarkSearch:
         if not mark.is_tested and mark.at_like_hours > mark.during / 2:
             return None
         return mark if column.state or len(periods.spans) > 1 else _with_time_outside(mark, column, periods)
+
+    def _onset(self, column: Column) -> Mark | None:
+        """A fault that outlasts its span makes itself look usual, but not to the times before it."""
+        earlier = self._with_earlier
+        if earlier and far_outside(column, earlier.periods) and (found := earlier.excursion(column)):
+            return _mark([found], earlier.periods)._replace(is_new=True)
+        return None
+
+
+def _with_earlier_times(periods: Periods, tests: int) -> Comparison | None:
+    """For a single span that has some days before it, and something after it."""
+    is_earlier = periods.otherwise & (np.arange(len(periods.times)) < periods.spans[0, 0])
+    if len(periods.spans) > 1 or not 0 < is_earlier.sum() < periods.otherwise.sum():
+        return None
+    earlier = replace(periods, otherwise=is_earlier)
+    return None if earlier.is_scant else Comparison(earlier, tests)
 
 
 def _with_time_outside(mark: Mark, column: Column, periods: Periods) -> Mark:

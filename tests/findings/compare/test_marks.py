@@ -136,6 +136,20 @@ def test_what_may_be_chance_is_only_mentioned():
     assert "This comes nearest, but may be chance. The " in reply["note"]
 
 
+def test_a_fault_that_outlasts_its_span_is_compared_with_the_times_before():
+    data = site(probe=20 + noise(2) + 40 * (ROWS >= 8 * DAY))
+    (mark,) = data.why(since=MONDAY + STEP * 8 * DAY, until=MONDAY + STEP * (8 * DAY + 90))["marks"]
+    assert (mark["sensors"], mark["during"], mark["otherwise"]) == (["probe"], 1, 0)
+    assert "never before" in mark["sentence"]
+
+
+def test_a_number_that_is_stuck_within_its_range_is_a_mark():
+    data = site(meter=np.where(ROWS // 200 == 30, 300, 300 + 50 * noise(2)))
+    (mark,) = data.why(since=MONDAY + STEP * 6_000, until=MONDAY + STEP * 6_200)["marks"]
+    assert (mark["conditions"], mark["during"]) == ([{"sensor": "meter", "stuck": True}], 1)
+    assert mark["sentence"].startswith("The meter is stuck at one value for all of this period")
+
+
 def plant(seed, fault):
     """Eight normal hours of 30 correlated numbers, then 40 hours in which `fault` spreads from x0."""
     random, rows = np.random.default_rng(seed), np.arange(960)
