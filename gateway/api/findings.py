@@ -129,6 +129,7 @@ class Change(TypedDict):
     baseline_value: NotRequired[float]  # a number's usual value before and since, if that is what moved
     current_value: NotRequired[float]
     unit: NotRequired[str | None]
+    stuck: NotRequired[bool]  # the number stopped changing, at `current_value`
     baseline_support: float
     current_support: float
     p_value: float

@@ -12,6 +12,8 @@ def _kind(change: dict[str, Any]) -> str:
     """A number whose low bin faded has risen, and that is what its sentence says."""
     if change["kind"] == "level" or "current_value" not in change:
         return str(change["kind"])
+    if change.get("stuck"):
+        return "stuck"
     return "rose" if change["current_value"] > change["baseline_value"] else "fell"
 
 

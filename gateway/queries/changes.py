@@ -168,6 +168,8 @@ def _row(series: Series, change: Difference, changes: Changes, data: QueryData) 
         row["sentence"] = say.values_sentence(
             sensor, course.before, course.now, when, far=change.kind == "level"
         )
+        if course.is_stuck:
+            row["stuck"], row["sentence"] = True, say.stuck_sentence(sensor, course.now, when)
     row["sentence"] = capitalised(row["sentence"])
     return row
 

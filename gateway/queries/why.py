@@ -14,7 +14,7 @@ from gateway.core.calendar import DAY
 from gateway.core.errors import GatewayError
 from gateway.core.items import Item
 from gateway.core.readings import States
-from gateway.findings.compare.conditions import Column, Condition, known_values
+from gateway.findings.compare.conditions import STUCK, Column, Condition, known_values, stuck_column
 from gateway.findings.compare.marks import Mark, MarkSearch
 from gateway.findings.compare.periods import periods_of
 from gateway.findings.roles import sampled
@@ -33,7 +33,6 @@ NEARBY = 21 * DAY  # the other times lie within this long of the first and the l
 MIN_OTHER_ROWS = 10
 MIN_OTHER_SHARE = 0.1  # of a single span. Any slow sensor would tell it from a much shorter remainder
 RARE = 0.02  # a state that holds for less of the time counts in the next row even if it is over by then
-STUCK_RUNS = 50  # a number other than zero is stuck once it has lasted this many times as long as usual
 # Resource limits. Sensors are read at evenly spaced moments, called rows, and more sensors get fewer rows.
 MOST_VALUES, FEWEST_ROWS, MOST_ROWS = 3_000_000, 8_192, 131_072
 MOST_STATES = 16  # of one sensor, the commonest first
@@ -43,7 +42,7 @@ FEW_SPANS = 200
 
 # The sensors of these alerts hold an old reading, whose level says nothing.
 KINDS_WITHOUT_READINGS = ("silent", "stuck", "offline")
-NO_READING, STUCK = Item("no reading"), Item("stuck")  # states that any sensor, or any number, may be in
+NO_READING = Item("no reading")  # the state of a sensor that is silent, offline or unknown
 
 
 class Question(NamedTuple):
@@ -218,11 +217,9 @@ def _columns(history: History, sensor: str, times: Floats) -> Iterator[Column]:
         return
     is_switch = np.isin(known_values(trace.numbers), (0, 1)).all()
     if not is_event and not is_switch:
-        values = sampled(trace, times)
-        yield Column(sensor, values)
-        missing = np.isnan(values)
-        if (stuck := _stuck(values)).any():
-            yield Column(sensor, np.where(missing, np.nan, stuck), STUCK)
+        number = Column(sensor, sampled(trace, times))
+        yield from filter(None, [number, stuck_column(number)])
+        missing = np.isnan(number.values)
     else:
         states = history.states(sensor, *period)
         codes = np.append(-1, states.codes)[states.times.searchsorted(times, "right")]
@@ -235,13 +232,6 @@ def _columns(history: History, sensor: str, times: Floats) -> Iterator[Column]:
             yield Column(sensor, np.where(missing, np.nan, holds), states.items[code])
     if (missing & (times >= trace.times[0])).any():
         yield Column(sensor, np.where(times < trace.times[0], np.nan, missing), NO_READING)
-
-
-def _stuck(values: Floats) -> Bools:
-    lengths = np.diff(np.flatnonzero(np.diff(values, prepend=np.nan) != 0), append=len(values))
-    length_by_row = lengths.repeat(lengths)
-    stuck: Bools = (length_by_row >= STUCK_RUNS * np.median(length_by_row)) & (values != 0)
-    return stuck
 
 
 def _entered(states: States, code: int, times: Floats, *, brief_only: bool) -> Bools:

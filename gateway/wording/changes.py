@@ -66,6 +66,11 @@ def values_sentence(sensor: SensorInfo, before: float, now: float, when: When, *
     return " ".join(sentences)
 
 
+def stuck_sentence(sensor: SensorInfo, value: float, when: When) -> str:
+    verb = "was" if when.ended else "is"
+    return f"{the(sensor)} {verb} stuck at {readings.amount(value, sensor, _MOST_DIGITS)}. {_dates(when)}"
+
+
 def silent_sentence(name: str, when: str | None) -> str:
     return f"{name} fell silent: it has had no reading {f'since {when}' if when else 'of late'}."
 

@@ -74,24 +74,24 @@ def busy_by_day(random, length):
     return np.where(awake, slow(random, length, 40), slow(random, length, 40, 0.03))
 
 
-def twenty(make):
-    return lambda random, length: {f"s{at}.state": make(random, length) for at in range(20)}
+def several(make, count=20):
+    return lambda random, length: {f"s{at}.state": make(random, length) for at in range(count)}
 
 
-# Twenty sensors that are independent of each other and never change their ways.
+# Sensors that are independent of each other and never change their ways.
 UNRELATED = {
     "held 5 to 200 ticks": background,
     "held 5 to 2,000 ticks": lambda random, length: background(random, length, holds=(5, 2000)),
-    "unequal frequencies": twenty(
+    "unequal frequencies": several(
         lambda random, length: slow(random, length, random.choice([20, 200, 1000]), random.uniform(0.03, 0.5))
     ),
-    "four states": twenty(lambda random, length: levels(random, length, random.choice([20, 200, 1000]), 4)),
-    "polled together": twenty(lambda random, length: polled(random, length, random.choice([5, 50, 200]))),
-    "drifting numbers": twenty(
+    "four states": several(lambda random, length: levels(random, length, random.choice([20, 200, 1000]), 4)),
+    "polled together": several(lambda random, length: polled(random, length, random.choice([5, 50, 200]))),
+    "drifting numbers": several(
         lambda random, length: flapping(random, length, random.choice([100, 1000, 3000]))
     ),
     "daily hours": routine,
-    "daily activity": twenty(busy_by_day),
+    "daily activity": several(busy_by_day, 10),  # all their triples reach the slowest test
 }
 
 

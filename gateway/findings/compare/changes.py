@@ -10,8 +10,15 @@ import numpy as np
 
 from gateway.api.findings import ChangeKind
 from gateway.core.arrays import Bools, Floats, Ints, Words
-from gateway.findings.compare.conditions import Column, Comparison, Condition
-from gateway.findings.compare.courses import Course, course_of, far_outside, median_of, stretch_of
+from gateway.findings.compare.conditions import Column, Comparison, Condition, stuck_column
+from gateway.findings.compare.courses import (
+    Course,
+    course_of,
+    far_outside,
+    median_of,
+    stretch_of,
+    stuck_course,
+)
 from gateway.findings.compare.periods import Periods
 from gateway.findings.compare.significance import MeanTest
 from gateway.findings.rules.candidates import Wanted, candidates
@@ -101,7 +108,10 @@ class Changes:
             level, moved = far_outside(column, periods), self._moved(column)
             condition = replace(level, evidence=moved.evidence) if level and moved else level or moved
             condition = condition or self._comparison.stoppage(column)
-            if condition and (course := course_of(condition, periods)):
+            course = condition and course_of(condition, periods)
+            if not course and (stuck := stuck_column(column)) and (condition := self._moved(stuck)):
+                course = stuck_course(condition, column, periods)
+            if condition and course:
                 differing = bits.pack(condition.holds & periods.during)
                 commonest = bits.count(series.bitmaps[bins] & differing).argmax()
                 change = self._change(bins[[commonest]], condition.evidence)

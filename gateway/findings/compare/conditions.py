@@ -25,6 +25,7 @@ MIN_EFFECT_IF_SCANT = 1.1  # such as 27% against none
 UNUSUAL = 0.005  # a number's usual range leaves out this share of its readings at each end
 MIN_SECONDS, MIN_READINGS = 5 * MINUTE, 3  # what lasts less is a glitch
 BRIEF = 0.1  # less of the spans than this is no excursion, and is not let sway a mean
+STUCK_RUNS = 50  # a number other than zero is stuck once it has lasted this many times as long as usual
 # Tuned on labelled faults, and on spans placed at random in real recordings.
 OTHER_FAULTS = 0.02  # the share at each end of the other times that may be faulty too
 # An excursion passes the range by so many of its widths, over the root of the degrees of freedom.
@@ -38,6 +39,7 @@ WORKING = 0.25  # in its working hours, a machine gives this share of its best, 
 FEW_VALUES, STILL_WIDTH = 3, 0.1  # a number with so few values has a width of this share of its size
 
 JUST_ABOVE_ZERO = math.ulp(0)
+STUCK = Item("stuck")  # the state of a number that has stopped changing
 
 
 class Column(NamedTuple):
@@ -167,6 +169,15 @@ def unusual(column: Column, usual_rows: Bools) -> Condition:
     """That a number is outside the range that it usually has in those rows. With none known, it never is."""
     usual = np.sort(known_values(column.values[usual_rows]))
     return Condition(column, *trimmed_range(usual, UNUSUAL)) if len(usual) else Condition(column)
+
+
+def stuck_column(number: Column) -> Column | None:
+    """Whether the number is stuck, if it ever is."""
+    values = number.values
+    lengths = np.diff(np.flatnonzero(np.diff(values, prepend=np.nan) != 0), append=len(values))
+    length_by_row = lengths.repeat(lengths)
+    stuck = (length_by_row >= STUCK_RUNS * np.median(length_by_row)) & (values != 0)
+    return Column(number.sensor, np.where(np.isnan(values), np.nan, stuck), STUCK) if stuck.any() else None
 
 
 def known_values(values: Floats) -> Floats:

@@ -39,6 +39,7 @@ class Course(NamedTuple):
     start: int
     reached: int
     end: int | None
+    is_stuck: bool = False
 
 
 def far_outside(column: Column, periods: Periods) -> Condition | None:
@@ -75,6 +76,12 @@ def course_of(condition: Condition, periods: Periods) -> Course | None:
     outside = periods.share_of_spans(unusual(condition.column, periods.otherwise).holds, condition.known)
     size = effect(*(condition.holds[sample].mean() for sample in periods.samples))
     return Course(before, now, outside, float(size), start, reached, end)
+
+
+def stuck_course(stuck: Condition, number: Column, periods: Periods) -> Course:
+    start, end = stretch_of(stuck.holds, stuck.known, periods)
+    before = median_of(number.values[periods.samples.otherwise])
+    return Course(before, float(number.values[start]), 0.0, stuck.effect, start, start, end, is_stuck=True)
 
 
 def median_of(values: Floats) -> float:

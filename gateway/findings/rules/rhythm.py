@@ -114,11 +114,10 @@ def _weakest(series: Series, rule: Ints, grids: Sequence[Callable[[], "_DayGrid"
     """The evidence for a rule's weakest condition, at the length of slot that suits that one best."""
     head, weakest = int(rule[0]), np.inf
     for condition in _conditions(series, rule):
-        others = rule[(rule != head) & (rule != condition)]
-        context = series.holding(others[None])[0] if len(others) else None
+        others = tuple(rule[(rule != head) & (rule != condition)].tolist())
         best = 0.0
         for grid in reversed(grids):  # the cheapest first
-            best = max(best, grid().evidence(head, condition, context))
+            best = max(best, grid().evidence(head, condition, others))
             if best - tried >= evidence.ENOUGH:
                 break
         weakest = min(weakest, best)
@@ -144,19 +143,24 @@ class _DayGrid:
         self._shape = self._slots.shape
         self._cells = bits.cells_of(len(series.times), self._slots.numbers)[0]
         self._rows = self._counts(series.rows)
-        self._steps = lru_cache(max(_CACHED_SLOTS // prod(self._shape), 2))(self._steps_of)
+        remembered = lru_cache(max(_CACHED_SLOTS // prod(self._shape), 2))
+        self._steps, self._context = remembered(self._steps_of), remembered(self._context_of)
         self._coverage = lru_cache(2)(self._coverage_of)  # most sensors are known at the same times
 
-    def evidence(self, head: int, condition: int, context: Words | None) -> float:
+    def evidence(self, head: int, condition: int, others: tuple[int, ...]) -> float:
         """Each item in turn is the one that is taken from other days, and the weaker result counts."""
         one, other = self._steps(head), self._steps(condition)
         counted = one.known & other.known
-        if context is not None:
-            # A step counts where the other conditions hold more than they usually do, in its two slots.
-            excess = self._counts(context) - self._rows * np.float32(bits.count(context) / len(self._series))
-            counted = counted & (excess + np.roll(excess, 1) >= 0)
+        if others:
+            counted &= self._context(others)
         first = _evidence(one, other, counted)
         return first and min(first, _evidence(other, one, counted))
+
+    def _context_of(self, items: tuple[int, ...]) -> Bools:
+        """A step counts where the other conditions hold more than they usually do, in its two slots."""
+        holding = self._series.holding(np.array([items]))[0]
+        excess = self._counts(holding) - self._rows * np.float32(bits.count(holding) / len(self._series))
+        return excess + np.roll(excess, 1) >= 0
 
     def _counts(self, bitmap: Words) -> Table:
         by_cell = bits.count_by_cell(bitmap[None], self._cells)[0]

@@ -148,6 +148,9 @@ def test_a_number_that_is_stuck_within_its_range_is_a_mark():
     (mark,) = data.why(since=MONDAY + STEP * 6_000, until=MONDAY + STEP * 6_200)["marks"]
     assert (mark["conditions"], mark["during"]) == ([{"sensor": "meter", "stuck": True}], 1)
     assert mark["sentence"].startswith("The meter is stuck at one value for all of this period")
+    (change,) = data.changes(since=MONDAY + STEP * 5_900, until=MONDAY + STEP * 6_400)["changes"]
+    assert (change["since"], change["until"]) == (MONDAY + STEP * 6_000, MONDAY + STEP * 6_200)
+    assert change["sentence"].startswith("The meter was stuck at 300.")
 
 
 def plant(seed, fault):
