@@ -92,6 +92,8 @@ def _default_rules(params: RulesParams, data: QueryData, budget: Budget) -> Rule
         reply["note"] = (
             muted if search.facts else _why_none(params, series, wanted, linked=bool(search.links))
         )
+        if params.then is not None and _matching(params.then, series).any() and not search.facts:
+            reply["note"] += " `gateway why ITEM` also finds the rare extremes that bins hide."
     elif days.duration(series.times) and not rhythm.can_tell(series):
         reply["note"] = (
             "There are no other days to compare with yet, so some of these may only share their hours."

@@ -25,6 +25,7 @@ from gateway.history.periods import Period, clipped, union, within
 from gateway.mining.budget import Budget
 from gateway.queries.alerts import alert_with_id, situation_of
 from gateway.queries.data import QueryData, during
+from gateway.sensors.values import word_label
 from gateway.wording import changes as say
 from gateway.wording.rules import Phrases
 
@@ -189,11 +190,13 @@ def _while_it_holds(name: str, history: History) -> Question:
     if sensor is None:
         raise _no_such_item(name, "Write it as sensor=state, as the list of items does.")
     states, info = history.states(sensor), history.sensors[sensor]
-    names = [item.name for item in states.items]
-    spoken = [f"{sensor}={info.words.get(meanings.label_of(item))}" for item in states.items]
-    if name not in names + spoken:
-        raise _no_such_item(name, f"That sensor has had {', '.join(names[:MOST_STATES]) or 'no readings'}.")
-    code = names.index(name) if name in names else spoken.index(name)
+    labels = list(map(meanings.label_of, states.items))
+    codes = {info.words.get(label, label): code for code, label in enumerate(labels)}
+    codes |= {label: code for code, label in enumerate(labels)}
+    asked = name.removeprefix(f"{sensor}=")  # a file may say TRUE for what is listed as on
+    if (code := codes.get(asked, codes.get(word_label(asked)))) is None:
+        had = ", ".join(item.name for item in states.items[:MOST_STATES])
+        raise _no_such_item(name, f"That sensor has had {had or 'no readings'}.")
     ends = np.append(states.times[1:], math.inf)
     if info.role == "event":
         moments = states.times[states.codes == code].tolist()

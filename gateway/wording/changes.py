@@ -67,8 +67,10 @@ def values_sentence(sensor: SensorInfo, before: float, now: float, when: When, *
 
 
 def stuck_sentence(sensor: SensorInfo, value: float, when: When) -> str:
-    verb = "was" if when.ended else "is"
-    return f"{the(sensor)} {verb} stuck at {readings.amount(value, sensor, _MOST_DIGITS)}. {_dates(when)}"
+    amount = readings.amount(value, sensor, _MOST_DIGITS)
+    if when.ended:
+        return f"{the(sensor)} was stuck at {amount} from {when.began} until {when.ended}."
+    return f"{the(sensor)} is stuck at {amount}: it has not changed since {when.began}."
 
 
 def silent_sentence(name: str, when: str | None) -> str:

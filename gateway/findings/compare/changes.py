@@ -10,6 +10,7 @@ import numpy as np
 
 from gateway.api.findings import ChangeKind
 from gateway.core.arrays import Bools, Floats, Ints, Words
+from gateway.core.calendar import HOUR
 from gateway.findings.compare.conditions import Column, Comparison, Condition, stuck_column
 from gateway.findings.compare.courses import (
     Course,
@@ -40,6 +41,7 @@ LOST = 0.25  # it has broken if it lost this share of its lead on chance
 POINTS, RELATIVE = 0.05, 0.5  # shares must differ by five points, or by half as much again
 MIN_SPELLS = 3  # and by this many of the item's usual spells
 LONGER, MIN_STEPS = 3, 20  # an absence is this many times a sensor's longest gap, and this many usual ones
+LONG_STUCK = 12 * HOUR  # a number that is stuck for this long is reported though it has been before
 # A statistical level: every item of a changed itemset must have changed, given the others.
 INVOLVED = -log(0.01)
 
@@ -109,7 +111,7 @@ class Changes:
             condition = replace(level, evidence=moved.evidence) if level and moved else level or moved
             condition = condition or self._comparison.stoppage(column)
             course = condition and course_of(condition, periods)
-            if not course and (stuck := stuck_column(column)) and (condition := self._moved(stuck)):
+            if not course and (condition := self._stuck(column)):
                 course = stuck_course(condition, column, periods)
             if condition and course:
                 differing = bits.pack(condition.holds & periods.during)
@@ -117,6 +119,13 @@ class Changes:
                 change = self._change(bins[[commonest]], condition.evidence)
                 kind = "level" if level else change.kind
                 yield change._replace(kind=kind, onset=course.start, end=course.end, course=course)
+
+    def _stuck(self, number: Column) -> Condition | None:
+        if not (column := stuck_column(number)):
+            return None
+        stuck, periods = Condition(column, high=0), self._periods
+        seconds = (stuck.holds & periods.during).sum() * periods.step
+        return self._moved(column) or (stuck if seconds >= LONG_STUCK else None)
 
     def _moved(self, column: Column) -> Condition | None:
         comparison = self._comparison

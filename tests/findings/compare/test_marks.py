@@ -150,7 +150,7 @@ def test_a_number_that_is_stuck_within_its_range_is_a_mark():
     assert mark["sentence"].startswith("The meter is stuck at one value for all of this period")
     (change,) = data.changes(since=MONDAY + STEP * 5_900, until=MONDAY + STEP * 6_400)["changes"]
     assert (change["since"], change["until"]) == (MONDAY + STEP * 6_000, MONDAY + STEP * 6_200)
-    assert change["sentence"].startswith("The meter was stuck at 300.")
+    assert change["sentence"].startswith("The meter was stuck at 300 from 08:00")
 
 
 def plant(seed, fault):
@@ -190,6 +190,11 @@ def test_an_item_is_explained_by_other_sensors(tmp_path):
         pytest.approx(30, abs=10),
     )
     assert mark["sentence"].startswith("While ")
+
+
+def test_an_item_may_be_spelt_as_its_file_spells_it():
+    data = site(trip=INSIDE, flow=50 + noise(2) - 10 * INSIDE)
+    assert data.why(item="trip=TRUE")["marks"][0]["sensors"] == ["flow"]
 
 
 def test_an_alert_is_explained_by_other_sensors_first():
