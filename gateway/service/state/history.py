@@ -238,7 +238,8 @@ class HistoryKeeper:
 
     def _from_backlog(self, info: SensorInfo, trace: Trace, backlog: Backlog) -> Trace:
         """Gives each row a time of its own, and leaves out events that an import has brought already."""
-        if info.role == "event":
+        bypasses_the_broker = self._config.home_assistant.url and info.device == info.entity_id
+        if info.role == "event" and not bypasses_the_broker:
             if (key := (info.name, backlog.resumed)) not in self._imported_events:
                 outage = self.coverage.last_stopped, backlog.resumed
                 imported = rows_in(self.archive.read(info.name, *outage), *outage)

@@ -13,6 +13,7 @@ from gateway.config import Config, load_config
 from gateway.config.service import Mqtt
 from gateway.core.errors import GatewayError
 from gateway.service.daemon import Daemon
+from gateway.service.home_assistant import source
 from gateway.service.system.checks import check
 from gateway.wording.overview import overview
 from tests.harness import PATIENCE, free_port
@@ -146,6 +147,21 @@ async def test_the_last_event_before_a_stop_is_not_taken_in_again(home, running)
     async with running() as gateway:
         await gateway.caught_up()
         assert await gateway.readings(BUTTON) == presses
+
+
+async def test_an_event_after_a_stop_is_not_taken_for_one_that_the_broker_had_queued(
+    home, running, mosquitto, monkeypatch
+):
+    monkeypatch.setattr(source, "_BROKERS_HEAD_START", 0)
+    presses = []
+    for _ in range(2):
+        presses.append(await press(home, "single"))
+        async with running(mqtt={"port": mosquitto.port}) as gateway:
+            await gateway.until(lambda status: status["mqtt"]["connected"])
+            await gateway.caught_up()
+            presses += [await press(home, "single"), await press(home, "last")]
+            await gateway.sees(BUTTON, "last")
+            assert await gateway.readings(BUTTON) == presses
 
 
 async def test_what_is_kept_of_entities_and_what_is_not(home, running, short_path):
