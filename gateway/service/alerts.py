@@ -103,6 +103,7 @@ class Alerting(Part):
         )
         self._cases = {case.alert["id"]: case for case in records.stored_cases(stored)}
         self._outages = Outages(records.stored_cases(stored, records.OUTAGE_PREFIX), host.calendar)
+        self._logged = {key: case.alert.copy() for key, case in (self._cases | self._outages.cases).items()}
         self._unsaved: dict[str, bytes | None] = {}
         # Release 0.2.0 did not store when it began.
         self._set_first_judged(
@@ -222,23 +223,27 @@ class Alerting(Part):
         return []
 
     def _tell_listeners(self) -> None:
+        before, self._logged = self._logged, {alert["id"]: alert for alert in self.situation().alerts}
+        for alert_id, alert in self._logged.items():
+            if not alert.get("muted"):
+                _log_change(before.get(alert_id), alert)
         for listener in self.listeners:
             listener()
 
     async def _follow_sources_and_mutes(self) -> None:
         before = None
         while True:
-            has_changed = self.check_sources()
+            self.check_sources()
             latest = self._host.muted(), self._doubts()
-            if has_changed or latest != before:
+            if latest != before:
                 self._tell_listeners()
             before = latest
             await asyncio.sleep(_CHECK_EVERY)
 
-    def check_sources(self) -> bool:
-        changed = self._outages.update(self._host.sources(), self._host.now())
-        self._save_outages(changed)
-        return bool(changed)
+    def check_sources(self) -> None:
+        if changed := self._outages.update(self._host.sources(), self._host.now()):
+            self._save_outages(changed)
+            self._tell_listeners()
 
     def _save_outages(self, alert_ids: Iterable[str]) -> None:
         for alert_id in alert_ids:
@@ -340,25 +345,13 @@ class Alerting(Part):
             self._unsaved[records.JUDGED_KEY] = records.encode_time(finished.judged)
         for alert_id, data in finished.cases.items():
             self._unsaved[records.CASE_PREFIX + alert_id] = data
-            before = self._cases.pop(alert_id, None)
+            self._cases.pop(alert_id, None)
             if data:
                 self._cases[alert_id] = records.decode_case(data)
-                self._log(before.alert if before else None, self._cases[alert_id])
         if finished.cases:
             self._listed = None
             self._host.commit_soon()
         self._tell_listeners()
-
-    def _log(self, before: Alert | None, case: Case) -> None:
-        alert = alert_of(case, self._host.muted())
-        if alert.get("muted"):
-            return
-        if before is None:
-            log.warning("Alert %s raised: %s", alert["id"], printable(alert["sentence"]))
-        elif len(alert["sensors"]) > len(before["sensors"]):
-            log.warning("Alert %s has grown: %s", alert["id"], printable(alert["sentence"]))
-        if alert["cleared"] is not None and (before is None or before["cleared"] is None):
-            log.info("Alert %s cleared: %s", alert["id"], printable(alert["sentence"]))
 
     def _period(self, params: MonitorParams) -> tuple[float, float]:
         if params.baseline_until is not None:
@@ -393,3 +386,12 @@ class Alerting(Part):
         alert = alert_of(self._cases[params.id], self._host.muted())
         await self._host.commit()
         return alert
+
+
+def _log_change(before: Alert | None, alert: Alert) -> None:
+    if before is None:
+        log.warning("Alert %s raised: %s", alert["id"], printable(alert["sentence"]))
+    elif len(alert["sensors"]) > len(before["sensors"]):
+        log.warning("Alert %s has grown: %s", alert["id"], printable(alert["sentence"]))
+    if alert["cleared"] is not None and (before is None or before["cleared"] is None):
+        log.info("Alert %s cleared: %s", alert["id"], printable(alert["sentence"]))

@@ -122,7 +122,7 @@ async def test_the_verdict_follows_what_is_known(house):
         assert [each["id"] for each in (await home.call("alerts", muted=True))["alerts"]] == [leak["id"]]
 
 
-async def test_a_source_that_is_away_is_never_well_and_is_one_alert_across_a_restart(house):
+async def test_a_source_that_is_away_is_never_well_and_is_one_alert_across_a_restart(house, caplog):
     async with house() as home:
         await home.passes(1, DRY, DOOR)
         home.sources[0] = SourceState("the broker", connected=False)
@@ -136,6 +136,9 @@ async def test_a_source_that_is_away_is_never_well_and_is_one_alert_across_a_res
         assert await home.passes(1, ONLINE, DOOR, DRY) == []
         [over] = (await home.call("alerts"))["alerts"]
         assert over["sentence"] == "The broker was out of reach for 11 minutes from 12:00 on 2 March."
+    assert [line for line in caplog.messages if " raised: " in line] == [
+        f"Alert {sent['id']} raised: {sent['sentence']}"
+    ]
 
 
 @pytest.mark.parametrize("method", ["mute", "mark_normal"])

@@ -61,6 +61,9 @@ def test_an_alert_is_raised_once_across_a_kill_and_can_be_followed_muted_and_cal
 
 def test_an_imported_past_is_learnt_and_its_faults_are_not_raised(broker, start_gateway, tmp_path):
     """The fridge was left open three days ago, and has now been open for an hour."""
+    gateway = start_gateway()
+    broker.publish([("homeassistant/binary_sensor/fridge/state", "on")])
+    gateway.wait_for(sensors=1)
     now = time.time()
     spells = [(now - hours * HOUR, 2 * HOUR if hours == 72 else 20) for hours in range(12 * 24, 3, -4)]
     rows = [row for start, length in spells for row in [(start, "on"), (start + length, "off")]]
@@ -75,9 +78,7 @@ def test_an_imported_past_is_learnt_and_its_faults_are_not_raised(broker, start_
             for name, at, word in rows
         )
     )
-    gateway = start_gateway()
     run(gateway, "import", str(file))
-    broker.publish([("homeassistant/binary_sensor/fridge/state", "on")])
-    [alert] = wait_until(lambda: gateway.call("alerts")["alerts"], patience=30)
+    [alert] = wait_until(lambda: gateway.call("alerts")["alerts"])
     assert (alert["kind"], alert["since"]) == ("too_long", pytest.approx(now - HOUR, abs=1))
     assert alert["raised"] > now
