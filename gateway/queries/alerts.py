@@ -14,6 +14,7 @@ from gateway.core.calendar import WEEK, Calendar
 from gateway.core.errors import GatewayError
 from gateway.core.readings import HOME_ASSISTANT, UNKNOWN, SensorInfo, States, Trace
 from gateway.findings.alerts import Case, Monitor
+from gateway.findings.alerts.monitor import TRAINING_PERIOD
 from gateway.findings.muting import Muted, Symptom
 from gateway.findings.verdict import HealthFault, SensorStatus, Situation
 from gateway.history import History
@@ -178,7 +179,7 @@ def played(
     if remembered := (since and data.memo.get(whole_key)) or data.memo.get(key):
         return cast(Played, remembered)
     if until < history.end:
-        history = _Until(history, until)
+        history = _Until(history, until, history.sensors)
         unheard = {name for name in history.sensors if _has_no_reading(history, name)}
     else:
         unheard = unheard_among(data.sensor_rows(), history.sensors, history.end)
@@ -204,6 +205,14 @@ def played(
         )
     data.memo.put(key, whole := Played(monitor, situation, None), _PLAYED_BYTES)
     return whole
+
+
+def faults_before(until: float, history: History, monitor: Monitor, budget: Budget) -> list[Case]:
+    """What a new monitor would have raised and cleared in the training period that ends then."""
+    as_if_live = {name: replace(sensor, live=True) for name, sensor in history.sensors.items()}
+    monitor.judged = max(history.start, until - TRAINING_PERIOD)
+    monitor.advance(_Until(history, until, as_if_live), budget)
+    return [case for case in monitor.casebook.cases.values() if not case.is_open]
 
 
 def _baseline_until(params: MonitorParams, data: QueryData) -> float | None:
@@ -239,14 +248,11 @@ class _Until:
 
     whole: History
     end: float
+    sensors: Mapping[str, SensorInfo]
 
     @property
     def start(self) -> float:
         return min(self.whole.start, self.end)
-
-    @property
-    def sensors(self) -> Mapping[str, SensorInfo]:
-        return self.whole.sensors
 
     @property
     def outages(self) -> list[tuple[float, float]]:

@@ -5,6 +5,7 @@ Only that thread touches the monitor. The loop sees copies of its cases, taken b
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -32,6 +33,7 @@ from gateway.core.errors import GatewayError
 from gateway.core.readings import SensorInfo
 from gateway.core.text import printable
 from gateway.findings.alerts import Case, Monitor
+from gateway.findings.alerts.monitor import TRAINING_PERIOD
 from gateway.findings.muting import Muted
 from gateway.findings.verdict import SensorStatus, Situation
 from gateway.history import History
@@ -40,6 +42,7 @@ from gateway.queries import QueryData
 from gateway.queries.alerts import (
     alert_of,
     alert_with_id,
+    faults_before,
     health_faults,
     listing,
     sensor_statuses,
@@ -112,6 +115,7 @@ class Alerting(Part):
         self._thread = ThreadPoolExecutor(1, "monitor")
         self._budget = Budget(host.config.server.query_memory)
         self._wake = asyncio.Event()
+        self._imported = asyncio.Event()
         self._must_retrain = False
         self._corrections: list[Callable[[], None]] = []  # to be made in the monitor's thread
         self._failure: str | None = None
@@ -149,6 +153,7 @@ class Alerting(Part):
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._run_monitor())
                 tasks.create_task(self._follow_sources_and_mutes())
+                tasks.create_task(self._find_imported_faults())
         finally:
             self._budget.stop("cancelled")
             await asyncio.to_thread(self._thread.shutdown)
@@ -178,19 +183,22 @@ class Alerting(Part):
         return [self._failure] if self._failure else []
 
     def history_imported(self) -> None:
-        self._must_retrain = True
-        self._wake.set()
+        self._imported.set()
+        self._retrain()
 
     def clock_moved(self, moved: Callable[[float], float]) -> None:
         self._set_first_judged(moved(self._first_judged))
         self._outages.move_times(moved)
         self._save_outages(self._outages.cases)
-        self._corrections.append(partial(self._monitor.move_times, moved))
-        self.history_imported()
+        self._retrain(partial(self._monitor.move_times, moved))
 
     def sensors_renamed(self, names: Mapping[str, str]) -> None:
-        self._corrections.append(partial(self._monitor.casebook.rename, names))
-        self.history_imported()
+        self._retrain(partial(self._monitor.casebook.rename, names))
+
+    def _retrain(self, *corrections: Callable[[], None]) -> None:
+        self._corrections += corrections
+        self._must_retrain = True
+        self._wake.set()
 
     def _set_first_judged(self, at: float) -> None:
         self._first_judged = at
@@ -198,8 +206,14 @@ class Alerting(Part):
 
     def _listing(self) -> Situation:
         """What changes only with a case or a mute. An outage explains an open alert only for a while."""
-        muted, now, cases = self._host.muted(), self._host.now(), self._cases.values()
+        muted, now = self._host.muted(), self._host.now()
         if not self._listed or self._listed[0] != muted:
+            # Those of an imported past are kept only for the monitor.
+            cases = [
+                each
+                for each in self._cases.values()
+                if (each.alert["cleared"] or math.inf) >= self._first_judged
+            ]
             alerts = (alert_of(case, muted) for case in [*cases, *self._outages.cases.values()])
             shown = [each for each in alerts if not (each["cleared"] and self._outages.explain(each, now))]
             self._listed = (
@@ -251,6 +265,35 @@ class Alerting(Part):
             self._unsaved[records.OUTAGE_PREFIX + alert_id] = records.encode_case(case) if case else None
             self._listed = None
             self._host.commit_soon()
+
+    async def _find_imported_faults(self) -> None:
+        """Or they would be learnt as usual. It has a thread of its own, so that no alarm waits for it."""
+        settings = self._host.config.alerts
+        searched: set[tuple[str, float]] = set()  # each sensor, with the time of its first reading
+
+        def search(history: History, until: float) -> list[Case]:
+            since = until - TRAINING_PERIOD
+            starts = {
+                (name, at)
+                for name in history.sensors
+                for at in history.trace(name, since, until - DAY).times[:1]
+            }
+            if starts <= searched:
+                return []
+            searched.update(starts)
+            monitor = Monitor(self._host.calendar, sensitivity=settings.sensitivity)
+            return faults_before(until, history, monitor, self._budget)
+
+        while settings.baseline_until is None and self._host.now() < self._first_judged + TRAINING_PERIOD:
+            await self._imported.wait()
+            self._imported.clear()
+            try:
+                cases = await asyncio.to_thread(search, self._host.open_history(), self._first_judged)
+            except Exception:  # a fault in the monitor must not stop the gathering of readings
+                log.exception("The imported past could not be searched for faults.")
+                continue
+            if cases:
+                self._retrain(partial(self._monitor.casebook.remember, cases))
 
     async def _run_monitor(self) -> None:
         while True:
@@ -342,6 +385,8 @@ class Alerting(Part):
             name: each for name, each in finished.sensors.items() if name in listed or sensors[name].live
         }
         if finished.judged is not None:
+            if finished.judged < self._first_judged:  # the clock was put back while the daemon was stopped
+                self._set_first_judged(finished.judged)
             self._unsaved[records.JUDGED_KEY] = records.encode_time(finished.judged)
         for alert_id, data in finished.cases.items():
             self._unsaved[records.CASE_PREFIX + alert_id] = data

@@ -60,7 +60,7 @@ def test_an_alert_is_raised_once_across_a_kill_and_can_be_followed_muted_and_cal
 
 
 def test_an_imported_past_is_learnt_and_its_faults_are_not_raised(broker, start_gateway, tmp_path):
-    """The fridge was left open three days ago, and has now been open for an hour."""
+    """The fridge was left open three days ago, which must not be learnt. Now it is open again."""
     gateway = start_gateway()
     broker.publish([("homeassistant/binary_sensor/fridge/state", "on")])
     gateway.wait_for(sensors=1)

@@ -72,15 +72,19 @@ def test_office_readings_give_itemsets_that_a_person_can_read(shared, mosquitto,
 
 
 def test_snapshots_hold_each_sensor_and_go_on_after_a_restart(broker, start_gateway):
+    def readings():
+        """Without what the monitor says, which comes a moment after a sensor does."""
+        return [row | {"role": None, "monitoring_note": None} for row in gateway.call("sensors")["sensors"]]
+
     gateway = start_gateway(transactions={"every": "20ms"}, sensors=[{"match": "*", "stale_after": "1h"}])
     assert gateway.call("status")["transactions"] == 0
     broker.publish([("hall", {"door": "open"}), ("attic/fan", "fast")])
     gateway.wait_for(lambda status: status["sensors"] == 2)
-    sensors = gateway.call("sensors")["sensors"]
+    sensors = readings()
     assert gateway.stop() == 0
 
     before = gateway.start().call("status")["transactions"]
-    assert gateway.call("sensors")["sensors"] == sensors
+    assert readings() == sensors
     gateway.wait_for(transactions=before + 2)
     assert {"hall.door=open", "attic.fan=fast"} <= set(gateway.call("export")["transactions"][-1])
 

@@ -202,6 +202,12 @@ class Casebook:
             self.changed.add(alert_id)
         self._index()
 
+    def remember(self, over: Iterable[Case]) -> None:
+        """Take in alerts that another monitor raised and cleared, before any of these."""
+        earlier = {case.alert["id"]: case for case in over}
+        self.cases = earlier | self.cases
+        self.changed.update(earlier)
+
     def forget(self, before: float, most: int) -> None:
         """Drop the alerts that were over by then, and the oldest beyond a number. Marked ones go last."""
         over = [case for key, case in self.cases.items() if key not in self._due]
