@@ -61,16 +61,20 @@ def _report_against_sensors(bench: Bench) -> Iterator[Figure]:
     def seconds(*words: str | Path) -> float:
         command = [*GATEWAY, *words, "--file", recording]
         run_it = partial(subprocess.run, command, cwd=ROOT, check=True, capture_output=True)
-        return min(timed(run_it)[0] for _ in range(3))
+        return min(timed(run_it)[0] for _ in range(2))
 
-    report, sensors = seconds("report", "--output", bench.scratch / "ten.html"), seconds("sensors")
-    name = "`report` against `sensors --file`, on ten months of eleven sensors"
-    yield Figure(name, report / sensors, "x", at_most=4, note=f"{report:.1f} s against {sensors:.1f} s")
+    report = seconds("report", "--output", bench.scratch / "ten.html")
+    for command, target in (("sensors", 4), ("alerts", None)):
+        name, other = (
+            f"`report` against `{command} --file`, on ten months of eleven sensors",
+            seconds(command),
+        )
+        yield Figure(name, report / other, "x", at_most=target, note=f"{report:.1f} s against {other:.1f} s")
 
 
 def _report(page: Page, name: str, source: list[str | Path], scratch: Path) -> Iterator[Figure]:
     output = scratch / "report.html"
-    command = [*GATEWAY, "report", *source, "--output", output]
+    command = [*GATEWAY, "report", *source, "--output", output, "--timeout", "300"]
     seconds, _ = timed(partial(subprocess.run, command, cwd=ROOT, check=True, capture_output=True))
     yield Figure(
         f"Report of {name}", output.stat().st_size / 1e6, "MB", at_most=3, note=f"written in {seconds:.1f} s"

@@ -57,21 +57,24 @@ class FindingsCache:
         self._kept.clear()
         self._searches.clear()
 
-    async def take(self, section: Section) -> Reply:
-        while section not in self._kept:
-            search = self._searching(section)
-            await asyncio.wait([search])
-            if not search.cancelled():
-                return search.result()
-        findings, stale = self._kept[section]
-        if time.monotonic() > stale:
-            self._searching(section)
-        return findings
+    async def take(self, section: Section) -> Reply | None:
+        """None while the first search goes on. The page asks again, and so never gives up on it."""
+        if section in self._kept:
+            findings, stale = self._kept[section]
+            if time.monotonic() > stale:
+                self._searching(section)
+            return findings
+        search = self._searches.get(section) or self._searching(section)
+        await asyncio.wait([search], timeout=_QUICK_PATIENCE)
+        if not search.done() or search.cancelled():
+            return None
+        self._searches.pop(section, None)
+        return search.result()
 
     def _searching(self, section: Section) -> asyncio.Task[Reply]:
         if section not in self._searches or self._searches[section].done():
             self._searches[section] = search = asyncio.create_task(self._renew(section))
-            # A failure is told to whoever waits. With nobody waiting, the next request tries again.
+            # Only the failure of a first search is told. After a later one, the next request tries again.
             search.add_done_callback(lambda done: done.cancelled() or done.exception())
         return self._searches[section]
 

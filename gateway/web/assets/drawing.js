@@ -251,22 +251,9 @@ function drawNumbers(plot, series, sensor, { band, others = [], thresholds = [] 
 
 /** Occasions that held are dots above, and those that failed are crosses below. */
 export function drawOccasions(plot, { times, held }) {
-  const pen = plot.pen;
+  plot.pen.textAlign = "center";
   times.forEach((time, at) => {
-    const x = plot.x(time);
-    pen.beginPath();
-    if (held[at]) {
-      pen.arc(x, plot.height * 0.28, 2.5, 0, 2 * Math.PI);
-      pen.fillStyle = plot.colour("good");
-      pen.fill();
-    } else {
-      const y = plot.height * 0.72;
-      for (const side of [-3.5, 3.5]) {
-        pen.moveTo(x - 3.5, y - side);
-        pen.lineTo(x + 3.5, y + side);
-      }
-      [pen.strokeStyle, pen.lineWidth] = [plot.colour("bad"), 1.5];
-      pen.stroke();
-    }
+    const [sign, height, colour] = held[at] ? ["●", 0.3, "good"] : ["✕", 0.72, "bad"];
+    plot.text(sign, plot.x(time), height * plot.height, colour);
   });
 }

@@ -84,7 +84,7 @@ export function answerTo(name, params = {}, freshFor = POLL_SECONDS) {
   if (keptAnswers.size > MOST_ANSWERS_KEPT) keptAnswers.delete(keptAnswers.keys().next().value);
 
   const age = (Date.now() - answer.received) / 1000;
-  const isOld = source.live && age >= (answer.error ? POLL_SECONDS : freshFor);
+  const isOld = source.live && age >= (answer.result && !answer.error ? freshFor : POLL_SECONDS);
   if (answer.pending || (answer.changesMade === changesMade && !isOld)) return answer;
   Object.assign(answer, { pending: true, changesMade });
   source

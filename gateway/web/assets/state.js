@@ -71,18 +71,14 @@ export function searchTerms() {
     .filter(Boolean);
 }
 
-/** Commas separate alternatives. All the words of one must match; if no sensor has them all, any will do. */
+/** Commas separate alternatives, and all the words of one must match. */
 export function foundSensors() {
-  if (!searchTerms().length) return present.sensors;
-  const texts = present.sensors.map((each) =>
-    [each.name, each.title, each.room, each.device].join(" ").toLowerCase(),
-  );
-  const tests = searchTerms().map((term) => {
-    const parts = term.split(/\s+/);
-    const hasAll = (text) => parts.every((part) => text.includes(part));
-    return texts.some(hasAll) ? hasAll : (text) => parts.some((part) => text.includes(part));
-  });
-  return present.sensors.filter((_, at) => tests.some((test) => test(texts[at])));
+  const alternatives = searchTerms().map((term) => term.split(/\s+/));
+  const matches = ({ name, title, room, device }) => {
+    const text = [name, title, room, device].join(" ").toLowerCase();
+    return alternatives.some((words) => words.every((word) => text.includes(word)));
+  };
+  return alternatives.length ? present.sensors.filter(matches) : present.sensors;
 }
 
 /** A test of whether a finding is about any of these sensors. */

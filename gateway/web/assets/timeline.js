@@ -195,7 +195,7 @@ export class Timeline {
       element(
         "p.keys",
         this.marked && keyEntry(this.marked.colour, this.marked.words),
-        keyEntry("hatched", "No reading"),
+        keyEntry("hatched", "Times without a reading"),
       ),
       !this.onTap && quiet(GESTURES_HELP),
       this.#outageNote(),

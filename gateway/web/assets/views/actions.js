@@ -27,11 +27,8 @@ function changeButton(label, method, params) {
 }
 
 function failureOf(id) {
-  return (
-    lastChange.id === id &&
-    lastChange.error &&
-    element("p.warning", { role: "alert" }, lastChange.error.message)
-  );
+  const error = lastChange.id === id && lastChange.error;
+  return error && element("p.warning", { role: "alert" }, error.message);
 }
 
 function undoRow(words, undo) {
@@ -47,12 +44,9 @@ function muteButtons(id, isHidden) {
   const mute = present.mutes.find((each) => each.target === id);
   if (mute) return undoRow(muteLength(mute), changeButton("Unmute", "unmute", { id }));
   if (isHidden)
-    return quiet("A mute of its sensor, or of an earlier alert, hides this. Now lists what is muted.");
-  const lengths = Object.entries(MUTE_LENGTHS);
-  return element(
-    "div.buttons",
-    lengths.map(([label, duration]) => changeButton(label, "mute", { id, duration })),
-  );
+    return quiet("A mute of its sensor, or of an earlier alert, hides this. Now lists the mutes.");
+  const muteButton = ([label, duration]) => changeButton(label, "mute", { id, duration });
+  return element("div.buttons", Object.entries(MUTE_LENGTHS).map(muteButton));
 }
 
 export function muteCard(id, heading) {
@@ -67,10 +61,9 @@ export function alertActionsCard({ id, sensors, marked, muted }) {
         changeButton("Confirm the fault", "confirm", { id }),
         changeButton("This is normal", "mark_normal", { id }),
       );
-  const isAboutSensors = sensors.length > 0; // a source that is out of reach teaches nothing
+  const canMark = sensors.length > 0; // a source that is out of reach teaches nothing
   return (
-    source.live &&
-    card("actions", "Your answer", isAboutSensors && marks, muteButtons(id, muted), failureOf(id))
+    source.live && card("actions", "Your answer", canMark && marks, muteButtons(id, muted), failureOf(id))
   );
 }
 

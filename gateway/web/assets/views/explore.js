@@ -95,10 +95,7 @@ function minerParams({ support, where = "" }) {
   const anyOfThem = sensors
     .map((sensor) => `has(${JSON.stringify(`${sensor.name.replace(/[[*?]/g, "[$&]")}=*`)})`)
     .join(" or ");
-  const constraint = [where.trim(), anyOfThem]
-    .filter(Boolean)
-    .map((part, _, all) => (all.length > 1 ? `(${part})` : part))
-    .join(" and ");
+  const constraint = where.trim() && anyOfThem ? `(${where}) and (${anyOfThem})` : where.trim() || anyOfThem;
   const amount = support ? { min_support: Number(support) / 100 } : { top: TOP };
   const first_look = !support && !where.trim();
   return { ...amount, where: constraint || null, first_look, kind: "closed", timeout: MINER_TIMEOUT };
@@ -107,17 +104,12 @@ function minerParams({ support, where = "" }) {
 function itemsetRows({ itemsets, total, window, complete, note }) {
   const itemChip = (item) => chip(linkTo("while", item), partsOf(item).words);
   const share = (count) => element("b", `${numberText((100 * count) / window.transactions)}%`);
-  const rows = itemsets.map(({ items, count }) =>
-    element("li.row", element("span.chips", items.map(itemChip)), share(count)),
-  );
-  const part = total > rows.length ? `, of which these ${rows.length} are the commonest` : "";
-  const found = `${complete ? "" : "At least "}${BigInt(total).toLocaleString("en-GB")} found${part}.`;
-  return [
-    quiet(
-      rows.length ? (address.support ? found : "The commonest come first.") : note || "Nothing was found.",
-    ),
-    element("ul", rows),
-  ];
+  const row = ({ items, count }) =>
+    element("li.row", element("span.chips", items.map(itemChip)), share(count));
+  if (!itemsets.length) return quiet(note || "Nothing was found.");
+  const found =
+    address.support && `${complete ? "" : "At least "}${BigInt(total).toLocaleString("en-GB")} found.`;
+  return [quiet(`${found || ""} The commonest come first.`), element("ul", itemsets.map(row))];
 }
 
 const askMinerSoon = whenStill(300, () => {
@@ -126,12 +118,10 @@ const askMinerSoon = whenStill(300, () => {
 });
 
 export function minerView() {
-  const field = (id, label, settings) => {
-    const plain = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
-    const onchange = () => changeAddress({ [id]: document.getElementById(id).value });
-    const input = { id, value: address[id] ?? "", oninput: askMinerSoon, onchange, ...plain, ...settings };
-    return element("label", label, element("input", input));
-  };
+  const plain = { autocomplete: "off", autocapitalize: "off", spellcheck: "false", oninput: askMinerSoon };
+  const field = (id, label, settings) =>
+    element("label", label, element("input", { id, value: address[id] ?? "", ...plain, ...settings }));
+  const percentage = { type: "number", min: 0, max: 100, step: "any", placeholder: "any" };
   const answer = answerTo("mine", minerParams(address), Infinity);
   return card(
     "miner",
@@ -139,13 +129,7 @@ export function minerView() {
     quiet("Each row is a set of states, with the share of the time for which they were all true together."),
     element(
       "div.question",
-      field("support", "True at least this % of the time", {
-        type: "number",
-        min: 0,
-        max: 100,
-        step: "any",
-        placeholder: "any",
-      }),
+      field("support", "True at least this % of the time", percentage),
       field("where", "Constraint", { placeholder: 'has("*door*") and size <= 3' }),
     ),
     element(

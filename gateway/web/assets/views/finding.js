@@ -109,16 +109,10 @@ function occasionButtons(finding, held) {
     document.getElementById("timeline").scrollIntoView({ block: "nearest" });
   };
   const latest = times.slice(-MOST_OCCASIONS_LISTED).reverse();
-  const heading = `${held ? "Held" : "Failed"} ${counted(total, "time")}`;
-  return (
-    total > 0 && [
-      element("h2", latest.length && latest.length < total ? `${heading}, most recently` : heading),
-      element(
-        "div.buttons",
-        latest.map((time) => button(dateAndTime(time), zoomTo(time))),
-      ),
-    ]
-  );
+  const buttons = latest.map((time) => button(dateAndTime(time), zoomTo(time)));
+  const areMore = latest.length > 0 && latest.length < total;
+  const heading = `${held ? "Held" : "Failed"} ${counted(total, "time")}${areMore ? ", most recently" : ""}`;
+  return total > 0 && [element("h2", heading), element("div.buttons", buttons)];
 }
 
 function occasionsCard(finding) {

@@ -23,14 +23,8 @@ export function foldedList(name, things, rowOf, atFirst = SHOWN_AT_FIRST) {
   const whole = unfolded.has(name) || things.length <= atFirst + 1;
   const shown = whole ? things : things.slice(0, atFirst);
   const unfold = () => unfolded.add(name) && redraw();
-  return [
-    things.length > 0 &&
-      element(
-        "ul",
-        shown.map((each) => rowOf(each)),
-      ),
-    !whole && button(`Show all ${things.length}`, unfold),
-  ];
+  const rows = shown.map((each) => rowOf(each));
+  return [rows.length > 0 && element("ul", rows), !whole && button(`Show all ${things.length}`, unfold)];
 }
 
 export function priorityTag(alert) {
@@ -54,10 +48,8 @@ export function detailOf(finding) {
 }
 
 export function linkRow(href, words, detail) {
-  return element(
-    "li",
-    element("a.finding", { href }, element("span", words), detail && element("small", detail)),
-  );
+  const link = element("a.finding", { href }, element("span", words), detail && element("small", detail));
+  return element("li", link);
 }
 
 export function findingRow(finding) {
