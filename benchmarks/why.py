@@ -34,6 +34,9 @@ def run(bench: Bench) -> Iterator[Figure]:
     for site in ("flat", "rooms", "metered-house", "thermostat", "plugs"):
         if path := bench.public(f"sites/{site}.parquet"):
             yield _random_spans(path, pd.read_csv(path.with_suffix(".spans.csv")))
+    for site in ("waterworks", "solar", "motes", "metered-house"):
+        if path := bench.public(f"sites/{site}.parquet"):
+            yield _single_spans(path)
     for home in ("kasteren-a", "kasteren-c", "mavlab"):
         if path := bench.public(f"homes/{home}.history.csv"):
             yield _random_spans(path, NO_LABELS)
@@ -102,6 +105,16 @@ def _labelled_site(path: Path) -> Iterator[Figure]:
 
     moved = [_without_faults(spans + days * DAY, labels, raw.index[[0, -1]]) for days in MOVES]
     yield _false_share(f"moves by whole days, {path.stem}", [data.why(spans=each) for each in moved if each])
+
+
+def _single_spans(path: Path) -> Figure:
+    """Each labelled fault by itself. A label that names no sensor is found by a mark on any."""
+    data, labels = gateway.load(path), pd.read_csv(path.with_suffix(".spans.csv"))
+    faults, found = labels[labels["required"] == "yes"].head(RANDOM_RUNS), 0
+    for fault in faults.itertuples():
+        marks = data.why(since=fault.start, until=fault.end)["marks"]
+        found += any(pd.isna(fault.sensor) or fault.sensor in mark["sensors"] for mark in marks)
+    return Figure(f"{path.stem}: single faults of {len(faults)} with a mark on their sensor", found)
 
 
 def _random_spans(path: Path, labels: pd.DataFrame) -> Figure:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -229,24 +230,28 @@ def _columns(history: History, sensor: str, times: Floats) -> Iterator[Column]:
         missing = (codes < 0) & (not is_event)
         counts = np.bincount(states.codes[states.codes >= 0])
         for code in np.argsort(-counts)[:MOST_STATES]:
-            holds = _entered(states, code, times, brief_only=not is_event)
-            if not is_event:
-                holds |= codes == code
-            yield Column(sensor, np.where(missing, np.nan, holds), states.items[code])
+            item, entered = states.items[code], _rows_after(states.times[states.codes == code], times)
+            if is_event:
+                yield Column(sensor, entered.astype(np.float64), item)
+                continue
+            entering = Column(sensor, np.where(missing, np.nan, entered), replace(item, kind="transition"))
+            holds = (codes == code) | _rows_after(_brief_spells(states, code, times), times)
+            yield Column(sensor, np.where(missing, np.nan, holds), item, entering)
     if (missing & (times >= trace.times[0])).any():
         yield Column(sensor, np.where(times < trace.times[0], np.nan, missing), NO_READING)
 
 
-def _entered(states: States, code: int, times: Floats, *, brief_only: bool) -> Bools:
-    """The rows after an event, or after a rare state that came and went between two rows."""
-    rows, chosen = times.searchsorted(states.times), states.codes == code
-    if brief_only:
-        seconds_held = np.diff(states.times)[chosen[:-1]].sum()
-        is_over_by_next_row = np.diff(rows, append=-1) == 0
-        chosen &= is_over_by_next_row & (seconds_held < RARE * (times[-1] - times[0]))
-    entered = np.zeros(len(times), np.bool_)
-    entered[rows[chosen & (states.times >= times[0])]] = True
-    return entered
+def _brief_spells(states: States, code: int, times: Floats) -> Floats:
+    """When a rare state came and went between two rows."""
+    chosen = states.codes == code
+    is_rare = np.diff(states.times)[chosen[:-1]].sum() < RARE * (times[-1] - times[0])
+    is_over_by_next_row = np.diff(times.searchsorted(states.times), append=-1) == 0
+    starts: Floats = states.times[chosen & is_over_by_next_row & is_rare]
+    return starts
+
+
+def _rows_after(moments: Floats, times: Floats) -> Bools:
+    return np.bincount(times.searchsorted(moments[moments >= times[0]]), minlength=len(times)) > 0
 
 
 def _from_window(params: api.WhyParams, data: QueryData, budget: Budget) -> tuple[Question, Table]:

@@ -48,6 +48,7 @@ class Column(NamedTuple):
     sensor: str
     values: Floats
     state: Item | None = None
+    entering: "Column | None" = None  # whether it entered that state since the row before
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ LONG_SHOTS = 8
 # Promises in the manual.
 LOOK_BACKS = (15 * MINUTE, 2 * HOUR)  # how long before a span something may have come and gone
 RARE = 0.01  # before a few spans, only what is this rare on other days can stand out
-MOST_SPANS = 0.6  # the share of the spans that a precursor comes before, or that a stoppage fills
+MOST_SPANS = 0.6  # the share of the spans that a lead is taken from, or that a stoppage fills
 FEWEST_SPANS = 0.2  # a mark of several spans is so in this share of them, and in two at least
 # Chosen by reading answers on real data.
 MIN_GAIN = 0.3  # of effect, by which a combination or a look back must improve on the simpler mark
@@ -195,6 +195,8 @@ class _LookBack:
 
     def marks(self, column: Column) -> Iterator[Mark]:
         comparison, periods = self._comparison, self._comparison.periods
+        if self._at_any_moment and column.entering:
+            column = column.entering  # a door that is often left open may still tell by opening
         for extreme in [np.fmax, np.fmin] if self._at_any_moment and not column.state else [np.fmax]:
             values = _recent(column.values, self._rows if self._at_any_moment else 1, extreme)
             candidates = comparison.candidates(column._replace(values=values))
@@ -210,7 +212,7 @@ class _LookBack:
         run_starts, run_stops = runs_of(holds).T
         first_to_reach = run_stops.searchsorted(self._starts - self._rows, "right")
         ahead = self._starts - np.append(run_starts, len(holds))[first_to_reach]
-        if (ahead > 0).mean() < MOST_SPANS:
+        if (ahead > 0).mean() < (FEWEST_SPANS if self._at_any_moment else MOST_SPANS):
             return 0
         usual = float(np.median(ahead[ahead > 0]))
         return usual if usual <= self._rows else 0

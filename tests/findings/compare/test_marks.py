@@ -192,6 +192,18 @@ def test_an_item_is_explained_by_other_sensors(tmp_path):
     assert mark["sentence"].startswith("While ")
 
 
+def test_a_door_that_is_often_left_open_is_a_mark_by_opening(tmp_path):
+    starts = np.sort(np.random.default_rng(0).choice(np.arange(1, 280), 120, replace=False)) * 3_001
+    opened = [(start, start + 3) for start in starts[::2]] + [
+        (start, start + 2_500) for start in starts[1::2]
+    ]
+    flushed = [(start + 120, start + 150) for start in starts[::2]]
+    recording = recorded.spells(tmp_path, 10 * 86_400, door=opened, flush=flushed)
+    (mark,) = recording.call("why", item="binary_sensor.flush=on")["marks"]
+    assert (mark["spans"], mark["lead"]) == (60, pytest.approx(120, abs=20))
+    assert mark["sentence"].startswith("Shortly before all 60 times")
+
+
 def test_an_item_may_be_spelt_as_its_file_spells_it():
     data = site(trip=INSIDE, flow=50 + noise(2) - 10 * INSIDE)
     assert data.why(item="trip=TRUE")["marks"][0]["sensors"] == ["flow"]
