@@ -25,7 +25,7 @@ from gateway.api.declaration import MAX_TIMEOUT
 from gateway.api.mining import ALL, MINE, MineParams
 from gateway.api.validation import validated
 from gateway.config import Config
-from gateway.core.arrays import Ids, Ints, Rows
+from gateway.core.arrays import Ids, Ints, Rows, rows_of_sizes
 from gateway.core.calendar import Calendar
 from gateway.core.errors import GatewayError
 from gateway.core.items import Batch, Item
@@ -35,7 +35,7 @@ from gateway.mining.constraints import Constraint
 from gateway.mining.counting import count_itemsets
 from gateway.mining.measures import asked_count
 from gateway.mining.search import Goal, search
-from gateway.recordings.baskets import BasketChunk, item_named, rows_of_sizes
+from gateway.recordings.baskets import BasketChunk, item_named
 from gateway.sensors.items import Namer, item_maker
 from gateway.sensors.problems import RejectedError
 from gateway.window import View, Window

@@ -21,6 +21,7 @@ from gateway.core.calendar import DAY, HOUR
 from gateway.core.readings import NUMBER, Trace
 from gateway.history.traces import without_repeats
 from gateway.ingest import Pipeline
+from gateway.sensors.snapshots import ticks_within
 from gateway.service.state.history import HistoryKeeper
 from gateway.service.state.keeper import HISTORY, INGEST
 from gateway.service.state.retention import window_extent
@@ -88,7 +89,8 @@ def build_house(directory: Path, end: float, days: float = DAYS) -> list[Message
                 store.archive.replace(name, place, list(encode_runs(name, trace, _ROWS_A_RUN)))
                 keeper.live_since[name] = float(trace.times[0])
         since = max(start, end - window_extent(config.window) * config.transactions.every)
-        batches = list(pipeline.with_bins({}).replay(keeper.open(end), since, end))
+        ticks = ticks_within(since, end, config.transactions.every, ())
+        batches = list(pipeline.with_bins({}).replay_at(keeper.open(end), ticks))
         keeper.coverage.stop_listening(end)
         state = {INGEST + key: value for key, value in pipeline.changed_state().items()}
         state |= {HISTORY + key: value for key, value in keeper.changed_state(end).items()}

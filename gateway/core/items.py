@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from gateway.core.arrays import Floats, Rows
+from gateway.core.arrays import Floats, Rows, rows_of_sizes
 
 # A float stands for the shortest decimal that reads back as it, so 0.1 is exactly one tenth.
 Value = str | int | float
@@ -38,9 +38,10 @@ class Batch:
     def of(cls, transactions: Sequence[Sequence[Item]], times: Sequence[float]) -> Self:
         flat = list(chain.from_iterable(transactions))
         positions = {item: position for position, item in enumerate(dict.fromkeys(flat))}
-        offsets = np.cumsum([0, *map(len, transactions)], dtype=np.int64)
         codes = np.fromiter(map(positions.__getitem__, flat), np.int32, len(flat))
-        return cls(list(positions), Rows(offsets, codes), np.array(times, np.float64))
+        return cls(
+            list(positions), rows_of_sizes(list(map(len, transactions)), codes), np.array(times, np.float64)
+        )
 
     def __len__(self) -> int:
         return len(self.times)

@@ -1,6 +1,7 @@
 """Units of measure, and conversion between those that measure the same thing."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +20,11 @@ class Scaled(NamedTuple):
 _PREFIXES = {"": 1, "n": 1e-9, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "k": 1e3, "M": 1e6, "G": 1e9}
 _METRIC = (
     *("W", "Wh", "VA", "var", "V", "A", "Ah", "Ω", "Hz", "J"),
-    *("Pa", "g", "m", "L", "l", "lx", "B", "b/s", "B/s"),
+    *("Pa", "g", "m", "L", "lx", "B", "B/s"),
 )
 UNITS = {prefix + base: Scaled(base, size) for base in _METRIC for prefix, size in _PREFIXES.items()} | {
+    **{prefix + "l": Scaled("L", size) for prefix, size in _PREFIXES.items()},
+    **{prefix + "b/s": Scaled("B/s", size / 8) for prefix, size in _PREFIXES.items()},
     **{"hPa": Scaled("Pa", 100), "mbar": Scaled("Pa", 100), "bar": Scaled("Pa", 1e5)},
     **{"psi": Scaled("Pa", 6894.757), "inHg": Scaled("Pa", 3386.389), "mmHg": Scaled("Pa", 133.3224)},
     **{"cm": Scaled("m", 0.01), "in": Scaled("m", 0.0254), "ft": Scaled("m", 0.3048), "m³": Scaled("L", 1e3)},
@@ -42,15 +45,21 @@ UNITS = {prefix + base: Scaled(base, size) for base in _METRIC for prefix, size 
 }
 
 
+def _folded(unit: str) -> str:
+    return "".join(unit.casefold().replace("deg", "°").split())
+
+
+@lru_cache(maxsize=1024)
 def scale_of_unit(unit: str) -> Scaled:
-    """A unit that is not in the table equals only itself, in any case."""
-    return UNITS.get(unit) or Scaled(unit.casefold())
+    """Case matters only where it tells units apart, as mW from MW. An unknown unit is its own base."""
+    alike = {scale for name, scale in UNITS.items() if _folded(name) == _folded(unit)}
+    return UNITS.get(unit) or (alike.pop() if len(alike) == 1 else Scaled(_folded(unit)))
 
 
 def conversion(unit: str, wanted: str) -> Callable[[Any], Any] | None:
     """A function of a number or an array, or None if the units measure different things."""
     given, target = scale_of_unit(unit), scale_of_unit(wanted)
-    if given.base.casefold() != target.base.casefold():
+    if given.base != target.base:
         return None
     return lambda number: np.round(
         (number * given.factor + given.shift - target.shift) / target.factor, _DIGITS_KEPT

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gateway.core.arrays import Bools, Floats, Ints
+from gateway.core.arrays import Bools, Floats, Ints, offsets_of
 from gateway.core.readings import NUMBER, UNKNOWN, Trace
 
 NO_ROWS = Trace(np.empty(0), np.empty(0), np.empty(0, np.int32), ())
@@ -123,9 +123,6 @@ class TraceWriter:
         self.others[len(self.flat) // 2] = word_or_code
         self.flat += (time, math.nan)
 
-    def shift(self, seconds: float) -> None:
-        self.flat[::2] = [time + seconds for time in self.flat[::2]]
-
 
 def take_traces(writers: Sequence[TraceWriter], every: float | None) -> list[Trace]:
     """Empty the writers. Most hold a row or two, so all become arrays together, and are thinned together."""
@@ -148,7 +145,7 @@ def take_traces(writers: Sequence[TraceWriter], every: float | None) -> list[Tra
         firsts = np.zeros(len(times) + 1, np.bool_)
         firsts[bounds] = True
         kept = _worth_keeping(times // every, numbers, firsts[:-1])
-        bounds = np.concatenate(([0], np.cumsum(kept)))[bounds].tolist()
+        bounds = offsets_of(kept)[bounds].tolist()
         times, numbers, codes = times[kept], numbers[kept], codes[kept]
     return [
         Trace(times[start:stop], numbers[start:stop], codes[start:stop], own_words)

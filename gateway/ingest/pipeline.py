@@ -21,7 +21,7 @@ from gateway.sensors.items import ClockItems
 from gateway.sensors.policy import SensorPolicy
 from gateway.sensors.problems import Counters as Counters
 from gateway.sensors.problems import DroppedError
-from gateway.sensors.registry import NewReadings, Timekeeper
+from gateway.sensors.registry import NewReadings
 from gateway.sensors.sensor import Sensor
 from gateway.sensors.snapshots import Replayer
 from gateway.sensors.state import SavedState
@@ -44,12 +44,11 @@ class Pipeline:
         self._every = config.transactions.every
         self._router = Router(config, policy)
         self._clock = ClockItems(self._namer, Calendar(config.transactions.timezone))
-        today = Replayer(self._namer, self._clock, self._every)
-        self.label, self.replay, self.replay_at = today.label, today.replay, today.replay_at
+        self.label = Replayer(self._namer, self._clock, self._every).label
         self.is_private_sensor, self.is_private_item = policy.is_private_sensor, policy.is_private_item
-        self.unlist = self._registry.unlist
+        self.unlist, self.restate = self._registry.unlist, self._namer.restate
         self._saved = SavedState(policy)
-        self._timekeeper = Timekeeper(self._site, self._registry, self._saved.checkpoint_next)
+        self._stopped = math.inf  # when it last stopped listening
         self._routes: dict[str, Route] = {}
         self._unclaimed: dict[str, list[Sensor]] = {}
         self._presence_changes = self._site.presence.changed_paths
@@ -123,21 +122,36 @@ class Pipeline:
 
     def listen(self, now: float, broker_forgot: bool = False) -> None:
         """A connection begins, before any of its messages. `broker_forgot`: it had lost our session."""
-        self._timekeeper.listen(now)
-        self._site.presence.ask_again(now, broker_forgot)
+        self._site.retained.back_after(now - self._stopped)
+        self._site.listening_since, self._stopped = now, math.inf
+        for sensor in self._registry:
+            sensor.until = -math.inf
+        self._site.presence.ask_again(broker_forgot)
 
     def stop_listening(self, now: float) -> None:
-        self._timekeeper.stop_listening(now)
+        """Time in which nobody listens is no sensor's silence."""
+        if self._site.listening_since < math.inf:
+            self._registry.review(now)
+            self._site.listening_since, self._stopped = math.inf, now
 
     def shift(self, seconds: float, after: float = -math.inf) -> None:
         """The clock stepped: keep the ages of the sensors, or of those heard since `after`, as they were."""
-        self._timekeeper.shift(seconds, after)
+        for sensor in self._registry:
+            if max(sensor.seen, sensor.changed) > after:
+                sensor.shift(seconds)
+        announcements = self._site.presence.said
+        announcements |= {
+            path: each._replace(since=each.since + seconds) for path, each in announcements.items()
+        }
+        self._site.listening_since += seconds
+        self._stopped += seconds
+        self._saved.checkpoint_next()
 
     def tick(self, now: float, *, clock: bool = True) -> None:
         """Take one snapshot, unless no sensor is known."""
         if not self._site.snapshots:
             return
-        if not self._timekeeper.is_listening:
+        if self._site.listening_since == math.inf:
             self.listen(now)
         self._registry.review(now)
         if row := self._registry.held() + self._site.take_moments():
@@ -206,16 +220,14 @@ class Pipeline:
             sentences[-1] += " Some devices may not have reported yet."
         return sentences
 
-    def restate(self, item: Item) -> Item:
-        return self._namer.restate(item)
-
     def changed_state(self) -> dict[str, bytes | None]:
         """Held state that changed since the last call. None deletes its key."""
         return self._saved.changes()
 
     def restore(self, state: Mapping[str, bytes]) -> None:
         self._saved.restore(state)
-        self._timekeeper.restored()
+        self._site.listening_since = math.inf
+        self._stopped = max((max(each.seen, each.changed) for each in self._registry), default=-math.inf)
         self._unclaimed = unclaimed_by_topic(self._registry)
 
     def with_bins(self, proposed: Mapping[str, LearntBins]) -> Replayer:

@@ -6,10 +6,10 @@ import numpy as np
 
 from gateway.config import Config
 from gateway.config.ingest import LayoutName, Recordings
-from gateway.core.arrays import Bools, Floats, Ids
+from gateway.core.arrays import Bools, Floats, Ids, offsets_of, rows_of_sizes
 from gateway.core.sheets import Vocabulary, file_error, setting_hint
 from gateway.recordings import column_names as named
-from gateway.recordings.baskets import BasketChunk, rows_of_sizes
+from gateway.recordings.baskets import BasketChunk
 from gateway.recordings.columns import TableColumn
 from gateway.recordings.files import Files
 from gateway.recordings.formats.baskets import LIST_MARKS, PRINTED_LIST, is_item_rows
@@ -193,9 +193,9 @@ def _from_item_rows(
     rows = np.arange(table.rows) if times is None else _in_time_order(times)
     _, firsts, baskets = np.unique(baskets[rows], return_index=True, return_inverse=True)
     rows = rows[np.argsort(firsts[baskets], kind="stable")]  # baskets keep the order of their first rows
-    starts = np.concatenate(([0], np.cumsum(np.bincount(baskets)[np.argsort(firsts)])))
+    starts = offsets_of(np.bincount(baskets)[np.argsort(firsts)])
     names, counts, items = _listed_items(item, item.labels.codes[rows], one_row_each=len(firsts) == len(rows))
-    sizes = np.diff(np.concatenate(([0], np.cumsum(counts)))[starts])
+    sizes = np.diff(offsets_of(counts)[starts])
     chunk = BasketChunk(
         names, rows_of_sizes(sizes, items), None if times is None else times[rows[starts[:-1]]]
     )
@@ -221,5 +221,5 @@ def _listed_items(column: TableColumn, codes: Ids, *, one_row_each: bool) -> tup
     sizes = np.array(list(map(len, lists)), np.int32)
     flat = names.numbers(part for parts in lists for part in parts)
     counts = sizes[codes]
-    shifts = (np.cumsum(sizes) - sizes)[codes] - (np.cumsum(counts) - counts)
+    shifts = offsets_of(sizes)[codes] - offsets_of(counts)[:-1]
     return list(names), counts, flat[np.repeat(shifts, counts) + np.arange(counts.sum())]

@@ -9,7 +9,7 @@ import orjson
 
 from gateway.config import Config
 from gateway.core import sheets
-from gateway.core.arrays import Floats, Ids, Ints, Rows
+from gateway.core.arrays import Floats, Rows, keeping_items, rows_of_sizes
 from gateway.core.items import Batch, Item
 from gateway.core.sheets import Labels, file_error
 from gateway.recordings.files import Files
@@ -27,12 +27,8 @@ class BasketChunk(NamedTuple):
 
     def without_blanks(self) -> Self:
         """Without the items that have "" for a name."""
-        if all(self.names):
-            return self
-        (offsets, codes), is_item = self.rows, np.array(list(map(bool, self.names)))
-        offsets = np.concatenate(([0], np.cumsum(is_item[codes])))[offsets]
-        codes = (np.cumsum(is_item, dtype=np.int32) - 1)[codes[is_item[codes]]]
-        return self._replace(names=list(filter(None, self.names)), rows=Rows(offsets, codes))
+        is_named = np.array(list(map(bool, self.names)), bool)
+        return self._replace(names=list(filter(None, self.names)), rows=keeping_items(self.rows, is_named))
 
 
 def chunk_of_lists(baskets: Sequence[Collection[Any]]) -> BasketChunk:
@@ -44,10 +40,6 @@ def chunk_of_lists(baskets: Sequence[Collection[Any]]) -> BasketChunk:
 
 def _is_missing(item: object) -> bool:
     return not isinstance(item, str) and str(item) in ("None", "nan", "<NA>", "NaT")
-
-
-def rows_of_sizes(sizes: Ints, items: Ids) -> Rows:
-    return Rows(np.concatenate(([0], np.cumsum(sizes))), items.astype(np.int32, copy=False))
 
 
 class Baskets(Recording):

@@ -16,9 +16,6 @@ from gateway.sensors.problems import Counters
 if TYPE_CHECKING:
     from gateway.sensors.bins import Sample
 
-# A batch holds about this many items, which bounds the memory that reading takes.
-BATCH_ITEMS = 500_000
-
 
 def without_times(sensors: list[status.SensorRow]) -> list[status.SensorRow]:
     return [{**sensor, "last_seen": None, "last_changed": None} for sensor in sensors]

@@ -50,7 +50,6 @@ class Presence:
         self.version = 0
         self.changed_paths: list[str] = []  # the paths whose sensors must be looked at again
         self._unconfirmed: set[str] = set()
-        self._asked_at = math.inf
 
     def say(self, path: str, online: bool | None, since: float, retained: bool) -> None:
         """None withdraws the device's word, as when it goes to sleep."""
@@ -73,19 +72,18 @@ class Presence:
         self.changed_paths.append(path)
         self.version += 1
 
-    def ask_again(self, now: float, broker_forgot: bool) -> None:
+    def ask_again(self, broker_forgot: bool) -> None:
         """On a new connection, "online" must be said again: a broker that lost its state sends no will."""
         self._unconfirmed |= {
             path for path, each in self.said.items() if each.online and (each.retained or broker_forgot)
         }
-        self._asked_at = now
         for path in self._unconfirmed:
             self._set(path, self.said[path]._replace(retained=True))
 
-    def expire_unconfirmed(self, now: float) -> None:
-        if self._unconfirmed and now - self._asked_at >= _TIME_TO_RETURN:
+    def expire_unconfirmed(self, connected_at: float, now: float) -> None:
+        if self._unconfirmed and now - connected_at >= _TIME_TO_RETURN:
             for path in list(self._unconfirmed):
-                self.say(path, False, self._asked_at, False)
+                self.say(path, False, connected_at, False)
 
     def online(self, own: str, heard: float) -> bool | None:
         """None if the device has said neither."""
@@ -94,10 +92,6 @@ class Presence:
             if announcement and not announcement.online:
                 return False if announcement.since >= heard else None
         return True if own in self.said else None
-
-    def shift(self, seconds: float) -> None:
-        self.said = {path: each._replace(since=each.since + seconds) for path, each in self.said.items()}
-        self._asked_at += seconds
 
     def keep(self, paths: set[str]) -> None:
         """Make room, once the table is half full, by forgetting the paths that no sensor is under."""

@@ -175,13 +175,8 @@ class HeldValue:
             self._take_word(value, spell(value))
         else:
             self._take_number(value)
-        if (
-            self.word
-            and self.item
-            and kind in (str, bool)
-            and raw == self.value
-            and len(self._known_words) < _WORDS_REMEMBERED
-        ):
+        is_plain_word = kind in (str, bool) and raw == self.value
+        if is_plain_word and self.word and self.item and len(self._known_words) < _WORDS_REMEMBERED:
             self._known_words[raw] = self.value, self.word, self.item
 
     def _take_number(self, number: float) -> None:
@@ -231,17 +226,8 @@ class Sensor(HeldValue):
 
     __slots__ = (
         *("first", "seen", "changed", "heard", "seeded", "live", "reports", "serial", "via"),
-        *(
-            "beat",
-            "convert",
-            "stored",
-            "writer",
-            "reported_info",
-            "until",
-            "_flat",
-            "_full_report_at",
-            "_timeout",
-        ),
+        *("beat", "convert", "stored", "writer", "reported_info", "until"),
+        *("_flat", "_full_report_at", "_timeout"),
     )
 
     def __init__(self, meaning: Meaning, origin: Origin, site: Site, now: float) -> None:
@@ -257,9 +243,7 @@ class Sensor(HeldValue):
         self.beat, self.convert = Beat(), _conversion_for(origin)
         self.writer = TraceWriter()
         self.until = -math.inf  # it needs no review until then
-        self.reported_info: SensorInfo | None = (
-            None  # the description that the history has, if that is up to date
-        )
+        self.reported_info: SensorInfo | None = None  # None while the history's description is out of date
         self._flat = self.writer.flat
         self._full_report_at = -math.inf  # from then on, a report goes through `_report_in_full`
         self._timeout = math.inf
@@ -437,7 +421,7 @@ class Sensor(HeldValue):
     def shift(self, seconds: float) -> None:
         for name in ("first", "seen", "changed", "seeded"):
             setattr(self, name, getattr(self, name) + seconds)
-        self.writer.shift(seconds)
+        self._flat[::2] = [time + seconds for time in self._flat[::2]]
         self.until = self._full_report_at = -math.inf
 
 

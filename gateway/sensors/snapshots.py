@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway.core.arrays import Bools, Floats, Ids, Ints, Rows
+from gateway.core.arrays import Bools, Floats, Ids, Ints, Rows, rows_of_sizes
 from gateway.core.items import Batch, Item
 from gateway.core.readings import NUMBER, OFFLINE, UNKNOWN, SensorInfo, States, Trace
 from gateway.history import History
@@ -99,8 +99,7 @@ class BatchMaker:
         if moments:
             codes = np.insert(codes, np.cumsum(sizes)[moment_rows], moment_items)
             sizes += np.bincount(moment_rows, minlength=len(times))
-        offsets = np.concatenate(([0], np.cumsum(sizes[kept])))
-        return Batch(list(self.positions), Rows(offsets, codes), times[kept] * bool(self._clock))
+        return Batch(list(self.positions), rows_of_sizes(sizes[kept], codes), times[kept] * bool(self._clock))
 
 
 def snapshots(
@@ -198,16 +197,9 @@ class Replayer:
     def label(self, info: SensorInfo, trace: Trace) -> States:
         return label(self.namer.meaning_of(info), trace)
 
-    def replay(self, history: History, since: float, until: float) -> Iterator[Batch]:
-        """The snapshots that would have been taken in a period, at the multiples of `every`."""
-        ticks = ticks_within(since, until, self.every, history.outages)
-        after = float(ticks[0]) - self.every if len(ticks) else since
-        return snapshots(history, self.namer, self.clock, ticks, after)
-
-    def replay_at(self, history: History, times: Floats, after: float | None = None) -> Iterator[Batch]:
-        """One snapshot for each time, even an empty one. `after` is the tick before them, if known."""
-        if after is None:
-            after = float(times[0]) - _LATEST_TICK * self.every if len(times) else 0.0
+    def replay_at(self, history: History, times: Floats) -> Iterator[Batch]:
+        """One snapshot for each time, even an empty one."""
+        after = float(times[0]) - _LATEST_TICK * self.every if len(times) else 0.0
         return snapshots(history, self.namer, self.clock, times, after, keep_empty=True)
 
 

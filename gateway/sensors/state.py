@@ -157,11 +157,7 @@ class SavedState:
     def _changed_tables(self) -> dict[str, Any]:
         site, learnt = self._policy.site, self._policy.namer.learnt
         moments = [[sensor.meaning.name, dict(item.attributes)] for item, sensor in site.moments.items()]
-        versions = {
-            "presence": site.presence.version,
-            "moments": moments,
-            "learnt": learnt,
-        }
+        versions = {"presence": site.presence.version, "moments": moments, "learnt": learnt}
         tables: dict[str, Any] = {"presence": site.presence.said, "moments": moments}
         changed = [name for name, version in versions.items() if self._versions_saved.get(name) != version]
         if "learnt" in changed:
@@ -208,16 +204,12 @@ class SavedState:
         site.retained.held = {topic: HeldPayload(*each) for topic, each in tables["retained"].items() if each}
         policy.kept |= {key: value for key, value in tables["kept"].items() if value is not None}
         policy.declared |= {name: origin_from(said) for name, said in tables["declared"].items() if said}
-        learnt = tables.get("learnt", {}).items()
-        # Format 2 took any lone negative number for an error code.
-        policy.adopt(
-            {
-                name: SensorRule(
-                    match="*", edges=edges, missing=tuple(filter(ERROR_CODES.__contains__, codes))
-                )
-                for name, (edges, codes) in learnt
-            }
-        )
+        learnt = {}
+        for name, (edges, codes) in tables.get("learnt", {}).items():
+            # Format 2 took any lone negative number for an error code.
+            missing = tuple(code for code in codes if code in ERROR_CODES)
+            learnt[name] = SensorRule(match="*", edges=edges, missing=missing)
+        policy.adopt(learnt)
 
     def _revive_moment(self, name: str, attributes: dict[str, Any]) -> None:
         site, sensor = self._policy.site, self._policy.registry.sensors.get(name)

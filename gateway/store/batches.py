@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gateway.core.arrays import Bools, Floats, Ints, Rows
+from gateway.core.arrays import Bools, Floats, Ints, Rows, keeping_items, offsets_of, rows_of_sizes
 from gateway.core.items import Batch, Item
 
 
@@ -22,8 +22,8 @@ def snapshot_rows(batch: Batch) -> Bools:
 
 def only_rows(batch: Batch, rows: Bools) -> Batch:
     lengths = np.diff(batch.rows.offsets)
-    offsets = np.concatenate(([0], np.cumsum(lengths[rows])))
-    return Batch(batch.items, Rows(offsets, batch.rows.items[np.repeat(rows, lengths)]), batch.times[rows])
+    codes = batch.rows.items[np.repeat(rows, lengths)]
+    return Batch(batch.items, rows_of_sizes(lengths[rows], codes), batch.times[rows])
 
 
 def row_of_each_entry(batch: Batch) -> Ints:
@@ -33,15 +33,10 @@ def row_of_each_entry(batch: Batch) -> Ints:
 def only_entries(batch: Batch, stays: Bools) -> Batch:
     """An item that no transaction has any more is left out too."""
     used, codes = np.unique(batch.rows.items[stays], return_inverse=True)
-    rows = Rows(np.concatenate(([0], np.cumsum(stays)))[batch.rows.offsets], codes.astype(np.int32))
+    rows = Rows(offsets_of(stays)[batch.rows.offsets], codes.astype(np.int32))
     return Batch([batch.items[code] for code in used.tolist()], rows, batch.times)
 
 
 def without_missing(items: Sequence[Item | None], rows: Rows, times: Floats) -> Batch:
-    shown = [item for item in items if item]
-    if len(shown) < len(items):
-        is_shown = np.array([item is not None for item in items])
-        stays = is_shown[rows.items]
-        codes = (np.cumsum(is_shown, dtype=np.int32) - 1)[rows.items[stays]]
-        rows = Rows(np.concatenate(([0], np.cumsum(stays)))[rows.offsets], codes)
-    return Batch(shown, rows, times)
+    is_there = np.array([item is not None for item in items], bool)
+    return Batch(list(filter(None, items)), keeping_items(rows, is_there), times)

@@ -28,6 +28,7 @@ _UNREADABLE = (sqlite3.Error, ValueError, MemoryError)
 # Ids are consecutive. Past the last one that a scan reached, this many more are tried one by one.
 _IDS_TRIED = 3000
 _SENSORS_NAMED = 3
+_IMPLAUSIBLE_FORMAT = 100  # a number this high in the header is damage, and no later release
 _LOG_MAGIC, _LOG_HEADER_BYTES = b"\x37\x7f\x06", 32
 
 
@@ -171,7 +172,7 @@ def _check_file(connection: sqlite3.Connection, path: Path) -> int:
     """Return its format."""
     (owner,) = connection.execute("PRAGMA application_id").fetchone()
     (version,) = connection.execute("PRAGMA user_version").fetchone()
-    if owner == APPLICATION_ID and FORMAT < version < 100:
+    if owner == APPLICATION_ID and FORMAT < version < _IMPLAUSIBLE_FORMAT:
         message = f"{path} has format {version}, from a later release. Upgrade, or set storage.directory."
         raise GatewayError("bad_input", message)
     if owner != APPLICATION_ID or not 1 <= version <= FORMAT:
@@ -212,9 +213,8 @@ def salvage(path: Path, run_ids: Iterable[int] = ()) -> Contents:
         with copy.open("r+b") as file:
             empty = _empty_database()
             file.write(empty[:PAGE_SIZE])
-            file.write(
-                empty[file.seek(0, os.SEEK_END) :]
-            )  # SQLite refuses a file that ends before a table's root
+            size = file.seek(0, os.SEEK_END)
+            file.write(empty[size:])  # SQLite refuses a file that ends before a table's root
         with closing(sqlite3.connect(copy)) as connection:
             connection.text_factory = bytes
             segments = _reachable(connection, "segments", records.is_intact)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.core.arrays import Rows
+from gateway.core.arrays import rows_of_sizes
 from gateway.core.items import Batch, Item
 from gateway.store import records
 from gateway.store.batches import without_missing
@@ -233,11 +233,11 @@ def segments_of(batch: Batch) -> list[bytes]:
 
 def item_reader(restate: Restate) -> Callable[[bytes], Item | None]:
     """Unpacks stored items. It remembers them, since each segment has most of those of the one before."""
-    return lru_cache(1 << 17)(
+    return lru_cache(SEGMENT_CODES)(
         lambda packed: None if packed == records.ERASED_ITEM else restate(records.unpack_item(packed))
     )
 
 
 def batch_of(transactions: CodedRows, items: Sequence[Item | None]) -> Batch:
     lengths, codes, times = transactions
-    return without_missing(items, Rows(np.concatenate(([0], np.cumsum(lengths))), codes), times)
+    return without_missing(items, rows_of_sizes(lengths, codes), times)

@@ -52,15 +52,9 @@ def _upgraded_sensor(record: dict[str, Any]) -> dict[str, Any]:
     gaps = [gap for gap, _ in record["gaps"]]
     is_steady = record["periodic"] and len(gaps) == _GAPS and gaps[-1] >= _ALIKE * gaps[1]
     beats = is_steady and record["seen"] - record["first"] >= _KNOWN_FOR
-    nature = "event" if is_event else None
+    origin = {"device": device, "field": field, "presence": presence, "labels": labels}
     return record | {
-        "origin": {
-            "device": device,
-            "field": field,
-            "presence": presence,
-            "nature": nature,
-            "labels": labels,
-        },
+        "origin": origin | {"nature": "event" if is_event else None},
         "beat": [gaps[1] if beats else None, beats, beats, []],
         "absence": None,
         "seeded": -math.inf,

@@ -10,7 +10,8 @@ from gateway.core.readings import NUMBER, OFFLINE, UNKNOWN
 from gateway.history import MemoryHistory
 from gateway.history.traces import same_rows
 from gateway.recordings import open_recording
-from tests.ingest.feeding import HOUR, MONDAY_NOON, Feed, config_of, transactions_of
+from gateway.sensors.snapshots import ticks_within
+from tests.ingest.feeding import HOUR, MONDAY_NOON, Feed, config_of, transactions_of, without_clock
 
 EVERY = 60
 SPAN = 9 * HOUR
@@ -83,7 +84,11 @@ def test_messages_a_log_and_a_long_csv_agree(seed, tmp_path):
     snapshots = feed.rows()
     assert {"temperature", "battery"} <= {info.field for info in history.sensors.values()}
     assert any("hall.door->closed" in row for row in snapshots)
-    assert rows_of(feed.pipeline.replay(history, MONDAY_NOON, feed.now + 1)) == snapshots
+    ticks = ticks_within(MONDAY_NOON, feed.now + 1, EVERY, history.outages)
+    assert (
+        list(filter(without_clock, rows_of(feed.pipeline.with_bins({}).replay_at(history, ticks))))
+        == snapshots
+    )
     for path in write_files(made, tmp_path):
         recording = open_recording(path, config_of(**config))
         recorded = recording.history()

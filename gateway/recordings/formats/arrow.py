@@ -12,9 +12,9 @@ from pyarrow import compute, parquet, types
 from gateway.config import Config
 from gateway.config.ingest import Recordings
 from gateway.core import sheets
-from gateway.core.arrays import Floats
+from gateway.core.arrays import Floats, rows_of_sizes
 from gateway.core.sheets import Labels, Vocabulary, file_error
-from gateway.recordings.baskets import BasketChunk, rows_of_sizes
+from gateway.recordings.baskets import BasketChunk
 from gateway.recordings.column_names import ITEM_NAME
 from gateway.recordings.columns import TableColumn, unit_in_name
 from gateway.recordings.files import Files

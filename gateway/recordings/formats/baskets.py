@@ -13,10 +13,10 @@ import numpy as np
 
 from gateway.config import Config
 from gateway.core import sheets
-from gateway.core.arrays import Ids, Ints
+from gateway.core.arrays import Ids, Ints, rows_of_sizes
 from gateway.core.sheets import Vocabulary, file_error
 from gateway.recordings import column_names as named
-from gateway.recordings.baskets import BasketChunk, rows_of_sizes
+from gateway.recordings.baskets import BasketChunk
 from gateway.recordings.files import MAX_LINE, Files, Head, line_too_long, open_unpacked
 
 _MEASUREMENT = re.compile(

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gateway.config.ingest import Recordings
-from gateway.core.arrays import Bools
+from gateway.core.arrays import Bools, rows_of_sizes
 from gateway.core.errors import GatewayError
-from gateway.recordings.baskets import BasketChunk, chunk_of_lists, rows_of_sizes
+from gateway.recordings.baskets import BasketChunk, chunk_of_lists
 from gateway.recordings.files import Files
 from gateway.recordings.formats.one_hot import rows_of_ticks
 

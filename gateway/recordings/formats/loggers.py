@@ -9,7 +9,6 @@ from pathlib import Path
 from gateway.config import Config
 from gateway.core import sheets
 from gateway.core.sheets import file_error
-from gateway.ingest import formats
 from gateway.recordings import timestamps
 from gateway.recordings.files import Files, Head
 from gateway.recordings.formats.json import Record, tables_of_records
@@ -64,6 +63,8 @@ def read_influx_lines(files: Files, path: Path, config: Config) -> Iterator[Tabl
 
 def _influx_point_rows(files: Files, path: Path) -> Iterator[list[str]]:
     """A row for each field."""
+    from gateway.ingest import formats  # it brings all of `ingest`, which the other formats do without
+
     yield ["_time", "_measurement", "tags", "_field", "_value"]
     unread = []
     for number, line in enumerate(files.lines(path), 1):

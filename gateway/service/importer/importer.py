@@ -87,7 +87,7 @@ class Importer(Part):
             if len(trace.times):
                 await asyncio.to_thread(upload.add_trace, info, trace)
         # The source may have nothing of the period's start, which then stays an outage.
-        start = max(since, min((first for first, _ in upload.readings.extents().values()), default=until))
+        start = max(since, min((first for first, _ in upload.extents.values()), default=until))
         return await self._store(upload, lambda now: Extent((start, min(until, now)), complete=complete))
 
     def _new_upload(self) -> Upload:

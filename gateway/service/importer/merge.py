@@ -13,7 +13,7 @@ from gateway.core.arrays import Floats, Words
 from gateway.core.errors import GatewayError
 from gateway.core.items import Batch
 from gateway.core.readings import NUMBER, SensorInfo, Trace
-from gateway.core.units import conversion
+from gateway.core.units import conversion, scale_of_unit
 from gateway.history.periods import ALWAYS, Period, clipped, gaps, start_of_last, union, within
 from gateway.history.splicing import SAME_MOMENT, Circumstances, first_of_each, shift_of_end_mark, spliced
 from gateway.history.traces import picked, same_rows
@@ -63,18 +63,18 @@ def new_transactions(recorded: Sequence[Batch], past: Past) -> list[Batch]:
     """Those of a recording's ready-made transactions that the window does not have, up to the present."""
     since, until = float(recorded[0].times[0]), float(recorded[-1].times[-1])
     stored = batches_in(past.between(since - 2 * SAME_MOMENT, until + 2 * SAME_MOMENT))
-    return list(_unstored(_unheard(_not_queued(recorded, past), past), stored, past.history.end))
+    return list(_not_stored(_not_heard_live(_not_queued(recorded, past), past), stored, past.history.end))
 
 
-def _unstored(recorded: Iterable[Batch], stored: Iterable[Batch], until: float) -> Iterator[Batch]:
+def _not_stored(recorded: Iterable[Batch], stored: Iterable[Batch], until: float) -> Iterator[Batch]:
     """Those up to a time, except where the window has the same items at about the same time."""
     known = np.sort(
-        np.concatenate([np.zeros(1, np.uint64), *(_prints(batch, batch.times) for batch in stored)])
+        np.concatenate([np.zeros(1, np.uint64), *(_fingerprints(batch, batch.times) for batch in stored)])
     )
     for batch in recorded:
         wanted = batch.times <= until
         for shift in (-SAME_MOMENT, 0, SAME_MOMENT):
-            prints = _prints(batch, batch.times + shift)
+            prints = _fingerprints(batch, batch.times + shift)
             wanted &= known[known.searchsorted(prints) % len(known)] != prints
         yield only_rows(batch, wanted)
 
@@ -82,18 +82,18 @@ def _unstored(recorded: Iterable[Batch], stored: Iterable[Batch], until: float) 
 def _not_queued(recorded: Sequence[Batch], past: Past) -> Iterator[Batch]:
     """Leaves out the messages of an outage that the broker delivered afterwards."""
     times = np.concatenate([batch.times for batch in recorded])
-    prints, wanted = _timeless_prints(recorded), np.ones(len(times), bool)
+    prints, wanted = _timeless_fingerprints(recorded), np.ones(len(times), bool)
     for backlog in past.backlogs:
         stopped, resumed, until = times.searchsorted(backlog).tolist()
         if stopped < resumed:
-            arrived = _timeless_prints(batches_in(past.between(backlog.resumed, backlog.until)))
+            arrived = _timeless_fingerprints(batches_in(past.between(backlog.resumed, backlog.until)))
             late = Counter(arrived.tolist()) - Counter(prints[resumed:until].tolist())
             missed = stopped + np.flatnonzero(wanted[stopped:resumed])
             wanted[missed] = ~first_of_each(prints[missed].tolist(), late)
     return map(only_rows, recorded, np.split(wanted, np.cumsum([len(batch) for batch in recorded])))
 
 
-def _unheard(recorded: Iterable[Batch], past: Past) -> Iterator[Batch]:
+def _not_heard_live(recorded: Iterable[Batch], past: Past) -> Iterator[Batch]:
     """Leaves out each message that has a reading of a sensor which was being heard live at the time."""
     live_since = {
         (info.device, info.field): past.live_since[name]
@@ -120,7 +120,7 @@ def _unheard(recorded: Iterable[Batch], past: Past) -> Iterator[Batch]:
         yield only_rows(batch, ~(was_heard & within(batch.times, past.listened)))
 
 
-def _prints(batch: Batch, times: Floats) -> Words:
+def _fingerprints(batch: Batch, times: Floats) -> Words:
     """A number for each transaction that stands for its items, in any order, and its second."""
     of_item = np.array([hash(item.name) for item in batch.items], np.int64).view(np.uint64)
     running = np.concatenate((np.zeros(1, np.uint64), np.cumsum(of_item[batch.rows.items])))
@@ -129,9 +129,9 @@ def _prints(batch: Batch, times: Floats) -> Words:
     return prints
 
 
-def _timeless_prints(batches: Iterable[Batch]) -> Words:
+def _timeless_fingerprints(batches: Iterable[Batch]) -> Words:
     return np.concatenate(
-        [np.empty(0, np.uint64), *(_prints(batch, np.zeros(len(batch))) for batch in batches)]
+        [np.empty(0, np.uint64), *(_fingerprints(batch, np.zeros(len(batch))) for batch in batches)]
     )
 
 
@@ -149,7 +149,7 @@ class Extent(NamedTuple):
 
 
 def extent_of(upload: Upload, end: float, outages: Sequence[Period], now: float, config: Config) -> Extent:
-    every, extents = config.transactions.every, upload.readings.extents().values()
+    every, extents = config.transactions.every, upload.extents.values()
     # The tick after the last reading still shows it.
     own_end = max([end, *(last for _, last in extents)]) + every
     end = min(own_end, now)
@@ -183,7 +183,7 @@ class ReadingsMerge:
         self._check_room_for_sensors(upload)
         for done, (name, said) in enumerate(upload.infos.items()):
             self._past.report(done / len(upload.infos))
-            recorded = self._usable(upload.readings.take(name))
+            recorded = self._usable(upload.take_trace(name))
             if len(recorded.times) and (known := self._as_known(said, recorded)):
                 self._merge_sensor(*known)
         if not (self._has_new_rows or self._fills_an_outage()):
@@ -199,17 +199,18 @@ class ReadingsMerge:
         if self._config.transactions.mode != "snapshot" or not self._covered:
             return None
         periods = union(period for each in self._covered.values() for period in each)
-        return min(periods[0][0], self._extent.span[0]) - _NEXT_SNAPSHOT * self._every, max(
-            periods[-1][1], self._extent.span[1] + self._every
+        start, end = self._extent.span
+        return min(periods[0][0], start) - _NEXT_SNAPSHOT * self._every, max(
+            periods[-1][1], end + self._every
         )
 
     def snapshots(self, old: View) -> Iterator[Batch]:
         """The old snapshots with the recording's sensors in them, and new ones where there were none."""
         stored = snapshot_times(old)
         ticks = self._ticks_apart_from(stored)
+        past = self._past
         ticks = ticks[
-            ticks
-            >= first_with_room(self._config, self._past.transactions.times, ticks, self._past.history.end)
+            ticks >= first_with_room(self._config, past.transactions.times, ticks, past.history.end)
         ]
         self._outcome.transactions = len(ticks)
         history = self._past.history_with(self.rows, self.infos.values())
@@ -240,7 +241,12 @@ class ReadingsMerge:
         if self._pipeline.is_private_sensor(said, recorded):
             return None
         unit = known.unit if known and known.unit else said.unit
-        if unit and said.unit and _plain(unit) != _plain(said.unit) and NUMBER in recorded.codes:
+        if (
+            unit
+            and said.unit
+            and scale_of_unit(unit) != scale_of_unit(said.unit)
+            and NUMBER in recorded.codes
+        ):
             if not (convert := conversion(said.unit, unit)):
                 self._outcome.refused.append(
                     f"Left out {name}, which is in {said.unit} here and stored in {unit}."
@@ -310,8 +316,3 @@ def _respelt(recorded: Trace, stored: Sequence[str]) -> Trace:
     usual = {spelling.label(word, numeric=False): word for word in stored}
     words = [usual.get(spelling.label(word, numeric=False), word) for word in recorded.words]
     return recorded._replace(words=words)
-
-
-def _plain(unit: str) -> str:
-    """A file may spell "°C" as "C" or "deg C"."""
-    return "".join(unit.casefold().replace("°", "").replace("deg", "").split())

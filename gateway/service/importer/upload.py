@@ -1,8 +1,8 @@
 """What a client has sent of a recording, checked and held compressed."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
 from gateway.api.importing import ReadingsParams, TransactionsParams
-from gateway.core.arrays import Rows
+from gateway.core.arrays import rows_of_sizes
 from gateway.core.errors import GatewayError
 from gateway.core.items import Batch, Item
 from gateway.core.readings import NUMBER, OFFLINE, SensorInfo, Trace
@@ -18,7 +18,7 @@ from gateway.history.periods import Period
 from gateway.history.traces import joined
 from gateway.sensors.policy import MAX_SENSOR_NAME
 from gateway.store.batches import without_missing
-from gateway.store.runs import decode_run, described_run, encode_runs
+from gateway.store.runs import decode_run, encode_runs
 
 Checked = TypeVar("Checked")
 
@@ -32,34 +32,18 @@ _SENSOR, _ITEM = TypeAdapter(SensorInfo), TypeAdapter(Item)
 _IN_PARTS = "Import it in parts, such as a week at a time."
 
 
-@dataclass
-class EncodedRows:
-    """Sensors' rows as runs in memory."""
-
-    runs: dict[str, list[bytes]] = field(default_factory=dict)
-
-    def take(self, name: str) -> Trace:
-        """A sensor's rows, which are then let go."""
-        return joined([decode_run(data) for data in self.runs.pop(name)])
-
-    def extents(self) -> Mapping[str, Period]:
-        return {name: self.extent(name) for name in self.runs}
-
-    def extent(self, name: str) -> Period:
-        return described_run(0, self.runs[name][0]).first, described_run(0, self.runs[name][-1]).last
-
-
 class Upload:
     """`restate` gives an item as the daemon would have made it, or None for a secret."""
 
     def __init__(self, most_sensors: int, restate: Callable[[Item], Item | None]) -> None:
         self.infos: dict[str, SensorInfo] = {}
-        self.readings = EncodedRows()
         self.batches: list[Batch] = []
         self.size = 0
         self.digest = hashlib.blake2s()  # of the transactions
         self._most_sensors, self._restate = most_sensors, restate
-        self._rows: dict[str, int] = {}
+        self.extents: dict[str, Period] = {}  # the times of each sensor's first and last rows
+        self._runs: dict[str, list[bytes]] = {}
+        self._rows: Counter[str] = Counter()
         self._items: list[Item | None] = []
 
     def add_readings(self, given: ReadingsParams) -> None:
@@ -75,24 +59,26 @@ class Upload:
         _require(0 < len(name) <= MAX_SENSOR_NAME, "a sensor's name is empty or too long")
         _require(((codes >= OFFLINE) & (codes < len(words))).all(), "a code has no word")
         _require(np.isfinite(numbers[codes == NUMBER]).all(), "a number is not finite")
-        _require_rising(times, self.readings.extent(name)[1] if name in self.infos else 0)
+        first, last = self.extents.get(name, (float(times[0]), 0.0))
+        _require_rising(times, last)
         if name not in self.infos and len(self.infos) >= self._most_sensors:
             message = f"The recording has more than {self._most_sensors:,} sensors. Raise items.max_sensors."
             raise GatewayError("limit", message)
-        self._rows[name] = self._rows.get(name, 0) + len(times)
+        self._rows[name] += len(times)
         if self._rows[name] > MOST_ROWS_A_SENSOR:
             raise GatewayError("limit", f"{name} has more than {MOST_ROWS_A_SENSOR:,} readings. {_IN_PARTS}")
         runs = list(encode_runs(name, trace))
         self._grow(sum(map(len, runs)))
-        self.readings.runs.setdefault(name, []).extend(runs)
-        self.infos[name] = info
+        self._runs.setdefault(name, []).extend(runs)
+        self.infos[name], self.extents[name] = info, (first, float(times[-1]))
+
+    def take_trace(self, name: str) -> Trace:
+        """A sensor's rows, which are then let go."""
+        return joined([decode_run(data) for data in self._runs.pop(name)])
 
     def add_transactions(self, given: TransactionsParams) -> None:
-        lengths, codes, times = (
-            _array(given.lengths, "<i4"),
-            _array(given.codes, "<i4"),
-            _array(given.times, "<f8"),
-        )
+        lengths, codes = _array(given.lengths, "<i4"), _array(given.codes, "<i4")
+        times = _array(given.times, "<f8")
         self._grow(codes.nbytes + 2 * times.nbytes + _BYTES_AN_ITEM * len(given.items))
         self._items += [self._restated(_checked(_ITEM, each)) for each in given.items]
         _require(len(times) == len(lengths), "times and lengths differ in length")
@@ -103,7 +89,7 @@ class Upload:
         _require_rising(times, float(self.batches[-1].times[-1]) if self.batches else 0)
         if len(times):
             used, own_codes = np.unique(codes, return_inverse=True)
-            rows = Rows(np.cumsum(np.append(0, lengths)), own_codes.astype(np.int32))
+            rows = rows_of_sizes(lengths, own_codes)
             self.batches.append(without_missing([self._items[code] for code in used.tolist()], rows, times))
         self.digest.update(
             repr([each["name"] for each in given.items]).encode() + given.lengths + given.codes

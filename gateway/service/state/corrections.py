@@ -144,9 +144,7 @@ class ClockCorrecting(Part):
         on_moved: Callable[[Correction], None],
     ) -> None:
         self._intake, self._history, self._rewriter, self._on_moved = intake, history, rewriter, on_moved
-        self._is_judged = (
-            False  # the present lead has been looked at, and is no sign of a clock that was ahead
-        )
+        self._is_judged = False  # the present lead has been found to be no sign of a clock that was ahead
         self._notices: list[str] = []
 
     async def run(self) -> None:

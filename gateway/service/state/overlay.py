@@ -6,11 +6,11 @@ of it alone. Any other fresh transaction is a new one.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, partial
 
 import numpy as np
 
-from gateway.core.arrays import Floats, Ids, Rows
+from gateway.core.arrays import Bools, Floats, Ids, Rows, rows_of_sizes
 from gateway.core.items import Batch
 from gateway.history.periods import Period, within
 from gateway.store.batches import clock_entries, row_of_each_entry, snapshot_rows
@@ -73,10 +73,7 @@ class Overlay:
 
         old_rows, old_lines = old_places[row_of_each_entry(old)], self._lines(old)
         fresh_rows, fresh_lines = fresh_places[row_of_each_entry(fresh)], self._lines(fresh)
-        # For each covered sensor, and then for all other items: the transactions that take it from `fresh`.
-        is_fresh = np.array([*(within(times, periods) for periods in self._distinct), is_new])[
-            self._distinct_of_line
-        ]
+        is_fresh = self._is_covered(times, otherwise=is_new)
         is_fresh[:, old_places[~old_snapshots]] = False
         if (spared := within(times, self.spared)).any():
             is_fresh[old_lines[spared[old_rows]], old_rows[spared[old_rows]]] = False
@@ -88,28 +85,18 @@ class Overlay:
         comes &= is_kept[fresh_rows]
         rows = np.concatenate((old_rows[stays], fresh_rows[comes]))
         codes = np.concatenate((old.rows.items[stays], fresh.rows.items[comes] + len(old.items)))
-        offsets = np.concatenate(([0], np.cumsum(np.bincount(rows, minlength=len(times))[is_kept])))
-        in_order = Rows(offsets, codes[np.argsort(rows, kind="stable")])
+        sizes = np.bincount(rows, minlength=len(times))[is_kept]
+        in_order = rows_of_sizes(sizes, codes[np.argsort(rows, kind="stable")])
         return Batch([*old.items, *fresh.items], in_order, times[is_kept])
 
-    @cached_property
-    def _line_of(self) -> dict[str, int]:
-        return {name: line for line, name in enumerate(self.covered)}
-
-    @cached_property
-    def _distinct(self) -> dict[tuple[Period, ...], int]:
-        """The different sets of periods, numbered. Most sensors of a recording have the same."""
-        return {
-            periods: number for number, periods in enumerate(dict.fromkeys(map(tuple, self.covered.values())))
-        }
-
-    @cached_property
-    def _distinct_of_line(self) -> Ids:
-        return np.array([*(self._distinct[tuple(each)] for each in self.covered.values()), -1], np.int32)
+    def _is_covered(self, times: Floats, otherwise: Bools) -> Bools:
+        """A line for each covered sensor and a last one for all other items, with a column for each time."""
+        covered_in = cache(partial(within, times))  # most sensors of a recording have the same periods
+        return np.array([*(covered_in(tuple(periods)) for periods in self.covered.values()), otherwise])
 
     def _lines(self, batch: Batch) -> Ids:
-        """For each item of each row, the position of its sensor among the covered, or the one after them."""
-        line_of = self._line_of
+        """For each item of each row, its line in `_is_covered`."""
+        line_of = {name: line for line, name in enumerate(self.covered)}
         sensors = (
             str(item.attributes["sensor"]) if item.kind in _OF_A_SENSOR else "" for item in batch.items
         )

@@ -117,30 +117,19 @@ Plan = Callable[[Past], Revision | None]
 
 
 class _Spool:
-    """New segments, until the window and the store have both taken them."""
-
-    def __init__(self, directory: Path) -> None:
-        self.segments: list[NewSegment] = []
-        self._file = _SpoolFile(directory)
-
-    def add(self, batch: Batch) -> None:
-        for data in segments_of(batch):
-            self.segments.append(NewSegment(len(records.numbers(data)), self._file.add(data)))
-
-
-class _SpoolFile:
-    """Any thread may read it. It is closed when nothing can read from it any more."""
+    """New segments, until the window and the store have both taken them. Any thread may load one."""
 
     def __init__(self, directory: Path) -> None:
         self._file = SpooledTemporaryFile(_SEGMENT_BYTES_IN_MEMORY, dir=str(directory))  # noqa: SIM115
         self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, self._file.close)  # when no segment needs it any more
 
-    def add(self, data: bytes) -> Callable[[], bytes]:
-        offset = self._file.tell()
-        self._file.write(data)
-        self._file.flush()  # so that a full disk shows now
-        return partial(self._read, offset, len(data))
+    def add(self, batch: Batch) -> Iterator[NewSegment]:
+        for data in segments_of(batch):
+            offset = self._file.tell()
+            self._file.write(data)
+            self._file.flush()  # so that a full disk shows now
+            yield NewSegment(len(records.numbers(data)), partial(self._read, offset, len(data)))
 
     def _read(self, offset: int, size: int) -> bytes:
         with self._lock:
@@ -174,21 +163,21 @@ class Rewriter:
                 loop.call_soon_threadsafe(on_progress, share)
 
         async with self._turn:
-            with self._holding_still():
+            with self._nothing_expiring():
                 async with self._committer.turn:  # a fold that is under way may still be merging runs
                     self._intake.flush()
                 with self._window.snapshot() as snapshot:
                     past = self._past(everything_in(snapshot), report)
                     job = loop.run_in_executor(None, self._prepare, plan, past, report)
                     try:
-                        revision, spool = await asyncio.shield(job)
+                        revision, segments = await asyncio.shield(job)
                     finally:
                         cancelled.set()
                         await asyncio.gather(asyncio.shield(job), return_exceptions=True)
                     if not revision:
                         return False
                     async with self._committer.turn:
-                        rewrite = self._swap(revision, spool)
+                        rewrite = self._swap(revision, segments)
                 if rewrite:
                     await self._update_window(rewrite)
         return True
@@ -196,20 +185,20 @@ class Rewriter:
     async def rewrite_at_once(self, plan: Plan) -> None:
         """For the rare change during which no message may arrive. It holds up the loop."""
         async with self._turn, self._committer.turn:
-            with self._holding_still():
+            with self._nothing_expiring():
                 self._intake.flush()
                 with self._window.snapshot() as snapshot:
                     past = self._past(everything_in(snapshot), lambda share: None)
-                    revision, spool = self._prepare(plan, past, past.report)
-                    rewrite = self._swap(revision, spool) if revision else None
+                    revision, segments = self._prepare(plan, past, past.report)
+                    rewrite = self._swap(revision, segments) if revision else None
                 if rewrite:
                     for _ in self._replace_segments(rewrite):
                         pass
                     self._announce_window()
 
     @contextmanager
-    def _holding_still(self) -> Iterator[None]:
-        """Nothing that the rewrite may replace expires or moves meanwhile."""
+    def _nothing_expiring(self) -> Iterator[None]:
+        """Nothing that the rewrite may replace expires or is merged meanwhile."""
         self._store.archive.keeps_places, self._window.keep_from = True, 0
         try:
             yield
@@ -230,11 +219,14 @@ class Rewriter:
             lambda share: report(_PLANNING * share),
         )
 
-    def _prepare(self, plan: Plan, past: Past, report: OnProgress) -> tuple[Revision | None, _Spool]:
+    def _prepare(
+        self, plan: Plan, past: Past, report: OnProgress
+    ) -> tuple[Revision | None, list[NewSegment]]:
         revision, spool, began = plan(past), _Spool(self._store.path), math.inf
+        segments: list[NewSegment] = []
         try:
             for batch in revision.batches if revision else ():
-                spool.add(batch)
+                segments += spool.add(batch)
                 began = min(began, float(batch.times[0]))
                 done = (float(batch.times[-1]) - began) / max(past.history.end - began, 1)
                 report(_PLANNING + (1 - _PLANNING) * min(done, 1))
@@ -242,9 +234,9 @@ class Rewriter:
             raise GatewayError(
                 "unavailable", f"Cannot write to {self._store.path}: {error.strerror}."
             ) from None
-        return revision, spool
+        return revision, segments
 
-    def _swap(self, revision: Revision, spool: _Spool) -> Rewrite | None:
+    def _swap(self, revision: Revision, segments: list[NewSegment]) -> Rewrite | None:
         self._intake.flush()
         self._history.collect(self._intake.clock.now())
         for name, (place, runs) in revision.rows.items():
@@ -254,15 +246,17 @@ class Rewriter:
             revision.on_swap()
         rewrite = None
         if (replaced := revision.replaced) is not None:
-            stop = self._adopt_bins(revision.bins, replaced.stop, spool) if revision.bins else replaced.stop
-            rewrite = Rewrite(range(replaced.start + 1, stop + 1), spool.segments)
+            stop = (
+                self._adopt_bins(revision.bins, replaced.stop, segments) if revision.bins else replaced.stop
+            )
+            rewrite = Rewrite(range(replaced.start + 1, stop + 1), segments)
             self._store.rewrite(rewrite)
         if revision.erases:
             self._store.wipe_deleted()
         self._committer.hurry()
         return rewrite
 
-    def _adopt_bins(self, bins: Mapping[str, LearntBins], stop: int, spool: _Spool) -> int:
+    def _adopt_bins(self, bins: Mapping[str, LearntBins], stop: int, segments: list[NewSegment]) -> int:
         """Also relabels what arrived during the planning. Returns where the replaced transactions now end."""
         pipeline = self._intake.pipeline
         pipeline.adopt_bins(bins)
@@ -272,7 +266,7 @@ class Rewriter:
                 return stop
             history = self._history.open(self._intake.clock.now())
             for batch in relabelled(pipeline, history, bins, kept.slice(stop - kept.start, len(kept))):
-                spool.add(batch)
+                segments += map(NewSegment.of, segments_of(batch))
             return kept.stop
 
     async def _update_window(self, rewrite: Rewrite) -> None:
@@ -280,10 +274,8 @@ class Rewriter:
         cancellation: asyncio.CancelledError | None = None
         for items_each in self._replace_segments(rewrite):
             try:
-                if (
-                    self._window.replaced_transactions * items_each > _MOST_REPLACED_ITEMS
-                    and not cancellation
-                ):
+                replaced_items = self._window.replaced_transactions * items_each
+                if replaced_items > _MOST_REPLACED_ITEMS and not cancellation:
                     await self._wait_for_readers()
                 await asyncio.sleep(0)
             except asyncio.CancelledError as error:
