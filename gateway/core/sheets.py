@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, Self, TextIO
+from typing import NamedTuple, Self
 
 import numpy as np
 import orjson
@@ -17,7 +17,6 @@ from gateway.core.arrays import Floats, Ids
 from gateway.core.errors import GatewayError
 from gateway.core.text import composed
 
-SAMPLE_LINES = 40
 _SAMPLE_CHARACTERS = 8_000  # detection slows with size, and a few lines settle it
 _DELIMITERS = [",", ";", "\t", "|"]
 # The last three head an InfluxDB export.
@@ -32,6 +31,7 @@ _NUMERAL = re.compile(
     r"([-+\u2212]?[\d.,](?:[\d.,']|\s(?=\d{3}(?!\d)))*)((?:[eE][-+]?\d+)?\s*[^\d.,:/-]*\d?)"
 )
 _PLAIN_DECIMAL = re.compile(r"-?\d+\.(?:\d\d?|\d{4,})")
+_NEVER_THOUSANDS = re.compile(r"\D{0,2}(?:0\d*([.,])|\d([.,])\d+[eE][-+]?\d)")  # as in 0,123 and 1.234e5
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
@@ -84,12 +84,6 @@ def text_of(data: bytes) -> str:
     )
     text = str(matches.best())
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    with explained(path):
-        yield io.StringIO(text_of(path.read_bytes()))
 
 
 def may_have_comments(text: str) -> bool:
@@ -145,15 +139,17 @@ def decimal_marks(text: str) -> set[str]:
         return {"."}
     numeral = _numeral(text)
     digits = re.sub(r"\s", "'", numeral[1]) if numeral else "x"
-    grouped_zero = re.match(r"\D?0\d*([.,])", digits)
     marks = {mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(digits)}
-    return marks & {grouped_zero[1]} if grouped_zero else marks
+    certain = _NEVER_THOUSANDS.match(text)
+    return marks & {certain[1] or certain[2]} if certain else marks
 
 
 def plain_number(text: str, decimal: str) -> str:
     """Respell "1.234,5" as "1234.5". Any other text stays as it is."""
-    numeral = _numeral(text)
-    if numeral is None or decimal not in decimal_marks(text):
+    numeral, marks = _numeral(text), decimal_marks(text)
+    if len(marks) == 1 and text.count(*marks) == 1:  # a cell that shows its own mark may differ from its file
+        [decimal] = marks
+    if numeral is None or decimal not in marks:
         return text
     digits = re.sub(rf"[^-+\d{decimal}]", "", numeral[1].replace("\u2212", "-"))
     return digits.replace(decimal, ".") + numeral[2]

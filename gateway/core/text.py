@@ -7,6 +7,7 @@ from decimal import Decimal
 
 # Control characters, line separators, and the marks that reorder text on screen.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"-\d+(\.\d+)?")
 
@@ -26,6 +27,11 @@ def spreadsheet_text(text: str) -> str:
 def object_id(name: str) -> str:
     """A name as the second half of a Home Assistant entity id: "Shed door" gives shed_door."""
     return "_".join(re.findall("[a-z0-9]+", name.lower()))
+
+
+def lowered_words(name: str) -> str:
+    """ "SensorID" gives sensor_id."""
+    return _WORD_START.sub("_", name).lower()
 
 
 def listed(parts: Sequence[str], most: int | None = None) -> str:

@@ -22,9 +22,9 @@ from gateway.history.traces import joined, picked, same_values, unknown_from
 
 # In seconds. The gateway and a recorder stamp the same message at most this far apart. Stated in the manual.
 SAME_MOMENT = 1.0
-# A recording's last value holds until the sensor's next reading, if that comes within this time.
+# Tuned. A recording's last value holds until the sensor's next reading, if that comes within this time.
 _BRIDGED = DAY
-# After a connection begins, sensors have this many seconds to report their values.
+# Tuned on Mosquitto. After a connection begins, sensors have this many seconds to report their values.
 _SETTLING = 5.0
 
 # The id of "no reading" among the ids of values.
@@ -113,7 +113,7 @@ class _Splice:
         return Spliced(trace, new.times[np.isin(new.rows, merged.rows)], changed)
 
     def _unmatched(self, offered: _Rows) -> Bools:
-        """Which are not stored yet. Each stored row answers for one, so that quick presses all count."""
+        """Which are not stored yet. Each stored row matches only one, so that quick presses all count."""
         candidates = self._stored
         if self._given.complete:  # its source stamped the live rows too, so those outside are other readings
             candidates = candidates.only(within(candidates.times, [self._given.span]))
@@ -121,11 +121,8 @@ class _Splice:
         keys, stored = (self._values[each.rows] + 1j * each.times for each in (offered, candidates))
         order, stored = np.argsort(keys, kind="stable"), np.sort(stored)
         keys = keys[order]
-        is_new, spare = _beyond(keys, stored), stored[_beyond(stored, keys)]
-        firsts, stops = (
-            spare.searchsorted(keys - 1j * SAME_MOMENT),
-            spare.searchsorted(keys + 1j * SAME_MOMENT),
-        )
+        is_new, spare = _left_over(keys, stored), stored[_left_over(stored, keys)]
+        firsts, stops = (spare.searchsorted(keys + 1j * side) for side in (-SAME_MOMENT, SAME_MOMENT))
         taken = 0
         for row in np.flatnonzero(is_new & (firsts < stops)).tolist():
             if (partner := max(taken, firsts[row])) < stops[row]:
@@ -150,7 +147,7 @@ class _Splice:
         return arrived[is_late]
 
     def _without_originals(self, new: _Rows, queued: Ints, backlog: Backlog) -> _Rows:
-        """A backlog that a kill cut short shares its outage with the next, and each row answers only once."""
+        """A backlog that a kill cut short shares its outage with the next, so rows are used up."""
         missed = np.flatnonzero(within(new.times, [(backlog.stopped, backlog.resumed)]))
         claimed = first_of_each(
             self._values[new.rows[missed]].tolist(), Counter(self._values[queued].tolist())
@@ -224,13 +221,12 @@ class _Splice:
         is_change |= self._values[stored.rows] == _ABSENT
         stays = np.isin(merged.rows, stored.rows[is_change]) | (merged.rows == -1)
         stays[:1] = True
-        stays[1:] |= (values[1:] != values[:-1]) | (
-            np.diff(self._all.codes[merged.rows].clip(max=NUMBER)) != 0
-        )
+        absences = self._all.codes[merged.rows].clip(max=NUMBER)  # silent and offline share a value id
+        stays[1:] |= (np.diff(values) != 0) | (np.diff(absences) != 0)
         return merged.only(stays)
 
 
-def _beyond(keys: NDArray[np.complex128], others: NDArray[np.complex128]) -> Bools:
+def _left_over(keys: NDArray[np.complex128], others: NDArray[np.complex128]) -> Bools:
     """For sorted keys, which are left over when each of the others cancels one that equals it."""
     equal_before = np.arange(len(keys)) - keys.searchsorted(keys)
     left_over: Bools = equal_before >= others.searchsorted(keys, "right") - others.searchsorted(keys)

@@ -170,10 +170,9 @@ def _worth_keeping(ticks: Floats, numbers: Floats, firsts: Bools) -> Bools:
     kept: Bools = np.append(begins[1:], True)
     if kept.all():
         return kept
-    starts, run_of = np.flatnonzero(begins), np.cumsum(begins) - 1
+    starts = np.flatnonzero(begins)
     for extreme in (np.minimum, np.maximum):
-        rows = np.flatnonzero(numbers == extreme.reduceat(numbers, starts)[run_of])
-        kept[rows[np.diff(run_of[rows], prepend=-1) != 0]] = True
+        kept[_first_rows_at(extreme.reduceat(numbers, starts), numbers, starts)] = True
     # With the rows between them gone, two equal numbers may have come together.
     rows, sensor_of = np.flatnonzero(kept), np.cumsum(firsts)
     before, after = rows[:-1], rows[1:]

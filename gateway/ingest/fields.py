@@ -26,7 +26,7 @@ from gateway.ingest.payloads import (
     unit_beside,
     why_labelled_private,
 )
-from gateway.ingest.profile import TopicMatch, by_name, fill, lookup
+from gateway.ingest.profile import TopicMatch, by_name, fill, lookup, names_like
 from gateway.sensors.fields import LEAST_UNIX_TIME, Origin, sensor_name
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
@@ -34,7 +34,7 @@ from gateway.sensors.sensor import Sensor
 from gateway.sensors.values import interpret, short_text
 
 _WRAPPED: Keys = ("value",)
-# More than any device has. It bounds what a topic with endless field names can occupy.
+# Resource limits. No device has this many fields, but a topic may make up names without end.
 _MAX_REMEMBERED = 500
 
 # Nearly every device's state fits. With the limit on topics, it bounds what made-up traffic can occupy.
@@ -54,22 +54,15 @@ BARE = object()
 
 def _tells_the_time(raw: Any, now: float) -> bool:
     """Whether a number is about now as a Unix time, in seconds or milliseconds, whatever it is called."""
-    return (
-        type(raw) in (int, float)
-        and now > LEAST_UNIX_TIME
-        and min(abs(raw - now), abs(raw / 1000 - now)) < DAY
-    )
+    is_comparable = type(raw) in (int, float) and now > LEAST_UNIX_TIME
+    return is_comparable and min(abs(raw - now), abs(raw / 1000 - now)) < DAY
 
 
 class FieldOffers:
     """Offers one topic's fields to the policy."""
 
     def __init__(
-        self,
-        policy: SensorPolicy,
-        catalogue: DescriptionCatalogue,
-        match: TopicMatch,
-        earlier: Self | None,
+        self, policy: SensorPolicy, catalogue: DescriptionCatalogue, match: TopicMatch, earlier: Self | None
     ) -> None:
         self._policy, self._catalogue, self._match = policy, catalogue, match
         self._admitted: dict[Keys, Origin] = earlier._admitted if earlier else {}
@@ -80,6 +73,7 @@ class FieldOffers:
         layout, profile = self._match.layout, self._match.profile
         field = profile.without_suffix(origin.field)
         is_entity = layout.entity and (not origin.field or keys == ())  # its state, or an attribute
+        receiver = self._match.prefix + fill(profile.receiver, self._match.groups)
         origin = origin._replace(
             nature=self._nature(field or origin.device, raw, now),
             labels=profile.labels_of(origin.device, field),
@@ -88,9 +82,7 @@ class FieldOffers:
             entity_id=origin.device.removeprefix(self._match.prefix) if is_entity else None,
             on_change=profile.on_change or (layout.entity and keys == ()),
             family=profile.name,
-            also=(self._match.prefix + fill(profile.receiver, self._match.groups),)
-            if profile.receiver
-            else (),
+            also=(receiver,) if profile.receiver else (),
             note=self._new_id_note(origin.device) if profile.new_ids else None,
         )
         if keys is not None:
@@ -101,7 +93,7 @@ class FieldOffers:
         return sensor
 
     def offer_again(self, changed: set[Keys], now: float) -> bool:
-        """Pass on new descriptions of the topic's sensors. Say whether that is all that they can change."""
+        """Pass on new descriptions of the topic's sensors. False if the last message must be read again."""
         unsettled = changed - self._admitted.keys()
         for keys, origin in self._admitted.items():
             if (keys or _WRAPPED) in changed or any(keys[:end] in changed for end in range(len(keys) + 1)):
@@ -125,14 +117,13 @@ class FieldOffers:
 
     def _nature(self, field: str, raw: Any, now: float) -> Nature | None:
         layout, profile = self._match.layout, self._match.profile
-        if field in profile.battery_fields:
+        if field in names_like(profile.batteries):
             return "battery"
-        if field in profile.total_fields:
+        if field in names_like(profile.totals):
             return "counter"
         # A skipped topic is read only for the fields that discovery names.
-        if layout.skip or field in profile.noisy or field not in layout.kept:
-            return "setting"
-        if _tells_the_time(raw, now):
+        is_kept = not layout.skip and (not layout.keep or field in names_like(layout.keep))
+        if not is_kept or field in names_like(profile.noise) or _tells_the_time(raw, now):
             return "setting"
         if field in profile.noise_above:
             value = interpret(raw)
@@ -140,7 +131,7 @@ class FieldOffers:
                 raise SkippedError("no reading in it")
             if isinstance(value, int | float) and value > profile.noise_above[field]:
                 return "setting"
-        return "event" if field in profile.momentary else layout.nature
+        return "event" if field in names_like(profile.events) else layout.nature
 
     def _declare(self, origin: Origin, keys: Keys, now: float) -> None:
         said = self._description(origin, keys)
@@ -191,7 +182,7 @@ class FieldOffers:
 
 
 class TopicMemory:
-    """With this, a description that comes after the values has the same effect as one that came before."""
+    """A topic's last message, so that a description which comes later can still be applied to it."""
 
     __slots__ = ("offers", "payload", "senders", "time")
 
@@ -296,7 +287,7 @@ class FieldWalker:
             elif kind is list:
                 room = self._collect_list(branch, key, value, found, now, room)
             else:
-                sensor = known[key] if key in known else self._meet(branch, key, values, now)
+                sensor = known[key] if key in known else self._offer_new(branch, key, values, now)
                 # An empty event only resets the one before.
                 if sensor and (value or not (sensor.is_event and value in ("", None))):
                     found.append((sensor, value))
@@ -326,8 +317,8 @@ class FieldWalker:
         self._policy.cached += 1
         return branch
 
-    def _meet(self, branch: Branch, key: Any, values: dict[Any, Any], now: float) -> Sensor | None:
-        """Offer a field that is new, or whose unit has changed. One that settles nothing is offered again."""
+    def _offer_new(self, branch: Branch, key: Any, values: dict[Any, Any], now: float) -> Sensor | None:
+        """Offer a field that is new, or whose unit has changed. If that fails, the next value is offered."""
         labelled, unit = labels_for(values, key), self._unit(branch, key, values)
         if labelled and (reason := why_labelled_private(values, key)):
             self._note(branch, key, SkippedError(reason))

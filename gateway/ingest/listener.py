@@ -8,10 +8,10 @@ from gateway.config import Config
 from gateway.core.readings import Message, SensorInfo, Trace
 from gateway.history.traces import in_order_of_time
 from gateway.ingest.pipeline import Pipeline
-from gateway.sensors.columns import RecordedSensor, RecordedSensors
+from gateway.sensors.recorded import RecordedSensor, RecordedSensors
 
-# Rows are taken from the pipeline after about this many messages, since they are smaller as arrays.
-_MESSAGES_A_TAKING = 100_000
+# A resource limit. Rows are taken from the pipeline after about this many messages, as arrays are smaller.
+_TAKE_EVERY = 100_000
 # Too short for any sensor to fall silent in a log that has no times.
 _UNTIMED_GAP = 1e-6
 
@@ -28,7 +28,7 @@ class TrafficListener:
         self._times = array("d")
         self._infos: dict[str, SensorInfo] = {}
         self._traces: dict[str, list[Trace]] = {}
-        self._take_at = _MESSAGES_A_TAKING
+        self._take_at = _TAKE_EVERY
 
     def receive(self, message: Message) -> None:
         before = self.now
@@ -38,17 +38,16 @@ class TrafficListener:
             self.timed, before = True, message.time
         self.now = max(before, message.time or 0.0) if self.timed else before + _UNTIMED_GAP
         # A tick's rows are thinned together, so they are taken only between ticks.
-        if self.taken >= self._take_at and (
-            self.now // self._every != before // self._every or not self.timed
-        ):
+        is_new_tick = self.now // self._every != before // self._every
+        if self.taken >= self._take_at and (is_new_tick or not self.timed):
             self._take_readings(before)
         if message.retained:  # the recorder has just connected
-            self.pipeline.policy.site.retained.back_after(self.now - before)
+            self.pipeline.policy.site.retained.note_reconnection(self.now - before)
         self._times.append(self.now)
         self.taken += self.pipeline.receive(message.topic, message.payload, message.retained, self.now)
 
     def _take_readings(self, now: float) -> None:
-        self._take_at = self.taken + _MESSAGES_A_TAKING
+        self._take_at = self.taken + _TAKE_EVERY
         for old, info in self.pipeline.take_renames():
             self._infos[info.name] = info
             if traces := self._traces.pop(old, None):

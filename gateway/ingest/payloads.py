@@ -13,9 +13,9 @@ from gateway.sensors import fields
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME
 from gateway.sensors.problems import RejectedError, SkippedError
 from gateway.sensors.secrets import POSITION, SECRET, is_position, is_secret
-from gateway.sensors.values import holds_position, is_switch, read_number
+from gateway.sensors.values import EXACT_DIGITS, holds_position, is_switch, read_number
 
-# Readings take a few hundred bytes, and the longest list of ready-made items about this much.
+# Resource limits. Readings take a few hundred bytes, and the longest list of ready-made items this much.
 MAX_PAYLOAD = 256 << 10
 # Zigbee2MQTT's device list takes about 5 KiB a device.
 MAX_DEVICE_LIST = 16 << 20
@@ -32,7 +32,6 @@ _NOT_FINITE = re.compile(
     rb'("(?:[^"\\]|\\.)*+"?)|-?(?:(?i:nan|inf(?:inity)?)|[\d.]{1,30}[eE]\+?\d{3,9})', re.DOTALL
 )
 _OPENING_BRACE = ord("{")
-_SHORT_NUMBER = 15  # digits, which a float holds exactly
 # MessagePack's maps, lists, texts and numbers beyond 127 start with this byte or a higher one.
 _FIRST_PACKED = 0x80
 
@@ -90,9 +89,9 @@ def decode(payload: bytes, limit: int = MAX_PAYLOAD) -> Any:
             return orjson.loads(payload)
         except orjson.JSONDecodeError:
             return _json(payload.rstrip(_PADDING))
-    if len(payload) <= _SHORT_NUMBER and payload.replace(b".", b"", 1).isdigit():
+    if len(payload) <= EXACT_DIGITS and payload.replace(b".", b"", 1).isdigit():
         return int(payload) if payload.isdigit() else float(payload)
-    if payload[0] >= _FIRST_PACKED or (len(payload) == 1 and _is_control(payload)):
+    if _starts_like_msgpack(payload):
         try:
             return msgpack.unpackb(payload, strict_map_key=False)
         except msgpack.StackError:
@@ -114,7 +113,7 @@ def decode(payload: bytes, limit: int = MAX_PAYLOAD) -> Any:
 
 def is_packed(payload: bytes) -> bool:
     """Whether a payload can only be MessagePack. A lone printable byte could also be text."""
-    if not payload or (payload[0] < _FIRST_PACKED and not (len(payload) == 1 and _is_control(payload))):
+    if not (payload and _starts_like_msgpack(payload)):
         return False
     try:
         msgpack.unpackb(payload, strict_map_key=False)
@@ -123,8 +122,9 @@ def is_packed(payload: bytes) -> bool:
     return True
 
 
-def _is_control(byte: bytes) -> bool:
-    return byte < b" " and byte not in _PADDING
+def _starts_like_msgpack(payload: bytes) -> bool:
+    is_control = len(payload) == 1 and payload < b" " and payload not in _PADDING
+    return is_control or payload[0] >= _FIRST_PACKED
 
 
 def _json(payload: bytes) -> Any:
@@ -147,7 +147,7 @@ def _finite(match: re.Match[bytes]) -> bytes:
 
 
 def short_enough(name: str) -> str:
-    """For a name that many fields may start with: each would be a copy of it."""
+    """Check a name before it is copied into the names of many fields."""
     if len(name) > MAX_SENSOR_NAME:
         raise RejectedError(LONG_NAME)
     return name

@@ -12,7 +12,7 @@ from gateway.core.items import Batch, Item
 from gateway.core.readings import UNKNOWN, SensorInfo, Trace
 from gateway.history import History
 from gateway.ingest.router import Router
-from gateway.ingest.routes import FirstSinceUpgrade, ItemList, Route, Skip, unclaimed_by_topic
+from gateway.ingest.routes import FirstSinceUpgrade, ItemList, Route, Skip, format_1_sensors_by_topic
 from gateway.sensors import bins as learnt_bins
 from gateway.sensors import registry
 from gateway.sensors.bins import LearntBins
@@ -27,8 +27,8 @@ from gateway.sensors.snapshots import Replayer
 from gateway.sensors.state import SavedState
 
 _WARNINGS_SHOWN = 5
-_TIME_TO_BE_HEARD = HOUR
-# Discarding rows takes a pass over the sensors, so it waits for this many messages.
+_TIME_TO_BE_HEARD = HOUR  # for so long after connecting, a rule's sensor may simply not have reported yet
+# A resource limit. Discarding rows takes a pass over the sensors, so it waits for this many messages.
 _DISCARD_EVERY = 10_000
 
 _log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Pipeline:
         self._saved = SavedState(policy)
         self._stopped = math.inf  # when it last stopped listening
         self._routes: dict[str, Route] = {}
-        self._unclaimed: dict[str, list[Sensor]] = {}
+        self._format_1_sensors: dict[str, list[Sensor]] = {}
         self._presence_changes = self._site.presence.changed_paths
         self._version = self._site.version
         self._received = 0
@@ -90,7 +90,7 @@ class Pipeline:
         self.policy.cached += 1
         if not (retained or isinstance(route, Skip | ItemList)):
             self._site.retained.note_first(topic, payload)
-        if old := self._unclaimed.pop(topic, None):
+        if old := self._format_1_sensors.pop(topic, None):
             return FirstSinceUpgrade(route, old, self._registry)
         return route
 
@@ -122,11 +122,11 @@ class Pipeline:
 
     def listen(self, now: float, broker_forgot: bool = False) -> None:
         """A connection begins, before any of its messages. `broker_forgot`: it had lost our session."""
-        self._site.retained.back_after(now - self._stopped)
+        self._site.retained.note_reconnection(now - self._stopped)
         self._site.listening_since, self._stopped = now, math.inf
         for sensor in self._registry:
             sensor.until = -math.inf
-        self._site.presence.ask_again(broker_forgot)
+        self._site.presence.await_confirmation(broker_forgot)
 
     def stop_listening(self, now: float) -> None:
         """Time in which nobody listens is no sensor's silence."""
@@ -170,7 +170,7 @@ class Pipeline:
         """The rows of history made since the last call. They pile up until they are taken or discarded."""
         self._registry.review(now)
         readings = self._registry.take_readings(self._every if thin else None)
-        self._registry.tidy(now)
+        self._registry.forget_absent(now)
         return readings
 
     def take_late_secrets(self) -> list[SensorInfo]:
@@ -214,7 +214,7 @@ class Pipeline:
         return self._namer.unmatched([*names, *self.policy.left_out]) if names else []
 
     def warnings(self, now: float) -> list[str]:
-        """Sentences for `status`. A rule's sensor may not have spoken yet, and they say so at first."""
+        """Sentences for `status`."""
         sentences = self.unmatched_rules()[:_WARNINGS_SHOWN]
         if sentences and now - self._site.listening_since < _TIME_TO_BE_HEARD:
             sentences[-1] += " Some devices may not have reported yet."
@@ -228,7 +228,7 @@ class Pipeline:
         self._saved.restore(state)
         self._site.listening_since = math.inf
         self._stopped = max((max(each.seen, each.changed) for each in self._registry), default=-math.inf)
-        self._unclaimed = unclaimed_by_topic(self._registry)
+        self._format_1_sensors = format_1_sensors_by_topic(self._registry)
 
     def with_bins(self, proposed: Mapping[str, LearntBins]) -> Replayer:
         """Today's bins and these, for use in another thread. The pipeline stays as it is."""
@@ -248,7 +248,7 @@ class Pipeline:
     def is_live(self, name: str) -> bool:
         return self._registry.get(name) is not None
 
-    def take_over(self, history: History) -> None:
+    def list_imported(self, history: History) -> None:
         """List the sensors of an imported history that no message has come from."""
         for name, info in history.sensors.items():
             last = history.trace(name, history.end)
@@ -257,6 +257,6 @@ class Pipeline:
                 last = history.trace(name, math.nextafter(ended, -math.inf), ended)
             if info.role != "battery" and not self.is_live(name) and len(last.times):
                 sensor = self.policy.list_imported(Origin.of(info), info.role)
-                registry.recall(sensor, last, float(last.times[-1]))
+                registry.restore_from_trace(sensor, last, float(last.times[-1]))
                 sensor.first = history.start
         self.policy.forget_routes()  # an imported past may settle which of two twins stays

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -79,10 +79,6 @@ class TopicLayout(Section):
     keep: Texts = ()
     counter: str | None = None
 
-    @cached_property
-    def kept(self) -> Names:
-        return Names(self.keep or ["*"])
-
 
 class Profile(Section):
     """One family of devices. docs/devices.md describes each key."""
@@ -128,22 +124,6 @@ class Profile(Section):
             for topic in layout.topic
         ]
 
-    @cached_property
-    def noisy(self) -> Names:
-        return Names(self.noise)
-
-    @cached_property
-    def momentary(self) -> Names:
-        return Names(self.events)
-
-    @cached_property
-    def battery_fields(self) -> Names:
-        return Names(self.batteries)
-
-    @cached_property
-    def total_fields(self) -> Names:
-        return Names(self.totals)
-
     def labels_of(self, device: str, field: str) -> dict[str, str]:
         """A key of `labels` is a field's name, or a glob over the sensor's whole name."""
         globbed = (labels for key, labels in self.labels.items() if fnmatchcase(f"{device}.{field}", key))
@@ -172,12 +152,12 @@ def presence_path(match: TopicMatch, device: str) -> str:
 
 def by_name(table: dict[str, str], field: str) -> str | None:
     """The entry of the first pattern that fits a field."""
-    return next((entry for pattern, entry in table.items() if field in _names(pattern)), None)
+    return next((entry for pattern, entry in table.items() if field in names_like((pattern,))), None)
 
 
 @cache
-def _names(pattern: str) -> Names:
-    return Names([pattern])
+def names_like(patterns: tuple[str, ...]) -> Names:
+    return Names(patterns)
 
 
 def load_profile(path: Path) -> Profile:

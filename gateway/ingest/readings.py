@@ -112,7 +112,7 @@ class ReadingRoute:
         self._usual_sensors: list[tuple[Any, Sensor]] = []
         self._usual_unit: dict[str, Any] = {}  # a wrapper's, under its key
         self._sender: Item | None = None
-        self._unsigned_keys: frozenset[Any] | None = None  # those of the last map that named no device
+        self._keys_without_sender: frozenset[Any] | None = None  # those of the last map that named no device
         self._packed = f"packed:{match.topic}" in policy.kept
 
     def follow(self, payload: bytes, retained: bool, now: float) -> list[Item] | None:
@@ -192,13 +192,13 @@ class ReadingRoute:
 
     def _notice_senders(self, data: dict[Any, Any], now: float) -> None:
         memory = self._memory
-        if not self._layout.shared or (memory.senders is None and data.keys() == self._unsigned_keys):
+        if not self._layout.shared or (memory.senders is None and data.keys() == self._keys_without_sender):
             return
         key = f"senders:{self._match.topic}"
         if memory.senders is None:
             stored, keys = self._policy.kept.get(key), sender_keys(data)
             if not (stored or keys or "id" in data):
-                self._unsigned_keys = frozenset(data)
+                self._keys_without_sender = frozenset(data)
                 return
             memory.senders = Senders(tuple(stored or keys), several=bool(stored))
         if not memory.senders.several and memory.senders.is_second(data):

@@ -11,6 +11,7 @@ from gateway.config import Config
 from gateway.config.ingest import TopicSource
 from gateway.config.service import ORIGIN
 from gateway.core.errors import GatewayError
+from gateway.ingest import routes
 from gateway.ingest.discovery.catalogue import DescriptionCatalogue, Keys, entity_subject
 from gateway.ingest.discovery.reader import DescribingRoute, DescriptionReader
 from gateway.ingest.fields import FieldOffers, TopicMemories
@@ -18,16 +19,7 @@ from gateway.ingest.formats import DECODERS
 from gateway.ingest.payloads import MAX_TOPIC, decode
 from gateway.ingest.profile import Profile, TopicLayout, TopicMatch, fill, layouts_for, lookup
 from gateway.ingest.readings import ReadingRoute
-from gateway.ingest.routes import (
-    Availability,
-    HomeAssistantStatus,
-    ItemList,
-    Revisitable,
-    Route,
-    SignalledAvailability,
-    Skip,
-    SparkplugRoute,
-)
+from gateway.ingest.routes import Route, Skip
 from gateway.ingest.sparkplug import SparkplugNodes
 from gateway.sensors.home_assistant import holds_readings
 from gateway.sensors.items import item_maker
@@ -66,7 +58,7 @@ class Router:
         self._policy, self._sources = policy, config.sources
         self._own_prefix, self._own_entities = f"{config.publish.prefix}/", own_entity_ids(config)
         self._reads_home_assistant = bool(config.home_assistant.url)
-        self._item_list = ItemList(item_maker(policy.namer))
+        self._item_list = routes.ItemList(item_maker(policy.namer))
         self._layouts = [None if each.profile == "items" else layouts_for(each) for each in config.sources]
         self._filters = MQTTMatcher()  # type: ignore[no-untyped-call]
         for position, source in reversed(list(enumerate(config.sources))):
@@ -100,7 +92,7 @@ class Router:
         )
         route = self._first(matches, self._sources[position], payload)
         if signals := self._catalogue.signals(topic):
-            return SignalledAvailability(
+            return routes.SignalledAvailability(
                 self._policy.site.presence, prefix, signals, self._memories[topic], route
             )
         return route
@@ -118,18 +110,18 @@ class Router:
         is_statestream = layout.entity or layout.carries in ("status", "attribute")
         if is_statestream and self._reads_home_assistant and not match.prefix:
             return Skip("Home Assistant is read directly")
+        if layout.carries == "status" and match.prefix:
+            return Skip("a replay of Home Assistant's status")
         if layout.carries == "status":
-            return (
-                Skip("a replay of Home Assistant's status")
-                if match.prefix
-                else HomeAssistantStatus(self._policy)
-            )
+            return routes.HomeAssistantStatus(self._policy)
         if layout.carries not in ("readings", "sparkplug"):
             return DescribingRoute(match, self._descriptions, self._revise)
         if is_from_a_gateway(payload):
             return Skip("another gateway's topic")
         if layout.offline:
-            return Availability(presence, match, self._memories[topic], self._first(matches, source, payload))
+            return routes.Availability(
+                presence, match, self._memories[topic], self._first(matches, source, payload)
+            )
         # Discovery outranks a profile that only guesses from the topic's name.
         if layout.skip and not (match.profile.guesses and self._catalogue.has_readings(topic)):
             return Skip(layout.skip, self._memories[topic] if match.profile.guesses else None)
@@ -146,7 +138,7 @@ class Router:
         memory.offers = FieldOffers(self._policy, self._catalogue, match, memory.offers)
         readings = ReadingRoute(self._policy, match, memory, memory.offers)
         if layout.carries == "sparkplug":
-            return SparkplugRoute(
+            return routes.SparkplugRoute(
                 match, self._sparkplug, presence, readings, source.rebirth and not match.prefix
             )
         return readings
@@ -163,7 +155,7 @@ class Router:
             settled = memory.offers and memory.offers.offer_again(changed, now)
             if memory.payload and (not settled or self._catalogue.signals(topic)):
                 route = self.find(topic, memory.payload)
-                if isinstance(route, Revisitable):
+                if isinstance(route, routes.Revisitable):
                     route.revisit(now)
 
 

@@ -73,9 +73,8 @@ class Availability:
         return None
 
     def revisit(self, now: float) -> None:
-        if self._word(self._memory.payload) not in self._meanings and isinstance(
-            self._otherwise, Revisitable
-        ):
+        is_announcement = self._word(self._memory.payload) in self._meanings
+        if not is_announcement and isinstance(self._otherwise, Revisitable):
             self._otherwise.revisit(now)
 
     def _word(self, payload: bytes) -> str:
@@ -194,15 +193,15 @@ class SparkplugRoute:
         return None
 
 
-def _is_unclaimed(sensor: Sensor) -> bool:
+def _is_from_format_1(sensor: Sensor) -> bool:
     """Format 1 stored no path, and a sensor gets one as soon as a message reaches it."""
     return not sensor.origin.path
 
 
-def unclaimed_by_topic(registry: SensorRegistry) -> dict[str, list[Sensor]]:
+def format_1_sensors_by_topic(registry: SensorRegistry) -> dict[str, list[Sensor]]:
     """The names that have changed were all taken from a topic: that of a map, or that of a bare value."""
     by_topic: dict[str, list[Sensor]] = {}
-    for sensor in filter(_is_unclaimed, registry):
+    for sensor in filter(_is_from_format_1, registry):
         device, field = sensor.origin.device, sensor.origin.field
         for topic in (device, f"{device}/{field}"):
             by_topic.setdefault(topic, []).append(sensor)
@@ -226,6 +225,6 @@ class FirstSinceUpgrade:
 
     def _remove_renamed(self, now: float) -> None:
         listed = [sensor for sensor in self._old if self._registry.get(sensor.meaning.name) is sensor]
-        if all(map(_is_unclaimed, listed)):
+        if all(map(_is_from_format_1, listed)):
             for sensor in listed:
                 self._registry.end(sensor, now)

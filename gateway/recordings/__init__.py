@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from gateway.config import Config
 from gateway.core.sheets import file_error
-from gateway.recordings.baskets import Baskets
+from gateway.recordings.baskets import BasketRecording
 from gateway.recordings.detect import Format, format_of
 from gateway.recordings.files import Files, Progress
 from gateway.recordings.recording import Message, Recording
@@ -27,20 +27,20 @@ def open_recording(source: object, config: Config, progress: Progress | None = N
     first = formats[files.paths[0]]
     if first.contents == "baskets":
         files.say(f"baskets, one on each line ({first.title})")
-        return Baskets(
+        return BasketRecording(
             files,
             config,
             lambda: (chunk for path in files.paths for chunk in formats[path].read(files, path, config)),
         )
     if first.contents == "messages":
-        from gateway.recordings.messages import Log
+        from gateway.recordings.messages import MessageRecording
 
         files.say(first.title)
-        return Log(files, config)
+        return MessageRecording(files, config)
     if first.contents == "series":
-        from gateway.recordings.readings import Tables
+        from gateway.recordings.readings import SeriesRecording
 
-        return Tables(files, config, first.read(files, files.path, config))
+        return SeriesRecording(files, config, first.read(files, files.path, config))
     tables = [table for path in files.paths for table in formats[path].read(files, path, config)]
     return _open_tables(files, tables, config, first.title)
 
@@ -66,7 +66,7 @@ def _open_in_memory(source: object, config: Config) -> Recording:
 
     files, contents = read_in_memory(source, config.recordings)
     if isinstance(contents, list):
-        return Baskets(files, config, lambda: contents)
+        return BasketRecording(files, config, lambda: contents)
     return _open_tables(files, [contents], config, "data frame")
 
 
@@ -76,8 +76,8 @@ def _open_tables(files: Files, tables: list["Table"], config: Config, format_tit
 
     if layout := basket_layout(tables[0], config.recordings):
         chunks = [baskets_of(files, table, layout, config, format_title) for table in tables]
-        return Baskets(files, config, lambda: chunks)
-    from gateway.recordings.readings import Tables
+        return BasketRecording(files, config, lambda: chunks)
+    from gateway.recordings.readings import SeriesRecording
     from gateway.recordings.series import series_of
 
-    return Tables(files, config, series_of(files, tables, config, format_title))
+    return SeriesRecording(files, config, series_of(files, tables, config, format_title))

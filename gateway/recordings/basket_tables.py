@@ -9,7 +9,7 @@ from gateway.config.ingest import LayoutName, Recordings
 from gateway.core.arrays import Bools, Floats, Ids, offsets_of, rows_of_sizes
 from gateway.core.sheets import Vocabulary, file_error, setting_hint
 from gateway.recordings import column_names as named
-from gateway.recordings.baskets import BasketChunk
+from gateway.recordings.baskets import ONE_HOT, BasketChunk
 from gateway.recordings.columns import TableColumn
 from gateway.recordings.files import Files
 from gateway.recordings.formats.baskets import LIST_MARKS, PRINTED_LIST, is_item_rows
@@ -41,12 +41,8 @@ def basket_layout(table: Table, settings: Recordings) -> LayoutName | None:
         return None
     if named.are_places(names) or (named.are_positions(names) and all(each.is_text for each in columns)):
         return "baskets"
-    counts_items = has_basket_ids and not table.times
-    if (
-        table.has_header
-        and len(columns) > 1
-        and all(map(_holds_counts if counts_items else _holds_ticks, columns))
-    ):
+    holds_items = _holds_counts if has_basket_ids and not table.times else _holds_ticks
+    if table.has_header and len(columns) > 1 and all(map(holds_items, columns)):
         return "one-hot"
     if len(columns) == 1 and names[0] in named.ITEM_NAME:
         return "item-rows"
@@ -65,11 +61,8 @@ def holds_only_counts(table: Table) -> bool:
     if table.times or len(names) < 2 or is_named or named.are_positions(names) or named.are_places(names):
         return False
     has_zeros = any((each.cells.numbers == 0).any() for each in table.columns)
-    return (
-        has_zeros
-        and all(map(_holds_counts, table.columns))
-        and not all(map(_holds_ticks, _item_columns(table)))
-    )
+    only_ticks = all(map(_holds_ticks, _item_columns(table)))
+    return has_zeros and all(map(_holds_counts, table.columns)) and not only_ticks
 
 
 def baskets_of(
@@ -100,10 +93,7 @@ def _baskets(
         rows = _in_time_order(times)
         grid, times = grid[rows], times[rows]
     chunk = BasketChunk(list(names), rows_of_sizes((grid >= 0).sum(axis=1), grid[grid >= 0]), times)
-    return (
-        chunk,
-        "one-hot baskets, an item in each column" if layout == "one-hot" else "baskets, one in each row",
-    )
+    return chunk, ONE_HOT if layout == "one-hot" else "baskets, one in each row"
 
 
 def _report_unused(files: Files, table: Table, used: list[TableColumn]) -> None:
@@ -125,9 +115,8 @@ def _item_columns(table: Table) -> list[TableColumn]:
 
 
 def _names_the_rows(column: TableColumn, table: Table) -> bool:
-    is_basket_id = (
-        column.name in named.BASKET or column.name in named.CUSTOMER
-    ) and column.variety == table.rows
+    is_id = column.name in named.BASKET or column.name in named.CUSTOMER
+    is_basket_id = is_id and column.variety == table.rows
     return (is_basket_id or is_row_id(column, table)) and not _holds_ticks(column)
 
 
@@ -170,7 +159,7 @@ def _basket_columns(table: Table) -> list[TableColumn]:
 
 
 def _item_column(table: Table) -> TableColumn | None:
-    return next(iter(named.ITEM_NAME.among(table.columns) or named.ITEM_CODE.among(table.columns)), None)
+    return named.ITEM_NAME.first(table.columns) or named.ITEM_CODE.first(table.columns)
 
 
 def _from_item_rows(

@@ -17,6 +17,8 @@ from gateway.recordings.recording import Message, Recording
 from gateway.sensors.items import MAX_ITEMS, ItemMaker, Namer, item_maker
 from gateway.sensors.problems import RejectedError
 
+ONE_HOT = "one-hot baskets, an item in each column"  # completes "Read FILE as ..."
+
 
 class BasketChunk(NamedTuple):
     """Some baskets. The rows hold positions in `names`."""
@@ -42,7 +44,7 @@ def _is_missing(item: object) -> bool:
     return not isinstance(item, str) and str(item) in ("None", "nan", "<NA>", "NaT")
 
 
-class Baskets(Recording):
+class BasketRecording(Recording):
     """`chunks` reads them from the start, each time that it is called."""
 
     def __init__(self, files: Files, config: Config, chunks: Callable[[], Iterable[BasketChunk]]) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
+from gateway.core.text import lowered_words
+
 if TYPE_CHECKING:
     from gateway.recordings.columns import TableColumn
 
-_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _REMARK = re.compile(r"\s*[(\[].*")
 _ID = r"(_?(id|name))?"
 _NUMBERED = r"(_?(id|no|nr|num|number|key|code))?"
@@ -16,9 +17,9 @@ _MOMENT = r"(_?(time|date|datetime|timestamp|ts|at)(_\w+)?)?"
 
 
 @lru_cache(maxsize=4096)
-def words_of(name: str) -> str:
+def snake_case(name: str) -> str:
     """ "SensorID (hex)" is sensor_id."""
-    return re.sub(r"[\W_]+", "_", _WORD_START.sub("_", _REMARK.sub("", name)).lower()).strip("_")
+    return re.sub(r"[\W_]+", "_", lowered_words(_REMARK.sub("", name))).strip("_")
 
 
 class Purpose:
@@ -32,10 +33,13 @@ class Purpose:
         return re.compile(self._source)
 
     def __contains__(self, name: str) -> bool:
-        return self._pattern.fullmatch(words_of(name)) is not None
+        return self._pattern.fullmatch(snake_case(name)) is not None
 
     def among(self, columns: Iterable["TableColumn"]) -> list["TableColumn"]:
         return [each for each in columns if each.name in self]
+
+    def first(self, columns: Iterable["TableColumn"]) -> "TableColumn | None":
+        return next(iter(self.among(columns)), None)
 
 
 TIME = Purpose(
@@ -53,10 +57,9 @@ CLOSED = Purpose(
 )
 TIME_ZONE = Purpose(r"tz(_cd)?|time_?zone|utc_offset")
 DURATION = Purpose(r"(\w+_)?(duration|dur|dauer|duur|durée|lasted|length)(_\w+)?|seconds|minutes")
-DATE_PARTS = [
-    Purpose(f"{part}|{short}") for part, short in (("year", "yyyy|yr"), ("month", "mo"), ("day", "dd|dy"))
-]
-CLOCK_PARTS = [Purpose(part) for part in ("hour|hh|hr", "minute|mn", "second|sec")]
+HOUR = Purpose("hour|hh|hr")
+_DATE_PARTS = map(Purpose, ("year|yyyy|yr", "month|mo", "day|dd|dy"))
+TIME_PARTS = [*_DATE_PARTS, HOUR, Purpose("minute|mn"), Purpose("second|sec")]
 
 VALUE = Purpose(
     r"value|val|state|status|reading|payload|(sensor|numeric|measure)_?value\w*|(mess)?wert|valeur|valore?|waarde"

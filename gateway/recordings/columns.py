@@ -73,9 +73,8 @@ class TableColumn:
 
     @cached_property
     def is_text(self) -> bool:
-        return (
-            bool(self.texts) and not np.isfinite(self.cells.numbers).any() and not mostly(self.texts, is_data)
-        )
+        has_numbers = np.isfinite(self.cells.numbers).any() or mostly(self.texts, is_data)
+        return bool(self.texts) and not has_numbers
 
     @property
     def is_whole(self) -> bool:
@@ -150,9 +149,8 @@ def unit_in_name(name: str) -> str | None:
     words = [word for word in name.split() if word in _UNITS_AS_WORDS]
     spelt = [unit for word, unit in _SPELT_OUT.items() if word in name.lower()]
     units = [unit for unit in marked + words + spelt if unit in UNITS]
-    return next(
-        (unit for unit in units if unit not in _LETTER_UNITS or _LETTER_UNITS[unit].search(name)), None
-    )
+    fitting = (unit for unit in units if unit not in _LETTER_UNITS or _LETTER_UNITS[unit].search(name))
+    return next(fitting, None)
 
 
 def in_one_unit(numbers: Floats, units: Labels, wanted: str | None) -> tuple[Floats, str | None]:
@@ -164,7 +162,8 @@ def in_one_unit(numbers: Floats, units: Labels, wanted: str | None) -> tuple[Flo
     counts = np.bincount(units.codes[is_number], minlength=len(units.names))
     used = {units.names[code]: code for code in np.argsort(-counts, kind="stable") if counts[code]}
     named = [unit for unit in used if unit]
-    if "" in used and named and all(unit in _MULTIPLES for unit in named):
+    # Shortened numbers never reach 1,000, which tells them from 2700 K, in kelvin.
+    if "" in used and named and set(named) <= _MULTIPLES.keys() and np.abs(numbers[is_number]).max() <= 1_000:
         factors = np.array([_MULTIPLES.get(unit, 1) for unit in units.names])
         return numbers * factors[units.codes], wanted
     if not named:

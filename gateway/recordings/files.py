@@ -36,10 +36,8 @@ _OTHER_FORMATS = {
     _GZIP: "packed twice. Unpack it",
 }
 
-_SUFFIXES = frozenset(
-    {".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl", ".ndjson", ".basket", ".fimi", ".arff"}
-    | {".parquet", ".xlsx"}
-)
+_TEXT_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl", ".ndjson", ".basket", ".fimi", ".arff"}
+_SUFFIXES = {*_TEXT_SUFFIXES, ".parquet", ".xlsx"}
 _NOTES = re.compile(r"(?i)[._~]|read ?me|licen[cs]e")
 _ROTATED = re.compile(r"(?i)(\.\d{1,3})?(\.gz)?$")  # events.log.2.gz
 _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"

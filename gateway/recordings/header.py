@@ -33,18 +33,15 @@ class Header(NamedTuple):
     ) -> list[str]:
         if self.names is None:
             widths = Counter(map(len, body))
-            return numbered_names(
-                max(widths) if settings.layout == "baskets" else widths.most_common(1)[0][0]
-            )
+            usual_width = widths.most_common(1)[0][0]
+            return numbered_names(max(widths) if settings.layout == "baskets" else usual_width)
         names = list(self._with_groups(rows) or rows[self.names])
         slots = [name for name in names if timestamps.is_time_of_day(name)]
         if len(slots) >= _FEWEST_TIMES and not settings.layout:
             cause = f"its columns are times of day, such as {slots[0]!r}, and not sensors"
-            advice = (
-                "Export it with a row for each time, or give --layout wide to read each column as a sensor"
-            )
-            raise file_error(path, f"{cause}. {advice}.")
-        longer = [row for row in body if len(row) == len(names) + 1 and row[-1]]
+            advice = "Export it with a row for each time, or give --layout wide"
+            raise file_error(path, f"{cause}. {advice} to read each column as a sensor.")
+        longer = [row for row in body if _has_unnamed_first_cell(row, names)]
         if 2 * len(longer) > len(body):  # R writes no name above its row names
             are_unique = len({row[0] for row in longer}) == len(longer)
             if not are_unique or (names[0] in named.TIME and not timestamps.is_date(longer[0][1])):
@@ -73,6 +70,15 @@ class Header(NamedTuple):
         """Those between the names and the data, but for a second row of names."""
         between = [] if self.names is None else rows[self.names + 1 : self.body]
         return list(filter(_has_units, between)) if self._with_groups(rows) else between
+
+
+def _has_unnamed_first_cell(row: Row, names: Row) -> bool:
+    """One cell too many may also be the empty one after a last delimiter. Then the times show which it is."""
+    if len(row) != len(names) + 1:
+        return False
+    return bool(
+        row[-1] or (not names[-1] and row[-2]) or (names[0] in named.TIME and time_position(row) == 1)
+    )
 
 
 def time_position(row: Row) -> int | None:

@@ -28,6 +28,8 @@ _MOST_TRIED = 12  # a resource limit: the time taken grows with the square of th
 # Tuned on invented tables in the layouts of real tools.
 _FEWEST_TURNS = 4  # rows for each label; fewer could be steady by chance
 _STEADIER = 3  # splitting one series by chance makes its steps longer, not this much shorter
+_CLASHES_LEFT = 0.1  # the share of the rows with a shared time that keys may leave so
+_UNIQUE_SHARE = 0.9  # an id with a new value in this share of the rows is a row's own
 _FEW_IDS = 20  # a short table may well have one row for each sensor
 
 _RTL_433_KEYS = ("type", "model", "subtype", "channel", "id")
@@ -199,9 +201,8 @@ class LayoutFinder:
         if not table.has_header:
             keys = [each for each in columns if each in keys or _holds_names(each)]
         keys = keys or [each for each in others if each.is_text][:1]
-        last = ([each for each in of_what if each in keys] or named.MEASURE.among(keys) or sensors or keys)[
-            -1:
-        ]
+        measures = [each for each in of_what if each in keys] or named.MEASURE.among(keys)
+        last = (measures or sensors or keys)[-1:]
         return [each for each in keys if each not in last] + last
 
     def _wide_keys(self, known: Columns, columns: Columns) -> Columns:
@@ -268,13 +269,11 @@ class LayoutFinder:
         after = self._by(keys + needed)
         longest = np.zeros(before.count, np.int64)
         np.maximum.at(longest, before.series, np.bincount(after.series)[after.series])
-        # Readings tell some rows apart by chance. Keys do so for nine in ten, leave series of some length,
-        # and are needed by at least half of the rows that they move to a new series.
-        if (
-            10 * fewest > before.clashes
-            or 2 * after.count > rows
-            or 2 * before.clashes < rows - longest.sum()
-        ):
+        # Readings also tell some rows apart, by chance. Keys do better on three counts.
+        resolves_most = fewest <= _CLASHES_LEFT * before.clashes
+        leaves_series = 2 * after.count <= rows  # of two rows or more
+        moves_with_cause = 2 * before.clashes >= rows - longest.sum()  # most rows that it moves did clash
+        if not (resolves_most and leaves_series and moves_with_cause):
             return []
         self._check_are_keys(
             needed, series_a_time=rows / (rows - before.clashes), series=after.count / before.count
@@ -297,7 +296,7 @@ def _long_layout(value: TableColumn, keys: Columns, others: Columns, *, reads_be
     unread = named.PLACE.among(others) + named.ABOUT_A_STATE.among(others) + named.UNIT.among(others)
     beside = [each for each in others if each not in unread and not fields.is_diagnostic(each.name)]
     values = [value, *beside] if reads_beside and value.name in named.STATE else [value]
-    return Layout(keys, values, is_long=True, unit=next(iter(named.UNIT.among(others)), None))
+    return Layout(keys, values, is_long=True, unit=named.UNIT.first(others))
 
 
 def interval_layout(table: Table, settings: Recordings, duration: TableColumn | None) -> Layout | None:
@@ -316,13 +315,10 @@ def interval_layout(table: Table, settings: Recordings, duration: TableColumn | 
     if not keys or (not value and any(fields.is_quantity(each.name) for each in measures)):
         return None
     for column in [] if settings.sensor_column else others:
-        if (
-            named.may_name_series(column.name)
-            and column.name not in named.ANNOTATION
-            and _splits(column, keys)
-        ):
+        is_name = named.may_name_series(column.name) and column.name not in named.ANNOTATION
+        if is_name and _splits(column, keys):
             keys.insert(0, column)
-    return Layout(keys, value, is_long=True, unit=next(iter(named.UNIT.among(others)), None))
+    return Layout(keys, value, is_long=True, unit=named.UNIT.first(others))
 
 
 def _rtl_433_keys(table: Table) -> Columns:
@@ -347,11 +343,7 @@ def _influx_keys(table: Table) -> Columns:
         return []
     if "_value" not in by_name:  # pivoted, with a column for each field
         return [each for each in present("_measurement", *table.tags) if not _is_private(each)]
-    if {
-        "domain",
-        "entity_id",
-        "_field",
-    } <= by_name.keys():  # from Home Assistant, whose measurement is a unit
+    if {"domain", "entity_id", "_field"} <= by_name.keys():  # Home Assistant's measurement is a unit
         return present("domain", "entity_id", "_field")
     tags = [each for name, each in sorted(by_name.items()) if name[0] != "_" and not _is_private(each)]
     keys = present("_measurement") + [each for each in tags if each.name not in named.UNIT]
@@ -369,7 +361,7 @@ def _identifies_a_reading(column: TableColumn, table: Table) -> bool:
     """An id that hardly repeats is a row's, even where a few are missing or were written twice."""
     is_plain_id = column.name in named.IDENTIFIER and not named.names_series(column.name)
     return column.name in named.ID_OF_A_STATE or (
-        is_plain_id and column.variety > max(0.9 * table.rows, _FEW_IDS)
+        is_plain_id and column.variety > max(_UNIQUE_SHARE * table.rows, _FEW_IDS)
     )
 
 

@@ -21,11 +21,10 @@ from gateway.ingest import Pipeline
 from gateway.ingest.listener import TrafficListener
 from gateway.recordings.files import Files
 from gateway.recordings.recording import Message, Recording, without_times
-from gateway.recordings.timestamps import read_time
-from gateway.sensors import columns
+from gateway.recordings.timestamps import LAST_UNIX, read_time
 from gateway.sensors.bins import Sample
-from gateway.sensors.columns import RecordedSensors
 from gateway.sensors.problems import Counters
+from gateway.sensors.recorded import RecordedSensors, even_ticks, most_ticks
 
 # What `mosquitto_sub -v` prints, after a time if it was asked for one.
 _LOG_LINE = re.compile(
@@ -37,7 +36,7 @@ _TRANSACTIONS_A_BATCH = 2_000
 _RAW_BYTES = "surrogateescape"  # `mosquitto_sub` prints binary payloads as they are
 
 
-class Log(Recording):
+class MessageRecording(Recording):
     """Its snapshots come from its history. Other transactions take a second reading, with the learnt bins."""
 
     def __init__(self, files: Files, config: Config) -> None:
@@ -69,7 +68,7 @@ class Log(Recording):
     def batches(self) -> Iterator[Batch]:
         recorded = self._recorded
         if self.timed and self.mode == "snapshot":
-            yield from recorded.snapshots(columns.even_ticks(recorded.history, self.config.transactions))
+            yield from recorded.snapshots(even_ticks(recorded.history, self.config.transactions))
             return
         pipeline = Pipeline(self.config, recorded.learnt)
         for now in self._feed(pipeline):
@@ -81,7 +80,7 @@ class Log(Recording):
     def _feed(self, pipeline: Pipeline) -> Iterator[float]:
         """With no clock, a snapshot follows each message that was taken in, or every few in a long log."""
         now, waiting = float(self._recorded.times[0]) if self.timed else 0.0, 0
-        stride = self._listener.taken / columns.most_ticks(len(self._recorded.sensors))
+        stride = self._listener.taken / most_ticks(len(self._recorded.sensors))
         for message in self.messages():
             now = max(now, message.time or 0.0)
             waiting += pipeline.receive(message.topic, message.payload, message.retained, now)
@@ -133,7 +132,7 @@ class Log(Recording):
 
     def _message(self, topic: object, payload: str | bytes, retained: bool, time: object) -> Message | None:
         seconds = None
-        if isinstance(time, int | float) and 0 <= time < 4e9:
+        if isinstance(time, int | float) and 0 <= time < LAST_UNIX:
             seconds = float(time)
         elif time is not None:
             # Mosquitto writes both "Z" and an offset.

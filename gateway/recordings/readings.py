@@ -23,10 +23,18 @@ from gateway.recordings.files import Files
 from gateway.recordings.recording import Message, Recording, without_times
 from gateway.sensors import columns, fields, registry, snapshots
 from gateway.sensors.bins import Sample
-from gateway.sensors.columns import BLANK, Decoded, RawSeries, RecordedSensor, RecordedSensors
+from gateway.sensors.columns import BLANK, Decoded, RawSeries
 from gateway.sensors.items import Namer
 from gateway.sensors.policy import judge
 from gateway.sensors.problems import Counters
+from gateway.sensors.recorded import (
+    RecordedSensor,
+    RecordedSensors,
+    cadence_of,
+    even_ticks,
+    has_chosen_tick,
+    share_their_times,
+)
 from gateway.sensors.registry import SENSOR_TYPES
 from gateway.sensors.sensor import Site
 from gateway.sensors.snapshots import label_rows
@@ -43,7 +51,7 @@ class _Admitted(NamedTuple):
     unavailable: Ints  # the rows in which Home Assistant could not reach it
 
 
-class Tables(Recording):
+class SeriesRecording(Recording):
     """A recording whose readings are known a series at a time."""
 
     def __init__(self, files: Files, config: Config, decoded: Decoded) -> None:
@@ -108,8 +116,8 @@ class Tables(Recording):
         """Whether the readings' own times are the snapshots', as when all sensors are logged together."""
         if self._by_row or not (self.timed and self._listed):
             return True
-        shared = columns.share_their_times([each.series.times for each in self._listed], self._times)
-        return shared and not columns.is_chosen(self.config.transactions)
+        shared = share_their_times([each.series.times for each in self._listed], self._times)
+        return shared and not has_chosen_tick(self.config.transactions)
 
     @cached_property
     def _recorded(self) -> RecordedSensors:
@@ -127,13 +135,8 @@ class Tables(Recording):
             return RecordedSensor(info, picked(trace, trace.codes >= NUMBER), reports, numbers)
         stale_after = self._namer.meaning_of(info).rule.stale_after
         if self.timed and (stale_after or not info.on_change):
-            trace, beat = columns.with_silences(
-                trace,
-                float(self._times[-1]),
-                stale_after,
-                self._site.least_timeout,
-                is_total=info.role == "total",
-            )
+            end, least = float(self._times[-1]), self._site.least_timeout
+            trace, beat = columns.with_silences(trace, end, stale_after, least, is_total=info.role == "total")
             info = replace(info, beat=beat)
         trace = without_repeats(trace)
         if not self._ticks_with_rows:
@@ -164,8 +167,8 @@ class Tables(Recording):
             return snapshots.by_message(series, self.timed)
         if self._ticks_with_rows:
             return recorded.snapshots(self._times)
-        cadence = columns.cadence_of([each.series.times for each in self._listed])
-        return recorded.snapshots(columns.even_ticks(recorded.history, self.config.transactions, cadence))
+        cadence = cadence_of([each.series.times for each in self._listed])
+        return recorded.snapshots(even_ticks(recorded.history, self.config.transactions, cadence))
 
     def _rows(self, info: SensorInfo) -> States:
         return label_rows(self._recorded.namer.meaning_of(info), self._readings[info.name], dead_band=False)
@@ -181,7 +184,7 @@ class Tables(Recording):
         sensor = SENSOR_TYPES[info.role](
             recorded.namer.meaning_of(info), series.origin, self._site, recorded.end
         )
-        registry.recall(sensor, recorded.history.traces[info.name], float(series.times[last]))
+        registry.restore_from_trace(sensor, recorded.history.traces[info.name], float(series.times[last]))
         if sensor.word is not None:
             sensor.value = columns.value_at(series, last)  # as the file spells it
         return registry.row_of(sensor)
@@ -199,8 +202,5 @@ class Tables(Recording):
         if self._by_row:
             topic, field = self.files.path.stem, series.origin.device
         for row in map(int, np.flatnonzero(series.cells.numbers != BLANK)):
-            yield (
-                (float(series.times[row]), row if self._by_row else 0, topic),
-                field,
-                columns.value_at(series, row),
-            )
+            message = float(series.times[row]), row if self._by_row else 0, topic
+            yield message, field, columns.value_at(series, row)

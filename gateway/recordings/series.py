@@ -8,11 +8,12 @@ import numpy as np
 from gateway.config import Config
 from gateway.config.ingest import Recordings
 from gateway.core import sheets
-from gateway.core.arrays import Floats, Ints
+from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.readings import Nature
 from gateway.core.sheets import Labels, Vocabulary, file_error, setting_hint
 from gateway.core.states import is_active
+from gateway.core.text import lowered_words
 from gateway.recordings import column_names as named
 from gateway.recordings.columns import TableColumn, in_one_unit
 from gateway.recordings.files import Files
@@ -23,6 +24,7 @@ from gateway.sensors import home_assistant
 from gateway.sensors.columns import BLANK, WORD, Cells, Decoded, RawSeries
 from gateway.sensors.fields import Origin, sensor_name
 from gateway.sensors.secrets import is_private_tag
+from gateway.sensors.values import interpret
 
 _INFLUX_TAG = re.compile(r"((?:[^=,\\]|\\.)+)=((?:[^,\\]|\\.)*)")  # version 1 writes "floor=1,room=attic"
 _SECONDS_IN = {
@@ -68,11 +70,10 @@ class _SeriesGatherer:
         # Rows in the hour that comes twice are no evidence, since they share their times by accident.
         finder = LayoutFinder(table, np.where(starts.repeats_after, np.nan, starts.seconds), settings)
         layout = intervals or finder.layout()
-        grouping = (
-            _with_hours_settled(layout, starts)
-            if starts.repeats_after.any()
-            else finder.grouping.by(layout.keys)
-        )
+        if starts.repeats_after.any():
+            grouping = _with_repeated_hours_resolved(layout, starts)
+        else:
+            grouping = finder.grouping.by(layout.keys)
         self.by_row = is_alone and not (layout.keys or intervals)
         self._check_count(table, grouping.count)
         self._report(table, layout, grouping, duration if intervals else None)
@@ -81,10 +82,9 @@ class _SeriesGatherer:
         if intervals:
             shape, ends = "intervals", times[-1].seconds
         if intervals and duration:
-            ends = starts.seconds + seconds_of(duration, table.decimal)
-            lasting = (
-                f", lasting for {duration.name!r}{'' if duration.texts else f' (in {_unit_of(duration)})'}"
-            )
+            ends = starts.seconds + seconds_of(duration, table)
+            unit = "" if duration.texts else f" (in {_unit_of(duration)})"
+            lasting = f", lasting for {duration.name!r}{unit}"
         for part in self._parts_of(table, layout, grouping, ends):
             self._parts.setdefault(part.origin.name, []).append(part)
         self._check_count(table, len(self._parts))
@@ -104,10 +104,9 @@ class _SeriesGatherer:
         # A switch may well go on and off within one tick of a coarse clock.
         has_numbers = any(np.isfinite(each.cells.numbers).any() for each in layout.values)
         if has_numbers and 2 * grouping.clashes >= table.rows and self._config.recordings.layout != "wide":
-            hint = (
-                f"If they belong to several, name their columns with {setting_hint('sensor_column', 'NAME')}"
-            )
-            self._files.warn(table.path, f"many rows have the sensor and the time of another row. {hint}.")
+            cause = "many rows have the sensor and the time of another row. If they belong to several"
+            hint = setting_hint("sensor_column", "NAME")
+            self._files.warn(table.path, f"{cause}, name their columns with {hint}.")
 
     def _parts_of(
         self, table: Table, layout: Layout, grouping: Grouping, ends: Floats | None
@@ -121,7 +120,7 @@ class _SeriesGatherer:
             else:
                 self._files.problems.drop(table.path.name, "rejected", "no sensor's name", len(rows))
                 self._files.warn(table.path, "rows that name no sensor were left out.")
-        if ends is not None and _only_says_on(layout):
+        if ends is not None and _only_says_on(layout, ~np.isnan(starts)):
             for origin, rows, times in groups:
                 yield RawSeries(origin._replace(on_change=True), *self._on_and_off(times, ends[rows]), [])
             return
@@ -187,11 +186,11 @@ class _SeriesGatherer:
         return [self._joined(self._parts.pop(name))._replace(vocabulary=words) for name in list(self._parts)]
 
 
-def _with_hours_settled(layout: Layout, times: RowTimes) -> Grouping:
+def _with_repeated_hours_resolved(layout: Layout, times: RowTimes) -> Grouping:
     """The order of a series' own rows tells the two passes through an hour apart."""
     row_numbers = np.arange(len(times.seconds), dtype=np.float64)
     for rows in Grouping(layout.keys, row_numbers).rows():
-        times.settle(rows, are_one_series=True)
+        times.resolve_repeated_hour(rows, are_one_series=True)
     return Grouping(layout.keys, times.seconds)
 
 
@@ -218,17 +217,16 @@ def _origin(table: Table, device: str, field: str, *, may_be_entity: bool) -> Or
 def _label(key: TableColumn, row: int) -> str:
     text = key.labels.names[int(key.labels.codes[row])]
     if key.name.lower() == "tags" and (tags := sorted(_INFLUX_TAG.findall(text))):
-        return "/".join(value for tag, value in tags if value and not is_private_tag(tag, value)).replace(
-            "\\", ""
-        )
+        shown = (value for tag, value in tags if value and not is_private_tag(tag, value))
+        return "/".join(shown).replace("\\", "")
     text = text.removesuffix(":")
     # pandas writes whole numbers with a point once their column has a gap.
     return text.removesuffix(".0") if text.removesuffix(".0").isdecimal() else text
 
 
-def _only_says_on(layout: Layout) -> bool:
-    said = {each.labels.names[code] for each in layout.values for code in np.unique(each.labels.codes)}
-    return all(not text or is_active(text) for text in said)
+def _only_says_on(layout: Layout, rows: Bools) -> bool:
+    said = {each.labels.names[code] for each in layout.values for code in np.unique(each.labels.codes[rows])}
+    return all(is_active(text) or interpret(text) is None for text in said)
 
 
 def _known_until(series: RawSeries, ends: Floats) -> RawSeries:
@@ -245,22 +243,24 @@ def duration_column(table: Table, settings: Recordings) -> TableColumn | None:
     """Beside a plain time, a duration may be a reading like any other. Beside a start, it is not."""
     has_start = any(name in named.START for name in table.names)
     may_last = settings.layout == "intervals" or (has_start and not settings.layout)
-    return (
-        next(iter(named.DURATION.among(table.columns)), None) if len(table.times) == 1 and may_last else None
-    )
+    return named.DURATION.first(table.columns) if len(table.times) == 1 and may_last else None
 
 
 def _unit_of(duration: TableColumn) -> str:
     """Of its plain numbers: the one in its name, or else seconds."""
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", duration.name).lower())
+    words = re.findall(r"[a-z]+", lowered_words(duration.name))
     return next((word for word in [*words, duration.unit] if word in _SECONDS_IN), None) or "seconds"
 
 
-def seconds_of(duration: TableColumn, decimal: str) -> Floats:
-    """From 90, 1h 30m, 01:30:00 or pandas's "0 days 01:30:00". Anything else lasts no time."""
+def seconds_of(duration: TableColumn, table: Table) -> Floats:
+    """From 90, 1h 30m, 01:30:00 or pandas's "0 days 01:30:00". A cell with no number lasts no time."""
     (codes, texts), unit, lengths = duration.labels, _unit_of(duration), []
     for text in texts:
-        amounts = _AMOUNT.findall(_CLOCK.sub(r"\1h \2m \3s", sheets.plain_number(text, decimal).lower()))
-        seconds = sum(float(number) * _SECONDS_IN.get(own or unit, 0) for number, own in amounts)
+        spelt = _CLOCK.sub(r"\1h \2m \3s", sheets.plain_number(text, table.decimal).lower())
+        amounts = [(float(number), own or unit) for number, own in _AMOUNT.findall(spelt)]
+        if amounts and (":" in spelt or any(own not in _SECONDS_IN for _, own in amounts)):
+            cause = f"{text!r} under {duration.name!r} is no clear duration"
+            raise file_error(table.path, f"{cause}. Write it like 90s, 1h 30m or 01:30:00.")
+        seconds = sum(number * _SECONDS_IN[own] for number, own in amounts)
         lengths.append(seconds if seconds < _LONGEST_INTERVAL else 0)
     return np.array(lengths, np.float64).take(codes)

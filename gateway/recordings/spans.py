@@ -73,7 +73,7 @@ def _unix_times(table: Table) -> Iterator[_TimeColumn]:
 
 def _ends_without_times(table: Table, starts: Floats, settings: Recordings) -> _TimeColumn:
     if duration := duration_column(table, settings):
-        return _TimeColumn(starts + seconds_of(duration, table.decimal), f"lasting for {duration.name!r}")
+        return _TimeColumn(starts + seconds_of(duration, table), f"lasting for {duration.name!r}")
     if name := next((column.name for column in table.columns if column.name in named.END), None):
         raise file_error(table.path, f"the ends under {name!r} cannot be read as times. {_ADVICE}")
     return _TimeColumn(starts, "each a moment")

@@ -22,14 +22,7 @@ from gateway.recordings import timestamps
 from gateway.recordings.baskets import BasketChunk
 from gateway.recordings.columns import ColumnBuilder, TableColumn, is_data, unit_in_name
 from gateway.recordings.files import Files
-from gateway.recordings.header import (
-    Row,
-    find_header,
-    has_times_across,
-    position_of,
-    time_position,
-    turned,
-)
+from gateway.recordings.header import Row, find_header, has_times_across, position_of, time_position, turned
 from gateway.recordings.time_columns import TimeColumns, choose_times
 from gateway.recordings.timestamps import RowTimes, Times
 

@@ -83,8 +83,11 @@ def _all_times(path: Path, names: Sequence[str], columns: Sequence[Row]) -> list
     """Every time that a row has, the likeliest first."""
     by_name = sorted(range(len(names)), key=lambda at: names[at] not in named.TIME)
     clocks = [at for at in by_name if mostly(columns[at], timestamps.is_time_of_day)]
+    has_date = any(name in named.DATE for name in names)
     found = []
     for at in by_name:
+        if has_date and at in clocks and names[at] not in named.DATE:  # 18.00.00 looks like a date too
+            continue
         if _holds_times(names[at], columns[at]):
             lacks_clock = mostly(columns[at], lambda cell: not timestamps.has_time_of_day(cell))
             found.append(_with_clock(at, clocks, names, columns) if lacks_clock else _joined(at))
@@ -93,9 +96,8 @@ def _all_times(path: Path, names: Sequence[str], columns: Sequence[Row]) -> list
                 found.append(_joined(at, ends[0]))
         elif at == 0 and _runs_through_unix_times(columns[0]):
             found.append(_joined(0))
-    found = [_with_half_of_day(each, columns) for each in found] or _unusual_times(
-        path, names, columns, clocks
-    )
+    found = [_with_half_of_day(each, columns) for each in found]
+    found = found or _unusual_times(path, names, columns, clocks)
     found = [each._replace(is_range=_are_ranges(each.cells(columns))) for each in found]
     return sorted(found, key=lambda each: _is_doubtful(each.cells(columns)))
 
@@ -108,9 +110,8 @@ def _holds_times(name: str, cells: Row) -> bool:
     if not mostly(cells, timestamps.day_number):
         return mostly(cells, lambda cell: timestamps.read_time(cell, None) > 0)
     # Such numbers may as well count seconds. Days have a date's name, or long fractions and small steps.
-    steps = [
-        abs(later - earlier) for earlier, later in pairwise(filter(None, map(timestamps.day_number, cells)))
-    ]
+    days = filter(None, map(timestamps.day_number, cells))
+    steps = [abs(later - earlier) for earlier, later in pairwise(days)]
     has_fractions = any(map(_LONG_FRACTION.search, cells))
     return name in named.DATE or (has_fractions and median(steps or [0]) < 1 and not _IN_SECONDS.search(name))
 
@@ -132,22 +133,16 @@ def _are_ranges(cells: Row) -> bool:
 
 def _with_clock(date: int, clocks: list[int], names: Sequence[str], columns: Sequence[Row]) -> TimeColumns:
     """A date and its time of day, which may be 05:30, 05.30, 0530, 530 or only an hour."""
-    dotted = [
-        at
-        for at, name in enumerate(names)
-        if name in named.TIME and mostly(columns[at], _DOTTED_CLOCK.fullmatch)
-    ]
+    timelike = [at for at, name in enumerate(names) if name in named.TIME]
+    dotted = [at for at in timelike if mostly(columns[at], _DOTTED_CLOCK.fullmatch)]
     if clocks := [at for at in clocks + dotted if at != date]:  # 16.03.26 looks like a time of day too
         return _joined(date, date + 1 if date + 1 in clocks else clocks[0])
-    for at, name in enumerate(names):
-        if name in named.TIME or name in named.CLOCK_PARTS[0]:
-            digits = max(map(len, columns[at]))
-            digits += digits % 2
-            if digits and mostly(
-                [cell and cell.zfill(digits) for cell in columns[at]], _PACKED_CLOCK.fullmatch
-            ):
-                return TimeColumns((date, at), f"{{}} {{:0>{digits}}}")
-    hours = [at for at, name in enumerate(names) if name in named.CLOCK_PARTS[0]]
+    hours = [at for at, name in enumerate(names) if name in named.HOUR]
+    for at in sorted(timelike + hours):
+        digits = max(map(len, columns[at]))
+        digits += digits % 2
+        if mostly([cell and cell.zfill(digits) for cell in columns[at]], _PACKED_CLOCK.fullmatch):
+            return TimeColumns((date, at), f"{{}} {{:0>{digits}}}")
     return _joined(date, *hours[:1])
 
 
@@ -165,11 +160,10 @@ def _unusual_times(
 
 def _time_parts(names: Sequence[str]) -> list[int]:
     """The columns of the year, the month and so on, up to the first that is missing."""
-    words = list(map(named.words_of, names))
+    words = list(map(named.snake_case, names))
     if words[1:3] == ["mm", "dd"] and words[0] in ("yy", "yyyy"):  # where mm is both month and minute
         return list(range(5 if words[3:5] == ["hh", "mm"] else 4 if words[3:4] == ["hh"] else 3))
-    purposes = [*named.DATE_PARTS, *named.CLOCK_PARTS]
-    found = [next((at for at, name in enumerate(names) if name in purpose), -1) for purpose in purposes]
+    found = [next((at for at, name in enumerate(names) if name in part), -1) for part in named.TIME_PARTS]
     return found[: [*found, -1].index(-1)]
 
 
@@ -233,7 +227,7 @@ def _check_one_clock(
     group = len(names) // max(len(found), 1)
     if len(found) < 2 or group <= len(found[0].columns) or starts != list(range(0, len(names), group)):
         return
-    first, second = (named.words_of(names[at]).split("_") for at in starts[:2])
+    first, second = (named.snake_case(names[at]).split("_") for at in starts[:2])
     are_alike = first[0] == second[0] and not {"utc", "local"} & {*first, *second}
     if are_alike and found[0].cells(columns) != found[1].cells(columns):
         cause = f"{names[starts[0]]!r} and {names[starts[1]]!r} are each the times of other columns"

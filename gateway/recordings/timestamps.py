@@ -15,7 +15,8 @@ from gateway.core.calendar import DAY, HOUR, MINUTE, Calendar
 from gateway.core.sheets import Vocabulary, all_numbers, tidy
 
 _EPOCH = datetime(1970, 1, 1)
-_FIRST_UNIX, _LAST_UNIX = 1e8, 4e9  # 1973 and 2096; smaller numbers count from the start of the recording
+_FIRST_UNIX, LAST_UNIX = 1e8, 4e9  # 1973 and 2096; smaller numbers count from the start of the recording
+_YEARS = range(1970, 2096)  # a year of two digits is the first of these that ends so
 _UNIX_UNITS = (1, 1e3, 1e6, 1e9)
 _SPREADSHEET_DAYS = (30_000, 70_000)  # 1982 and 2091
 _SPREADSHEET_EPOCH_DAY = 25_569  # 1 January 1970
@@ -90,10 +91,7 @@ _RESPELLINGS = (
     (re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일] ?"), r"\1-\2-\3 "),
     (re.compile(r"^((?:19|20)\d\d)([01]\d)([0-3]\d) (?=\d)"), r"\1-\2-\3 "),  # 20260316 05:00
     (re.compile(r"^(\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?),? (.{6,30})$"), r"\2 \1"),  # 05:00 16/03/2026
-    (
-        re.compile(rf"(?i)^((?:[a-z]{{3}} )?{_MONTH} \d\d?) (\d\d:.{{2,15}}) (\d{{4}})$"),
-        r"\1 \3 \2",
-    ),  # C's ctime
+    (re.compile(rf"(?i)^((?:[a-z]{{3}} )?{_MONTH} \d\d?) (\d\d:.{{2,15}}) (\d{{4}})$"), r"\1 \3 \2"),  # ctime
 )
 
 
@@ -109,9 +107,8 @@ def zone_named_in(text: str) -> tzinfo | None:
     if offset := _OFFSET.search(text):
         east = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(east if offset[1] == "+" else -east)
-    words = re.findall(
-        r"[A-Za-z]{3,}", re.sub("(?i)(utc|gmt)", " UTC ", re.sub("(?i)(utc|gmt)[ _]?offset", "", text))
-    )
+    text = re.sub("(?i)utc|gmt", " UTC ", re.sub("(?i)(utc|gmt)[ _]?offset", "", text))
+    words = re.findall(r"[A-Za-z]{3,}", text)
     hours = {_ABBREVIATIONS[word] for word in words if word in _ABBREVIATIONS}
     return (timezone(timedelta(hours=min(hours))) if any(hours) else UTC) if len(hours) == 1 else None
 
@@ -128,9 +125,9 @@ def _calendar_day(text: str, order: str) -> date | None:
         parts.insert(1, str(list(_MONTHS).index(month[0][:3]) + 1))
         order = "ymd" if order == "ymd" and len(parts[2]) <= 2 else "dmy"
     named = dict(zip("ymd" if len(parts[0]) > 2 else order, map(int, parts), strict=True))
-    year = named["y"] + (0 if named["y"] > 99 else 2000 if named["y"] < 70 else 1900)
+    year = named["y"] if named["y"] > 99 else _YEARS.start + (named["y"] - _YEARS.start) % 100
     try:
-        return date(year, named["m"], named["d"]) if 1970 <= year < 2096 else None
+        return date(year, named["m"], named["d"]) if year in _YEARS else None
     except ValueError:
         return None
 
@@ -230,7 +227,7 @@ def _standard_stamp(text: str) -> _Stamp:
     except ValueError:
         return _Stamp()
     clock, offset = moment.replace(tzinfo=UTC).timestamp(), moment.utcoffset()
-    if not -DAY <= clock < _LAST_UNIX:
+    if not -DAY <= clock < LAST_UNIX:
         return _Stamp()
     return _Stamp(clock, math.nan if offset is None else offset.total_seconds())
 
@@ -238,7 +235,7 @@ def _standard_stamp(text: str) -> _Stamp:
 def _unix_unit(least: float, most: float) -> float:
     """What makes seconds of Unix times in this range, or NaN if they are none."""
     return next(
-        (unit for unit in _UNIX_UNITS if _FIRST_UNIX < least / unit <= most / unit < _LAST_UNIX), math.nan
+        (unit for unit in _UNIX_UNITS if _FIRST_UNIX < least / unit <= most / unit < LAST_UNIX), math.nan
     )
 
 
@@ -259,10 +256,10 @@ def _respelt(text: str) -> str:
     if match := _DAY_MONTH_YEAR.match(text):
         months = (month for month, starts in _MONTHS.items() if match[2].lower().startswith(starts))
         return next((f"{match[1]} {month} {text[match.end() :]}" for month in months), text)
-    return next(
-        (match.expand(new) + text[match.end() :] for old, new in _RESPELLINGS if (match := old.match(text))),
-        text,
-    )
+    for pattern, respelling in _RESPELLINGS:
+        if match := pattern.match(text):
+            return match.expand(respelling) + text[match.end() :]
+    return text
 
 
 @lru_cache(maxsize=100_000)
@@ -287,8 +284,8 @@ class RowTimes(NamedTuple):
     seconds: Floats
     repeats_after: Floats  # for a row whose pass through that hour is not yet known, the hour's length
 
-    def settle(self, rows: Ints, *, are_one_series: bool) -> None:
-        """Move the second pass later, wherever the order of these rows shows where it starts."""
+    def resolve_repeated_hour(self, rows: Ints, *, are_one_series: bool) -> None:
+        """Move the rows of its second pass an hour on, if the order of these rows shows where that starts."""
         unsettled = np.flatnonzero(self.repeats_after[rows])
         for run in np.split(unsettled, np.flatnonzero(np.diff(unsettled) > 1) + 1) if len(unsettled) else ():
             before, after = self.seconds[rows.take([run[0] - 1, run[-1] + 1], mode="clip")]
@@ -313,18 +310,15 @@ class Times:
         self._chunks: list[tuple[Floats, Floats | float, Ids | int]] = []  # as a _Stamp's three fields
 
     def add_clock(self, clock: Floats, offset: Floats | float, days: Ids | int = 0) -> None:
-        clock = np.where((clock >= -DAY) & (clock < _LAST_UNIX), clock, np.nan)
+        clock = np.where((clock >= -DAY) & (clock < LAST_UNIX), clock, np.nan)
         self.has_local = self.has_local or bool(np.any(np.isnan(offset) & ~np.isnan(clock)))
         self._chunks.append((clock, offset, days))
 
     def add_unix(self, numbers: Floats) -> bool:
         """Add them if they are all Unix times in one unit."""
         unit = _unix_unit(numbers.min(), numbers.max())
-        if (
-            math.isnan(unit)
-            or _COMPACT.fullmatch(f"{numbers[0]:.0f}")
-            or _are_hours(map("{:.0f}".format, numbers))
-        ):
+        are_dates = _COMPACT.fullmatch(f"{numbers[0]:.0f}") or _are_hours(map("{:.0f}".format, numbers))
+        if math.isnan(unit) or are_dates:
             return False
         self.add_clock(numbers / unit, 0)
         return True
@@ -367,7 +361,7 @@ class Times:
         if self.has_local:
             local = np.isnan(offset) & ~np.isnan(clock)
             times.seconds[local], times.repeats_after[local] = Calendar(zone).moments(clock[local])
-            times.settle(np.arange(len(clock)), are_one_series=False)
+            times.resolve_repeated_hour(np.arange(len(clock)), are_one_series=False)
         return times
 
 

@@ -25,6 +25,8 @@ _KEPT_EXTREMES = 5  # at each end: together, more than those levels and any erro
 _LEAST_SHARE = 0.08  # of the values, in any bin
 _TWO_STATES = 0.9  # the share of the variance that two bins must explain, for there to be no third
 _SLACK = 0.035  # the share of the values that an edge may pass on its way to a round number
+_GLITCHES = 0.01  # the share of the values, at each end, that is clipped
+_LONG_TAIL = 4  # how many times further the values reach above their median than below
 _LEAST_SAMPLED, _MOST_SAMPLED = 2_000, 50_000  # resource limits
 
 # What loggers write for "no reading". No other number is ever taken for an error code.
@@ -39,12 +41,12 @@ _FLOW_UNITS = ("W", "A", "VA", "var", "L/min")
 # When the daemon learns bins. The manual promises LEAST_WATCHED; the shares are tuned to relabel seldom.
 # Less than this may show only the range of the hour.
 LEAST_WATCHED = 6 * HOUR
-# Bins see a number vary if this share of its variance lies between them...
-_SEEN = 0.7
-# ...or if learnt ones would see less than this much more.
+# Bins serve if they explain this share of a number's variance...
+_EXPLAINED = 0.7
+# ...or if learnt ones would explain less than this much more.
 _LEAST_GAIN = 0.1
-# Learning again renames items again, so learnt bins are kept until they see less than this.
-_STILL_SEEN = 0.4
+# Learning again renames items again, so learnt bins are kept until they explain less than this.
+_STILL_EXPLAINED = 0.4
 # A scale fits a number's states if, for each, one bin holds this share of its time.
 _WHOLE = 0.9
 _ANY_NUMBER = Scale.built_in()
@@ -82,11 +84,7 @@ def sample_of(meaning: Meaning, trace: Trace, until: float) -> Sample:
     levels = np.unique(numbers)
     # Brief values fall between those times. Yet an error code is among the extremes, and a sensor that rests
     # nearly always must not seem to have only a few levels.
-    brief = (
-        levels
-        if len(levels) <= 2 * _KEPT_EXTREMES
-        else np.delete(levels, np.s_[_KEPT_EXTREMES:-_KEPT_EXTREMES])
-    )
+    brief = np.delete(levels, np.s_[_KEPT_EXTREMES:-_KEPT_EXTREMES])
     return Sample(meaning, np.concatenate((held[~np.isnan(held)], brief)), float(times[-1] - times[0]))
 
 
@@ -150,8 +148,8 @@ def _cuts(ordered: Floats) -> list[int]:
     places = places[(places >= _LEAST_SHARE * size) & (places <= (1 - _LEAST_SHARE) * size)]
     if not len(places):
         return _around_the_mode(ordered)
-    shaped = _shaped(ordered)
-    sums = np.concatenate(([0], np.cumsum(shaped)))
+    normalised = _normalised(ordered)
+    sums = np.concatenate(([0], np.cumsum(normalised)))
 
     def explained(start: Ints | int, stop: Ints | int) -> Floats:
         return np.asarray((sums[stop] - sums[start]) ** 2 / np.maximum(stop - start, 1))
@@ -160,16 +158,17 @@ def _cuts(ordered: Floats) -> list[int]:
     lower, upper = places[:, None], places[None, :]
     in_three = explained(0, lower) + explained(lower, upper) + explained(upper, size)
     in_three[upper - lower < _LEAST_SHARE * size] = -1
-    if in_two.max() >= _TWO_STATES * np.sum(shaped**2) or in_three.max() < 0:
+    if in_two.max() >= _TWO_STATES * np.sum(normalised**2) or in_three.max() < 0:
         return [int(places[in_two.argmax()])]
     return [int(places[at]) for at in np.unravel_index(in_three.argmax(), in_three.shape)]
 
 
-def seen_share(cuts: Sequence[float], values: Floats) -> float:
+def explained_share(cuts: Sequence[float], values: Floats) -> float:
     """The share of the values' variance that lies between bins with these cuts, and not within them."""
-    shaped, bins = _shaped(values), np.searchsorted(cuts, values, "right")
-    between = np.sum(np.bincount(bins, shaped) ** 2 / np.maximum(np.bincount(bins), 1))
-    return float(between / total) if (total := shaped @ shaped) else 1.0
+    values = np.sort(values)
+    normalised, bins = _normalised(values), np.searchsorted(cuts, values, "right")
+    between = np.sum(np.bincount(bins, normalised) ** 2 / np.maximum(np.bincount(bins), 1))
+    return float(between / total) if (total := normalised @ normalised) else 1.0
 
 
 def _around_the_mode(ordered: Floats) -> list[int]:
@@ -178,13 +177,15 @@ def _around_the_mode(ordered: Floats) -> list[int]:
     return [cut for cut in sides if 0 < cut < len(ordered)]
 
 
-def _shaped(ordered: Floats) -> Floats:
+def _normalised(ordered: Floats) -> Floats:
     """Centred, with glitches clipped, and a long upper tail (light, power) drawn in."""
-    low, median, high = np.quantile(ordered, (0.01, 0.5, 0.99))
-    shaped = (np.clip(ordered, low, high) / 2 - low / 2) / ((high / 2 - low / 2) or 1)
-    if low >= 0 and high - median > 4 * (median - low):
-        shaped = np.sqrt(shaped)
-    return np.asarray(shaped - shaped.mean())
+    low, median, high = (
+        ordered[round(share * (len(ordered) - 1))] for share in (_GLITCHES, 0.5, 1 - _GLITCHES)
+    )
+    normalised = (np.clip(ordered, low, high) / 2 - low / 2) / ((high / 2 - low / 2) or 1)
+    if low >= 0 and high - median > _LONG_TAIL * (median - low):
+        normalised = np.sqrt(normalised)
+    return np.asarray(normalised - normalised.mean())
 
 
 def _round_edge(ordered: Floats, cut: int) -> float:
@@ -231,9 +232,8 @@ def propose_bins(namer: Namer, info: SensorInfo, trace: Trace, until: float) -> 
 def _serve_as_well(meaning: Meaning, learnt: Sequence[float], values: Floats) -> bool:
     """Whether a sensor's present bins serve about as well as the learnt ones would."""
     cuts = meaning.scale.cuts
-    if seen_share(cuts, values) < min(
-        _STILL_SEEN if meaning.rule.edges else _SEEN, seen_share(learnt, values) - _LEAST_GAIN
-    ):
+    enough = _STILL_EXPLAINED if meaning.rule.edges else _EXPLAINED
+    if explained_share(cuts, values) < min(enough, explained_share(learnt, values) - _LEAST_GAIN):
         return False
     # The scale for a number of no known kind is only a guess, and may cut "on" into many pieces.
     is_guess = not meaning.rule.edges and cuts == _ANY_NUMBER.cuts

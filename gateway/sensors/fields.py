@@ -11,9 +11,9 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from gateway.core.readings import Nature, Role, SensorInfo
+from gateway.core.text import lowered_words
 from gateway.sensors.values import Scale
 
-_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
 _CHANNEL = re.compile(
     r"[._:]\d+(?=\.|$|_[cf]$)|(?<=[a-z]{4})\d+(?=\.|$)|_(?:l\d|ch\d|left|right|center|top|bottom)$"
@@ -27,7 +27,7 @@ LISTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="ut
 
 @lru_cache(maxsize=1024)
 def _words(field: str) -> str:
-    lowered = _WORD_START.sub("_", _UNIT.sub("", field)).lower()
+    lowered = lowered_words(_UNIT.sub("", field))
     return _CHANNEL.sub("", _SEPARATORS.sub("_", lowered)).strip("_")
 
 

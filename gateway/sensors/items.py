@@ -6,120 +6,42 @@ state. In message mode an item belongs to no device, so its field stands in for 
 """
 
 import math
-import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 
 from gateway.config import Config
-from gateway.config.ingest import OWN_ATTRIBUTES, SensorRule
-from gateway.core import sheets
+from gateway.config.ingest import SensorRule
 from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.calendar import DAYPARTS, QUARTER_HOUR, Calendar, is_weekend
 from gateway.core.items import Item, ItemKind, Value
 from gateway.core.readings import Role, SensorInfo
-from gateway.core.sheets import file_error
 from gateway.core.states import words_of
 from gateway.core.text import composed, printable
 from gateway.sensors import fields
+from gateway.sensors.attributes import read_attributes
 from gateway.sensors.fields import Origin, Quantity, sensor_name, subject_of
 from gateway.sensors.problems import RejectedError
-from gateway.sensors.values import LARGEST_WHOLE, Bin, interpret, range_label, scale_of
+from gateway.sensors.values import LARGEST_WHOLE, Bin, range_label, scale_of
 
-_PLAIN_NUMBER = re.compile(r"[-+]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,2})?")
-_CURRENCY = re.compile(r"^([-+]?)[$€£¥]\s*(?=[-\d.])|(?<=\d)\s*[$€£¥]$")
-
-Row = tuple[int, list[str]]  # with its line number
-
-# A suspect value is an error code if it is further than this from the number before it.
+# A promise in the manual: a suspect value this far from the number before it is an error code.
 _LEAP = 20.0
 
 _NO_RULE = SensorRule(match="*")
 # Finding the nearest name is slow, so only the first few unmatched rules get one.
 _HINTS = 3
 
-# Five times the snapshot of the largest site that the gateway is made for.
+# Resource limits. The first is five times the snapshot of the largest site.
 MAX_ITEMS = 5_000
 MAX_NAME = 500
 _CACHED = 50_000
 
 ItemMaker = Callable[[str | int], Item | None]
-
-
-def read_attributes(path: Path) -> dict[str, dict[str, Value]]:
-    """The attributes file, by item name. A sensor's name stands for all of its items."""
-    with sheets.open_text(path) as file:
-        lines = file.readlines()
-        delimiter = sheets.delimiter_of(lines[: sheets.SAMPLE_LINES]) or ","
-        reader = sheets.read_rows(("\n" if sheets.is_comment(line) else line for line in lines), delimiter)
-        rows = [(line, list(map(sheets.tidy, row))) for line, row in enumerate(reader, 1) if any(row)]
-    header, key, body = _split(path, rows)
-    cells = [_CURRENCY.sub(r"\1", cell) for _, row in body for at, cell in enumerate(row) if at != key]
-    decimal = sheets.decimal_of(cells, delimiter)
-    if decimal is None:
-        raise file_error(path, "a number like 1,234 or 1.234 could be read two ways. Write 1234 or 1.2340.")
-    listed: dict[str, dict[str, Value]] = {}
-    for line, row in body:
-        if any(cell for at, cell in enumerate(row) if at >= len(header) or (at > key and not header[at])):
-            raise file_error(path, f"line {line} has a value under no column name. Quote text with a comma.")
-        values = {
-            name: _value(cell, decimal)
-            for at, (name, cell) in enumerate(zip(header, row, strict=False))
-            if name and at != key and interpret(cell) is not None
-        }
-        if listed.setdefault(row[key], values) != values:
-            raise file_error(path, f"line {line} lists {row[key]!r} again, with other values.")
-    if not listed:
-        raise file_error(path, "it lists no item.")
-    _check_kinds(path, listed)
-    return listed
-
-
-def _split(path: Path, rows: list[Row]) -> tuple[list[str], int, list[Row]]:
-    """The header, the place of `item` in it, and the rows below."""
-    for position, (_, header) in enumerate(rows):
-        lowered = [name.lower() for name in header]
-        if "item" in lowered:
-            names = [name for name in header if name]
-            if len(set(names)) < len(names):
-                raise file_error(path, f"two columns are named {max(names, key=names.count)!r}.")
-            if taken := OWN_ATTRIBUTES.intersection(names):
-                raise file_error(
-                    path, f"the gateway sets the attribute {min(taken)} itself. Rename that column."
-                )
-            key = lowered.index("item")
-            body = [
-                (line, row) for line, row in rows[position + 1 :] if row != header and row[key:][:1] > [""]
-            ]
-            return header, key, body
-    raise file_error(path, 'no column is named "item". Start the file with a line like: item,price')
-
-
-def _value(cell: str, decimal: str) -> Value:
-    plain = sheets.plain_number(_CURRENCY.sub(r"\1", cell), decimal)
-    if not _PLAIN_NUMBER.fullmatch(plain):
-        return cell
-    return int(plain) if plain.lstrip("+-").isdigit() and len(plain) < 19 else float(plain)
-
-
-def _check_kinds(path: Path, listed: dict[str, dict[str, Value]]) -> None:
-    """One misspelt number would otherwise drop out of every sum without a word."""
-    columns: dict[str, list[tuple[str, Value]]] = {}
-    for item, values in listed.items():
-        for name, value in values.items():
-            columns.setdefault(name, []).append((item, value))
-    for name, column in columns.items():
-        texts = [(item, value) for item, value in column if isinstance(value, str)]
-        garbled = [(item, value) for item, value in texts if re.search(r"\d", value)]
-        if garbled and 3 * len(texts) <= len(column):
-            item, value = garbled[0]
-            raise file_error(path, f"the {name} of {item!r} is {value!r}, but the others are numbers.")
 
 
 class Meaning:

@@ -30,9 +30,9 @@ MAX_SENSOR_NAME = 300
 _FIELDS_A_SENSOR = 10
 _LEAST_FIELDS = 10_000
 
-# A declaration that comes this soon after a value that was left out takes that value up.
-_STILL_FRESH = 10 * MINUTE
-# Statestream sends a new unit just after the first number that is in it.
+# Tuned on how devices start up: a value that was left out is still used if its description comes this soon.
+_LONGEST_WAIT_FOR_DESCRIPTION = 10 * MINUTE
+# Tuned on statestream, which sends a new unit within this many seconds after the first number in it.
 _UNIT_LAG = 2.0
 # A promise in the manual: Home Assistant's copy of a sensor is the one kept if it is older by this much.
 _HEAD_START = HOUR
@@ -123,14 +123,14 @@ class SensorPolicy:
     def admit(self, offered: Origin, raw: Any, now: float) -> Sensor | None:
         """The sensor of a field, or None if the field is left out.
 
-        It raises a DroppedError if this value settles nothing, and the field should then be offered again.
+        It raises a DroppedError if this value cannot show what the field is. Offer the next one then.
         """
         if not 0 < len(offered.name) <= MAX_SENSOR_NAME:
             raise RejectedError(LONG_NAME)
         origin = offered.under(self.declared.get(offered.name))
         value = interpret(raw)
         role, reason = judge_known(self.namer, origin, value)
-        if role is None or self._gives_way_to_twin(origin, now):
+        if role is None or self._is_duplicate(origin, now):
             self._leave_out(_Offer(offered, raw, now), reason or _TWIN, now)
             return None
         if role == "event":
@@ -139,7 +139,7 @@ class SensorPolicy:
             raise SkippedError(NO_LABEL)
         if value is None and (role == "event" or judge(self.namer, origin, None).role is None):
             raise SkippedError("no reading in it")
-        return self.enrol(self._apart_from_namesake(offered, origin), role, now)
+        return self.enrol(self._with_distinct_name(offered, origin), role, now)
 
     def declare(self, declared: Origin, now: float) -> None:
         """Take what a device says of a field, before or after its readings. It outranks any offer."""
@@ -157,7 +157,7 @@ class SensorPolicy:
             if declared.unit and not (before and before.unit):
                 # Its unit so far was only supposed, so this corrects it and is no change.
                 sensor.origin = sensor.origin._replace(unit=None)
-            self._judge_again(sensor, sensor.origin.under(declared), now)
+            self._reconsider(sensor, sensor.origin.under(declared), now)
         if offer := self.left_out.get(name):
             if before and before.unit and before.unit != declared.unit:  # its value is in the unit before
                 offer = self.left_out[name] = offer._replace(raw=None)
@@ -170,7 +170,7 @@ class SensorPolicy:
             self.forget_routes()
 
     def _has_room_to_declare(self) -> bool:
-        """When the table is full, it lets go of the fields that are no sensors. They are declared anew."""
+        """A full table drops the fields that are no sensors. Their next message declares them again."""
         if len(self.declared) >= self.most_fields:
             in_use = {sensor.origin.name for sensor in self.registry}
             unused = [name for name, each in self.declared.items() if not (name in in_use or each.secret)]
@@ -178,9 +178,9 @@ class SensorPolicy:
                 self.undeclare(name)
         return len(self.declared) < self.most_fields
 
-    def _judge_again(self, sensor: Sensor, origin: Origin, now: float) -> None:
+    def _reconsider(self, sensor: Sensor, origin: Origin, now: float) -> None:
         role, reason = judge_known(self.namer, origin, sensor.value)
-        if role is None or self._gives_way_to_twin(origin, now):
+        if role is None or self._is_duplicate(origin, now):
             self._leave_out(_Offer(sensor.origin, sensor.value_as_sent(), now), reason or _TWIN, now)
             return
         has_new_unit = origin.unit != sensor.origin.unit and (sensor.origin.unit or origin.history_unit)
@@ -193,7 +193,7 @@ class SensorPolicy:
 
     def _admit_late(self, offer: _Offer, now: float) -> None:
         self.forget_routes()
-        if now - offer.time > _STILL_FRESH:
+        if now - offer.time > _LONGEST_WAIT_FOR_DESCRIPTION:
             return
         with suppress(DroppedError):
             sensor = self.admit(offer.origin, offer.raw, now)
@@ -220,7 +220,7 @@ class SensorPolicy:
             self._hide(sensor, now)
 
     def _hide(self, sensor: Sensor, now: float) -> None:
-        """A retained value that came just before its description is no past worth starting."""
+        """End its history. If all that it ever gave is a retained value, it gets no history at all."""
         if sensor.heard or sensor.stored:
             self.registry.end(sensor, now)
             self._store_unit(sensor.origin, sensor.origin.history_unit or sensor.origin.unit)
@@ -253,26 +253,29 @@ class SensorPolicy:
                     return sensor
         return None
 
-    def _gives_way_to_twin(self, origin: Origin, now: float) -> bool:
-        """Of two twins, the one with the longer past stays. If that is this one, the other is hidden."""
+    def _is_duplicate(self, origin: Origin, now: float) -> bool:
+        """Of a device's sensor and Home Assistant's copy, the one with the longer past stays.
+
+        If that is this one, the other is hidden.
+        """
         if (twin := self._linked_to(origin)) is None:
             return False
         own = self.sensor_of(origin) or self.registry.imported.get(origin.name)
         own_first = own.first if own else now
         if origin.is_relayed:
-            gives_way = own_first > twin.first - _HEAD_START
+            is_duplicate = own_first > twin.first - _HEAD_START
         else:
-            gives_way = twin.first <= own_first - _HEAD_START
-        if not gives_way:
+            is_duplicate = twin.first <= own_first - _HEAD_START
+        if not is_duplicate:
             self._leave_out(_Offer(twin.origin, twin.value_as_sent(), now), _TWIN, now)
         elif origin.is_relayed:
             # Only Home Assistant knows the entity's id and its room for certain.
             entity_id = None if _is_converted(origin, twin.origin) else origin.entity_id
             certain = Origin(twin.origin.device, twin.origin.field, entity_id=entity_id, room=origin.room)
             self._redescribe(twin, twin.origin.under(certain))
-        return gives_way
+        return is_duplicate
 
-    def _apart_from_namesake(self, offered: Origin, origin: Origin) -> Origin:
+    def _with_distinct_name(self, offered: Origin, origin: Origin) -> Origin:
         """Two systems may each have a device of one name. The later one is called by its whole path."""
         namesake = self.registry.get(origin.name)
         if not namesake or namesake.meaning.rule.alias or (origin.is_relayed and namesake.origin.is_relayed):

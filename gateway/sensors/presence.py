@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from gateway.core.calendar import MINUTE
 
-# A resource limit. Far more devices than sensors are allowed; only made-up names reach it.
+# A resource limit, which only made-up names reach.
 MAX_PATHS = 20_000
 # A promise in the manual: how long devices get to say again that they are online, after a reconnection.
 _TIME_TO_RETURN = 5 * MINUTE
@@ -52,7 +52,7 @@ class Presence:
         self._unconfirmed: set[str] = set()
 
     def say(self, path: str, online: bool | None, since: float, retained: bool) -> None:
-        """None withdraws the device's word, as when it goes to sleep."""
+        """None withdraws what the device said, as when it goes to sleep."""
         self._unconfirmed.discard(path)
         before = self.said.get(path)
         if before and before.online == online and (retained or online):
@@ -72,7 +72,7 @@ class Presence:
         self.changed_paths.append(path)
         self.version += 1
 
-    def ask_again(self, broker_forgot: bool) -> None:
+    def await_confirmation(self, broker_forgot: bool) -> None:
         """On a new connection, "online" must be said again: a broker that lost its state sends no will."""
         self._unconfirmed |= {
             path for path, each in self.said.items() if each.online and (each.retained or broker_forgot)
@@ -93,7 +93,7 @@ class Presence:
                 return False if announcement.since >= heard else None
         return True if own in self.said else None
 
-    def keep(self, paths: set[str]) -> None:
+    def prune(self, paths: set[str]) -> None:
         """Make room, once the table is half full, by forgetting the paths that no sensor is under."""
         if len(self.said) > MAX_PATHS // 2:
             self.said = {path: each for path, each in self.said.items() if path in paths}

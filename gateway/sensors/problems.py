@@ -6,7 +6,7 @@ from typing import TypedDict
 from gateway.api.status import MessageCounts, Problem
 from gateway.sensors.secrets import masked_name
 
-# Enough for every noisy topic of a large house. Beyond it, topics are counted together under their reason.
+# A resource limit, enough for every noisy topic of a large house. Further ones are counted by reason.
 MAX_LISTED = 500
 MAX_TOPIC_SHOWN = 200
 OTHER_TOPICS = "(other topics)"
@@ -60,8 +60,8 @@ class Problems:
 
     @staticmethod
     def _fold(listed: Counter[tuple[str, str]]) -> None:
-        for (topic, reason), count in listed.most_common()[MAX_LISTED // 2 :]:
-            del listed[topic, reason]
+        for (topic, reason), _ in listed.most_common()[MAX_LISTED // 2 :]:
+            count = listed.pop((topic, reason))  # it has grown meanwhile if it is that of the other topics
             listed[OTHER_TOPICS, reason] += count
 
     def counts(self, received: int) -> MessageCounts:

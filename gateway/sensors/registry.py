@@ -38,12 +38,12 @@ _FORGOTTEN_AFTER = 30 * DAY
 _HOME_ASSISTANT_RESTART = 5 * MINUTE  # after a longer stop, its entities may have changed unseen
 _ALARM_ALLOWANCE = 2  # alarm sensors are admitted up to this many times the cap
 
-# Resource limits. Tidying, and searching a full registry for room, each take a pass over it.
-_TIDY_EVERY = HOUR
+# Resource limits. Forgetting absent sensors, and searching a full registry for room, take a pass over it.
+_FORGET_EVERY = HOUR
 _SEARCH_AGAIN_AFTER = MINUTE
 _SHARE_FREED = 0.05
 
-# Phones change their Bluetooth address within this time. A sensor that was heard for longer is no passer-by.
+# Tuned on phones, which change their Bluetooth address within this time.
 _PASSING = HOUR
 # Messages closer together than this many seconds are one report.
 _SAME_REPORT = 0.05
@@ -69,7 +69,7 @@ class SensorRegistry:
         self._site, self._cap = site, cap
         self._index: dict[str, set[Sensor]] = {}  # by presence path, and by `Origin.entity_keys`
         self._ended: list[tuple[SensorInfo, TraceWriter]] = []  # with last rows for the history to take
-        self._tidied = self._searched = -math.inf
+        self._last_forgetting = self._last_vain_search = -math.inf
 
     def __iter__(self) -> Iterator[Sensor]:
         """The live ones."""
@@ -208,23 +208,27 @@ class SensorRegistry:
         traces = take_traces([writer for _, writer in waiting], every)
         return [(info, trace) for (info, _), trace in zip(waiting, traces, strict=True)]
 
-    def tidy(self, now: float) -> None:
+    def forget_absent(self, now: float) -> None:
         """Now and then, forget the sensors that are long gone."""
-        if abs(now - self._tidied) < _TIDY_EVERY:
+        if abs(now - self._last_forgetting) < _FORGET_EVERY:
             return
-        self._tidied = now
+        self._last_forgetting = now
         # After a long stop, devices first get the time to say that they are back.
-        if now - self._site.listening_since >= _TIDY_EVERY:
+        if now - self._site.listening_since >= _FORGET_EVERY:
             self.remove(each for each in self if each.absence and now - each.seen > _FORGOTTEN_AFTER)
         for sensor in self.imported.values():
             if sensor.seeded == -math.inf:  # it has just been listed
                 sensor.seeded, sensor.saved = now, math.nan
         self.unlist([name for name, each in self.imported.items() if now - each.seeded > _FORGOTTEN_AFTER])
-        self._site.presence.keep(set(self._index))
+        self._site.presence.prune(set(self._index))
 
     def _make_room(self, group: list[Sensor], now: float) -> None:
-        """Crowds of passing addresses go first, then the long absent, then the newest of the once heard."""
-        if abs(now - self._searched) < _SEARCH_AGAIN_AFTER:
+        """Remove some sensors, or raise.
+
+        First go short-lived ones whose names differ only in an address, as passing phones make them. Next go
+        those that have been absent for a day, and last the newest that have reported only once.
+        """
+        if abs(now - self._last_vain_search) < _SEARCH_AGAIN_AFTER:
             raise RejectedError(_FULL)
         share = max(1, int(self._cap * _SHARE_FREED))
         candidates = [each for each in group if not _is_alarm(each)]
@@ -240,7 +244,7 @@ class SensorRegistry:
         once = [each for each in reversed(candidates[-2 * share :]) if each.seen - each.first < _SAME_REPORT]
         leaving = list(dict.fromkeys([*passing, *absent, *once]))[:share]
         if not leaving:
-            self._searched = now
+            self._last_vain_search = now
             raise RejectedError(_FULL)
         for sensor in leaving:
             self._site.problems.note(sensor.meaning.name, "rejected", _FULL)
@@ -293,7 +297,7 @@ def _health(sensor: Sensor) -> str:
     return "ok"
 
 
-def recall(sensor: Sensor, trace: Trace, last_report: float) -> None:
+def restore_from_trace(sensor: Sensor, trace: Trace, last_report: float) -> None:
     """Leave a new sensor as the readings of this trace would have left it."""
     absent = np.isin(trace.codes, (SILENT, OFFLINE))
     present = np.flatnonzero(~absent)

@@ -38,14 +38,14 @@ class RetainedMessages:
         self.held: dict[str, HeldPayload] = {}
         self.unsaved: set[str] = set()
         self.in_doubt: set[str] = set()  # the topics to ask the broker about
-        self.settled: set[str] = set()  # the topics whose live messages have nothing more to show
+        self.settled: set[str] = set()  # the topics that need not be asked about
         # Of the message that is being read. The sensors say how it compares with their live values.
         self.is_repeat = False
         self._comparisons: set[bool] = set()
 
     @contextmanager
     def reading(self, topic: str, payload: bytes) -> Iterator[None]:
-        """Surrounds the reading of one retained message."""
+        """Read one retained message inside this block."""
         held = self.held.get(topic)
         current = held is not None and held.evidence == Evidence.CURRENT
         self.is_repeat = held is not None and not current and held.checksum == zlib.crc32(payload)
@@ -94,10 +94,10 @@ class RetainedMessages:
             self.held[topic] = held
             self.unsaved.add(topic)
 
-    def back_after(self, seconds: float) -> None:
-        """After a day away, a guess is no reason to prefer what was heard live."""
+    def note_reconnection(self, seconds_away: float) -> None:
+        """After a day away, believe a retained message unless the broker is known to have sent it before."""
         full = len(self.held) >= MAX_PATHS
-        if full or seconds > DAY:
+        if full or seconds_away > DAY:
             gone = [topic for topic, held in self.held.items() if full or held.evidence == Evidence.GUESSED]
             self.unsaved.update(gone)
             for topic in gone:

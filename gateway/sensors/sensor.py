@@ -29,17 +29,17 @@ from gateway.sensors.values import (
     spell,
 )
 
-# Missed beats never end a value sooner than this many ticks.
+# Tuned, so that a value is in a few snapshots: missed beats never end it sooner than this many ticks.
 _LEAST_TICKS = 3
 
 INVALID = "outside its valid range, or an error code"
 NO_LABEL = "not a number or a short word"
-# A remote may have dozens of buttons, each with several ways to press it.
+# A promise in the manual. An event sensor has this many times `max_labels`, as a remote has many buttons.
 _EVENTS_A_LABEL = 8
 # A resource limit on the words for which a sensor skips reading the text again.
 _WORDS_REMEMBERED = 16
 
-# The same event on two topics within this many seconds is one event.
+# Tuned on Zigbee2MQTT. The same event on two topics within this many seconds is one event.
 SAME_PRESS = 1.0
 
 
@@ -104,7 +104,7 @@ class HeldValue:
     __slots__ = (
         *("meaning", "origin", "spelling", "saved", "absence", "unavailable"),
         *("value", "word", "item", "held", "last_item", "anchor", "last_number", "discrete"),
-        *("_site", "_counted", "_floor", "_ceiling", "_special", "_switch_only", "_known_words"),
+        *("_site", "_reported_item", "_floor", "_ceiling", "_error_codes", "_switch_only", "_known_words"),
     )
     is_event, makes_items = False, True
     _interpret = staticmethod(interpret)
@@ -122,7 +122,7 @@ class HeldValue:
         self.absence: int | None = None  # SILENT or OFFLINE, or UNKNOWN while Home Assistant is down
         self.unavailable = False  # it has no value since Home Assistant cannot reach its device
         self.spelling = spelling_for(origin, meaning, site.max_labels)
-        self._counted: Item | None = None  # the item that a report gives
+        self._reported_item: Item | None = None  # the item that a report gives
         self._describe(meaning, origin)
 
     def _describe(self, meaning: Meaning, origin: Origin) -> None:
@@ -130,7 +130,7 @@ class HeldValue:
         self.saved = math.nan  # `seen` when it was last stored; NaN has it stored in full
         self._known_words: dict[str | bool, tuple[Reading, str, Item]] = {}  # value, label and item
         self._switch_only = is_switch_only(origin)
-        self._special = meaning.missing | meaning.suspect  # numbers that must be looked at
+        self._error_codes = meaning.missing | meaning.suspect  # which never take the quick path
         self._floor = self._ceiling = 0.0  # a number between them leaves the item as it is
         if self.item:
             if self.word is None and not self.discrete:  # the dead band goes on holding it
@@ -150,12 +150,12 @@ class HeldValue:
     def take(self, raw: Any) -> None:
         """Set the value and its item, and nothing else."""
         kind = type(raw)
-        if (kind is str or kind is bool) and self.word and raw in self._known_words:  # a switch, worked again
+        if (kind is str or kind is bool) and self.word and raw in self._known_words:  # the quick path
             self.value, self.word, self.item = self._known_words[raw]
         else:
             self._take_new(raw, kind)
-        self._counted = self.item if self.makes_items else None
-        self.held = None if self.absence else self._counted
+        self._reported_item = self.item if self.makes_items else None
+        self.held = None if self.absence else self._reported_item
 
     def _take_new(self, raw: Any, kind: type) -> None:
         plain = kind is bool or ((kind is int or kind is float) and -LARGEST_WHOLE < raw < LARGEST_WHOLE)
@@ -166,9 +166,9 @@ class HeldValue:
         elif value is None:
             self._hold(None, None)
         elif value is UNREADABLE:
-            self._lose(NO_LABEL)
+            self._set_unknown(NO_LABEL)
         elif self._switch_only and not is_switch(value):
-            self._lose(SECRET)
+            self._set_unknown(SECRET)
         elif type(value) is bool or type(value) is str:
             self._take_word(value, value)
         elif self.origin.labels and spell(value) in self.origin.labels:
@@ -182,10 +182,10 @@ class HeldValue:
     def _take_number(self, number: float) -> None:
         meaning = self.meaning
         if not meaning.allows(number):
-            return self._lose(INVALID)
+            return self._set_unknown(INVALID)
         before: Any = self.value if self.item and self.word is None else self.last_number
         if meaning.is_glitch(number, before):
-            self._lose(INVALID)
+            self._set_unknown(INVALID)
             self.last_number = number
             return None
         if not self._floor <= number < self._ceiling:
@@ -194,7 +194,7 @@ class HeldValue:
                 self.anchor = number
             self.discrete = self.discrete and number in (0, 1)
             if self.discrete:
-                # While it may be a switch, any other number must come this way, to show that it is not.
+                # It may be a switch. An empty range sends the next number here too, which may show it is not.
                 self._floor = self._ceiling = 0.0
         self.value, self.word = number, None
         return None
@@ -205,7 +205,7 @@ class HeldValue:
         if len(self.spelling.labels) > known:
             self.saved = math.nan
         if label is None:
-            self._lose(str(self.spelling.refusal(not self.discrete)))
+            self._set_unknown(str(self.spelling.refusal(not self.discrete)))
         else:
             self._hold(value, label)
 
@@ -216,7 +216,7 @@ class HeldValue:
         self.item = None if label is None else self.meaning.word(label)
         self._floor = self._ceiling = 0.0
 
-    def _lose(self, reason: str) -> None:
+    def _set_unknown(self, reason: str) -> None:
         self._site.problems.note(self.meaning.name, "skipped", reason)
         self._hold(None, None)
 
@@ -271,14 +271,18 @@ class Sensor(HeldValue):
         self.seen = now
         # True equals 1, but they are different readings.
         if raw is self.value or (raw == self.value and bool not in (type(raw), type(self.value))):
-            return self._counted
+            return self._reported_item
         kind = type(raw)
-        if (kind is float or kind is int) and self._floor <= raw < self._ceiling and raw not in self._special:
+        if (
+            (kind is float or kind is int)
+            and self._floor <= raw < self._ceiling
+            and raw not in self._error_codes
+        ):
             self.value, self.changed = raw, now
             self._flat += (now, raw)
         else:
             self._change(raw, now)
-        return self._counted
+        return self._reported_item
 
     def _report_in_full(self, raw: Any, now: float) -> Item | None:
         """For the first report, one that samples the beat, one that may end an absence, or one to convert."""
@@ -295,7 +299,7 @@ class Sensor(HeldValue):
         self.seen, self.heard, self.saved = now, True, math.nan
         self.review(now, spoke=True)
         self._full_report_at = -math.inf if self.absence or self.convert else next_sample(now)
-        return self._counted
+        return self._reported_item
 
     def _converted(self, raw: Any) -> Any:
         if self.convert and type(number := interpret(raw)) in (int, float):
@@ -316,7 +320,7 @@ class Sensor(HeldValue):
         return value
 
     def seed(self, raw: Any, now: float) -> None:
-        """Take a retained value. It is no transition, and no sign of life unless it is new."""
+        """Take a retained value. It makes no transition, and ends a silence only if it is a new value."""
         if self._site.retained.is_repeat and (self.heard or self.item):
             return
         before = self._reading()
@@ -412,7 +416,7 @@ class Sensor(HeldValue):
     def _set_absence(self, absence: int | None, when: float) -> None:
         if absence != self.absence:
             self.absence, self.saved, self._full_report_at = absence, math.nan, -math.inf
-            self.held = None if absence else self._counted
+            self.held = None if absence else self._reported_item
             if absence or self.is_event:
                 self.writer.add_other(when, absence or UNKNOWN)
             else:

@@ -13,7 +13,7 @@ from gateway.history import History
 from gateway.sensors.items import ClockItems, Meaning, Namer
 from gateway.sensors.sensor import is_dip, is_peak
 
-# A batch holds about this many items, which bounds the memory that making it takes.
+# Resource limits. A batch holds about this many items, which bounds the memory that making it takes.
 BATCH_ITEMS = 500_000
 _LEAST_ROWS = 1_000
 NO_ITEM = -1
@@ -162,7 +162,7 @@ def _transitions(trace: Trace, rows: States, ticks: Floats) -> Ints:
 def _pulses(trace: Trace, entries: Ints, ticks: Floats) -> Ints:
     """The first entry only gives the number before the others."""
     entries = entries[~np.isnan(trace.numbers[entries])]
-    if len(entries) < 3:
+    if len(entries) < 3:  # a pulse leaves a bin and comes back
         return entries[:0]
     anchors, later = trace.numbers[entries], entries[1:]
     first = np.diff(np.searchsorted(ticks, trace.times[later]), prepend=-1) != 0

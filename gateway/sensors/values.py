@@ -15,7 +15,7 @@ Reading = Number | bool | str | None  # None is unknown
 
 # Home Assistant's state for an entity whose device cannot be reached.
 UNAVAILABLE = "unavailable"
-# A state's name is a few short words. Anything longer is a log line, a message or a key.
+# Promises in the manual. A state's name is a few short words. Anything longer is a log line or a key.
 MAX_LABEL = 48
 MAX_WORDS = 4
 MAX_TEXT = 120  # of a title or a unit
@@ -23,6 +23,7 @@ MAX_TEXT = 120  # of a title or a unit
 LARGEST = 1e30
 # A float holds every whole number up to this, and every format can store it.
 LARGEST_WHOLE = 2**53
+EXACT_DIGITS = 15  # and so every one with this many digits
 
 # An exponent needs a one-digit or decimal mantissa, or the id 12E4 would be a number.
 _NUMBER = re.compile(
@@ -86,7 +87,7 @@ def read_number(text: str) -> Number | None:
     if match is None:
         return None
     digits = match[1]
-    return int(digits) if digits.isdigit() and len(digits) < 16 else float(digits)
+    return int(digits) if digits.isdigit() and len(digits) <= EXACT_DIGITS else float(digits)
 
 
 def interpret(raw: object) -> Reading | Literal[_Unreadable.UNREADABLE]:

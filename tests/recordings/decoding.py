@@ -24,7 +24,7 @@ def config_with(zone="UTC", **recordings):
 
 
 def series_in(source, **settings):
-    with mock.patch("gateway.recordings.readings.Tables", lambda files, config, decoded: decoded):
+    with mock.patch("gateway.recordings.readings.SeriesRecording", lambda files, config, decoded: decoded):
         decoded = open_recording(source, config_with(**settings))
     found = {}
     for info, times, (numbers, words), vocabulary in decoded.series:

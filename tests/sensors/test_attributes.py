@@ -1,7 +1,7 @@
 import pytest
 
 from gateway.core.errors import GatewayError
-from gateway.sensors.items import read_attributes
+from gateway.sensors.attributes import read_attributes
 
 
 def read(tmp_path, text):

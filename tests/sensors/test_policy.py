@@ -122,7 +122,7 @@ def test_an_imported_sensor_is_listed_but_never_unwell_until_it_is_live():
     past = MemoryHistory(
         {info.name: info}, {info.name: numbers([500, 640])}, feed.pipeline.label, feed.now + HOUR
     )
-    feed.pipeline.take_over(past)
+    feed.pipeline.list_imported(past)
     assert feed.snapshot(after=900 * HOUR) == set()
     assert [(row["value"], row["health"], row["live"]) for row in feed.pipeline.sensors(feed.now)] == [
         (640, "ok", False)

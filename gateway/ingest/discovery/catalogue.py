@@ -12,13 +12,13 @@ from paho.mqtt.matcher import MQTTMatcher
 from gateway.core.readings import Nature
 from gateway.sensors.problems import RejectedError
 
-# A Zigbee device makes about 20 claims, so this is room for several times the largest site.
+# A resource limit. A Zigbee device makes about 20 claims, so this is several times the largest site.
 MAX_CLAIMS = 100_000
 _SHARE_KEPT = 0.8  # making room frees the rest, so that it is seldom needed
 
 Keys = tuple[str, ...]  # the way to a value in a payload; none for the whole payload
 
-# Of all the fields that can be set, these are worked every day.
+# Most fields that can be set are settings. These are controls in daily use, and so are readings.
 CONTROLS = re.compile(
     r"(state|brightness|color_temp|position|tilt|system_mode|running_state|preset|fan_(mode|speed)|alarm"
     r"|(occupied|current)_(heating|cooling)_setpoint|target_temperature|pi_heating_demand|local_temperature)"
@@ -61,7 +61,7 @@ class FieldDescription(NamedTuple):
     expires: float | None = None
     signal: OnlineSignal | None = None
     secret: bool | None = None
-    listed: bool | None = None  # a device list has had its say
+    listed: bool | None = None  # a device list has described it
 
 
 _Votes = dict[FieldDescription, int]  # how many sources give each description

@@ -257,10 +257,8 @@ class DiscoveredEntity:
             return "reading" if CONTROLS.fullmatch(field) and self._component == "number" else "setting"
         if self._options.get("state_class") in COUNTING_STATE_CLASSES and category is None:
             return "counter"
-        if (
-            self._component == "binary_sensor"
-            and two_state_class(field or self._title or "") in ALARM_CLASSES
-        ):
+        is_alarm = two_state_class(field or self._title or "") in ALARM_CLASSES
+        if is_alarm and self._component == "binary_sensor":
             return "reading"
         # A choice is as often a setting as a mode, and a button's presses may be offered as a sensor.
         if (self._component == "select" and category is None) or field.startswith(("action", "click")):
@@ -335,8 +333,8 @@ class DiscoveredEntity:
                 # One level, so that no other path lies under it.
                 presence = "#".join(["availability", *topic.split("/"), *path.keys])
                 words = self._options | entry
-                online = str(words.get("payload_available", "online"))[:100].lower()
-                offline = str(words.get("payload_not_available", "offline"))[:100].lower()
+                online = str(words.get("payload_available", "online"))[:MAX_TEXT].lower()
+                offline = str(words.get("payload_not_available", "offline"))[:MAX_TEXT].lower()
                 yield topic, OnlineSignal(presence, path.keys, online, offline)
 
     def _expires(self) -> float | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from gateway.ingest.discovery import zigbee2mqtt
 from gateway.ingest.discovery.catalogue import (
     Claim,
     DescriptionCatalogue,
@@ -12,12 +13,6 @@ from gateway.ingest.discovery.catalogue import (
     entity_subject,
 )
 from gateway.ingest.discovery.home_assistant import EntityConfigs, attribute_description
-from gateway.ingest.discovery.zigbee2mqtt import (
-    device_claims,
-    exposes_by_device,
-    follow_devices,
-    names_by_address,
-)
 from gateway.ingest.fields import TopicMemories
 from gateway.ingest.payloads import MAX_DEVICE_LIST, MAX_TOPIC, decode
 from gateway.ingest.profile import TopicMatch
@@ -102,11 +97,11 @@ class DescriptionReader:
     def _read_device_list(self, match: TopicMatch, payload: bytes, now: float) -> Iterator[Changes]:
         """Reading a whole list at once would hold up the daemon, so a device waits until it is heard."""
         devices = decode(payload, MAX_DEVICE_LIST) if payload else []
-        listed, base = exposes_by_device(devices), match.prefix + match.groups["base"]
+        listed, base = zigbee2mqtt.exposes_by_device(devices), match.prefix + match.groups["base"]
         before = self._replace_list(match.topic, listed)
         # A real list has the coordinator at least, so an empty one says nothing of which devices are gone.
-        if 0 < len(names := names_by_address(devices)) <= _MAX_LISTED_DEVICES:
-            for topic in follow_devices(self._policy, base, names, now):
+        if 0 < len(names := zigbee2mqtt.names_by_address(devices)) <= _MAX_LISTED_DEVICES:
+            for topic in zigbee2mqtt.follow_devices(self._policy, base, names, now):
                 self._heard.forget_under(topic)
         for name in [*listed, *(before.keys() - listed.keys())]:
             exposes, subject = listed.get(name), f"{base}/{name}"
@@ -114,12 +109,14 @@ class DescriptionReader:
                 continue
             source = f"{match.topic}#{name}"
             if exposes and subject not in self._heard:
-                self._catalogue.defer(source, subject, partial(device_claims, subject, name, exposes))
+                self._catalogue.defer(
+                    source, subject, partial(zigbee2mqtt.device_claims, subject, name, exposes)
+                )
                 yield {subject: set()}
             else:
                 self._catalogue.cancel_deferred(source, subject)
                 yield self._catalogue.replace(
-                    source, device_claims(subject, name, exposes) if exposes else []
+                    source, zigbee2mqtt.device_claims(subject, name, exposes) if exposes else []
                 )
 
     def _replace_list(self, topic: str, listed: dict[str, bytes]) -> dict[str, bytes]:

@@ -20,8 +20,8 @@ _NO_LIST = "not a list of devices"
 _PUBLISHED, _SETTABLE = 1, 2
 _FAN_CONTROLS = ("mode", "speed")
 _BATTERIES = re.compile(r"battery(_low|_state)?")
-# Many converters give no category. These can only be read, yet tell of the device and not of its world.
-_UNFILED = re.compile(
+# Many converters give no category. These are read-only, but are about the device itself.
+_DIAGNOSTICS = re.compile(
     r"uptime|linkquality|rssi|device_temperature|action_(transaction|group)|schedule.*|abs_m(in|ax)_.*"
     r"|.*(_id|version|serial_number)|(rejoin|reboot|outage)_count|reported_packages"
 )
@@ -143,7 +143,7 @@ def _nature(expose: dict[str, Any], group: Any) -> Nature | None:
         return "battery"
     if not isinstance(access, int):
         return None
-    if category == "config" or not access & _PUBLISHED or _UNFILED.fullmatch(name):
+    if category == "config" or not access & _PUBLISHED or _DIAGNOSTICS.fullmatch(name):
         return "setting"
     if access & _SETTABLE:
         control = CONTROLS.fullmatch(name) or (group == "fan" and name in _FAN_CONTROLS)

@@ -23,13 +23,12 @@ from gateway.recordings.table import Table, check_cells
 from gateway.recordings.time_columns import TimeColumns
 from gateway.recordings.timestamps import Times, zone_named_in
 from gateway.sensors.columns import BLANK, WORD, Cells
-from gateway.sensors.values import LARGEST
+from gateway.sensors.values import LARGEST, LARGEST_WHOLE
 
 MAX_UNPACKED_MB = 500
 _FIRST_ROWS = 100
 _ROWS_A_CHUNK = 50_000
 _TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_EXACT = 2**53  # a float holds every whole number up to this
 
 
 def table_of(path: Path, frame: pa.Table, settings: Recordings) -> Table:
@@ -115,7 +114,7 @@ def _column(name: str, column: pa.ChunkedArray) -> TableColumn:
     if _is_number(column.type):
         numbers = _floats(column)
         # A long id would lose digits as a float.
-        if not (types.is_integer(column.type) and np.nan_to_num(np.abs(numbers)).max() > _EXACT):
+        if not (types.is_integer(column.type) and np.nan_to_num(np.abs(numbers)).max() > LARGEST_WHOLE):
             numbers = np.where(np.abs(numbers) < LARGEST, numbers, np.where(np.isnan(numbers), BLANK, np.nan))
             return TableColumn(name, Cells(numbers, None), [], unit_in_name(name))
     codes, texts = _labels(column)

@@ -130,9 +130,8 @@ def _words_change_columns(body: list[list[str]], *, may_repeat: bool = False) ->
     """In a table a word keeps to its column, or else fills several cells of a row, as yes and no do."""
     body = [["" if cell in _PADDING else cell for cell in row] for row in body]
     filled = [list(filter(None, row)) for row in body]
-    if (not may_repeat and any(len(set(row)) < len(row) for row in filled)) or any(
-        map(sheets.decimal_marks, chain(*filled))
-    ):
+    repeats = any(len(set(row)) < len(row) for row in filled)
+    if (repeats and not may_repeat) or any(map(sheets.decimal_marks, chain(*filled))):
         return False
     places = Counter(word for word, _ in {(word, at) for row in body for at, word in enumerate(row) if word})
     return len(places) > 2 and 2 * sum(count > 1 for count in places.values()) > len(places)

@@ -10,7 +10,7 @@ import numpy as np
 from gateway.config.ingest import Recordings
 from gateway.core.arrays import Bools, rows_of_sizes
 from gateway.core.errors import GatewayError
-from gateway.recordings.baskets import BasketChunk, chunk_of_lists
+from gateway.recordings.baskets import ONE_HOT, BasketChunk, chunk_of_lists
 from gateway.recordings.files import Files
 from gateway.recordings.formats.one_hot import rows_of_ticks
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from gateway.recordings.table import Table
 
 _BASKETS_A_CHUNK = 100_000
-_ONE_HOT = "one-hot baskets, an item in each column"
 
 
 def read_in_memory(source: Any, settings: Recordings) -> tuple[Files, "list[BasketChunk] | Table"]:
@@ -32,7 +31,7 @@ def read_in_memory(source: Any, settings: Recordings) -> tuple[Files, "list[Bask
         return files, _read_frame(files, source, settings, is_pandas)
     if chunk := _one_hot_matrix(source, settings):
         files = Files.in_memory("the matrix")
-        files.say(_ONE_HOT)
+        files.say(ONE_HOT)
         return files, [chunk]
     if not isinstance(source, Iterable) or isinstance(source, bytes | Mapping):
         wanted = "a path, a pandas, Polars or Arrow frame, a one-hot matrix, or an iterable of baskets"
@@ -49,7 +48,7 @@ def _read_frame(
         settings.value_column or settings.time_column
     )
     if may_be_one_hot and (chunk := (_one_hot_pandas if is_pandas else _one_hot_arrow)(frame)):
-        files.say(_ONE_HOT)
+        files.say(ONE_HOT)
         return [chunk]
 
     import pyarrow as pa
@@ -83,19 +82,15 @@ def _fit_for_arrow(frame: Any) -> Any:
     frame = frame.rename(columns=str)
     changed = {}
     for name, column in frame.items():
-        if infer_dtype(getattr(column.dtype, "categories", column)).startswith(
-            ("mixed", "interval", "period")
-        ):
+        kind = infer_dtype(getattr(column.dtype, "categories", column))
+        if kind.startswith(("mixed", "interval", "period")):
             changed[name] = column.astype(object).map(_as_text_or_list, na_action="ignore")
     return frame.assign(**changed)
 
 
 def _as_text_or_list(value: Any) -> str | list[str]:
-    return (
-        list(map(str, value))
-        if isinstance(value, list | tuple | set | frozenset | np.ndarray)
-        else str(value)
-    )
+    is_list = isinstance(value, list | tuple | set | frozenset | np.ndarray)
+    return list(map(str, value)) if is_list else str(value)
 
 
 def _one_hot_pandas(frame: Any) -> BasketChunk | None:
@@ -133,12 +128,8 @@ def _one_hot_matrix(matrix: Any, settings: Recordings) -> BasketChunk | None:
         return BasketChunk(
             list(map(str, range(matrix.shape[1]))), rows_of_sizes(np.diff(present.indptr), present.indices)
         )
-    if (
-        not isinstance(matrix, np.ndarray)
-        or matrix.ndim != 2
-        or matrix.dtype.kind not in "biuf"
-        or settings.layout == "baskets"
-    ):
+    is_numeric = isinstance(matrix, np.ndarray) and matrix.dtype.kind in "biuf"
+    if not is_numeric or matrix.ndim != 2 or settings.layout == "baskets":
         return None
     cells = np.asarray(matrix)
     return _one_hot(range(matrix.shape[1]), cells > 0 if settings.layout == "one-hot" else cells)

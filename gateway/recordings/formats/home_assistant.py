@@ -17,6 +17,7 @@ from gateway.core.arrays import Floats
 from gateway.core.sheets import Labels, Vocabulary, file_error
 from gateway.recordings.columns import ColumnBuilder, in_one_unit
 from gateway.recordings.files import Files
+from gateway.recordings.timestamps import LAST_UNIX
 from gateway.sensors import home_assistant
 from gateway.sensors.columns import Decoded, RawSeries
 from gateway.sensors.fields import Origin
@@ -48,7 +49,8 @@ def _queries_for(database: sqlite3.Connection, path: Path) -> _RecorderQueries:
     )
     states = f"""
         SELECT {time} AS moment, CAST(coalesce(state, '') AS TEXT), coalesce({attributes}) FROM states
-        WHERE {"metadata_id" if is_numbered else "entity_id"} = ? AND moment BETWEEN 0 AND 4e9 ORDER BY moment
+        WHERE {"metadata_id" if is_numbered else "entity_id"} = ? AND moment BETWEEN 0 AND {LAST_UNIX}
+        ORDER BY moment
     """
     if is_numbered:
         return _RecorderQueries("SELECT metadata_id, entity_id FROM states_meta", states)

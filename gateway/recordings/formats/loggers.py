@@ -147,11 +147,8 @@ def _labelled_line(line: str) -> Record:
     position = 0
     if stamp := _LEADING_TIME.match(line):
         time = stamp[1].strip()
-        if not (
-            timestamps.is_date(time)
-            or timestamps.is_time_of_day(time)
-            or timestamps.read_time(time, None) > 0
-        ):
+        is_moment = timestamps.is_date(time) or timestamps.read_time(time, None) > 0
+        if not (is_moment or timestamps.is_time_of_day(time)):
             return {}
         record["time"], position = time, stamp.end()
     while reading := _LABELLED_READING.match(line, position):

@@ -62,9 +62,8 @@ def _delimiter_of(head: Head) -> str | None:
     last = head.lines[len(head.lines) // 2 :]
     if head.delimiter and any(head.delimiter in line for line in last) and not _mixes_tabs_and_spaces(head):
         return head.delimiter
-    has_one_column = all(len(line.split()) < 3 for line in head.lines) and not all(
-        map(_TWO_NUMBERS.match, last)
-    )
+    has_one_column = all(len(line.split()) < 3 for line in head.lines)
+    has_one_column &= not all(map(_TWO_NUMBERS.match, last))
     return "," if head.suffix == ".csv" and has_one_column else None
 
 
@@ -99,10 +98,9 @@ def _is_lined_up_with_tabs(head: Head) -> bool:
 
 def _commented_header(head: Head, delimiter: str | None) -> list[str] | None:
     """NumPy and gnuplot write the names as a comment, just above rows of data."""
-    above = [line for line in head.all_lines[: head.all_lines.index(head.lines[0])] if line.strip("# \n")][
-        -1:
-    ]
-    names = above[0].lstrip("#/ ").strip().split(delimiter) if above else []
+    first_row = head.all_lines.index(head.lines[0])
+    above = [line for line in head.all_lines[:first_row] if line.strip("# \n")]
+    names = above[-1].lstrip("#/ ").strip().split(delimiter) if above else []
     cells = [cell.strip() for cell in head.lines[0].split(delimiter)]
     return names if len(names) == len(cells) > 1 and is_data(cells[0]) else None
 
@@ -121,11 +119,8 @@ def _spaced_rows(lines: Iterator[str], head: Head) -> Iterator[list[str]]:
     if len(spans) > 1 and max(widths, default=0) == len(spans) and not is_crowded:
         return (_aligned_cells(line, spans) for line in lines)
     # One name may stand above both a date and its time of day.
-    if (
-        named
-        and len(named[-1].split()) < len(last.split())
-        and any(map(timestamps.is_time_of_day, last.split()))
-    ):
+    has_clock = any(map(timestamps.is_time_of_day, last.split()))
+    if has_clock and named and len(named[-1].split()) < len(last.split()):
         return (
             [cell.replace("\0", " ").strip('"') for cell in _DATE_AND_CLOCK.sub("\0", line).split()]
             for line in lines

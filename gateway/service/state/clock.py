@@ -23,7 +23,7 @@ STEP = 2.0
 DOUBTED_FOR = 10.0
 # A smaller lead is closed by running at half speed. A larger one may call for a correction.
 FAR_AHEAD = HOUR
-# The messages of a burst share a reading, which costs a tenth of taking one.
+# Within this many seconds the last time is given again, which is ten times cheaper than working it out.
 _SAME_MOMENT = 0.0002
 
 

@@ -20,7 +20,8 @@ RETRY = 2.0
 HUNG_AFTER = 10.0
 # What may wait in memory for a failing disk: about two days of a 200-sensor house.
 MOST_UNSTORED_BYTES = 64 << 20
-_BATCH_OVERHEAD = 1000
+_BATCH_OVERHEAD, _BYTES_A_REFERENCE = 1000, 8
+_SHARE_THAT_HURRIES = 1 / 8  # with this much of that waiting, the next commit starts at once
 
 
 class Checkpoint(NamedTuple):
@@ -44,8 +45,11 @@ class Unstored:
 
     def add(self, batch: Batch) -> None:
         self._batches.append(batch)
-        self.count(batch.rows.items.nbytes + 16 * len(batch) + 8 * len(batch.items) + _BATCH_OVERHEAD)
-        if self.bytes > MOST_UNSTORED_BYTES // 8:
+        arrays = (*batch.rows, batch.times)
+        self.count(
+            sum(each.nbytes for each in arrays) + _BYTES_A_REFERENCE * len(batch.items) + _BATCH_OVERHEAD
+        )
+        if self.bytes > _SHARE_THAT_HURRIES * MOST_UNSTORED_BYTES:
             self.hurry()
 
     def take(self) -> list[Batch]:

@@ -16,7 +16,7 @@ _BACKLOG_SECONDS, _BACKLOG_MESSAGES, _LONGEST_BACKLOG = 5.0, 20, MINUTE
 
 
 class Coverage:
-    """Held state. `before_history` is the time of transactions that were stored with no history."""
+    """It is stored with each commit. `before_history` covers the transactions of format 1, which had none."""
 
     def __init__(self, stored: Mapping[str, bytes]) -> None:
         found = json.loads(stored.get("periods", b"{}"))
@@ -102,12 +102,8 @@ class Coverage:
         listening = None if self._since is None else [self._since, now - now % MINUTE]
         changes: dict[str, bytes | None] = {"listening": json.dumps(listening).encode()}
         if self._changed:
-            lists = {
-                "listened": self._listened,
-                "imported": self.imported,
-                "before_history": self.before_history,
-            }
-            changes["periods"] = json.dumps({**lists, "backlogs": self.backlogs}).encode()
+            lists = {"listened": self._listened, "imported": self.imported, "backlogs": self.backlogs}
+            changes["periods"] = json.dumps({**lists, "before_history": self.before_history}).encode()
         self._changed = False
         return changes
 

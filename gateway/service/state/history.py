@@ -65,9 +65,7 @@ class HistoryKeeper:
         self.infos = {name: SensorInfo(name, live=False) for name in extents}
         self.live_since: dict[str, float] = {}  # the time of each sensor's first live reading
         # Those that are still to be carried out, oldest first.
-        self.renames = (
-            [Renames(*each) for each in records.unpack(stored[_RENAMES])] if _RENAMES in stored else []
-        )
+        self.renames = [Renames(*each) for each in records.unpack(stored.get(_RENAMES, records.pack([])))]
         self._config, self._pipeline = config, pipeline
         self._calendar = Calendar(config.transactions.timezone)
         self._unsaved: set[str] = set()
@@ -146,7 +144,8 @@ class HistoryKeeper:
     def open(self, now: float) -> KeptHistory:
         self.collect(now)
         shown = self._with_baseline(now - self._config.history.keep, now)
-        end = self._collected if self._collected - now < 1 else now  # see _LEAST_STEP
+        # Rows of a backlog may have been set a little ahead of the present, to keep them apart.
+        end = self._collected if self._collected - now < 1 else now
         return KeptHistory(
             self.archive, self.infos, self._pipeline.label, end, self.coverage.covered(end), shown
         )
@@ -155,7 +154,7 @@ class HistoryKeeper:
         """Have the pipeline list the sensors that are known only from imports."""
         history = self.open(now)
         imported = {name: info for name, info in self.infos.items() if name not in self.live_since}
-        self._pipeline.take_over(replace(history, described=imported))
+        self._pipeline.list_imported(replace(history, described=imported))
 
     def sensor_rows(self, now: float) -> list[SensorRow]:
         """An import may show that a live sensor had its value long before it was first heard."""

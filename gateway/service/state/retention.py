@@ -59,11 +59,8 @@ class Retention:
             | {"transactions": each.transactions, "seconds_left": each.seconds_left}
             for each in self._in_grace()
         ]
-        return {
-            KEY: json.dumps(
-                {"shape": self._shape.model_dump(), "keep": self._keep, "earlier": earlier}
-            ).encode()
-        }
+        stored = {"shape": self._shape.model_dump(), "keep": self._keep, "earlier": earlier}
+        return {KEY: json.dumps(stored).encode()}
 
     def warnings(self) -> list[str]:
         return [
@@ -93,12 +90,9 @@ class Retention:
     def _difference(self, earlier: _Earlier) -> str:
         old, said = earlier.shape, []
         if self._keeps_less_than(old):
-            length = old.block_duration
-            block = (
-                f'block_duration = "{format_duration(length)}"'
-                if length
-                else f"block_size = {old.block_size}"
-            )
+            block = f"block_size = {old.block_size}"
+            if old.block_duration:
+                block = f'block_duration = "{format_duration(old.block_duration)}"'
             said.append(
                 f"[window] was {block}, blocks = {old.blocks}, baseline_blocks = {old.baseline_blocks}"
             )
