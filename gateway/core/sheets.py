@@ -147,7 +147,7 @@ def decimal_marks(text: str) -> set[str]:
 def plain_number(text: str, decimal: str) -> str:
     """Respell "1.234,5" as "1234.5". Any other text stays as it is."""
     numeral, marks = _numeral(text), decimal_marks(text)
-    if len(marks) == 1 and text.count(*marks) == 1:  # a cell that shows its own mark may differ from its file
+    if len(marks) == 1 and text.count(min(marks)) == 1:  # a cell may show another mark than its file
         [decimal] = marks
     if numeral is None or decimal not in marks:
         return text

@@ -126,7 +126,8 @@ class HistoryKeeper:
         """The rows of the oldest `renames` have been moved."""
         names = self.renames.pop(0).names
         since = {new: self.live_since[old] for old, new in names.items() if old in self.live_since}
-        self._undescribe(names.keys() - names.values() - self.archive.extents().keys())
+        vacated = names.keys() - names.values() - self.archive.extents().keys()
+        self._undescribe({name for name in vacated if not self._pipeline.is_live(name)})
         self.live_since |= {name: min(at, self.live_since.get(name, at)) for name, at in since.items()}
         self._unsaved.update(since)
 
