@@ -251,9 +251,9 @@ function drawNumbers(plot, series, sensor, { band, others = [], thresholds = [] 
 
 /** Occasions that held are dots above, and those that failed are crosses below. */
 export function drawOccasions(plot, { times, held }) {
-  plot.pen.textAlign = "center";
+  Object.assign(plot.pen, { textAlign: "center", font: "bold 15px system-ui, sans-serif" });
   times.forEach((time, at) => {
-    const [sign, height, colour] = held[at] ? ["●", 0.3, "good"] : ["✕", 0.72, "bad"];
+    const [sign, height, colour] = held[at] ? ["•", 0.28, "good"] : ["×", 0.7, "bad"];
     plot.text(sign, plot.x(time), height * plot.height, colour);
   });
 }

@@ -236,7 +236,7 @@ export class Timeline {
     };
     return element(
       "div.lane",
-      element("div.lane-head", element("span.held", "● held"), element("span.failed", "✕ failed")),
+      element("div.lane-head", element("span.held", "• held"), element("span.failed", "× failed")),
       element("canvas.marks", { role: "img", "aria-label": "The times that it held and failed", paint }),
     );
   }

@@ -39,7 +39,8 @@ export function detailOf(finding) {
     const when = [`Raised ${dateAndTime(raised)}`, cleared && `closed ${closing(cleared)}`];
     // A sentence quotes the reading that raised the alert, which may be days old.
     const sensor = !cleared && present.verdict.overall && sensorNamed(finding.sensors[0] ?? "");
-    const latest = typeof sensor?.value === "number" && `latest ${valueText(sensor.value, sensor)}`;
+    const isTelling = typeof sensor?.value === "number" && sensor.role !== "total";
+    const latest = isTelling && `latest ${valueText(sensor.value, sensor)}`;
     const notes = [...when, latest, MARK_WORDS[marked], muted && "muted"].filter(Boolean);
     return [priorityTag(finding), " ", notes.join(" · ")];
   }
