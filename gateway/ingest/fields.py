@@ -31,7 +31,7 @@ from gateway.sensors.fields import LEAST_UNIX_TIME, Origin, sensor_name
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME, SensorPolicy
 from gateway.sensors.problems import DroppedError, RejectedError, SkippedError
 from gateway.sensors.sensor import Sensor
-from gateway.sensors.values import interpret, short_text
+from gateway.sensors.values import interpret, short_text, unit_after_number
 
 _WRAPPED: Keys = ("value",)
 # Resource limits. No device has this many fields, but a topic may make up names without end.
@@ -364,4 +364,5 @@ class FieldWalker:
                 self._policy.cached += 1
             if unit_key := self._unit_keys[field]:
                 return lookup(self.message, unit_key)
-        return branch.units.get(key) or (unit_beside(values) if key in VALUE_KEYS else None)
+        beside = unit_beside(values) if key in VALUE_KEYS else None
+        return branch.units.get(key) or beside or unit_after_number(values[key])

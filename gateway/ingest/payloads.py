@@ -13,7 +13,7 @@ from gateway.sensors import fields
 from gateway.sensors.policy import LONG_NAME, MAX_SENSOR_NAME
 from gateway.sensors.problems import RejectedError, SkippedError
 from gateway.sensors.secrets import POSITION, SECRET, is_position, is_secret
-from gateway.sensors.values import EXACT_DIGITS, holds_position, is_switch, read_number
+from gateway.sensors.values import EXACT_DIGITS, holds_position, is_switch, read_number, unit_after_number
 
 # Resource limits. Readings take a few hundred bytes, and the longest list of ready-made items this much.
 MAX_PAYLOAD = 256 << 10
@@ -108,7 +108,7 @@ def decode(payload: bytes, limit: int = MAX_PAYLOAD) -> Any:
     if text in ("true", "false"):
         return text == "true"
     number = read_number(text)
-    return text if number is None else number
+    return text if number is None or unit_after_number(text) else number
 
 
 def is_packed(payload: bytes) -> bool:

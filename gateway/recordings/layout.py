@@ -7,7 +7,7 @@ if, without it, a series would have several readings at one time, or would alter
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -222,7 +222,8 @@ class LayoutFinder:
         )
         others = [each for each in others if each not in keys and not _is_remark(each)]
         others = [each for each in others if each.is_text or named.may_name_series(each.name)]
-        keys += [each for each in others if self._readings_jump_with(each, keys, columns)][:1]
+        jumping = [each for each in others if self._readings_jump_with(each, keys, columns)]
+        keys += self._unless_private(sorted(jumping, key=_is_private)[:1])
         return keys[: len(known) + len(columns) - 1] if columns else known  # something must be left to read
 
     def _needed_beside(self, keys: Columns, columns: Columns, may_alternate: Columns) -> Columns:
@@ -232,17 +233,17 @@ class LayoutFinder:
         start again from an earlier time with each of its labels.
         """
         found: Columns = []
-        for column in (each for each in columns if each.is_text):
+        for column in sorted((each for each in columns if each.is_text), key=_is_private):
             known = keys + found
             if self._alternates(column, known) and (
                 column in may_alternate
                 or (self._by(known).goes_back() and not self._by([*known, column]).goes_back())
             ):
                 found.append(column)
-        return found + self._resolving_clashes(keys + found, columns)
+        return self._unless_private(found + self._resolving_clashes(keys + found, columns))
 
     def _alternates(self, column: TableColumn, keys: Columns) -> bool:
-        is_candidate = _could_be_key(column) and _repeats(column) and _splits(column, keys)
+        is_candidate = _holds_labels(column) and _repeats(column) and _splits(column, keys)
         return is_candidate and self._by(keys).alternates(column)
 
     def _readings_jump_with(self, column: TableColumn, keys: Columns, columns: Columns) -> bool:
@@ -275,19 +276,22 @@ class LayoutFinder:
         moves_with_cause = 2 * before.clashes >= rows - longest.sum()  # most rows that it moves did clash
         if not (resolves_most and leaves_series and moves_with_cause):
             return []
-        self._check_are_keys(
-            needed, series_a_time=rows / (rows - before.clashes), series=after.count / before.count
-        )
+        # Numbers that come and go between times make many more series than there are rows at one time.
+        may_be_readings = after.count / before.count > 2 * rows / (rows - before.clashes)
+        for column in needed if may_be_readings else ():
+            if not (column.is_text or named.may_name_series(column.name)):
+                self._refuse(f"many rows share a time, and {column.name!r} may or may not name their sensors")
         return needed
 
-    def _check_are_keys(self, columns: Columns, series_a_time: float, series: float) -> None:
-        """Refuse a private column, and numbers that come and go between times, which may be readings."""
-        for column in columns:
-            is_name = column.is_text or named.may_name_series(column.name)
-            if _is_private(column) or (not is_name and series > 2 * series_a_time):
-                cause = f"many rows share a time, and {column.name!r} may or may not name their sensors"
-                hint = f"Say which columns do with {setting_hint('sensor_column', 'NAME')}"
-                raise file_error(self._table.path, f"{cause}. {hint}, or give --layout wide if none does.")
+    def _unless_private(self, keys: Columns) -> Columns:
+        """Without such a key its series would be joined, and with it a secret might be in their names."""
+        for column in filter(_is_private, keys):
+            self._refuse(f"{column.name!r} seems to name the sensors, but may hold secrets or addresses")
+        return keys
+
+    def _refuse(self, cause: str) -> NoReturn:
+        hint = f"Say which columns name them with {setting_hint('sensor_column', 'NAME')}"
+        raise file_error(self._table.path, f"{cause}. {hint}, or give --layout wide if none does.")
 
 
 def _long_layout(value: TableColumn, keys: Columns, others: Columns, *, reads_beside: bool) -> Layout:

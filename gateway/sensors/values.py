@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Final, Literal, NamedTuple, Self
 
 from gateway.core.states import ACTIVE, RESTING
+from gateway.core.units import UNITS
 
 Number = int | float
 Reading = Number | bool | str | None  # None is unknown
@@ -28,7 +29,7 @@ EXACT_DIGITS = 15  # and so every one with this many digits
 # An exponent needs a one-digit or decimal mantissa, or the id 12E4 would be a number.
 _NUMBER = re.compile(
     r"([-+]?(?:(?:\d|\d{0,30}\.\d{1,30})[eE][-+]?\d{1,3}|\d{1,30}(?:\.\d{0,30})?|\.\d{1,30}))"
-    r"(?:\s*[%°º℃℉µμΩ]\S{0,6}|\s+[^\W\d_][^\s\d]{0,6}\d?"
+    r"(\s*[%°º℃℉µμΩ]\S{0,6}|\s+[^\W\d_][^\s\d]{0,6}\d?"
     r"|[CFKVAWms]|[km](?:W|Wh|V|A|m|g|Pa|s|l|bar)|Wh|Hz|hPa|Pa|bar|ppm|ppb|lx|lux|dB|dBm|cm|rpm)?",
     re.ASCII,
 )
@@ -88,6 +89,13 @@ def read_number(text: str) -> Number | None:
         return None
     digits = match[1]
     return int(digits) if digits.isdigit() and len(digits) <= EXACT_DIGITS else float(digits)
+
+
+def unit_after_number(raw: object) -> str | None:
+    """The unit in "0.81 kW", if it is a known one."""
+    match = _NUMBER.fullmatch(raw) if isinstance(raw, str) else None
+    unit = (match[2] or "").strip() if match else ""
+    return unit if unit in UNITS else None
 
 
 def interpret(raw: object) -> Reading | Literal[_Unreadable.UNREADABLE]:

@@ -4,7 +4,7 @@ import pytest
 
 from gateway.core.errors import GatewayError
 from tests.recordings.decoding import readings_in
-from tests.recordings.reading import write
+from tests.recordings.reading import stamp, table, write
 from tests.recordings.samples import COLD, WARM, hourly, lines
 
 
@@ -50,3 +50,12 @@ def test_an_unclear_duration_is_refused(tmp_path, duration):
     path = write(tmp_path, "start,duration,sensor\n" + lines(f"{{time}},{duration},door"))
     with pytest.raises(GatewayError, match=f"'{duration}' under 'duration' is no clear duration"):
         readings_in(path)
+
+
+@pytest.mark.parametrize("header", ["time,street,sensor,value", "time,street,probe,t"])
+def test_series_that_only_an_address_tells_apart_are_not_joined(tmp_path, header):
+    rows = [(stamp(60 * n), ("High Street", "Mill Lane")[n % 2], "t", n % 2 * 20 + n / 10) for n in range(20)]
+    path = write(tmp_path, table(header, rows))
+    with pytest.raises(GatewayError, match=r"'street' seems to name the sensors.*--sensor-column"):
+        readings_in(path)
+    assert len(readings_in(path, sensor_column=("street",))) >= 2

@@ -267,13 +267,11 @@ def test_a_title_may_say_that_an_entity_is_a_position():
 @pytest.mark.parametrize(
     ("header", "row"),
     [
-        ("time,street,sensor,value", "{0},{1},t,{2}"),
-        ("time,address,t", "{0},{1},{2}"),
         ("_time,_value,_field,_measurement,street", "{0},{2},t,air,{1}"),
         ("name,tags,time,t", "air,street={1},{0},{2}"),
     ],
 )
-def test_an_address_in_a_table_names_no_sensor(tmp_path, header, row):
+def test_an_address_in_an_influx_tag_names_no_sensor(tmp_path, header, row):
     rows = (row.format(1773100800 + 60 * n, ("Broadway", "Old Town")[n % 2], n % 3 + 0.5) for n in range(30))
     (tmp_path / "a.csv").write_text("\n".join([header, *rows]))
     [name] = open_recording(tmp_path / "a.csv", config_of()).history().sensors

@@ -10,6 +10,7 @@ import msgpack
 import pytest
 
 from gateway.service.state import committer, retention
+from gateway.service.state.corrections import Renaming
 from gateway.store import records
 from gateway.store.database import Database
 from tests.harness import ITEMS
@@ -97,6 +98,8 @@ async def test_no_payload_stops_a_commit_or_is_changed_by_a_restart(inside, cloc
                     gateway.hear(generator.choice(TOPICS), awkward_payload(generator))
                 gateway.tick()
                 await gateway.daemon.commit()
+            await gateway.part(Renaming).look()  # a changed unit renames a past, in the background
+            await gateway.daemon.commit()
             status = await gateway.call("status")
             assert not [line for line in status["warnings"] if "fault" in line]
             assert not [problem for problem in status["problems"] if "fault" in problem["reason"]]
