@@ -212,7 +212,7 @@ class _LookBack:
         run_starts, run_stops = runs_of(holds).T
         first_to_reach = run_stops.searchsorted(self._starts - self._rows, "right")
         ahead = self._starts - np.append(run_starts, len(holds))[first_to_reach]
-        if (ahead > 0).mean() < (FEWEST_SPANS if self._at_any_moment else MOST_SPANS):
+        if np.count_nonzero(ahead > 0) < min(MOST_SPANS * len(ahead), MANY_SPANS):
             return 0
         usual = float(np.median(ahead[ahead > 0]))
         return usual if usual <= self._rows else 0

@@ -178,7 +178,7 @@ class _CauseTest:
         self._is_first = np.diff(cause.onsets, prepend=-math.inf)[rows] > _WINDOWS[:, None]  # [window, time]
         local = period.calendar.local(self._sample)
         holding = [each.holds(self._sample, local) for each in circumstances]
-        self._holding = np.array(holding, np.float64).reshape(-1, len(rows))  # [circumstance, time]
+        self._holding = np.array(holding, np.float64).reshape(len(holding), len(rows))
 
     def best(self, outcome: Step) -> Follows | None:
         """The link in its best window, with a condition if that makes it dependable."""
