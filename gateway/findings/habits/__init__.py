@@ -1,4 +1,4 @@
-"""Habits, from the history: what follows what, when, and for how long. docs/habits.md has the method.
+"""Habits, from the history: what follows what, when, and for how long. docs/findings.md has the method.
 
 `steps` says what sensors do, and `model` what a habit is and how its occasions are counted. `follows` and
 `routines` find them. `repeats` leaves each fact once, and `ranking` puts the best first.
