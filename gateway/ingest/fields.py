@@ -34,6 +34,7 @@ from gateway.sensors.sensor import Sensor
 from gateway.sensors.values import interpret, short_text, unit_after_number
 
 _WRAPPED: Keys = ("value",)
+_DEGREES = {"C": "°C", "℃": "°C", "F": "°F", "℉": "°F"}
 # Resource limits. No device has this many fields, but a topic may make up names without end.
 _MAX_REMEMBERED = 500
 
@@ -331,7 +332,7 @@ class FieldWalker:
             field=field,
             presence=branch.presence,
             path=self._match.topic if key is BARE else f"{self._match.topic}/{field}",
-            unit=f"°{text}" if text in ("C", "F") else text,
+            unit=_DEGREES.get(text or "", text),
         )
         try:
             sensor = self._offers.offer(origin, branch.keys_to(key), values[key], now)
