@@ -121,9 +121,9 @@ class Changes:
                 yield change._replace(kind=kind, onset=course.start, end=course.end, course=course)
 
     def _stuck(self, number: Column) -> Condition | None:
-        if not (column := stuck_column(number)):
+        column, periods = stuck_column(number), self._periods
+        if not column or not (stuck := next(iter(self._comparison.candidates(column)), None)):
             return None
-        stuck, periods = Condition(column, high=0), self._periods
         seconds = (stuck.holds & periods.during).sum() * periods.step
         return self._moved(column) or (stuck if seconds >= LONG_STUCK else None)
 

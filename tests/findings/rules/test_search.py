@@ -76,6 +76,13 @@ def test_two_switches_on_one_lamp_are_found_among_too_many_sensors_to_try_every_
     assert about(ask_rules(columns))[0] == {"up.s", "down.s", "lamp.s"}
 
 
+def test_a_rule_that_tells_the_whole_story_replaces_its_pairs():
+    random = np.random.default_rng(1)
+    door, window = slow(random, DAY, 30, 0.3), slow(random, DAY, 30, 0.3)
+    columns = {"door.s": door, "window.s": window, "draught.s": door | window}
+    assert about(ask_rules(columns)) == [set(columns)]
+
+
 def test_measures_are_exact():
     columns = planted(np.random.default_rng(0))
 
