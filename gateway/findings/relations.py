@@ -92,7 +92,7 @@ class Relations:
             return True
         if self.is_daylight(one) and self.is_daylight(other):
             return True
-        same_air = (self.is_air(one) or self.is_set_point(one)) and self.are_alike(one, other)
+        same_air = self.is_air(one) and self.are_alike(one, other)
         return same_air and self._place(one) == self._place(other)
 
     def _contains(self, whole: str, part: str) -> bool:

@@ -46,6 +46,7 @@ _GRID = 5 * MINUTE  # between the times of day that are tried
 _MIN_LIFT = 2.5  # over the hours around
 _SHARE_OF_EACH_KIND = 0.7  # of the least share: weekdays and weekends must each keep a routine for all days
 _SAME_ROUTINE = 2 * HOUR  # two closer routines of one sensor are one, such as a start and its end
+_BRIEF_RUN = 15 * MINUTE  # when a load that runs for less stops says no more than when it starts
 _STEADY_RESTS, _SHORT_REST = 2.0, 6 * HOUR  # the most spread and length of a cycling machine's rests
 
 _SLOTS = DAY // _GRID
@@ -63,7 +64,7 @@ def find_routines(
     found = [
         replace(routine, correction=correction)
         for step in steps
-        if not budget.stopped
+        if not budget.stopped and not _ends_brief_run(step)
         for routine in _routines_of(step, period, grid, is_set_point(step.sensor.name))
         if routine.evidence - correction >= ENOUGH
     ]
@@ -87,6 +88,11 @@ def coincide(one: Routine, other: Routine, within: float) -> bool:
 def _nearest(seconds: Seconds) -> Seconds:
     """A difference between times of day, the short way round."""
     return (seconds + DAY / 2) % DAY - DAY / 2
+
+
+def _ends_brief_run(step: Step) -> bool:
+    runs = step.stays(OUTSIDE) if step.is_load and step.is_end else np.empty(0)
+    return bool(len(runs) and np.median(runs) < _BRIEF_RUN)
 
 
 def _routines_of(step: Step, period: Period, grid: Floats, is_set_point: bool) -> Iterator[Routine]:
