@@ -21,7 +21,7 @@ from tests.home_assistant import INSTALLED, HomeAssistant
 from tests.service.relay import Relay
 
 RECORDED = 10 * DAY
-ASK_EVERY = 0.1
+ASK_EVERY = 0.25  # asking more often would be a large part of the daemon's work
 
 
 class Kind(NamedTuple):
