@@ -7,7 +7,7 @@ from typing import NamedTuple
 import yaml
 
 from gateway.api.habits import Days
-from gateway.core.calendar import DAY, DAYPARTS, HOUR, MINUTE, WEEKDAYS
+from gateway.core.calendar import DAYPARTS, MINUTE, WEEKDAYS
 from gateway.core.errors import GatewayError
 from gateway.core.items import Item
 from gateway.core.readings import SensorInfo
@@ -16,6 +16,7 @@ from gateway.core.text import printable
 from gateway.core.units import conversion
 from gateway.findings.habits import Follows, LearntHabit, Routine, Step
 from gateway.findings.habits.steps import Circumstance, Hours, KindOfDay
+from gateway.findings.stats.days import HOURS_A_DAY
 from gateway.wording.readings import time_of_day
 
 # One trigger, condition or action, as Home Assistant's YAML has it.
@@ -49,7 +50,7 @@ _GUARDED_NAMES = {
 # A shorter delay is only the time that a person takes to reach the switch, and nobody wants it kept.
 _DELAY_WORTH_KEEPING = MINUTE
 _WORKING_DAYS = 5
-_HOURS_A_DAYPART = DAY // HOUR // len(DAYPARTS)
+_HOURS_A_DAYPART = HOURS_A_DAY // len(DAYPARTS)
 
 
 class UnsafeError(GatewayError):
@@ -277,7 +278,7 @@ def _clock(label: str) -> tuple[int, list[Clause]]:
     if label not in DAYPARTS:
         return 0, _on_days("weekends" if label == "weekend" else "weekdays")
     first = DAYPARTS.index(label) * _HOURS_A_DAYPART
-    return first, [_between(Hours(first, (first + _HOURS_A_DAYPART) % 24))]
+    return first, [_between(Hours(first, (first + _HOURS_A_DAYPART) % HOURS_A_DAY))]
 
 
 def _between(hours: Hours) -> Clause:

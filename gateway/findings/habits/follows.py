@@ -32,7 +32,7 @@ from gateway.findings.habits.steps import (
     WhileIn,
     first_in,
 )
-from gateway.findings.stats.days import Controls, Period
+from gateway.findings.stats.days import HOURS_A_DAY, Controls, LocalPeriod
 from gateway.findings.stats.evidence import ENOUGH, Tally, discoveries, fisher
 from gateway.mining.budget import Budget
 
@@ -65,7 +65,7 @@ Pair = tuple[Step, Step]  # a cause and an outcome
 
 
 def find_follows(
-    steps: Sequence[Step], period: Period, budget: Budget, is_wanted: Callable[[Step, Step], bool]
+    steps: Sequence[Step], period: LocalPeriod, budget: Budget, is_wanted: Callable[[Step, Step], bool]
 ) -> list[Follows]:
     """Every wanted pair of steps that is more than chance, each with its best window."""
     correction = _correction(len(steps))
@@ -88,7 +88,7 @@ def find_follows(
     return [replace(link, correction=correction) for link in links if link.evidence - correction >= ENOUGH]
 
 
-def find_link(cause: Step, outcome: Step, period: Period, steps: int) -> Follows | None:
+def find_link(cause: Step, outcome: Step, period: LocalPeriod, steps: int) -> Follows | None:
     """What a search among that many steps would make of one pair, leaving conditions aside."""
     return _CauseTest(cause, period, _correction(steps)).best(outcome)
 
@@ -97,7 +97,7 @@ def _correction(steps: int) -> float:
     return math.log(max(steps, 1) ** 2 * TESTED_KINDS)
 
 
-def _screened(steps: Sequence[Step], period: Period, budget: Budget) -> list[Pair]:
+def _screened(steps: Sequence[Step], period: LocalPeriod, budget: Budget) -> list[Pair]:
     """The pairs in which the outcome comes far more often than at any time, the most surprising first."""
     size = min(max(_ALL_SAMPLES // max(len(steps), 1), _LEAST_SAMPLE), _SAMPLE)
     samples = [_sample(step, size) for step in steps]
@@ -153,10 +153,10 @@ def _circumstances(steps: Sequence[Step]) -> Iterator[Circumstance]:
         lengths = step.stays()
         if len(lengths) and np.median(lengths) >= _SHORTEST_CONDITION:
             yield WhileIn(step)
-    part = 24 // len(DAYPARTS)
-    for first in range(0, 24, part):
+    part = HOURS_A_DAY // len(DAYPARTS)
+    for first in range(0, HOURS_A_DAY, part):
         for parts in range(1, len(DAYPARTS)):
-            yield Hours(first, (first + parts * part) % 24)
+            yield Hours(first, (first + parts * part) % HOURS_A_DAY)
     yield KindOfDay("weekdays")
     yield KindOfDay("weekends")
 
@@ -165,7 +165,7 @@ class _CauseTest:
     """Tests outcomes against one cause. They share a sample of its onsets, and those times on other days."""
 
     def __init__(
-        self, cause: Step, period: Period, correction: float, circumstances: Sequence[Circumstance] = ()
+        self, cause: Step, period: LocalPeriod, correction: float, circumstances: Sequence[Circumstance] = ()
     ) -> None:
         self._cause, self._period, self._circumstances = cause, period, circumstances
         self._least_evidence = ENOUGH + correction - math.log(_MOST_DISCOVERIES)

@@ -12,7 +12,7 @@ from gateway.core.arrays import Bools, Floats
 from gateway.core.calendar import DAY, DAYPARTS, HOUR, Calendar, is_weekend
 from gateway.findings.habits.steps import BURST, Circumstance, Step, WhileIn, first_in
 from gateway.findings.muting import finding_id
-from gateway.findings.stats.days import Period
+from gateway.findings.stats.days import LocalPeriod
 from gateway.history import History
 
 # Promises in the manual.
@@ -154,7 +154,7 @@ def follow_occasions(
 
 
 def routine_occasions(
-    step: Step, at: float, leeway: float, days: Days, period: Period, patience: float = 1.0
+    step: Step, at: float, leeway: float, days: Days, period: LocalPeriod, patience: float = 1.0
 ) -> Occasions:
     """An occasion is a day. It fails only if the sensor had a reading while the step was due."""
     due = np.array([period.calendar.moment(day, at) for day in period.days[on_days(days, period)].tolist()])
@@ -173,7 +173,7 @@ def activities(step: Step) -> Floats:
     return times[first_in(-times[::-1], ACTIVITY_GAP)[::-1] if step.is_end else first_in(times, ACTIVITY_GAP)]
 
 
-def on_days(days: Days, period: Period) -> Bools:
+def on_days(days: Days, period: LocalPeriod) -> Bools:
     """Which of the period's days are of this kind."""
     chosen: Bools = (is_weekend(period.days) == (days == "weekends")) | (days == "all")
     return chosen
@@ -201,7 +201,7 @@ def occasions_of(
     end = min(until, history.end)
     steps = [step.read(history, first, math.nextafter(end, math.inf)) for step in habit.steps]
     if isinstance(habit, Routine):
-        period = Period(first, max(first, end), calendar)
+        period = LocalPeriod(first, max(first, end), calendar)
         found = routine_occasions(steps[0], habit.at, habit.leeway, habit.days, period, patience)
     else:
         condition = habit.condition

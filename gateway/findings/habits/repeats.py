@@ -14,7 +14,7 @@ from gateway.findings.habits.ranking import interest
 from gateway.findings.habits.routines import coincide
 from gateway.findings.habits.steps import Step
 from gateway.findings.relations import Relations
-from gateway.findings.stats.days import Period
+from gateway.findings.stats.days import LocalPeriod
 from gateway.findings.stats.meanings import label_of
 
 # Tuned on the public homes.
@@ -70,7 +70,7 @@ def _one_schedule(one: Routine, other: Routine, relations: Relations) -> bool:
     return relations.are_alike(first, second) and coincide(one, other, ACTIVITY_GAP)
 
 
-def chained(links: Sequence[Follows], period: Period) -> list[Follows]:
+def chained(links: Sequence[Follows], period: LocalPeriod) -> list[Follows]:
     """The best link between each two sensors, joined into chains, less what those already say."""
     # Chains grow from their tightest links, so that a step is put next to its true neighbours.
     ordered = sorted(_one_for_each_pair(links), key=lambda link: (link.delay, -interest(link)))
@@ -177,7 +177,7 @@ def _finished(steps: Sequence[Step], windows: Sequence[float], times: Floats) ->
     return reached
 
 
-def _chance(chain: Follows, period: Period) -> float:
+def _chance(chain: Follows, period: LocalPeriod) -> float:
     controls = period.controls(chain.record.times)
     times = controls.times[controls.comparable]
     return (

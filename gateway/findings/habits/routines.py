@@ -26,7 +26,7 @@ from gateway.findings.habits.model import (
     routine_occasions,
 )
 from gateway.findings.habits.steps import INSIDE, MIN_OCCASIONS, OUTSIDE, Step
-from gateway.findings.stats.days import HOURS_A_DAY, Period
+from gateway.findings.stats.days import HOURS_A_DAY, LocalPeriod
 from gateway.findings.stats.evidence import ENOUGH, Tally, fisher
 from gateway.mining.budget import Budget
 
@@ -55,7 +55,7 @@ Seconds = TypeVar("Seconds", float, Floats)
 
 
 def find_routines(
-    steps: Sequence[Step], period: Period, budget: Budget, is_set_point: Callable[[str], bool]
+    steps: Sequence[Step], period: LocalPeriod, budget: Budget, is_set_point: Callable[[str], bool]
 ) -> list[Routine]:
     """Each sensor's routines, said once."""
     # Neighbouring times of day and leeways are nearly the same test, so each hour counts as one.
@@ -95,7 +95,7 @@ def _ends_brief_run(step: Step) -> bool:
     return bool(len(runs) and np.median(runs) < _BRIEF_RUN)
 
 
-def _routines_of(step: Step, period: Period, grid: Floats, is_set_point: bool) -> Iterator[Routine]:
+def _routines_of(step: Step, period: LocalPeriod, grid: Floats, is_set_point: bool) -> Iterator[Routine]:
     """`grid` has the moment of each [day, slot]."""
     times = activities(step)
     if len(times) < MIN_OCCASIONS:
@@ -145,7 +145,7 @@ def _peaks(held: Ints, occasions: Ints, side: int, least: float) -> Iterator[tup
         shares[(slot + np.arange(-_SAME_ROUTINE // _GRID, _SAME_ROUTINE // _GRID)) % _SLOTS] = 0
 
 
-def _suits_its_days(record: Occasions, period: Period, least: float) -> bool:
+def _suits_its_days(record: Occasions, period: LocalPeriod, least: float) -> bool:
     """One that weekends do not keep is a weekday routine, however many of all days that makes."""
     weekend: Bools = is_weekend(period.calendar.days(record.times))
     kinds = (record.held[weekend], record.held[~weekend])

@@ -19,7 +19,7 @@ from gateway.findings.habits.routines import find_routines, usual_length
 from gateway.findings.habits.steps import Step, steps_of
 from gateway.findings.relations import Relations
 from gateway.findings.roles import Roles, find_roles, sampled
-from gateway.findings.stats.days import Period
+from gateway.findings.stats.days import LocalPeriod
 from gateway.findings.stats.meanings import is_middling, label_of, sensor_of
 from gateway.history import History
 from gateway.mining.budget import Budget
@@ -53,7 +53,7 @@ class HabitSearch:
     ) -> None:
         """A caller that knows the sensors' `roles` saves finding them again."""
         start = max(since, history.start)
-        self.period = Period(start, max(min(until, history.end), start), calendar)
+        self.period = LocalPeriod(start, max(min(until, history.end), start), calendar)
         names = sorted(history.sensors if sensors is None else sensors)
         names = [name for name in names if history.sensors[name].makes_items]
         self.relations = Relations(history.sensors, roles or find_roles(history, since, until, names))

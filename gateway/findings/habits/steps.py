@@ -14,6 +14,7 @@ from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.calendar import DAY, HOUR, MINUTE, is_weekend
 from gateway.core.items import Item
 from gateway.core.readings import NUMBER, UNKNOWN, SensorInfo, States, Trace
+from gateway.findings.stats.days import HOURS_A_DAY
 from gateway.findings.stats.meanings import edges_of, is_numeric, is_range, label_of
 from gateway.history import History
 from gateway.history.periods import Period
@@ -285,7 +286,7 @@ class Hours:
     stop: int
 
     def holds(self, times: Floats, local_times: Floats) -> Bools:
-        return (local_times / HOUR - self.first) % 24 < (self.stop - self.first) % 24
+        return (local_times / HOUR - self.first) % HOURS_A_DAY < (self.stop - self.first) % HOURS_A_DAY
 
 
 @dataclass(frozen=True)

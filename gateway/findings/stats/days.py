@@ -2,8 +2,8 @@
 
 People and buildings keep daily and weekly hours, so two things that merely happen at the same hour go
 together just as well when one of them is taken from another day. The other days are near, which leaves out
-the seasons, and of the same kind, weekday or weekend. `Period` gives them for single moments, and `Slots`
-for a whole series.
+the seasons, and of the same kind, weekday or weekend. `LocalPeriod` gives them for single moments, and
+`Slots` for a whole series.
 """
 
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ class Controls(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Period:
+class LocalPeriod:
     """A stretch of the history, in local days."""
 
     start: float
