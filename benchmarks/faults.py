@@ -57,10 +57,7 @@ def _scoreboard(shared: Path) -> Iterator[Figure]:
 
 
 def _history(path: Path) -> History:
-    recording = open_recording(path, Config(transactions={"timezone": "UTC"}))
-    for _ in recording.batches():
-        pass
-    return recording.history()
+    return open_recording(path, Config(transactions={"timezone": "UTC"})).history()
 
 
 def _rows(path: Path, delimiter: str = ",") -> list[list[str]]:
@@ -103,7 +100,7 @@ def _skab(folder: Path, scratch: Path) -> Iterator[Figure]:
     alarmed, faulty = np.array(alarms), np.array(labels)
     f1 = 2 * (alarmed & faulty).sum() / (alarmed.sum() + faulty.sum())
     yield Figure(
-        "SKAB, F1", f1, at_least=0.8, note=f"{len(files)} of its 34 files; best published on all: 0.78"
+        "SKAB, F1", f1, at_least=0.83, note=f"{len(files)} of its 34 files; best published on all: 0.78"
     )
     yield Figure(
         "SKAB, false alarms", 100 * alarmed[~faulty].mean(), "%", at_most=13.5, note="published: 13.6%"

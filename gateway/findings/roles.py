@@ -48,13 +48,15 @@ _QUANTITY_OF = {
     for word in words.split()
 }
 _METERED = _set("power current water gas")
-HAZARDS = _set("moisture smoke gas carbon_monoxide leak flood flooding fire co monoxide sos panic")
+HAZARDS = _set("moisture smoke gas carbon_monoxide leak flood flooding wet fire co monoxide sos panic")
 _FAULTS = _set("tamper tampered problem safety alarm fault trip tripped")
 # Beside an alarm's name, these words mean one of its controls or diagnostics.
 _NOT_ALARMS = _set(
-    "test mute muted silence silenced enable enabled armed clock set online connected status led switch "
-    "valve boiler heater pump burner hob stove door place pit detection sound"
+    "test mute muted silence silenced enable enabled armed clock set online connected led switch sound"
 )
+# A gas boiler, a fire door, a safety valve and moist soil are no alarms, though a boiler's fault is.
+_AMBIGUOUS = _set("gas fire co safety moisture wet")
+_EVERYDAY = _set("valve boiler heater pump burner hob stove door place pit soil plant leaf rain")
 _SET_POINTS = _set("setpoint target sp desired soll sollwert")
 _SET_POINT_QUALIFIERS = _set(
     "set point heat heating cool cooling current occupied unoccupied high low sensor number climate input "
@@ -183,6 +185,8 @@ def quantity_of(sensor: SensorInfo) -> str:
         return "current"
     words = _words(sensor.name)
     clues = [sensor.device_class or "", (sensor.unit or "").lower(), *reversed(words)]
+    if words[:1] == ("t",) and not sensor.unit:  # as in "T1" and "T_air"
+        clues.append("temperature")
     quantity = next((_QUANTITY_OF[clue] for clue in clues if clue in _QUANTITY_OF), "")
     if quantity == "water" and "gas" in words:
         return "gas"
@@ -203,10 +207,11 @@ def is_alarm(sensor: SensorInfo, trace: Trace) -> bool:
     """Whether it is on only when something is wrong. Soil moisture and a gas meter have amounts instead."""
     if sensor.stated_role:
         return sensor.stated_role == "alarm"
-    return named_as_alarm(sensor) and not has_amounts(trace)
+    says_wet = "wet" in trace.words and not name_words(sensor) & (_EVERYDAY | _WEATHER)
+    return says_wet or (_named_as_alarm(sensor) and not has_amounts(trace))
 
 
-def named_as_alarm(sensor: SensorInfo) -> bool:
+def _named_as_alarm(sensor: SensorInfo) -> bool:
     if sensor.role != "state" or sensor.unit:
         return False
     if sensor.device_class:
@@ -214,9 +219,9 @@ def named_as_alarm(sensor: SensorInfo) -> bool:
     if sensor.entity_id and not sensor.entity_id.startswith(("binary_sensor.", "sensor.")):
         return False
     words = set(_words(sensor.name if sensor.field in ("", "state", "value") else sensor.field))
-    if words & {"leak", "flood"}:  # these are named after what they lie under
-        words -= {"valve", "boiler", "heater", "pump", "pit"}
-    return bool(words & (HAZARDS | _FAULTS) - {"moisture"}) and not words & _NOT_ALARMS
+    if words & _EVERYDAY:
+        words -= _AMBIGUOUS
+    return bool(words & (HAZARDS | _FAULTS) or {"water", "detected"} <= words) and not words & _NOT_ALARMS
 
 
 def has_amounts(trace: Trace) -> bool:
@@ -234,11 +239,14 @@ def _input_kind(sensor: SensorInfo) -> InputKind:
     if quantity == "illuminance" or domain == "sun":
         return "daylight"
     is_amount = quantity in ("temperature", "humidity", "") and not sensor.words
-    is_outlet = words & _WEATHER == {"out"} and len(words) > 2  # "T_out" is outside; "boiler_out_temp" is not
-    is_weather = is_amount and words & _WEATHER and not is_outlet and not named_as_alarm(sensor)
+    # "T_out" is outside, but "flow_out" and "boiler_out_temp" are outlets.
+    is_outlet = words & _WEATHER == {"out"} and (len(words) > 2 or not quantity)
+    is_weather = is_amount and words & _WEATHER and not is_outlet and not _named_as_alarm(sensor)
     if is_weather or sensor.unit in ("hPa", "inHg") or domain == "weather":
         return "weather"
-    return "mode" if words & _MODES or domain in ("number", "input_number", "select", "input_select") else ""
+    is_measured = (sensor.unit or "").lower() in _QUANTITY_OF or {"power", "demand"} <= words
+    is_mode = words & _MODES and not is_measured
+    return "mode" if is_mode or domain in ("number", "input_number", "select", "input_select") else ""
 
 
 def sampled(trace: Trace, moments: Floats) -> Floats:

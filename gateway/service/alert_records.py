@@ -43,6 +43,8 @@ _TROUBLE = {
     "blame": "blame",
     "nearby": "nearby",
     "past": "past",
+    "figures": "figures",
+    "farthest": "farthest",
     "priority": "priority",
     "related": "related",
     "margin": "margin",

@@ -34,10 +34,11 @@ TOO_FEW_CHANGES = "It has changed too seldom for anything to be learnt of it."
 
 
 class Words(TypedDict):
-    """What is said of a trouble while it lasts, and how that begins once it is over."""
+    """What is said of a trouble while it lasts, and how that begins and ends once it is over."""
 
     sentence: str
     past: str
+    figures: str
 
 
 class Departure(NamedTuple):
@@ -58,8 +59,12 @@ class Over(NamedTuple):
     accepted: bool  # the sensor did not come back, and its new level was taken as usual
 
 
-def _words(sentence: str, past: str) -> Words:
-    return Words(sentence=capitalised(sentence), past=capitalised(past))
+def _words(sentence: str, past: str, figures: str = "") -> Words:
+    return Words(sentence=capitalised(sentence), past=capitalised(past), figures=figures)
+
+
+def _against_usual(sentence: str, past: str, usually: str) -> Words:
+    return _words(f"{sentence} {usually}", past, usually)
 
 
 def while_open(sentence: str, others: Sequence["SensorInfo"], repeats: int) -> str:
@@ -69,13 +74,14 @@ def while_open(sentence: str, others: Sequence["SensorInfo"], repeats: int) -> s
     return text
 
 
-def once_over(past: str, sentence: str, over: Over, others: Sequence["SensorInfo"]) -> str:
-    if not past:  # release 0.2.0 stored only the present tense
-        return f"This is over, after {length(over.seconds)}: {sentence}"
+def once_over(words: Words, over: Over, others: Sequence["SensorInfo"]) -> str:
+    if not words["past"]:  # release 0.2.0 stored only the present tense
+        return f"This is over, after {length(over.seconds)}: {words['sentence']}"
     lasted = f"for {length(over.seconds)}"
     if over.times > 1:
         lasted = f"on {over.times:,} occasions, {lasted} in all"
-    text = f"{past} {lasted}, from {over.since}.{_others(others, 'was', 'were')}"
+    text = f"{words['past']} {lasted}, from {over.since}. {words['figures']}".rstrip()
+    text += _others(others, "was", "were")
     return f"{text} It has not come back, and its new level is now taken as usual." if over.accepted else text
 
 
@@ -106,10 +112,18 @@ def past_limit(sensor: "SensorInfo", value: float, limit: float, since: str) -> 
 
 def running(sensor: "SensorInfo", value: float, since: str, usual: float) -> Words:
     name = the(sensor, appliance=True).removesuffix(" total")
-    return _words(
-        f"{name} has been running without a break since {since}, now at {amount(value, sensor)}. "
-        f"It usually stops within {_at_most(usual)}.",
+    return _against_usual(
+        f"{name} has been running without a break since {since}, now at {amount(value, sensor)}.",
         f"{name} ran without a break",
+        f"It usually stops within {_at_most(usual)}.",
+    )
+
+
+def heavy_draw(sensor: "SensorInfo", value: float, since: str, usual: float) -> Words:
+    return _against_usual(
+        f"{the(sensor)} has stayed high since {since}, now at {amount(value, sensor)}.",
+        f"{the(sensor)} stayed high",
+        f"It usually falls again within {_at_most(usual)}.",
     )
 
 
@@ -121,8 +135,8 @@ def stopped(sensor: "SensorInfo", value: float, since: str, usual: float) -> Wor
         )
         return _words(text, f"{the(sensor)} was off")
     name = the(sensor, appliance=True).removesuffix(" total")
-    text = f"{name} has not run since {since}. It usually starts again within {_at_most(usual)}."
-    return _words(text, f"{name} did not run")
+    usually = f"It usually starts again within {_at_most(usual)}."
+    return _against_usual(f"{name} has not run since {since}.", f"{name} did not run", usually)
 
 
 def twin_stopped(sensor: "SensorInfo", value: float, expected: float, since: str) -> Words:
@@ -131,22 +145,24 @@ def twin_stopped(sensor: "SensorInfo", value: float, expected: float, since: str
         f"{name} has {'stopped' if value <= 0 else 'all but stopped'}: {amount(value, sensor)} "
         f"since {since}, while the others like it suggest {amount(expected, sensor, 2)}.",
         f"{name} gave far less than the others like it",
+        reading_against(sensor, value, expected),
     )
 
 
 def stuck(sensor: "SensorInfo", value: Value, since: str, usual: float) -> Words:
-    state = f"stuck at {_state(sensor, value)}"
-    text = f"{the(sensor)} has been {state} since {since}. It usually changes within {_at_most(usual)}."
-    return _words(text, f"{the(sensor)} was {state}")
+    name, state = the(sensor), f"stuck at {_state(sensor, value)}"
+    usually = f"It usually changes within {_at_most(usual)}."
+    return _against_usual(f"{name} has been {state} since {since}.", f"{name} was {state}", usually)
 
 
 def too_long(sensor: "SensorInfo", value: Value, since: str, usual: float, other: Value) -> Words:
     """`other` is the sensor's other state, if it has just two."""
     usually = "That usually ends" if other is None else f"It is usually {_state(sensor, other)} again"
-    text = (
-        f"{the(sensor)} has been {_state(sensor, value)} since {since}. {usually} within {_at_most(usual)}."
+    return _against_usual(
+        f"{the(sensor)} has been {_state(sensor, value)} since {since}.",
+        f"{the(sensor)} was {_state(sensor, value)}",
+        f"{usually} within {_at_most(usual)}.",
     )
-    return _words(text, f"{the(sensor)} was {_state(sensor, value)}")
 
 
 def quiet(sensor: "SensorInfo", value: Value, since: str, usual: float) -> Words:
@@ -178,9 +194,13 @@ def missed_habit(
     sensor: "SensorInfo", action: str, cause: str, within: float, misses: int, since: str
 ) -> Words:
     """The action and its cause are clauses, such as "the garden pump turns on"."""
-    failed = f"{_failed_to(sensor, action)} after {cause}"
-    text = f"{the(sensor)} has {failed}, {misses:,} times in a row since {since}."
-    return _words(f"{text} It usually does so within {_at_most(within)}.", f"{the(sensor)} {failed}")
+    name, failed, most = the(sensor), _failed_to(sensor, action), _at_most(within)
+    return _words(
+        f"{name} has {failed} after {cause}, {misses:,} times in a row since {since}. "
+        f"It usually does so within {most}.",
+        f"{name} {failed}",
+        f"It usually does so within {most} after {cause}.",
+    )
 
 
 def missed_routine(sensor: "SensorInfo", action: str, at: float, misses: int, since: str) -> Words:
@@ -204,9 +224,8 @@ def away(kind: str, sensors: Sequence["SensorInfo"], devices: Sequence[str], sin
     subject, (has, was) = listed(names, _MOST_NAMED), ("has", "was") if len(names) == 1 else ("have", "were")
     if kind == "offline":
         return _words(f"{subject} {has} been offline since {since}.", f"{subject} {was} offline")
-    return _words(
-        f"{subject} {has} stopped reporting. Reports were overdue at {since}.", f"{subject} did not report"
-    )
+    text = f"{subject} {has} stopped reporting. Reports have been overdue since {since}."
+    return _words(text, f"{subject} did not report")
 
 
 def low_battery(sensor: "SensorInfo", value: Value, highest: float | None) -> Words:
@@ -235,6 +254,7 @@ def unusual(
     value, expected, since, quantity = departure
     digits, name, side = _digits(value, expected), the(sensor), "high" if value > expected else "low"
     reading, instead = amount(value, sensor, digits), amount(expected, sensor, digits)
+    figures = reading_against(sensor, value, expected)
     if comparison == "roughness":
         text = (
             f"{name} has been jumping about since {since}, far more than it usually does. It reads {reading}."
@@ -242,11 +262,12 @@ def unusual(
         return _words(text, f"{name} jumped about")
     if comparison == "step":
         jumped = "jumped" if value > expected else "dropped"
-        return _words(f"{name} {jumped} from {instead} to {reading} at {since}.", f"{name} was {side}")
+        text = f"{name} {jumped} from {instead} to {reading} at {since}."
+        return _words(text, f"{name} was {side}", figures)
     if comparison == "relation":
         others = listed([the(each) for each in partners]) or "the other readings"
         text = f"{name} is {side} for {others}: {reading}, where {instead} would be expected."
-        return _words(f"{text} It began at {since}.", f"{name} was out of step with {others}")
+        return _words(f"{text} It began at {since}.", f"{name} was out of step with {others}", figures)
     if quantity in _SIDES and (place := re.fullmatch(f"(.*(?:{_PLACES})) {quantity}", name, re.IGNORECASE)):
         name, side = place[1], _SIDES[quantity][value > expected]
     though = [] if setting is None else [f"it is set to {amount(setting, sensor)}"]
@@ -260,7 +281,12 @@ def unusual(
     text = f"{name} is {side}: {reading}, though {listed(though)}. It began at {since}."
     if partners:
         text += f" {counted(len(partners), 'other')} like it moved too."
-    return _words(text, f"{name} was {side}")
+    return _words(text, f"{name} was {side}", figures)
+
+
+def reading_against(sensor: "SensorInfo", value: float, expected: float) -> str:
+    reading, instead = (amount(each, sensor, _digits(value, expected)) for each in (value, expected))
+    return f"It read {reading}, where {instead} was expected."
 
 
 def outlier(sensor: "SensorInfo", value: float, median: float, others: int) -> Words:
@@ -268,14 +294,18 @@ def outlier(sensor: "SensorInfo", value: float, median: float, others: int) -> W
         f"{the(sensor)} looks faulty: it has read {amount(value, sensor)}, "
         f"while {others:,} like it read about {amount(median, sensor)}.",
         f"{the(sensor)} read nothing like the others",
+        reading_against(sensor, value, median),
     )
 
 
 def drift(figure: str, sensor: "SensorInfo", now: float, before: float) -> Words:
     name, way, digits = the(sensor), "up" if now > before else "down", _digits(now, before)
     change = f"{amount(now, sensor, digits)}, from about {amount(before, sensor, digits)} a few weeks ago"
+    figures = reading_against(sensor, now, before)
     if figure == "floor":
-        return _words(f"{name} no longer falls as low as it did: {change}.", f"{name} had a raised standby")
+        return _words(
+            f"{name} no longer falls as low as it did: {change}.", f"{name} had a raised standby", figures
+        )
     if figure == "twins":
         name = the(sensor, appliance=True)
         text = f"{name} is fading: beside the others like it, it gives {1 - now / before:.0%} less"
@@ -285,7 +315,7 @@ def drift(figure: str, sensor: "SensorInfo", now: float, before: float) -> Words
             f"{name} has drifted {way} by {amount(abs(now - before), sensor, 2)} against the others like it"
         )
         return _words(f"{text}, over the last few weeks.", f"{name} drifted {way}")
-    return _words(f"{name} has drifted {way} to {change}.", f"{name} drifted {way}")
+    return _words(f"{name} has drifted {way} to {change}.", f"{name} drifted {way}", figures)
 
 
 def watched_for(subjects: Sequence[str]) -> str:

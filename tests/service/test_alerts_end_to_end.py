@@ -48,7 +48,7 @@ def test_an_alert_is_raised_once_across_a_kill_and_can_be_followed_muted_and_cal
     with subprocess.Popen(following, cwd=ROOT, env=clean_environment(), stdout=subprocess.PIPE) as follower:
         try:
             assert json.loads(follower.stdout.readline()) == {"event": "raised", **alert}
-            assert run(gateway, "normal", alert["id"]).startswith("Taken as normal: The battery of porch was")
+            assert run(gateway, "normal", alert["id"]).startswith("Taken as normal: The battery of porch is")
             cleared = json.loads(follower.stdout.readline())
         finally:
             follower.kill()

@@ -13,7 +13,7 @@ from gateway.api.alerts import AlertKind
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.readings import HOME_ASSISTANT, NUMBER, OFFLINE, SILENT, UNKNOWN, Trace
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble
-from gateway.findings.roles import declared_role, device_of, quantity_of
+from gateway.findings.roles import COOLERS, declared_role, device_of, is_alarm, name_words, quantity_of
 from gateway.wording import alerts as wording
 
 _KINDS: dict[int, AlertKind] = {OFFLINE: "offline", SILENT: "silent"}
@@ -221,6 +221,20 @@ def _trouble(
         nearby=max(
             absence.nearby, Parameters.BEATS * (batch.sensors[absence.sensor].beat or 0) * (kind == "silent")
         ),
-        priority="low" if declared_role(batch.sensors[absence.sensor]) == "input" else "normal",
+        priority="low" if _can_wait(absence, noticed, batch) else "normal",
         **together,
     )
+
+
+def _can_wait(absence: Absence, noticed: float, batch: Batch) -> bool:
+    """It is an input, or it guards nothing and most of its device's other readings are still coming."""
+    sensor = batch.sensors[absence.sensor]
+    if declared_role(sensor) == "input":
+        return True
+    has_limit = sensor.alert_above is not None or sensor.alert_below is not None
+    guards = has_limit or name_words(sensor) & COOLERS or is_alarm(sensor, batch.traces[sensor.name])
+    if absence.code != SILENT or guards or not (device := device_of(sensor)):
+        return False
+    beating = (name for name, each in batch.sensors.items() if each.beat and device_of(each) == device)
+    codes = [code for name in beating for code in batch.history.trace(name, noticed, noticed + 1).codes[:1]]
+    return 2 * sum(code >= NUMBER for code in codes) >= len(codes) > 1

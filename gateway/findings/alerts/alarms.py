@@ -10,11 +10,11 @@ from gateway.core.calendar import DAY, HOUR, MINUTE, WEEK
 from gateway.core.readings import NUMBER, SensorInfo, Trace
 from gateway.core.states import is_active
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble, turns
-from gateway.findings.roles import HAZARDS, has_amounts, name_words, named_as_alarm
+from gateway.findings.roles import COOLERS, HAZARDS, is_alarm, name_words
 from gateway.wording import alerts as wording
 
 # Words that an alarm may send for on, beside those of any two-state sensor.
-_ALARM_WORDS = frozenset({"alarm", "triggered", "leak", "smoke", "tripped", "fault"})
+_ALARM_WORDS = frozenset({"alarm", "triggered", "leak", "smoke", "tripped", "fault", "error"})
 
 
 class Parameters:
@@ -35,26 +35,28 @@ class Alarms(Detector):
 
     def __init__(self) -> None:
         super().__init__()
-        self._named: dict[str, tuple[SensorInfo, bool]] = {}
         self._amounts: set[str] = set()  # named like alarms, such as a gas meter, but seen to read amounts
+        self._checked: dict[
+            str, tuple[SensorInfo, int]
+        ] = {}  # no alarms, as described and with so many words
 
     def train(self, training: Training) -> None:
         self._amounts = {name for name, each in training.roles.profiles.items() if each.numeric}
+        self._checked = {}
 
-    def _is_named(self, sensor: SensorInfo) -> bool:
-        if self._named.get(sensor.name, (None,))[0] is not sensor:
-            named = sensor.stated_role == "alarm" if sensor.stated_role else named_as_alarm(sensor)
-            self._named[sensor.name] = sensor, named
-        return self._named[sensor.name][1]
+    def _is_alarm(self, sensor: SensorInfo, trace: Trace) -> bool:
+        if self._checked.get(sensor.name) == (sensor, len(trace.words)):
+            return False
+        if is_alarm(sensor, trace) and (sensor.stated_role or sensor.name not in self._amounts):
+            return True
+        self._checked[sensor.name] = sensor, len(trace.words)
+        return False
 
     def judge(self, batch: Batch) -> Iterator[Report]:
         for name, sensor in batch.sensors.items():
             key = f"alarm {name}"
-            if self._is_named(sensor) and not sensor.stated_role and has_amounts(batch.traces[name]):
-                self._amounts.add(name)
-            if not self._is_named(sensor) or name in self._amounts:
+            if not self._is_alarm(sensor, batch.traces[name]):
                 self.watching.pop(name, None)
-
                 continue
             self.watching[name], wait = ["being on"], sensor.alert_after or 0.0
             trace = batch.trace(name, batch.since - wait) if wait else batch.traces[name]
@@ -73,22 +75,24 @@ class Alarms(Detector):
                     sensor=name,
                     since=since,
                     noticed=turn.noticed,
-                    priority="high" if _is_hazard(sensor) else "normal",
+                    priority="high" if _is_hazard(sensor, value) else "normal",
                     state=value,
                     **wording.alarm(sensor, value, batch.clock(since)),
                 )
         yield from batch.abandoned("alarm ", self.watching)
 
 
-def _is_hazard(sensor: SensorInfo) -> bool:
-    """A smoke detector's tamper switch is no smoke."""
-    if {"tamper", "fault", "problem"} & {sensor.device_class, sensor.field}:
+def _is_hazard(sensor: SensorInfo, value: float | str | None) -> bool:
+    """A smoke detector's tamper switch is no smoke, and nor is its own fault."""
+    words = {sensor.device_class, value, *name_words(sensor)}
+    if {"tamper", "fault", "problem", "error"} & {sensor.device_class, sensor.field, value}:
         return False
-    return bool(sensor.stated_role or HAZARDS & {sensor.device_class, *name_words(sensor)})
+    return bool(sensor.stated_role or words & {*HAZARDS, "water"})
 
 
 def _is_on(trace: Trace, sensor: SensorInfo) -> Bools:
-    words = [bool(is_active(word, sensor.words)) or word.lower() in _ALARM_WORDS for word in trace.words]
+    active = (bool(is_active(word, sensor.words)) and word != "connected" for word in trace.words)
+    words = [each or word.lower() in _ALARM_WORDS for each, word in zip(active, trace.words, strict=True)]
     on: Bools = (trace.codes >= 0) & np.array([*words, False])[trace.codes.clip(-1)]
     on |= (trace.codes == NUMBER) & (trace.numbers != 0)
     return on
@@ -124,6 +128,7 @@ def _passings(key: str, sensor: SensorInfo, side: int, limit: float, batch: Batc
             sensor=sensor.name,
             since=since,
             noticed=turn.noticed,
+            priority="high" if side > 0 and name_words(sensor) & COOLERS else "normal",
             state=value,
             expected=limit,
             **wording.past_limit(batch.described(sensor.name), value, limit, batch.clock(since)),

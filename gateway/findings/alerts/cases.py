@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter
 
 from gateway.api.alerts import PRIORITIES, Alert, AlertKind
@@ -22,7 +22,7 @@ _AWAY: tuple[AlertKind, ...] = ("silent", "offline")
 _ACCOUNTED_FOR_BY: dict[AlertKind, tuple[AlertKind, ...]] = {
     "unusual": (*_WRONG_NUMBER, "missed"),
     "stuck": (*_WRONG_NUMBER, *_AWAY),  # a sensor with no beat stands still when its network fails
-    "drift": _WRONG_NUMBER,
+    **dict.fromkeys(("drift", "stopped", "running"), _WRONG_NUMBER),
     "too_long": ("unusual",),
     "missed": ("quiet", "too_long", "flapping", *_WRONG_NUMBER, *_AWAY),
     "quiet": ("missed", "unusual"),
@@ -230,7 +230,12 @@ class Casebook:
                 trouble.ended = max(report.since or report.noticed, trouble.since)
                 trouble.accepted = report.accepted
             return self._case_of.pop(report.key, None)
-        if report.key in self.troubles or report.key in self._never_again:
+        if known := self.troubles.get(report.key):
+            known.sentence = known.sentence if known.alone else report.sentence
+            if report.farthest > known.farthest:  # once it is over, it is told at its worst
+                known.farthest, known.figures = report.farthest, report.figures
+            return self._case_of[report.key]
+        if report.key in self._never_again:
             return None
         # On a test bench, each departure is timed exactly, so none is folded.
         recent = [
@@ -238,8 +243,11 @@ class Casebook:
         ]
         report.repeats, self._noticed[report.key] = len(recent), [*recent, report.noticed]
         report.priority = self._sensor(report.sensor).priority or report.priority
-        joinable = (self.cases[alert_id] for alert_id in self._due)
-        case = next((case for case in joinable if case.accounts_for(report, self._device_of)), None)
+        joinable = [self.cases[key] for key in self._due]
+        joinable = [case for case in joinable if case.accounts_for(report, self._device_of)]
+        device = self._device_of(report.sensor)
+        own = (case for case in joinable if self._device_of(case.troubles[0].sensor) == device)
+        case = next(chain(own, joinable), None)
         return self._add(report, case or self._open(report, report.noticed))
 
     def _sensor(self, name: str) -> SensorInfo:
@@ -292,7 +300,7 @@ class Casebook:
 
     def _word(self, case: Case) -> None:
         """While it is open, it tells of what is still wrong."""
-        first, cleared = case.troubles[0], case.alert["cleared"]
+        first, cleared = case.troubles[0], None if case.open_troubles else case.alert["cleared"]
         troubles = (case.open_troubles if cleared is None else []) or case.troubles
         first = first if first.alone else troubles[0]
         told = {first.sensor, *(first.company if first.alone else ())}
@@ -307,7 +315,8 @@ class Casebook:
         own = [each for each in case.troubles if each.key == first.key]
         seconds = sum((each.ended or cleared) - each.since for each in own)
         over = wording.Over(seconds, self._clock(first.since), len(own), own[-1].accepted)
-        case.alert["sentence"] = wording.once_over(first.past, first.sentence, over, others)
+        words = wording.Words(sentence=first.sentence, past=first.past, figures=first.figures)
+        case.alert["sentence"] = wording.once_over(words, over, others)
 
     def _clear_due(self, until: float) -> None:
         """An alert whose sentence is no longer true gives way to one about those still in trouble."""

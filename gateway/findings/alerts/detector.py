@@ -25,7 +25,7 @@ _BRIDGED = 30.0 * MINUTE
 
 @dataclass(kw_only=True)
 class Trouble:
-    """One thing that one detector finds wrong."""
+    """One thing that one detector finds wrong. Reported again while it is open, it only renews the words."""
 
     key: str  # the same whenever this thing is wrong
     kind: AlertKind
@@ -34,6 +34,7 @@ class Trouble:
     noticed: float
     sentence: str
     past: str = ""  # how the sentence begins once it is over: "The fridge was open"
+    figures: str = ""  # and how it then ends: "It is usually closed again within 2 minutes."
     alone: str = ""  # if the sentence tells of the company too, one that does not
     priority: Priority = "normal"
     company: Sequence[str] = ()  # other sensors that are part of it
@@ -41,6 +42,7 @@ class Trouble:
     state: str | float | None = None  # the reading that was wrong, or lasted too long
     expected: float | None = None  # what a number should have read, or the level that it should have passed
     margin: float | None = None  # how far from that it may be
+    farthest: float = 0.0  # how far it was in the reading that `figures` gives
     blame: float = 0.0  # orders the troubles that are noticed together
     nearby: float = 0.0  # a like trouble that began within this many seconds has the same cause
     repeats: int = 0  # how often the same trouble was raised in the day before

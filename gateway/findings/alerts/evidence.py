@@ -20,7 +20,7 @@ _BEFORE, _SLOW_BEFORE, _AFTER = 3 * DAY, 4 * WEEK, 6 * HOUR
 # The band holds what a sensor read at each hour, in these weeks before, but for its rarest readings.
 _BAND_FROM, _BAND = 2 * WEEK, (0.02, 0.5, 0.98)
 # Resource limits.
-_MOST_SENSORS, _MOST_RELATED, _MOST_POINTS = 6, 4, 1000
+_MOST_SENSORS, _MOST_RELATED, _MOST_POINTS, _BAND_POINTS = 6, 4, 800, 200
 
 
 def evidence_of(
@@ -41,13 +41,17 @@ def evidence_of(
 def _evidence(name: str, trouble: Trouble | None, window: Window) -> Evidence:
     trace = thinned_to(window.trace(name), _MOST_POINTS)
     times = np.maximum(trace.times, window.since)
+    rows = np.arange(len(times))
+    if trouble and len(times) and not np.isnan(trace.numbers).all():  # the band goes on while a number sticks
+        times = np.union1d(times, np.linspace(times[0], window.until, _BAND_POINTS, endpoint=False))
+        rows = trace.times.searchsorted(times, "right") - 1
     related = [each for each in trouble.related if each in window.sensors] if trouble else []
     low, expected, high = _band(trouble, trace, times, related, window) if trouble else (None, None, None)
     return Evidence(
         sensor=name,
         unit=window.described(name).unit,
         times=times.tolist(),
-        values=[trace.value(row) for row in range(len(times))],
+        values=[trace.value(row) for row in rows.tolist()],
         expected=_listed(expected),
         low=_listed(low),
         high=_listed(high),
@@ -73,7 +77,10 @@ def _band(
         [n for n in related if not _is_input(n, window.roles)],
     )
     if peers:  # it follows its peers, at its usual distance from them
-        now, then = (column_quantiles(window.table(peers, each).T, 0.5)[0] for each in (times, ticks))
+        earlier, later = window.table(peers, ticks), window.table(peers, times)
+        lowest, _, highest = column_quantiles(earlier, *_BAND)
+        later[(later < 2 * lowest - highest) | (later > 2 * highest - lowest)] = np.nan  # they may fail too
+        now, then = (column_quantiles(each.T, 0.5)[0] for each in (later, earlier))
         low, usual, high = np.nan_to_num(column_quantiles(before - then[:, None], *_BAND)) + now
         return low, usual, high
     hours = window.calendar.times_of_day(ticks) // HOUR

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gateway.core.arrays import Bools, Floats
+from gateway.core.arrays import Bools, Floats, Ints
 from gateway.core.calendar import DAY, HOUR, MINUTE, WEEK
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble
 from gateway.findings.alerts.measures import (
@@ -53,7 +54,6 @@ class Parameters:
     # Tuned on the scoreboard's sites.
     RESOLUTIONS = 2.0  # no change of fewer steps of the last digit is noticeable
     CONSTANT = 0.1  # a number that has never changed is given steps of this share of its value
-    LOPSIDED = 1 / 3  # the threshold on one side is at least this share of that on the other
     EDGE = 30.0 * MINUTE  # this much is left out of training on either side of a fault
 
     # Resource limits: the sensors that are held in memory together, the seconds read before a batch, and
@@ -129,6 +129,8 @@ class Block:
         self.baseline.fit(readings.values, readings.hours)
         least = self._least_changes(readings, len(paces), training)
         widening = np.array([training.widening(name) for name in names])
+        # A few days have not shown the glitches of a number that nothing is known of, such as a self-check.
+        unproven = [not training.roles.profiles[n].quantity and training.lacking(n, WEEK) > 0 for n in names]
         self.thresholds = []
         for measure in filter(lambda each: each.applies(self.baseline), MEASURES):
             sides = (side.T.reshape(len(names), days, TICKS_A_DAY) for side in measure.sustained(readings))
@@ -136,8 +138,9 @@ class Block:
             both = (
                 measure.rule.thresholds(peaks, measure.least * least.ravel()).reshape(least.shape) * widening
             )
-            self.thresholds.append(Thresholds(measure, *np.maximum(both, Parameters.LOPSIDED * both[::-1])))
-        self.baseline.note_shift(readings)
+            if not measure.lasting:
+                both[:, unproven] = np.nan
+            self.thresholds.append(Thresholds(measure, *both))
 
     def _least_changes(self, readings: Readings, sensors: int, training: Training) -> Floats:
         """A row of the least falls that are worth telling, and a row of the least rises."""
@@ -225,14 +228,32 @@ class Scores:
             trouble, row = self._batch.troubles.get(_key(name)), first
             while name in self._batch.sensors and (trouble or stirred[column]):
                 due = self._recovered(trouble, column) if trouble else self._worst[:, column] > 1
-                if not due[row:].any():
+                start, row = row, row + int(np.append(due[row:], True).argmax())
+                if trouble:
+                    yield from self._renewals(trouble, column, np.arange(start, row))
+                if row == len(due):
                     break
-                row += int(due[row:].argmax())
                 if trouble:
                     yield self._recovery(trouble, column, row)
                     trouble = None
                 else:
                     yield (trouble := self._trouble(column, row))
+
+    def _renewals(self, trouble: Trouble, column: int, rows: Ints) -> Iterator[Trouble]:
+        """An open trouble's figures are renewed each hour. Only the worst and the latest are kept."""
+        ticks = self._ticks[rows]
+        rows = rows[(ticks % HOUR == 0) & (ticks > trouble.noticed) & (self._worst[rows, column] > 1)]
+        if not len(rows):
+            return
+        sensor, expected = self._batch.sensors[trouble.sensor], trouble.expected or 0.0
+        values = self._readings.values[:, column]
+        side = np.sign(float(trouble.state or 0.0) - expected)
+        for row in sorted({rows[(side * values[rows]).argmax()], rows[-1]}):
+            yield replace(
+                self._trouble(column, int(row), trouble.since),
+                figures=wording.reading_against(sensor, float(values[row]), expected),
+                farthest=float(side * (values[row] - expected)),
+            )
 
     def _is_back(self, trouble: Trouble, column: int) -> Bools:
         calm = ~(self._worst[:, column] >= Parameters.CALM)
@@ -264,13 +285,13 @@ class Scores:
             return Recovery(trouble.key, noticed, noticed - Parameters.CALM_FOR)
         return Recovery(trouble.key, noticed, accepted=not self._worst[row, column] > 1)
 
-    def _trouble(self, column: int, row: int) -> Trouble:
+    def _trouble(self, column: int, row: int, since: float | None = None) -> Trouble:
         name, batch, readings = self._names[column], self._batch, self._readings
         which = next(at for at, scores in enumerate(self._scores) if scores[row, column] > 1)
         measure, below, above = self._block.thresholds[which]
         residuals = measure.residual(readings)[:, column]
         value, residual = float(readings.values[row, column]), float(residuals[row])
-        since = self._onset(residuals, row, measure, int(self._block.baseline.pace[column]))
+        since = since or self._onset(residuals, row, measure, int(self._block.baseline.pace[column]))
         expected = value if measure.comparison == "roughness" else value - residual
         if measure.comparison in ("baseline", "step"):  # as it was, and not as it was cut down
             expected = self._before(column, row) if measure.comparison == "step" else self._usual(column, row)
@@ -299,7 +320,8 @@ class Scores:
             margin=None
             if measure.comparison == "roughness"
             else float((above if residual > 0 else below)[column]),
-            blame=float(self._worst[row, column]) + self._own_move(column, row),
+            farthest=abs(value - expected),
+            blame=self._blame(column, row),
             nearby=Parameters.NEARBY if is_own_fault else Parameters.NEARBY_SHARED,
             **wording.unusual(
                 measure.comparison,
@@ -318,13 +340,13 @@ class Scores:
         rows = [row - round(seconds / TICK) for seconds in STEP_FROM]
         return float(np.median(self._readings.values[rows, column]))
 
-    def _own_move(self, column: int, row: int) -> float:
+    def _blame(self, column: int, row: int) -> float:
         """When a relation breaks, both sides look wrong. The one that has itself moved is to blame."""
         scored = zip(self._block.thresholds, self._scores, strict=True)
         own = [
             scores[row, column] for each, scores in scored if each.measure.comparison in ("baseline", "step")
         ]
-        return float(np.nansum(np.maximum(own, 0)))
+        return float(self._worst[row, column] + np.fmax(own, 0).sum())
 
     def _others(
         self, measure: Measure, column: int, row: int, residual: float

@@ -27,9 +27,10 @@ class Parameters:
     """Tuned on the scoreboard's sites, unless they say otherwise."""
 
     SETTLING = 6.0 * HOUR  # a room takes this long to follow its set-point
-    AVERAGED, RECENT_DAYS = 4.0 * HOUR, 3
+    AVERAGED = 4.0 * HOUR
     SET_POINT_BOUND = 2.0  # no room is taken to be farther from its peers than this many times its miss
     HOURLY_DAYS = 7  # with fewer days, the baseline is the same at all hours
+    RANGE_DAYS = 9  # fewer days have not shown a level's whole range
     # A relation is used where the other sensors explain this share of the variance.
     EXPLAINED, RIDGE = 0.98, 1e-3
 
@@ -53,7 +54,7 @@ class Baseline:
     set_points: Mapping[int, Sequence[SetPoint]]  # by column
     hourly: Floats = field(init=False)  # the median in each hour of the day
     extent: Floats = field(init=False)  # from the lowest usual reading to the highest
-    shift: Floats = field(init=False)  # how far the last few days have been from that
+    extremes: Floats = field(init=False)  # a row of the lowest readings and a row of the highest
     related: Ints = field(init=False)  # the columns that predict each other
     centre: Floats = field(init=False)
     # The residuals of the related columns are `(values - centre) @ weights`.
@@ -70,7 +71,9 @@ class Baseline:
         hourly = column_quantiles(by_hour.reshape(len(by_hour), 24 * len(self.names)), 0.5).reshape(24, -1)
         days = np.count_nonzero(~np.isnan(values), axis=0) * 3 / TICKS_A_DAY
         self.hourly = np.where((days >= Parameters.HOURLY_DAYS - 1) & ~np.isnan(hourly), hourly, median)
-        self.extent, self.shift = high - low, np.zeros_like(median)
+        extremes = column_quantiles(values, 0.001, 0.999)
+        self.extremes = np.where(days >= Parameters.RANGE_DAYS, extremes, np.nan)
+        self.extent = high - low
         alone = (high > low) & (days >= max(0.75 * days.max(), Parameters.HOURLY_DAYS - 1))
         alone[np.concatenate([np.empty(0, int), *self.peers])] = False
         self._fit_relations(values.clip(low, high), np.flatnonzero(alone))
@@ -80,9 +83,6 @@ class Baseline:
         weights = np.abs(self.weights[:, self.related.tolist().index(column)]) * self.extent[self.related]
         heaviest = (each for each in np.argsort(-weights) if weights[each] > weights.max() / 4)
         return [int(self.related[each]) for each in heaviest if self.related[each] != column][:2]
-
-    def note_shift(self, readings: "Readings") -> None:
-        self.shift = column_quantiles(readings.from_hour[-Parameters.RECENT_DAYS * TICKS_A_DAY :: 3], 0.5)[0]
 
     def _fit_relations(self, values: Floats, columns: Ints) -> None:
         """Regresses each sensor on the others, by way of the inverse of their correlations."""
@@ -197,9 +197,7 @@ class Readings:
 
     @cached_property
     def from_baseline(self) -> Floats:
-        """A level may stay where its last few days have been, since the seasons move it."""
-        shift = self.baseline.shift
-        return self._unexplained(self.from_hour - self.from_hour.clip(np.fmin(shift, 0), np.fmax(shift, 0)))
+        return self._unexplained(self.from_hour.copy("F"))
 
     @cached_property
     def averaged(self) -> Floats:
@@ -207,6 +205,11 @@ class Readings:
         ticks, residual = round(Parameters.AVERAGED / TICK), self.from_baseline
         sums = np.cumsum(np.nan_to_num(residual).clip(-1e9, 1e9), axis=0, dtype=np.float64)
         return _towards_zero(((sums - lagged(sums, ticks)) / ticks).astype(residual.dtype), residual)
+
+    @cached_property
+    def from_range(self) -> Floats:
+        """How far it is beyond all that it has read."""
+        return _towards_zero(self.values - self.values.clip(*self.baseline.extremes), self.from_baseline)
 
     @cached_property
     def from_peers(self) -> Floats:
@@ -219,10 +222,8 @@ class Readings:
             rows = np.arange(len(own))
             common = (ordered[rows, (known - 1) // 2] + ordered[rows, known // 2]) / 2
             residual[:, columns] = _towards_zero(own - np.where(known > 1, common, np.nan)[:, None], 2 * own)
-        for (
-            column,
-            set_points,
-        ) in self.baseline.set_points.items():  # a room that is as it is set to be is well
+        # A room that is as it is set to be is well.
+        for column, set_points in self.baseline.set_points.items():
             bound = Parameters.SET_POINT_BOUND * self.from_set_point[:, column]
             low = np.fmin(bound, 0) if not all(each.cools for each in set_points) else -np.inf
             high = np.fmax(bound, 0) if any(each.cools for each in set_points) else np.inf
@@ -280,11 +281,12 @@ class Measure(NamedTuple):
 
 # The most telling first. The multiples and times are tuned on the scoreboard's sites.
 MEASURES = (
-    Measure("set_point", lambda each: each.from_set_point, 2.0 * HOUR, Rule(2.5), 1.2),
+    Measure("set_point", lambda each: each.from_set_point, 1.0 * HOUR, Rule(2.5), 1.0),
     Measure("peers", lambda each: each.from_peers, 45.0 * MINUTE, Rule(2.5), 1.0),
     Measure("baseline", lambda each: each.from_baseline, 30.0 * MINUTE, Rule(3.0), 2.0),
     Measure("baseline", lambda each: each.averaged, 30.0 * MINUTE, Rule(3.0), 2.0),
+    Measure("baseline", lambda each: each.from_range, 30.0 * MINUTE, Rule(0.0, 0.0), 1.0),
     Measure("relation", lambda each: each.from_relations, 30.0 * MINUTE, Rule(4.0, 2.0), 0.12),
-    Measure("step", lambda each: each.step, 0.0, Rule(4.0), 2.0),
+    Measure("step", lambda each: each.step, 0.0, Rule(3.0), 2.0),
     Measure("roughness", lambda each: each.roughness, 0.0, Rule(4.0), 2.0),
 )

@@ -46,7 +46,8 @@ class Parameters:
     ENTRIES, NARROW = 15, 0.2
 
     # Resource limits: the sensors in one search, and the share of the period that must be new for another.
-    SEARCHED_TOGETHER, NEW_SHARE = 200, 1 / 4
+    # Once a search has had a full period, few habits are left to find, so the next waits for a whole new one.
+    SEARCHED_TOGETHER, NEW_SHARE, FULL_PERIOD = 200, 1 / 4, 27.0 * DAY
 
 
 @dataclass
@@ -109,7 +110,8 @@ class MissedHabits(Detector):
                 self.learning[name] = lacking
         since, until = self._searched
         new = max(since - training.since, 0) + abs(training.until - until)  # an import adds to the past
-        is_due = new >= Parameters.NEW_SHARE * (training.until - training.since)
+        share = 1.0 if until - since >= Parameters.FULL_PERIOD else Parameters.NEW_SHARE
+        is_due = new >= share * (training.until - training.since)
         if is_new := names != self._names or is_due or training.pinned:
             size = Parameters.SEARCHED_TOGETHER
             groups = (names[first : first + size] for first in range(0, len(names), size))

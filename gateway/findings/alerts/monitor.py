@@ -27,7 +27,7 @@ from gateway.wording import alerts as wording
 # A promise in the manual. It holds four of each weekday, and lies within the history that is kept by default.
 TRAINING_PERIOD = 28 * DAY
 # Resource limits. Training waits until this share of its period is new, but at least a day.
-_NEW_SHARE = 1 / 7
+_NEW_SHARE = 1 / 4
 _LONGEST_BATCH = 7 * DAY
 _CLOCK_SLACK = 60.0
 
@@ -193,7 +193,7 @@ class Monitor:
         self._groups = {name: roles.group_of(name) for name in first_heard}
         if pin is not None:
             self._next_training = pin if now < pin else math.inf
-        elif any(detector.learning for detector in self._detectors):
+        elif self._young or any(detector.learning for detector in self._detectors):
             self._next_training = now + DAY
         else:
             self._next_training = now + max(round(_NEW_SHARE * (until - since) / DAY), 1) * DAY

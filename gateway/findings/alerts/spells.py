@@ -12,7 +12,7 @@ import numpy as np
 
 from gateway.api.alerts import Priority
 from gateway.core.arrays import Bools, Ints
-from gateway.core.calendar import DAY, HOUR, MINUTE
+from gateway.core.calendar import DAY, HOUR, MINUTE, WEEK
 from gateway.core.readings import NUMBER, SILENT, UNKNOWN, Trace
 from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble, turns
 from gateway.findings.alerts.pinned import grains_of
@@ -36,6 +36,8 @@ class Parameters:
     # A machine runs at all hours, unlike what people use. It has run in each of these parts of most days.
     PARTS_OF_A_DAY, MOST_DAYS, MACHINE_REST = 6, 0.5, 8.0 * HOUR
     ZERO, LEAST_ZERO = 0.2, 2.0 * HOUR  # a supply is at zero under this share of its floor
+    # It is high above this share of the way from its floor to its daily peak. People cook for an evening.
+    HEAVY, LEAST_HEAVY = 0.25, 8.0 * HOUR
     STUCK, LEAST_STUCK, LEAST_CHANGES = Rule(6.0, 5.0), 2.0 * HOUR, 20
     METER_AT_REST = 30.0 * MINUTE  # a slow leak turns a meter only now and then
     NEARBY = 30.0 * MINUTE  # spells that begin this close together have one cause, such as a tripped fuse
@@ -114,12 +116,13 @@ def time_after(start: float, seconds: float, pauses: Sequence[Period]) -> float:
     return round(start + seconds, 3)
 
 
-def learnable(spells: Spells, key: str, training: Training) -> Bools:
+def learnable(spells: Spells, key: str, training: Training, harmless: bool = False) -> Bools:
     """The spells that are over, without those that were faults: confirmed, urgent or grave ones."""
     usable = np.arange(len(spells.starts)) < len(spells.starts) - 1
     for trouble, normal, confirmed in training.past.get(key, ()):
         lasted, allowed = (trouble.ended or math.inf) - trouble.since, trouble.noticed - trouble.since
-        if not normal and (confirmed or trouble.priority == "high" or lasted >= GRAVE * allowed):
+        is_grave = lasted >= GRAVE * allowed and not (harmless and trouble.kind == "too_long")
+        if not normal and (confirmed or trouble.priority == "high" or is_grave):
             usable &= (spells.starts < trouble.since) | (spells.starts > trouble.noticed)
     return usable
 
@@ -172,7 +175,8 @@ class LoadTimer(Timer):
     def trouble(self, value: Value, since: float, due: float, batch: Batch) -> Trouble:
         sensor, trace = batch.described(self.name), batch.trace(self.name, due)
         reading = float(np.nan_to_num(trace.numbers[0], nan=float(value or 0)))
-        worded = wording.running if self.above else wording.stopped
+        is_supply = batch.roles.profiles[self.name].on_above is None
+        worded = (wording.heavy_draw if is_supply else wording.running) if self.above else wording.stopped
         return Trouble(
             key=self.key,
             kind="running" if self.above else "stopped",
@@ -253,6 +257,8 @@ class NumberSpells(Detector):
             is_supply = profile.on_above is None and profile.role in ("supply", "total") and profile.floor > 0
             if is_supply and (training.pinned or training.lacking(name, DAY) <= 0):
                 self._watch(_zero_timer(name, profile, trace, training), "falling to zero")
+            if is_supply and training.lacking(name, WEEK) <= 0:
+                self._watch(_heavy_timer(name, profile, trace, training), "staying high")
 
     def _watch(self, timer: Timer | None, subject: str) -> None:
         if timer:
@@ -315,6 +321,14 @@ def _zero_timer(name: str, profile: Profile, trace: Trace, training: Training) -
     begun = float(spells_of(trace.times, _sides(trace, edge), training.until).starts[-1])
     seconds = max(Parameters.LEAST_ZERO * training.widening(name), marked_length(key, training))
     return LoadTimer(key=key, name=name, begun=begun, edge=edge, above=False, seconds=seconds, usual=0.0)
+
+
+def _heavy_timer(name: str, profile: Profile, trace: Trace, training: Training) -> Timer | None:
+    edge = profile.floor + Parameters.HEAVY * (profile.peak - profile.floor)
+    if timer := _stays(name, edge, True, trace, training):
+        seconds = max(timer.seconds, Parameters.LEAST_HEAVY) * training.widening(name)
+        timer.seconds = max(seconds, marked_length(timer.key, training))
+    return timer
 
 
 def _stuck_timer(name: str, profile: Profile, trace: Trace, training: Training) -> Timer | None:

@@ -32,7 +32,11 @@ class Parameters:
     # People's spells vary far more than machines' do, so the longest that was no fault counts.
     TOO_LONG, LEAST_TOO_LONG = Rule(3.0, 3.0, rarity=1.0), 10.0 * MINUTE
     LEAST_STAY = 3.0 * HOUR  # someone may stay in front of a motion sensor for a while
-    # A state that is left this long troubles nobody, or its sensor sticks. For some days it counts as usual.
+    # Nothing comes of leaving these open, so however long they were left is learnt as their owner's way.
+    INDOORS = frozenset(
+        {"bathroom", "bedroom", "toilet", "cupboard", "cabinet", "closet", "wardrobe", "drawer"}
+    )
+    # A state that is left this long troubles nobody, or its sensor sticks. For some days it may do so again.
     IGNORED, IGNORED_FOR = 20.0 * HOUR, 3.0 * DAY
     QUIET, LEAST_QUIET = Rule(1.5, 1.5), 30.0 * HOUR
     DAILY = 27.0 * HOUR  # what never rests for longer is used every day, and is missed after LEAST_QUIET
@@ -120,6 +124,8 @@ class StateTimer(Timer):
         if value in self.brief:
             other = others[0] if len(others) == 1 else None
             words = wording.too_long(sensor, value, batch.clock(since), self.brief[value].usual, other)
+            if not name_words(sensor) & COOLERS and self._was_ignored(value, since, batch):
+                due = max(due, since + Parameters.IGNORED_FOR)
         else:
             words = wording.quiet(sensor, value, batch.clock(since), self.quiet.usual)
             away = self.activity.absences(Parameters.ABOUT_FOR, batch.history.outages)
@@ -136,6 +142,11 @@ class StateTimer(Timer):
             nearby=Parameters.TOGETHER if value in self.brief else Parameters.EMPTY_AFTER,
             **words,
         )
+
+    def _was_ignored(self, value: Value, since: float, batch: Batch) -> bool:
+        trace = batch.history.trace(self.name, since - Parameters.IGNORED_FOR, since)
+        spells = spells_of(trace.times, self.states(trace), since, batch.history.outages)
+        return any(trace.value(row) == value for row in spells.rows[spells.lengths >= Parameters.IGNORED])
 
 
 def _states(trace: Trace, events: bool) -> Ints:
@@ -255,10 +266,10 @@ def _state_timer(name: str, activity: Activity, training: Training) -> StateTime
     events, widening = sensor.role == "event", training.widening(name)
     empty = activity.absences(Parameters.EMPTY_AFTER, outages)
     spells = spells_of(trace.times, _states(trace, events), training.until, empty)
-    usable = learnable(spells, key, training)
-    if not name_words(sensor) & COOLERS:
-        ended_lately = np.append(spells.starts[1:], 0) > training.now - Parameters.IGNORED_FOR
-        usable |= ended_lately & (spells.lengths >= Parameters.IGNORED)
+    words = name_words(sensor)
+    usable = learnable(
+        spells, key, training, harmless=bool(words & Parameters.INDOORS and "window" not in words)
+    )
     peaks = daily_peaks(spells.starts[usable], spells.lengths[usable])
     if usable.sum() < Parameters.LEAST_SPELLS:
         return None

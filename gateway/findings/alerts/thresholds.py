@@ -26,7 +26,7 @@ _NOTICEABLE_PERCENT, _NOTICEABLE_WATTS = 12.0, 20.0
 _NOTICEABLE_SHARE = {"voltage": 0.05, "": 0.005}  # of the usual reading
 # Where a sensor has itself ranged widely, so must a change. These are shares of that range, for a quantity of
 # the table above and for any other. They are tuned on the public recordings.
-_RANGE_IF_KNOWN, _RANGE_IF_UNKNOWN = 0.4, 0.9
+_RANGE_IF_KNOWN, _RANGE_IF_UNKNOWN = 0.4, 1.25
 _USUAL_SENSORS, _MOST_CROWDED, _CROWDING = 10, 3.0, 0.35
 _FAHRENHEIT = 1.8
 # A room that reads more than this, with no unit, is taken to be in Fahrenheit.

@@ -135,7 +135,7 @@ class Outliers(Detector):
                 yield from self._look(names, moment, batch)
 
     def _look(self, names: list[str], moment: float, batch: Batch) -> Iterator[Report]:
-        """It reports what is so at each look. The casebook passes over what it knows already."""
+        """It reports what is so at each look. What is known already only has its words renewed."""
         ticks = np.arange(moment - DAY, moment + 1, 3 * TICK)
         table = batch.table(names, ticks)
         median = column_quantiles(table.T, 0.5)[0]

@@ -21,11 +21,9 @@ def score(shared, sites=(), seed=0):
         config = Config(transactions={"timezone": zone})
         with tempfile.TemporaryDirectory() as folder:
             path, called = tool["write"](site, form, Path(folder))
-            recording = open_recording(path, config)
-            for _ in recording.batches():
-                pass
+            history = open_recording(path, config).history()
         monitor = Monitor(Calendar(ZoneInfo(zone)))
-        monitor.advance(recording.history(), Budget())
+        monitor.advance(history, Budget())
         names = {theirs: name for name, theirs in called.items()}
         found = (case.alert for case in monitor.casebook.cases.values())
         return [alert | {"sensors": [names.get(each, each) for each in alert["sensors"]]} for alert in found]

@@ -37,6 +37,19 @@ def test_a_device_that_stays_away_when_the_rest_are_back_gets_an_alert_of_its_ow
     assert alone["sentence"] == f"The {straggler} has been offline since 05:00 on 3 March."
 
 
+@pytest.mark.parametrize(
+    ("device", "lost", "priority"),
+    [("hall", "a", "low"), ("hall", "abc", "normal"), ("freezer", "a", "normal")],
+)
+def test_one_silent_reading_of_a_device_that_is_still_heard_can_wait(device, lost, priority):
+    steady = trace_of([(at(0), 20.0)])
+    traces = {
+        f"{device}.{each}": away(SILENT, at(0, 5), at(0, 9)) if each in lost else steady for each in "abc"
+    }
+    [alert] = play(history_of(traces, at(1), **{name: {"beat": 60.0} for name in traces}))
+    assert alert["priority"] == priority
+
+
 def test_sensors_lost_hours_apart_are_two_alerts():
     traces = {"a": away(OFFLINE, at(0, 1), at(0, 9)), "b": away(OFFLINE, at(0, 5), at(0, 9))}
     assert [alert["sensors"] for alert in play(history_of(traces, at(1)))] == [["a"], ["b"]]

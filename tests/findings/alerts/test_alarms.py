@@ -26,6 +26,13 @@ BATTERY = {"role": "battery", "unit": "%"}
         ("cellar", {"device_class": "moisture"}, ("off", "on"), "high"),
         ("landing_smoke", {}, (0.0, 1.0), "high"),
         ("boiler_leak", {}, ("dry", "wet"), "high"),
+        ("boiler_room_smoke", {}, ("off", "on"), "high"),
+        ("stove_co_alarm", {}, ("off", "on"), "high"),
+        ("water_detected", {}, ("false", "true"), "high"),
+        ("x9", {}, ("dry", "wet"), "high"),
+        ("pump1_trip", {}, (0.0, 1.0), "normal"),
+        ("door_tamper", {}, ("off", "on"), "normal"),
+        ("leak_status", {}, ("dry", "error"), "normal"),
         ("input_7", {"stated_role": "alarm"}, ("off", "on"), "high"),
         ("smoke.tamper", {"device": "smoke", "field": "tamper"}, ("off", "on"), "normal"),
     ],
@@ -39,7 +46,15 @@ def test_an_alarm_is_raised_at_once_and_stays_open_while_it_is_unknown(name, fie
 
 
 @pytest.mark.parametrize(
-    ("name", "values"), [("smoke_test", ("off", "on")), ("gas", (0.4, 1.0)), ("gas_boiler", ("off", "on"))]
+    ("name", "values"),
+    [
+        ("smoke_test", ("off", "on")),
+        ("gas", (0.4, 1.0)),
+        ("gas_boiler", ("off", "on")),
+        ("soil", ("dry", "wet")),
+        ("fire_door", ("closed", "open")),
+        ("smoke_status", ("off", "connected")),
+    ],
 )
 def test_what_is_only_named_like_an_alarm_raises_nothing(name, values):
     assert play(history_of({name: trace_of([(at(0), values[0]), (at(0, 1), values[1])])}, at(1))) == []

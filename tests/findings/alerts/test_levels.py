@@ -38,9 +38,26 @@ def test_a_level_is_told_in_real_units_and_is_not_learnt_while_it_lasts():
     [alert] = play(moved(PLANT, "bearing", 60, at(4, 12)))
     assert (alert["kind"], alert["sensors"], alert["cleared"]) == ("unusual", ["bearing"], None)
     assert at(4, 12) <= alert["since"] <= alert["raised"] <= at(4, 12) + 10 * MINUTE
-    assert re.fullmatch(
-        r"The bearing jumped from [\d.]+ °C to [78]\d\.?\d? °C at 12:\d0 on 7 March\.", alert["sentence"]
-    )
+    assert re.match(r"The bearing is high: [78]\d\.?\d? °C, though it is usually about", alert["sentence"])
+    [first] = first_words(cut(moved(PLANT, "bearing", 60, at(4, 12)), at(4, 12.5)))
+    assert re.fullmatch(r"The bearing jumped from [\d.]+ °C to [\d.]+ °C at 12:\d0 on 7 March\.", first)
+
+
+def test_an_open_alert_gives_the_latest_reading_and_a_closed_one_the_worst():
+    history = moved(moved(PLANT, "bearing", 30, at(8), at(8, 9)), "bearing", 50, at(8, 3), at(8, 6))
+    readings = [
+        float(re.search(r"([\d.]+) °C", play(cut(history, at(8, hour)))[0]["sentence"])[1])
+        for hour in (2, 5, 8.5, 15)
+    ]
+    assert readings == pytest.approx([50, 100, 50, 100], abs=1.5)
+
+
+def test_a_whole_house_that_goes_colder_than_it_has_ever_been_is_one_alert():
+    history = rooms(16)
+    for name in history.traces:
+        history = moved(history, name, -4, at(15, 12))
+    [alert] = play(history)
+    assert sorted(alert["sensors"]) == sorted(history.traces)
 
 
 def test_one_wild_reading_is_passed_over():

@@ -155,7 +155,7 @@ def test_marking_as_normal_is_undone():
     monitor = played(held(home(10), "fridge", "open", at(9, 20)))
     [before] = map(dict, alerts_of(monitor))
     monitor.mark_normal(before["id"])
-    assert alerts_of(monitor)[0]["sentence"] == "The fridge was open for 4 hours, from 20:00 on 12 March."
+    assert alerts_of(monitor) == [before | {"cleared": pytest.approx(at(10))}]  # the fridge is still open
     monitor.unmark(before["id"])
     assert alerts_of(monitor) == [before]
 

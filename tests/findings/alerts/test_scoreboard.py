@@ -9,11 +9,13 @@ from tests.findings.alerts.sites import play
 
 
 def test_no_score_drops_on_the_small_sites(shared):
-    totals = score(shared, ("plugs", "solar", "thermostat", "heat-pump", "node", "waterworks"))
-    assert totals["hit"] == totals["planted"] == 9
+    totals = score(
+        shared, ("plugs", "solar", "thermostat", "heat-pump", "node", "waterworks", "flat", "motes")
+    )
+    assert totals["hit"] == totals["planted"] == 11
     assert totals["recall"] / totals["labelled"] >= 0.97
-    assert totals["buzzing"] / totals["sites"] <= 0.55
-    assert totals["listed"] / totals["sites"] <= 0.6
+    assert totals["buzzing"] / totals["sites"] <= 0.3
+    assert totals["listed"] / totals["sites"] <= 0.4
     assert totals["noisy"] == 0
 
 
@@ -32,5 +34,4 @@ def test_no_score_drops_on_the_small_sites(shared):
 )
 def test_the_invented_cases(shared, file, kinds):
     recording = open_recording(shared / "cases/alerts" / file, Config(transactions={"timezone": "UTC"}))
-    list(recording.batches())
     assert [alert["kind"] for alert in play(recording.history())] == kinds

@@ -41,6 +41,16 @@ def test_a_fridge_that_stops_every_other_day_is_raised_each_time():
     assert len(play(history)) == 8
 
 
+def test_a_house_whose_power_stays_high_is_raised():
+    times, litres = taps(12)
+    watts = (
+        100 + 300 * litres + np.random.default_rng(0).integers(0, 80, len(times)) + 2000 * (times > at(11))
+    )
+    [alert] = play(history_of({"house.power": numbers(times, watts)}, at(12)))
+    assert (alert["kind"], alert["raised"]) == ("running", pytest.approx(at(11, 8), abs=10 * MINUTE))
+    assert alert["sentence"].startswith("The house power has stayed high since")
+
+
 def test_a_rest_that_is_called_normal_may_recur_but_a_far_longer_one_may_not():
     history = FRIDGE
     for day, hours in [(6, 5), (9, 6), (12, 20)]:

@@ -38,7 +38,9 @@ def test_a_fridge_left_open_is_raised_once_and_cleared_once():
     [alert] = play(held(HOME, "fridge", "open", at(10, 23), at(12, 7)))
     assert (alert["kind"], alert["sensors"]) == ("too_long", ["fridge"])
     assert (alert["since"], alert["raised"], alert["cleared"]) == (at(10, 23), at(10, 23) + 600, at(12, 7))
-    assert alert["sentence"] == "The fridge was open for 32 hours, from 23:00 on 13 March."
+    assert alert["sentence"] == (
+        "The fridge was open for 32 hours, from 23:00 on 13 March. It is usually closed again within 49 s."
+    )
     assert first_words(held(HOME, "fridge", "open", at(10, 23)))[0].startswith(
         "The fridge has been open since 23:00 on 13 March. It is usually closed again within 4"
     )
@@ -144,7 +146,7 @@ def test_a_holiday_is_one_alert(machine):
     [alert] = play(history)
     assert alert["kind"] == "quiet"
     assert alert["raised"] < at(14)
-    assert at(19, 18) < alert["cleared"] < at(21)
+    assert at(19, 18) < alert["cleared"] < at(22)
 
 
 def test_a_contact_that_chatters_is_flapping():
@@ -186,6 +188,13 @@ def test_a_daily_thing_that_is_skipped_once_raises_nothing():
 def test_a_routine_that_stops_is_told_as_a_routine():
     [alert] = play(held(home(18), "coffee", "off", at(14)))
     assert (alert["kind"], alert["sensors"]) == ("missed", ["coffee"])
+
+
+@pytest.mark.parametrize(("name", "alerts"), [("door", 2), ("bathroom_door", 1)])
+def test_being_left_open_is_learnt_only_of_an_inner_door(name, alerts):
+    history = held(held(home(15), "door", "open", at(8, 2), at(8, 5)), "door", "open", at(14, 2), at(14, 5))
+    traces = {name if each == "door" else each: trace for each, trace in history.traces.items()}
+    assert len(play(history_of(traces, history.end))) == alerts
 
 
 def test_a_sensor_that_sticks_for_a_day_is_not_raised_again_at_once_but_is_later():
