@@ -228,6 +228,11 @@ def away(kind: str, sensors: Sequence["SensorInfo"], devices: Sequence[str], sin
     return _words(text, f"{subject} did not report")
 
 
+def invalid(sensor: "SensorInfo", since: str) -> Words:
+    name = the(sensor)
+    return _words(f"{name} has sent no valid reading since {since}.", f"{name} sent no valid reading")
+
+
 def low_battery(sensor: "SensorInfo", value: Value, highest: float | None) -> Words:
     """`highest` is given for a voltage."""
     name = the(sensor)

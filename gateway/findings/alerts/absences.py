@@ -11,8 +11,8 @@ import numpy as np
 
 from gateway.api.alerts import AlertKind
 from gateway.core.calendar import DAY, HOUR, MINUTE
-from gateway.core.readings import HOME_ASSISTANT, NUMBER, OFFLINE, SILENT, UNKNOWN, Trace
-from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble
+from gateway.core.readings import HOME_ASSISTANT, NUMBER, OFFLINE, SILENT, UNKNOWN, SensorInfo, Trace
+from gateway.findings.alerts.detector import Batch, Detector, Recovery, Report, Training, Trouble, turns
 from gateway.findings.roles import COOLERS, declared_role, device_of, is_alarm, name_words, quantity_of
 from gateway.wording import alerts as wording
 
@@ -37,6 +37,7 @@ class Parameters:
     RECURRING, TOLERANCE = 3, 2.0
     LAPSE = 2.0 * HOUR  # shorter absences come of a poor network, so one sensor's speak for all
     ONE_OCCASION = 2.0 * MINUTE  # sensors that come back this close together were away once
+    INVALID = 2.0 * HOUR  # of errors from a sensor that guards something. Any other may send them for a night
     # An inverter's output fades from one share of the day's highest to another over several readings, and
     # then it sleeps for a night.
     BUSY, FADED, FADING_READINGS, NIGHT = 0.5, 0.1, 3, 20.0 * HOUR
@@ -116,6 +117,7 @@ class Absences(Detector):
         absences: list[Absence] = []
         for name, trace in batch.traces.items():
             absences += _absences(name, trace)
+            yield from _invalid_readings(batch.sensors[name], batch)
             if known := batch.troubles.get(_key(name)):
                 heard = trace.times[trace.codes >= _BACK[SILENT if known.kind == "silent" else OFFLINE]]
                 yield from (Recovery(known.key, max(time, batch.since)) for time in heard[:1].tolist())
@@ -181,6 +183,35 @@ def _absences(name: str, trace: Trace) -> list[Absence]:
     return [Absence(since, until, code, name) for since, until, code in zip(*columns, strict=True)]
 
 
+def _invalid_readings(sensor: SensorInfo, batch: Batch) -> Iterator[Report]:
+    """A probe that has come loose goes on reporting, but only an error code or a blank."""
+    key, profile = f"invalid {sensor.name}", batch.roles.profiles.get(sensor.name)
+    is_judged = sensor.beat and profile and profile.numeric and profile.role != "input"
+    if key not in batch.troubles and not (is_judged and UNKNOWN in batch.traces[sensor.name].codes):
+        return
+    wait = Parameters.INVALID if _guards(sensor, batch) else Parameters.NIGHT
+    times, _, codes, _ = batch.trace(sensor.name, batch.since - wait)
+    for turn in turns(times, codes == UNKNOWN, codes >= NUMBER, batch, key in batch.troubles, (wait, 0.0)):
+        since = float(times[turn.row])
+        if not turn.opens:
+            yield Recovery(key, turn.noticed)
+        elif not batch.unheard(np.linspace(since, turn.noticed)).any():
+            yield Trouble(
+                key=key,
+                kind="silent",
+                sensor=sensor.name,
+                since=since,
+                noticed=turn.noticed,
+                nearby=Parameters.SILENT_TOGETHER,
+                **wording.invalid(sensor, batch.clock(since)),
+            )
+
+
+def _guards(sensor: SensorInfo, batch: Batch) -> bool:
+    has_limit = sensor.alert_above is not None or sensor.alert_below is not None
+    return has_limit or bool(name_words(sensor) & COOLERS) or is_alarm(sensor, batch.traces[sensor.name])
+
+
 def _went_to_sleep(absence: Absence, batch: Batch) -> bool:
     """Whether its device's power faded away first, as an inverter's does at dusk."""
     device = device_of(batch.sensors[absence.sensor])
@@ -231,9 +262,7 @@ def _can_wait(absence: Absence, noticed: float, batch: Batch) -> bool:
     sensor = batch.sensors[absence.sensor]
     if declared_role(sensor) == "input":
         return True
-    has_limit = sensor.alert_above is not None or sensor.alert_below is not None
-    guards = has_limit or name_words(sensor) & COOLERS or is_alarm(sensor, batch.traces[sensor.name])
-    if absence.code != SILENT or guards or not (device := device_of(sensor)):
+    if absence.code != SILENT or _guards(sensor, batch) or not (device := device_of(sensor)):
         return False
     beating = (name for name, each in batch.sensors.items() if each.beat and device_of(each) == device)
     codes = [code for name in beating for code in batch.history.trace(name, noticed, noticed + 1).codes[:1]]

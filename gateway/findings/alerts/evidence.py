@@ -82,10 +82,16 @@ def _band(
         later[(later < 2 * lowest - highest) | (later > 2 * highest - lowest)] = np.nan  # they may fail too
         now, then = (column_quantiles(each.T, 0.5)[0] for each in (later, earlier))
         low, usual, high = np.nan_to_num(column_quantiles(before - then[:, None], *_BAND)) + now
-        return low, usual, high
-    hours = window.calendar.times_of_day(ticks) // HOUR
-    hourly = np.hstack([column_quantiles(before[hours == hour], *_BAND) for hour in range(24)])
-    low, usual, high = hourly[:, (window.calendar.times_of_day(times) // HOUR).astype(np.int64)]
+    else:
+        hours = window.calendar.times_of_day(ticks) // HOUR
+        hourly = np.hstack([column_quantiles(before[hours == hour], *_BAND) for hour in range(24)])
+        low, usual, high = hourly[:, (window.calendar.times_of_day(times) // HOUR).astype(np.int64)]
+    if trouble.kind == "unusual" and trouble.margin:  # the band must show the reading that raised it outside
+        row = max(int(times.searchsorted(trouble.noticed, "right")) - 1, 0)
+        reading, expected = float(trouble.state or 0.0), trouble.expected or 0.0
+        if low[row] <= reading <= high[row]:
+            usual = usual + expected - usual[row]
+            low, high = usual - trouble.margin, usual + trouble.margin
     return low, usual, high
 
 

@@ -98,7 +98,9 @@ class Levels(Detector):
         for block in self._blocks:
             for column, name in enumerate(block.baseline.names):
                 used = (each.measure.comparison for each in block.thresholds if each.above[column] > 0)
-                self.watching[name] = [_SUBJECTS[comparison] for comparison in dict.fromkeys(used)]
+                # One that has never moved is judged if it does, but it may have been stuck all along.
+                has_moved = training.roles.profiles[name].peak > training.roles.profiles[name].floor
+                self.watching[name] = [_SUBJECTS[each] for each in dict.fromkeys(used) if has_moved]
 
     def judge(self, batch: Batch) -> Iterator[Report]:
         yield from batch.abandoned(_key(""), self.watching)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gateway.api.alerts import Evidence, MonitoringState
 from gateway.core.calendar import DAY, WEEK, Calendar
-from gateway.core.readings import Grade, SensorInfo, Trace
+from gateway.core.readings import HOME_ASSISTANT, Grade, SensorInfo, Trace
 from gateway.findings.alerts.absences import Absences
 from gateway.findings.alerts.alarms import Alarms, Batteries, OwnLimits
 from gateway.findings.alerts.cases import Case, Casebook
@@ -208,7 +208,7 @@ class Monitor:
         for detector in self._detectors:
             reports += detector.judge(batch)
         self.casebook.record(reports, until)
-        for name in sensors.keys() - self._trained_on:
+        for name in sensors.keys() - self._trained_on - {HOME_ASSISTANT}:
             if len(traces[name].times):
                 self._newcomers[name] = _role_at_first_sight(sensors[name], traces[name])
 

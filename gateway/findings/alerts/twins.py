@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gateway.core.arrays import Floats
+from gateway.core.arrays import Bools, Floats
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.readings import SensorInfo
 from gateway.findings.alerts.detector import (
@@ -32,7 +32,9 @@ class Parameters:
     BACK, BACK_FOR = 0.6, 20.0 * MINUTE
     # Among this many like devices, one is wrong if it is this many noticeable amounts from their median, and
     # this many times their own spread, for a quarter of a day.
-    LEAST_ALIKE, FAR, SPREADS, LOOK_EVERY = 8, 8.0, 10.0, 6.0 * HOUR
+    LEAST_ALIKE, FAR, SPREADS, LOOK_EVERY, STEP = 8, 8.0, 10.0, 6.0 * HOUR, 15.0 * MINUTE
+    # Among fewer, a thermometer must be farther out than a freezer or a winter's night could put it.
+    FEW_ALIKE, FAR_AMONG_FEW = 3, 20.0
     OWN_CLIMATE = COOLERS | MACHINES | {"boiler", "oven", "sauna", "water", "tank", "cpu", "flow"}
 
 
@@ -123,38 +125,47 @@ class Outliers(Detector):
             field = name.removeprefix(device := device_of(sensor))
             if is_level and device and field and not name_words(sensor) & Parameters.OWN_CLIMATE:
                 alike[field, sensor.unit, *fields[device]].append(name)
-        self._groups = [names for names in alike.values() if len(names) >= Parameters.LEAST_ALIKE]
+        self._groups = []
+        for names in alike.values():
+            is_temperature = training.roles.profiles[names[0]].quantity == "temperature"
+            if len(names) >= (Parameters.FEW_ALIKE if is_temperature else Parameters.LEAST_ALIKE):
+                self._groups.append(names)
         self._excused = {
             name for names in self._groups for name in names if training.is_marked_normal(f"outlier {name}")
         }
 
     def judge(self, batch: Batch) -> Iterator[Report]:
         yield from batch.abandoned("outlier ", {name for names in self._groups for name in names})
-        for moment in batch.ticks(Parameters.LOOK_EVERY).tolist():
-            for names in self._groups:
-                yield from self._look(names, moment, batch)
+        for names in self._groups if batch.has_tick(Parameters.LOOK_EVERY) else ():
+            ticks = batch.ticks(Parameters.STEP, lead=DAY)
+            table = batch.table(names, ticks)
+            median = column_quantiles(table.T, 0.5)[0]
+            distances = np.abs(table - median[:, None])
+            sensor = batch.sensors.get(names[0], SensorInfo(names[0]))
+            typical = float(np.median([batch.roles.profiles[name].floor for name in names]))
+            least = noticeable(sensor, batch.roles.profiles[names[0]], typical)
+            least *= Parameters.FAR if len(names) >= Parameters.LEAST_ALIKE else Parameters.FAR_AMONG_FEW
+            limits = np.maximum(Parameters.SPREADS * column_quantiles(distances.T, 0.5)[0], least)
+            # Once most have failed, the healthy ones are those that differ.
+            far = (distances > limits[:, None]) & (np.abs(table - typical) > least)
+            if not far.any() and all(f"outlier {name}" not in batch.troubles for name in names):
+                continue
+            for moment in batch.ticks(Parameters.LOOK_EVERY):
+                day = (ticks >= moment - DAY) & (ticks <= moment)
+                yield from self._look(names, ticks[day], table[day], far[day], batch)
 
-    def _look(self, names: list[str], moment: float, batch: Batch) -> Iterator[Report]:
-        """It reports what is so at each look. What is known already only has its words renewed."""
-        ticks = np.arange(moment - DAY, moment + 1, 3 * TICK)
-        table = batch.table(names, ticks)
-        median = column_quantiles(table.T, 0.5)[0]
-        distances = np.abs(table - median[:, None])
-        spread = column_quantiles(distances.T, 0.5)[0]
-        typical = float(column_quantiles(median[:, None], 0.5)[0, 0])
-        sensor = batch.sensors.get(names[0], SensorInfo(names[0]))
-        least = Parameters.FAR * noticeable(sensor, batch.roles.profiles[names[0]], typical)
-        far = distances > np.maximum(Parameters.SPREADS * spread, least)[:, None]
+    def _look(
+        self, names: list[str], ticks: Floats, table: Floats, far: Bools, batch: Batch
+    ) -> Iterator[Report]:
+        """Reports what is so after a day's ticks. What is known already only has its words renewed."""
+        moment = float(ticks[-1])
         for column, name in enumerate(names):
             key, rows = f"outlier {name}", np.flatnonzero(far[:, column])
             if not len(rows) and not np.isnan(table[-1, column]):
                 yield Recovery(key, moment, moment - DAY)
             elif 4 * len(rows) >= len(ticks) and name in batch.sensors and name not in self._excused:
-                since, value, expected = (
-                    float(ticks[rows[0]]),
-                    float(table[rows[-1], column]),
-                    float(median[rows[-1]]),
-                )
+                since, value = float(ticks[rows[0]]), float(table[rows[-1], column])
+                expected = float(np.nanmedian(table[rows[-1]]))
                 yield Trouble(
                     key=key,
                     kind="unusual",
@@ -164,6 +175,5 @@ class Outliers(Detector):
                     related=[each for at, each in enumerate(names) if not far[:, at].any()],
                     state=value,
                     expected=expected,
-                    margin=least,
                     **wording.outlier(batch.sensors[name], value, expected, len(names) - 1),
                 )

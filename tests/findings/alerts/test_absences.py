@@ -50,6 +50,14 @@ def test_one_silent_reading_of_a_device_that_is_still_heard_can_wait(device, los
     assert alert["priority"] == priority
 
 
+@pytest.mark.parametrize(("name", "hours"), [("hall.temperature", 20), ("freezer.temperature", 2)])
+def test_a_probe_that_sends_only_errors_is_raised(name, hours):
+    history = history_of({name: away(UNKNOWN, at(2), at(4))}, at(5), **{name: {"beat": 60.0}})
+    [alert] = play(history)
+    assert (alert["kind"], alert["raised"], alert["cleared"]) == ("silent", at(2, hours), at(4))
+    assert "sent no valid reading" in alert["sentence"]
+
+
 def test_sensors_lost_hours_apart_are_two_alerts():
     traces = {"a": away(OFFLINE, at(0, 1), at(0, 9)), "b": away(OFFLINE, at(0, 5), at(0, 9))}
     assert [alert["sensors"] for alert in play(history_of(traces, at(1)))] == [["a"], ["b"]]

@@ -51,3 +51,9 @@ def test_a_room_that_creeps_away_from_its_peers_is_a_low_alert(slope):
         changed(rooms(28, step=HOUR), "b.temperature", lambda degrees, days: degrees + slope * days)
     )
     assert (first["kind"], first["priority"], first["sensors"]) == ("drift", "low", ["b.temperature"])
+
+
+@pytest.mark.parametrize(("by", "blamed"), [(110, [["c.temperature"]]), (-40, [])])
+def test_among_three_thermometers_only_an_impossible_one_is_faulty_from_the_start(by, blamed):
+    alerts = play(moved(rooms(3, "abc"), "c.temperature", by, at(0)))
+    assert [alert["sensors"] for alert in alerts] == blamed
