@@ -162,7 +162,9 @@ def _row(series: Series, change: Difference, changes: Changes, data: QueryData) 
         row["sentence"] = word(the(phrases.sensor(change.name)), when.began)
     elif course := change.course:
         sensor = phrases.sensor(row["sensors"][0])
-        if course.reached - course.start >= MIN_READINGS:
+        if course.began_unseen:
+            when = when._replace(took=None)
+        elif course.reached - course.start >= MIN_READINGS:
             when = when._replace(took=series.times[course.reached] - series.times[course.start])
         row["baseline_value"], row["current_value"], row["unit"] = course.before, course.now, sensor.unit
         row["sentence"] = say.values_sentence(

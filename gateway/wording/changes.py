@@ -23,7 +23,7 @@ class When(NamedTuple):
 
     began: str | None
     ended: str | None = None
-    took: float = 0  # the seconds over which a number moved, unless it jumped
+    took: float | None = 0  # the seconds that a move took: 0 for a jump, and None if it began earlier
 
 
 def shares_sentence(what: str, before: float, now: float, when: When) -> str:
@@ -58,7 +58,7 @@ def values_sentence(sensor: SensorInfo, before: float, now: float, when: When, *
     move = f"{the(sensor)} {'rose' if now > before else 'fell'} from about {start} to about {end}"
     if when.took:
         move += f" over {readings.length(when.took)}, starting"
-    sentences = [f"{move} at {when.began}."]
+    sentences = [f"{move}{', starting before' if when.took is None else ' at'} {when.began}."]
     if far:
         sentences.append(f"That {'was' if when.ended else 'is'} far outside its earlier range.")
     if when.ended:

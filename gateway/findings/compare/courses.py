@@ -40,6 +40,7 @@ class Course(NamedTuple):
     reached: int
     end: int | None
     is_stuck: bool = False
+    began_unseen: bool = False  # it had moved already when the period began
 
 
 def far_outside(column: Column, periods: Periods) -> Condition | None:
@@ -75,7 +76,9 @@ def course_of(condition: Condition, periods: Periods) -> Course | None:
         end = next(iter(rows[(rows >= end) & (progress < HALFWAY)].tolist()), None)
     outside = periods.share_of_spans(unusual(condition.column, periods.otherwise).holds, condition.known)
     size = effect(*(condition.holds[sample].mean() for sample in periods.samples))
-    return Course(before, now, outside, float(size), start, reached, end)
+    is_after_gap = abs(periods.times[start] - periods.times[start - 1]) > MIN_READINGS * periods.step
+    began_unseen = not periods.during[start - 1] and bool(is_after_gap or progress[start - 1] > HALFWAY)
+    return Course(before, now, outside, float(size), start, reached, end, began_unseen=began_unseen)
 
 
 def stuck_course(stuck: Condition, number: Column, periods: Periods) -> Course:

@@ -166,6 +166,14 @@ def test_a_rise_over_hours_is_no_jump_and_its_end_is_told(tmp_path):
     assert "It came back at 15:" in change["sentence"]
 
 
+def test_a_rise_that_began_before_the_period_is_no_jump_at_its_start(tmp_path):
+    minutes = np.arange(6 * 1_440)
+    hill = np.interp(minutes, 5 * 1_440 + np.array([-30, 5]), [0, 1_500])
+    co2 = (450 + hill + np.random.default_rng(0).normal(0, 5, len(minutes))).round()
+    (change,) = recorded.table(tmp_path, 60, co2=co2).call("changes", since=MONDAY + 5 * 86_400)["changes"]
+    assert ", starting before 00:00 on 6 January." in change["sentence"]
+
+
 def test_a_share_that_came_back_says_so():
     stuck = (TICKS > 7 * DAY + 2 * HOUR) & (TICKS < 7 * DAY + 12 * HOUR)
     valve = slow(np.random.default_rng(0), len(TICKS), 20, 0.1) | stuck
