@@ -49,9 +49,9 @@ def decode_space(longest: int) -> DecodeSpace:
 def _climb(tree: Tree, ends: Ids, space: DecodeSpace, slot_size: int) -> None:
     """Write each member's path at the end of its slot."""
     climbing = 0
-    for member, end in enumerate(ends):
-        space.nodes[member], space.starts[member] = end, (member + 1) * slot_size
-        space.climbing[np.uint64(climbing)] = member
+    for slot, end in enumerate(ends):
+        space.nodes[slot], space.starts[slot] = end, (slot + 1) * slot_size
+        space.climbing[np.uint64(climbing)] = slot
         climbing += end != ROOT
     while climbing:
         members, climbing = space.climbing[:climbing], 0
