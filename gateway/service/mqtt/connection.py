@@ -270,9 +270,7 @@ class _SocketWatch:
         self._keep_alive: asyncio.TimerHandle | None = None
         self._is_closed = False
         self._woken_at = 0.0
-        # aiomqtt connects in a thread, from which paho calls these two.
-        paho.on_socket_open = lambda *given: self._loop.call_soon_threadsafe(self._start, given[-1])
-        paho.on_socket_register_write = lambda *_: self._loop.call_soon_threadsafe(self.write)
+        paho.on_socket_open, paho.on_socket_register_write = self._opened, self._wants_to_write
         paho.on_socket_close = paho.on_socket_unregister_write = None
 
     def is_readable(self) -> bool:
@@ -303,6 +301,13 @@ class _SocketWatch:
 
     def _is_open(self) -> bool:
         return not self._is_closed and self._socket is not None and self._paho.socket() is not None
+
+    # aiomqtt connects in a thread, from which paho calls these two.
+    def _opened(self, client: Client, data: Any, link: Any) -> None:
+        self._loop.call_soon_threadsafe(self._start, link)
+
+    def _wants_to_write(self, client: Client, data: Any, link: Any) -> None:
+        self._loop.call_soon_threadsafe(self.write)
 
     def _start(self, link: Any) -> None:
         self._socket = link
