@@ -16,6 +16,7 @@ from gateway.core.calendar import DAY, HOUR, MINUTE, Calendar
 
 Fields = dict[str, str | float | bool]
 Devices = dict[str, Fields]  # by topic
+_Settings = dict[str, object]
 
 BEAT_MINUTES = 5
 COFFEE_TIME = 6 * HOUR + 45 * MINUTE
@@ -86,8 +87,8 @@ _TITLES = {
     "study/heater.state": "Study heater",
     "study/window.position": "Study window",
 }
-_INDOORS = {"unit": "°C", "edges": [19, 21], "labels": ["cool", "mild", "warm"]}
-_OTHER_SETTINGS = {
+_INDOORS: _Settings = {"unit": "°C", "edges": [19, 21], "labels": ["cool", "mild", "warm"]}
+_OTHER_SETTINGS: dict[str, _Settings] = {
     "bathroom/air.humidity": {
         "unit": "%",
         "edges": [70],
