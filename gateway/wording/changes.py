@@ -68,9 +68,10 @@ def values_sentence(sensor: SensorInfo, before: float, now: float, when: When, *
 
 def stuck_sentence(sensor: SensorInfo, value: float, when: When) -> str:
     amount = readings.amount(value, sensor, _MOST_DIGITS)
+    began = f"before {when.began}" if when.took is None else when.began
     if when.ended:
-        return f"{the(sensor)} was stuck at {amount} from {when.began} until {when.ended}."
-    return f"{the(sensor)} is stuck at {amount}: it has not changed since {when.began}."
+        return f"{the(sensor)} was stuck at {amount} from {began} until {when.ended}."
+    return f"{the(sensor)} is stuck at {amount}: it has not changed since {began}."
 
 
 def silent_sentence(name: str, when: str | None) -> str:

@@ -84,7 +84,11 @@ def course_of(condition: Condition, periods: Periods) -> Course | None:
 def stuck_course(stuck: Condition, number: Column, periods: Periods) -> Course:
     start, end = stretch_of(stuck.holds, stuck.known, periods)
     before = median_of(number.values[periods.samples.otherwise])
-    return Course(before, float(number.values[start]), 0.0, stuck.effect, start, start, end, is_stuck=True)
+    value = float(number.values[start])
+    began_unseen = bool(number.values[start - 1] == value)
+    return Course(
+        before, value, 0.0, stuck.effect, start, start, end, is_stuck=True, began_unseen=began_unseen
+    )
 
 
 def median_of(values: Floats) -> float:

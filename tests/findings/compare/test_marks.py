@@ -153,6 +153,12 @@ def test_a_number_that_is_stuck_within_its_range_is_a_mark():
     assert change["sentence"].startswith("The meter was stuck at 300 from 08:00")
 
 
+def test_a_number_that_stuck_before_the_period_is_not_dated_to_its_start():
+    data = site(meter=np.where(ROWS // 500 == 12, 300, 300 + 50 * noise(2)))
+    (change,) = data.changes(since=MONDAY + STEP * 6_100, until=MONDAY + STEP * 6_500)["changes"]
+    assert change["sentence"].startswith("The meter is stuck at 300: it has not changed since before ")
+
+
 def plant(seed, fault):
     """Eight normal hours of 30 correlated numbers, then 40 hours in which `fault` spreads from x0."""
     random, rows = np.random.default_rng(seed), np.arange(960)
