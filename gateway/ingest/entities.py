@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gateway.config.service import ORIGIN
-from gateway.core.readings import SensorInfo, Trace
+from gateway.core.readings import HOME_ASSISTANT, SensorInfo, Trace
 from gateway.core.states import is_active
 from gateway.core.units import conversion
 from gateway.history.traces import take_traces
@@ -139,7 +139,8 @@ class Entities:
         return {name: state for name, state in self.states.items() if domain_of(name) not in NOT_SENSORS}
 
     def lose(self, now: float) -> None:
-        self._policy.note_home_assistant(False, now)
+        if self._policy.registry.has_any_under(HOME_ASSISTANT):
+            self._policy.note_home_assistant(False, now)
 
     def register(self, registrations: Mapping[str, Registration], now: float) -> None:
         """Take the registries as they now are, and follow the entities that have another id."""

@@ -55,6 +55,7 @@ from gateway.service import alert_records as records
 from gateway.service.outages import Outages
 from gateway.service.parts import Host, Part
 from gateway.service.rpc.server import Handler, Peer, handler
+from gateway.service.tasks import wait_while
 from gateway.wording.names import capitalised
 from gateway.wording.readings import moment
 
@@ -69,6 +70,8 @@ _KEPT_FOR, _MOST_KEPT = 90 * DAY, 2_000
 _FIRST_LOOK_BACK = DAY / 2
 # The monitor falls no further behind than this while a sensor's past is moved to its new name.
 _RENAME_PATIENCE = 120.0
+# A promise in the manual. After a start, the monitor waits this long for Home Assistant's history.
+_FILLING_PATIENCE = 30.0
 # A promise in the manual. The verdict is unsure while the monitor is further behind than this.
 _MOST_BEHIND = 10 * MINUTE
 # How often the sources and the mutes are looked at.
@@ -296,6 +299,8 @@ class Alerting(Part):
                 self._retrain(partial(self._monitor.casebook.remember, cases))
 
     async def _run_monitor(self) -> None:
+        # It judges each moment once, so it would miss what a source adds afterwards.
+        await wait_while(lambda: any(each.is_filling for each in self._host.sources()), _FILLING_PATIENCE)
         while True:
             self._wake.clear()
             for _ in range(round(await self._run_round() / _SHORTEST_PAUSE)):

@@ -117,7 +117,7 @@ class Daemon:
 
     def sources(self) -> list[SourceState]:
         broker = [SourceState("the broker", self._link.connected)] if self._link.is_expected else []
-        return [*broker, *(SourceState("Home Assistant", each.connected) for each in self._home_assistant)]
+        return [*broker, *(each.state() for each in self._home_assistant)]
 
     def stored(self, prefix: str) -> dict[str, bytes]:
         return self._keeper.held.under(prefix)

@@ -58,6 +58,7 @@ class SourceState(NamedTuple):
 
     title: str  # for the middle of a sentence, as in "the broker"
     connected: bool
+    is_filling: bool = False  # it may be about to add readings of a time that has passed
 
 
 class Host(Protocol):

@@ -16,6 +16,7 @@ FIRST_RETRY, LONGEST_RETRY = 0.1, 10.0
 # Far longer than a commit takes on a slow card, and shorter than a broker or an owner would wait.
 DISK_PATIENCE = 3.0
 _SECONDS_AFTER_A_FAILURE = 300.0
+_LOOK_EVERY = 0.25
 
 
 async def first_of(*awaitables: Awaitable[Any]) -> None:
@@ -34,6 +35,12 @@ async def stop(*tasks: "asyncio.Future[Any]") -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def wait_while(condition: Callable[[], bool], longest: float) -> None:
+    deadline = time.monotonic() + longest
+    while condition() and time.monotonic() < deadline:
+        await asyncio.sleep(_LOOK_EVERY)
 
 
 async def commit_if_possible(commit: Callable[[], Awaitable[object]]) -> None:

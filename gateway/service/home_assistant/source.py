@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -25,10 +24,10 @@ from gateway.service.home_assistant.client import (
 )
 from gateway.service.home_assistant.recorder import MissedPeriod
 from gateway.service.importer.importer import Importer
-from gateway.service.parts import Host, Part
+from gateway.service.parts import Host, Part, SourceState
 from gateway.service.state.committer import Committer
 from gateway.service.state.intake import Intake
-from gateway.service.tasks import Backoff, first_of
+from gateway.service.tasks import Backoff, first_of, wait_while
 from gateway.wording.sentences import counted
 
 log = logging.getLogger(__name__)
@@ -37,7 +36,6 @@ _SOURCE = "home_assistant"
 _REGISTRY_EVENTS = ("entity_registry_updated", "device_registry_updated", "area_registry_updated")
 # In seconds. The broker goes first, so that a device that is heard on both has its own name.
 _BROKERS_HEAD_START = 5.0
-_LOOK_EVERY = 0.5
 _JUST_AFTER = 1e-5  # Home Assistant rounds the times of a query to microseconds
 # Home Assistant tells its owner of each failed login, and may ban an address for them.
 _SAME_TOKEN_AGAIN_AFTER = HOUR
@@ -84,8 +82,12 @@ class HomeAssistantSource(Part):
             "away_since": self._away_since,
             "version": self._version,
             "entities": len(self._entities.states),
-            "importing": self.connected and bool(self._gaps) and not self._fill_error,
+            "importing": self._is_importing(),
         }
+
+    def state(self) -> SourceState:
+        is_first_attempt = not (self.connected or self.error)
+        return SourceState("Home Assistant", self.connected, is_first_attempt or self._is_importing())
 
     def warnings(self) -> list[str]:
         return [self._fill_error] if self._fill_error else []
@@ -96,7 +98,7 @@ class HomeAssistantSource(Part):
         return {"progress": progress} if changed else {}
 
     async def run(self) -> None:
-        await _wait_while(self._broker_is_catching_up, _BROKERS_HEAD_START)
+        await wait_while(self._broker_is_catching_up, _BROKERS_HEAD_START)
         backoff = Backoff()
         while True:
             await self._committer.has_room.wait()
@@ -111,6 +113,9 @@ class HomeAssistantSource(Part):
                 self._lost(error)
             await backoff.wait()
 
+    def _is_importing(self) -> bool:
+        return self.connected and bool(self._gaps) and not self._fill_error
+
     def _lost(self, error: UnusableError) -> None:
         cause, now = explain(error, self._settings), self._host.now()
         if cause != self.error:
@@ -124,7 +129,7 @@ class HomeAssistantSource(Part):
         return None
 
     async def _wait_for_another_token(self, refused: str | None) -> None:
-        await _wait_while(lambda: self._token() == refused, _SAME_TOKEN_AGAIN_AFTER)
+        await wait_while(lambda: self._token() == refused, _SAME_TOKEN_AGAIN_AFTER)
 
     async def _serve(self, client: Client) -> None:
         # While it starts, entities are missing that have not gone.
@@ -201,9 +206,3 @@ class HomeAssistantSource(Part):
                     log.info(
                         "Took in %s from Home Assistant's history.", counted(reply["readings"], "reading")
                     )
-
-
-async def _wait_while(condition: Callable[[], bool], longest: float) -> None:
-    deadline = time.monotonic() + longest
-    while condition() and time.monotonic() < deadline:
-        await asyncio.sleep(_LOOK_EVERY)

@@ -91,7 +91,7 @@ class HistoryKeeper:
         self.describe([info for info, _ in series if self.infos.get(info.name) != info])
         self._collected = max(self._collected, now)
         for info, trace in series:
-            if len(trace.times) and info.live and info.name not in self.live_since:
+            if len(trace.times) and info.name not in self.live_since:
                 self.live_since[info.name] = float(trace.times[0])
                 self._unsaved.add(info.name)
             if len(trace.times) and info.name in self._not_heard_yet:

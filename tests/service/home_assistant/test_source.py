@@ -136,6 +136,33 @@ async def test_each_change_is_there_once_with_its_own_time_through_stops_on_both
     )
 
 
+async def test_a_leak_is_dated_from_the_recorder_and_one_during_a_stop_is_raised(home, running):
+    async def leaks(gateway):
+        await gateway.caught_up()
+        await gateway.until(lambda status: "reading the history" not in str(status["alerts"]["learning"]))
+        return {each["sensors"][0]: each["since"] for each in (await gateway.call("alerts"))["alerts"]}
+
+    for name in ("cellar", "attic"):
+        await home.set(f"binary_sensor.{name}", "off", at=time.time() - DAY, device_class="moisture")
+    began = await home.set("binary_sensor.cellar", "on", at=time.time() - HOUR, device_class="moisture")
+    async with running() as gateway:
+        assert await leaks(gateway) == {"binary_sensor.cellar": pytest.approx(began, abs=0.002, rel=0)}
+    for state in ("on", "off"):
+        await home.set("binary_sensor.attic", state, device_class="moisture")
+    async with running() as gateway:
+        assert (await leaks(gateway)).keys() == {"binary_sensor.cellar", "binary_sensor.attic"}
+
+
+async def test_a_failed_first_attempt_leaves_no_trace(home, running):
+    opened = await home.set(DOOR, "on", at=time.time() - HOUR)
+    async with running(token="wrong-token") as gateway:
+        await gateway.until(lambda status: status["home_assistant"]["error"])
+    async with running() as gateway:
+        await gateway.caught_up()
+        listed = [(row["name"], row["last_changed"]) for row in gateway.daemon.sensor_rows()]
+        assert listed == [(DOOR, pytest.approx(opened, abs=0.002, rel=0))]
+
+
 async def test_the_last_event_before_a_stop_is_not_taken_in_again(home, running):
     await home.set(DOOR, "on", at=time.time() - HOUR)
     presses = [await press(home, "single", time.time() - HOUR)]

@@ -196,6 +196,16 @@ async def test_a_sensor_that_leaves_the_registry_keeps_its_history(inside, clock
         assert (await gateway.history())["hall.light"][:48] == [(time, value) for time, *_, value in past]
 
 
+async def test_a_sensor_that_was_heard_for_a_moment_is_not_listed_as_an_imported_one(inside, tmp_path):
+    async with inside() as gateway:
+        gateway.intake.listen()
+        gateway.hear("hall", {"light": "on"})
+        gateway.clocks.elapsed += 1
+        called_a_diagnostic(gateway)
+        await gateway.import_file(write_csv(tmp_path / "past.csv", [(START - HOUR, "shed", "door", "open")]))
+        assert [row["name"] for row in gateway.daemon.sensor_rows()] == ["shed.door"]
+
+
 async def test_a_crowded_history_takes_a_new_sensor_whole_once_it_has_stayed(inside, clocks):
     async with inside(items={"max_sensors": 20}) as gateway:
         crowded_out(gateway)
