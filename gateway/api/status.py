@@ -124,9 +124,10 @@ class SensorRow(TypedDict):
     entity_id: NotRequired[str | None]  # in Home Assistant
     role: NotRequired[str]
     group: NotRequired[list[str]]  # the sensors that it is judged with: its peers, set-point or loads
-    alerts: NotRequired[list[str]]  # the ids of the open alerts that name it, unless they are muted
+    alerts: NotRequired[list[str]]  # the ids of the open alerts on it or its battery, unless they are muted
     monitoring: NotRequired[MonitoringState]
     monitoring_note: NotRequired[str]  # what is looked for, or why nothing is
+    unheard: NotRequired[bool]  # present only if it has no recent reading
     words: NotRequired[dict[str, str]]  # the owner's word for a label
     note: NotRequired[str]
     live: NotRequired[bool]  # false if it is only known from an import

@@ -16,6 +16,7 @@ from gateway.core.readings import HOME_ASSISTANT, UNKNOWN, SensorInfo, States, T
 from gateway.findings.alerts import Case, Monitor
 from gateway.findings.alerts.monitor import TRAINING_PERIOD
 from gateway.findings.muting import Muted, Symptom
+from gateway.findings.roles import device_of
 from gateway.findings.verdict import HealthFault, SensorStatus, Situation
 from gateway.history import History
 from gateway.history.periods import Period
@@ -120,7 +121,7 @@ def trouble_periods(cases: Iterable[Case]) -> dict[str, list[Period]]:
 def sensor_statuses(monitor: Monitor, sensors: Mapping[str, SensorInfo]) -> dict[str, SensorStatus]:
     return {
         name: SensorStatus(
-            the(sensors[name]), sensors[name].device, each.role, each.state, each.note, each.group
+            the(sensors[name]), device_of(sensors[name]), each.role, each.state, each.note, each.group
         )
         for name, each in monitor.monitoring().items()
         if name in sensors and name != HOME_ASSISTANT  # which only stands for a source that is offline

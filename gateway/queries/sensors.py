@@ -65,12 +65,18 @@ def with_monitoring(rows: list[SensorRow], situation: Situation, at: float | Non
     at = situation.at if at is None else at
     faulty = {fault.sensor: fault.health for fault in situation.faults if fault.start <= at < fault.end}
     alerts_on: dict[str, list[str]] = defaultdict(list)
+    battery_alerts: dict[str, list[str]] = defaultdict(list)  # by device, since a battery has no row
     for alert in situation.alerts:
         if alert["raised"] <= at < (alert["cleared"] or math.inf) and not alert.get("muted"):
             for name in alert["sensors"]:
-                alerts_on[name].append(alert["id"])
+                if alert["kind"] == "battery":
+                    battery_alerts[situation.device_of(name)].append(alert["id"])
+                else:
+                    alerts_on[name].append(alert["id"])
     for row in rows:
-        row["alerts"] = alerts_on[row["name"]]
+        row["alerts"] = [*alerts_on[row["name"]], *battery_alerts[situation.device_of(row["name"])]]
+        if row["name"] in situation.unheard and at >= situation.at:
+            row["unheard"] = True
         if status := situation.sensors.get(row["name"]):
             row["role"], row["group"] = status.role, list(status.group)
             row["monitoring"], row["monitoring_note"] = status.monitoring, status.note
