@@ -51,6 +51,7 @@ class Present(TypedDict):
     end: float
     offsets: list[tuple[float, float]]  # from each time on, the seconds by which local time is ahead of UTC
     sensors: list[SensorRow]  # each has a title
+    unlisted_titles: dict[str, str]  # of what alerts name and `sensors` does not list, such as batteries
     active_words: list[str]
     resting_words: list[str]
     verdict: Verdict
@@ -82,11 +83,14 @@ class Facts:
         # The page lists the open alerts in its verdict, and all others without a command.
         told = [*(alert["sentence"] for alert in verdict["open"]), "gateway alerts"]
         digest = self._digest["sentences"] if end else []
+        alerted = {name for alert in (*verdict["open"], *listed["alerts"]) for name in alert["sensors"]}
+        unlisted = sorted(alerted - {sensor["name"] for sensor in sensors})
         return Present(
             start=start,
             end=end,
             offsets=_offsets(Calendar(zone_of(status)), start, end + DAY),
             sensors=[_named(sensor) for sensor in sensors],
+            unlisted_titles={name: capitalised(name_of(SensorInfo(name))) for name in unlisted},
             active_words=sorted(ACTIVE),
             resting_words=sorted(RESTING),
             verdict=verdict,

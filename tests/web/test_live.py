@@ -127,6 +127,7 @@ def test_a_new_gateway_says_what_it_hears_and_the_page_follows_it(broker, start_
     expect_after_polls(page, lambda: "3.5 °C" in page.locator("main").inner_text())
     page.open_tab("Now")  # the alarm is monitored at once, but the thermometer is not
     expect(page.locator("#starting")).to_contain_text("It needs some days")
+    expect(page.locator("#changes, #habits, #rules")).to_have_count(0)
     page.open_tab("Sensors")
     page.press_on(page.locator("h2 a", has_text="Shed leak"))
     expect_after_polls(page, lambda: page.locator(".verdict.high").count())

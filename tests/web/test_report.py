@@ -140,6 +140,22 @@ def test_any_moment_can_be_picked_by_field_pointer_or_key(report, visit):
     expect(page.locator(".caption")).to_contain_text("7 days")
     page.press_button("Hour")
     expect(page.locator(".caption")).to_contain_text("60 minutes, from Thu 12 Mar")
+    page.evaluate("location.hash = '#/timeline?at=1e99'")
+    expect(field).to_have_value("2026-03-16T00:00")
+
+
+def test_a_mouse_drags_and_zooms_with_the_wheel(report, visit):
+    page = visit(report.as_uri(), f"#/sensor/{WARMTH}?from={MONDAY + 4 * DAY}&to={MONDAY + 5 * DAY}")
+    expect(page.locator("#attention")).to_be_visible()
+    caption, chart = page.locator(".caption"), page.locator(".lane canvas")
+    page.mouse.move(*point_on(chart, 0.25))
+    page.mouse.down()
+    page.mouse.move(*point_on(chart, 0.75), steps=4)
+    page.mouse.up()
+    expect(caption).to_contain_text(re.compile("24 hours, from Thu 5 Mar, 1[12]"))
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -100)
+    expect(caption).to_contain_text("15 hours")
 
 
 def test_the_place_survives_a_search_back_a_reload_and_a_change_of_theme(rooms, visit):
@@ -184,6 +200,7 @@ def test_a_report_of_an_earlier_period_covers_only_that(recording, visit):
     expect(page.locator(".notice")).to_contain_text("Mon 2 Mar, 00:00 to Tue 10 Mar, 00:00")
     expect(page.locator("#changes")).to_contain_text("24 hours from 00:00 on 9 March")
     expect(page.locator("main")).not_to_contain_text(re.compile("has been open|All is well"))
+    expect(page.locator("#unmonitored")).to_have_count(0)  # it would describe the end of the recording
     page.open_tab("Timeline")
     expect(page.locator(".caption")).to_have_text("8 days, from Mon 2 Mar, 00:00")
     page = visit(write_report(recording, "--last", "2d").as_uri(), "#/timeline")
@@ -195,7 +212,33 @@ def test_a_narrowed_or_thinned_report_says_so(recording, visit, monkeypatch):
     page = visit(write_report(recording, "--where", 'has("*fridge*")').as_uri())
     expect(page.locator(".notice")).to_contain_text('has("*fridge*")')
     page.evaluate(f"location.hash = '#/sensor/{WARMTH}'")
+    expect(reading_of(page, "Cellar temperature")).to_have_text("12.3")  # the latest is never thinned
+    page.get_by_label("Values at").fill("2026-03-02T03:30")
     expect(reading_of(page, "Cellar temperature")).to_contain_text("about ")
+
+
+def test_a_flat_battery_and_a_silent_sensor_show_wherever_their_devices_do(tmp_path, visit):
+    rows = ["time,sensor,value,unit"]
+    for time in range(0, 4 * DAY, 10 * MINUTE):
+        warmth = round(20 + math.sin(time / DAY * math.tau), 1)
+        readings = {f"{room}.temperature": f"{warmth},°C" for room in ("attic", "cellar", "shed1")}
+        readings |= {
+            "shed1.humidity": f"{3 * warmth:.0f},%",
+            "shed1.battery": f"{max(60 - time // HOUR, 3)},%",
+        }
+        if time > 3 * DAY:
+            del readings["attic.temperature"]
+        rows += [f"{MONDAY + time:.0f},{name},{reading}" for name, reading in readings.items()]
+    (recording := tmp_path / "shed.csv").write_text("\n".join(rows))
+    page = visit(write_report(recording).as_uri())
+    expect(page.locator("#digest")).to_contain_text("3 of 4 sensors are monitored")
+    expect(page.locator("#unmonitored")).to_contain_text("Attic temperatureIt has no recent reading.")
+    page.open_tab("Sensors")
+    expect(page.locator("a.row", has_text="Shed 1 temperature").locator(".tag")).to_have_count(1)
+    page.press_on(page.locator("h2 a", has_text="Shed 1"))
+    page.press_on(page.locator("#attention a", has_text="battery"))
+    expect(page.locator(".lane-head")).to_have_text(re.compile(r"^Shed 1 battery\d+% when raised"))
+    expect(page.locator("h1 + .chips a")).to_have_text("Shed 1")
 
 
 def test_baskets_have_rules_and_no_verdict(tmp_path, visit):

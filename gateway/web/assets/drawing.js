@@ -17,7 +17,7 @@ const TICK_STEPS = [1, 5, 15, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6
 TICK_STEPS.push(...[1, 2, 4, 7, 14, 28, 91, 364].map((days) => days * DAY));
 const PIXELS_A_TICK = 64;
 const PIXELS_A_LEVEL = 45;
-const MARGIN = 6;
+const [MARGIN, TOP_MARGIN] = [6, 11]; // the top label must clear the bar that marks a stretch
 const DASHES = [5, 4];
 const [THIN, BOLD] = [1.25, 2]; // a sensor's own line is bold among those of others
 
@@ -229,7 +229,7 @@ function drawNumbers(plot, series, sensor, { band, others = [], thresholds = [] 
   const lowest = numbers.reduce((one, other) => Math.min(one, other), Math.min(...thresholds));
   const highest = numbers.reduce((one, other) => Math.max(one, other), Math.max(...thresholds));
   const share = (value) => (highest > lowest ? (value - lowest) / (highest - lowest) : 0.5);
-  const y = (value) => plot.height - MARGIN - share(value) * (plot.height - 2 * MARGIN);
+  const y = (value) => plot.height - MARGIN - share(value) * (plot.height - MARGIN - TOP_MARGIN);
   const level = (value, ...look) => plot.steps([{ ...plot.range, value }], y, ...look);
 
   const count = Math.floor(plot.height / PIXELS_A_LEVEL);
@@ -241,9 +241,10 @@ function drawNumbers(plot, series, sensor, { band, others = [], thresholds = [] 
     const [left, right] = [from, to].map((time) => Math.round(plot.x(time)));
     plot.pen.fillRect(left, y(value), right - left, y(band.high[row] ?? value) - y(value));
   }
+  // Its own line goes underneath, since an erratic one would cover all that it is compared with.
+  plot.steps(own, y, "active", others.length ? BOLD : THIN);
   beside.forEach((parts, at) => plot.steps(parts, y, others[at].colour));
   for (const value of thresholds) level(value, "threshold", 1, DASHES);
-  plot.steps(own, y, "active", others.length ? BOLD : THIN);
   const decimals = Math.ceil(-Math.log10(levels[1] - levels[0] || 1)); // enough to tell the levels apart
   const wordsFor = (value) => valueText(value, value === levels.at(-1) ? sensor : {}, decimals);
   return [...new Set(levels)].map((value) => ({ words: wordsFor(value), y: y(value) }));

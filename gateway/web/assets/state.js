@@ -4,7 +4,8 @@ import { answerTo } from "./source.js";
 import { inNaturalOrder, useOffsets } from "./words.js";
 
 export const SECTIONS = ["changes", "habits", "rules"];
-export const SEARCH_SECONDS = 20; // how long the answer to a search stays fresh
+// How long an answer stays fresh. Nothing keeps those of `why` and `mine`, so each costs the daemon a search.
+export const [SEARCH_SECONDS, COSTLY_SECONDS] = [20, 300];
 const NO_PLACE = "Other sensors";
 
 /** How things stand: `Present` in facts.py. */
@@ -20,7 +21,8 @@ export function usePresent(newest) {
 
 export function sensorNamed(name) {
   // A battery, or the clock in an item, is not listed.
-  const title = name.replace(/[._/]+/g, " ").replace(/^./, (first) => first.toUpperCase());
+  const spaced = name.replace(/[._/]+/g, " ").replace(/^./, (first) => first.toUpperCase());
+  const title = Object.hasOwn(present.unlisted_titles, name) ? present.unlisted_titles[name] : spaced;
   return sensorsByName.get(name) ?? { name, title, unlisted: true };
 }
 

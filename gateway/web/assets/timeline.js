@@ -68,7 +68,7 @@ const loadSoon = whenStill(source.live ? 60 : 0, async (lacking, pixels) => {
 export function periodAround(since, until, leastContext = LEAST_CONTEXT) {
   const length = Math.max((until ?? present.end) - since, HOUR);
   const from = since - Math.max(Math.min(2 * length, MOST_CONTEXT), leastContext);
-  return { from, to: until ? until + Math.max(length, (until - from) / 10) : present.end };
+  return { from, to: until ? until + (until - from) / 10 : present.end };
 }
 
 function keyEntry(colour, ...words) {
@@ -88,7 +88,7 @@ export class Timeline {
    * `rows` are headings, as elements, and lanes: { name, tall, extra, band, others, thresholds },
    * whose `sensor` and `series` may replace those of the name.
    * The settings are:
-   * - `period` and `at`, which stand in while the address has none;
+   * - `period` and `at`, which stand in while the address has none, and `atWords`, which say what `at` is;
    * - `marked`, a stretch to tint, and `occasions`, to show above the lanes;
    * - `onTap` and `onSelect`, which replace picking a moment and moving.
    */
@@ -107,7 +107,8 @@ export class Timeline {
   }
 
   get picked() {
-    return address.at ?? (this.#hasOwnPeriod ? null : this.at);
+    const at = address.at ?? (this.#hasOwnPeriod ? null : this.at);
+    return at && Math.min(Math.max(at, this.whole.from), this.whole.to);
   }
 
   /** Where zooming keeps its place: the picked moment, the present, or the middle. */
@@ -315,13 +316,15 @@ export class Timeline {
     if (picked != null) plot.band(picked, picked, "ink");
   }
 
-  /** A live chart may be thinned, or not reach the picked moment, so the daemon is asked for the value. */
+  /** A chart may be rounded, thinned or elsewhere in time, so the value comes from `sensors` where it can. */
   #readingOf(lane) {
     const picked = this.picked;
-    if (source.live && !lane.series) {
+    if ((source.live || picked == null) && !lane.series) {
       const rows = picked == null ? present : answerTo("sensors", { at: picked }, Infinity).result;
       const row = rows?.sensors.find((each) => each.name === lane.name);
-      if (row || !rows) return row && { value: currentValue(row), since: row.last_changed };
+      // The present's `last_changed` is when it took its last value, and not when it lost it.
+      const since = row && (picked != null || row.value != null) && row.last_changed;
+      if (row || !rows) return row && { value: currentValue(row), since };
     }
     const [series, moment] = [this.#seriesOf(lane), picked ?? present.end];
     if (!series || moment < series.asked.from || moment > series.asked.to) return null;
@@ -343,7 +346,9 @@ export class Timeline {
     const isFresh =
       typeof value === "number" && isMeasured(sensor) && (this.picked ?? present.end) - since < HOUR;
     const when =
-      since && !isFresh && `${sensor.role === "event" ? "at" : "since"} ${dateAndTime(since, exactTime)}`;
+      since && !isFresh
+        ? `${sensor.role === "event" ? "at" : "since"} ${dateAndTime(since, exactTime)}`
+        : this.picked === this.at && this.atWords;
     return [
       element("b", `${rough ? "about " : ""}${valueText(value, sensor)}`),
       when && element("span.since", ` ${when}`),

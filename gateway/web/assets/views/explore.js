@@ -2,7 +2,7 @@
 import { NO_TIME, address, changeAddress, goTo, linkTo } from "../address.js";
 import { button, card, chip, element, quiet, whenStill, withCode } from "../dom.js";
 import { answerTo, source } from "../source.js";
-import { foundSensors, present, searchTerms, sensorNamed } from "../state.js";
+import { COSTLY_SECONDS, foundSensors, present, searchTerms, sensorNamed } from "../state.js";
 import { Timeline, periodAround } from "../timeline.js";
 import { DAY, dateAndTime, labelText, lengthOfTime, numberText } from "../words.js";
 import { foldedList, linkRow, whenAnswered } from "./lists.js";
@@ -55,7 +55,7 @@ export function marksList({ marks, note, compared }, timeline) {
 }
 
 function whyView(heading, params, subjects, settings) {
-  const answer = answerTo("why", params, Infinity);
+  const answer = answerTo("why", params, COSTLY_SECONDS);
   const conditions = (answer.result?.marks ?? []).flatMap((mark) => mark.conditions);
   const names = [...new Set([...subjects, ...conditions.map((each) => each.sensor)])];
   const lanes = names.slice(0, MOST_MARK_LANES).map((name) => {
@@ -122,7 +122,7 @@ export function minerView() {
   const field = (id, label, settings) =>
     element("label", label, element("input", { id, value: address[id] ?? "", ...plain, ...settings }));
   const percentage = { type: "number", min: 0, max: 100, step: "any", placeholder: "any" };
-  const answer = answerTo("mine", minerParams(address), Infinity);
+  const answer = answerTo("mine", minerParams(address), COSTLY_SECONDS);
   return card(
     "miner",
     "What is true together",

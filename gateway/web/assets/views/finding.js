@@ -2,7 +2,15 @@
 import { address, changeAddress } from "../address.js";
 import { button, card, element, quiet } from "../dom.js";
 import { answerTo, source } from "../source.js";
-import { SEARCH_SECONDS, SECTIONS, present, sectionNamed, sensorNamed, siblingsOf } from "../state.js";
+import {
+  COSTLY_SECONDS,
+  SEARCH_SECONDS,
+  SECTIONS,
+  present,
+  sectionNamed,
+  sensorNamed,
+  siblingsOf,
+} from "../state.js";
 import { Timeline, periodAround } from "../timeline.js";
 import { DAY, HOUR, MINUTE, counted, dateAndTime, numberText } from "../words.js";
 import { alertActionsCard, automationCard, muteCard } from "./actions.js";
@@ -17,8 +25,8 @@ const OCCASIONS_SHOWN = 30; // at first, since more run together on a phone
 const MOST_OCCASIONS_LISTED = 6;
 const HABITS_AT_FIRST = 1;
 // How much is shown of what came before, where the usual days would be too little or too much.
-const CHANGE_CONTEXT = 7 * DAY;
 const LOAD_CONTEXT = innerWidth < 600 ? DAY : 2 * DAY; // on a phone, more runs would merge
+const CHANGE_CONTEXT = 4 * LOAD_CONTEXT;
 const ALERT_CONTEXT = {
   drift: 28 * DAY,
   battery: 28 * DAY,
@@ -78,16 +86,16 @@ function alertView(id) {
   const timeline = new Timeline(alertLanes(alert, evidence), {
     period: periodAround(alert.since, alert.cleared, ALERT_CONTEXT[alert.kind]),
     at: alert.raised,
+    atWords: "when raised",
     marked: { from: alert.since, to: alert.cleared, colour: "trouble", words: "The time of the alert" },
     occasions: evidence[0]?.occasions,
   });
   const unshown = alert.sensors.length - MOST_LANES;
+  const powered = present.sensors.filter((sensor) => sensor.alerts.includes(id)); // by a battery that is low
   const usual = findingsThat(sectionNamed("habits"), (habit) => habit.sensors.at(-1) === alert.sensors[0]);
-  const why = whenAnswered(answerTo("why", { id }, 15 * SEARCH_SECONDS), (reply) =>
-    marksList(reply, timeline),
-  );
+  const why = whenAnswered(answerTo("why", { id }, COSTLY_SECONDS), (reply) => marksList(reply, timeline));
   return [
-    findingHead(alert, alert.sensors),
+    findingHead(alert, [...alert.sensors, ...powered.map((sensor) => sensor.name)]),
     timeline.node,
     unshown > 0 && quiet(`It is also about ${counted(unshown, "more sensor")}.`),
     usual.length > 0 &&
@@ -135,7 +143,7 @@ function patternView(finding) {
   const firstShown = evidence?.times.at(-OCCASIONS_SHOWN) ?? present.start;
   const timeline = new Timeline(lanes, {
     period: since
-      ? periodAround(since, until, CHANGE_CONTEXT)
+      ? periodAround(since, until, kind === "broken" ? LOAD_CONTEXT : CHANGE_CONTEXT)
       : { last: Math.max(present.end - firstShown, DAY) },
     marked: since && { from: since, to: until, colour: "changed", words: "The time of the change" },
     occasions: evidence,

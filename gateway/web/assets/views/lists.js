@@ -11,6 +11,7 @@ const SECTION_HEADINGS = { changes: "What changed", habits: "Habits", rules: "Wh
 const VERDICT_HEADINGS = { trouble: "Needs attention", unsure: "Cannot tell", well: "No open alerts" };
 const PRIORITY_WORDS = { high: "Urgent", normal: "Alert", low: "Minor" };
 const MARK_WORDS = { normal: "you marked it as normal", confirmed: "you confirmed it" };
+const UNHEARD = "It has no recent reading.";
 const unfolded = new Set(); // the lists that the reader has asked to see whole
 
 /** What `show` makes of an answer's result, or else what has become of the question. */
@@ -19,12 +20,17 @@ export function whenAnswered({ result, error }, show) {
   return error ? element("p.warning", error.message) : element("p.quiet.waiting", "Looking…");
 }
 
-export function foldedList(name, things, rowOf, atFirst = SHOWN_AT_FIRST) {
-  const whole = unfolded.has(name) || things.length <= atFirst + 1;
-  const shown = whole ? things : things.slice(0, atFirst);
+/** The things to show, and a button for the rest if there are more. */
+function folded(name, things, atFirst) {
+  if (unfolded.has(name) || things.length <= atFirst + 1) return [things];
   const unfold = () => unfolded.add(name) && redraw();
+  return [things.slice(0, atFirst), button(`Show all ${things.length}`, unfold)];
+}
+
+export function foldedList(name, things, rowOf, atFirst = SHOWN_AT_FIRST) {
+  const [shown, showAll] = folded(name, things, atFirst);
   const rows = shown.map((each) => rowOf(each));
-  return [rows.length > 0 && element("ul", rows), !whole && button(`Show all ${things.length}`, unfold)];
+  return [rows.length > 0 && element("ul", rows), showAll];
 }
 
 export function priorityTag(alert) {
@@ -79,11 +85,11 @@ export function findingsThat(section, passes) {
   return section.findings.map((finding) => [finding, ...finding.repeats].find(passes)).filter(Boolean);
 }
 
-/** If `isNarrowed`, a section that has nothing about these sensors is left out. */
-export function sectionCard(name, passes, isNarrowed) {
+/** If `isOptional`, a section with nothing that passes is left out. */
+export function sectionCard(name, passes, isOptional) {
   const section = sectionNamed(name);
   const findings = findingsThat(section, passes);
-  if (isNarrowed && section.result?.complete && !findings.length) return null;
+  if (isOptional && section.result?.complete && !findings.length) return null;
   const contents = ({ total, note, compared }) => [
     foldedList(name, findings, findingRow),
     quiet(note || (!findings.length && "None was found.")),
@@ -95,16 +101,17 @@ export function sectionCard(name, passes, isNarrowed) {
 
 /** Sensors that are not monitored for the same reason share a row. */
 export function unmonitoredCard(sensors) {
-  const unmonitored = sensors.filter((sensor) => sensor.monitoring !== "on");
-  const row = (note) => {
-    const alike = unmonitored.filter((sensor) => sensor.monitoring_note === note);
-    const named = alike.slice(0, MOST_UNMONITORED_CHIPS);
+  if (!present.verdict.overall || !present.end) return null;
+  const unmonitored = sensors.filter((sensor) => sensor.monitoring !== "on" || sensor.unheard);
+  const reasonOf = (sensor) => (sensor.unheard && sensor.monitoring !== "off" ? UNHEARD : sensor.monitoring_note);
+  const row = (reason) => {
+    const alike = unmonitored.filter((sensor) => reasonOf(sensor) === reason);
+    const [named, showAll] = folded(reason, alike, MOST_UNMONITORED_CHIPS);
     const chips = named.map(({ name, title }) => chip(linkTo("sensor", name), title));
-    const more = alike.length > named.length && chip(linkTo("sensors"), "and more…");
-    return element("li.reason", element("div.chips", chips, more), quiet(note));
+    return element("li.reason", element("div.chips", chips, showAll), quiet(reason));
   };
-  const notes = [...new Set(unmonitored.map((sensor) => sensor.monitoring_note))];
-  return notes.length > 0 && card("unmonitored", "Not monitored", foldedList("unmonitored", notes, row));
+  const reasons = [...new Set(unmonitored.map(reasonOf))].sort((a, b) => (b === UNHEARD) - (a === UNHEARD));
+  return reasons.length > 0 && card("unmonitored", "Not monitored", foldedList("unmonitored", reasons, row));
 }
 
 export function earlierAlertsCard(passes) {

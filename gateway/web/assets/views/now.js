@@ -68,13 +68,14 @@ export function nowView() {
   const warnings = present.warnings.map((warning) => element("p.warning", warning));
   const isEmpty = source.live && !present.sensors.length;
   const inDigest = searching ? [] : present.digest.map(quotedAlert);
-  const section = (name) => !isEmpty && sectionCard(name, passes, searching);
+  // "Getting started" already says why a new gateway has found nothing.
+  const section = (name) => !isEmpty && sectionCard(name, passes, searching || present.next_step);
   const lately = [
     !searching && !isEmpty && digestCard(),
-    !searching && present.end > 0 && unmonitoredCard(present.sensors),
+    mutedCard(),
+    !searching && unmonitoredCard(present.sensors),
     section("changes"),
     earlierAlertsCard((alert) => passes(alert) && !inDigest.includes(alert)),
-    mutedCard(),
   ];
   const columns = [lately, [section("habits"), section("rules")]].map((cards) => element("div.stack", cards));
   return [

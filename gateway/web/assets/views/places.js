@@ -120,7 +120,7 @@ export function placeView(kind, name) {
     element("div.stack", whenAnswered(verdict, verdictCard)),
     present.end > 0 && new Timeline(lanes).node,
     states && card("states", "What goes with each of its states?", states),
-    kind !== "sensor" && present.end > 0 && unmonitoredCard(members),
+    kind !== "sensor" && unmonitoredCard(members),
     earlierAlertsCard(passes),
     SECTIONS.map((section) => sectionCard(section, passes, true)),
     kind === "sensor" && muteCard(name, "Hide its alerts, habits and rules"),
