@@ -14,8 +14,7 @@ from gateway.history.periods import clipped
 from gateway.mining.budget import Budget
 from gateway.queries.alerts import extent, played
 from gateway.queries.data import QueryData
-from gateway.wording.names import capitalised, the
-from gateway.wording.readings import amount, length, moment
+from gateway.wording.readings import length, moment
 from gateway.wording.sentences import counted, counted_are
 
 # With the first line and the last, these keep a digest to about ten lines.
@@ -23,7 +22,6 @@ _MOST_ALERT_LINES = 7
 _MOST_NAMED = 3
 _MOST_BATTERIES_NAMED = 10
 _GAP_WORTH_TELLING = HOUR
-_READING_STALE_AFTER = 6 * HOUR
 
 
 def answer(params: MonitorParams, data: QueryData, budget: Budget) -> DigestReply:
@@ -68,7 +66,7 @@ def digest(
     if unrecorded >= _GAP_WORTH_TELLING:
         sentences.append(f"Nothing was recorded for {length(unrecorded)} of that time.")
     sentences += [
-        *_alert_lines(still_open, over, history, situation.at),
+        *_alert_lines(still_open, over),
         *_batteries(still_open, situation),
         _coverage(coverage),
     ]
@@ -100,15 +98,9 @@ def _summary(
     return "no alert was raised, but the gateway cannot say that all is well"
 
 
-def _alert_lines(
-    still_open: Sequence[Alert], over: Sequence[Alert], history: History, now: float
-) -> list[str]:
+def _alert_lines(still_open: Sequence[Alert], over: Sequence[Alert]) -> list[str]:
     sections = [
-        [
-            f"Open: {alert['sentence']}{_latest_reading(alert, history, now)}"
-            for alert in still_open
-            if alert["kind"] not in ("drift", "battery")
-        ],
+        [f"Open: {alert['sentence']}" for alert in still_open if alert["kind"] not in ("drift", "battery")],
         [f"Slow change: {alert['sentence']}" for alert in still_open if alert["kind"] == "drift"],
         _over_lines(over),
     ]
@@ -121,17 +113,6 @@ def _alert_lines(
     if left_out := sum(map(len, sections)) - len(lines):
         lines.append(f"And {left_out:,} more. See: gateway alerts")
     return lines
-
-
-def _latest_reading(alert: Alert, history: History, now: float) -> str:
-    """A sentence quotes the reading that raised the alert, which may be days old."""
-    is_stale = alert["kind"] == "unusual" and alert["raised"] < now - _READING_STALE_AFTER
-    if not is_stale or (name := alert["sensors"][0]) not in history.sensors:
-        return ""
-    sensor, numbers = history.sensors[name], history.trace(name, now, math.nextafter(now, math.inf)).numbers
-    if not len(numbers) or math.isnan(numbers[-1]):
-        return ""
-    return f" {capitalised(the(sensor))} now reads {amount(float(numbers[-1]), sensor)}."
 
 
 def _over_lines(over: Sequence[Alert]) -> list[str]:

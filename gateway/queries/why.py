@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import partial
 from typing import NamedTuple
 
@@ -189,7 +190,9 @@ def _lasting(start: float, end: float) -> Period:
 def _while_it_holds(name: str, history: History) -> Question:
     sensor = max((each for each in history.sensors if name.startswith(f"{each}=")), key=len, default=None)
     if sensor is None:
-        raise _no_such_item(name, "Write it as sensor=state, as the list of items does.")
+        near = get_close_matches(name[:80].partition("=")[0], history.sensors, 1)
+        hint = "".join(f" Did you mean the sensor {each}?" for each in near)
+        raise _no_such_item(name, f"Write it as sensor=state, as the list of items does.{hint}")
     states, info = history.states(sensor), history.sensors[sensor]
     labels = list(map(meanings.label_of, states.items))
     codes = {info.words.get(label, label): code for code, label in enumerate(labels)}

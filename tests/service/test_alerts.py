@@ -226,7 +226,7 @@ async def test_a_digest_does_not_call_an_imported_past_quiet_and_gives_the_lates
         assert ("cannot say" in summary, gap) == (True, "Alerts are known only from 12:00 on 2 March.")
         for degrees in (60, 61, 122):
             await home.passes(4 * HOUR, ("porch", {"temperature": degrees}))
-        assert "The porch temperature now reads 122 °C." in await home.command("digest")
+        assert "The porch temperature is high: 122 °C" in await home.command("digest")
 
 
 async def test_tables_tell_the_time_in_the_daemons_zone(house):

@@ -257,7 +257,7 @@ def test_baskets_have_marks_too():
         ({"spans": [[MONDAY + 5, MONDAY]]}, "Span 1 ends before it starts"),
         ({"spans": [["soon", "later"]]}, "is not a time"),
         ({"item": "fan=slow"}, "fan=on"),
-        ({"item": "fun=on"}, "no item"),
+        ({"item": "fun=on"}, "no item.*Did you mean the sensor fan"),
         ({"id": "a-00000000"}, "No alert"),
     ],
 )
