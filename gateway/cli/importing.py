@@ -44,7 +44,7 @@ def command(path: Path, form: str, socket: Path | None, config: Path | None, rea
     with Client(Source(socket, config).socket_path) as client, progress_bar("Importing") as show:
         reply = import_recording(client, path, configure=configure, on_read=read.append, on_progress=show)
     say_how_read(read[0])
-    print_lines(read[0].files.warnings, err=True)
+    print_lines(read[0].files.warnings, err=True)  # a rule that fits nothing here may fit a live sensor
     if form == "json":
         print_json(reply)
     else:

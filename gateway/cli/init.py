@@ -162,7 +162,7 @@ def _read(config: Config, path: Path) -> list[Sample]:
         recording = open_recording(path, config, show)
         samples = recording.samples()
     say_how_read(recording)
-    for warning in recording.files.warnings:
+    for warning in recording.warnings:
         traffic.say(warning)
     return samples
 

@@ -43,7 +43,7 @@ class Source:
             with self._answerer(QUICK_PATIENCE) as answerer:
                 reply = answerer.call(method, **params)
             if self.file and not reply.keys() & {"note", "warnings"}:  # the reply has no place for them
-                print_lines(self.recording.recording.files.warnings, err=True)
+                print_lines(self.recording.recording.warnings, err=True)
             return reply
         with self._answerer() as answerer, progress_bar("Searching") as show:
             return answerer.call(method, on_progress=show, **params)
@@ -66,14 +66,11 @@ class Source:
 
     @functools.cached_property
     def recording(self) -> "Offline":
-        from gateway.config import load_config
+        from gateway.local.dataset import configured
         from gateway.local.offline import Offline
 
         assert self.file
-        config = with_reading(load_config(self.config), self.reading)
-        if self.attributes:
-            items = config.items.model_copy(update={"attributes_file": self.attributes})
-            config = config.model_copy(update={"items": items})
+        config = with_reading(configured(self.config, self.attributes), self.reading)
         with reading_bar() as show:
             offline = Offline(self.file, config, self.window_flags, show)
         say_how_read(offline.recording)

@@ -87,7 +87,7 @@ class Offline(Queries):
         if method == "status":
             return self._status()
         result = self._answer(method, params, on_progress)
-        return _with_notes(result, self.recording.files.warnings[:_WARNINGS_SHOWN])
+        return _with_notes(result, self.recording.warnings[:_WARNINGS_SHOWN])
 
     def _answer(self, method: str, params: dict[str, Any], on_progress: OnProgress | None) -> dict[str, Any]:
         query = self._engine.prepare(method, params)
@@ -117,7 +117,7 @@ class Offline(Queries):
             "sensors": len(self.recording.sensors()),
             "messages": counters["messages"],
             "problems": counters["problems"],
-            "warnings": self.recording.files.warnings,
+            "warnings": self.recording.warnings,
             "timezone": zone_name(self.zone),
         }
 

@@ -55,7 +55,7 @@ class MessageRecording(Recording):
             self.files.warn(
                 self.files.path, f"messages were rejected ({rejected:,}); `gateway status` says why."
             )
-        self.files.warnings += listener.pipeline.unmatched_rules()
+        self.unmatched_rules = listener.pipeline.unmatched_rules()
         return recorded
 
     def samples(self) -> list[Sample]:

@@ -71,7 +71,7 @@ class SeriesRecording(Recording):
             reasons = "; ".join(f"{each['topic']}: {each['reason']}" for each in listed)
             raise file_error(files.path, f"no column holds readings{f' ({reasons})' if reasons else ''}.")
         names = [each.origin.name for each in decoded.series] + [each.info.name for each in self._admitted]
-        files.warnings += self._namer.unmatched(names)
+        self.unmatched_rules = self._namer.unmatched(names)
 
     def _admit(self, series: RawSeries) -> _Admitted | None:
         series, unavailable = columns.without_unavailable(series)

@@ -29,7 +29,12 @@ class Recording(ABC):
         self.mode: str = config.transactions.mode
         self.problems = files.problems
         self.rows_read = 0
+        self.unmatched_rules: list[str] = []  # a sentence for each `[[sensors]]` rule that fits nothing here
         self.timed = False  # whether its rows have times. It is known once the history or batches are
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.files.warnings + self.unmatched_rules
 
     @abstractmethod
     def batches(self) -> Iterator[Batch]:

@@ -86,7 +86,7 @@ def test_a_rule_that_matches_nothing_is_pointed_out(tmp_path):
     expected = ['The [[sensors]] rule "HUMIDITY" matches no sensor. Did you mean "humidity"?']
     assert feed.pipeline.warnings(feed.now) == expected
     (tmp_path / "a.csv").write_text("time,humidity,co2\n2026-03-09 12:00,50,500\n")
-    assert open_recording(tmp_path / "a.csv", config_of(sensors=rules[:1])).files.warnings == expected
+    assert open_recording(tmp_path / "a.csv", config_of(sensors=rules[:1])).warnings == expected
 
 
 def test_bins_are_learnt_only_where_the_present_ones_are_blind():
