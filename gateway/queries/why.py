@@ -1,7 +1,7 @@
 """`why`: what tells some times from the others, and what came before them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
@@ -24,6 +24,7 @@ from gateway.findings.stats import bits, days, meanings
 from gateway.findings.stats.evidence import p_value
 from gateway.history import History
 from gateway.history.periods import Period, clipped, union, within
+from gateway.history.splicing import end_mark
 from gateway.mining.budget import Budget
 from gateway.queries.alerts import alert_with_id, situation_of
 from gateway.queries.data import QueryData, during
@@ -42,6 +43,7 @@ MOST_STATES = 16  # of one sensor, the commonest first
 MOST_ITEMS = 500  # of data that has no history, the commonest first
 # Up to this many spans, each has a row however brief it is. More are sampled fairly by the rows as they lie.
 FEW_SPANS = 200
+SAME_DECIMALS = 2  # shares that agree to this many places read the same in a sentence
 
 # The sensors of these alerts hold an old reading, whose level says nothing.
 KINDS_WITHOUT_READINGS = ("silent", "stuck", "offline")
@@ -80,7 +82,7 @@ def answer(params: api.WhyParams, data: QueryData, budget: Budget) -> api.WhyRep
 
     periods = periods_of(table.times, table.during, table.otherwise, data.calendar)
     search = MarkSearch(periods, table.sensors, data.history, question.proven)
-    found = search.marks(table.columns, params.max_size, budget)
+    found = _with_outages_joined(search.marks(table.columns, params.max_size, budget))
     if len(question.sensors) == 1:  # the question has named it, so it explains nothing
         found.sort(key=lambda mark: mark.sensors == question.sensors)
     spans = len(periods.spans)
@@ -107,6 +109,21 @@ def answer(params: api.WhyParams, data: QueryData, budget: Budget) -> api.WhyRep
     if found and periods.lacks_hours:
         notes.append("No other day has these hours, so a mark may only be due to the time of day.")
     return {**reply, "note": " ".join(notes)} if notes else reply
+
+
+def _with_outages_joined(marks: list[Mark]) -> list[Mark]:
+    """Sensors that lack readings for the same shares of the time, as behind one bridge, are one mark."""
+    joined: dict[Hashable, Mark] = {}
+    for position, mark in enumerate(marks):
+        shares = round(mark.during, SAME_DECIMALS), round(mark.otherwise, SAME_DECIMALS)
+        key = (shares, mark.spans, mark.look_back) if _is_outage(mark) else position
+        first = joined.get(key)
+        joined[key] = first._replace(conditions=first.conditions + mark.conditions) if first else mark
+    return list(joined.values())
+
+
+def _is_outage(mark: Mark) -> bool:
+    return all(condition.column.state is NO_READING for condition in mark.conditions)
 
 
 def _from_history(params: api.WhyParams, data: QueryData, budget: Budget) -> tuple[Question, Table]:
@@ -240,8 +257,9 @@ def _columns(history: History, sensor: str, times: Floats) -> Iterator[Column]:
             entering = Column(sensor, np.where(missing, np.nan, entered), replace(item, kind="transition"))
             holds = (codes == code) | _rows_after(_brief_spells(states, code, times), times)
             yield Column(sensor, np.where(missing, np.nan, holds), item, entering)
-    if (missing & (times >= trace.times[0])).any():
-        yield Column(sensor, np.where(times < trace.times[0], np.nan, missing), NO_READING)
+    is_expected = (times >= trace.times[0]) & (times < end_mark(history, sensor))
+    if (missing & is_expected).any():
+        yield Column(sensor, np.where(is_expected, missing, np.nan), NO_READING)
 
 
 def _brief_spells(states: States, code: int, times: Floats) -> Floats:
@@ -301,6 +319,8 @@ def _row(mark: Mark, question: Question, spans: int, phrases: Phrases) -> api.Ma
         else say.condition_clause(phrases.sensor(condition.column.sensor), described)
         for condition, described in zip(mark.conditions, row["conditions"], strict=True)
     ]
+    if len(clauses) > 1 and _is_outage(mark):
+        clauses = [say.outage_clause([phrases.sensor(name) for name in mark.sensors])]
     held = phrases.clause(question.item) if question.item else None
     row["sentence"] = say.mark_sentence(row, clauses, spans, held, mark.otherwise, is_new=mark.is_new)
     return row

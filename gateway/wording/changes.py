@@ -13,6 +13,7 @@ from gateway.wording.sentences import counted, percent
 SAME_SHARE = 0.05  # a share at like hours is worth naming if it differs by this much from that at all hours
 
 _NEGLIGIBLE = 0.001
+_MOST_NAMED = 3
 _FEWEST_DIGITS, _MOST_DIGITS = 2, 8
 # Two rounded values show their difference to within this share of it.
 _ROUNDING = 0.25
@@ -111,6 +112,10 @@ def condition_clause(sensor: SensorInfo, condition: Condition) -> str:
         if limit is not None
     ]
     return f"{the(sensor)} {'is ' + ' or '.join(limits) if limits else 'has no reading'}"
+
+
+def outage_clause(sensors: list[SensorInfo]) -> str:
+    return f"{listed([the(sensor) for sensor in sensors], _MOST_NAMED)} have no reading"
 
 
 def mark_sentence(

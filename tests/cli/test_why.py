@@ -26,6 +26,20 @@ def test_the_command_explains_the_spans_in_a_file(run, tmp_path):
     )
 
 
+def test_the_end_of_an_imported_recording_marks_nothing(run, start_gateway, tmp_path):
+    now = time.time()
+    for name, end in (("old", now - DAY), ("new", now)):
+        times = np.arange(now - 9 * DAY, end, 600)
+        values = np.random.default_rng(0).normal(32, 0.3, len(times))
+        rows = "".join(f"{at:.0f},{value:.2f}\n" for at, value in zip(times, values, strict=True))
+        (tmp_path / f"{name}.csv").write_text(f"time,{name}_flow\n{rows}")
+    socket = start_gateway(transactions={"every": "10m"}).socket
+    for name in ("old", "new"):
+        run("import", tmp_path / f"{name}.csv", "--socket", socket)
+    reply = json.loads(run("why", "--socket", socket, "--since", "23h ago", "--format", "json").stdout)
+    assert (reply["spans"], reply["marks"]) == (1, [])
+
+
 def test_the_daemon_explains_a_log_in_its_own_zone(run, start_gateway, tmp_path):
     """The flow dips from 03:00 to 04:00 UTC yesterday, which is 12:00 to 13:00 in Tokyo."""
     midnight = time.time() // DAY * DAY

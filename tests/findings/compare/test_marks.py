@@ -159,6 +159,15 @@ def test_a_number_that_stuck_before_the_period_is_not_dated_to_its_start():
     assert change["sentence"].startswith("The meter is stuck at 300: it has not changed since before ")
 
 
+def test_sensors_that_drop_out_together_are_one_mark():
+    radios = {f"radio{number}": np.where(INSIDE, "n/a", noise(number).round(2)) for number in range(12)}
+    columns = {"time": MONDAY + STEP * ROWS, "mains": 230 - 40 * INSIDE + noise(20).round(1), **radios}
+    marks = gateway.load(pd.DataFrame(columns)).why(spans=SPANS)["marks"]
+    mains, outage = sorted(marks, key=lambda mark: len(mark["sensors"]))
+    assert (mains["sensors"], sorted(outage["sensors"])) == (["mains"], sorted(radios))
+    assert " and 9 more have no reading in all 20 periods" in outage["sentence"]
+
+
 def plant(seed, fault):
     """Eight normal hours of 30 correlated numbers, then 40 hours in which `fault` spreads from x0."""
     random, rows = np.random.default_rng(seed), np.arange(960)
