@@ -30,7 +30,7 @@ def missing_extra(error: ModuleNotFoundError) -> GatewayError:
 
 _PARAMETER = re.compile(r"`([a-z][a-z_]*)(?:=([^`]+))?`")
 _SHARES = ("min_support", "min_confidence")
-_RECORDING_SETTINGS = ("block_size", "block_duration", "blocks", "baseline_blocks")
+_RECORDING_SETTINGS = ("block_size", "block_duration", "blocks", "baseline_blocks", "time_column")
 
 
 def with_flags(text: str) -> str:
