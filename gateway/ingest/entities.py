@@ -101,6 +101,7 @@ class Entities:
 
     def __init__(self, pipeline: "Pipeline") -> None:
         self.states: dict[str, State] = {}
+        self.first: dict[str, State] = {}  # as the connection began, of those whose past may be wanted
         self.heard_until = 0.0  # the last change by Home Assistant's clock, or else `began`
         self.temperature_unit: str | None = None
         self._pipeline, self._policy = pipeline, pipeline.policy
@@ -110,8 +111,8 @@ class Entities:
 
     def begin(
         self, registrations: Mapping[str, Registration], states: Json, asked: float, now: float
-    ) -> dict[str, State]:
-        """Take the states with which a connection begins. Return those whose past may be wanted."""
+    ) -> None:
+        """Take the states with which a connection begins."""
         first = {entity_id: _NO_STATE.after(said) for entity_id, said in states.items()}
         newest = max((state.updated for state in first.values()), default=0.0)
         # They were taken after we asked and after their newest change, and before any change that follows.
@@ -136,24 +137,25 @@ class Entities:
         self._policy.note_home_assistant(True, now)
         for sensor, value in held:
             sensor.report(value, now)
-        return {name: state for name, state in self.states.items() if domain_of(name) not in NOT_SENSORS}
+        self.first = {name: each for name, each in self.states.items() if domain_of(name) not in NOT_SENSORS}
 
     def lose(self, now: float) -> None:
         if self._policy.registry.has_any_under(HOME_ASSISTANT):
             self._policy.note_home_assistant(False, now)
 
-    def register(self, registrations: Mapping[str, Registration], now: float) -> None:
-        """Take the registries as they now are, and follow the entities that have another id."""
+    def register(self, registrations: Mapping[str, Registration], now: float) -> bool:
+        """Take the registries as they now are. Return whether an entity has another id, which is followed."""
         before, self._registrations = self._registrations, registrations
         ids = {each.id: entity_id for entity_id, each in registrations.items() if each.id}
-        for old, registry_id in self._known().items():
-            if (new := ids.get(registry_id, old)) != old:
-                self._rename(old, new, now)
+        renamed = {old: ids[key] for old, key in self._known().items() if ids.get(key, old) != old}
+        for old, new in renamed.items():
+            self._rename(old, new, now)
         for entity_id in self.states:
             if before.get(entity_id) != registrations.get(entity_id):
                 for sensor, value in self._readings(entity_id, now):
                     if not (sensor.heard or sensor.is_event):  # it was left out until now
                         sensor.report(value, now)
+        return bool(renamed)
 
     def change(self, event: Json, now: float) -> None:
         """Take one event of `subscribe_entities`."""
@@ -255,8 +257,9 @@ class Entities:
             self._policy.rename(sensor.origin, renamed, now)
         self._policy.keep(_KEPT + new, self._policy.kept[_KEPT + old])
         self._policy.keep(_KEPT + old, None)
-        if old in self.states:
-            self.states[new] = self.states.pop(old)
+        for states in (self.states, self.first):
+            if old in states:
+                states[new] = states.pop(old)
         if old in self._last_events:
             self._last_events[new] = self._last_events.pop(old)
 

@@ -11,7 +11,7 @@ from gateway.api.status import Status
 from gateway.core.calendar import DAY, HOUR, MINUTE
 from gateway.core.errors import GatewayError
 from gateway.history.periods import Period
-from gateway.ingest.entities import Entities, State
+from gateway.ingest.entities import Entities
 from gateway.service.home_assistant.client import (
     Client,
     CommandError,
@@ -69,6 +69,7 @@ class HomeAssistantSource(Part):
         stored = json.loads(host.stored(self.prefix).get("progress", b"{}"))
         self._entities.heard_until = stored.get("heard_until", 0.0)
         self._gaps: list[Period] = [(since, until) for since, until in stored.get("gaps", [])]
+        self._renamed = asyncio.Event()
         self._saved = b""
         self._fill_error: str | None = None
         self._away_since: float | None = None
@@ -145,11 +146,11 @@ class HomeAssistantSource(Part):
         try:
             heard_until, asked = self._entities.heard_until, self._host.now()
             first, events = await client.subscribe_to_states()
-            states = self._entities.begin(registrations, first, asked, self._host.now())
+            self._entities.begin(registrations, first, asked, self._host.now())
             self._note_gap(heard_until + _JUST_AFTER, self._entities.began)
             self.connected, self.error, self._away_since = True, None, None
             log.info("Connected to Home Assistant %s at %s.", self._version, self._settings.url)
-            await first_of(self._follow(client, events), self._keep_filling(client, states))
+            await first_of(self._follow(client, events), self._keep_filling(client))
         finally:
             self.connected = False
             self._intake.stop_listening(source=_SOURCE)
@@ -161,7 +162,8 @@ class HomeAssistantSource(Part):
                 if not is_registry_event(event):
                     self._entities.change(event, self._host.now())
                 elif not is_registered:
-                    self._entities.register(await client.registrations(), self._host.now())
+                    if self._entities.register(await client.registrations(), self._host.now()):
+                        self._renamed.set()
                     is_registered = True
             events = await client.events()
 
@@ -172,11 +174,17 @@ class HomeAssistantSource(Part):
         gaps = [(max(start, kept_from), end) for start, end in (*self._gaps, (since, until))]
         self._gaps = [(start, end) for start, end in gaps if start < end]
 
-    async def _keep_filling(self, client: Client, states: Mapping[str, State]) -> None:
+    async def _keep_filling(self, client: Client) -> None:
+        """The recorder knows an entity only by its newest id, so a rename starts the present gap again."""
+        while True:
+            self._renamed.clear()
+            await first_of(self._fill_gaps(client), self._renamed.wait())
+
+    async def _fill_gaps(self, client: Client) -> None:
         while self._gaps:
             since, until = self._gaps[0]
             try:
-                await self._fill(MissedPeriod(client, states, since, until))
+                await self._fill(MissedPeriod(client, dict(self._entities.first), since, until))
             except CommandError as error:
                 await self._fill_later(f"{str(error).capitalize()} Are its recorder and history turned on?")
             except GatewayError as error:

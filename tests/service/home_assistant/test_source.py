@@ -14,6 +14,7 @@ from gateway.config.service import Mqtt
 from gateway.core.errors import GatewayError
 from gateway.service.daemon import Daemon
 from gateway.service.home_assistant import source
+from gateway.service.home_assistant.recorder import MissedPeriod
 from gateway.service.system.checks import check
 from gateway.wording.overview import overview
 from tests.harness import PATIENCE, free_port
@@ -273,6 +274,22 @@ async def test_a_rename_carries_the_past_over_even_during_a_stop(home, running):
             lambda status: list(gateway.daemon.open_history().sensors) == ["binary_sensor.hatch"]
         )
         assert await gateway.readings("binary_sensor.hatch") == past
+
+
+async def test_a_rename_while_the_gap_is_being_filled_loses_nothing(home, running, monkeypatch):
+    is_renamed = asyncio.Event()
+    monkeypatch.setattr(MissedPeriod, "wait_for_the_recorder", lambda _: is_renamed.wait())
+    await home.register(DOOR)
+    past = [(await home.set(DOOR, "off", at=time.time() - 2 * HOUR), "off")]
+    past.append((await home.set(DOOR, "on", at=time.time() - HOUR), "on"))
+    async with running() as gateway:
+        await gateway.sees(DOOR, "on")
+        await home.rename(DOOR, "binary_sensor.gate")
+        await gateway.sees("binary_sensor.gate", "on")
+        is_renamed.set()
+        await gateway.caught_up()
+        await gateway.until(lambda status: not gateway.daemon.is_renaming())
+        assert await gateway.readings("binary_sensor.gate") == past
 
 
 async def test_a_device_that_is_heard_on_both_is_one_sensor_and_gains_its_past(home, running, broker):
