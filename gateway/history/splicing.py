@@ -94,8 +94,8 @@ class _Splice:
         self._periods = gaps(given.live, (self._start, self._end))
 
     def result(self) -> Spliced:
-        offered = self._recorded.only(within(self._recorded.times, self._periods))
-        new = offered.only(self._unmatched(offered))
+        recorded = self._recorded
+        new = recorded.only(within(recorded.times, self._periods) & self._unmatched(recorded))
         kept, unclaimed, changed = self._stored, new, list(self._periods)
         for backlog in self._given.backlogs:
             if len(queued := self._queued(unclaimed, backlog)):
@@ -122,7 +122,10 @@ class _Splice:
         order, stored = np.argsort(keys, kind="stable"), np.sort(stored)
         keys = keys[order]
         is_new, spare = _left_over(keys, stored), stored[_left_over(stored, keys)]
-        firsts, stops = (spare.searchsorted(keys + 1j * side) for side in (-SAME_MOMENT, SAME_MOMENT))
+        # A row that arrived in a backlog is paired with its original by their order, in `_queued`.
+        resumed = np.array([*(backlog.resumed for backlog in self._given.backlogs), math.inf])
+        latest = np.minimum(keys.imag + SAME_MOMENT, resumed[resumed.searchsorted(keys.imag, "right")])
+        firsts, stops = spare.searchsorted([keys - 1j * SAME_MOMENT, keys.real + 1j * latest])
         taken = 0
         for row in np.flatnonzero(is_new & (firsts < stops)).tolist():
             if (partner := max(taken, firsts[row])) < stops[row]:
@@ -138,9 +141,12 @@ class _Splice:
         missed = self._values[rows_in(new, backlog.stopped, backlog.resumed)].tolist()
         if not missed:
             return np.empty(0, np.int64)
-        arrived = rows_in(self._stored, backlog.resumed, backlog.until)
+        # Past the recording's end, it cannot tell which rows came on time.
+        until = min(backlog.until, self._end) if backlog.resumed < self._end else backlog.until
+        arrived = rows_in(self._stored, backlog.resumed, until)
         values = self._values[arrived].tolist()
-        on_time = self._values[rows_in(self._recorded, backlog.resumed, backlog.until)].tolist()
+        heard = self._recorded.only(within(self._recorded.times, self._given.live))
+        on_time = self._values[rows_in(heard, backlog.resumed, until)].tolist()
         is_late = first_of_each(values, (Counter(values) - Counter(on_time)) & Counter(missed))
         if not (self._given.events or (is_late.all() and values[-1:] == missed[-1:])):
             is_late[-1:] = False  # it is the value that the sensor went on with

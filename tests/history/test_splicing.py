@@ -79,3 +79,21 @@ def test_queued_changes_take_their_true_times():
     stored = [(0, "shut"), (100.1, "open"), (100.2, "shut"), (100.3, "open"), (102, "ajar")]
     given = {"live": [(0, 10), (100, math.inf)], "backlogs": [Backlog(10, 100, 105)]}
     assert splice(stored, recorded, 70, **given) == [stored[0], *recorded, stored[-1]]
+
+
+@pytest.mark.parametrize(
+    ("changes", "arrivals", "killed"),
+    [
+        pytest.param([5, 20, 40, 60, 103, 104], [5, None, None, 100.1, 103, 104], None, id="retained"),
+        pytest.param([5, 99.2, 99.4, 99.6, 101], [5, 100.1, 100.2, 100.3, 101], None, id="just before"),
+        pytest.param([9.3, 9.8, 10.2, 40], [9.31, 9.81, 100.1, 100.2], None, id="just after a stop"),
+        pytest.param([5, 20, 40, 101.5, 101.9], [5, 100.1, 100.2, None, None], 100.25, id="killed again"),
+    ],
+)
+def test_a_door_changes_as_often_as_it_did_though_its_values_repeat(changes, arrivals, killed):
+    values = ["open", "shut"] * 3
+    stored = [(time, value) for time, value in zip(arrivals, values, strict=False) if time]
+    recorded = [(time, value) for time, value in zip(changes, values, strict=False) if time < 102]
+    given = {"live": [(0, 10), (100, killed or math.inf)], "backlogs": [Backlog(10, 100, 105)]}
+    times, merged = zip(*splice(stored, recorded, 102, **given), strict=True)
+    assert (list(times), list(merged)) == (pytest.approx(changes, abs=0.02), values[: len(changes)])
