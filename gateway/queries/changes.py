@@ -220,4 +220,6 @@ def _cautions(periods: Periods, found_any: bool, budget: Budget) -> list[str]:
         )
     elif periods.lacks_days:
         notes.append("The baseline has no day of this kind, so a weekend was compared with weekdays.")
+    if found_any and periods.may_be_drift:
+        notes.append(say.MAY_BE_DRIFT)
     return notes

@@ -108,6 +108,8 @@ def answer(params: api.WhyParams, data: QueryData, budget: Budget) -> api.WhyRep
         notes.append("The times of other alerts on the same sensors were left out.")
     if found and periods.lacks_hours:
         notes.append("No other day has these hours, so a mark may only be due to the time of day.")
+    elif found and periods.may_be_drift:
+        notes.append(say.MAY_BE_DRIFT)
     return {**reply, "note": " ".join(notes)} if notes else reply
 
 

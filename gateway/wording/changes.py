@@ -11,6 +11,9 @@ from gateway.wording.names import capitalised, the
 from gateway.wording.sentences import counted, percent
 
 SAME_SHARE = 0.05  # a share at like hours is worth naming if it differs by this much from that at all hours
+MAY_BE_DRIFT = (
+    "These times are longer than what they were compared with, so a slight difference may be usual."
+)
 
 _NEGLIGIBLE = 0.001
 _MOST_NAMED = 3

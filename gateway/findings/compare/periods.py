@@ -57,6 +57,10 @@ class Periods:
         """How many times farther a random walk drifts in the spans than in shorter other times, or else 1."""
         return math.sqrt(max(self.during.sum() / self.otherwise.sum(), 1))
 
+    @property
+    def may_be_drift(self) -> bool:
+        return self.is_scant and self.extrapolation > 1
+
     @cached_property
     def spans(self) -> Ints:
         """The first row of each span, and the row after its last. Rows of neither kind do not end one."""

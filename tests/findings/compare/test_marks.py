@@ -189,6 +189,13 @@ def test_what_a_fault_acts_on_comes_before_the_larger_effects_that_follow(seed):
     assert data.changes(since=start)["changes"][0]["sensors"] == ["x0"]
 
 
+def test_a_baseline_that_is_shorter_than_the_period_is_pointed_out():
+    data, start = plant(0, fault=12)
+    for ask in (data.why, data.changes):
+        assert "may be usual" in ask(since=start)["note"]
+        assert "may be usual" not in ask(since=start, until=start + 3_600).get("note", "")
+
+
 def test_drift_after_a_short_baseline_is_seldom_a_mark():
     plants = (plant(seed, fault=0) for seed in range(20))
     assert sum(data.why(since=start)["total"] > 0 for data, start in plants) <= 1
