@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -48,28 +49,39 @@ _QUANTITY_OF = {
     for word in words.split()
 }
 _METERED = _set("power current water gas")
-HAZARDS = _set("moisture smoke gas carbon_monoxide leak flood flooding wet fire co monoxide sos panic")
-_FAULTS = _set("tamper tampered problem safety alarm fault trip tripped")
+HAZARDS = _set(
+    "moisture smoke gas carbon_monoxide leak leaking leakage flood flooding overflow wet fire co monoxide "
+    "sos panic rauchmelder wassermelder"
+)
+_FAULTS = _set(
+    "tamper tampered problem safety alarm fault failure error trip tripped overheat overheated overload"
+)
 # Beside an alarm's name, these words mean one of its controls or diagnostics.
 _NOT_ALARMS = _set(
-    "test mute muted silence silenced enable enabled armed clock set online connected led switch sound"
+    "test mute muted silence silenced enable enabled armed clock set online connected led sound reset ack "
+    "ready ok free"
 )
+# These do so only at the end of a name: a flood light is no alarm, but a fan's fault is.
+_FITTINGS = _set("light lights fan tv")
 # A gas boiler, a fire door, a safety valve and moist soil are no alarms, though a boiler's fault is.
 _AMBIGUOUS = _set("gas fire co safety moisture wet")
-_EVERYDAY = _set("valve boiler heater pump burner hob stove door place pit soil plant leaf rain")
-_SET_POINTS = _set("setpoint target sp desired soll sollwert")
+_EVERYDAY = _set("valve boiler heater pump burner hob stove door place pit soil plant leaf rain switch")
+_SET_POINTS = _set("setpoint target sp desired soll sollwert solltemperatur")
 _SET_POINT_QUALIFIERS = _set(
     "set point heat heating cool cooling current occupied unoccupied high low sensor number climate input "
     "temp temperature"
 )
 _WEATHER = _set(
     "outdoor outdoors outside out exterior weather forecast wind windspeed gust rain rainfall precipitation "
-    "visibility barometer uv aussen"
+    "visibility barometer uv aussen aussentemperatur"
 )
-_MODES = _set("mode schedule preset brightness demand price tariff")
+_MODES = _set("mode schedule preset brightness price tariff")
+_CLIMATE_CONTROL = _set("heat heating cool cooling")  # its demand is an order, unlike that for water or power
 _SUPPLIES = _set("house household home mains grid aggregate site building")
 COOLERS = _set("fridge refrigerator freezer")
 MACHINES = COOLERS | _set("pump heatpump compressor inverter solar pv aerator")
+# What these measure is no weather, though they stand outdoors or are named after it.
+_EQUIPMENT = MACHINES | _set("tank barrel turbine lamp unit coil pool boiler")
 _WORD = re.compile(r"[Cc][Oo]2|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
 
 
@@ -218,9 +230,12 @@ def _named_as_alarm(sensor: SensorInfo) -> bool:
         return sensor.device_class in ALARM_CLASSES
     if sensor.entity_id and not sensor.entity_id.startswith(("binary_sensor.", "sensor.")):
         return False
-    words = set(_words(sensor.name if sensor.field in ("", "state", "value") else sensor.field))
-    if words & _EVERYDAY:
+    in_order = _words(sensor.name if sensor.field in ("", "state", "value") else sensor.field)
+    words = set(in_order) - {word for word, after in pairwise(in_order) if after == "room"}
+    if words & _EVERYDAY and not words & {"detector", "detected"}:
         words -= _AMBIGUOUS
+    if _FITTINGS.intersection(in_order[-1:]) or {"alarm", "switch"} <= words:
+        return False
     return bool(words & (HAZARDS | _FAULTS) or {"water", "detected"} <= words) and not words & _NOT_ALARMS
 
 
@@ -242,10 +257,10 @@ def _input_kind(sensor: SensorInfo) -> InputKind:
     # "T_out" is outside, but "flow_out" and "boiler_out_temp" are outlets.
     is_outlet = words & _WEATHER == {"out"} and (len(words) > 2 or not quantity)
     is_weather = is_amount and words & _WEATHER and not is_outlet and not _named_as_alarm(sensor)
-    if is_weather or sensor.unit in ("hPa", "inHg") or domain == "weather":
+    if ((is_weather or sensor.unit in ("hPa", "inHg")) and not words & _EQUIPMENT) or domain == "weather":
         return "weather"
-    is_measured = (sensor.unit or "").lower() in _QUANTITY_OF or {"power", "demand"} <= words
-    is_mode = words & _MODES and not is_measured
+    is_order = words & _MODES or ("demand" in words and words & _CLIMATE_CONTROL and not quantity)
+    is_mode = is_order and (sensor.unit or "").lower() not in _QUANTITY_OF
     return "mode" if is_mode or domain in ("number", "input_number", "select", "input_select") else ""
 
 

@@ -28,7 +28,7 @@ _SIDES = {"temperature": ("cold", "warm"), "humidity": ("dry", "damp")}
 _PLACES = r"room(?: \d+)?|house|kitchen|hall|office|toilet|lounge|basement|cellar|garage|attic|fridge|freezer"
 
 NOT_HEARD = "It is known only from an import, and has not been heard live."
-AN_INPUT = "It is a setting or the weather, so it explains other sensors and is not judged itself."
+AN_INPUT = "It only explains other sensors, as a setting, the weather or presence does, and is not judged."
 NOT_IN_BASELINE = "The pinned baseline has too few of its readings."
 TOO_FEW_CHANGES = "It has changed too seldom for anything to be learnt of it."
 
