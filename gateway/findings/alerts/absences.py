@@ -26,8 +26,8 @@ class Parameters:
 
     # Long enough to hear from all the devices behind a bridge, and to pass over a quick reconnection.
     LEAST_WAIT = 5.0
-    # Radios lose reports. The wait for a silent sensor grows by this factor with each lapse that it has come
-    # back from, and once for any other sensor's.
+    # Radios lose reports. The wait for a silent sensor is at least one more beat. It grows by this factor
+    # with each lapse that it has come back from, and once for any other sensor's.
     LEAST_SILENCE, GROWTH, MOST_SILENCE = 2.0 * MINUTE, 10, 8.0 * HOUR
     RESTART = 5.0 * MINUTE  # Home Assistant makes its entities unavailable whenever it restarts
     # Devices that drop out within this time have one cause. Silence is noticed at each one's own pace.
@@ -95,16 +95,18 @@ class Absences(Detector):
         self._pinned = False
         # By sensor, and for the short lapses of all sensors by their code.
         self._past: dict[str | int, LongestAbsences] = defaultdict(LongestAbsences)
+        self._longest_invalid: dict[str, float] = {}
 
     def train(self, training: Training) -> None:
         self._past, self._pinned = defaultdict(LongestAbsences), training.pinned
-        traces = (
-            (n, training.history.trace(n, training.since, training.until)) for n in training.first_heard
-        )
         confirmed = {
             (p.trouble.sensor, p.trouble.since) for ps in training.past.values() for p in ps if p.confirmed
         }
-        found = (each for name, trace in traces for each in _absences(name, trace))
+        found, self._longest_invalid = [], {}
+        for name in training.first_heard:
+            trace = training.history.trace(name, training.since, training.until)
+            found += _absences(name, trace)
+            self._longest_invalid[name] = np.diff(trace.times)[trace.codes[:-1] == UNKNOWN].max(initial=0.0)
         self._note([each for each in found if (each.sensor, each.since) not in confirmed])
 
     def _note(self, absences: list[Absence]) -> None:
@@ -117,7 +119,7 @@ class Absences(Detector):
         absences: list[Absence] = []
         for name, trace in batch.traces.items():
             absences += _absences(name, trace)
-            yield from _invalid_readings(batch.sensors[name], batch)
+            yield from _invalid_readings(batch.sensors[name], self._longest_invalid.get(name, 0.0), batch)
             if known := batch.troubles.get(_key(name)):
                 heard = trace.times[trace.codes >= _BACK[SILENT if known.kind == "silent" else OFFLINE]]
                 yield from (Recovery(known.key, max(time, batch.since)) for time in heard[:1].tolist())
@@ -152,9 +154,8 @@ class Absences(Detector):
         if absence.code == SILENT:
             own, others = (self._past[each].count(absence.since) for each in (absence.sensor, SILENT))
             lapses = min(own + (others > own), 10)
-            least = max(
-                least, min(Parameters.LEAST_SILENCE * Parameters.GROWTH**lapses, Parameters.MOST_SILENCE)
-            )
+            first_wait = max(Parameters.LEAST_SILENCE, sensor.beat or 0.0)
+            least = max(least, min(first_wait * Parameters.GROWTH**lapses, Parameters.MOST_SILENCE))
         allowances = (self._past[each].allowance(absence.since) for each in (absence.sensor, absence.code))
         wait = max(*allowances, least, Parameters.LEAST_WAIT)
         if absence.since + wait < end and _went_to_sleep(absence, batch):
@@ -183,13 +184,14 @@ def _absences(name: str, trace: Trace) -> list[Absence]:
     return [Absence(since, until, code, name) for since, until, code in zip(*columns, strict=True)]
 
 
-def _invalid_readings(sensor: SensorInfo, batch: Batch) -> Iterator[Report]:
-    """A probe that has come loose goes on reporting, but only an error code or a blank."""
+def _invalid_readings(sensor: SensorInfo, longest: float, batch: Batch) -> Iterator[Report]:
+    """A probe that has come loose sends only errors or blanks. It has done so for `longest` before."""
     key, profile = f"invalid {sensor.name}", batch.roles.profiles.get(sensor.name)
     is_judged = sensor.beat and profile and profile.numeric and profile.role != "input"
     if key not in batch.troubles and not (is_judged and UNKNOWN in batch.traces[sensor.name].codes):
         return
-    wait = Parameters.INVALID if _guards(sensor, batch) else Parameters.NIGHT
+    tolerated = max(Parameters.NIGHT, Parameters.TOLERANCE * longest)
+    wait = Parameters.INVALID if _guards(sensor, batch) else tolerated
     times, _, codes, _ = batch.trace(sensor.name, batch.since - wait)
     for turn in turns(times, codes == UNKNOWN, codes >= NUMBER, batch, key in batch.troubles, (wait, 0.0)):
         since = float(times[turn.row])

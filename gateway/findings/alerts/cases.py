@@ -283,10 +283,12 @@ class Casebook:
         """Bring an alert up to date with its troubles."""
         alert = case.alert
         self.changed.add(alert["id"])
-        involved = (name for each in case.troubles for name in each.company)
-        alert["sensors"] = list(
-            dict.fromkeys([*alert["sensors"], *(e.sensor for e in case.troubles), *involved])
-        )
+        own, involved = [e.sensor for e in case.troubles], [n for e in case.troubles for n in e.company]
+        wrong = {each.sensor for each in case.open_troubles}
+        # A device that is back is no part of an open alert for others that are still away.
+        back = set(own) - wrong if wrong and alert["kind"] in _AWAY else ()
+        named = dict.fromkeys([*alert["sensors"], *own, *involved])
+        alert["sensors"] = [name for name in named if name not in back]
         surplus = set(map(id, [each for each in case.troubles[1:] if each.ended][: -Parameters.MOST_ENDED]))
         case.troubles = [each for each in case.troubles if id(each) not in surplus]
         goes_on = bool(case.open_troubles) or (alert["cleared"] is None and moment < case.folds_until())

@@ -112,3 +112,21 @@ def test_a_whole_sites_outage_is_one_alert_however_seldom_each_sensor_reports():
     traces = {name: away(SILENT, at(1) + 3.1 * beat, at(2)) for name, beat in beats.items()}
     [alert] = play(history_of(traces, at(3), **{name: {"beat": beat} for name, beat in beats.items()}))
     assert alert["sensors"] == list(beats)
+
+
+def test_a_device_that_is_back_leaves_an_alert_that_stays_open_for_another():
+    traces = {"a": away(SILENT, at(0, 5), at(2)), "b": away(SILENT, at(0, 5.1), at(0, 6))}
+    sensors = [play(history_of(traces, end))[0]["sensors"] for end in (at(0, 5.9), at(1), at(3))]
+    assert sensors == [["a", "b"], ["a"], ["a", "b"]]
+
+
+@pytest.mark.parametrize(("minutes", "alerts"), [(9, 0), (11, 1)])
+def test_a_sensor_that_is_overdue_is_given_one_more_beat(minutes, alerts):
+    trace = away(SILENT, at(0, 5), at(0, 5) + minutes * MINUTE)
+    assert len(play(history_of({"probe": trace}, at(1), probe={"beat": 10 * MINUTE}))) == alerts
+
+
+@pytest.mark.parametrize(("days", "alerts"), [(2, 1), (4, 2)])
+def test_a_probe_that_has_sent_only_errors_before_may_do_so_for_twice_as_long(days, alerts):
+    rows = [(at(0), 20.0), (at(2), UNKNOWN), (at(3.5), 21.0), (at(10), UNKNOWN), (at(10 + days), 20.0)]
+    assert len(play(history_of({"probe": trace_of(rows)}, at(15), probe={"beat": 60.0}))) == alerts
