@@ -290,11 +290,12 @@ def _load_timers(name: str, profile: Profile, trace: Trace, training: Training) 
         days = np.bincount(parts % Parameters.PARTS_OF_A_DAY, minlength=Parameters.PARTS_OF_A_DAY)
         is_machine = days.min() >= Parameters.MOST_DAYS * days.max()
     for timer in filter(None, [None if is_twin else runs, rests if is_machine else None]):
-        if is_machine:
-            timer.seconds = max(
-                timer.seconds, min(Parameters.MACHINE * timer.usual, Parameters.MACHINE_LEAST)
-            )
-        timer.seconds = max(timer.seconds * training.widening(name), marked_length(timer.key, training))
+        least = min(Parameters.MACHINE * timer.usual, Parameters.MACHINE_LEAST) if is_machine else 0.0
+        if timer.above and (profile.role, profile.quantity) == ("total", "power") and not words & MACHINES:
+            # A coarse energy meter seems to rest between its steps, though it may be a whole house's.
+            least = Parameters.LEAST_HEAVY
+        seconds = max(timer.seconds, least) * training.widening(name)
+        timer.seconds = max(seconds, marked_length(timer.key, training))
         if profile.quantity == "water" if timer.above else words & COOLERS:
             timer.priority = "high"
         yield timer

@@ -41,14 +41,23 @@ def test_a_fridge_that_stops_every_other_day_is_raised_each_time():
     assert len(play(history)) == 8
 
 
-def test_a_house_whose_power_stays_high_is_raised():
+@pytest.mark.parametrize("name", ["house.power", "x7"])
+def test_a_house_whose_power_stays_high_is_raised(name):
     times, litres = taps(12)
     watts = (
         100 + 300 * litres + np.random.default_rng(0).integers(0, 80, len(times)) + 2000 * (times > at(11))
     )
-    [alert] = play(history_of({"house.power": numbers(times, watts)}, at(12)))
+    [alert] = play(history_of({name: numbers(times, watts)}, at(12)))
     assert (alert["kind"], alert["raised"]) == ("running", pytest.approx(at(11, 8), abs=10 * MINUTE))
-    assert alert["sentence"].startswith("The house power has stayed high since")
+    assert "has stayed high since" in alert["sentence"]
+
+
+@pytest.mark.parametrize(("hours", "alerts"), [(4, 0), (10, 1)])
+def test_a_coarse_energy_meter_may_turn_for_an_evening(hours, alerts):
+    times, litres = taps(12)
+    watts = np.where((times > at(11)) & (times < at(11, hours)), 2000, 50 + 300 * litres)
+    total = np.floor(np.cumsum(watts) / 6000) / 10
+    assert len(play(history_of({"meter": numbers(times, total)}, at(12), meter={"unit": "kWh"}))) == alerts
 
 
 def test_a_rest_that_is_called_normal_may_recur_but_a_far_longer_one_may_not():
