@@ -193,9 +193,10 @@ def _planted(homes: dict[str, History]) -> Iterator[Figure]:
 def _quiet(folder: Path) -> Iterator[Figure]:
     for name in ("appliances.csv", "air-quality.csv"):
         history = _history(folder / name)
-        yield Figure(
-            f"Alerts a week, {name}", len(play(history)) * WEEK / (history.end - history.start), at_most=1
-        )
+        kinds = [alert["kind"] for alert in play(history)]
+        weekly = len(kinds) * WEEK / (history.end - history.start)
+        note = f"of {len(kinds)} in all, {sum(kind in HEALTH for kind in kinds)} are on sensor health"
+        yield Figure(f"Alerts a week, {name}", weekly, at_most=1, note=note)
     history = _history(folder / "building")
     since = history.start + 3 * DAY
     kinds = [alert["kind"] for alert in play(history) if alert["raised"] >= since]

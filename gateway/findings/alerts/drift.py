@@ -26,10 +26,10 @@ class Parameters:
 
     RECENT, LEAST_DAYS, LASTING_DAYS = WEEK, 6, 2  # the recent days are no part of what is usual
     ACCEPTED_AFTER = 4 * WEEK
-    RULE = Rule(3.5, 2.0)  # a steady trend, such as the seasons', reaches 2.4 times the usual peak
+    RULE = Rule(2.5, 1.5)  # a steady trend, such as the seasons', reaches 2.4 times the usual peak
     FLOOR_RULE = Rule(2.0, 0.0)
     # The least drift, in amounts that a person would notice. Weather moves a level that has no peers.
-    LEAST_ALONE, LEAST_AMONG_PEERS = 1.5, 0.6
+    LEAST_ALONE, LEAST_AMONG_PEERS = 1.5, 0.5
     LEAST_FLOOR_RISE, LEAST_TWIN_LOSS = 0.5, 0.1  # as shares
     FLOOR, BUSY = 0.04, 0.25
     STEP, MOST_TOGETHER = 30.0 * MINUTE, 200  # resource limits

@@ -143,6 +143,7 @@ class Block:
             if not measure.lasting:
                 both[:, unproven] = np.nan
             self.thresholds.append(Thresholds(measure, *both))
+        self.baseline.note_shift(readings)
 
     def _least_changes(self, readings: Readings, sensors: int, training: Training) -> Floats:
         """A row of the least falls that are worth telling, and a row of the least rises."""

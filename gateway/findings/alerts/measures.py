@@ -27,7 +27,7 @@ class Parameters:
     """Tuned on the scoreboard's sites, unless they say otherwise."""
 
     SETTLING = 6.0 * HOUR  # a room takes this long to follow its set-point
-    AVERAGED = 4.0 * HOUR
+    AVERAGED, RECENT_DAYS = 4.0 * HOUR, 3
     SET_POINT_BOUND = 2.0  # no room is taken to be farther from its peers than this many times its miss
     HOURLY_DAYS = 7  # with fewer days, the baseline is the same at all hours
     RANGE_DAYS = 9  # fewer days have not shown a level's whole range
@@ -55,6 +55,7 @@ class Baseline:
     hourly: Floats = field(init=False)  # the median in each hour of the day
     extent: Floats = field(init=False)  # from the lowest usual reading to the highest
     extremes: Floats = field(init=False)  # a row of the lowest readings and a row of the highest
+    shift: Floats = field(init=False)  # how far the last few days have been from the hourly median
     related: Ints = field(init=False)  # the columns that predict each other
     centre: Floats = field(init=False)
     # The residuals of the related columns are `(values - centre) @ weights`.
@@ -73,7 +74,7 @@ class Baseline:
         self.hourly = np.where((days >= Parameters.HOURLY_DAYS - 1) & ~np.isnan(hourly), hourly, median)
         extremes = column_quantiles(values, 0.001, 0.999)
         self.extremes = np.where(days >= Parameters.RANGE_DAYS, extremes, np.nan)
-        self.extent = high - low
+        self.extent, self.shift = high - low, np.zeros_like(median)
         alone = (high > low) & (days >= max(0.75 * days.max(), Parameters.HOURLY_DAYS - 1))
         alone[np.concatenate([np.empty(0, int), *self.peers])] = False
         self._fit_relations(values.clip(low, high), np.flatnonzero(alone))
@@ -83,6 +84,9 @@ class Baseline:
         weights = np.abs(self.weights[:, self.related.tolist().index(column)]) * self.extent[self.related]
         heaviest = (each for each in np.argsort(-weights) if weights[each] > weights.max() / 4)
         return [int(self.related[each]) for each in heaviest if self.related[each] != column][:2]
+
+    def note_shift(self, readings: "Readings") -> None:
+        self.shift = column_quantiles(readings.from_hour[-Parameters.RECENT_DAYS * TICKS_A_DAY :: 3], 0.5)[0]
 
     def _fit_relations(self, values: Floats, columns: Ints) -> None:
         """Regresses each sensor on the others, by way of the inverse of their correlations."""
@@ -197,7 +201,9 @@ class Readings:
 
     @cached_property
     def from_baseline(self) -> Floats:
-        return self._unexplained(self.from_hour.copy("F"))
+        """A level may stay where its last few days have been, since the seasons move it."""
+        shift = self.baseline.shift
+        return self._unexplained(self.from_hour - self.from_hour.clip(np.fmin(shift, 0), np.fmax(shift, 0)))
 
     @cached_property
     def averaged(self) -> Floats:
@@ -220,7 +226,8 @@ class Readings:
             sound = self.is_sound[:, columns]
             ordered, known = np.sort(np.where(sound, own, np.nan), axis=1), sound.sum(axis=1)
             rows = np.arange(len(own))
-            common = (ordered[rows, (known - 1) // 2] + ordered[rows, known // 2]) / 2
+            # If half have moved, as the thermometers of one room do, the half that has not is believed.
+            common = _towards_zero(ordered[rows, (known - 1) // 2], ordered[rows, known // 2])
             residual[:, columns] = _towards_zero(own - np.where(known > 1, common, np.nan)[:, None], 2 * own)
         # A room that is as it is set to be is well.
         for column, set_points in self.baseline.set_points.items():

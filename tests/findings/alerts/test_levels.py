@@ -249,3 +249,18 @@ def test_a_sensor_that_flips_between_two_wrong_readings_does_not_widen_its_own_t
     )
     history = history_of({"bearing": numbers(times, np.where(times < at(13), values, 2.0))}, at(15))
     assert [alert["cleared"] for alert in play(history) if alert["kind"] == "unusual"] == [None]
+
+
+def test_a_room_with_half_of_the_thermometers_does_not_hide_among_its_peers():
+    history = rooms(12, "abcdef")
+    for name in "abc":
+        history = moved(history, f"{name}.temperature", -4.5, at(11, 4), at(11, 7))
+    [alert] = play(history)
+    assert sorted(alert["sensors"]) == ["a.temperature", "b.temperature", "c.temperature"]
+
+
+def test_a_level_may_stay_where_the_season_has_taken_it():
+    times = np.arange(at(0), at(70), 30 * MINUTE)
+    spring = 0.5 * np.maximum(times - at(30), 0) / DAY + 3 * np.sin(2 * np.pi * times / DAY)
+    history = history_of({"shed": numbers(times, spring.round(1))}, at(70), shed={"unit": "°C"})
+    assert {alert["kind"] for alert in play(history)} <= {"drift"}
