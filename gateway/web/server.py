@@ -1,6 +1,7 @@
 """The live page's server. It is a client of the daemon's socket, like any other."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -46,6 +47,7 @@ class FindingsCache:
         self._kept: dict[Section, tuple[Reply, float]] = {}  # each with the time at which it goes stale
         self._searches: dict[Section, asyncio.Task[Reply]] = {}
         self._turn = asyncio.Lock()
+        self._start = -math.inf  # of the history
 
     def fill(self) -> None:
         for section in SECTIONS:
@@ -56,6 +58,12 @@ class FindingsCache:
             search.cancel()
         self._kept.clear()
         self._searches.clear()
+
+    def note_start(self, start: float) -> None:
+        """A history that now starts earlier has had an import, whose findings should not wait their turn."""
+        if start < self._start:
+            self.clear()
+        self._start = start
 
     async def take(self, section: Section) -> Reply | None:
         """None while the first search goes on. The page asks again, and so never gives up on it."""
@@ -126,7 +134,9 @@ class PageServer:
 
     async def _result(self, name: str, params: dict[str, Any]) -> object:
         if name == "present":
-            return await asyncio.to_thread(self._asking, Facts.present, _QUICK_PATIENCE)
+            present = await asyncio.to_thread(self._asking, Facts.present, _QUICK_PATIENCE)
+            self.findings.note_start(present["start"])
+            return present
         if name == "verdict":
             return await asyncio.to_thread(self._asking, lambda facts: facts.verdict(params.get("sensors")))
         for section in SECTIONS:

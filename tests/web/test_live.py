@@ -92,15 +92,20 @@ def automate_and_mute_a_habit(page):
     expect(page.locator("#habits")).to_contain_text("54 of 56 times")
 
 
+def back_to_explore(page):
+    page.go_back()
+    expect(page.locator("h1")).to_have_text("What goes with what?")  # the last view had charts too
+
+
 def explore(page):
     page.open_tab("Explore")
     page.press_on(lane_of(page, "Hall light").get_by_role("link", name="on", exact=True))
     expect(page.locator("#why")).to_contain_text("porch door")
-    page.go_back()
+    back_to_explore(page)
     chart = lane_of(page, "Fridge door").locator("canvas")
     page.touchscreen.tap(*point_on(chart, 0.97))
     expect(page.locator("h1")).to_have_text("Fridge door: open")
-    page.go_back()
+    back_to_explore(page)
     swipe(page, (point_on(chart, 0.75), point_on(chart, 1)[0]))
     expect(page.locator("h1")).to_contain_text("6 hours from")
     expect(page.locator("#why")).to_contain_text("fridge door is open")

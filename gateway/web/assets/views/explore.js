@@ -1,4 +1,4 @@
-// Explore: what goes with a state or a stretch of time, as `why` finds it. The itemset query is a step further in.
+// Explore: what goes with a state or a stretch of time, as `why` finds it, and the itemset query.
 import { NO_TIME, address, changeAddress, goTo, linkTo } from "../address.js";
 import { button, card, chip, element, quiet, whenStill, withCode } from "../dom.js";
 import { answerTo, source } from "../source.js";

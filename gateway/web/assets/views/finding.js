@@ -60,7 +60,7 @@ function laneOf(name, entry, alert) {
   return { name, sensor, series, ...expectationOf({ ...entry, until }, alert.kind) };
 }
 
-/** What the first sensor was compared with shares its chart, if it has the same unit. Its device's others follow. */
+/** What the first sensor was compared with shares its chart, if it has the same unit. Its siblings follow. */
 function alertLanes(alert, evidence) {
   const entryOf = (name) => evidence.find((each) => each.sensor === name);
   const names = alert.sensors.slice(0, MOST_LANES);

@@ -103,7 +103,8 @@ export function sectionCard(name, passes, isOptional) {
 export function unmonitoredCard(sensors) {
   if (!present.verdict.overall || !present.end) return null;
   const unmonitored = sensors.filter((sensor) => sensor.monitoring !== "on" || sensor.unheard);
-  const reasonOf = (sensor) => (sensor.unheard && sensor.monitoring !== "off" ? UNHEARD : sensor.monitoring_note);
+  const reasonOf = ({ unheard, monitoring, monitoring_note }) =>
+    unheard && monitoring !== "off" ? UNHEARD : monitoring_note;
   const row = (reason) => {
     const alike = unmonitored.filter((sensor) => reasonOf(sensor) === reason);
     const [named, showAll] = folded(reason, alike, MOST_UNMONITORED_CHIPS);
