@@ -140,7 +140,12 @@ def test_any_moment_can_be_picked_by_field_pointer_or_key(report, visit):
     expect(page.locator(".caption")).to_contain_text("7 days")
     page.press_button("Hour")
     expect(page.locator(".caption")).to_contain_text("60 minutes, from Thu 12 Mar")
-    page.evaluate("location.hash = '#/timeline?at=1e99'")
+    # The address changes, as it does on Back, just before a zoom is due to be written into it.
+    page.evaluate("""() => {
+        document.querySelector("[title='Zoom in']").click();
+        location.hash = "#/timeline?at=1e99";
+        document.body.click();
+    }""")
     expect(field).to_have_value("2026-03-16T00:00")
 
 

@@ -9,6 +9,7 @@ export const NO_TIME = Object.fromEntries(TIME_KEYS.map((key) => [key, null]));
 /** `view` and `name` say what is shown, and `q` is the search. */
 export let address = {};
 let unwritten = false;
+let knownHash; // as it was last read or written
 
 export function readAddress() {
   const [path, query] = location.hash.replace(/^#\/?/, "").split("?");
@@ -20,7 +21,7 @@ export function readAddress() {
     const number = Number.parseFloat(address[key]);
     address[key] = Number.isFinite(number) ? number : null;
   }
-  unwritten = false;
+  [unwritten, knownHash] = [false, location.hash];
 }
 
 function addressText({ view, name, ...rest }) {
@@ -36,8 +37,10 @@ export function linkTo(view, name, changes = {}) {
 }
 
 export function writeAddress() {
-  if (unwritten) history.replaceState(null, "", addressText(address));
-  unwritten = false;
+  // Back changes the address a moment before the page hears of it, and that one must not be overwritten.
+  if (!unwritten || location.hash !== knownHash) return;
+  history.replaceState(null, "", addressText(address));
+  [unwritten, knownHash] = [false, location.hash];
 }
 
 // Browsers refuse to change the address as often as a finger moves.
