@@ -100,6 +100,8 @@ def swipe(page, *fingers):
         screen.send(
             "Input.dispatchTouchEvent", {"type": "touchMove" if step else "touchStart", "touchPoints": points}
         )
+    # A finger that leaves while moving starts a fling, and Chromium takes the next tap as only stopping it.
+    page.wait_for_timeout(150)
     screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 

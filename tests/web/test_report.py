@@ -242,7 +242,7 @@ def test_a_flat_battery_and_a_silent_sensor_show_wherever_their_devices_do(tmp_p
     expect(page.locator("a.row", has_text="Shed 1 temperature").locator(".tag")).to_have_count(1)
     page.press_on(page.locator("h2 a", has_text="Shed 1"))
     page.press_on(page.locator("#attention a", has_text="battery"))
-    expect(page.locator(".lane-head")).to_have_text(re.compile(r"^Shed 1 battery\d+% when raised"))
+    expect(page.locator(".lane-head")).to_have_text([re.compile(r"^Shed 1 battery\d+% when raised")])
     expect(page.locator("h1 + .chips a")).to_have_text("Shed 1")
 
 
