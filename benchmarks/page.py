@@ -27,7 +27,7 @@ SETTLED = """() => !document.querySelector(".waiting")
 
 
 def run(bench: Bench) -> Iterator[Figure]:
-    yield from _report_against_sensors(bench)
+    yield from _against_sensors(bench)
     if not CHROMIUM:
         print("  skipped: Chromium is not installed")
         return
@@ -46,7 +46,7 @@ def run(bench: Bench) -> Iterator[Figure]:
             yield from _report(page, "building/", ["--file", building], bench.scratch)
 
 
-def _report_against_sensors(bench: Bench) -> Iterator[Figure]:
+def _against_sensors(bench: Bench) -> Iterator[Figure]:
     """Whole processes, on eleven of a real house's sensors. Their 20 weeks are repeated."""
     if not (site := bench.public("sites/rooms.parquet")):
         return
@@ -63,13 +63,10 @@ def _report_against_sensors(bench: Bench) -> Iterator[Figure]:
         run_it = partial(subprocess.run, command, cwd=ROOT, check=True, capture_output=True)
         return min(timed(run_it)[0] for _ in range(2))
 
-    report = seconds("report", "--output", bench.scratch / "ten.html")
-    for command, target in (("sensors", 4), ("alerts", None)):
-        name, other = (
-            f"`report` against `{command} --file`, on ten months of eleven sensors",
-            seconds(command),
-        )
-        yield Figure(name, report / other, "x", at_most=target, note=f"{report:.1f} s against {other:.1f} s")
+    sensors, report = seconds("sensors"), seconds("report", "--output", bench.scratch / "ten.html")
+    for command, took, target in (("alerts", seconds("alerts"), 2.5), ("report", report, 4)):
+        name = f"`{command} --file` against `sensors --file`, on ten months of eleven sensors"
+        yield Figure(name, took / sensors, "x", at_most=target, note=f"{took:.1f} s against {sensors:.1f} s")
 
 
 def _report(page: Page, name: str, source: list[str | Path], scratch: Path) -> Iterator[Figure]:
