@@ -1,5 +1,6 @@
 """The page in Chromium: each view on a live 200-sensor house with 35 days, and the size of a real report."""
 
+import math
 import subprocess
 import sys
 import time
@@ -11,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.kit import Bench, Figure, timed
+from benchmarks.kit import Bench, Figure, best_time, timed
 from benchmarks.kit.house import house
 from gateway.core.calendar import DAY, WEEK
 from tests.harness import ROOT, clean_environment
@@ -61,7 +62,7 @@ def _against_sensors(bench: Bench) -> Iterator[Figure]:
     def seconds(*words: str | Path) -> float:
         command = [*GATEWAY, *words, "--file", recording]
         run_it = partial(subprocess.run, command, cwd=ROOT, check=True, capture_output=True)
-        return min(timed(run_it)[0] for _ in range(2))
+        return best_time(run_it, runs=2, patience=math.inf)[0]
 
     sensors, report = seconds("sensors"), seconds("report", "--output", bench.scratch / "ten.html")
     for command, took, target in (("alerts", seconds("alerts"), 2.5), ("report", report, 4)):
