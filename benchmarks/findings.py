@@ -25,14 +25,13 @@ RUNS = 10
 WEEK = 7 * DAY
 SHIFTED_RUNS = 20
 EVERY_RULE = 1_000
-# For each real recording, two sensors that are plainly linked (model-labelled). The only such pair in
-# appliances is two outdoor thermometers, which are rightly no finding.
+# For each real recording, two sensors that are plainly linked (model-labelled).
 STRONG = {
     "homes/kasteren-a.history.csv": {"flush", "bathroom_door"},
     "homes/kasteren-c.history.csv": {"flush_downstairs", "toilet_door"},
     "homes/mavlab.history.csv": {"e9", "d9"},
     "sensors/air-quality.csv": {"PT08.S1(CO)", "PT08.S5(O3)"},
-    "sensors/appliances.csv": set(),
+    "sensors/appliances.csv": {"T6", "T_out"},
     "sensors/occupancy.csv": {"Occupancy", "Light"},
     "sensors/building": {"pir", "light"},
 }
@@ -92,8 +91,7 @@ def _unshifted(name: str, path: Path, strong: set[str]) -> Iterator[Figure]:
     told = [{name for each in (rule, *rule.get("repeats", ())) for name in each["sensors"]} for rule in links]
     found = any(all(any(name.endswith(ending) for name in names) for ending in strong) for names in told)
     yield Figure(f"Rules between sensors, {name} unshifted", len(links))
-    if strong:
-        yield Figure(f"The rule on {' and '.join(sorted(strong))} is among them", found, at_least=1)
+    yield Figure(f"The rule on {' and '.join(sorted(strong))} is among them", found, at_least=1)
 
 
 def _links(window: Window, history: History) -> list[dict]:
